@@ -1,0 +1,1 @@
+"""Cut long, captioned sign-language videos into video-sentence pairs."""

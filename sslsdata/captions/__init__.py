@@ -1,0 +1,1 @@
+"""Read caption files, repair them and regroup their cues into sentences."""

@@ -1,0 +1,190 @@
+"""What the stages pass to each other. Time is half-open integer frames on one 25 fps clock."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+FRAMES_PER_SECOND = 25
+MAX_VIDEO_HOURS = 12
+MAX_SENTENCES_PER_VIDEO = 20_000
+SPLITS = ("train", "dev", "test")
+
+
+def to_frames(seconds: float) -> int:
+    """The nearest tick of the clock. Halves go up, whichever way the float was rounded."""
+    return math.floor(seconds * FRAMES_PER_SECOND + 0.5 + 1e-6)
+
+
+def to_seconds(frames: float) -> float:
+    return frames / FRAMES_PER_SECOND
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Span:
+    """The frames from `start` up to, and without, `end`."""
+
+    start: int
+    end: int
+
+    @classmethod
+    def from_seconds(cls, start: float, end: float) -> Self:
+        return cls(to_frames(start), to_frames(end))
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+    def shifted(self, frames: int) -> "Span":
+        return Span(self.start + frames, self.end + frames)
+
+    def intersection(self, other: "Span") -> "Span | None":
+        start, end = max(self.start, other.start), min(self.end, other.end)
+        return Span(start, end) if start < end else None
+
+    def iou(self, other: "Span") -> float:
+        shared = self.intersection(other)
+        return shared.length / (self.length + other.length - shared.length) if shared else 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    """Part of the upright picture, in fractions of its size, so that it holds at any resolution."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """An input. Keys use the digest alone, so a corpus can move without anything being done again."""
+
+    path: Path
+    digest: str
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """A stretch of one recording, which exists as video (a file or a folder of pictures), features or both."""
+
+    name: str
+    span: Span
+    video: File | None = None
+    features: File | None = None
+    box: Box | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    """One caption sentence. Its spans are on the clock of its piece.
+
+    `cue` is a hint that decoders may use. `label` is the true time, which only training and evaluation read.
+    `index` is the position in the whole video, and `id` is the corpus's own name for the sentence.
+    """
+
+    text: str
+    index: int
+    id: str | None = None
+    cue: Span | None = None
+    label: Span | None = None
+    official_split: str | None = None
+    signer: str | None = None
+    gloss: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """One long video: its clips, played one after another, and its sentences in order.
+
+    `video` names the clock that users see: the source for part of one file, and the `piece_id` for grouped clips.
+    """
+
+    piece_id: str
+    video: str
+    split: str
+    clips: tuple[Clip, ...]
+    sentences: tuple[Sentence, ...]
+
+    @property
+    def frames(self) -> int:
+        return sum(clip.span.length for clip in self.clips)
+
+    @property
+    def offset(self) -> int:
+        """The frame of `video` at which this piece starts."""
+        return self.clips[0].span.start
+
+    @property
+    def has_video(self) -> bool:
+        return all(clip.video for clip in self.clips)
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(self.sentences) and all(sentence.label for sentence in self.sentences)
+
+    def without_labels(self) -> "Piece":
+        return replace(self, sentences=tuple(replace(sentence, label=None) for sentence in self.sentences))
+
+
+def clips_within(clips: tuple[Clip, ...], span: Span) -> Iterator[Clip]:
+    """The parts of a piece's clips that a span on the piece's clock covers."""
+    position = 0
+    for clip in clips:
+        if part := clip.span.intersection(span.shifted(clip.span.start - position)):
+            yield replace(clip, span=part)
+        position += clip.span.length
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """A row of pairs.parquet. `start` and `end` are seconds from the first picture of `video`."""
+
+    id: str
+    video: str
+    index: int
+    text: str
+    start: float
+    end: float
+    confidence: float | None
+    clip: str | None
+    piece_id: str
+    split: str
+    corrected: bool = False
+
+    def span_in(self, piece: Piece) -> Span:
+        return Span.from_seconds(self.start, self.end).shifted(-piece.offset)
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """A row of rejected.parquet: one sentence, or with no `text` a whole file that gave no sentences.
+
+    `failed` is false where something was left out by judgement, which does not change the exit status.
+    """
+
+    video: str
+    text: str | None
+    reason: str
+    failed: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class FeatureSpec:
+    """Everything that decides what a feature vector means. Features with unequal specs are never mixed.
+
+    Row `j` is centred on frame `offset + j * stride`, and a piece of `n` frames has `ceil(n / stride)` rows.
+    """
+
+    backbone: str
+    dimensions: int
+    stride: int
+    offset: float
+    mode: str | None = None
+    weights: str | None = None
+    preprocessing: str | None = None
+
+    def rows(self, frames: int) -> int:
+        return -(-frames // self.stride)

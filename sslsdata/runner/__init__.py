@@ -1,0 +1,1 @@
+"""Run one worker body inline, in processes, on GPUs or on Ray."""

@@ -1,0 +1,1 @@
+"""Labels, decoders and metrics: arrays in, arrays out, no I/O."""

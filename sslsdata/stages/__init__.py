@@ -1,0 +1,1 @@
+"""One file per stage. Stages meet only through the store."""

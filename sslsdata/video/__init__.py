@@ -1,0 +1,1 @@
+"""Probe, read and cut video. No other package imports av."""
