@@ -1,0 +1,123 @@
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from sslsdata.errors import SslsdataError, UsageError
+from sslsdata.runner import workers as workers_module
+from sslsdata.runner.run import run_tasks
+from sslsdata.runner.workers import Failure, Seat, Workers, assign_seats, count_gpus, usable_cores
+from tests.runner.bodies import act, describe_worker, wait_until
+
+TWO = Workers(processes=2)
+on_each_back_end = pytest.mark.parametrize("workers", [Workers(processes=1), TWO], ids=["inline", "processes"])
+
+
+@on_each_back_end
+def test_a_failure_spares_the_other_tasks(workers, capfd):
+    tasks = [("echo", 1), ("bad file", "no pictures"), ("bug", "key"), ("print", "noise")]
+    results = dict(run_tasks(act, tasks, workers))
+    assert [results[task] for task in tasks] == [
+        1,
+        Failure("no pictures"),
+        Failure("unexpected KeyError: 'key'"),
+        "noise",
+    ]
+    assert "Traceback" not in capfd.readouterr().err
+
+
+@on_each_back_end
+def test_a_wrong_call_stops_the_run(workers):
+    with pytest.raises(UsageError, match="no such weights"):
+        list(run_tasks(act, [("echo", 1), ("wrong call", "no such weights")], workers))
+
+
+@on_each_back_end
+def test_a_full_disk_stops_the_run_even_when_blamed_on_the_input(workers):
+    with pytest.raises(SslsdataError, match=r"disk is full.*a\.tar"):
+        list(run_tasks(act, [("echo", 1), ("full disk", "a.tar")], workers))
+
+
+def test_no_task_and_one_task_start_no_process(monkeypatch):
+    monkeypatch.delattr(subprocess, "Popen")
+    assert list(run_tasks(act, [], TWO)) == []
+    assert list(run_tasks(act, [("echo", 1)], TWO)) == [(("echo", 1), 1)]
+
+
+def test_an_idle_worker_takes_every_waiting_task(tmp_path):
+    last = str(tmp_path / "last")
+    tasks = [("wait for", last), ("echo", 1), ("echo", 2), ("touch", last)]
+    assert [result for _, result in run_tasks(act, tasks, TWO)] == [1, 2, last, last]
+
+
+def test_a_dead_workers_task_is_done_again_and_a_deadly_task_fails_alone(tmp_path):
+    once, always = ("die once", str(tmp_path / "once")), ("die", str(tmp_path / "always"))
+    results = list(run_tasks(act, [once, always, ("echo", 1), ("echo", 2)], TWO))
+    assert len(results) == 4
+    results = dict(results)
+    assert "died 3 times (signal 9)" in results.pop(always).reason
+    assert results == {once: once[1], ("echo", 1): 1, ("echo", 2): 2}
+
+
+def test_each_gpu_has_one_worker_with_its_share_of_the_cores(monkeypatch):
+    monkeypatch.setattr(workers_module, "usable_cores", lambda: 16)
+    seen = {result for _, result in run_tasks(describe_worker, range(12), Workers(gpus=4))}
+    assert sorted((seat.device, seat.threads, limit) for seat, _, limit in seen) == [
+        (f"cuda:{number}", 4, "4") for number in range(4)
+    ]
+    assert len({pid for _, pid, _ in seen} - {os.getpid()}) == 4
+
+
+def test_few_tasks_get_more_threads_each(monkeypatch):
+    monkeypatch.setattr(workers_module, "usable_cores", lambda: 8)
+    assert assign_seats(Workers(), tasks=100) == [Seat("cpu", 1)] * 8
+    assert assign_seats(Workers(), tasks=2) == [Seat("cpu", 4)] * 2
+    assert assign_seats(Workers(gpus=4), tasks=1) == [Seat("cuda:0", 8)]
+
+
+@pytest.mark.parametrize(("limit", "cores"), [("150000 100000", 2), ("max 100000", 64)])
+def test_a_containers_quota_limits_the_cores(limit, cores, tmp_path, monkeypatch):
+    (tmp_path / "cpu.max").write_text(limit)
+    monkeypatch.setattr(workers_module, "CGROUP_CPU_LIMIT", tmp_path / "cpu.max")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    assert usable_cores() == cores
+
+
+def test_asking_for_more_gpus_than_exist_is_a_wrong_call(monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    assert [count_gpus(requested) for requested in (None, 0, 1, 2)] == [2, 0, 1, 2]
+    with pytest.raises(UsageError, match=r"--gpus 4 .* finds 2"):
+        count_gpus(4)
+
+
+UNGUARDED_SCRIPT = """
+import signal, sys
+from sslsdata.runner.run import run_tasks
+from sslsdata.runner.workers import Workers
+from tests.runner.bodies import act
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    list(run_tasks(act, [("hang", sys.argv[1])] * 2, Workers(processes=2)))
+except KeyboardInterrupt:
+    pass
+"""
+
+
+def is_running(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
+def test_workers_end_quietly_with_their_parent(blow, tmp_path, pytestconfig):
+    command = [sys.executable, "-c", UNGUARDED_SCRIPT, tmp_path]
+    with subprocess.Popen(command, cwd=pytestconfig.rootpath, stderr=subprocess.PIPE, process_group=0) as parent:
+        wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
+        os.killpg(parent.pid, blow)
+        wait_until(lambda: not any(is_running(int(path.name)) for path in tmp_path.iterdir()))
+        assert parent.stderr.read() == b""
