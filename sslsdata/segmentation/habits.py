@@ -1,0 +1,126 @@
+"""Estimates a video's lag, pace and share of mismatched captions from coarse passes over it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sslsdata.records import FRAMES_PER_SECOND
+from sslsdata.segmentation.evidence import Evidence
+from sslsdata.segmentation.grid import Grid, Habits, Problem
+from sslsdata.segmentation.lattice import backward, forward
+from sslsdata.segmentation.prior import DEGREES_OF_FREEDOM, log_student
+
+_LAGS_SECONDS = (-30, -20, -13, -8, -4, -2, 0, 2, 4, 6, 9, 13, 20, 30)
+_SLOWEST_PACE = 3.0
+_STILL_WINDOW_FRAMES = 5 * FRAMES_PER_SECOND
+_STILL_LOG_ODDS = 3.0
+_NEGLIGIBLE = 1e-4
+# The prior's shares of mismatch count as this many sentences of the video itself.
+_PRIOR_SENTENCES = 30
+_MAX_MISMATCH = 0.3
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one pass found: better habits, and the frames between which each gap lies.
+
+    It is cramped where the path presses on the edge of a band, and settled where the habits hardly changed.
+    """
+
+    habits: Habits
+    low_frames: np.ndarray
+    high_frames: np.ndarray
+    is_cramped: bool
+    is_settled: bool
+
+
+def signing_clock(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """Each position's frame, and the frames of signing before it. Long still stretches hardly count."""
+    half = max(1, _STILL_WINDOW_FRAMES // evidence.stride // 2)
+    sums, steps = np.concatenate([[0.0], np.cumsum(evidence.pause)]), np.arange(evidence.steps)
+    is_still = sums[np.minimum(steps + half, evidence.steps)] - sums[np.maximum(steps - half, 0)] > _STILL_LOG_ODDS
+    positions = np.minimum(np.arange(evidence.steps + 1) * evidence.stride, evidence.frames)
+    return positions, np.concatenate([[0.0], np.cumsum(np.diff(positions) * np.where(is_still, 0.02, 1.0))])
+
+
+def initial_habits(problem: Problem) -> Habits:
+    prior, expected = problem.prior, problem.expected_frames
+    pauses = prior.between
+    pause_frames = (len(expected) - 1) * pauses.short_share * pauses.short_frames
+    available = signing_clock(problem.evidence)[1][-1]
+    pace = available / (expected.sum() + pause_frames)
+    if cued := [(cue.length, frames) for cue, frames in zip(problem.cues, expected, strict=True) if cue]:
+        cue_frames, text_frames = np.sum(cued, axis=0)
+        pace = min(pace, cue_frames / text_frames)
+    if len(expected) * problem.evidence.stride > available / 2:
+        pace = problem.evidence.frames / expected.sum()
+    return Habits(float(np.clip(pace, 0.02, _SLOWEST_PACE)), 0.0, prior.unsigned, prior.uncaptioned)
+
+
+def estimate_lag(grid: Grid, habits: Habits) -> float:
+    """The posterior mean of the lag, from the likelihood on a coarse list of lags and then around the best."""
+
+    def log_posterior(lag_frames: float) -> float:
+        likelihood = forward(grid.lattice(replace(habits, lag_frames=lag_frames))).log_likelihood
+        return likelihood + float(log_student(np.array(lag_frames / grid.problem.prior.cues.lag_spread_frames)))
+
+    scores = {float(lag * FRAMES_PER_SECOND): log_posterior(lag * FRAMES_PER_SECOND) for lag in _LAGS_SECONDS}
+    for _ in range(2):
+        lags = sorted(scores)
+        best = lags.index(max(lags, key=scores.__getitem__))
+        halfway = {(lags[best] + neighbour) / 2 for neighbour in lags[max(best - 1, 0) : best + 2]} - {lags[best]}
+        scores |= {lag: log_posterior(lag) for lag in halfway}
+    lags = sorted(scores)
+    values = np.array([scores[lag] for lag in lags])
+    return float(np.average(lags, weights=np.exp(values - values.max()) * np.gradient(lags)))
+
+
+def survey(grid: Grid, habits: Habits) -> Survey:
+    problem, lattice = grid.problem, grid.lattice(habits)
+    count = len(problem.expected_frames)
+    lows, highs = np.zeros(count + 1), np.zeros(count + 1)
+    signed, frames, uncaptioned = np.zeros(count), np.ones(count), 0.0
+    for posterior in backward(lattice, forward(lattice)):
+        sentence, positions = posterior.sentence, posterior.first + np.arange(len(posterior.starts))
+        reached = positions[_support(posterior.reached)]
+        lows[sentence + 1], highs[sentence + 1] = reached[0], max(highs[sentence + 1], reached[-1])
+        highs[sentence] = positions[_support(posterior.starts)].max(initial=0)
+        signed[sentence] = posterior.signed
+        frames[sentence] = (posterior.ends - posterior.starts) @ positions * grid.stride / max(posterior.signed, 1e-6)
+        uncaptioned += posterior.uncaptioned_after
+    presses_low = (lows <= grid.lows) & (grid.lows > 0)
+    presses_high = (highs >= grid.highs) & (grid.highs < grid.last)
+    better = replace(
+        habits,
+        pace=_estimate_pace(problem, habits.pace, np.maximum(frames, 1.0), signed),
+        unsigned=_estimate_share(count - signed.sum(), count, problem.prior.unsigned),
+        uncaptioned=_estimate_share(uncaptioned, count, problem.prior.uncaptioned),
+    )
+    mismatch_change = abs(better.unsigned - habits.unsigned) + abs(better.uncaptioned - habits.uncaptioned)
+    highs[-1] = grid.last
+    return Survey(
+        habits=better,
+        low_frames=(lows - 2) * grid.stride,
+        high_frames=(highs + 2) * grid.stride,
+        is_cramped=bool((presses_low | presses_high)[1:-1].any()),
+        is_settled=abs(np.log(better.pace / habits.pace)) < 0.04 and mismatch_change < 0.03,
+    )
+
+
+def _support(chances: np.ndarray) -> np.ndarray:
+    """True from where the chances stop being negligible to where they are so again."""
+    totals = np.cumsum(chances)
+    return (totals > _NEGLIGIBLE) & (totals - chances < totals[-1] - _NEGLIGIBLE)
+
+
+def _estimate_pace(problem: Problem, pace: float, frames: np.ndarray, signed: np.ndarray) -> float:
+    """One reweighted step towards the most likely pace. Sentences far from it, and a far prior, weigh less."""
+    log_paces = np.append(np.log(frames / problem.expected_frames), 0.0)
+    spreads = np.append(problem.spreads, problem.prior.durations.pace_spread)
+    deviations = (log_paces - np.log(pace)) / spreads
+    weights = np.append(signed, 1.0) / spreads**2 / (DEGREES_OF_FREEDOM + deviations**2)
+    return min(float(np.exp(np.average(log_paces, weights=weights))), _SLOWEST_PACE)
+
+
+def _estimate_share(found: float, count: int, prior_share: float) -> float:
+    return min((found + _PRIOR_SENTENCES * prior_share) / (count + _PRIOR_SENTENCES), _MAX_MISMATCH)

@@ -1,0 +1,192 @@
+"""What is believed about sentences before any picture is seen: how long they last, and what lies between them."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from sslsdata.records import Span
+
+REFERENCE_CHARACTERS = 80
+# Student's t rather than a normal curve: one odd sentence or cue must not drag its neighbours along.
+DEGREES_OF_FREEDOM = 5
+_LONG_PAUSE_FRAMES = 75
+_MIN_SENTENCES_TO_FIT = 30
+
+
+@dataclass(frozen=True)
+class Durations:
+    """The log of a sentence's duration is linear in the log of its length, plus the pace of its video, plus noise."""
+
+    frames_at_reference: float = 150.0
+    length_exponent: float = 0.85
+    spread: float = 0.25
+    spread_exponent: float = -0.3
+    pace_spread: float = 0.3
+
+    def expected_frames(self, lengths: np.ndarray) -> np.ndarray:
+        return self.frames_at_reference * (lengths / REFERENCE_CHARACTERS) ** self.length_exponent
+
+    def spreads(self, lengths: np.ndarray) -> np.ndarray:
+        return self.spread * (lengths / REFERENCE_CHARACTERS) ** self.spread_exponent
+
+
+@dataclass(frozen=True)
+class Pauses:
+    """A pause is absent, short or long. The lengths of the last two are exponential, with these means."""
+
+    short_share: float = 0.6
+    long_share: float = 0.05
+    short_frames: float = 12.0
+    long_frames: float = 200.0
+
+
+@dataclass(frozen=True)
+class CueErrors:
+    """How far signing strays from its cues, once the lag of the video is taken out."""
+
+    start_spread_frames: float = 25.0
+    end_spread_frames: float = 25.0
+    lag_spread_frames: float = 50.0
+    length_weight: float = 0.3
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A straight line on log-odds, from the aligner's own probability to the share of pairs that are right."""
+
+    slope: float = 1.0
+    bias: float = 0.0
+
+    def apply(self, probability: float) -> float:
+        return float(1 / (1 + np.exp(-self.slope * _log_odds(probability) - self.bias)))
+
+
+@dataclass(frozen=True)
+class Prior:
+    """`unsigned` is the chance that a caption is never signed, and `uncaptioned` that a gap holds signing."""
+
+    durations: Durations = Durations()
+    between: Pauses = Pauses()
+    outer: Pauses = Pauses(short_share=0.6, long_share=0.2, short_frames=25.0, long_frames=250.0)
+    cues: CueErrors = CueErrors()
+    unsigned: float = 0.003
+    uncaptioned: float = 0.01
+    calibration: Calibration = Calibration()
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        return cls(
+            durations=Durations(**values["durations"]),
+            between=Pauses(**values["between"]),
+            outer=Pauses(**values["outer"]),
+            cues=CueErrors(**values["cues"]),
+            unsigned=values["unsigned"],
+            uncaptioned=values["uncaptioned"],
+            calibration=Calibration(**values["calibration"]),
+        )
+
+
+@dataclass(frozen=True)
+class TimedText:
+    """The sentences of one video with their spans, in order."""
+
+    texts: Sequence[str]
+    spans: Sequence[Span]
+    frames: int
+
+
+def text_lengths(texts: Iterable[str]) -> np.ndarray:
+    """Lengths in characters. A Chinese, Japanese or Korean character says about as much as three letters."""
+    return np.array([max(1, len(text) + 2 * _count_wide(text)) for text in texts], dtype=float)
+
+
+def log_student(deviations: np.ndarray) -> np.ndarray:
+    """The log density, up to a constant, of deviations in units of their spread."""
+    return -(DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(deviations**2 / DEGREES_OF_FREEDOM)
+
+
+def fit_prior(videos: Sequence[TimedText], base: Prior) -> Prior:
+    """`base` with the durations and pauses of these videos, if they are enough to tell."""
+    videos = [video for video in videos if video.spans]
+    if sum(len(video.spans) - 1 for video in videos) < _MIN_SENTENCES_TO_FIT:
+        return base
+    between = [later.start - earlier.end for video in videos for earlier, later in pairwise(video.spans)]
+    outer = [gap for video in videos for gap in (video.spans[0].start, video.frames - video.spans[-1].end)]
+    return replace(
+        base,
+        durations=fit_durations(videos),
+        between=fit_pauses(between, base.between),
+        outer=fit_pauses(outer, base.outer),
+    )
+
+
+def fit_durations(videos: Sequence[TimedText]) -> Durations:
+    owner = np.repeat(np.arange(len(videos)), [len(video.spans) for video in videos])
+    log_lengths = np.log(text_lengths(text for video in videos for text in video.texts) / REFERENCE_CHARACTERS)
+    log_frames = np.log([max(span.length, 1) for video in videos for span in video.spans])
+    counts = np.bincount(owner)
+
+    def within_video(values: np.ndarray) -> np.ndarray:
+        return values - (np.bincount(owner, values) / counts)[owner]
+
+    # Fitted within videos, so that slow signers with long sentences do not tilt the line.
+    exponent = _slope(within_video(log_lengths), within_video(log_frames))
+    residuals = log_frames - exponent * log_lengths
+    has_company = counts[owner] > 1
+    deviations = np.abs(within_video(residuals))[has_company] / np.sqrt(1 - 1 / counts[owner][has_company])
+    log_lengths = log_lengths[has_company]
+    spread_exponent = _slope(log_lengths - log_lengths.mean(), np.log(deviations + 0.01))
+    # The median absolute value of Student's t with five degrees of freedom is 0.727.
+    spread = max(float(np.median(deviations / np.exp(spread_exponent * log_lengths))) / 0.727, 0.05)
+    paces = np.bincount(owner, residuals) / counts
+    pace_variance = paces.var() - np.mean(deviations**2) * np.mean(1 / counts)
+    return Durations(
+        frames_at_reference=float(np.exp(np.median(residuals))),
+        length_exponent=exponent,
+        spread=spread,
+        spread_exponent=spread_exponent,
+        pace_spread=float(np.sqrt(max(pace_variance, 0.1**2))),
+    )
+
+
+def fit_pauses(gap_frames: Sequence[int], base: Pauses) -> Pauses:
+    """Shares and means, with `base` counted as two more gaps, so that no kind of pause becomes impossible."""
+    gaps = np.array(gap_frames)
+    short, long = gaps[(gaps > 0) & (gaps < _LONG_PAUSE_FRAMES)], gaps[gaps >= _LONG_PAUSE_FRAMES]
+    return Pauses(
+        short_share=(len(short) + 2 * base.short_share) / (len(gaps) + 2),
+        long_share=(len(long) + 2 * base.long_share) / (len(gaps) + 2),
+        short_frames=float(short.sum() + 2 * base.short_frames) / (len(short) + 2),
+        long_frames=float(long.sum() + 2 * base.long_frames) / (len(long) + 2),
+    )
+
+
+def fit_calibration(probabilities: Sequence[float], is_right: Sequence[bool]) -> Calibration:
+    """Logistic regression, drawn towards no change so that a few pairs cannot bend it far."""
+    inputs = np.stack([_log_odds(np.array(probabilities, dtype=float)), np.ones(len(probabilities))], axis=1)
+    targets, unchanged, pull = np.array(is_right, dtype=float), np.array([1.0, 0.0]), np.array([4.0, 1.0])
+    # With this bound in place of the Hessian, every step improves the fit, even on separable pairs.
+    curvature = inputs.T @ inputs / 4 + np.diag(pull)
+    line = unchanged.copy()
+    for _ in range(500):
+        predicted = 1 / (1 + np.exp(-inputs @ line))
+        line -= np.linalg.solve(curvature, inputs.T @ (predicted - targets) + pull * (line - unchanged))
+    return Calibration(slope=max(float(line[0]), 0.05), bias=float(line[1]))
+
+
+def _count_wide(text: str) -> int:
+    return 0 if text.isascii() else sum(unicodedata.east_asian_width(character) == "W" for character in text)
+
+
+def _slope(centred_inputs: np.ndarray, outputs: np.ndarray) -> float:
+    return float(centred_inputs @ outputs / (centred_inputs @ centred_inputs + 1e-6))
+
+
+def _log_odds(probability: float | np.ndarray) -> np.ndarray:
+    clipped = np.clip(probability, 1e-4, 1 - 1e-4)
+    return np.log(clipped / (1 - clipped))
