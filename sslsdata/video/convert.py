@@ -1,0 +1,90 @@
+"""Turning decoded pictures into upright, cropped and scaled ones."""
+
+from typing import Literal
+
+import av
+from av.video.reformatter import ColorRange
+
+from sslsdata.records import Box
+from sslsdata.video.decode import Picture
+from sslsdata.video.geometry import Size, even_size
+
+PixelFormat = Literal["rgb24", "gray", "yuv420p"]
+
+# FFmpeg's numbers for colour matrices, and for a tag that the file leaves out.
+BT709, UNTAGGED, BT601 = 1, 2, 6
+_SCALER_MATRICES = {BT709: "bt709", 4: "fcc", 5: "bt470", BT601: "smpte170m", 7: "smpte240m", 9: "bt2020"}
+_TALLEST_STANDARD_DEFINITION = 576
+_ROWS_AVERAGED_FOR_GRAY = 3
+
+
+def colour_matrix(frame: av.VideoFrame) -> int:
+    """The matrix that the picture names or, as players assume, the usual one for its size."""
+    if frame.colorspace in _SCALER_MATRICES and not frame.format.is_rgb:
+        return frame.colorspace
+    return BT709 if min(frame.width, frame.height) > _TALLEST_STANDARD_DEFINITION else BT601
+
+
+class Converter:
+    """Gives pictures of one size and format, and keeps its scaler for as long as the input stays alike.
+
+    With `keep_shape`, a picture of another shape gets black bars and is not stretched. `matrix` is for YUV output.
+    """
+
+    def __init__(self, size: Size, pixel_format: PixelFormat, *, matrix: int = BT601, keep_shape: bool = False) -> None:
+        self._size, self._pixel_format, self._matrix, self._keep_shape = size, pixel_format, matrix, keep_shape
+        self._input: tuple[object, ...] = ()
+        self._graph = av.filter.Graph()
+
+    def convert(self, picture: Picture, box: Box | None = None) -> av.VideoFrame:
+        frame = picture.frame
+        kind = (picture.geometry, box, frame.format.name, frame.colorspace, frame.color_range)
+        if kind != self._input:
+            self._input, self._graph = kind, av.filter.Graph()
+            self._graph.threads = 1
+            self._graph.link_nodes(*(self._graph.add(*step) for step in self._filters(picture, box))).configure()
+        self._graph.vpush(frame)
+        return self._graph.vpull()
+
+    def _filters(self, picture: Picture, box: Box | None) -> list[tuple[str, str]]:
+        frame, geometry = picture.frame, picture.geometry
+        source = f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1:pixel_aspect=1/1"
+        filters = [("buffer", f"{source}:colorspace={frame.colorspace}:range={frame.color_range}")]
+        x, y, width, height = geometry.stored_region(box)
+        if box:
+            filters.append(("crop", f"{width}:{height}:{x}:{y}:exact=1"))
+        fitted = self._fitted(geometry.displayed_size(box))
+        new_width, new_height = fitted[::-1] if geometry.transposed else fitted
+        # The scaler's cost goes with the rows that it reads, and `field` drops every other one without a copy.
+        while self._pixel_format == "gray" and height // 2 >= _ROWS_AVERAGED_FOR_GRAY * new_height:
+            filters.append(("field", "top" if len(filters) % 2 else "bottom"))
+            height //= 2
+        filters += [
+            ("scale", f"{new_width}:{new_height}:{self._scaler_options(frame)}"),
+            ("format", self._pixel_format),
+        ]
+        turns = [
+            (geometry.transposed, ("transpose", "cclock_flip")),
+            (geometry.flipped_x, ("hflip", "")),
+            (geometry.flipped_y, ("vflip", "")),
+            (fitted != self._size, ("pad", f"{self._size[0]}:{self._size[1]}:-1:-1")),
+        ]
+        return [*filters, *(step for needed, step in turns if needed), ("buffersink", "")]
+
+    def _scaler_options(self, frame: av.VideoFrame) -> str:
+        if self._pixel_format == "gray":
+            return "flags=area:out_range=pc"
+        options = ["flags=bicubic"]
+        if not frame.format.is_rgb and not frame.format.has_palette:
+            options.append(f"in_color_matrix={_SCALER_MATRICES[colour_matrix(frame)]}")
+            if frame.color_range == ColorRange.UNSPECIFIED and frame.format.name == "yuv420p":
+                options.append("in_range=tv")
+        if self._pixel_format == "yuv420p":
+            options.append(f"out_color_matrix={_SCALER_MATRICES[self._matrix]}:out_range=tv")
+        return ":".join(options)
+
+    def _fitted(self, displayed: Size) -> Size:
+        scale = min(self._size[0] / displayed[0], self._size[1] / displayed[1])
+        width, height = even_size((round(displayed[0] * scale), round(displayed[1] * scale)))
+        is_same_shape = self._size[0] - width <= 4 and self._size[1] - height <= 4
+        return (width, height) if self._keep_shape and not is_same_shape else self._size

@@ -1,0 +1,149 @@
+"""Cutting all of a piece's clips in one pass over its video."""
+
+from collections import deque
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.records import Box, Clip, Span, to_seconds
+from sslsdata.video.convert import UNTAGGED, Converter, colour_matrix
+from sslsdata.video.decode import Picture, decode_pictures
+from sslsdata.video.geometry import Size, even_size
+from sslsdata.video.read import clip_timeline
+from sslsdata.video.timeline import UNITS_PER_SECOND, UNITS_PER_TICK, Timeline
+from sslsdata.video.write import ENCODER_SETTINGS, Mp4Writer
+
+__all__ = ["ENCODER_SETTINGS", "cut_clips"]
+
+# An encoder of HD video holds about 100 MB, so cuts that overlap more deeply wait for another pass.
+_OPEN_ENCODERS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    """One output file: which pictures of which of the piece's clips, and when it shows them."""
+
+    path: Path
+    span: Span
+    numbers: dict[int, range]  # by the clip's place in the piece
+    times: np.ndarray  # from 0, and lastly the end
+
+    @property
+    def first(self) -> tuple[int, int]:
+        place = min(self.numbers)
+        return place, self.numbers[place].start
+
+
+def cut_clips(
+    clips: Sequence[Clip], cuts: Sequence[tuple[Span, Path]], *, size: Size | None = None, threads: int = 1
+) -> None:
+    """Write each span of the piece's clock to its path, with exactly the source's pictures that appear in it.
+
+    A span in which none appears gets the picture on screen. `size` scales to exactly that (width, height).
+    """
+    if size and tuple(size) != even_size(size):
+        raise UsageError(f"a clip's width and height must be even and at least 2, not {size[0]}x{size[1]}")
+    timelines: dict[int, Timeline] = {}
+    plans = [_plan(clips, timelines, span, path) for span, path in sorted(cuts)]
+    while plans:
+        now, plans = _split_by_overlap(plans)
+        _write_pass(clips, timelines, now, size, threads)
+
+
+def _plan(clips: Sequence[Clip], timelines: dict[int, Timeline], span: Span, path: Path) -> _Plan:
+    numbers, starts, on_screen, last_length = {}, [], None, 0
+    positions = accumulate((clip.span.length for clip in clips), initial=0)
+    for place, (clip, position) in enumerate(zip(clips, positions, strict=False)):
+        shift = clip.span.start - position
+        if not (part := clip.span.intersection(span.shifted(shift))):
+            continue
+        timeline = timelines[place] = timelines.get(place) or clip_timeline(clip)
+        on_screen = on_screen or (place, int(timeline.on_screen(np.array(part.start))))
+        if appearing := timeline.appearing_in(part):
+            numbers[place] = appearing
+            starts.append(timeline.times[appearing.start : appearing.stop] - shift * UNITS_PER_TICK)
+            last_length = timeline.times[appearing.stop] - timeline.times[appearing.stop - 1]
+    if on_screen is None:
+        raise BadFileError(f"the video has nothing from {to_seconds(span.start)} s to {to_seconds(span.end)} s")
+    if not numbers:
+        place, number = on_screen
+        return _Plan(path, span, {place: range(number, number + 1)}, np.array([0, span.length * UNITS_PER_TICK]))
+    times = np.concatenate(starts)
+    times -= times[0]
+    # A still at the end may last long in the source, but must not draw the clip out.
+    usual_length = np.median(np.diff(times)) if len(times) > 1 else UNITS_PER_TICK
+    last_length = min(last_length, int(max(span.length * UNITS_PER_TICK - times[-1], usual_length)))
+    return _Plan(path, span, numbers, np.append(times, times[-1] + last_length))
+
+
+def _split_by_overlap(plans: list[_Plan]) -> tuple[list[_Plan], list[_Plan]]:
+    now, later = [], []
+    open_ends: list[int] = []
+    for plan in plans:
+        open_ends = [end for end in open_ends if end > plan.span.start]
+        if len(open_ends) < _OPEN_ENCODERS:
+            now.append(plan)
+            open_ends.append(plan.span.end)
+        else:
+            later.append(plan)
+    return now, later
+
+
+def _write_pass(
+    clips: Sequence[Clip], timelines: dict[int, Timeline], plans: list[_Plan], size: Size | None, threads: int
+) -> None:
+    waiting = deque(sorted(plans, key=lambda plan: plan.first))
+    outputs: list[_Output] = []
+    try:
+        for place in sorted({place for plan in plans for place in plan.numbers}):
+            wanted = np.zeros(timelines[place].pictures, bool)
+            for plan in plans:
+                if numbers := plan.numbers.get(place):
+                    wanted[numbers.start : numbers.stop] = True
+            box, chosen = clips[place].box, np.flatnonzero(wanted)
+            with closing(decode_pictures(timelines[place], chosen, threads=threads)) as pictures:
+                for number, picture in zip(map(int, chosen), pictures, strict=True):
+                    while waiting and waiting[0].first == (place, number):
+                        outputs.append(_Output(waiting.popleft(), picture, box, size, threads))
+                    for output in outputs:
+                        if number in output.plan.numbers.get(place, ()):
+                            output.add(picture, box)
+                    outputs = [output for output in outputs if not output.is_complete]
+    finally:
+        for output in outputs:
+            output.writer.discard()
+
+
+class _Output:
+    """A file that is being written. Its first picture sets its size and colours."""
+
+    def __init__(self, plan: _Plan, first: Picture, box: Box | None, size: Size | None, threads: int) -> None:
+        frame, matrix = first.frame, colour_matrix(first.frame)
+        new_size = size or even_size(first.geometry.displayed_size(box))
+        # Players guess an untagged picture's matrix from its size, so a new size needs the tag.
+        stays_untagged = (frame.colorspace, frame.format.name) == (UNTAGGED, "yuv420p") and new_size == (
+            frame.width,
+            frame.height,
+        )
+        rate = Fraction(UNITS_PER_SECOND, int(np.median(np.diff(plan.times))))
+        self.plan = plan
+        self.writer = Mp4Writer(plan.path, rate=rate, matrix=UNTAGGED if stays_untagged else matrix, threads=threads)
+        self._converter = Converter(new_size, "yuv420p", matrix=matrix, keep_shape=size is None)
+        self._written = 0
+
+    @property
+    def is_complete(self) -> bool:
+        return self._written == len(self.plan.times) - 1
+
+    def add(self, picture: Picture, box: Box | None) -> None:
+        start, end = self.plan.times[self._written : self._written + 2].tolist()
+        self.writer.write(self._converter.convert(picture, box), start, end - start)
+        self._written += 1
+        if self.is_complete:
+            self.writer.finish()

@@ -1,0 +1,127 @@
+"""Decoding chosen pictures of a video, and no more than they need."""
+
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import av
+import numpy as np
+
+from sslsdata.errors import BadFileError
+from sslsdata.video.container import open_video
+from sslsdata.video.folder import decode_picture_file
+from sslsdata.video.geometry import Geometry, as_fraction
+from sslsdata.video.timeline import UNITS_PER_SECOND, Timeline
+
+# A seek opens the file and the decoder again, which costs about as much as this many small pictures.
+_PICTURES_WORTH_A_SEEK = 50
+# Some packets give no picture of their own: second fields, VP8's hidden frames. Longer runs mean damage.
+_PICTURELESS_PACKETS_ALLOWED = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    number: int
+    frame: av.VideoFrame
+    geometry: Geometry
+
+
+def decode_pictures(timeline: Timeline, numbers: np.ndarray, *, threads: int = 1) -> Generator[Picture, None, None]:
+    """One picture for each of the rising numbers, which may repeat. A packet without one gets the one before."""
+    if timeline.files:
+        yield from _decode_folder(timeline, numbers)
+        return
+    wanted = np.zeros(timeline.pictures, bool)
+    wanted[numbers] = True
+    keys = np.searchsorted(timeline.keys, numbers, side="right") - 1
+    with ExitStack() as stack:
+        pictures: Iterator[Picture] = iter(())
+        current: Picture | None = None
+        ahead: Picture | None = None
+        for number, key in zip(map(int, numbers), keys, strict=True):
+            if current is None or timeline.keys[key] - current.number > _PICTURES_WORTH_A_SEEK:
+                stack.close()
+                current, pictures = _start(timeline, number, key, wanted, threads, stack)
+                ahead = None
+            while current.number < number:
+                ahead = ahead or next(pictures, None)
+                if ahead is None or ahead.number > number:
+                    break
+                current, ahead = ahead, None
+            if not 0 <= number - current.number <= _PICTURELESS_PACKETS_ALLOWED:
+                raise _damage(timeline, number)
+            yield current
+
+
+def _decode_folder(timeline: Timeline, numbers: np.ndarray) -> Iterator[Picture]:
+    for number in map(int, numbers):
+        frame = decode_picture_file(timeline.files[number])
+        yield Picture(number, frame, replace(timeline.geometry, width=frame.width, height=frame.height))
+
+
+def _start(
+    timeline: Timeline, number: int, key: int, wanted: np.ndarray, threads: int, stack: ExitStack
+) -> tuple[Picture, Iterator[Picture]]:
+    """A picture no later than `number`, and those after it. Seeks can overshoot, so each is checked."""
+    step = 1
+    while True:
+        pictures = stack.enter_context(closing(_decode_from(timeline, int(timeline.keys[key]), wanted, threads)))
+        try:
+            first = next(pictures, None)
+        except BadFileError:
+            if key == 0:
+                raise
+            first = None
+        if first and first.number <= number:
+            return first, pictures
+        if key == 0:
+            raise _damage(timeline, number)
+        stack.close()
+        key, step = max(key - step, 0), step * 2
+
+
+def _decode_from(timeline: Timeline, start: int, wanted: np.ndarray, threads: int) -> Generator[Picture, None, None]:
+    with open_video(timeline.path) as (container, stream):
+        decoder = stream.codec_context
+        decoder.thread_count, decoder.thread_type = threads, "AUTO"  # type: ignore[assignment]
+        if start:
+            container.seek(int(timeline.pts[start]), stream=stream)
+        packets = container.demux(stream)
+        key = next((packet for packet in packets if packet.is_keyframe), None)
+        if key is None:
+            return
+        # In an open GOP, the pictures shown before the key frame need the GOP before it.
+        first_sound = _number(timeline, key.pts) if start and key.pts is not None else 0
+        can_skip = decoder.name == "h264" and timeline.timestamps_in_order and not timeline.interlaced
+        geometry, number = timeline.geometry, first_sound - 1
+        for packet in chain([key], packets):
+            if can_skip and packet.pts is not None:
+                decoder.skip_frame = "DEFAULT" if wanted[_number(timeline, packet.pts)] else "NONREF"
+            try:
+                frames = decoder.decode(packet)
+            except av.FFmpegError as error:
+                if packet.pts is not None and packet.pts == timeline.ragged_pts:
+                    continue
+                raise _damage(timeline, number + 1) from error
+            for frame in frames:
+                has_time = timeline.timestamps_in_order and frame.pts is not None
+                found = _number(timeline, frame.pts) if has_time else number + 1
+                if found <= number:
+                    continue
+                number = found
+                if frame.is_corrupt and frame.pts != timeline.ragged_pts:
+                    raise _damage(timeline, number)
+                if (frame.width, frame.height) != (geometry.width, geometry.height):
+                    aspect = as_fraction(decoder.sample_aspect_ratio)
+                    geometry = replace(geometry, width=frame.width, height=frame.height, pixel_aspect=aspect)
+                yield Picture(number, frame, geometry)
+
+
+def _number(timeline: Timeline, pts: int | None) -> int:
+    return int(timeline.pts.searchsorted(pts or 0, side="right")) - 1
+
+
+def _damage(timeline: Timeline, number: int) -> BadFileError:
+    seconds = timeline.times[min(number, timeline.pictures)] / UNITS_PER_SECOND
+    return BadFileError(f"the video is damaged: the picture near {seconds:.1f} s cannot be decoded")

@@ -1,0 +1,114 @@
+"""Encoding: H.264 in MP4 as browsers play it, and single pictures."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Literal
+
+import av
+import numpy as np
+from av.video.frame import PictureType
+from av.video.reformatter import ColorRange
+
+from sslsdata.video.container import file_url
+from sslsdata.video.convert import BT601, UNTAGGED, Converter
+from sslsdata.video.decode import Picture
+from sslsdata.video.geometry import Geometry, even_size
+from sslsdata.video.timeline import UNITS_PER_SECOND
+
+# The keys are also the names of ffmpeg's options.
+ENCODER_SETTINGS = {"vcodec": "libx264", "preset": "veryfast", "crf": "20", "pix_fmt": "yuv420p"}
+
+_TIME_BASE = Fraction(1, UNITS_PER_SECOND)
+_JPEG_QUANTISER = 2
+
+
+class Mp4Writer:
+    """Writes under a temporary name. End it with `finish`, which renames, or with `discard`.
+
+    The first frame sets the size and the colour tags. Times are in units, from 0.
+    """
+
+    def __init__(self, path: Path, *, rate: Fraction, matrix: int, threads: int = 1) -> None:
+        self._path, self._partial = path, path.with_name(path.name + ".partial")
+        self._durations: dict[int | None, int] = {}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._container = av.open(file_url(self._partial), "w", format="mp4", options={"movflags": "+faststart"})
+        options = {name: ENCODER_SETTINGS[name] for name in ("preset", "crf")}
+        stream = self._container.add_stream(ENCODER_SETTINGS["vcodec"], rate=rate, options=options)
+        assert isinstance(stream, av.VideoStream)
+        self._stream, encoder = stream, stream.codec_context
+        stream.time_base = encoder.time_base = _TIME_BASE
+        encoder.pix_fmt, encoder.sample_aspect_ratio = ENCODER_SETTINGS["pix_fmt"], Fraction(1)
+        encoder.colorspace, encoder.color_range = matrix, ColorRange.MPEG
+        encoder.thread_count, encoder.thread_type = threads, "FRAME"  # type: ignore[assignment]
+
+    def write(self, frame: av.VideoFrame, time: int, duration: int) -> None:
+        encoder = self._stream.codec_context
+        if not encoder.is_open:
+            encoder.width, encoder.height = frame.width, frame.height
+            encoder.color_primaries, encoder.color_trc = frame.color_primaries, frame.color_trc
+        # The encoder would otherwise copy the source's choice of picture types.
+        frame.pts, frame.time_base, frame.pict_type = time, _TIME_BASE, PictureType.NONE
+        self._durations[time] = duration
+        with self._output_errors():
+            self._mux(self._stream.encode(frame))
+
+    def finish(self) -> None:
+        with self._output_errors():
+            self._mux(self._stream.encode(None))
+            self._container.close()
+        self._partial.replace(self._path)
+
+    def discard(self) -> None:
+        """Remove what there is of an unfinished file. A finished one stays."""
+        with suppress(av.FFmpegError):
+            self._container.close()
+        self._partial.unlink(missing_ok=True)
+
+    def _mux(self, packets: list[av.Packet]) -> None:
+        for packet in packets:
+            packet.duration = self._durations.pop(packet.pts)
+            self._container.mux(packet)
+
+    @contextmanager
+    def _output_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except av.FFmpegError as error:
+            raise OSError(error.errno, error.strerror, str(self._path)) from error
+
+
+def write_video(path: Path, frames: Iterable[np.ndarray], *, rate: Fraction | int = 25) -> None:
+    """Write RGB or gray arrays of uint8 at a steady rate, in the even size nearest to the first one's."""
+    writer = Mp4Writer(path, rate=Fraction(rate), matrix=BT601)
+    interval = UNITS_PER_SECOND / Fraction(rate)
+    converter = None
+    try:
+        for number, array in enumerate(frames):
+            frame = _as_frame(array)
+            converter = converter or Converter(even_size((frame.width, frame.height)), "yuv420p", matrix=BT601)
+            frame = converter.convert(Picture(number, frame, Geometry(frame.width, frame.height)))
+            frame.color_primaries = frame.color_trc = UNTAGGED
+            writer.write(frame, round(number * interval), round(interval))
+        if converter is None:
+            raise ValueError(f"no frames were given for {path}")
+        writer.finish()
+    finally:
+        writer.discard()
+
+
+def encode_picture(rgb: np.ndarray, format: Literal["png", "jpeg"]) -> bytes:
+    codec, pixel_format = {"png": ("png", "rgb24"), "jpeg": ("mjpeg", "yuvj420p")}[format]
+    encoder = av.CodecContext.create(codec, "w")
+    assert isinstance(encoder, av.VideoCodecContext)
+    encoder.height, encoder.width = rgb.shape[:2]
+    encoder.pix_fmt, encoder.time_base, encoder.thread_count = pixel_format, _TIME_BASE, 1
+    encoder.qmin = encoder.qmax = _JPEG_QUANTISER
+    frame = _as_frame(rgb).reformat(format=pixel_format, threads=1)
+    return b"".join(bytes(packet) for packet in [*encoder.encode(frame), *encoder.encode(None)])
+
+
+def _as_frame(array: np.ndarray) -> av.VideoFrame:
+    return av.VideoFrame.from_ndarray(np.ascontiguousarray(array), format="gray" if array.ndim == 2 else "rgb24")
