@@ -1,0 +1,84 @@
+"""A row of a public corpus's table, whichever corpus it is from."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from sslsdata.errors import UsageError
+from sslsdata.records import Rejection, Sentence, Span
+
+SPLIT_METHODS = ("hash", "official")
+# What spreadsheets show, and save, for a cell that starts with "-" and so looks like a formula.
+_FORMULA_ERRORS = ("#NAME?", "#ERROR!", "#VALUE!", "#REF!", "Err:5")
+
+
+@dataclass(frozen=True, slots=True)
+class Annotation:
+    """`recording` names the row's video. `place` is its table and line, and `fault` why it cannot be used."""
+
+    id: str
+    recording: str
+    text: str
+    place: str
+    official_split: str | None
+    span: Span | None = None
+    signer: str | None = None
+    gloss: str | None = None
+    fault: str | None = None
+
+    def sentence(self, index: int, label: Span | None) -> Sentence:
+        return Sentence(
+            self.text,
+            index,
+            id=self.id,
+            label=label,
+            official_split=self.official_split,
+            signer=self.signer,
+            gloss=self.gloss,
+        )
+
+    def rejection(self, reason: str, *, failed: bool) -> Rejection:
+        return Rejection(self.recording, self.text, f"{reason} ({self.place})", failed=failed)
+
+
+def restored_name(cell: str) -> str:
+    """A name without the mark that a spreadsheet puts before a leading "-". Empty where it lost the name."""
+    return "" if cell.startswith(_FORMULA_ERRORS) else cell.lstrip("='")
+
+
+def lost_cell(column: str, cell: str) -> str:
+    return (
+        f"{column} is {cell!r}, which is not a name of this corpus. Spreadsheets destroy cells that start with '-' "
+        "unless the column is imported as text, so take the table from the download again"
+    )
+
+
+def usable(annotations: Iterable[Annotation], rejected: list[Rejection]) -> Iterator[Annotation]:
+    """The sound rows, once each. The others are added to `rejected`."""
+    first_rows: dict[str, Annotation] = {}
+    for annotation in annotations:
+        if annotation.fault:
+            rejected.append(annotation.rejection(annotation.fault, failed=True))
+        elif annotation.text.startswith(_FORMULA_ERRORS):
+            rejected.append(annotation.rejection("a spreadsheet took the sentence for a formula", failed=True))
+        elif not annotation.text:
+            rejected.append(annotation.rejection("the row has no sentence", failed=False))
+        elif (first := first_rows.setdefault(annotation.id, annotation)) is annotation:
+            yield annotation
+        elif replace(annotation, place=first.place) == first:
+            rejected.append(annotation.rejection(f"the row repeats {first.place}", failed=False))
+        else:
+            rejected.append(annotation.rejection(f"{first.place} has the same name and other content", failed=True))
+
+
+def check_choice(option: str, value: str, allowed: Iterable[str]) -> None:
+    if value not in allowed:
+        raise UsageError(f"--{option} is {value!r}. Choose from {', '.join(allowed)}")
+
+
+def refuse_official_splits(splits: str, title: str, recording: str) -> None:
+    check_choice("splits", splits, SPLIT_METHODS)
+    if splits == "official":
+        raise UsageError(
+            f"The official splits of {title} are by sentence: one {recording} has sentences in train, dev and test, "
+            "so a piece belongs to none of them. Use --splits hash. Each sentence keeps its official_split"
+        )

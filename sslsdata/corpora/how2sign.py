@@ -1,0 +1,165 @@
+"""How2Sign (Duarte et al., CVPR 2021): instructional videos, signed in American Sign Language in a studio.
+
+Each sentence was first timed by the English speech, and then realigned to the signing. Only the realigned times are
+true, and some rows of the realigned tables still have their speech times.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from sslsdata.captions.tables import Row, read_table
+from sslsdata.corpora.annotations import SPLIT_METHODS, Annotation, check_choice, lost_cell, restored_name, usable
+from sslsdata.corpora.chunks import Timed, chunk, max_frames, merged
+from sslsdata.corpora.corpus import Corpus, Measure
+from sslsdata.corpora.layout import Layout, find_tables, measure_recordings, no_tables
+from sslsdata.corpora.splits import split_of
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.records import Rejection, Span
+
+_TABLE_SPLITS = {"train": "train", "dev": "val", "test": "test"}
+_SENTENCE_NAME = re.compile(r"(?P<source>.+)_(?P<number>\d+)(?P<take>-(?P<signer>\d+)-rgb_[a-z]+)")
+_LAYOUT = Layout(
+    title="How2Sign",
+    expected_tables="how2sign_realigned_{train,val,test}.csv",
+    expected_videos=(
+        "the whole videos, raw_videos/<VIDEO_NAME>.mp4. The ready-cut sentence clips will not do: "
+        "they follow the speech, not the signing"
+    ),
+    top_folders="video_level|sentence_level",
+    inner_folders="train|val|test|rgb_front|raw_videos|text|en|raw_text|re_aligned|videos?|annotations",
+)
+_REQUIRED = {
+    "video": ["VIDEO_NAME"],
+    "name": ["SENTENCE_NAME"],
+    "start": ["START_REALIGNED", "START"],
+    "end": ["END_REALIGNED", "END"],
+    "text": ["SENTENCE"],
+}
+
+
+def read_how2sign(root: Path, measure: Measure | None, *, max_seconds: float = 120, splits: str = "hash") -> Corpus:
+    """Chunk the whole videos into pieces. With no `measure`, every video is taken to be there and long enough."""
+    check_choice("splits", splits, SPLIT_METHODS)
+    longest = max_frames(max_seconds)
+    rejected: list[Rejection] = []
+    videos = defaultdict(list)
+    for row in usable((row for table in read_annotations(root).values() for row in table), rejected):
+        videos[row.recording].append(row)
+    speech = _speech_times(root)
+    recordings = measure_recordings(root, _LAYOUT, sorted(videos), measure) if measure else {}
+    parts = []
+    for name, rows in sorted(videos.items()):
+        # Several signers may have signed one source video, and its sentences must not reach two splits.
+        split = split_of(name.rsplit("-", 2)[0]) if splits == "hash" else str(rows[0].official_split)
+        parts.append(
+            chunk(name, _realigned(rows, speech, rejected), recordings.get(name), split=split, longest=longest)
+        )
+    return merged(parts, rejected)
+
+
+def read_annotations(root: Path) -> dict[str, list[Annotation]]:
+    """The rows of each official split whose realigned table is there."""
+    tables = _tables(root, "how2sign_realigned")
+    if not tables:
+        speech_timed = list(_tables(root, "how2sign").values())
+        raise _speech_timed(speech_timed[0]) if speech_timed else no_tables(root, _LAYOUT)
+    annotations = {}
+    for split, path in tables.items():
+        rows = read_table(path, required=_REQUIRED, optional={"realigned": ["START_REALIGNED"]})
+        if rows and "realigned" not in rows[0].cells:
+            raise _speech_timed(path)
+        annotations[split] = [_annotation(row, path, split) for row in rows]
+    return annotations
+
+
+def _tables(root: Path, prefix: str) -> dict[str, Path]:
+    return find_tables(root, _LAYOUT, {split: f"{prefix}_{name}" for split, name in _TABLE_SPLITS.items()})
+
+
+def _speech_timed(path: Path) -> UsageError:
+    return UsageError(
+        f"{path} has the times of the English speech, not of the signing, so it is not ground truth. "
+        f"Get the realigned tables, {_LAYOUT.expected_tables}, which have START_REALIGNED and END_REALIGNED"
+    )
+
+
+def _speech_times(root: Path) -> dict[str, Span | None]:
+    """The speech times by sentence name, from whichever of those tables the user has."""
+    rows = []
+    for split, path in _tables(root, "how2sign").items():
+        table = read_table(path, required=_REQUIRED, optional={"realigned": ["START_REALIGNED"]})
+        rows += [_annotation(row, path, split) for row in table if "realigned" not in row.cells]
+    return {row.id: row.span for row in rows}
+
+
+def _annotation(row: Row, path: Path, split: str) -> Annotation:
+    name = _SENTENCE_NAME.fullmatch(restored_name(row["name"]))
+    fault = None if name else lost_cell("SENTENCE_NAME", row["name"])
+    span = None
+    try:
+        span = Span.from_seconds(row.seconds("start"), row.seconds("end"))
+    except BadFileError as error:
+        fault = fault or str(error)
+    return Annotation(
+        id=name[0] if name else row["name"],
+        recording=restored_name(row["video"]) or (name["source"] + name["take"] if name else row["video"]),
+        text=row["text"],
+        place=f"{path.name}, line {row.line}",
+        official_split=split,
+        span=span,
+        signer=name["signer"] if name else None,
+        fault=fault,
+    )
+
+
+def _number(row: Annotation) -> int:
+    """The sentence's position in the source video's transcript."""
+    return int(row.id.rsplit("-", 2)[0].rpartition("_")[2])
+
+
+def _realigned(rows: list[Annotation], speech: Mapping[str, Span | None], rejected: list[Rejection]) -> list[Timed]:
+    """One video's rows, without those that kept their speech times, which are added to `rejected`."""
+    rows = sorted(rows, key=_number)
+    candidates = [Timed(row, row.span) for row in rows if row.span and row.span != speech.get(row.id)]
+    kept = _in_order(candidates)
+    kept_ids = {timed.row.id for timed in kept}
+    for row in rows:
+        if row.id not in kept_ids:
+            sign = (
+                "equal those of the speech" if row.span == speech.get(row.id) else "do not fit between its neighbours"
+            )
+            rejected.append(row.rejection(f"the row was never realigned: its times {sign}", failed=False))
+    numbers = {_number(timed.row) for timed in kept}
+    return [
+        Timed(
+            timed.row,
+            timed.span,
+            missing_before=_number(timed.row) > 0 and _number(timed.row) - 1 not in numbers,
+            missing_after=timed.row is not rows[-1] and _number(timed.row) + 1 not in numbers,
+        )
+        for timed in kept
+    ]
+
+
+def _in_order(rows: list[Timed]) -> list[Timed]:
+    """Of the subsets whose times rise with the transcript, the one that covers most of the video.
+
+    Signing runs later than speech, so a row that kept its speech time lies on top of earlier sentences.
+    """
+    best: list[tuple[int, list[Timed]]] = []
+    for row in rows:
+        options = [(row.span.length, [])] + [
+            (covered + row.span.end - max(row.span.start, chain[-1].span.end), chain)
+            for covered, chain in best
+            if _may_follow(chain[-1].span, row.span)
+        ]
+        covered, chain = max(options, key=lambda option: (option[0], len(option[1])))
+        best.append((covered, [*chain, row]))
+    return max(best, key=lambda option: (option[0], len(option[1])))[1] if best else []
+
+
+def _may_follow(before: Span, after: Span) -> bool:
+    """Neighbours may overlap, but not by most of the shorter one. Two sentences signed as one have equal times."""
+    return before == after or 2 * (before.end - after.start) <= min(before.length, after.length)
