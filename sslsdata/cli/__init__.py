@@ -1,1 +1,59 @@
 """The command line."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from sslsdata.cli.common import say
+from sslsdata.errors import SslsdataError, UsageError
+
+# Each command is the function `command` of its module. They are listed in the order in which people use them.
+_MODULES = {
+    "demo": "demo",
+    "segment-corpus": "segment",
+    "evaluate": "evaluate",
+    "status": "status",
+    "build-benchmark": "build",
+    "extract-features": "extract",
+    "embed-captions": "embed",
+    "train": "train",
+    "paper-tables": "tables",
+    "tokenize-signs": "tokenize",
+    "import-corrections": "corrections",
+    "export": "export",
+    "run": "run",
+}
+_EXTRAS = {"torch": "models", "transformers": "models", "safetensors": "models", "ray": "ray", "pose_format": "pose"}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"sslsdata.cli.{_MODULES[cmd_name]}").command if cmd_name in _MODULES else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except ModuleNotFoundError as error:
+            if error.name not in _EXTRAS:
+                raise
+            extra = _EXTRAS[error.name]
+            message, status = f'This needs {error.name}. In the sslsdata folder, run: pip install ".[{extra}]"', 2
+        except (SslsdataError, OSError) as error:
+            message, status = str(error), 2 if isinstance(error, UsageError) else 1
+        say(f"Error: {message}", err=True)
+        raise SystemExit(status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="sslsdata")
+def main() -> None:
+    """Cut long, captioned sign-language videos into video-sentence pairs.
+
+    Start with `sslsdata segment-corpus VIDEOS`, or with `sslsdata demo` if you have no video at hand.
+    """

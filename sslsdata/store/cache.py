@@ -1,0 +1,49 @@
+"""Results that can be computed again, one file for each key. A file that exists is whole."""
+
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sslsdata.segmentation.evidence import Evidence
+from sslsdata.segmentation.match import Match
+from sslsdata.store.files import replacing, write_text
+from sslsdata.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Cache:
+    workspace: Workspace
+    kind: str
+
+    def read(self, key: str) -> Any:
+        """The JSON value stored under this key, or None."""
+        path = self._path(key, ".json")
+        return json.loads(path.read_bytes()) if path.is_file() else None
+
+    def write(self, key: str, value: object) -> None:
+        write_text(self._path(key, ".json"), json.dumps(value))
+
+    def read_evidence(self, key: str) -> Evidence | None:
+        path = self._path(key, ".npz")
+        if not path.is_file():
+            return None
+        with np.load(path) as stored:
+            values = {name: array if array.ndim else array.item() for name, array in stored.items()}
+        match = {name.removeprefix("match_"): values.pop(name) for name in list(values) if name.startswith("match_")}
+        return Evidence(**values, match=Match(**match) if match else None)
+
+    def write_evidence(self, key: str, evidence: Evidence) -> None:
+        values = _arrays(evidence, "") | (_arrays(evidence.match, "match_") if evidence.match else {})
+        with replacing(self._path(key, ".npz")) as partial, partial.open("wb") as file:
+            np.savez(file, **values)
+
+    def _path(self, key: str, suffix: str) -> Path:
+        return self.workspace.root / "cache" / self.kind / f"{key}{suffix}"
+
+
+def _arrays(record: Evidence | Match, prefix: str) -> dict[str, Any]:
+    values = {prefix + field.name: getattr(record, field.name) for field in fields(record) if field.name != "match"}
+    return {name: value for name, value in values.items() if value is not None}

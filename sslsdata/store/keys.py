@@ -1,0 +1,68 @@
+"""Keys and names. An item's key is a hash of its stage, the options that change it and the inputs that it reads."""
+
+import hashlib
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import fields, is_dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from sslsdata.records import File, Piece
+
+_NAME_LENGTH = 48
+
+
+def key_of(stage: str, *inputs: object) -> str:
+    """Inputs are JSON values and dataclasses. A `File` counts by its digest, so its place does not matter."""
+    return hashlib.sha256(json.dumps([stage, *inputs], default=_plain, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def digest_of(path: Path) -> str:
+    """SHA-256 of a file, or of the files of a folder in order of name."""
+    if path.is_dir():
+        return key_of("folder", [(file.name, digest_of(file)) for file in sorted(path.iterdir()) if file.is_file()])
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def pictures_of(piece: Piece) -> list[object]:
+    """All that decides which pictures a piece shows, for use in a key."""
+    return [(clip.video, clip.span, clip.box) for clip in piece.clips]
+
+
+def safe_name(name: str) -> str:
+    """A readable, unique form of a name that any file system, shell or WebDataset reader takes as it is."""
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    readable = "_".join(re.findall("[A-Za-z0-9]+", letters))[:_NAME_LENGTH] or "video"
+    return f"{readable}-{key_of('name', name)[:10]}"
+
+
+def pair_id(video: str, text: str, occurrence: int) -> str:
+    """Names a sentence by its text rather than its position, so that editing another caption changes nothing."""
+    return f"{safe_name(video)}-{key_of('sentence', text, occurrence)[:12]}"
+
+
+def sentence_ids(pieces: Iterable[Piece]) -> dict[str, list[str]]:
+    """By `piece_id`, the pair id of each sentence. Give all pieces: repeats of a text are counted over a video."""
+    seen: Counter[tuple[str, str]] = Counter()
+    ids: dict[str, list[str]] = {}
+    for piece in sorted(pieces, key=lambda piece: piece.offset):
+        ids[piece.piece_id] = []
+        for sentence in piece.sentences:
+            ids[piece.piece_id].append(pair_id(piece.video, sentence.text, seen[piece.video, sentence.text]))
+            seen[piece.video, sentence.text] += 1
+    return ids
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, File):
+        return value.digest
+    if isinstance(value, Fraction):
+        return str(value)
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    raise TypeError(f"a {type(value).__name__} cannot be part of a key")

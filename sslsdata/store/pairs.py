@@ -1,0 +1,84 @@
+"""pairs.parquet, the product, with a note of how it was cut and the evidence that the report draws."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from sslsdata.errors import UsageError
+from sslsdata.records import Pair, Piece
+from sslsdata.store.parquet import metadata_of, open_table, read_rows, write_rows
+from sslsdata.store.pieces import corpus_key
+from sslsdata.store.workspace import Workspace
+
+_SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "video": pa.string(),
+        "index": pa.int32(),
+        "text": pa.string(),
+        "start": pa.float64(),
+        "end": pa.float64(),
+        "confidence": pa.float64(),
+        "clip": pa.string(),
+        "piece_id": pa.string(),
+        "split": pa.string(),
+        "corrected": pa.bool_(),
+    }
+)
+_TIMELINES = pa.schema({"piece_id": pa.string(), "boundary": pa.list_(pa.uint8())})
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How pairs were cut. `scorer` is for people to read; `checkpoint` is a digest, where one scored the videos."""
+
+    corpus_key: str
+    decoder: str
+    scorer: str
+    checkpoint: str | None = None
+    min_confidence: float | None = None
+
+
+def write_pairs(workspace: Workspace, pairs: Iterable[Pair], provenance: Provenance) -> None:
+    write_rows(workspace.root / "pairs.parquet", map(asdict, pairs), _SCHEMA, provenance=json.dumps(asdict(provenance)))
+
+
+def has_pairs(workspace: Workspace) -> bool:
+    return (workspace.root / "pairs.parquet").is_file()
+
+
+def pairs_path(workspace: Workspace) -> Path:
+    if not has_pairs(workspace):
+        raise UsageError(f"The workspace {workspace.shown()} has no pairs yet. Run `sslsdata segment-corpus` first.")
+    return workspace.root / "pairs.parquet"
+
+
+def read_pairs(workspace: Workspace) -> Iterator[Pair]:
+    """In order of piece, then of sentence, a batch at a time."""
+    with open_table(pairs_path(workspace)) as file:
+        for batch in file.iter_batches(batch_size=4096):
+            yield from (Pair(**row) for row in batch.to_pylist())
+
+
+def read_provenance(workspace: Workspace) -> Provenance:
+    with open_table(pairs_path(workspace)) as file:
+        return Provenance(**json.loads(metadata_of(file)["provenance"]))
+
+
+def require_current_pairs(workspace: Workspace, pieces: Sequence[Piece]) -> None:
+    if read_provenance(workspace).corpus_key != corpus_key(pieces):
+        raise UsageError("The corpus has changed since the pairs were cut. Run `sslsdata segment-corpus` first.")
+
+
+def write_timelines(workspace: Workspace, timelines: Mapping[str, Sequence[int]]) -> None:
+    rows = ({"piece_id": piece_id, "boundary": values} for piece_id, values in timelines.items())
+    write_rows(workspace.root / "cache/timelines.parquet", rows, _TIMELINES)
+
+
+def read_timelines(workspace: Workspace) -> dict[str, list[int]]:
+    """By `piece_id`, the scorer's chance of a boundary in percent, at even steps over the piece. Empty without one."""
+    path = workspace.root / "cache/timelines.parquet"
+    return {row["piece_id"]: row["boundary"] for row in read_rows(path)} if path.is_file() else {}

@@ -1,0 +1,89 @@
+"""pieces.parquet: one row for each long video."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from sslsdata.errors import UsageError
+from sslsdata.records import Box, Clip, File, Piece, Sentence, Span
+from sslsdata.segmentation.labels import LabelScheme, boundary_labels
+from sslsdata.store.keys import key_of
+from sslsdata.store.options import to_table
+from sslsdata.store.parquet import read_rows, write_rows
+from sslsdata.store.workspace import Workspace
+
+_SPAN = pa.struct({"start": pa.int32(), "end": pa.int32()})
+_FILE = pa.struct({"path": pa.string(), "digest": pa.string()})
+_BOX = pa.struct(dict.fromkeys(("x", "y", "width", "height"), pa.float64()))
+_CLIP = pa.struct({"name": pa.string(), "span": _SPAN, "video": _FILE, "features": _FILE, "box": _BOX})
+_SENTENCE = pa.struct(
+    {"text": pa.string(), "index": pa.int32(), "id": pa.string(), "cue": _SPAN, "label": _SPAN}
+    | dict.fromkeys(("official_split", "signer", "gloss"), pa.string())
+)
+_SCHEMA = pa.schema(
+    {
+        "piece_id": pa.string(),
+        "video": pa.string(),
+        "split": pa.string(),
+        "frames": pa.int32(),
+        "clips": pa.list_(_CLIP),
+        "sentences": pa.list_(_SENTENCE),
+        "labels": pa.list_(pa.uint8()),
+    }
+)
+
+
+def write_pieces(workspace: Workspace, pieces: Sequence[Piece], scheme: LabelScheme) -> None:
+    def row(piece: Piece) -> dict[str, Any]:
+        spans = [sentence.label for sentence in piece.sentences if sentence.label]
+        return {
+            "piece_id": piece.piece_id,
+            "video": piece.video,
+            "split": piece.split,
+            "frames": piece.frames,
+            "clips": [to_table(clip) for clip in piece.clips],
+            "sentences": [asdict(sentence) for sentence in piece.sentences],
+            "labels": boundary_labels(spans, piece.frames, scheme) if piece.is_labelled else None,
+        }
+
+    write_rows(workspace.root / "pieces.parquet", map(row, pieces), _SCHEMA, label_scheme=str(scheme))
+
+
+def has_pieces(workspace: Workspace) -> bool:
+    return (workspace.root / "pieces.parquet").is_file()
+
+
+def read_pieces(workspace: Workspace) -> list[Piece]:
+    if not has_pieces(workspace):
+        raise UsageError(
+            f"The workspace {workspace.shown()} has no corpus yet. "
+            "Run `sslsdata segment-corpus VIDEOS` or `sslsdata build-benchmark` first."
+        )
+    rows = read_rows(workspace.root / "pieces.parquet", ["piece_id", "video", "split", "clips", "sentences"])
+    return [
+        Piece(**row | {"clips": tuple(map(_clip, row["clips"])), "sentences": tuple(map(_sentence, row["sentences"]))})
+        for row in rows
+    ]
+
+
+def corpus_key(pieces: Sequence[Piece]) -> str:
+    """Changes when anything changes that pairs are made from, which labels are not."""
+    return key_of(
+        "corpus",
+        [
+            (piece.piece_id, piece.split, piece.clips, [(each.index, each.text, each.cue) for each in piece.sentences])
+            for piece in pieces
+        ],
+    )
+
+
+def _clip(row: dict[str, Any]) -> Clip:
+    video, features = (file and File(Path(file["path"]), file["digest"]) for file in (row["video"], row["features"]))
+    return Clip(row["name"], Span(**row["span"]), video, features, row["box"] and Box(**row["box"]))
+
+
+def _sentence(row: dict[str, Any]) -> Sentence:
+    return Sentence(**row | {name: row[name] and Span(**row[name]) for name in ("cue", "label")})
