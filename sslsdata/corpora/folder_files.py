@@ -1,0 +1,149 @@
+"""Finds the files of a user's folder, and which video a caption file or a table cell names."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from sslsdata.video.probe import VIDEO_SUFFIXES
+
+OUTPUT_MARKERS = ("workspace.json", ".sslsdata-export")
+
+_LANGUAGE = r"[a-z]{2,3}(?:[-_][\w-]+)?"
+_VARIANT = r"(?:\.(?:sdh|cc|forced|auto|default))?"
+_DOWNLOAD_ID = re.compile(r"\[([\w-]{6,})\]$")
+# Folders that sort files by kind, and so say nothing about which recording a file belongs to.
+_KIND_FOLDER = re.compile(
+    r"videos?|mp4|captions?|subs|subtitles?|transcripts?|annotations?|texts?|srt|vtt|txt|eaf|elan"
+)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Files by their POSIX path below the top folder, and the folders that could not be opened, with the reason."""
+
+    files: dict[str, Path]
+    unreadable: dict[str, str]
+
+
+def list_files(top: Path, *, skip: Collection[Path] = (), recursive: bool = True) -> Listing:
+    """Leaves out hidden files and this tool's outputs. A folder that links lead to twice is listed once."""
+    real_top = top.resolve()
+    seen = {path.resolve() for path in skip} - {real_top} | set(real_top.parents)
+    if (top / OUTPUT_MARKERS[0]).exists():
+        seen.add(real_top / "clips")
+    listing = Listing({}, {})
+    waiting = deque([top])
+    while waiting:
+        folder = waiting.popleft()
+        if (real := folder.resolve()) in seen:
+            continue
+        seen.add(real)
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            listing.unreadable[folder.relative_to(top).as_posix()] = error.strerror or str(error)
+            continue
+        if folder != top and any(entry.name in OUTPUT_MARKERS for entry in entries):
+            continue
+        for entry in entries:
+            path = Path(entry.path)
+            if entry.name.startswith((".", "~$")) or entry.name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN"):
+                continue
+            # os.path.isdir is false for a link that cannot be followed. Such a file is reported when it is read.
+            if not os.path.isdir(entry):  # noqa: PTH112
+                if (entry.is_symlink() or entry.is_file()) and real / entry.name not in seen:
+                    listing.files[path.relative_to(top).as_posix()] = path
+            elif recursive and entry.is_symlink():
+                waiting.append(path)  # Last, so that a folder keeps its own name.
+            elif recursive:
+                waiting.appendleft(path)
+    return Listing(dict(sorted(listing.files.items())), listing.unreadable)
+
+
+def is_video(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in VIDEO_SUFFIXES
+
+
+def without_suffix(name: str) -> str:
+    return name.removesuffix(PurePosixPath(name).suffix)
+
+
+def readings(stem: str, language: str | None) -> Iterator[tuple[str, str | None]]:
+    """The video and the language that a caption file's name may stand for, the most literal first."""
+    yield stem, None
+    for tag in (re.escape(language) if language else _LANGUAGE, _LANGUAGE):
+        if tagged := re.fullmatch(rf"(.+?)\.({tag}){_VARIANT}", stem, re.IGNORECASE | re.DOTALL):
+            yield tagged[1], tagged[2]
+    if PurePosixPath(stem).suffix.lower() in (".srt", ".vtt", ".sdh", ".forced", ".auto"):
+        yield from readings(without_suffix(stem), language)
+
+
+@dataclass(frozen=True)
+class Match:
+    """The videos that a name fits equally well. Of two names that fit one video, the lower `distance` wins."""
+
+    videos: tuple[str, ...]
+    distance: int
+
+
+class VideoNames:
+    """Looks videos up by names as people write them: in another case or Unicode form, or with other folders."""
+
+    def __init__(self, names: Iterable[str], root: Path) -> None:
+        self._names = set(names)
+        self._root_folders = _folders(root.absolute().as_posix() + "/")
+        self._folders = {str(folder) for name in self._names for folder in PurePosixPath(name).parents}
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        self._by_download_id: dict[str, list[str]] = defaultdict(list)
+        for name in sorted(self._names):
+            self._by_stem[_folded(name.rpartition("/")[2])].append(name)
+            if download := _DOWNLOAD_ID.search(name):
+                self._by_download_id[download[1]].append(name)
+
+    def has_folder(self, folder: str) -> bool:
+        """Whether this subfolder holds videos, at any depth."""
+        return folder in self._folders
+
+    def match(self, name: str, *, any_folder: bool) -> Match | None:
+        """With `any_folder`, the name may have fewer or more folders in front than the video."""
+        if name in self._names:
+            return Match((name,), 0)
+        stem = name.rpartition("/")[2]
+        download = _DOWNLOAD_ID.search(stem)
+        namesakes = (
+            self._by_stem.get(_folded(stem))
+            or self._by_download_id.get(stem)
+            or (self._by_stem.get(_folded(download[1])) if download else None)
+            or []
+        )
+        # YouTube ids that differ in case are different videos.
+        namesakes = [video for video in namesakes if video.rpartition("/")[2] == stem] or namesakes
+        folders = _folders(name)
+        distances = {video: self._distance(folders, _folders(video)) for video in namesakes}
+        best = min(distances.values(), default=None)
+        if best is not None and best <= (2 if any_folder else 0):
+            return Match(tuple(video for video in namesakes if distances[video] == best), best)
+        return self.match(without_suffix(name), any_folder=any_folder) if is_video(name) else None
+
+    def _distance(self, written: list[str], actual: list[str]) -> int:
+        if written == actual:
+            return 0
+        if _ends_with(self._root_folders + actual, written):
+            return 1
+        return 2 if _ends_with(written, actual) else 3
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _folders(name: str) -> list[str]:
+    return [part for part in _folded(name).split("/")[:-1] if part.strip(".") and not _KIND_FOLDER.fullmatch(part)]
+
+
+def _ends_with(folders: list[str], last: list[str]) -> bool:
+    return not last or folders[-len(last) :] == last
