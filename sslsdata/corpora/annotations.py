@@ -1,6 +1,7 @@
 """A row of a public corpus's table, whichever corpus it is from."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sslsdata.errors import UsageError
@@ -68,6 +69,20 @@ def usable(annotations: Iterable[Annotation], rejected: list[Rejection]) -> Iter
             rejected.append(annotation.rejection(f"the row repeats {first.place}", failed=False))
         else:
             rejected.append(annotation.rejection(f"{first.place} has the same name and other content", failed=True))
+
+
+def by_recording(rows: Iterable[Annotation]) -> dict[str, list[Annotation]]:
+    recordings = defaultdict(list)
+    for row in rows:
+        recordings[row.recording].append(row)
+    return dict(sorted(recordings.items()))
+
+
+def unlabelled_spans(rows: Sequence[Annotation], sound: Sequence[Annotation]) -> dict[str, list[Span]]:
+    """By recording, where there is signing whose row has times but cannot be used."""
+    sound_ids = {row.id for row in sound}
+    dropped = by_recording(row for row in rows if row.id not in sound_ids)
+    return defaultdict(list, {name: [row.span for row in lost if row.span] for name, lost in dropped.items()})
 
 
 def check_choice(option: str, value: str, allowed: Iterable[str]) -> None:

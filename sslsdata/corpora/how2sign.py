@@ -5,20 +5,30 @@ true, and some rows of the realigned tables still have their speech times.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from sslsdata.captions.tables import Row, read_table
-from sslsdata.corpora.annotations import SPLIT_METHODS, Annotation, check_choice, lost_cell, restored_name, usable
+from sslsdata.captions.tables import NoHeaderError, Row, read_table
+from sslsdata.corpora.annotations import (
+    SPLIT_METHODS,
+    Annotation,
+    by_recording,
+    check_choice,
+    lost_cell,
+    restored_name,
+    unlabelled_spans,
+    usable,
+)
 from sslsdata.corpora.chunks import Timed, chunk, max_frames, merged
 from sslsdata.corpora.corpus import Corpus, Measure
-from sslsdata.corpora.layout import Layout, find_tables, measure_recordings, no_tables
+from sslsdata.corpora.layout import Layout, find_files, find_tables, measure_recordings, no_tables
 from sslsdata.corpora.splits import split_of
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import Rejection, Span
 
 _TABLE_SPLITS = {"train": "train", "dev": "val", "test": "test"}
+_SPEECH_TABLES = r"how2sign_(train|val|test)\.[ct]sv"
 _SENTENCE_NAME = re.compile(r"(?P<source>.+)_(?P<number>\d+)(?P<take>-(?P<signer>\d+)-rgb_[a-z]+)")
 _LAYOUT = Layout(
     title="How2Sign",
@@ -37,6 +47,7 @@ _REQUIRED = {
     "end": ["END_REALIGNED", "END"],
     "text": ["SENTENCE"],
 }
+_OPTIONAL = {"realigned": ["START_REALIGNED"]}
 
 
 def read_how2sign(root: Path, measure: Measure | None, *, max_seconds: float = 120, splits: str = "hash") -> Corpus:
@@ -44,38 +55,36 @@ def read_how2sign(root: Path, measure: Measure | None, *, max_seconds: float = 1
     check_choice("splits", splits, SPLIT_METHODS)
     longest = max_frames(max_seconds)
     rejected: list[Rejection] = []
-    videos = defaultdict(list)
-    for row in usable((row for table in read_annotations(root).values() for row in table), rejected):
-        videos[row.recording].append(row)
+    annotations = [row for table in read_annotations(root).values() for row in table]
+    sound = list(usable(annotations, rejected))
+    videos, unlabelled = by_recording(sound), unlabelled_spans(annotations, sound)
     speech = _speech_times(root)
-    recordings = measure_recordings(root, _LAYOUT, sorted(videos), measure) if measure else {}
+    recordings = measure_recordings(root, _LAYOUT, videos, measure) if measure else {}
     parts = []
-    for name, rows in sorted(videos.items()):
+    for name, rows in videos.items():
         # Several signers may have signed one source video, and its sentences must not reach two splits.
         split = split_of(name.rsplit("-", 2)[0]) if splits == "hash" else str(rows[0].official_split)
+        timed = _realigned(rows, speech, rejected)
         parts.append(
-            chunk(name, _realigned(rows, speech, rejected), recordings.get(name), split=split, longest=longest)
+            chunk(name, timed, recordings.get(name), split=split, longest=longest, unlabelled=unlabelled[name])
         )
     return merged(parts, rejected)
 
 
 def read_annotations(root: Path) -> dict[str, list[Annotation]]:
     """The rows of each official split whose realigned table is there."""
-    tables = _tables(root, "how2sign_realigned")
+    stems = {split: f"how2sign_realigned_{name}" for split, name in _TABLE_SPLITS.items()}
+    tables = find_tables(root, _LAYOUT, stems)
     if not tables:
-        speech_timed = list(_tables(root, "how2sign").values())
+        speech_timed = find_files(root, _LAYOUT, _SPEECH_TABLES)
         raise _speech_timed(speech_timed[0]) if speech_timed else no_tables(root, _LAYOUT)
     annotations = {}
     for split, path in tables.items():
-        rows = read_table(path, required=_REQUIRED, optional={"realigned": ["START_REALIGNED"]})
+        rows = read_table(path, required=_REQUIRED, optional=_OPTIONAL)
         if rows and "realigned" not in rows[0].cells:
             raise _speech_timed(path)
         annotations[split] = [_annotation(row, path, split) for row in rows]
     return annotations
-
-
-def _tables(root: Path, prefix: str) -> dict[str, Path]:
-    return find_tables(root, _LAYOUT, {split: f"{prefix}_{name}" for split, name in _TABLE_SPLITS.items()})
 
 
 def _speech_timed(path: Path) -> UsageError:
@@ -88,13 +97,15 @@ def _speech_timed(path: Path) -> UsageError:
 def _speech_times(root: Path) -> dict[str, Span | None]:
     """The speech times by sentence name, from whichever of those tables the user has."""
     rows = []
-    for split, path in _tables(root, "how2sign").items():
-        table = read_table(path, required=_REQUIRED, optional={"realigned": ["START_REALIGNED"]})
-        rows += [_annotation(row, path, split) for row in table if "realigned" not in row.cells]
+    for path in find_files(root, _LAYOUT, _SPEECH_TABLES):
+        # Other tools give these names to tables of their own.
+        with suppress(NoHeaderError):
+            table = read_table(path, required=_REQUIRED, optional=_OPTIONAL)
+            rows += [_annotation(row, path, None) for row in table if "realigned" not in row.cells]
     return {row.id: row.span for row in rows}
 
 
-def _annotation(row: Row, path: Path, split: str) -> Annotation:
+def _annotation(row: Row, path: Path, split: str | None) -> Annotation:
     name = _SENTENCE_NAME.fullmatch(restored_name(row["name"]))
     fault = None if name else lost_cell("SENTENCE_NAME", row["name"])
     span = None
@@ -126,11 +137,11 @@ def _realigned(rows: list[Annotation], speech: Mapping[str, Span | None], reject
     kept = _in_order(candidates)
     kept_ids = {timed.row.id for timed in kept}
     for row in rows:
-        if row.id not in kept_ids:
-            sign = (
-                "equal those of the speech" if row.span == speech.get(row.id) else "do not fit between its neighbours"
-            )
-            rejected.append(row.rejection(f"the row was never realigned: its times {sign}", failed=False))
+        if row.span == speech.get(row.id):
+            rejected.append(row.rejection("the row was never realigned: it has the speech's times", failed=False))
+        elif row.id not in kept_ids:
+            reason = "the times do not fit between the neighbouring rows, as in rows that were never realigned"
+            rejected.append(row.rejection(reason, failed=False))
     numbers = {_number(timed.row) for timed in kept}
     return [
         Timed(

@@ -138,7 +138,7 @@ def _open(path: Path, clock: FeatureClock) -> tuple[np.ndarray, FeatureClock]:
         array = np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError, SyntaxError, TokenError) as error:
         raise BadFileError(
-            f"{path.name} is not a whole array of numbers as numpy.save writes it, and pickles are never loaded: {error}"
+            f"{path.name} is not a whole array from numpy.save, and pickles are never loaded: {error}"
         ) from None
     # Extractors often leave axes of one for the batch or the pooled picture.
     rows = array.squeeze() if array.ndim > 2 else array

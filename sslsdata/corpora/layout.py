@@ -125,9 +125,9 @@ def _walk(top: Path, layout: Layout) -> Iterator[os.DirEntry[str]]:
                 continue
             seen.add((status.st_dev, status.st_ino))
             entries = _listing(folder)
-            inner = [entry for entry in entries if entry.is_dir()]
         except PermissionError:
             continue
+        inner = (entry for entry in entries if (Path(entry) if entry.is_symlink() else entry).is_dir())
         waiting.extend(Path(entry) for entry in inner if not re.fullmatch(layout.closed_folders, entry.name))
         if len(seen) + len(waiting) > MAX_FOLDERS:
             raise UsageError(f"{top} holds over {MAX_FOLDERS:,} folders. Give the folder of {layout.title} itself")

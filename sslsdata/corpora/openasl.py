@@ -5,13 +5,20 @@ The makers distribute a table of timed sentences and a box around the signer of 
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from sslsdata.captions.tables import Row, parse_seconds, read_table, read_text
-from sslsdata.corpora.annotations import Annotation, lost_cell, refuse_official_splits, restored_name, usable
+from sslsdata.corpora.annotations import (
+    Annotation,
+    by_recording,
+    lost_cell,
+    refuse_official_splits,
+    restored_name,
+    unlabelled_spans,
+    usable,
+)
 from sslsdata.corpora.chunks import Timed, chunk, max_frames, merged
 from sslsdata.corpora.corpus import Corpus, Measure
 from sslsdata.corpora.layout import Layout, find_files, find_tables, measure_recordings, no_tables
@@ -39,18 +46,15 @@ def read_openasl(root: Path, measure: Measure | None, *, max_seconds: float = 12
     annotations = read_annotations(root)["all"]
     boxes = _read_boxes(root)
     rejected: list[Rejection] = []
-    videos, unlabelled = defaultdict(list), defaultdict(list)
-    sound = {row.id: row for row in usable(annotations, rejected)}
-    for row in annotations:
-        if row.span and sound.get(row.id) is row:
-            videos[row.recording].append(Timed(row, row.span))
-        elif row.span and row.id not in sound:
-            unlabelled[row.recording].append(row.span)
-    recordings = measure_recordings(root, _LAYOUT, sorted(videos), measure) if measure else {}
-    parts = [
-        chunk(name, rows, recordings.get(name), split=split_of(name), longest=longest, unlabelled=unlabelled[name])
-        for name, rows in sorted(videos.items())
-    ]
+    sound = list(usable(annotations, rejected))
+    videos, unlabelled = by_recording(sound), unlabelled_spans(annotations, sound)
+    recordings = measure_recordings(root, _LAYOUT, videos, measure) if measure else {}
+    parts = []
+    for name, rows in videos.items():
+        timed = [Timed(row, row.span) for row in rows if row.span]
+        parts.append(
+            chunk(name, timed, recordings.get(name), split=split_of(name), longest=longest, unlabelled=unlabelled[name])
+        )
     corpus = merged(parts, rejected)
     return replace(corpus, pieces=tuple(_cropped(piece, boxes) for piece in corpus.pieces))
 
