@@ -1,4 +1,4 @@
-"""Results that can be computed again, one file for each key. A file that exists is whole."""
+"""Results that can be computed again, one file for each key."""
 
 import json
 from dataclasses import dataclass, fields
@@ -9,7 +9,7 @@ import numpy as np
 
 from sslsdata.segmentation.evidence import Evidence
 from sslsdata.segmentation.match import Match
-from sslsdata.store.files import replacing, write_text
+from sslsdata.store.files import replacing
 from sslsdata.store.workspace import Workspace
 
 
@@ -20,11 +20,15 @@ class Cache:
 
     def read(self, key: str) -> Any:
         """The JSON value stored under this key, or None."""
-        path = self._path(key, ".json")
-        return json.loads(path.read_bytes()) if path.is_file() else None
+        try:
+            return json.loads(self._path(key, ".json").read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
 
     def write(self, key: str, value: object) -> None:
-        write_text(self._path(key, ".json"), json.dumps(value))
+        # Waiting for the disk would cost more than most of these results do.
+        with replacing(self._path(key, ".json"), durable=False) as partial:
+            partial.write_text(json.dumps(value), encoding="utf-8")
 
     def read_evidence(self, key: str) -> Evidence | None:
         path = self._path(key, ".npz")

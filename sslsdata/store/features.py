@@ -67,3 +67,9 @@ def current_features(workspace: Workspace) -> FeatureStore:
             "or import your own with `sslsdata build-benchmark --features DIR`."
         )
     return FeatureStore(workspace, spec)
+
+
+def imported_features(workspace: Workspace) -> FeatureStore | None:
+    """The features that came with the corpus, if any did."""
+    spec = workspace.recall("imported", FeatureSpec)
+    return spec and FeatureStore(workspace, spec)

@@ -10,15 +10,19 @@ PARTIAL_SUFFIX = ".partial"
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path to write to, which takes the place of `path` if the block ends well."""
+def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """A temporary path to write to, which takes the place of `path` if the block ends well.
+
+    A file that is not `durable` is whole after a kill, but perhaps not after a power cut.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     # Two workers may do one task, when the first was wrongly thought dead.
     partial = path.with_name(f"{path.name}.{uuid4().hex[:8]}{PARTIAL_SUFFIX}")
     try:
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,14 +1,17 @@
 """rejected.parquet: all that was left out, and why. Each stage replaces its own rows."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
 import pyarrow as pa
 
+from sslsdata.outcome import counted
 from sslsdata.records import Piece, Rejection
 from sslsdata.store.parquet import read_rows, write_rows
 from sslsdata.store.workspace import Workspace
 
+_KINDS_SHOWN = 8
 _SCHEMA = pa.schema(
     {"video": pa.string(), "text": pa.string(), "reason": pa.string(), "failed": pa.bool_(), "stage": pa.string()}
 )
@@ -32,3 +35,23 @@ def write_rejected(workspace: Workspace, stage: str, rejections: Iterable[Reject
 def reject_piece(piece: Piece, reason: str, *, failed: bool = True) -> list[Rejection]:
     texts: list[str | None] = [sentence.text for sentence in piece.sentences]
     return [Rejection(piece.video, text, reason, failed) for text in texts or [None]]
+
+
+def describe_rejections(rejections: Sequence[Rejection]) -> list[str]:
+    """A few lines for the end of a run: failures first, then the most common kinds of reason."""
+    kinds: dict[tuple[bool, str], list[Rejection]] = {}
+    for row in rejections:
+        # Reasons differ in their names and numbers.
+        kind = re.sub(r"\S*[\d/_]\S*", "", row.reason.replace(row.video.rpartition("/")[2], "/"))
+        kinds.setdefault((row.failed, kind), []).append(row)
+    ranked = sorted(kinds.values(), key=lambda rows: (not rows[0].failed, -len(rows)))
+    lines = []
+    for rows in ranked[:_KINDS_SHOWN]:
+        others = len({row.video for row in rows}) - 1
+        videos = rows[0].video + (f" and {counted(others, 'other')}" if others else "")
+        sentences = sum(row.text is not None for row in rows)
+        count = f" ({counted(sentences, 'sentence')})" if sentences else ""
+        lines.append(f"  {'Failed' if rows[0].failed else 'Left out'}: {videos}{count}: {rows[0].reason}")
+    if len(ranked) > _KINDS_SHOWN:
+        lines.append(f"  And {counted(sum(map(len, ranked[_KINDS_SHOWN:])), 'more row')}, for other reasons.")
+    return lines

@@ -32,7 +32,7 @@ class Workspace:
     def exists(self) -> bool:
         return self._settings_path.is_file()
 
-    def shown(self, name: str = "") -> str:
+    def shown(self, name: str | Path = "") -> str:
         """A path of the workspace as a message should give it."""
         path, here = self.root / name, Path.cwd()
         return str(path.relative_to(here) if path.is_relative_to(here) else path)

@@ -1,0 +1,1 @@
+"""Commands that chain stages. The caller holds the workspace's lock."""

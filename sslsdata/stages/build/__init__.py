@@ -1,0 +1,1 @@
+"""Reads a corpus into pieces.parquet, and imports its features."""

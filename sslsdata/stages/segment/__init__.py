@@ -1,0 +1,1 @@
+"""Scores each piece, decodes it into spans and cuts the clips."""
