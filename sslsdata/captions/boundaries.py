@@ -12,10 +12,15 @@ from typing import Any
 
 _CLOSERS = "\"'”’»«“)\\]」』）》"
 _END = re.compile(
-    rf"(?:[.!?…‼⁇⁈⁉]++|(?<=[ά-ώ]);)[{_CLOSERS}]*+(?: »(?= |$))?(?= |$)"
+    rf"(?:(?<![.!?…])[.!?…‼⁇⁈⁉]++|(?<=[ά-ώ]);)[{_CLOSERS}]*+(?: »(?= |$))?(?= |$)"
     rf"|(?:[。！？｡।॥؟۔።፧։។៕။᠃᙮།\u037e]|(?<=[ぁ-鿿])[!?．])[。！？!?]*+[\"”’)」』）》]*+(?!と[言い思]|って)"
 )
 _OPENERS = " \"'“‘„«»([¿¡-–—"
+# With a capital, these words open a sentence, even after `plan B.` or after a title with no full stop.
+OPENING = re.compile(
+    r"(?:The|This|That|These|There|Here|It|He|She|We|They|You|His|Her|My|Our|And|But|So|Now|Then|Today|What|How|When|If)"
+    r"(?:['’][a-z]+)?,? [a-z]"
+)
 _GERMAN = re.compile(r"\b(?:und|der|das|ist|nicht|ein|eine|ich|wir|mit|auf|wird|für|von|im|es|gibt)\b")
 # Titles and the like that pysbd's lists lack, or that files without a language tag need.
 _NEVER_LAST = frozenset(["sra", "srta", "dra", "mme", "mlle", "hr", "fr", "dhr", "mevr", "dott", "bzw", "ggf", "vgl"])
@@ -78,6 +83,8 @@ def _ends_after_abbreviation(before: str, after: str, language: str) -> bool:
     word = before.rpartition(" ")[2].lstrip(_OPENERS).rstrip(".")
     if word.lower() in _NEVER_LAST or (len(word) == 1 and re.match(r" [^\W\d]\.", after)):
         return False
+    if len(word) == 1 and OPENING.match(after.lstrip()):
+        return True
     left, right = " ".join(before.split()[-3:]), " ".join(after.split()[:2])
     return all(_splits(left, right, code) for code in ({language, "en"} if word.istitle() else {language}))
 

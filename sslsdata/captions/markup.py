@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from html.entities import html5
@@ -20,7 +21,7 @@ _TAG = re.compile(
 )
 _LINE_BREAK = re.compile(r"(?i:<br ?/?>)|\\N")
 _ENTITY = re.compile(r"&(?:amp;)?(#?\w{1,30};)")
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\xad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\xad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 
 _BRACKETED = re.compile(
     r"(?<![A-Za-z0-9])\[[^\[\]]{0,200}\]:?|\[[^\W\d][^\[\]]{2,200}\]"
@@ -31,7 +32,8 @@ _SOUND = re.compile(
     r"(?:\w+ ){0,2}(?:music|applause|laugh(?:s|ing|ter)|chuckl(?:es|ing)|giggl(?:es|ing)|sigh(?:s|ing)|gasps"
     r"|cough(?:s|ing)|groans|sobs|sobbing|cheering|inaudible|indistinct|unintelligible|crosstalk|clears throat"
     r"|musik|applaus|beifall|gelächter|lacht|seufzt|musique|rires?|applaudissements|música|musica|risas|risos|aplausos"
-    r"|applausi|muziek|музыка|смех|аплодисменты|笑|笑い|拍手|音楽|音乐|掌声|笑声|음악|박수|웃음)(?: plays| playing| \w+ly)?",
+    r"|applausi|muziek|музыка|смех|аплодисменты"
+    r"|笑|笑い|拍手|音楽|音乐|掌声|笑声|음악|박수|웃음)(?: plays| playing| \w+ly)?",
     re.IGNORECASE,
 )
 _SENTENCE_END = tuple('.!?…。！？।؟"”')
@@ -44,6 +46,8 @@ def plain_lines(text: str) -> list[str]:
     """The lines of a cue that are not blank, without tags and entities."""
     text = _TAG.sub("", _LINE_BREAK.sub("\n", text))
     text = _INVISIBLE.sub("", _ENTITY.sub(_character, text))
+    # Times inside a cue follow its characters, which must not depend on how accents were typed.
+    text = unicodedata.normalize("NFC", text)
     return [" ".join(words) for line in text.split("\n") if (words := line.split())]
 
 

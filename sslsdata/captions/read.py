@@ -4,6 +4,7 @@ Lines of text, table rows and ELAN annotations are sentences already, and keep t
 Only subtitles are cleaned and regrouped.
 """
 
+import contextlib
 import itertools
 import re
 from pathlib import Path
@@ -21,6 +22,7 @@ from sslsdata.records import MAX_SENTENCES_PER_VIDEO
 TABLE_FORMATS = ("csv", "tsv")
 CAPTION_FORMATS = ("txt", "srt", "vtt", "ass", "ssa", "eaf", *TABLE_FORMATS)
 MAX_FILE_MEGABYTES = 50
+MAX_TABLE_MEGABYTES = 1000
 # Captions that appear word by word have a cue for each.
 MAX_CUES_PER_VIDEO = 10 * MAX_SENTENCES_PER_VIDEO
 
@@ -51,8 +53,7 @@ def read_captions(
     keep_cues: bool = False,
 ) -> list[Cue]:
     """The sentences of one video, in order, from a file that is not a table. Raises BadFileError if it has none."""
-    if path.exists() and path.stat().st_size > MAX_FILE_MEGABYTES * 1e6:
-        raise BadFileError(f"{path.name} is larger than {MAX_FILE_MEGABYTES} MB, the limit for one video's captions")
+    _check_size(path, MAX_FILE_MEGABYTES)
     if format_of(path) == "eaf":
         sentences = [cue for cue in read_annotations(path, tier) if cue.text]
     else:
@@ -69,6 +70,12 @@ def read_captions(
     return sentences
 
 
+def _check_size(path: Path, megabytes: int) -> None:
+    with contextlib.suppress(OSError):  # The reader names the cause.
+        if path.stat().st_size > megabytes * 1e6:
+            raise BadFileError(f"{path.name} is larger than {megabytes:,} MB, the limit for a caption file of its kind")
+
+
 def _subtitle_sentences(text: str, path: Path, *, language: str | None, keep_cues: bool) -> list[Cue]:
     if text.count("-->") + text.count("Dialogue:") > MAX_CUES_PER_VIDEO:
         raise BadFileError(f"{path.name} has more than {MAX_CUES_PER_VIDEO:,} cues, the limit for one video")
@@ -79,6 +86,7 @@ def _subtitle_sentences(text: str, path: Path, *, language: str | None, keep_cue
 
 def read_caption_table(path: Path, *, encoding: str | None = None) -> list[tuple[str | None, str | None, Cue]]:
     """The video cell, the language and the sentence of each row with text. The video is None without such a column."""
+    _check_size(path, MAX_TABLE_MEGABYTES)
     rows = read_table(path, required=_TEXT_COLUMN, optional=_OTHER_COLUMNS, encoding=encoding)
     return [(row.cells.get("video"), row["language"] or None, _cue(row, path)) for row in rows if row["text"]]
 

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from sslsdata.captions.boundaries import guess_language, sentence_ends
+from sslsdata.captions.boundaries import OPENING, guess_language, sentence_ends
 from sslsdata.captions.cues import Cue, is_unspaced, join_lines
 
 MAX_SILENCE_SECONDS = 3.0
@@ -13,12 +13,6 @@ MAX_SILENCE_SECONDS = 3.0
 MAX_SENTENCE_CHARACTERS = 500
 MAX_SENTENCE_SECONDS = 60.0
 MAX_CUES_WITHOUT_FULL_STOP = 3
-
-# With a capital, these words open a sentence, even if the cue before has no full stop, as a title has none.
-_OPENING = re.compile(
-    r"(?:The|This|That|These|There|Here|It|He|She|We|They|You|His|Her|My|Our|And|But|So|Now|Then|Today|What|How|When|If)"
-    r"(?:['’][a-z]+)?,? [a-z]"
-)
 
 
 def regroup(cues: Sequence[Cue], *, language: str | None = None) -> Iterator[Cue]:
@@ -39,7 +33,7 @@ def _passages(cues: Sequence[Cue]) -> Iterator[Sequence[Cue]]:
     first = 0
     for at, (before, cue) in enumerate(itertools.pairwise(cues), start=1):
         is_apart = not (before.seconds and cue.seconds) or cue.seconds[0] - before.seconds[1] > MAX_SILENCE_SECONDS
-        if is_apart or (before.text[-1].isalnum() and _OPENING.match(cue.text)):
+        if is_apart or (before.text[-1].isalnum() and OPENING.match(cue.text)):
             yield cues[first:at]
             first = at
     if cues:

@@ -35,7 +35,7 @@ def parse_blocks(text: str, name: str) -> list[Cue]:
         following = filled[position + 1] if position + 1 < len(filled) else index
         before_times = following != index and _is_timing(lines[following])
         opens_block = index == 0 or not lines[index - 1]
-        is_next_number = line == str(next_number)
+        is_next_number = line == str(next_number) and (next_number > 1 or not blocks)
         if _is_timing(line):
             blocks.append((_timing(line, where), []))
         elif before_times and following == index + 1 and (opens_block or is_next_number):
@@ -67,6 +67,7 @@ def _is_timing(line: str) -> bool:
 
 
 def _timing(line: str, where: str) -> Cue:
+    line = re.sub(r"(?<=:\d\d:\d\d):(?=\d{3})", ".", line)  # Some editors put a colon before the milliseconds.
     unjoined = _TIMES_WITHOUT_ARROW.fullmatch(line)
     sides = unjoined.groups() if unjoined else _ARROW.split(re.sub(r"(?<=\d[:,]) (?=\d)", "", line), maxsplit=1)
     try:

@@ -17,10 +17,13 @@ Columns = Mapping[str, Sequence[str]]
 
 DELIMITERS = "\t,;|"
 MAX_TITLE_ROWS = 50
+# On charset-normalizer's scale, short French or Spanish lines reach 0.5, and other alphabets misread start at 1.
+MAX_CHAOS = 0.6
 
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:[.,]\d+)?)")
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ’])\d{3}((?!\1)[.,]\d+)?")
+_TIME_COLUMN = re.compile("start|end|duration")
 _DECIMAL = re.compile(r"\d+([.,])\d+")
 
 
@@ -53,16 +56,18 @@ def read_text(path: Path, *, encoding: str | None = None) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise BadFileError(f"{path.name} cannot be read: {error.strerror}") from None
-    match = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=["utf_8", "utf_16", encoding or "cp1252"],
-        threshold=math.inf if encoding else 0.2,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None or "\0" in str(match):
+    allowed = ["utf_8", "utf_16", encoding or "cp1252"]
+    matches = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
+    # Bytes are not valid Unicode by chance, however odd the text looks.
+    match = min(matches, key=lambda match: not match.encoding.startswith("utf"), default=None)
+    if match is None or (not encoding and match.encoding == "cp1252" and match.chaos > MAX_CHAOS):
         raise BadFileError(
             f"{path.name} is not text in UTF-8, UTF-16 or {encoding or 'Windows-1252'}. "
             "Name its encoding with --encoding, such as --encoding cp1251"
+        )
+    if "\0" in str(match):
+        raise BadFileError(
+            f"{path.name} holds NUL characters. It is damaged or not text, or it needs --encoding utf-16-le"
         )
     # Files that were joined end to end have a byte-order mark inside.
     return re.sub(r"\r+\n?", "\n", str(match).replace("\ufeff", "")).rstrip("\x1a")
@@ -104,14 +109,18 @@ def read_table(
             cells = _with_text_rejoined(path, line, lines[line - 1], delimiter, len(header))
         if any(cells) and cells != header:
             records.append((line, {name: cells[at] if at < len(cells) else "" for name, at in positions.items()}))
-    marks = {
-        number[1]
-        for _, wanted in records
-        for cell in wanted.values()
-        if (number := _DECIMAL.fullmatch(cell)) and not _GROUPED.fullmatch(cell)
-    }
-    decimal_mark = marks.pop() if len(marks) == 1 else None
+    times = [cell for _, wanted in records for name, cell in wanted.items() if _TIME_COLUMN.search(name)]
+    decimal_mark = _decimal_mark(times, delimiter)
     return [Row(line, wanted, decimal_mark) for line, wanted in records]
+
+
+def _decimal_mark(times: list[str], delimiter: str) -> str | None:
+    numbers = [number for time in times if (number := _DECIMAL.fullmatch(time))]
+    marks = {number[1] for number in numbers if not _GROUPED.fullmatch(number[0])}
+    # Spreadsheets separate cells with semicolons in the countries that write a decimal comma.
+    if not marks and delimiter == ";":
+        marks = {number[1] for number in numbers}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _plain(heading: str) -> str:

@@ -46,15 +46,11 @@ def read_folder(
     options = _checked(root, options)
     is_folder = root.is_dir()
     listing = list_files(root if is_folder else root.parent, skip=skip, recursive=is_folder)
-    videos: dict[str, list[Path]] = defaultdict(list)
-    for file_name, path in listing.files.items():
-        if is_video(file_name):
-            videos[without_suffix(file_name)].append(path)
+    videos = _recordings(listing, feature_names)
     # The neighbours of a single video are known too, so that their captions are not taken for its own.
-    names = VideoNames(
-        [*videos, *feature_names] + ([] if is_folder else [root.stem]), root if is_folder else root.parent
-    )
-    videos = {name: [] for name in feature_names} | videos if is_folder else {root.stem: [root]}
+    names = VideoNames(videos, root) if is_folder else VideoNames([*videos, root.stem], root.parent)
+    if not is_folder:
+        videos = {root.stem: [root]}
     if not videos:
         raise UsageError(f"no videos in {root} or its subfolders. Looked for {', '.join(sorted(VIDEO_SUFFIXES))}")
 
@@ -118,11 +114,22 @@ def _checked(root: Path, options: CaptionOptions) -> CaptionOptions:
     return replace(options, caption_format=caption_format)
 
 
+def _recordings(listing: Listing, feature_names: Collection[str]) -> dict[str, list[Path]]:
+    """Each recording's video files. Features in `train/a.npy` and the video `a.mp4` are one recording."""
+    videos: dict[str, list[Path]] = defaultdict(list)
+    for file_name, path in listing.files.items():
+        if is_video(file_name):
+            videos[without_suffix(file_name)].append(path)
+    stems = {name.rpartition("/")[2] for name in videos}
+    return {name: [] for name in feature_names if name not in stems and name.rpartition("/")[2] not in videos} | videos
+
+
 def _find_sources(
     root: Path, listing: Listing, names: VideoNames, options: CaptionOptions, skip: Collection[Path]
 ) -> list[Source]:
     given = options.captions
     is_one_file = given is not None and not given.is_dir()
+    is_beside = given is None and (not root.is_dir() or any(map(is_video, listing.files)))
     if given is not None:
         listing = Listing({given.name: given}, {}) if is_one_file else list_files(given, skip=skip)
     formats = [options.caption_format] if options.caption_format else CAPTION_FORMATS
@@ -131,7 +138,7 @@ def _find_sources(
         for file_name, path in listing.files.items()
         if format_of(path) in formats
         for source in sources_in(
-            file_name, path, names, is_beside=given is None, language=options.language, encoding=options.encoding
+            file_name, path, names, is_beside=is_beside, language=options.language, encoding=options.encoding
         )
     ]
     if is_one_file and len(sources) == 1:
