@@ -38,7 +38,7 @@ def command(
     """
     from sslsdata.jobs.build import corpus_to_cut
     from sslsdata.jobs.segment import checkpoint_to_use, segment_corpus
-    from sslsdata.runner.workers import Workers, count_gpus
+    from sslsdata.runner.workers import choose_workers
     from sslsdata.stages.segment.options import SegmentOptions
     from sslsdata.store.workspace import Workspace
 
@@ -46,5 +46,7 @@ def command(
     with Workspace.at(workspace_path).locked(create=videos is not None) as workspace:
         corpus = corpus_to_cut(workspace, videos, given(options))
         # Counting GPUs loads torch, which the built-in scorer does without.
-        gpus = (gpus or 0) if ray else count_gpus(gpus) if gpus or checkpoint_to_use(workspace, cut) else 0
-        finish(segment_corpus(workspace, corpus, cut, Workers(processes, gpus, ray)))
+        workers = choose_workers(
+            processes=processes, gpus=gpus if gpus or checkpoint_to_use(workspace, cut) else 0, ray=ray
+        )
+        finish(segment_corpus(workspace, corpus, cut, workers))

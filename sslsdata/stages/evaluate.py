@@ -137,7 +137,8 @@ def _read_truth(path: Path, videos: set[str]) -> dict[str, list[Timed]]:
         raise UsageError(f"--truth {path}: {error}") from None
     if truth and videos and not truth.keys() & videos:
         raise UsageError(
-            f"No video of {path} is in the workspace. It names {next(iter(truth))!r}, and the workspace {min(videos)!r}."
+            f"No video of {path} is in the workspace. "
+            f"The table has names such as {next(iter(truth))!r}, and the workspace such as {min(videos)!r}."
         )
     return truth
 

@@ -34,7 +34,7 @@ def build_corpus(workspace: Workspace, options: BuildOptions, workers: Workers) 
     """Writes pieces.parquet. The outcome has no lines, since the callers tell of it in different ways."""
     options, scheme = options.checked(), LabelScheme.parse(options.labels)
     _require_outside(workspace, options)
-    corpus, recordings = _read(workspace, options, workers)
+    corpus, recordings = read_corpus(workspace, options, workers)
     _require_related(workspace, options, corpus)
     write_pieces(workspace, corpus.pieces, scheme)
     write_rejected(workspace, STAGE, corpus.rejected)
@@ -48,7 +48,7 @@ def build_corpus(workspace: Workspace, options: BuildOptions, workers: Workers) 
 def count_corpus(options: BuildOptions, workers: Workers) -> Outcome:
     options = options.checked()
     LabelScheme.parse(options.labels)
-    corpus, _ = _read(None, options, workers)
+    corpus, _ = read_corpus(None, options, workers)
     return Outcome((*describe_corpus(corpus, options), "This was a dry run: nothing was written."))
 
 
@@ -66,7 +66,7 @@ def describe_corpus(corpus: Corpus, options: BuildOptions) -> list[str]:
     return lines
 
 
-def _read(workspace: Workspace | None, options: BuildOptions, workers: Workers) -> tuple[Corpus, Recordings]:
+def read_corpus(workspace: Workspace | None, options: BuildOptions, workers: Workers) -> tuple[Corpus, Recordings]:
     features = find_features(options.features) if options.features else {}
     crop = parse_box(options.crop) if options.crop and options.crop not in ("auto", "none") else options.crop
     recordings = Recordings(workspace, workers, crop=crop, features=features, clock=_clock(options))

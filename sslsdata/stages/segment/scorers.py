@@ -39,7 +39,10 @@ class BuiltinScorer:
     """Motion and rest in the video, or change in the imported features of a piece that has no video."""
 
     features: FeatureSpec | None
-    label_scheme: LabelScheme = LabelScheme()
+
+    @property
+    def label_scheme(self) -> LabelScheme:
+        return LabelScheme()
 
     @property
     def prior(self) -> Prior:

@@ -1,0 +1,88 @@
+"""`run`: carries out a pipeline file, whose tables are the commands and whose keys are their options."""
+
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sslsdata.captions.tables import read_text
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.jobs.build import build_benchmark, corpus_to_cut
+from sslsdata.jobs.segment import segment_corpus
+from sslsdata.outcome import Outcome
+from sslsdata.runner.workers import Workers
+from sslsdata.stages.build.options import BuildOptions
+from sslsdata.stages.embed import embed_captions
+from sslsdata.stages.evaluate import EvaluateOptions, describe_evaluation, evaluate_pairs
+from sslsdata.stages.extract import ExtractOptions, extract_features
+from sslsdata.stages.report import write_report
+from sslsdata.stages.segment.options import SegmentOptions
+from sslsdata.store.options import from_table
+from sslsdata.store.workspace import Workspace
+from sslsdata.training.options import TrainOptions
+
+
+@dataclass(frozen=True)
+class EmbedOptions:
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Stages run in this order, and one without a table is left out. Paths count from the current folder."""
+
+    build_benchmark: BuildOptions | None = None
+    extract_features: ExtractOptions | None = None
+    embed_captions: EmbedOptions | None = None
+    train: TrainOptions | None = None
+    segment_corpus: SegmentOptions | None = None
+    evaluate: EvaluateOptions | None = None
+
+
+def read_pipeline(path: Path) -> Pipeline:
+    """Checks the whole file, so that a slip in its last table does not show only after a day's work."""
+    try:
+        tables = tomllib.loads(read_text(path))
+    except BadFileError as error:
+        raise UsageError(str(error)) from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f"{path} is not valid TOML: {error}. Put a path with backslashes in 'single quotes'."
+        ) from None
+    pipeline = from_table(Pipeline, tables, str(path))
+    if pipeline == Pipeline():
+        raise UsageError(f"{path} names no stage. Give it a table such as [build-benchmark] or [train].")
+    return pipeline
+
+
+def with_places(pipeline: Pipeline, *, root: Path | None, features: Path | None) -> Pipeline:
+    """Where a corpus lies differs from user to user, so the command line may say it."""
+    build = pipeline.build_benchmark
+    if not build:
+        if root or features:
+            raise UsageError("ROOT and --features are for a pipeline that has a [build-benchmark] table.")
+        return pipeline
+    build = replace(build, root=root or build.root, features=features or build.features)
+    return replace(pipeline, build_benchmark=build, extract_features=None if features else pipeline.extract_features)
+
+
+def run_pipeline(workspace: Workspace, pipeline: Pipeline, workers: Workers) -> Iterator[tuple[str, Outcome]]:
+    """Each stage's name and outcome, as it ends. Files that fail in one stage do not stop the next."""
+    if pipeline.build_benchmark:
+        yield "build-benchmark", build_benchmark(workspace, pipeline.build_benchmark, replace(workers, gpus=0))
+    if pipeline.extract_features:
+        yield "extract-features", extract_features(workspace, pipeline.extract_features, workers)
+    if pipeline.embed_captions:
+        yield "embed-captions", embed_captions(workspace, pipeline.embed_captions.model)
+    if pipeline.train:
+        from sslsdata.jobs.train import train
+
+        gpus = pipeline.train.gpus if pipeline.train.gpus is not None or workers.ray else workers.gpus
+        yield "train", train(workspace, replace(pipeline.train, gpus=gpus))
+    if pipeline.segment_corpus:
+        corpus = corpus_to_cut(workspace, None, {})
+        yield "segment-corpus", segment_corpus(workspace, corpus, pipeline.segment_corpus, workers)
+    if pipeline.evaluate:
+        evaluation = evaluate_pairs(workspace, pipeline.evaluate)
+        write_report(workspace)
+        yield "evaluate", Outcome(tuple(describe_evaluation(evaluation)))
