@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -15,6 +16,8 @@ _INPUT_OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dv",
     "protocol_whitelist": "file",
 }
+# PyAV 18 refuses a file whose title is not UTF-8 unless told otherwise. Later versions have no such option.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 def file_url(path: Path) -> str:
@@ -42,7 +45,7 @@ def _open_container(path: Path) -> InputContainer:
     try:
         if path.stat().st_size == 0:
             raise BadFileError("the video file is empty")
-        return av.open(file_url(path), container_options=_INPUT_OPTIONS, metadata_errors="replace")
+        return av.open(file_url(path), container_options=_INPUT_OPTIONS, **_LENIENT_TAGS)
     except OSError as error:
         raise BadFileError(f"the video is unreadable: {error.strerror}") from error
     except av.FFmpegError as error:

@@ -14,7 +14,7 @@ _EXAMPLE = "0.7,0.5,0.3,0.5 is the lower right corner"
 _ROUNDING = 0.011
 
 _BURSTS = 32
-_TICKS_IN_BURST = np.arange(0, 18, 3)
+_TICKS_IN_BURST = np.array([0, 1, 6, 7, 12, 13])  # pairs of neighbours
 _SAMPLE_PIXELS = 192 * 108
 
 

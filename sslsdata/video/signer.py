@@ -1,48 +1,52 @@
 """Finding the signer in short bursts of pictures.
 
-Three things tell a signer from a programme. Hands move in nearly every burst, in one place. They start and stop,
-while pans and tickers move steadily. And clothes and backdrop look the same from one burst to the next.
+Three things tell a signer from a programme. Hands move in most bursts, in one place. No shift of the picture
+explains their motion, as it does a pan, a ticker or a nodding head. And clothes and backdrop outlast the cuts.
 """
+
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
 
 from sslsdata.records import Box
 
+Region = tuple[slice, slice]
+
 _VISIBLE_CHANGE = 20  # of 255, in any colour
-_HAND_PIXELS = 7
-_BODY_PIXELS = 21
-_LEAST_ACTIVITY = 0.002
-_SHARE_OF_PEAK = 0.15
+_CELL_PIXELS = 3
+_CELLS_SHIFTED_TOGETHER = 5
+_LARGEST_SHIFT_PIXELS = 3
+_LEAST_ACTIVITY = 0.05
+_LEAST_STEADINESS = 0.3
+_SHARE_OF_PEAK = 0.25
 # Room around the hands' usual place, in multiples of its size: for the head, the lap and wide signs.
-_MARGIN_ABOVE, _MARGIN_BELOW, _MARGIN_BESIDE = 0.65, 0.5, 0.55
-_LARGE_SHARE = 0.3
-_NEARLY_ALL = 0.8
+_MARGIN_ABOVE, _MARGIN_BELOW, _MARGIN_BESIDE = 0.6, 0.55, 0.55
+_SMALL_SHARE, _LARGE_SHARE = 0.2, 0.7  # of the picture's area
 
 
 def locate_signer(bursts: np.ndarray) -> Box | None:
-    """`bursts` has the axes burst, picture, row, column, colour."""
+    """`bursts` has the axes burst, picture, row, column, colour. A burst's pictures are pairs of neighbours."""
+    height, width = (length // _CELL_PIXELS * _CELL_PIXELS for length in bursts.shape[2:4])
+    if min(height, width) < _CELL_PIXELS * _CELLS_SHIFTED_TOGETHER:
+        return None
+    bursts = bursts[:, :, :height, :width]
     steadiness = _steadiness(bursts[:, 0])
-    activity = np.median([_fitful_motion(burst) for burst in bursts], axis=0)
-    score = activity * ndimage.uniform_filter(steadiness, _BODY_PIXELS) ** 2
-    if score.max() < _LEAST_ACTIVITY:
+    hands = _find_hands(bursts, steadiness)
+    if hands is None:
         return None
-    regions, count = ndimage.label(score > _SHARE_OF_PEAK * score.max())
-    strongest = ndimage.sum_labels(score**2, regions, range(1, count + 1)).argmax()
-    rows, columns = ndimage.find_objects(regions)[strongest]
-    reach = max(rows.stop - rows.start, columns.stop - columns.start)
-    is_steady = steadiness > 0.7
-    top, bottom = _edges(is_steady[:, columns].mean(axis=1), rows, reach * _MARGIN_ABOVE, reach * _MARGIN_BELOW)
-    left, right = _edges(is_steady[rows].mean(axis=0), columns, reach * _MARGIN_BESIDE, reach * _MARGIN_BESIDE)
-    height, width = score.shape
-    box = Box(left / width, top / height, (right - left) / width, (bottom - top) / height)
-    outside = np.ones(score.shape, bool)
-    outside[top:bottom, left:right] = False
-    if box.width * box.height > _NEARLY_ALL:
+    inset = _inset_around(hands, steadiness)
+    rows, columns = region = inset or _body_around(hands, steadiness.shape)
+    box = Box(columns.start / width, rows.start / height, _length(columns) / width, _length(rows) / height)
+    if box.width * box.height > _LARGE_SHARE:
         return None
-    # With nothing to leave out but a backdrop, a crop could only lose a wide sign that the bursts missed.
+    outside = np.ones(steadiness.shape, bool)
+    outside[region] = False
     is_alone = steadiness[outside].mean() > 0.98
-    return None if is_alone and box.width * box.height > _LARGE_SHARE else box
+    is_central = abs((hands[1].start + hands[1].stop) / 2 / width - 0.5) < 0.15
+    # Where the picture is the signer's own, a crop gains little and could lose a wide sign that the bursts missed.
+    fills_picture = not inset and (is_central or (is_alone and box.width * box.height > _SMALL_SHARE))
+    return None if fills_picture else box
 
 
 def _steadiness(pictures: np.ndarray) -> np.ndarray:
@@ -51,25 +55,89 @@ def _steadiness(pictures: np.ndarray) -> np.ndarray:
     return (distance < _VISIBLE_CHANGE).mean(axis=0)
 
 
-def _fitful_motion(burst: np.ndarray) -> np.ndarray:
-    """How much the motion near each pixel varies within a burst."""
-    before, after = burst[:-1], burst[1:].astype(np.int16)
-    # A colour that was already next door is a sway or a shake, as of a talking head.
-    low, high = (extreme(before, (1, 3, 3, 1)) for extreme in (ndimage.minimum_filter, ndimage.maximum_filter))
-    moved = np.maximum(low - after, after - high).max(axis=-1) > _VISIBLE_CHANGE
-    motion = ndimage.uniform_filter(moved.astype(np.float32), (1, _HAND_PIXELS, _HAND_PIXELS))
-    return ndimage.uniform_filter(motion.std(axis=0), _HAND_PIXELS)
+def _find_hands(bursts: np.ndarray, steadiness: np.ndarray) -> Region | None:
+    """Where the hands usually are."""
+    gray = ndimage.gaussian_filter(bursts.mean(axis=-1, dtype=np.float32), (0, 0, 0.7, 0.7))
+    gray[:, :, _tickers(gray)] = 0
+    activity = np.median([_unexplained_motion(burst) for burst in gray], axis=0)
+    activity = ndimage.gaussian_filter(activity.repeat(_CELL_PIXELS, 0).repeat(_CELL_PIXELS, 1), _CELL_PIXELS / 2)
+    steadiness = ndimage.uniform_filter(steadiness, _CELL_PIXELS * _CELLS_SHIFTED_TOGETHER)
+    # Where two people move alike, the interpreter is the one at the side.
+    off_centre = 1 + 2 * np.abs(np.linspace(-1, 1, steadiness.shape[1]))
+    peak = np.unravel_index((activity * steadiness * off_centre).argmax(), activity.shape)
+    if activity[peak] < _LEAST_ACTIVITY or steadiness[peak] < _LEAST_STEADINESS:
+        return None
+    regions, _ = ndimage.label(activity > _SHARE_OF_PEAK * activity[peak])
+    hill = np.where(regions == regions[peak], activity / activity[peak], 0)
+    return _slopes(hill.max(axis=1), int(peak[0])), _slopes(hill.max(axis=0), int(peak[1]))
 
 
-def _edges(steady_share: np.ndarray, hands: slice, before: float, after: float) -> tuple[int, int]:
-    """The box's two sides along one axis."""
-    start = hands.start - _extent(steady_share[: hands.start][::-1], round(before))
-    return start, hands.stop + _extent(steady_share[hands.stop :], round(after))
+def _slopes(heights: np.ndarray, peak: int) -> slice:
+    """The stretch around a peak of height 1, down to its foot or to a deep valley before another person."""
+
+    def reach(outwards: np.ndarray) -> int:
+        following = np.append(outwards[1:], 0)
+        return int(((following == 0) | ((outwards < 0.5) & (following > outwards))).argmax())
+
+    return slice(peak - reach(heights[peak::-1]), peak + reach(heights[peak:]) + 1)
 
 
-def _extent(steady_share: np.ndarray, margin: int) -> int:
-    """How far to go outwards: to the border of an inset, where a steady backdrop ends at once, or else `margin`."""
-    for distance in range(1, min(margin * 3 // 2, len(steady_share) - 2)):
-        if steady_share[distance - 1] > 0.7 and steady_share[distance + 1 : distance + 4].max() < 0.2:
-            return distance + int(steady_share[distance] > 0.5)
-    return min(margin, len(steady_share))
+def _tickers(gray: np.ndarray) -> np.ndarray:
+    """The pixels whose changes, all through the video, one and the same sideways shift explains."""
+    before, after = gray[:, 0], gray[:, 1]
+    changes = [
+        ndimage.uniform_filter(np.abs(after - np.roll(before, shift, axis=-1)).mean(axis=0), (1, 15))
+        for shift in range(-2 * _LARGEST_SHIFT_PIXELS, 2 * _LARGEST_SHIFT_PIXELS + 1)
+    ]
+    scrolls = np.min(changes, axis=0) < 0.7 * changes[len(changes) // 2] - 0.5
+    return ndimage.binary_dilation(scrolls, np.ones((3, 15)))
+
+
+def _unexplained_motion(burst: np.ndarray) -> np.ndarray:
+    """For each cell, the change between pictures that is left after the best shift of its surroundings."""
+    before, after = burst[0::2], burst[1::2]
+    reach, (_, height, width) = _LARGEST_SHIFT_PIXELS, before.shape
+    padded = np.pad(before, ((0, 0), (reach, reach), (reach, reach)), mode="edge")
+    changes = [
+        _around_cells(np.abs(after - padded[:, y : y + height, x : x + width]))
+        for y, x in product(range(2 * reach + 1), repeat=2)
+    ]
+    unshifted = changes[len(changes) // 2]
+    # Whole-pixel shifts leave some of a rigid motion, and noise is left everywhere.
+    left = np.min(changes, axis=0) - 0.4 * unshifted
+    left -= np.quantile(left, 0.1, axis=(1, 2), keepdims=True).clip(0)
+    return left.clip(0).mean(axis=0)
+
+
+def _around_cells(change: np.ndarray) -> np.ndarray:
+    rows = sum(change[:, start::_CELL_PIXELS] for start in range(_CELL_PIXELS))
+    cells = sum(rows[:, :, start::_CELL_PIXELS] for start in range(_CELL_PIXELS)) / _CELL_PIXELS**2
+    return ndimage.uniform_filter(cells, (1, _CELLS_SHIFTED_TOGETHER, _CELLS_SHIFTED_TOGETHER))
+
+
+def _inset_around(hands: Region, steadiness: np.ndarray) -> Region | None:
+    """The steady rectangle in which the hands move, if the programme changes around it."""
+    regions, _ = ndimage.label(ndimage.binary_opening(steadiness > 0.8, np.ones((3, 3))))
+    y, x = ((side.start + side.stop) // 2 for side in hands)
+    for label, (rows, columns) in enumerate(ndimage.find_objects(regions), 1):
+        backdrop = regions[rows, columns] == label
+        holds_hands = rows.start < y < rows.stop and columns.start < x < columns.stop
+        # The body may cover the lower edge, but the backdrop shows along the other three.
+        is_framed = min(backdrop[1].mean(), backdrop[:, 1].mean(), backdrop[:, -2].mean()) > 0.6
+        if holds_hands and is_framed and backdrop.size < _LARGE_SHARE * steadiness.size:
+            return rows, columns
+    return None
+
+
+def _body_around(hands: Region, shape: tuple[int, ...]) -> Region:
+    rows, columns = hands
+    size = max(_length(rows), _length(columns))
+    above, below, beside = (round(size * margin) for margin in (_MARGIN_ABOVE, _MARGIN_BELOW, _MARGIN_BESIDE))
+    return (
+        slice(max(rows.start - above, 0), min(rows.stop + below, shape[0])),
+        slice(max(columns.start - beside, 0), min(columns.stop + beside, shape[1])),
+    )
+
+
+def _length(side: slice) -> int:
+    return side.stop - side.start

@@ -96,7 +96,9 @@ def _file_timeline(path: Path, version: tuple[int, ...]) -> Timeline:
         pts = np.unique(packets.pts[shown])
         if not len(pts):
             raise BadFileError("the video is damaged: its pictures have no timestamps")
-        keys = np.searchsorted(pts, packets.pts[shown & packets.is_key & in_order])
+        # MPEG program streams stamp only some pictures, and after a seek the others get different times.
+        can_seek = in_order and container.format.name not in ("mpeg", "mpegvideo")
+        keys = np.searchsorted(pts, packets.pts[shown & packets.is_key & can_seek])
         times = _times(pts - pts[0], packets.last_duration, time_base, rate)
         _check_length(times[-1] / UNITS_PER_SECOND)
         return Timeline(
