@@ -1,7 +1,7 @@
 """A row of a public corpus's table, whichever corpus it is from."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from sslsdata.errors import UsageError
@@ -53,22 +53,25 @@ def lost_cell(column: str, cell: str) -> str:
     )
 
 
-def usable(annotations: Iterable[Annotation], rejected: list[Rejection]) -> Iterator[Annotation]:
+def usable(annotations: Sequence[Annotation], rejected: list[Rejection]) -> list[Annotation]:
     """The sound rows, once each. The others are added to `rejected`."""
-    first_rows: dict[str, Annotation] = {}
+    if not annotations:
+        raise UsageError("The corpus's tables have a header and no rows. Take them from the download again")
+    sound: dict[str, Annotation] = {}
     for annotation in annotations:
-        if annotation.fault:
+        if not annotation.text:
+            rejected.append(annotation.rejection("the row has no sentence", failed=False))
+        elif annotation.fault:
             rejected.append(annotation.rejection(annotation.fault, failed=True))
         elif annotation.text.startswith(_FORMULA_ERRORS):
             rejected.append(annotation.rejection("a spreadsheet took the sentence for a formula", failed=True))
-        elif not annotation.text:
-            rejected.append(annotation.rejection("the row has no sentence", failed=False))
-        elif (first := first_rows.setdefault(annotation.id, annotation)) is annotation:
-            yield annotation
+        elif (first := sound.get(annotation.id)) is None:
+            sound[annotation.id] = annotation
         elif replace(annotation, place=first.place) == first:
             rejected.append(annotation.rejection(f"the row repeats {first.place}", failed=False))
         else:
             rejected.append(annotation.rejection(f"{first.place} has the same name and other content", failed=True))
+    return list(sound.values())
 
 
 def by_recording(rows: Iterable[Annotation]) -> dict[str, list[Annotation]]:

@@ -153,7 +153,7 @@ def _partition(edges: list[int], longest: int) -> list[tuple[int, int]]:
     """Pairs of positions in `edges`: the fewest pieces that fit, and of those the most even."""
     best = [(0, 0, 0)]  # For each edge: pieces so far, the sum of their squared lengths, and the edge before.
     for last in range(1, len(edges)):
-        options = []
+        options: list[tuple[int, int, int]] = []
         for first in range(last - 1, -1, -1):
             length = edges[last] - edges[first]
             if length > longest and options:

@@ -7,6 +7,7 @@ true, and some rows of the realigned tables still have their speech times.
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from sslsdata.captions.tables import NoHeaderError, Row, read_table
@@ -50,13 +51,28 @@ _REQUIRED = {
 _OPTIONAL = {"realigned": ["START_REALIGNED"]}
 
 
+@dataclass(frozen=True, slots=True)
+class _Chain:
+    """Rows of one video that agree on their order, and the frames that they cover."""
+
+    frames: int
+    rows: tuple[Timed, ...]
+
+    def followed_by(self, row: Timed) -> "_Chain":
+        start = max(row.span.start, self.rows[-1].span.end) if self.rows else row.span.start
+        return _Chain(self.frames + row.span.end - start, (*self.rows, row))
+
+    def merit(self) -> tuple[int, int]:
+        return self.frames, len(self.rows)
+
+
 def read_how2sign(root: Path, measure: Measure | None, *, max_seconds: float = 120, splits: str = "hash") -> Corpus:
     """Chunk the whole videos into pieces. With no `measure`, every video is taken to be there and long enough."""
     check_choice("splits", splits, SPLIT_METHODS)
     longest = max_frames(max_seconds)
     rejected: list[Rejection] = []
     annotations = [row for table in read_annotations(root).values() for row in table]
-    sound = list(usable(annotations, rejected))
+    sound = usable(annotations, rejected)
     videos, unlabelled = by_recording(sound), unlabelled_spans(annotations, sound)
     speech = _speech_times(root)
     recordings = measure_recordings(root, _LAYOUT, videos, measure) if measure else {}
@@ -154,21 +170,18 @@ def _realigned(rows: list[Annotation], speech: Mapping[str, Span | None], reject
     ]
 
 
-def _in_order(rows: list[Timed]) -> list[Timed]:
+def _in_order(rows: list[Timed]) -> tuple[Timed, ...]:
     """Of the subsets whose times rise with the transcript, the one that covers most of the video.
 
     Signing runs later than speech, so a row that kept its speech time lies on top of earlier sentences.
     """
-    best: list[tuple[int, list[Timed]]] = []
+    chains = [_Chain(0, ())]
     for row in rows:
-        options = [(row.span.length, [])] + [
-            (covered + row.span.end - max(row.span.start, chain[-1].span.end), chain)
-            for covered, chain in best
-            if _may_follow(chain[-1].span, row.span)
+        extended = [
+            chain.followed_by(row) for chain in chains if not chain.rows or _may_follow(chain.rows[-1].span, row.span)
         ]
-        covered, chain = max(options, key=lambda option: (option[0], len(option[1])))
-        best.append((covered, [*chain, row]))
-    return max(best, key=lambda option: (option[0], len(option[1])))[1] if best else []
+        chains.append(max(extended, key=_Chain.merit))
+    return max(chains, key=_Chain.merit).rows
 
 
 def _may_follow(before: Span, after: Span) -> bool:

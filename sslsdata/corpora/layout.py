@@ -136,7 +136,7 @@ def _walk(top: Path, layout: Layout) -> Iterator[os.DirEntry[str]]:
 
 def _listing(folder: Path) -> list[os.DirEntry[str]]:
     """A folder's entries by name, or none for a folder of frames, of which a corpus has millions."""
-    entries = []
+    entries: list[os.DirEntry[str]] = []
     frames_in_a_row = 0
     with os.scandir(folder) as listing:
         for entry in listing:

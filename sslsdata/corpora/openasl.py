@@ -28,6 +28,7 @@ from sslsdata.records import Box, Piece, Rejection, Span
 
 Corners = tuple[float, float, float, float]
 
+_OFFICIAL_SPLITS = {"train": "train", "valid": "dev", "val": "dev", "dev": "dev", "test": "test"}
 _TIME = r"\d\d:\d\d:\d\d\.\d{3}"
 _SENTENCE_NAME = re.compile(rf"(?P<video>.+)-(?P<start>{_TIME})-(?P<end>{_TIME})")
 _LAYOUT = Layout(
@@ -46,7 +47,7 @@ def read_openasl(root: Path, measure: Measure | None, *, max_seconds: float = 12
     annotations = read_annotations(root)["all"]
     boxes = _read_boxes(root)
     rejected: list[Rejection] = []
-    sound = list(usable(annotations, rejected))
+    sound = usable(annotations, rejected)
     videos, unlabelled = by_recording(sound), unlabelled_spans(annotations, sound)
     recordings = measure_recordings(root, _LAYOUT, videos, measure) if measure else {}
     parts = []
@@ -83,7 +84,7 @@ def _annotation(row: Row, path: Path) -> Annotation:
         recording=video or row["video"],
         text=row["text"],
         place=f"{path.name}, line {row.line}",
-        official_split={"valid": "dev"}.get(row["split"], row["split"]) or None,
+        official_split=_OFFICIAL_SPLITS.get(row["split"].lower()),
         span=span,
         gloss=row["gloss"] or None,
         fault=fault,
@@ -116,7 +117,7 @@ def _read_boxes(root: Path) -> dict[str, Corners]:
 
 def _cropped(piece: Piece, boxes: Mapping[str, Corners]) -> Piece:
     """One box around those of all the sentences, since a crop that changed with them would show their edges."""
-    known = [boxes[sentence.id] for sentence in piece.sentences if sentence.id in boxes]
+    known = [boxes[sentence.id] for sentence in piece.sentences if sentence.id and sentence.id in boxes]
     if not known:
         return piece
     lefts, tops, rights, bottoms = zip(*known, strict=True)

@@ -41,7 +41,7 @@ def read_phoenix(root: Path, measure: Measure | None, *, grouping: str = "run", 
     check_choice("grouping", grouping, GROUPINGS)
     refuse_official_splits(splits, _LAYOUT.title, "broadcast")
     rejected: list[Rejection] = []
-    rows = list(usable((row for table in read_annotations(root).values() for row in table), rejected))
+    rows = usable([row for table in read_annotations(root).values() for row in table], rejected)
     names = [row.id for row in rows]
     recordings = (
         measure_recordings(root, _LAYOUT, names, measure) if measure else {n: Clip(n, Span(0, 0)) for n in names}

@@ -3,8 +3,10 @@
 import csv
 
 from sslsdata.errors import BadFileError
-from sslsdata.records import Clip, File, Span
+from sslsdata.records import Clip, File, Span, clips_within
 from sslsdata.video.probe import probe
+from sslsdata.video.read import read_frames
+from tests.numbered_videos import read_number
 
 HOW2SIGN_HEADER = [
     "VIDEO_ID",
@@ -75,6 +77,22 @@ def lasting(seconds):
 
 def sentences_of(corpus):
     return [sentence for piece in corpus.pieces for sentence in piece.sentences]
+
+
+def numbers_under(piece, sentence):
+    """The numbers that the pictures show during a sentence's label."""
+    frames = read_frames(list(clips_within(piece.clips, sentence.label)), size=(64, 48), pixel_format="gray")
+    return [read_number(frame) for frame in frames]
+
+
+def assert_labels_show(corpus, times, rate):
+    """Each label lasts as long as its row says, and each tick shows a picture of that very moment."""
+    assert [sentence.index for sentence in sentences_of(corpus)] == list(range(len(times)))
+    for piece in corpus.pieces:
+        for sentence in piece.sentences:
+            shown, (start, end) = numbers_under(piece, sentence), times[sentence.index]
+            assert len(shown) == round((end - start) * 25)
+            assert all(abs(number - (start + tick / 25) * rate) < 1 for tick, number in enumerate(shown))
 
 
 def labels_in_seconds(corpus):

@@ -6,10 +6,9 @@ import pytest
 from sslsdata.corpora.how2sign import read_how2sign
 from sslsdata.corpora.statistics import SplitStatistics, table_one
 from sslsdata.errors import UsageError
-from sslsdata.records import clips_within
-from sslsdata.video.read import read_frames
 from tests.corpora.miniatures import (
     HOW2SIGN_HEADER,
+    assert_labels_show,
     how2sign_rows,
     labels_in_seconds,
     lasting,
@@ -18,7 +17,7 @@ from tests.corpora.miniatures import (
     write_how2sign_table,
     write_table,
 )
-from tests.numbered_videos import read_number, write_numbered_video
+from tests.numbered_videos import write_numbered_video
 
 SOURCE = "-aB_3-cdEfg"
 TEXT = "sentence_level/val/text/en/raw_text"
@@ -38,15 +37,8 @@ def test_labels_sit_on_the_right_pictures(tmp_path, rate):
     write_numbered_video(tmp_path / VIDEOS / f"{SOURCE}-5-rgb_front.mp4", int(12 * rate), rate=rate)
     corpus = read_how2sign(tmp_path, measure_videos, max_seconds=6.5)
     assert len(corpus.pieces) == 2
-    assert [sentence.index for sentence in sentences_of(corpus)] == [0, 1, 2]
-    for piece in corpus.pieces:
-        for sentence in piece.sentences:
-            frames = read_frames(list(clips_within(piece.clips, sentence.label)), size=(64, 48), pixel_format="gray")
-            shown = [read_number(frame) for frame in frames]
-            start, end = times[sentence.index]
-            assert len(shown) == round((end - start) * 25)
-            assert all(abs(number - (start + tick / 25) * rate) < 1 for tick, number in enumerate(shown))
-            assert (sentence.cue, sentence.signer, sentence.official_split) == (None, "5", "dev")
+    assert_labels_show(corpus, times, rate)
+    assert {(each.cue, each.signer, each.official_split) for each in sentences_of(corpus)} == {(None, "5", "dev")}
     for level in (VIDEOS, f"{TEXT}/re_aligned", "video_level"):
         assert read_how2sign(tmp_path / level, measure_videos, max_seconds=6.5) == corpus
 

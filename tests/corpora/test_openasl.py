@@ -6,10 +6,15 @@ import pytest
 
 from sslsdata.corpora.openasl import read_openasl
 from sslsdata.errors import BadFileError, UsageError
-from sslsdata.records import clips_within
-from sslsdata.video.read import read_frames
-from tests.corpora.miniatures import labels_in_seconds, measure_videos, openasl_rows, sentences_of, write_openasl_table
-from tests.numbered_videos import read_number, write_numbered_video
+from tests.corpora.miniatures import (
+    assert_labels_show,
+    labels_in_seconds,
+    measure_videos,
+    openasl_rows,
+    sentences_of,
+    write_openasl_table,
+)
+from tests.numbered_videos import write_numbered_video
 
 VIDEO = "-x9_Yz-01Ab"
 
@@ -23,14 +28,8 @@ def test_labels_sit_on_the_right_pictures(tmp_path, rate):
     corpus = read_openasl(tmp_path, measure_videos)
     assert [len(piece.sentences) for piece in corpus.pieces] == [1, 2]
     assert [(row.video, row.text, row.failed) for row in corpus.rejected] == [("leftYouTube", "News item 0.", True)]
-    for piece in corpus.pieces:
-        for sentence in piece.sentences:
-            frames = read_frames(list(clips_within(piece.clips, sentence.label)), size=(64, 48), pixel_format="gray")
-            shown = [read_number(frame) for frame in frames]
-            start, end = times[sentence.index]
-            assert len(shown) == round((end - start) * 25)
-            assert all(abs(number - (start + tick / 25) * rate) < 1 for tick, number in enumerate(shown))
-            assert (sentence.cue, sentence.official_split) == (None, "dev")
+    assert_labels_show(corpus, times, rate)
+    assert {(each.cue, each.official_split) for each in sentences_of(corpus)} == {(None, "dev")}
     for level in ("OpenASL/data", "OpenASL/raw-video"):
         assert read_openasl(tmp_path / level, measure_videos) == corpus
 
@@ -79,6 +78,9 @@ def test_wrong_calls_say_why(tmp_path):
         read_openasl(tmp_path, None)
     with pytest.raises(UsageError, match="by sentence"):
         read_openasl(tmp_path, None, splits="official")
+    write_openasl_table(tmp_path, [])
+    with pytest.raises(UsageError, match="no rows"):
+        read_openasl(tmp_path, None)
 
 
 def test_every_row_of_the_real_slice_is_accounted_for(shared):

@@ -6,10 +6,8 @@ import pytest
 from sslsdata.corpora.phoenix import read_phoenix
 from sslsdata.corpora.statistics import table_one
 from sslsdata.errors import UsageError
-from sslsdata.records import clips_within
-from sslsdata.video.read import read_frames
-from tests.corpora.miniatures import lasting, measure_videos, sentences_of, write_phoenix_table
-from tests.numbered_videos import read_number, write_numbered_folder, write_numbered_video
+from tests.corpora.miniatures import lasting, measure_videos, numbers_under, sentences_of, write_phoenix_table
+from tests.numbered_videos import write_numbered_folder, write_numbered_video
 
 EARLY, LATE = "03March_2031_Monday_heute", "03March_2031_Monday_tagesschau"
 RELEASE = "PHOENIX-2014-T-release-v3/PHOENIX-2014-T"
@@ -33,8 +31,7 @@ def release(tmp_path_factory):
 def test_labels_cover_exactly_the_pictures_of_their_clips(release):
     piece = read_phoenix(release, measure_videos).pieces[0]
     for sentence, number in zip(piece.sentences, (9, 10, 11), strict=True):
-        frames = read_frames(list(clips_within(piece.clips, sentence.label)), size=(64, 48), pixel_format="gray")
-        assert [read_number(frame) for frame in frames] == list(range(100 * number, 101 * number))
+        assert numbers_under(piece, sentence) == list(range(100 * number, 101 * number))
     assert [(each.index, each.official_split) for each in piece.sentences] == [(0, "train"), (1, "dev"), (2, "train")]
     assert {(each.signer, each.gloss, each.cue) for each in piece.sentences} == {("Signer03", "WIND STARK", None)}
 
