@@ -10,8 +10,6 @@ from sslsdata.runner.workers import Failure, Seat
 T = TypeVar("T")
 R = TypeVar("R")
 
-MAX_WORKER_DEATHS = 3
-
 
 def attempt(body: Callable[[T, Seat], R], task: T, seat: Seat) -> R | Failure | SslsdataError:
     """The body's result, a Failure of this task alone, or the error that must stop the whole run.
@@ -30,10 +28,6 @@ def attempt(body: Callable[[T, Seat], R], task: T, seat: Seat) -> R | Failure | 
         if isinstance(error, SslsdataError):
             return error
         return Failure(f"unexpected {type(error).__name__}: {error}")
-
-
-def deadly_task(detail: str) -> Failure:
-    return Failure(f"its worker died {MAX_WORKER_DEATHS} times ({detail}); if memory ran out, use fewer workers")
 
 
 def _full_disk(error: BaseException | None) -> OSError | None:

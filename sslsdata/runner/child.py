@@ -44,6 +44,7 @@ def _serve() -> None:
     threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
     try:
         body, seat = pickle.loads(inbox.get())
+        send(answers, None)
         while True:
             send(answers, attempt(body, pickle.loads(inbox.get()), seat))
     except (SystemExit, BrokenPipeError):

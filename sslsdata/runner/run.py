@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from sslsdata.errors import SslsdataError
 from sslsdata.runner.attempt import R, T, attempt
-from sslsdata.runner.processes import run_in_processes
+from sslsdata.runner.cluster import RayWorker, cluster_seats, connect
+from sslsdata.runner.processes import ProcessWorker
+from sslsdata.runner.schedule import schedule
 from sslsdata.runner.workers import Failure, Seat, Workers, assign_seats
 
 
@@ -29,7 +32,10 @@ def run_tasks(body: Callable[[T, Seat], R], tasks: Sequence[T], workers: Workers
 def _answers(
     body: Callable[[T, Seat], R], tasks: Sequence[T], workers: Workers
 ) -> Generator[tuple[T, Any], None, None]:
+    if workers.ray:
+        connect(workers.ray)
+        return schedule(partial(RayWorker, workers.ray, body), cluster_seats(workers, tasks=len(tasks)), tasks)
     seats = assign_seats(workers, tasks=len(tasks))
     if len(seats) > 1:
-        return run_in_processes(body, tasks, seats)
+        return schedule(partial(ProcessWorker, body), seats, tasks)
     return ((task, attempt(body, task, seats[0])) for task in tasks)

@@ -9,17 +9,18 @@ from pathlib import Path
 from sslsdata.errors import UsageError
 
 CGROUP_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
+LOCAL_RAY = "local"
 
 
 @dataclass(frozen=True)
 class Workers:
     """Where tasks run: on the Ray cluster at `ray`, else one worker on each of `gpus` GPUs, else in `processes`.
 
-    `processes=None` means one for each usable core.
+    `processes=None` means one for each usable core, and `gpus=None` all the GPUs that there are, which may be none.
     """
 
     processes: int | None = None
-    gpus: int = 0
+    gpus: int | None = 0
     ray: str | None = None
 
 
@@ -66,11 +67,21 @@ def count_gpus(requested: int | None) -> int:
     return requested
 
 
+def choose_workers(*, processes: int | None, gpus: int | None, ray: str | None) -> Workers:
+    """From a command's options. Too many GPUs are refused before any work, except on a cluster not yet joined."""
+    if gpus and ray in (None, LOCAL_RAY):
+        count_gpus(gpus)
+    return Workers(processes, gpus, ray)
+
+
 def assign_seats(workers: Workers, *, tasks: int) -> list[Seat]:
     """One seat for each worker of this machine, and never more than there are tasks. The cores are shared out."""
     cores = usable_cores()
-    if workers.gpus:
-        devices = [f"cuda:{number}" for number in range(min(workers.gpus, tasks))]
+    if gpus := count_gpus(None) if workers.gpus is None else workers.gpus:
+        devices = [f"cuda:{number}" for number in range(min(gpus, tasks))]
     else:
         devices = ["cpu"] * min(workers.processes or cores, tasks)
-    return [Seat(device, max(1, cores // len(devices))) for device in devices]
+    threads = cores // len(devices)
+    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        threads = min(threads, int(limit))
+    return [Seat(device, max(1, threads)) for device in devices]

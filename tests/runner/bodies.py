@@ -36,6 +36,10 @@ def act(task, seat):
 
 
 def describe_worker(task, seat):
+    """Waits until so many workers have come to the folder, so that the first to start cannot take every task."""
+    folder, workers = task
+    (folder / str(os.getpid())).touch()
+    wait_until(lambda: len(list(folder.iterdir())) >= workers)
     return seat, os.getpid(), os.environ.get("OMP_NUM_THREADS")
 
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,8 +10,9 @@ import pytest
 
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.runner import workers as workers_module
+from sslsdata.runner.cluster import seats_on
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers, assign_seats, count_gpus, usable_cores
+from sslsdata.runner.workers import Failure, Seat, Workers, assign_seats, choose_workers, count_gpus, usable_cores
 from tests.runner.bodies import act, describe_worker, wait_until
 
 TWO = Workers(processes=2)
@@ -63,9 +65,10 @@ def test_a_dead_workers_task_is_done_again_and_a_deadly_task_fails_alone(tmp_pat
     assert results == {once: once[1], ("echo", 1): 1, ("echo", 2): 2}
 
 
-def test_each_gpu_has_one_worker_with_its_share_of_the_cores(monkeypatch):
+def test_each_gpu_has_one_worker_with_its_share_of_the_cores(monkeypatch, tmp_path):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(workers_module, "usable_cores", lambda: 16)
-    seen = {result for _, result in run_tasks(describe_worker, range(12), Workers(gpus=4))}
+    seen = {result for _, result in run_tasks(describe_worker, [(tmp_path, 4)] * 12, Workers(gpus=4))}
     assert sorted((seat.device, seat.threads, limit) for seat, _, limit in seen) == [
         (f"cuda:{number}", 4, "4") for number in range(4)
     ]
@@ -73,10 +76,36 @@ def test_each_gpu_has_one_worker_with_its_share_of_the_cores(monkeypatch):
 
 
 def test_few_tasks_get_more_threads_each(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(workers_module, "usable_cores", lambda: 8)
     assert assign_seats(Workers(), tasks=100) == [Seat("cpu", 1)] * 8
     assert assign_seats(Workers(), tasks=2) == [Seat("cpu", 4)] * 2
     assert assign_seats(Workers(gpus=4), tasks=1) == [Seat("cuda:0", 8)]
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    assert assign_seats(Workers(), tasks=2) == [Seat("cpu", 3)] * 2
+
+
+@pytest.mark.parametrize(("present", "devices"), [(0, ["cpu"] * 3), (2, ["cuda:0", "cuda:1"])])
+def test_by_default_a_command_uses_the_gpus_that_there_are(present, devices, monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: present)
+    workers = choose_workers(processes=3, gpus=None, ray=None)
+    assert [seat.device for seat in assign_seats(workers, tasks=10)] == devices
+
+
+def test_a_cluster_has_a_seat_for_each_gpu_or_else_for_each_core():
+    nodes = [{"CPU": 4.0}, {"CPU": 32.0, "GPU": 4.0}, {"CPU": 12.0, "GPU": 2.0}]
+    assert seats_on(nodes, Workers(gpus=None), tasks=99) == [Seat("cuda:0", 6)] * 6
+    assert seats_on(nodes, Workers(gpus=2), tasks=99) == [Seat("cuda:0", 6)] * 2
+    assert seats_on(nodes, Workers(gpus=0), tasks=99) == [Seat("cpu", 1)] * 48
+    assert seats_on(nodes[:1], Workers(gpus=None), tasks=3) == [Seat("cpu", 1)] * 3
+    with pytest.raises(UsageError, match=r"--gpus 8 .* has 6"):
+        seats_on(nodes, Workers(gpus=8), tasks=99)
+
+
+def test_workers_that_cannot_start_stop_the_run(monkeypatch):
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    with pytest.raises(SslsdataError, match="die as they start: exit status 1"):
+        list(run_tasks(act, [("echo", 1), ("echo", 2)], TWO))
 
 
 @pytest.mark.parametrize(("limit", "cores"), [("150000 100000", 2), ("max 100000", 64)])
@@ -91,7 +120,7 @@ def test_asking_for_more_gpus_than_exist_is_a_wrong_call(monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
     assert [count_gpus(requested) for requested in (None, 0, 1, 2)] == [2, 0, 1, 2]
     with pytest.raises(UsageError, match=r"--gpus 4 .* finds 2"):
-        count_gpus(4)
+        choose_workers(processes=None, gpus=4, ray=None)
 
 
 UNGUARDED_SCRIPT = """

@@ -1,0 +1,1 @@
+"""Backbones, which turn pictures into feature vectors. Only the ones that need torch import it."""

@@ -1,0 +1,65 @@
+"""Decoding that runs ahead of a network, in threads: the decoder releases the interpreter's lock while it works."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+
+from sslsdata.records import Clip, Span, clips_within
+from sslsdata.video.geometry import Size
+from sslsdata.video.read import clip_timeline, read_frames
+
+Block = TypeVar("Block")
+
+MAX_DECODERS = 8
+# Long enough that the seek to each stretch costs little, and short enough that all decoders' stretches fit in memory.
+STRETCH_PICTURES = 512
+
+
+def count_frames(clips: tuple[Clip, ...]) -> int:
+    return sum(clip.span.length for clip in clips)
+
+
+def displayed_size(clips: tuple[Clip, ...]) -> Size:
+    return clip_timeline(clips[0]).geometry.displayed_size(clips[0].box)
+
+
+def decode(clips: tuple[Clip, ...], *, size: Size, every: int, threads: int) -> Iterator[np.ndarray]:
+    """RGB pictures in order. With several threads, consecutive stretches of the clips are decoded side by side."""
+    if threads == 1:
+        yield from read_frames(clips, size=size, pixel_format="rgb24", every=every)
+        return
+    decoders = min(threads, MAX_DECODERS)
+
+    def read(stretch: Span) -> list[np.ndarray]:
+        part = tuple(clips_within(clips, stretch))
+        return list(read_frames(part, size=size, pixel_format="rgb24", every=every, threads=threads // decoders))
+
+    length = STRETCH_PICTURES * every
+    with ThreadPoolExecutor(decoders) as pool:
+        ahead: deque[Future[list[np.ndarray]]] = deque()
+        for start in range(0, count_frames(clips), length):
+            ahead.append(pool.submit(read, Span(start, start + length)))
+            if len(ahead) > decoders:
+                yield from ahead.popleft().result()
+        while ahead:
+            yield from ahead.popleft().result()
+
+
+def blocks_ahead(
+    pictures: Iterator[np.ndarray], count: int, stack: Callable[[list[np.ndarray]], Block]
+) -> Generator[Block, None, None]:
+    """Blocks of `count` pictures and a last, shorter one. Each is made while the one before it is in use."""
+
+    def next_block() -> Block | None:
+        taken = list(islice(pictures, count))
+        return stack(taken) if taken else None
+
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next_block)
+        while (block := coming.result()) is not None:
+            coming = thread.submit(next_block)
+            yield block

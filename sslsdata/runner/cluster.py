@@ -1,0 +1,136 @@
+"""The back end for a Ray cluster: each worker is an actor. The nodes share a file system and have sslsdata installed.
+
+Actors rather than Ray's tasks, since a worker must keep its network loaded, and keep the GPU that it is loaded on.
+"""
+
+import logging
+import os
+import shutil
+import site
+from atexit import register
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from sslsdata.errors import UsageError
+from sslsdata.runner.attempt import R, T, attempt
+from sslsdata.runner.schedule import WorkerDied
+from sslsdata.runner.workers import LOCAL_RAY, Seat, Workers
+
+NO_STATISTICS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "off"}
+# Despite its name, the first of these keeps Ray on the loopback address on Linux too.
+THIS_MACHINE_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "AWS_EC2_METADATA_DISABLED": "true"}
+QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+
+
+def connect(address: str) -> None:
+    """Joins the cluster, or starts the local one. It stays for the later stages, and Ray ends it when we exit."""
+    is_local = address == LOCAL_RAY
+    # Ray reads these when it is imported.
+    with _environment(NO_STATISTICS | (THIS_MACHINE_ONLY if is_local else {})):
+        import ray
+
+        if ray.is_initialized():
+            return
+        if is_local:
+            # Packages installed with `pip --user` are found through the home folder.
+            with _environment({"PYTHONUSERBASE": site.getuserbase(), "HOME": _private_home()}):
+                ray.init(LOCAL_RAY, include_dashboard=False, _node_ip_address="127.0.0.1", **QUIET)
+            return
+        try:
+            ray.init(address, **QUIET)
+        except (OSError, RuntimeError, ValueError) as error:
+            raise UsageError(
+                f"Cannot join the Ray cluster at {address!r}: {error}\n"
+                "Run this on one of its nodes, with --ray auto or --ray HOST:PORT, or start one with --ray local."
+            ) from error
+
+
+def cluster_seats(workers: Workers, *, tasks: int) -> list[Seat]:
+    import ray
+
+    return seats_on([node["Resources"] for node in ray.nodes() if node["Alive"]], workers, tasks=tasks)
+
+
+def seats_on(nodes: Sequence[Mapping[str, float]], workers: Workers, *, tasks: int) -> list[Seat]:
+    """One seat for each GPU or, without GPUs, for each core. Ray shows a worker its own GPU alone, as number 0."""
+    present = int(sum(node.get("GPU", 0) for node in nodes))
+    gpus = present if workers.gpus is None else workers.gpus
+    if gpus > present:
+        raise UsageError(
+            f"--gpus {gpus} was asked for, but the Ray cluster has {present}. "
+            "Leave --gpus out to use the GPUs that there are, or else the CPUs."
+        )
+    if gpus:
+        # Any seat may land on any node, so each asks only for what the leanest node can give.
+        threads = min(int(node.get("CPU", 0) // node["GPU"]) for node in nodes if node.get("GPU"))
+        return [Seat("cuda:0", threads)] * min(gpus, tasks)
+    cores = int(sum(node.get("CPU", 0) for node in nodes))
+    return [Seat("cpu", 1)] * min(workers.processes or max(1, cores), tasks)
+
+
+class RayWorker:
+    def __init__(self, address: str, body: Callable[[T, Seat], R], seat: Seat) -> None:
+        import ray
+
+        actor_class = ray.remote(num_cpus=seat.threads, num_gpus=int(seat.device != "cpu"))(_Actor)
+        home = str(Path.home()) if address == LOCAL_RAY else None
+        self._actor: Any = actor_class.remote(body, Seat(seat.device, max(1, seat.threads)), home)
+
+    def start(self) -> Future:
+        return self._actor.start.remote().future()
+
+    def ask(self, task: object) -> Future:
+        return self._actor.attempt.remote(task).future()
+
+    def answer(self, future: Future) -> Any:
+        from ray.exceptions import RayError
+
+        try:
+            return future.result()
+        except RayError as error:
+            raise WorkerDied(str(error).strip().splitlines()[-1]) from None
+
+    def interrupt(self) -> None:
+        import ray
+
+        ray.kill(self._actor)
+
+    def close(self) -> None:
+        """Ray clears up after a killed actor."""
+
+
+class _Actor:
+    def __init__(self, body: Callable[[Any, Seat], Any], seat: Seat, home: str | None) -> None:
+        self._body, self._seat = body, seat
+        if home:  # The local cluster runs in a private home, but the user's models are cached in the real one.
+            os.environ["HOME"] = home
+
+    def start(self) -> None:
+        """Returns once Ray has found the actor a place."""
+
+    def attempt(self, task: object) -> object:
+        return attempt(self._body, task, self._seat)
+
+
+def _private_home() -> str:
+    """Unless it finds this file at home, Ray probes cloud providers' metadata addresses, even with statistics off."""
+    home = mkdtemp(prefix="sslsdata-ray-")
+    register(shutil.rmtree, home, ignore_errors=True)
+    (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
+    return home
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)
