@@ -105,7 +105,7 @@ def _disjoint(rows: Sequence[Timed], end: float) -> tuple[list[Timed], list[Reje
     spans = [Span(max(timed.span.start, 0), int(min(timed.span.end, end))) for timed in fitting]
     for timed, given, span in zip(fitting, spans, separate(spans), strict=True):
         if span:
-            kept.append(replace(timed, span=span))
+            kept.append(timed if span == timed.span else replace(timed, span=span))
         else:
             reason = "lies inside another" if given.length > 0 else "does not last a frame"
             rejected.append(timed.row.rejection(f"the sentence {reason}", failed=False))

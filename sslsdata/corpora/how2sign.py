@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from sslsdata.captions.tables import NoHeaderError, Row, read_table
@@ -158,15 +159,15 @@ def _realigned(rows: list[Annotation], speech: Mapping[str, Span | None], reject
         elif row.id not in kept_ids:
             reason = "the times do not fit between the neighbouring rows, as in rows that were never realigned"
             rejected.append(row.rejection(reason, failed=False))
-    numbers = {_number(timed.row) for timed in kept}
+    numbers = [_number(timed.row) for timed in kept]
     return [
         Timed(
             timed.row,
             timed.span,
-            missing_before=_number(timed.row) > 0 and _number(timed.row) - 1 not in numbers,
-            missing_after=timed.row is not rows[-1] and _number(timed.row) + 1 not in numbers,
+            missing_before=number > 0 and number - 1 not in numbers,
+            missing_after=timed.row is not rows[-1] and number + 1 not in numbers,
         )
-        for timed in kept
+        for number, timed in zip(numbers, kept, strict=True)
     ]
 
 
@@ -175,6 +176,8 @@ def _in_order(rows: list[Timed]) -> tuple[Timed, ...]:
 
     Signing runs later than speech, so a row that kept its speech time lies on top of earlier sentences.
     """
+    if all(_may_follow(before.span, after.span) for before, after in pairwise(rows)):
+        return tuple(rows)
     chains = [_Chain(0, ())]
     for row in rows:
         extended = [
