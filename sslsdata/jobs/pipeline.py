@@ -77,7 +77,7 @@ def run_pipeline(workspace: Workspace, pipeline: Pipeline, workers: Workers) -> 
     if pipeline.train:
         from sslsdata.jobs.train import train
 
-        gpus = pipeline.train.gpus if pipeline.train.gpus is not None or workers.ray else workers.gpus
+        gpus = pipeline.train.gpus if workers.gpus is None or workers.ray else workers.gpus
         yield "train", train(workspace, replace(pipeline.train, gpus=gpus))
     if pipeline.segment_corpus:
         corpus = corpus_to_cut(workspace, None, {})

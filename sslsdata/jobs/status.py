@@ -48,7 +48,8 @@ def describe_status(workspace: Workspace) -> list[str]:
 
 def _describe(stage: _Stage, rejections: Sequence[Rejection]) -> Iterator[str]:
     state = "failed" if any(row.failed for row in rejections) else "done" if stage.made else "none"
-    yield f"{stage.title:<12}{'stale' if stage.stale else state:<8}{stage.made or f'`sslsdata {stage.command}` makes them'}"
+    detail = stage.made or f"`sslsdata {stage.command}` makes them"
+    yield f"{stage.title:<13}{'stale' if stage.stale else state:<8}{detail}"
     if stage.stale:
         yield f"  Stale: {'; '.join(stage.stale)}. Run `sslsdata {stage.command}`."
     yield from describe_rejections(rejections)

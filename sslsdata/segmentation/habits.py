@@ -10,7 +10,7 @@ from sslsdata.segmentation.grid import Grid, Habits, Problem
 from sslsdata.segmentation.lattice import backward, forward
 from sslsdata.segmentation.prior import DEGREES_OF_FREEDOM, log_student
 
-_LAGS_SECONDS = (-30, -20, -13, -8, -4, -2, 0, 2, 4, 6, 9, 13, 20, 30)
+_LAGS_SECONDS = (-15, -12, -9, -6, -4, -2, 0, 2, 4, 6, 9, 12, 15, 18, 21)
 _SLOWEST_PACE = 3.0
 _STILL_WINDOW_FRAMES = 5 * FRAMES_PER_SECOND
 _STILL_LOG_ODDS = 3.0
@@ -123,4 +123,4 @@ def _estimate_pace(problem: Problem, pace: float, frames: np.ndarray, signed: np
 
 
 def _estimate_share(found: float, count: int, prior_share: float) -> float:
-    return min((found + _PRIOR_SENTENCES * prior_share) / (count + _PRIOR_SENTENCES), _MAX_MISMATCH)
+    return min(float(found + _PRIOR_SENTENCES * prior_share) / (count + _PRIOR_SENTENCES), _MAX_MISMATCH)

@@ -7,12 +7,13 @@ All scores are logarithms.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from sslsdata.segmentation.prior import Pauses
 
-_CONVOLUTION_BLOCK = 256
+_FLOAT_RANGE = 600.0
 # Uncaptioned signing is mostly one sentence, and sometimes a whole programme.
 _LONG_UNCAPTIONED_SHARE = 0.15
 _LONG_UNCAPTIONED_FRAMES = 1500
@@ -174,17 +175,22 @@ def _linger(scores: np.ndarray, mean_steps: float, sums: np.ndarray | float) -> 
 
 
 def _log_convolve(scores: np.ndarray, kernel: np.ndarray, size: int) -> np.ndarray:
-    """`log(convolve(exp(scores), kernel))`. Each block has its own scale, since scores span more than a float does."""
+    """`log(convolve(exp(scores), kernel))`, in blocks whose scores lie close enough together for a float to hold."""
     result = np.full(size, -np.inf)
-    for first in range(0, len(scores), _CONVOLUTION_BLOCK):
-        block = scores[first : first + _CONVOLUTION_BLOCK]
-        if (peak := block.max()) == -np.inf:
-            continue
-        spread = np.convolve(np.exp(block - peak), kernel[: size - first])
+    possible = np.flatnonzero(scores > -np.inf)
+    if not len(possible):
+        return result
+    finite, firsts = scores[possible], [possible[0]]
+    if finite.max() - finite.min() > _FLOAT_RANGE:
+        levels = np.append(0, np.cumsum(np.abs(np.diff(finite))) // _FLOAT_RANGE)
+        firsts += possible[1:][np.diff(levels) > 0].tolist()
+    for first, last in pairwise([*firsts, possible[-1] + 1]):
+        peak = scores[first:last].max()
+        spread = np.convolve(np.exp(scores[first:last] - peak), kernel[: size - first])
         target = result[first : first + len(spread)]
         with np.errstate(divide="ignore"):
             logs = np.log(spread[: len(target)]) + peak
-        target[:] = np.logaddexp(target, logs) if first else logs
+        target[:] = logs if first == firsts[0] else np.logaddexp(target, logs)
     return result
 
 

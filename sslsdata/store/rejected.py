@@ -51,7 +51,8 @@ def describe_rejections(rejections: Sequence[Rejection]) -> list[str]:
         videos = rows[0].video + (f" and {counted(others, 'other')}" if others else "")
         sentences = sum(row.text is not None for row in rows)
         count = f" ({counted(sentences, 'sentence')})" if sentences else ""
-        lines.append(f"  {'Failed' if rows[0].failed else 'Left out'}: {videos}{count}: {rows[0].reason}")
+        example = "for example, " if any(row.reason != rows[0].reason for row in rows) else ""
+        lines.append(f"  {'Failed' if rows[0].failed else 'Left out'}: {videos}{count}: {example}{rows[0].reason}")
     if len(ranked) > _KINDS_SHOWN:
         lines.append(f"  And {counted(sum(map(len, ranked[_KINDS_SHOWN:])), 'more row')}, for other reasons.")
     return lines

@@ -1,0 +1,75 @@
+import runpy
+
+import pytest
+
+from tests.commands import add_video, cut, evaluation, sslsdata, write_lines
+
+TRUTH = "video\tstart\tend\ttext\na\t0\t2\taaaa\na\t2\t6\tbbbb\na\t\t\tnever\n"
+
+
+@pytest.fixture
+def work(tmp_path):
+    add_video(tmp_path / "videos", "a", ["aaaa", "bbbb"])
+    cut(tmp_path / "videos", tmp_path / "work", "--decoder", "proportional", "--no-clips")
+    (tmp_path / "truth.tsv").write_text(TRUTH)
+    return tmp_path / "work"
+
+
+def test_the_blind_decoder_equals_the_blind_baseline(work, tmp_path):
+    scores = evaluation(work, "--truth", tmp_path / "truth.tsv")
+    assert scores["pairs"] == scores["blind"]
+    assert scores["pairs"]["mean_iou"] == pytest.approx((2 / 3 + 3 / 4) / 2)
+    assert "blind" in sslsdata("evaluate", "-w", work, "--truth", tmp_path / "truth.tsv")
+
+
+def test_a_table_from_a_spreadsheet_scores_the_same(work, tmp_path):
+    saved = "My truth;;;\r\nVideo;Start;End;Text\r\na.mp4;0,0;2,0;aaaa\r\n;;;\r\na.mp4;00:00:02;6;bbbb \r\n"
+    (tmp_path / "saved.csv").write_bytes(saved.encode("utf-8-sig"))
+    assert (
+        evaluation(work, "--truth", tmp_path / "saved.csv")["pairs"]
+        == evaluation(work, "--truth", tmp_path / "truth.tsv")["pairs"]
+    )
+
+
+def test_sentences_that_the_corpus_lacks_score_zero_and_are_named(work, tmp_path):
+    (tmp_path / "truth.tsv").write_text(TRUTH + "a\t6\t7\tcccc\nb\t0\t1\tdddd\n")
+    scores = evaluation(work, "--truth", tmp_path / "truth.tsv")
+    assert scores["pairs"]["pair_accuracy_50"] == 50
+    assert "such as b" in scores["notes"][1]
+    assert "'cccc'" in scores["notes"][2]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("video\tstart\tend\ttext\na\t3\t1\taaaa\n", "line 2"),
+        ("video\tstart\tend\ttext\nz\t0\t1\taaaa\n", "No video of"),
+        ("name\twords\n", "start"),
+    ],
+)
+def test_a_bad_table_is_explained(work, tmp_path, table, message):
+    (tmp_path / "truth.tsv").write_text(table)
+    assert message in sslsdata("evaluate", "-w", work, "--truth", tmp_path / "truth.tsv", status=2)
+
+
+def test_no_truth_and_stale_pairs_are_explained(work, tmp_path):
+    assert "--truth" in sslsdata("evaluate", "-w", work, status=2)
+    write_lines(tmp_path / "videos", "a", ["other"])
+    sslsdata("build-benchmark", "folder", tmp_path / "videos", "-w", work)
+    assert "segment-corpus" in sslsdata("evaluate", "-w", work, "--truth", tmp_path / "truth.tsv", status=2)
+
+
+def test_real_signing_beats_the_blind_baseline_and_the_scorers_agree(shared, tmp_path):
+    """The built-in parameters were fitted on these videos, so this guards against regressions and measures nothing."""
+    excerpts = shared / "data/excerpts"
+    cut(excerpts / "videos", tmp_path, "--no-clips")
+    ours = evaluation(tmp_path, "--truth", excerpts / "truth.tsv")
+    score_files = runpy.run_path(str(shared / "tools/score_pairs.py"))["score_files"]
+    for name, theirs in score_files(tmp_path / "pairs.parquet", excerpts / "truth.tsv").items():
+        assert ours["pairs"][name] == pytest.approx(theirs, abs=0.001 if name == "mean_iou" else 0.051), name
+    assert ours["blind"]["mean_iou"] == pytest.approx(0.563, abs=0.001)
+    assert ours["pairs"]["mean_iou"] >= 0.58
+
+    cut(excerpts / "videos", tmp_path, "--no-clips", "--captions", excerpts / "speech-timed", "--keep-cues", status=1)
+    cued = evaluation(tmp_path, "--truth", excerpts / "truth.tsv")
+    assert cued["pairs"]["mean_iou"] >= cued["cues"]["mean_iou"] + 0.025
