@@ -25,6 +25,13 @@ def file_url(path: Path) -> str:
     return f"file:{path.absolute()}"
 
 
+def damage_near(seconds: float) -> BadFileError:
+    return BadFileError(
+        f"the video is damaged near {seconds:.1f} s; get a whole copy, or keep what is left with: "
+        "ffmpeg -i FILE mended.mp4"
+    )
+
+
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """The file and its main picture track."""

@@ -127,10 +127,8 @@ class _Output:
         frame, matrix = first.frame, colour_matrix(first.frame)
         new_size = size or even_size(first.geometry.displayed_size(box))
         # Players guess an untagged picture's matrix from its size, so a new size needs the tag.
-        stays_untagged = (frame.colorspace, frame.format.name) == (UNTAGGED, "yuv420p") and new_size == (
-            frame.width,
-            frame.height,
-        )
+        is_untagged = frame.colorspace == UNTAGGED and frame.format.name == "yuv420p"
+        stays_untagged = is_untagged and new_size == (frame.width, frame.height)
         rate = Fraction(UNITS_PER_SECOND, int(np.median(np.diff(plan.times))))
         self.plan = plan
         self.writer = Mp4Writer(plan.path, rate=rate, matrix=UNTAGGED if stays_untagged else matrix, threads=threads)

@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from sslsdata.errors import BadFileError
-from sslsdata.video.container import open_video
+from sslsdata.video.container import damage_near, open_video
 from sslsdata.video.folder import decode_picture_file
 from sslsdata.video.geometry import Geometry, as_fraction
 from sslsdata.video.timeline import UNITS_PER_SECOND, Timeline
@@ -123,5 +123,4 @@ def _number(timeline: Timeline, pts: int | None) -> int:
 
 
 def _damage(timeline: Timeline, number: int) -> BadFileError:
-    seconds = timeline.times[min(number, timeline.pictures)] / UNITS_PER_SECOND
-    return BadFileError(f"the video is damaged: the picture near {seconds:.1f} s cannot be decoded")
+    return damage_near(timeline.times[min(number, timeline.pictures)] / UNITS_PER_SECOND)

@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from sslsdata.records import Box
 
+Point = tuple[int, int]  # row, column
 Region = tuple[slice, slice]
 
 _VISIBLE_CHANGE = 20  # of 255, in any colour
@@ -31,12 +32,15 @@ def locate_signer(bursts: np.ndarray) -> Box | None:
     if min(height, width) < _CELL_PIXELS * _CELLS_SHIFTED_TOGETHER:
         return None
     bursts = bursts[:, :, :height, :width]
-    steadiness = _steadiness(bursts[:, 0])
-    hands = _find_hands(bursts, steadiness)
-    if hands is None:
+    gray = ndimage.gaussian_filter(bursts.mean(axis=-1, dtype=np.float32), (0, 0, 0.7, 0.7))
+    steadiness, tickers = _steadiness(bursts[:, 0]), _tickers(gray)
+    activity = np.median([_unexplained_motion(burst, ~tickers) for burst in gray], axis=0)
+    activity = ndimage.gaussian_filter(activity.repeat(_CELL_PIXELS, 0).repeat(_CELL_PIXELS, 1), _CELL_PIXELS / 2)
+    peak = _busiest_point(activity, steadiness)
+    if peak is None:
         return None
-    inset = _inset_around(hands, steadiness)
-    rows, columns = region = inset or _body_around(hands, steadiness.shape)
+    hands, inset = _hill_around(peak, activity), _inset_around(peak, steadiness)
+    rows, columns = region = inset or _body_around(hands, (steadiness < 0.9) & ~tickers)
     box = Box(columns.start / width, rows.start / height, _length(columns) / width, _length(rows) / height)
     if box.width * box.height > _LARGE_SHARE:
         return None
@@ -55,21 +59,19 @@ def _steadiness(pictures: np.ndarray) -> np.ndarray:
     return (distance < _VISIBLE_CHANGE).mean(axis=0)
 
 
-def _find_hands(bursts: np.ndarray, steadiness: np.ndarray) -> Region | None:
-    """Where the hands usually are."""
-    gray = ndimage.gaussian_filter(bursts.mean(axis=-1, dtype=np.float32), (0, 0, 0.7, 0.7))
-    gray[:, :, _tickers(gray)] = 0
-    activity = np.median([_unexplained_motion(burst) for burst in gray], axis=0)
-    activity = ndimage.gaussian_filter(activity.repeat(_CELL_PIXELS, 0).repeat(_CELL_PIXELS, 1), _CELL_PIXELS / 2)
+def _busiest_point(activity: np.ndarray, steadiness: np.ndarray) -> Point | None:
     steadiness = ndimage.uniform_filter(steadiness, _CELL_PIXELS * _CELLS_SHIFTED_TOGETHER)
     # Where two people move alike, the interpreter is the one at the side.
     off_centre = 1 + 2 * np.abs(np.linspace(-1, 1, steadiness.shape[1]))
-    peak = np.unravel_index((activity * steadiness * off_centre).argmax(), activity.shape)
-    if activity[peak] < _LEAST_ACTIVITY or steadiness[peak] < _LEAST_STEADINESS:
-        return None
+    y, x = map(int, np.unravel_index((activity * steadiness * off_centre).argmax(), activity.shape))
+    return (y, x) if activity[y, x] >= _LEAST_ACTIVITY and steadiness[y, x] >= _LEAST_STEADINESS else None
+
+
+def _hill_around(peak: Point, activity: np.ndarray) -> Region:
+    """Where the hands usually are."""
     regions, _ = ndimage.label(activity > _SHARE_OF_PEAK * activity[peak])
     hill = np.where(regions == regions[peak], activity / activity[peak], 0)
-    return _slopes(hill.max(axis=1), int(peak[0])), _slopes(hill.max(axis=0), int(peak[1]))
+    return _slopes(hill.max(axis=1), peak[0]), _slopes(hill.max(axis=0), peak[1])
 
 
 def _slopes(heights: np.ndarray, peak: int) -> slice:
@@ -93,13 +95,13 @@ def _tickers(gray: np.ndarray) -> np.ndarray:
     return ndimage.binary_dilation(scrolls, np.ones((3, 15)))
 
 
-def _unexplained_motion(burst: np.ndarray) -> np.ndarray:
+def _unexplained_motion(burst: np.ndarray, counted: np.ndarray) -> np.ndarray:
     """For each cell, the change between pictures that is left after the best shift of its surroundings."""
     before, after = burst[0::2], burst[1::2]
     reach, (_, height, width) = _LARGEST_SHIFT_PIXELS, before.shape
     padded = np.pad(before, ((0, 0), (reach, reach), (reach, reach)), mode="edge")
     changes = [
-        _around_cells(np.abs(after - padded[:, y : y + height, x : x + width]))
+        _around_cells(np.abs(after - padded[:, y : y + height, x : x + width]) * counted)
         for y, x in product(range(2 * reach + 1), repeat=2)
     ]
     unshifted = changes[len(changes) // 2]
@@ -115,10 +117,10 @@ def _around_cells(change: np.ndarray) -> np.ndarray:
     return ndimage.uniform_filter(cells, (1, _CELLS_SHIFTED_TOGETHER, _CELLS_SHIFTED_TOGETHER))
 
 
-def _inset_around(hands: Region, steadiness: np.ndarray) -> Region | None:
+def _inset_around(peak: Point, steadiness: np.ndarray) -> Region | None:
     """The steady rectangle in which the hands move, if the programme changes around it."""
     regions, _ = ndimage.label(ndimage.binary_opening(steadiness > 0.8, np.ones((3, 3))))
-    y, x = ((side.start + side.stop) // 2 for side in hands)
+    y, x = peak
     for label, (rows, columns) in enumerate(ndimage.find_objects(regions), 1):
         backdrop = regions[rows, columns] == label
         holds_hands = rows.start < y < rows.stop and columns.start < x < columns.stop
@@ -129,13 +131,25 @@ def _inset_around(hands: Region, steadiness: np.ndarray) -> Region | None:
     return None
 
 
-def _body_around(hands: Region, shape: tuple[int, ...]) -> Region:
-    rows, columns = hands
-    size = max(_length(rows), _length(columns))
+def _body_around(hands: Region, changing: np.ndarray) -> Region:
+    """The hands' place with margins and, where a steady backdrop sets the figure apart, all of the figure."""
+    body = np.zeros(changing.shape, np.uint8)
+    body[_with_margins(hands, 1)] = 1
+    regions, _ = ndimage.label(ndimage.binary_dilation(changing, np.ones((3, 3))))
+    if label := np.bincount(regions[hands].ravel(), changing[hands].ravel()).argmax():
+        figure = ndimage.find_objects(regions)[label - 1]
+        if body[figure].size < _LARGE_SHARE * body.size:
+            body[_with_margins(figure, 0.5)] = 1
+    return ndimage.find_objects(body)[0]
+
+
+def _with_margins(region: Region, scale: float) -> Region:
+    rows, columns = region
+    size = scale * max(_length(rows), _length(columns))
     above, below, beside = (round(size * margin) for margin in (_MARGIN_ABOVE, _MARGIN_BELOW, _MARGIN_BESIDE))
     return (
-        slice(max(rows.start - above, 0), min(rows.stop + below, shape[0])),
-        slice(max(columns.start - beside, 0), min(columns.stop + beside, shape[1])),
+        slice(max(rows.start - above, 0), rows.stop + below),
+        slice(max(columns.start - beside, 0), columns.stop + beside),
     )
 
 
