@@ -1,0 +1,29 @@
+"""The choices that fix a network's shape. They can be read and checked without torch."""
+
+from dataclasses import dataclass
+
+DEFAULT_TEXT_MODEL = "google-bert/bert-base-multilingual-cased"
+# The layers of each stack, as the authors of each model set them.
+LAYERS = {"signbd": 12, "tcn": 5, "ms-tcn": 10, "ms-tcn++": 10, "asformer-mlp": 10, "asformer-conv": 10}
+MODELS = tuple(LAYERS)
+FEED_FORWARDS = ("dual", "dilated", "mlp")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """A step is `stride` frames. `text_dimensions` is 0 for a network that reads no text."""
+
+    model: str
+    feature_dimensions: int
+    text_dimensions: int
+    stride: int
+    width: int
+    layers: int
+    feed_forward: str
+    dropout: float
+    edge_head: bool
+    match_head: bool
+
+    @property
+    def attends_to_text(self) -> bool:
+        return self.model == "signbd" and self.text_dimensions > 0
