@@ -7,21 +7,46 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Match:
-    """Sentence `i` owns the rows of `tokens` from `token_offsets[i]` to `token_offsets[i + 1]`."""
+    """A sentence explains a step as a mixture of its tokens, each with the likelihood `exp(step @ token)`.
+
+    Sentence `i` owns the rows of `tokens` and `mixtures` from `token_offsets[i]` to `token_offsets[i + 1]`.
+    The first column of `mixtures` holds anywhere in the sentence. Then come one for each zone after its start, and
+    one for each zone before its end: zone `z` is from `zones[z]` to `zones[z + 1]` steps away from the edge.
+    `baselines` has, for each step and mixture, the log likelihood under an average sentence of the corpus.
+    `expected_frames` is how long each sentence should last, judging by its words.
+    """
 
     steps: np.ndarray
     tokens: np.ndarray
+    mixtures: np.ndarray
     token_offsets: np.ndarray
-    baseline: np.ndarray
-    weight: float
+    zones: np.ndarray
+    baselines: np.ndarray
+    expected_frames: np.ndarray
+    weight: float = 1.0
+    order_weight: float = 1.0
 
     def scores(self, sentence: int, first: int, last: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weighted log likelihood ratios, against signing of any other sentence, between two positions.
 
         They say that each step shows this sentence (`last - first` values), that it starts at each position and
-        that it ends there (`last - first + 1` values each).
+        that it ends there (`last - first + 1` values each). An edge scores what the steps beside it gain from being
+        explained by the sentence's first or last words, rather than by any of them.
         """
-        tokens = self.tokens[self.token_offsets[sentence] : self.token_offsets[sentence + 1]]
-        inside = np.log(np.exp(self.steps[first:last] @ tokens.T).mean(axis=1)) - self.baseline[first:last]
-        silent = np.zeros(last - first + 1)
-        return self.weight * inside, silent, silent
+        owned = slice(self.token_offsets[sentence], self.token_offsets[sentence + 1])
+        reach, zones = int(self.zones[-1]), len(self.zones) - 1
+        low, high = max(first - reach, 0), min(last + reach, len(self.steps))
+        likelihoods = self.mixtures[owned].T @ np.exp(self.tokens[owned] @ self.steps[low:high].T)
+        ratios = np.zeros((len(likelihoods), last - first + 2 * reach + 1))
+        ratios[:, low - first + reach + 1 : high - first + reach + 1] = np.log(likelihoods) - self.baselines[low:high].T
+        gains = np.cumsum(ratios[1:] - ratios[0], axis=1)
+
+        def total(mixture: int, offset: int) -> np.ndarray:
+            return gains[mixture, reach + offset : reach + offset + last - first + 1]
+
+        start, end = np.zeros((2, last - first + 1))
+        for zone, (near, far) in enumerate(zip(self.zones[:-1], self.zones[1:], strict=True)):
+            start += total(zone, far) - total(zone, near)
+            end += total(zones + zone, -near) - total(zones + zone, -far)
+        inside = ratios[0, reach + 1 : reach + 1 + last - first]
+        return self.weight * inside, self.order_weight * start, self.order_weight * end

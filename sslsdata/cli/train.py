@@ -1,0 +1,53 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sslsdata.cli.common import PATH, combined, finish, workspace_option
+from sslsdata.models.architecture import MODELS
+
+if TYPE_CHECKING:
+    from sslsdata.training.options import TrainOptions
+
+recipe_options = combined(
+    click.option("--config", type=PATH, metavar="PIPELINE.toml", help="Take settings from this file's [train] table."),
+    click.option("--epochs", type=int, help="Passes over the training split.  [default: 60]"),
+    click.option("--cpu-minutes", type=float, help="Stop sooner, once training has used this much CPU time."),
+    click.option("--stride", type=int, help="Pool the features into steps of this many frames."),
+    click.option("--seed", type=int, help="[default: 0]"),
+    click.option("--gpus", type=int, help="GPUs to use, one process each.  [default: all there are]"),
+)
+
+
+def train_options(config: Path | None, given: dict[str, Any]) -> "TrainOptions":
+    """The command line's options win over the file's."""
+    from dataclasses import replace
+
+    from sslsdata.training.options import TrainOptions, read_train_table
+
+    options = read_train_table(config) if config else TrainOptions()
+    return replace(options, **{name: value for name, value in given.items() if value is not None})
+
+
+@click.command("train", short_help="Train a model on the workspace's corpus, and write a checkpoint.")
+@workspace_option
+@click.option("--model", type=click.Choice(MODELS), help="[default: signbd]")
+@recipe_options
+@click.option("--processes", type=int, help="Without GPUs, train in this many processes.  [default: 1]")
+@click.option("--text/--no-text", default=None, help="Without text, the model needs no captions.  [default: text]")
+@click.option("--edge-head/--no-edge-head", default=None, help="Learn sentence edges and pauses.  [default: on]")
+@click.option("--match-head/--no-match-head", default=None, help="Match frames to sentences.  [default: on]")
+@click.option("--init", metavar="CHECKPOINT", help="Fine-tune this checkpoint: a path or a model hub id.")
+@click.option("--out", metavar="PATH", help="Also write the checkpoint to this file.")
+def command(workspace_path: Path, config: Path | None, **given: Any) -> None:
+    """Train on the workspace's train split, and keep the epoch that is best on dev.
+
+    A run that was stopped goes on when the same command is given again. docs/training.md lists every setting.
+    """
+    from sslsdata.store.workspace import Workspace
+
+    options = train_options(config, given)
+    with Workspace.at(workspace_path).locked() as workspace:
+        from sslsdata.jobs.train import train_model
+
+        finish(train_model(workspace, options))

@@ -1,0 +1,75 @@
+"""Any of the models, behind the same inputs and with the same extra heads."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from sslsdata.models.architecture import Architecture
+from sslsdata.models.baselines import TCN, ASFormer, MultiStageTCN
+from sslsdata.models.batch import Batch, Text
+from sslsdata.models.layers import Standardise
+from sslsdata.models.matching import MatchHead, Words
+from sslsdata.models.signbd import SignBD
+
+_TRUNKS = {
+    "signbd": SignBD,
+    "tcn": TCN,
+    "ms-tcn": MultiStageTCN,
+    "ms-tcn++": MultiStageTCN,
+    "asformer-mlp": ASFormer,
+    "asformer-conv": ASFormer,
+}
+FEED = 0
+NOISE = 0.0
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The logits of each stage, of which the last is the answer, and the match head's view of the steps and text."""
+
+    stages: list[Tensor]
+    step_vectors: Tensor | None
+    words: Words | None
+
+
+class Network(nn.Module):
+    rates: Tensor
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.standard_steps = Standardise(architecture.feature_dimensions)
+        self.standard_tokens = Standardise(architecture.text_dimensions)
+        self.match = MatchHead(architecture) if architecture.match_head else None
+        inputs = {
+            0: architecture.feature_dimensions,
+            1: architecture.feature_dimensions + architecture.width,
+            2: architecture.width,
+        }[FEED]
+        self.trunk = _TRUNKS[architecture.model](architecture, inputs)
+        # The shares of training steps that are boundary, start, end and pause. They turn chances into likelihoods.
+        self.register_buffer("rates", torch.full((4,), 0.5))
+
+    @property
+    def device(self) -> torch.device:
+        return self.rates.device
+
+    def forward(self, batch: Batch) -> Outputs:
+        batch = Batch(self.standard_steps(batch.steps), batch.mask, batch.text and self._standard(batch.text))
+        if self.training and NOISE:
+            batch = replace(batch, steps=batch.steps + NOISE * torch.randn_like(batch.steps))
+        if not self.match:
+            return Outputs(self.trunk(batch), None, None)
+        vectors = self.match.steps(batch.steps, batch.mask)
+        if FEED:
+            scaled = vectors * vectors.shape[-1] ** 0.5
+            batch = replace(batch, steps=torch.cat([batch.steps, scaled], -1) if FEED == 1 else scaled)
+        return Outputs(self.trunk(batch), vectors, self.match.words(batch.text) if batch.text else None)
+
+    def words(self, text: Text) -> Words:
+        assert self.match
+        return self.match.words(self._standard(text))
+
+    def _standard(self, text: Text) -> Text:
+        return replace(text, vectors=self.standard_tokens(text.vectors))

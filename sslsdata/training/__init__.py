@@ -1,0 +1,1 @@
+"""Fits a network to examples, and judges it on held-out ones."""

@@ -1,0 +1,70 @@
+"""What a network learns from. Labels, corrections and the aligner's own output all come in this form."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from sslsdata.records import Piece, Span
+from sslsdata.segmentation.prior import TimedText
+
+
+@dataclass(frozen=True)
+class Example:
+    """A piece with a span and a weight from 0 to 1 for each sentence. The spans are in order, and do not overlap.
+
+    A sentence without a span is taken as unsigned, or with weight 0 as unknown. What lies between two spans is taught
+    as a pause, with the least weight of those two and the sentences between them.
+    """
+
+    piece: Piece
+    spans: Sequence[Span | None]
+    weights: Sequence[float]
+
+    @classmethod
+    def from_labels(cls, piece: Piece) -> Self:
+        spans = [sentence.label for sentence in piece.sentences]
+        return cls(piece, spans, [float(span is not None) for span in spans])
+
+    @property
+    def placed(self) -> list[tuple[int, Span]]:
+        return [(sentence, span) for sentence, span in enumerate(self.spans) if span]
+
+    @property
+    def timed_text(self) -> TimedText:
+        texts = [self.piece.sentences[sentence].text for sentence, _ in self.placed]
+        return TimedText(texts, [span for _, span in self.placed], self.piece.frames)
+
+
+@dataclass(frozen=True)
+class Crop:
+    """Some frames of an example, and the sentences that lie in them."""
+
+    example: Example
+    frames: Span
+    sentences: range
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.example.piece.sentences[sentence].text for sentence in self.sentences]
+
+
+def crops_of(example: Example, longest_frames: int) -> Iterator[Crop]:
+    """The example whole if it is short enough, and else in parts that are cut between sentences.
+
+    Most of a very long pause is left out, and so is a sentence that is too long by itself.
+    """
+    placed, frames = example.placed, example.piece.frames
+    if placed and frames <= longest_frames:
+        yield Crop(example, Span(0, frames), range(len(example.spans)))
+        return
+    first = 0
+    while first < len(placed):
+        start, last = placed[first][1].start, first
+        while last + 1 < len(placed) and placed[last + 1][1].end - start <= longest_frames:
+            last += 1
+        end = placed[last][1].end
+        if (spare := (longest_frames - (end - start)) // 2) >= 0:
+            start = max(start - spare, placed[first - 1][1].end if first else 0)
+            end = min(end + spare, placed[last + 1][1].start if last + 1 < len(placed) else frames)
+            yield Crop(example, Span(start, end), range(placed[first][0], placed[last][0] + 1))
+        first = last + 1

@@ -1,0 +1,151 @@
+"""A whole run: epochs that survive a kill, the best of them by dev pair accuracy, and its tuning."""
+
+import csv
+import io
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from torch import distributed
+
+from sslsdata.errors import SslsdataError
+from sslsdata.models.checkpoints import Checkpoint, checkpoint_bytes, load_checkpoint
+from sslsdata.runner.run import run_tasks
+from sslsdata.runner.workers import Failure, Seat, Workers, count_gpus
+from sslsdata.segmentation.prior import Prior
+from sslsdata.store.files import remove_partials, replacing, write_text
+from sslsdata.training.examples import Example
+from sslsdata.training.inputs import Inputs
+from sslsdata.training.loop import DivergedError, Trainer, new_network
+from sslsdata.training.options import TrainOptions
+from sslsdata.training.tuning import align_examples, judge, observe_examples, tune
+
+# The other processes wait while the first judges the dev split.
+_LONGEST_WAIT = timedelta(hours=2)
+
+
+@dataclass(frozen=True)
+class Run:
+    """`folder` belongs to these examples and options alone, so whatever is in it can be gone on from."""
+
+    train: Sequence[Example]
+    dev: Sequence[Example]
+    inputs: Inputs
+    prior: Prior
+    options: TrainOptions
+    folder: Path
+
+    @property
+    def result(self) -> Path:
+        return self.folder / "model.safetensors"
+
+    @property
+    def best_so_far(self) -> Path:
+        return self.folder / "best-so-far.safetensors"
+
+    @property
+    def curves(self) -> Path:
+        return self.folder / "curves.csv"
+
+    @property
+    def state(self) -> Path:
+        return self.folder / "state.pt"
+
+
+def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(checkpoint_bytes(checkpoint))
+
+
+def complete(run: Run) -> None:
+    """Does whatever is left of the run, and writes `run.result`."""
+    if run.result.exists():
+        return
+    remove_partials(run.folder)
+    gpus = count_gpus(run.options.gpus)
+    processes, device = gpus or run.options.processes, "cuda:0" if gpus else "cpu"
+    if processes == 1:
+        _train(run, device, is_first=True)
+    else:
+        with TemporaryDirectory() as meeting_place:
+            body = partial(_train_with_others, run, Path(meeting_place, "rendezvous"), processes)
+            for rank, result in run_tasks(body, range(processes), Workers(processes=processes, gpus=gpus)):
+                if isinstance(result, Failure):
+                    raise SslsdataError(f"Training process {rank} failed: {result.reason}. Run again to resume.")
+    best = load_checkpoint(run.best_so_far)
+    best.network.to(device)
+    save_checkpoint(tune(best, run.dev, observe_examples(best, run.dev, run.inputs)), run.result)
+    run.state.unlink()
+    run.best_so_far.unlink()
+
+
+def _train_with_others(run: Run, rendezvous: Path, processes: int, rank: int, seat: Seat) -> None:
+    torch.set_num_threads(seat.threads)
+    if seat.device != "cpu":
+        torch.cuda.set_device(seat.device)
+    distributed.init_process_group(
+        "gloo" if seat.device == "cpu" else "nccl",
+        init_method=rendezvous.as_uri(),
+        timeout=_LONGEST_WAIT,
+        world_size=processes,
+        rank=rank,
+    )
+    _train(run, seat.device, is_first=rank == 0)
+    distributed.barrier()
+    distributed.destroy_process_group()
+
+
+def _train(run: Run, device: str, *, is_first: bool) -> None:
+    options = run.options
+    network = load_checkpoint(options.init).network if options.init else new_network(run.train, run.inputs, options)
+    trainer, curves = Trainer(network, run.inputs, options, device=device), []
+    if run.state.exists():
+        state = torch.load(run.state, map_location="cpu", weights_only=True)
+        trainer.load_state_dict(state["trainer"])
+        curves = state["curves"]
+        if is_first:
+            print(f"Resuming after epoch {trainer.epochs}.", file=sys.stderr)
+    while not trainer.is_finished:
+        try:
+            losses = trainer.train_epoch(run.train)
+        except DivergedError as error:
+            kept = f"The last good checkpoint is {run.best_so_far}." if run.best_so_far.exists() else ""
+            raise DivergedError(f"{error} {kept}".strip()) from None
+        if is_first:
+            _close_epoch(run, trainer, losses, curves)
+
+
+def _close_epoch(run: Run, trainer: Trainer, losses: dict[str, float], curves: list[dict[str, float]]) -> None:
+    checkpoint = trainer.checkpoint(run.train, run.prior)
+    observed = observe_examples(checkpoint, run.dev, run.inputs)
+    dev = judge(run.dev, align_examples(run.dev, observed, checkpoint.weights, run.prior))
+    row = {
+        "epoch": trainer.epochs,
+        "cpu_seconds": trainer.cpu_seconds,
+        **{f"{name}_loss": loss for name, loss in losses.items()},
+        "dev_pair_50": dev.pair_accuracy_50,
+        "dev_pair_75": dev.pair_accuracy_75,
+        "dev_mean_iou": dev.mean_iou,
+    }
+    if all(_merit(row) > _merit(earlier) for earlier in curves):
+        save_checkpoint(checkpoint, run.best_so_far)
+    curves.append(row)
+    table = io.StringIO()
+    csv.writer(table, lineterminator="\n").writerows([row, *([f"{v:.5g}" for v in each.values()] for each in curves)])
+    write_text(run.curves, table.getvalue())
+    with replacing(run.state) as temporary:
+        torch.save({"trainer": trainer.state_dict(), "curves": curves}, temporary)
+    print(
+        f"Epoch {trainer.epochs}: loss {sum(losses.values()):.3f}, "
+        f"dev pair@50 {dev.pair_accuracy_50:.1f}, pair@75 {dev.pair_accuracy_75:.1f}",
+        file=sys.stderr,
+    )
+
+
+def _merit(row: dict[str, float]) -> tuple[float, float]:
+    return row["dev_pair_50"] + row["dev_pair_75"], row["dev_mean_iou"]

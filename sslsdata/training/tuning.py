@@ -1,0 +1,99 @@
+"""Judges a checkpoint on held-out examples, and chooses there its evidence weights and its calibration."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from sslsdata.models.checkpoints import Checkpoint, Weights
+from sslsdata.models.scoring import observe, weigh
+from sslsdata.records import Span, to_seconds
+from sslsdata.segmentation import metrics
+from sslsdata.segmentation.aligner import align
+from sslsdata.segmentation.evidence import Evidence
+from sslsdata.segmentation.placement import Placement
+from sslsdata.segmentation.prior import Calibration, Prior, fit_calibration
+from sslsdata.segmentation.proportional import proportional_spans
+from sslsdata.training.examples import Example
+from sslsdata.training.inputs import Inputs
+
+_FACTOR = 1.6
+_MAX_MOVES = 6
+_MAX_WEIGHT = 3.0
+# In mean IoU. A smaller gain is not worth leaving the default for.
+_LEAST_GAIN = 0.0005
+
+
+def observe_examples(checkpoint: Checkpoint, examples: Sequence[Example], inputs: Inputs) -> list[Evidence]:
+    device, observed = str(checkpoint.network.device), []
+    for example in examples:
+        piece, texts = example.piece, _texts(example)
+        tokens = inputs.sentence_tokens(texts) if checkpoint.text_model else []
+        observed.append(
+            observe(checkpoint, inputs.features(piece), piece.frames, texts, tokens, cues=_cues(example), device=device)
+        )
+    return observed
+
+
+def align_examples(
+    examples: Sequence[Example], observed: Sequence[Evidence], weights: Weights, prior: Prior
+) -> list[list[Placement | None]]:
+    return [
+        align(weigh(evidence, weights), _texts(example), prior, cues=_cues(example)).placements
+        for example, evidence in zip(examples, observed, strict=True)
+    ]
+
+
+def judge(examples: Sequence[Example], placements: Sequence[Sequence[Placement | None]]) -> metrics.Scores:
+    return metrics.score([compare(example, placed) for example, placed in zip(examples, placements, strict=True)])
+
+
+def judge_blind(examples: Sequence[Example]) -> metrics.Scores:
+    spans = [proportional_spans(_texts(example), example.piece.frames) for example in examples]
+    return judge(examples, [list(map(Placement, of_piece)) for of_piece in spans])
+
+
+def compare(example: Example, placements: Sequence[Placement | None]) -> metrics.Comparison:
+    predicted = [
+        timed(text, placement.span, placement.confidence)
+        for text, placement in zip(_texts(example), placements, strict=True)
+        if placement
+    ]
+    truth = example.timed_text
+    return metrics.Comparison(predicted, list(map(timed, truth.texts, truth.spans)))
+
+
+def timed(text: str, span: Span, confidence: float | None = None) -> metrics.Timed:
+    return metrics.Timed(text, to_seconds(span.start), to_seconds(span.end), confidence)
+
+
+def tune(checkpoint: Checkpoint, examples: Sequence[Example], observed: Sequence[Evidence]) -> Checkpoint:
+    """Moves one weight at a time for as long as the mean IoU gains, and then calibrates the confidence."""
+    prior, weights = replace(checkpoint.prior, calibration=Calibration()), checkpoint.weights
+    placements = align_examples(examples, observed, weights, prior)
+    best = judge(examples, placements).mean_iou
+    for name in ("match", "order", "edge", "pause") if checkpoint.network.match else ("edge", "pause"):
+        before = weights
+        for factor in (1 / _FACTOR, _FACTOR):
+            for _ in range(_MAX_MOVES):
+                trial = replace(weights, **{name: min(asdict(weights)[name] * factor, _MAX_WEIGHT)})
+                placed = align_examples(examples, observed, trial, prior)
+                if (mean_iou := judge(examples, placed).mean_iou) < best + _LEAST_GAIN:
+                    break
+                weights, placements, best = trial, placed, mean_iou
+            if weights != before:
+                break
+    judged = [
+        (placement.confidence or 0.0, span is not None and placement.span.iou(span) >= 0.5)
+        for example, placed in zip(examples, placements, strict=True)
+        for span, placement in zip(example.spans, placed, strict=True)
+        if placement
+    ]
+    calibration = fit_calibration([chance for chance, _ in judged], [is_right for _, is_right in judged])
+    return replace(checkpoint, weights=weights, prior=replace(prior, calibration=calibration))
+
+
+def _texts(example: Example) -> list[str]:
+    return [sentence.text for sentence in example.piece.sentences]
+
+
+def _cues(example: Example) -> list[Span | None]:
+    return [sentence.cue for sentence in example.piece.sentences]
