@@ -1,0 +1,55 @@
+// Building elements and wording numbers. Strings become text nodes, so no caption or name is ever read as markup.
+
+const byId = (id) => document.getElementById(id);
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children.filter(Boolean));
+  return node;
+}
+
+const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+const svg = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+function table(head, rows) {
+  const cell = (value) => html("td", { dir: "auto" }, value);
+  return html(
+    "table",
+    {},
+    html("thead", {}, html("tr", {}, ...head.map((title) => html("th", { scope: "col" }, title)))),
+    html("tbody", {}, ...rows.map((row) => html("tr", {}, ...row.map(cell)))),
+  );
+}
+
+// Live regions speak whenever they are written to, so equal text is left alone.
+function setText(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
+function setNote(id, text) {
+  setText(id, text);
+  byId(id).hidden = !text;
+}
+
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const number = (value) => value.toLocaleString("en");
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+// Rounded down, so that nothing reads as surer than it is.
+const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;
+const folded = (text) => text.normalize("NFC").toLowerCase();
+
+function clock(frames, decimals = 0) {
+  const seconds = Number((frames / DATA.rate).toFixed(decimals));
+  const two = (value, places = 0) => value.toFixed(places).padStart(places ? places + 3 : 2, "0");
+  const minutes = Math.floor(seconds / 60);
+  const head = minutes < 60 ? minutes : `${Math.floor(minutes / 60)}:${two(minutes % 60)}`;
+  return `${head}:${two(seconds % 60, decimals)}`;
+}
+
+function duration(frames) {
+  const seconds = frames / DATA.rate;
+  if (seconds < 60) return `${seconds.toFixed(1)} s`;
+  return seconds < 3600 ? `${(seconds / 60).toFixed(1)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}

@@ -1,0 +1,106 @@
+// Totals, how the pairs were cut, and how far to trust them.
+
+const DECODERS = {
+  align: "The aligner gave each sentence a span, in order, from its length, its caption times if it has any, and",
+  segopt: "SegOpt cut each video into segments, which were paired with the sentences by position. It used",
+  proportional: "Each sentence got a share of its video in proportion to its length. This is the blind baseline.",
+  cues: "The videos were cut at the caption times. Signing often lags the captions, and nothing here allows for that.",
+};
+const SCORES = [
+  ["pair_accuracy_50", "Pairs right, IoU 0.5", (value) => `${value.toFixed(1)}%`],
+  ["pair_accuracy_75", "Pairs right, IoU 0.75", (value) => `${value.toFixed(1)}%`],
+  ["mean_iou", "Mean IoU", (value) => value.toFixed(3)],
+  ["median_edge_error_s", "Median edge error", (value) => (value === null ? "–" : `${value.toFixed(2)} s`)],
+];
+
+const paragraph = (...parts) => html("p", {}, ...parts);
+const usedScorer = () => ["align", "segopt"].includes(DATA.provenance.decoder);
+const sentencesIn = (groups) => sum(groups.map(({ rows }) => rows.filter(([, text]) => text !== null).length));
+
+function totals() {
+  const sure = CONFIDENCES.filter((confidence) => confidence >= DATA.sure).length;
+  const frames = sum(PAIRS.map(({ span }) => span[1] - span[0]));
+  return [
+    ["Pairs", number(PAIRS.length), `${duration(frames)} in all`],
+    ["Videos", number(VIDEOS.length), `${duration(sum(VIDEOS.map((video) => video.frames)))} in all`],
+    CONFIDENCES.length && ["Sure pairs", number(sure), `confidence ${percent(DATA.sure)} or more`],
+    ["Rejected sentences", number(sentencesIn(DATA.rejected)), html("a", { href: "#rejected" }, "See why")],
+    [
+      "Corrections",
+      number(SENTENCES.filter((sentence) => sentence.imported).length),
+      html("a", { href: "#review" }, "Review the pairs"),
+    ],
+  ]
+    .filter(Boolean)
+    .map(([title, value, detail]) =>
+      html("div", { class: "card" }, html("dt", {}, title), html("dd", {}, html("b", {}, value), detail)),
+    );
+}
+
+function alerts() {
+  const failed = new Set(DATA.rejected.filter((group) => group.failed).flatMap(({ rows }) => rows.map(([name]) => name)));
+  return [
+    failed.size && `${counted(failed.size, "file")} could not be processed in full.`,
+    DATA.unapplied.length && `Kept, but not in force now: ${counted(DATA.unapplied.length, "correction")}.`,
+  ]
+    .filter(Boolean)
+    .map((text) => html("p", { class: "note" }, `${text} `, html("a", { href: "#rejected" }, "See why")));
+}
+
+function method() {
+  const { decoder, scorer, min_confidence: threshold } = DATA.provenance;
+  const cued = SENTENCES.filter((sentence) => sentence.cue).length;
+  return [
+    paragraph(DECODERS[decoder], usedScorer() && ` the evidence of ${scorer}.`),
+    paragraph(`Caption times came with ${number(cued)} of ${counted(SENTENCES.length, "sentence")}.`),
+    threshold && paragraph(`Pairs with a confidence below ${threshold} were rejected.`),
+    PAIRS.length && !PAIRS.some((pair) => pair.clip) && paragraph("No clips were written."),
+    paragraph(
+      "To improve them, ",
+      html("a", { href: "#review" }, "review the least sure pairs"),
+      ", save your decisions, and give that file to ",
+      html("code", {}, "sslsdata import-corrections"),
+      ". Each corrected pair also helps to place its neighbours.",
+    ),
+  ];
+}
+
+function measuredTrust({ pairs, blind, cues, notes }) {
+  const columns = Object.entries({ "These pairs": pairs, Blind: blind, "Caption times": cues }).filter(([, s]) => s);
+  const rows = SCORES.map(([name, title, format]) => [title, ...columns.map(([, scores]) => format(scores[name]))]);
+  return [
+    html("div", { class: "figures" }, table(["Measured", ...columns.map(([title]) => title)], rows)),
+    html("p", { class: "muted" }, notes.join(" ")),
+  ];
+}
+
+function expectedTrust() {
+  const claim = CONFIDENCES.length
+    ? `By their own confidences, about ${percent(meanConfidence(PAIRS))} are right.`
+    : "They come with no confidence.";
+  return [paragraph(`These pairs have not been measured against true times. ${claim}`)];
+}
+
+function builtinTrust() {
+  const { without_cues: bare, with_cues: cued } = DATA.builtinAccuracy;
+  const whole = (value) => `${Math.round(value)}%`;
+  return paragraph(
+    `The built-in scorer sees only motion and rest. On ${bare.sentences} real sentences of two signers, the aligner got
+    ${whole(bare.pair_accuracy)} right with it (blind: ${whole(bare.baseline_pair_accuracy)}), and
+    ${whole(cued.pair_accuracy)} given caption times (those times alone: ${whole(cued.baseline_pair_accuracy)}).
+    Long videos without times fare far worse. A trained model is the way to better.`,
+  );
+}
+
+function drawOverview() {
+  const trust = DATA.evaluation ? measuredTrust(DATA.evaluation) : expectedTrust();
+  if (usedScorer() && !DATA.provenance.checkpoint) trust.push(builtinTrust());
+  filled(byId("totals"), {}, totals());
+  filled(byId("alerts"), {}, alerts());
+  filled(byId("method"), {}, method());
+  filled(byId("trust"), {}, trust);
+  for (const [id, chart] of Object.entries({ precision: precisionChart, histogram: confidenceChart })) {
+    if (CONFIDENCES.length) filled(byId(id), {}, chart());
+    else byId(id).hidden = true;
+  }
+}

@@ -1,0 +1,103 @@
+// Draws part of a video's clock: the scorer's evidence, the caption times, the spans, and a scale.
+
+const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
+
+class Timeline {
+  // `range` is the span of the clock that the canvas covers.
+  constructor(canvas, video, range, { scale = true } = {}) {
+    Object.assign(this, { canvas, video, range, width: canvas.clientWidth, height: canvas.clientHeight });
+    canvas.width = this.width * devicePixelRatio;
+    canvas.height = this.height * devicePixelRatio;
+    this.pen = canvas.getContext("2d");
+    this.pen.scale(devicePixelRatio, devicePixelRatio);
+    const style = getComputedStyle(canvas);
+    const colours = {};
+    this.colour = (name) => (colours[name] ??= style.getPropertyValue(`--${name}`));
+    this.pen.font = `11px ${style.fontFamily}`;
+    this.bottom = this.height - (scale ? 16 : 0);
+    this.spanTop = Math.round(this.bottom * 0.6);
+  }
+
+  x(frame) {
+    return ((frame - this.range[0]) / (this.range[1] - this.range[0])) * this.width;
+  }
+
+  frameAt(event) {
+    const share = (event.clientX - this.canvas.getBoundingClientRect().left) / this.width;
+    return this.range[0] + clamp(share, 0, 1) * (this.range[1] - this.range[0]);
+  }
+
+  // `current` is drawn at `span`, over the others.
+  draw({ current = null, span = null, playhead = null, handles = false } = {}) {
+    this.pen.clearRect(0, 0, this.width, this.height);
+    const inView = (other) => other && other[1] > this.range[0] && other[0] < this.range[1];
+    const spanHeight = this.bottom - this.spanTop;
+    if (span) this.#bar(span, 0, this.bottom, "selection");
+    for (const piece of this.video.pieces.filter((piece) => inView([piece.start, piece.end]))) {
+      this.#evidence(piece);
+      for (const sentence of piece.sentences) {
+        const isCurrent = sentence === current;
+        if (inView(sentence.cue)) this.#bar(sentence.cue, this.spanTop - 6, 3, isCurrent ? "ink" : "cue");
+        if (isCurrent || !inView(spanOf(sentence))) continue;
+        this.pen.globalAlpha = current ? 0.4 : 1;
+        this.#bar(spanOf(sentence), this.spanTop, spanHeight, toneOf(sentence));
+        this.pen.globalAlpha = 1;
+      }
+    }
+    if (span) this.#bar(span, this.spanTop, spanHeight, toneOf(current));
+    if (span && handles) for (const edge of span) this.#handle(edge);
+    if (this.bottom < this.height) this.#scale();
+    if (playhead !== null) {
+      this.pen.fillStyle = this.colour("playhead");
+      this.pen.fillRect(clamp(this.x(playhead) - 1, -2, this.width), 0, 2, this.bottom);
+    }
+  }
+
+  #bar([start, end], top, height, colour) {
+    const width = this.x(end) - this.x(start);
+    const inset = width > 5 ? 1 : 0;
+    this.pen.fillStyle = this.colour(colour);
+    this.pen.beginPath();
+    this.pen.roundRect(this.x(start) + inset, top, Math.max(width - 2 * inset, 1), height, 3 * inset);
+    this.pen.fill();
+  }
+
+  #handle(frame) {
+    const x = clamp(this.x(frame), 3, this.width - 3);
+    this.pen.fillStyle = this.colour("ink");
+    this.pen.fillRect(x - 0.5, 0, 1, this.bottom);
+    this.pen.beginPath();
+    this.pen.roundRect(x - 3, this.spanTop - 1, 6, this.bottom - this.spanTop + 2, 3);
+    this.pen.fill();
+  }
+
+  #evidence(piece) {
+    if (!piece.evidence) return;
+    const values = (piece.values ??= Uint8Array.from(atob(piece.evidence), (letter) => letter.charCodeAt(0)));
+    // Scorers differ in scale, so the piece's highest value fills the height.
+    piece.peak ??= values.reduce((most, value) => Math.max(most, value), 1);
+    const step = (piece.end - piece.start) / values.length;
+    const first = Math.max(Math.floor((this.range[0] - piece.start) / step) - 1, 0);
+    const last = Math.min(Math.ceil((this.range[1] - piece.start) / step) + 1, values.length);
+    const stride = Math.max(Math.floor((last - first) / this.width), 1);
+    const base = this.spanTop - (this.bottom > 30 ? 9 : 7);
+    this.pen.beginPath();
+    this.pen.moveTo(this.x(piece.start + first * step), base);
+    for (let point = first; point < last; point += stride) {
+      const value = Math.max(...values.subarray(point, point + stride));
+      this.pen.lineTo(this.x(piece.start + (point + 0.5) * step), base - 1 - ((base - 2) * value) / piece.peak);
+    }
+    this.pen.lineTo(this.x(piece.start + last * step), base);
+    this.pen.fillStyle = this.colour("evidence");
+    this.pen.fill();
+  }
+
+  #scale() {
+    const step = DATA.rate * (TICK_SECONDS.find((each) => this.x(each * DATA.rate) - this.x(0) >= 70) ?? 7200);
+    this.pen.fillStyle = this.colour("muted");
+    for (let frame = Math.ceil(this.range[0] / step) * step; this.x(frame) < this.width - 30; frame += step) {
+      this.pen.fillRect(this.x(frame), this.bottom + 3, 1, 11);
+      this.pen.fillText(clock(frame), this.x(frame) + 4, this.bottom + 13);
+    }
+  }
+}

@@ -1,0 +1,94 @@
+"""What the page needs of each video. Times are frames of the video's clock. scripts/corpus.js reads this."""
+
+import base64
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple
+from os.path import commonprefix
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sslsdata.records import Clip, Pair, Piece, to_frames
+from sslsdata.store.corrections import Applied
+from sslsdata.store.transcripts import transcripts_of
+
+_FRAMES_PER_POINT = 5
+
+
+def describe_videos(
+    pieces: Sequence[Piece],
+    pairs: Iterable[Pair],
+    timelines: Mapping[str, Sequence[int]],
+    corrections: Iterable[Applied],
+    root: Path,
+) -> dict[str, Any]:
+    own_pairs: dict[str, dict[int, Pair]] = defaultdict(dict)
+    for pair in pairs:
+        own_pairs[pair.piece_id][pair.index] = pair
+    verdicts: dict[str, dict[int, str]] = defaultdict(dict)
+    for applied in corrections:
+        verdicts[applied.piece_id][applied.position] = applied.correction.verdict
+    sources = {clip.video.path for piece in pieces for clip in piece.clips if clip.video}
+    folder = commonprefix([path.as_uri() for path in sources]).rpartition("/")[0]
+    videos = [
+        {
+            "name": transcript.video,
+            "recording": transcript.recording,
+            "frames": transcript.frames,
+            "pieces": [
+                {
+                    "start": piece.offset,
+                    "end": piece.offset + piece.frames,
+                    "sources": [_source(clip, folder) for clip in piece.clips] if piece.has_video else [],
+                    "evidence": _evidence(timelines.get(piece.piece_id, ()), piece.frames),
+                    "verdicts": verdicts.get(piece.piece_id, {}),
+                    **_sentences(piece, own_pairs.get(piece.piece_id, {})),
+                }
+                for piece in transcript.pieces
+            ],
+        }
+        for transcript in transcripts_of(pieces).values()
+    ]
+    return {"videos": videos, "sourceFolders": [_relative_url(folder, root.as_uri()), folder] if sources else []}
+
+
+def _sentences(piece: Piece, pairs: Mapping[int, Pair]) -> dict[str, Any]:
+    """A row for each sentence, with or without a pair. What all ids or clips begin with is given once."""
+    id_prefix = commonprefix([pair.id for pair in pairs.values()])
+    clip_prefix = commonprefix([pair.clip for pair in pairs.values() if pair.clip])
+    captions = [(sentence.index, sentence.text, sentence.cue) for sentence in piece.sentences]
+    rows = []
+    for index, text, cue in captions or [(index, "", None) for index in pairs]:
+        row: list[object] = [text, cue and (cue.start + piece.offset, cue.end + piece.offset)]
+        if pair := pairs.get(index):
+            row += [
+                (to_frames(pair.start), to_frames(pair.end)),
+                pair.confidence and int(pair.confidence * 10_000) / 10_000,
+                pair.id.removeprefix(id_prefix),
+                pair.clip and pair.clip.removeprefix(clip_prefix),
+            ]
+        rows.append(row)
+    return {"captioned": bool(captions), "idPrefix": id_prefix, "clipPrefix": clip_prefix, "sentences": rows}
+
+
+def _source(clip: Clip, folder: str) -> list[object]:
+    assert clip.video
+    url = clip.video.path.as_uri().removeprefix(folder)
+    return [url, clip.span.start, clip.span.length, clip.box and astuple(clip.box)]
+
+
+def _relative_url(url: str, base: str) -> str:
+    """Lets the workspace and the videos move together."""
+    parts, base_parts = url.split("/"), base.split("/")
+    shared = len(commonprefix([parts, base_parts]))
+    return "/".join([".", *[".."] * (len(base_parts) - shared), *parts[shared:]])
+
+
+def _evidence(timeline: Sequence[int], frames: int) -> str:
+    """A byte for each point, in base64. Short pieces come with more points than the page can show."""
+    values = np.array(timeline, np.uint8)
+    if len(values) > (points := max(frames // _FRAMES_PER_POINT, 1)):
+        values = np.maximum.reduceat(values, np.arange(points) * len(values) // points)
+    return base64.b64encode(values.tobytes()).decode()
