@@ -12,8 +12,12 @@ from sslsdata.records import Rejection, Sentence, Span, to_seconds
 def place_sentences(
     video: str, cues: Sequence[Cue], frames: int, *, labelled: bool
 ) -> tuple[tuple[Sentence, ...], list[Rejection]]:
-    """Each cue becomes a sentence or a rejection. Its times become the label if `labelled`, and else the cue."""
+    """Each cue becomes a sentence or a rejection. Its times become the label if `labelled`, and else the cue.
+
+    A video with no times at all is simply unlabelled, so that a corpus can be labelled in part.
+    """
     sentences, rejected = [], {}
+    labelled = labelled and any(cue.seconds for cue in cues)
     for index, cue in enumerate(cues):
         if is_sound(cue.text):
             rejected[index] = Rejection(video, cue.text, "a sound tag, not a sentence", failed=False)

@@ -1,13 +1,14 @@
 """Makes the features and embeddings that a checkpoint needs before it can score."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 
 from sslsdata.errors import UsageError
 from sslsdata.models.checkpoints import Checkpoint
 from sslsdata.outcome import Outcome
-from sslsdata.records import FeatureSpec
+from sslsdata.records import FeatureSpec, Piece
 from sslsdata.runner.workers import Workers
-from sslsdata.stages.embed import embed_captions
+from sslsdata.stages.embed import embed_texts
 from sslsdata.stages.extract import extract_features, options_for
 from sslsdata.stages.segment.scorers import ModelScorer
 from sslsdata.store.embeddings import EmbeddingStore
@@ -19,10 +20,12 @@ from sslsdata.store.workspace import Workspace
 def prepare_scorer(
     workspace: Workspace, source: str, checkpoint: Checkpoint, workers: Workers, *, visual_only: bool
 ) -> tuple[ModelScorer, Outcome]:
-    outcome = _prepare_features(workspace, checkpoint.features, workers)
+    pieces = read_pieces(workspace)
+    outcome = _prepare_features(workspace, pieces, checkpoint.features, workers)
     embeddings = None
     if checkpoint.text_model and not visual_only:
-        outcome += embed_captions(workspace, checkpoint.text_model)
+        texts = (sentence.text for piece in pieces for sentence in piece.sentences)
+        outcome += embed_texts(workspace, checkpoint.text_model, texts)
         embeddings = EmbeddingStore(workspace, checkpoint.text_model)
     scorer = ModelScorer(
         source, checkpoint.digest, checkpoint.features, embeddings, checkpoint.prior, checkpoint.label_scheme
@@ -30,8 +33,8 @@ def prepare_scorer(
     return scorer, outcome
 
 
-def _prepare_features(workspace: Workspace, wanted: FeatureSpec, workers: Workers) -> Outcome:
-    store, pieces = FeatureStore(workspace, wanted), read_pieces(workspace)
+def _prepare_features(workspace: Workspace, pieces: Sequence[Piece], wanted: FeatureSpec, workers: Workers) -> Outcome:
+    store = FeatureStore(workspace, wanted)
     imported = imported_features(workspace)
     if imported and (wanted.backbone == IMPORTED or not any(piece.has_video for piece in pieces)):
         if imported.spec != wanted:

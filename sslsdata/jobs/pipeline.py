@@ -75,10 +75,10 @@ def run_pipeline(workspace: Workspace, pipeline: Pipeline, workers: Workers) -> 
     if pipeline.embed_captions:
         yield "embed-captions", embed_captions(workspace, pipeline.embed_captions.model)
     if pipeline.train:
-        from sslsdata.jobs.train import train
+        from sslsdata.jobs.train import train_model
 
         gpus = pipeline.train.gpus if workers.gpus is None or workers.ray else workers.gpus
-        yield "train", train(workspace, replace(pipeline.train, gpus=gpus))
+        yield "train", train_model(workspace, replace(pipeline.train, gpus=gpus))
     if pipeline.segment_corpus:
         corpus = corpus_to_cut(workspace, None, {})
         yield "segment-corpus", segment_corpus(workspace, corpus, pipeline.segment_corpus, workers)

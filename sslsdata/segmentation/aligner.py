@@ -19,9 +19,12 @@ from sslsdata.segmentation.placement import Placement
 from sslsdata.segmentation.prior import Prior, text_lengths
 
 _CUED_MARGIN_FRAMES = 45 * FRAMES_PER_SECOND
-_UNCUED_MARGIN_FRAMES = 480 * FRAMES_PER_SECOND
+_UNCUED_MARGIN_FRAMES = 150 * FRAMES_PER_SECOND
+_WIDENING = 3
+_SLACK_SENTENCES = 5
+_LEARNT_DURATION_WEIGHT = 0.6
 _COARSE_STEPS_PER_SENTENCE = 6
-_MAX_COARSE_PASSES = 5
+_MAX_REFINEMENTS = 3
 # A path that stays unsure however wide the band must not exhaust the memory.
 _MAX_POSITIONS_PER_BAND = 6000
 _MAX_POSITIONS = 30_000_000
@@ -30,11 +33,16 @@ _JOINT_GRID = 100
 
 @dataclass(frozen=True)
 class Alignment:
-    """`placements` has None for a sentence that is more likely unsigned than signed."""
+    """`placements` has None for a sentence that is more likely unsigned than signed.
+
+    `unsigned` and `uncaptioned` are the expected numbers of such captions, and of gaps that hold such signing.
+    """
 
     placements: list[Placement | None]
     log_likelihood: float
     habits: Habits
+    unsigned: float = 0.0
+    uncaptioned: float = 0.0
 
 
 def align(
@@ -53,8 +61,12 @@ def align(
     grid = _grid(problem, 1, found.low_frames, found.high_frames)
     lattice = grid.lattice(found.habits)
     passed = forward(lattice)
-    placements = [_place(posterior, grid) for posterior in backward(lattice, passed)][::-1]
-    return Alignment(_untangle(placements, fixed), passed.log_likelihood, found.habits)
+    placements, unsigned, uncaptioned = [], 0.0, 0.0
+    for posterior in backward(lattice, passed):
+        placements.append(_place(posterior, grid))
+        unsigned += 1 - posterior.signed
+        uncaptioned += posterior.uncaptioned_after
+    return Alignment(_untangle(placements[::-1], fixed), passed.log_likelihood, found.habits, unsigned, uncaptioned)
 
 
 def _pose(
@@ -62,6 +74,8 @@ def _pose(
 ) -> Problem:
     lengths = text_lengths(texts)
     expected = prior.durations.expected_frames(lengths)
+    if evidence.match:
+        expected *= (evidence.match.expected_frames / expected) ** _LEARNT_DURATION_WEIGHT
     cued = np.array([cue is not None for cue in cues])
     if cued.any():
         cue_frames = np.array([max(cue.length, 1) for cue in cues if cue])
@@ -80,15 +94,16 @@ def _search(problem: Problem) -> Survey:
     grid = _grid(problem, pooling, lows - margin, highs + margin)
     if any(problem.cues):
         habits = replace(habits, lag_frames=estimate_lag(grid, habits))
-    for _ in range(_MAX_COARSE_PASSES):
-        found = survey(grid, habits)
-        if found.is_cramped:
-            margin *= 2
-            grid = _grid(problem, pooling, lows - margin, highs + margin)
-        elif found.is_settled:
+    while (found := survey(grid, habits)).is_cramped and margin < problem.evidence.frames:
+        margin *= _WIDENING
+        grid = _grid(problem, pooling, lows - margin, highs + margin)
+    for _ in range(_MAX_REFINEMENTS):
+        if found.is_settled:
             break
-        else:
-            habits = found.habits
+        if margin < problem.evidence.frames:
+            slack = _SLACK_SENTENCES * typical_frames
+            grid = _grid(problem, pooling, found.low_frames - slack, found.high_frames + slack)
+        found = survey(grid, found.habits)
     return found
 
 

@@ -12,7 +12,11 @@ from sslsdata.store.workspace import Workspace
 from tests.commands import SENTENCES, add_video, cut, evaluation, rows, sslsdata, write_lines
 from tests.numbered_videos import read_numbers
 
-SRT = "1\n00:00:01,000 --> 00:00:01,500\nOne.\n\n2\n00:00:01,500 --> 00:00:03,000\nTwo.\n\n3\n00:00:03,000 --> 00:00:05,000\nThree.\n"
+SRT = (
+    "1\n00:00:01,000 --> 00:00:01,500\nOne.\n\n"
+    "2\n00:00:01,500 --> 00:00:03,000\nTwo.\n\n"
+    "3\n00:00:03,000 --> 00:00:05,000\nThree.\n"
+)
 
 
 @pytest.fixture
