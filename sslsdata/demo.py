@@ -139,7 +139,7 @@ def _stroke(picture: np.ndarray, start: Sequence[float], end: Sequence[float], r
 
 def _cues_across_sentences(texts: Sequence[str], spans: Sequence[Span]) -> Iterator[tuple[float, float, str]]:
     """Captions of a broadcast: a few words at a time, wherever sentences end, with the signer lagging behind."""
-    words = []
+    words: list[tuple[float, float, str]] = []
     for text, span in zip(texts, spans, strict=True):
         edges = np.linspace(span.start, span.end, len(text.split()) + 1) / FRAMES_PER_SECOND - _CAPTION_LEAD_SECONDS
         words += zip(edges[:-1], edges[1:], text.split(), strict=True)

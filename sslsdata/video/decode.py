@@ -84,7 +84,7 @@ def _start(
 def _decode_from(timeline: Timeline, start: int, wanted: np.ndarray, threads: int) -> Generator[Picture, None, None]:
     with open_video(timeline.path) as (container, stream):
         decoder = stream.codec_context
-        decoder.thread_count, decoder.thread_type = threads, "AUTO"  # type: ignore[assignment]
+        decoder.thread_count, decoder.thread_type = threads, "AUTO"
         if start:
             container.seek(int(timeline.pts[start]), stream=stream)
         packets = container.demux(stream)

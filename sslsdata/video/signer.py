@@ -112,8 +112,8 @@ def _unexplained_motion(burst: np.ndarray, counted: np.ndarray) -> np.ndarray:
 
 
 def _around_cells(change: np.ndarray) -> np.ndarray:
-    rows = sum(change[:, start::_CELL_PIXELS] for start in range(_CELL_PIXELS))
-    cells = sum(rows[:, :, start::_CELL_PIXELS] for start in range(_CELL_PIXELS)) / _CELL_PIXELS**2
+    rows = np.add.reduce([change[:, start::_CELL_PIXELS] for start in range(_CELL_PIXELS)])
+    cells = np.add.reduce([rows[:, :, start::_CELL_PIXELS] for start in range(_CELL_PIXELS)]) / _CELL_PIXELS**2
     return ndimage.uniform_filter(cells, (1, _CELLS_SHIFTED_TOGETHER, _CELLS_SHIFTED_TOGETHER))
 
 

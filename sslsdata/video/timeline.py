@@ -104,7 +104,8 @@ def _times(pts: np.ndarray, last_duration: int, time_base: Fraction, rate: Fract
     """Times in units. Matroska and FLV round to milliseconds, which is undone where the rate is steady."""
     seconds = pts * float(time_base)
     steady = np.round(seconds * float(rate)) / float(rate)
-    is_rounded = time_base * rate < Fraction(1, 4) and np.abs(steady - seconds).max() <= min(time_base, 0.001) * 1.001
+    tolerance = min(float(time_base), 0.001) * 1.001
+    is_rounded = time_base * rate < Fraction(1, 4) and np.abs(steady - seconds).max() <= tolerance
     last_seconds = float(last_duration * time_base)
     if not last_seconds or abs(last_seconds - 1 / rate) <= 0.001:
         last_seconds = float(1 / rate)

@@ -42,7 +42,7 @@ class Mp4Writer:
         stream.time_base = encoder.time_base = _TIME_BASE
         encoder.pix_fmt, encoder.sample_aspect_ratio = ENCODER_SETTINGS["pix_fmt"], Fraction(1)
         encoder.colorspace, encoder.color_range = matrix, ColorRange.MPEG
-        encoder.thread_count, encoder.thread_type = threads, "FRAME"  # type: ignore[assignment]
+        encoder.thread_count, encoder.thread_type = threads, "FRAME"
 
     def write(self, frame: av.VideoFrame, time: int, duration: int) -> None:
         encoder = self._stream.codec_context

@@ -5,11 +5,12 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from sslsdata.errors import BadFileError
 from sslsdata.video.probe import VideoInfo, probe
 from sslsdata.video.read import read_pictures
-from tests.numbered_videos import read_number, write_numbered_folder, write_numbered_video
+from tests.numbered_videos import draw_number, read_number, write_numbered_folder, write_numbered_video
 
 
 def add_silence(container, seconds):
@@ -154,3 +155,15 @@ def test_a_folder_without_one_sequence_is_refused(tmp_path):
     shutil.copy(write_numbered_folder(tmp_path, 5) / "images0002.png", tmp_path / "images0002 (1).png")
     with pytest.raises(BadFileError, match="not one numbered sequence"):
         probe(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+@pytest.mark.parametrize("moving_again_at", [96, 97, 98, 99])
+def test_a_late_still_does_not_change_the_length(tmp_path, suffix, moving_again_at):
+    assert probe(write_numbered_video(tmp_path / f"a{suffix}", 100, skip=range(11, moving_again_at))).frames == 100
+
+
+def test_a_folder_may_hold_jpeg(tmp_path):
+    for number in range(3):
+        Image.fromarray(draw_number(number)).save(tmp_path / f"{number}.jpg")
+    assert [read_number(picture) for picture in read_pictures(tmp_path)] == [0, 1, 2]
