@@ -31,7 +31,7 @@ def builtin_prior() -> Prior:
 
 
 def builtin_weights() -> Weights:
-    return Weights(**_fitted()["weights"])
+    return Weights(**{name: tuple(values) for name, values in _fitted()["weights"].items()})
 
 
 def builtin_digest() -> str:

@@ -1,22 +1,51 @@
-"""The built-in scorer: evidence of sentence edges from motion and rest."""
+"""The built-in scorer: evidence of sentence edges from motion and rest.
 
-from collections.abc import Iterable
+A sentence tends to start where a hold gives way to an upward burst into the usual signing posture, and to end with a
+last movement. Between sentences the hands are still and low. docs/builtin-scorer.md gives the figures.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import islice
 
 import numpy as np
 
-from sslsdata.records import FeatureSpec
+from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec
 from sslsdata.segmentation.evidence import Evidence, no_evidence
+from sslsdata.segmentation.motion_signals import (
+    MEASURES,
+    Signals,
+    idle_steps,
+    read_signals,
+    smoothed,
+    usual_motion,
+    window_means,
+)
 
 FRAME_STEP = 2
 PIXEL_FORMAT = "gray"
+
 _PIXELS = 64 * 36
+_BLOCK_STEPS = 80
+_NOISE_GREY_LEVELS = 2
+_LONGEST_BLEND_STEPS = 3
+# Windows around a position, in steps.
+_BEFORE, _AT, _AFTER = (-7, -2), (-1, 2), (2, 8)
+_BOUNDARY_STEPS = 7
+_IDLE_LOG_ODDS_PER_FRAME = 0.15
+_IDLE_BOUNDARY = 0.99
+_IDLE_FEATURE_FRAMES = 8 * FRAMES_PER_SECOND
+_FEATURE_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
 class Weights:
-    stillness: float
+    """The coefficients of the columns of `start_terms`, `end_terms`, `pause_terms` and `boundary_terms`."""
+
+    start: tuple[float, ...]
+    end: tuple[float, ...]
+    pause: tuple[float, ...]
+    boundary: tuple[float, ...]
 
 
 def frame_size(width: int, height: int) -> tuple[int, int]:
@@ -26,18 +55,127 @@ def frame_size(width: int, height: int) -> tuple[int, int]:
 
 
 def measure_motion(frames: Iterable[np.ndarray]) -> np.ndarray:
-    """One row of measures for each picture."""
-    changes = [np.abs(later.astype(np.int16) - earlier).mean() for earlier, later in pairwise(frames)]
-    return np.array([*changes[:1], *changes] or [0.0], dtype=np.float32)[:, None]
+    """One row of `MEASURES` for each grey picture. Three blocks of pictures are held at a time."""
+    pictures, rows = _blend_repeats(frames), [np.zeros((0, len(MEASURES)), dtype=np.float32)]
+    block = np.array(list(islice(pictures, _BLOCK_STEPS)), dtype=np.float32)
+    before = block[:1].repeat(2, axis=0)
+    while len(block):
+        following = np.array(list(islice(pictures, _BLOCK_STEPS)), dtype=np.float32)
+        rows.append(_measure_block(before, block, following if len(following) else block[-1:]))
+        before, block = block, following
+    return np.concatenate(rows)
 
 
 def motion_evidence(measures: np.ndarray, frames: int, weights: Weights) -> Evidence:
     neutral = no_evidence(frames, FRAME_STEP)
-    motion = np.log(np.resize(measures[:, 0], neutral.steps) + 0.05)
-    stillness = np.clip((np.median(motion) - motion) / (motion.std() + 0.1), -2, 2)
-    edges = weights.stillness * np.append(stillness, stillness[-1])
-    return replace(neutral, start=edges, end=edges, boundary=1 / (1 + np.exp(3 - 2 * stillness)))
+    if not neutral.steps:
+        return neutral
+    signals = read_signals(measures)
+    start, end = (
+        _as_ratio(signals.trust * terms @ coefficients)
+        for terms, coefficients in ((start_terms(signals), weights.start), (end_terms(signals), weights.end))
+    )
+    evidence = replace(neutral, start=start, end=end, pause=signals.trust * pause_terms(signals) @ weights.pause)
+    return _with_idle(replace(evidence, boundary=_chance(boundary_terms(evidence) @ weights.boundary)), signals.is_idle)
 
 
 def feature_evidence(features: np.ndarray, spec: FeatureSpec, frames: int) -> Evidence:
-    return no_evidence(frames, spec.stride)
+    """Evidence from features of unknown meaning: only that no sentence lies where they stay the same for long.
+
+    Nothing general says whether a sentence edge changes them more or less than a sign does. `boundary` guesses less,
+    and stays below one half outside the idle stretches.
+    """
+    neutral = no_evidence(frames, spec.stride)
+    changes = np.zeros(max(len(features) - 1, 0))
+    for first in range(0, len(changes), _FEATURE_BLOCK_ROWS):
+        differences = np.diff(features[first : first + _FEATURE_BLOCK_ROWS + 1].astype(np.float32), axis=0)
+        changes[first : first + _FEATURE_BLOCK_ROWS] = np.nansum(np.abs(differences), axis=1)
+    if not changes.any():
+        return neutral
+    change_frames = spec.offset + (np.arange(len(changes)) + 0.5) * spec.stride
+    changes = np.interp(np.arange(neutral.steps) * spec.stride + (spec.stride - 1) / 2, change_frames, changes)
+    usual = usual_motion(changes)
+    stillness = usual / (usual + smoothed(changes, FRAMES_PER_SECOND // 2 // spec.stride | 1))
+    is_idle = idle_steps(changes, usual, max(_IDLE_FEATURE_FRAMES // spec.stride, 2))
+    return _with_idle(replace(neutral, boundary=stillness / 2), is_idle)
+
+
+def start_terms(signals: Signals) -> np.ndarray:
+    windows = [(signals.activity, _BEFORE), (signals.activity, _AT), (signals.rise, _AT), (signals.oddness, _AFTER)]
+    return np.stack([window_means(signal, *window) for signal, window in windows], axis=1)
+
+
+def end_terms(signals: Signals) -> np.ndarray:
+    return window_means(signals.activity, *_AT)[:, None]
+
+
+def pause_terms(signals: Signals) -> np.ndarray:
+    return np.stack([np.ones(len(signals.activity)), signals.activity, signals.lowness], axis=1)
+
+
+def boundary_terms(evidence: Evidence) -> np.ndarray:
+    curves = (np.ones(evidence.steps), (evidence.start + evidence.end)[:-1], evidence.pause)
+    return np.stack([smoothed(curve, _BOUNDARY_STEPS) for curve in curves], axis=1)
+
+
+def _blend_repeats(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Fades a briefly repeated picture into the next, or every movement in a slow video would pass for a jump."""
+    held, count = np.zeros(0), 0
+    for picture in frames:
+        if picture is not held:
+            for step in range(count):
+                share = step / count if count <= _LONGEST_BLEND_STEPS else 0
+                yield held * (1 - share) + picture * share if share else held
+            held, count = picture, 0
+        count += 1
+    yield from [held] * count
+
+
+def _measure_block(before: np.ndarray, block: np.ndarray, after: np.ndarray) -> np.ndarray:
+    pictures = np.concatenate([before[-2:], block, after[:1]])
+    differences = np.diff(pictures, axis=0)
+    changes = np.maximum(np.abs(differences) - _NOISE_GREY_LEVELS, 0)
+    # A cut changes a pixel in one step only. A moving hand changes it in the step before or after as well.
+    moved = np.minimum(changes[1:-1], np.maximum(changes[:-2], changes[2:]))
+    slopes = np.gradient(pictures[1:-1], axis=1)
+    moving_slopes = (slopes[:-1] + slopes[1:]) * moved
+    # Where something rises, a pixel takes on the shade of the one below it.
+    rise = _means(moving_slopes * np.sign(differences[1:-1])) / (_means(np.abs(moving_slopes)) + 1e-6)
+    motion_by_row = moved.mean(axis=2)
+    texture_by_row = (np.abs(slopes[1:]) + np.abs(np.gradient(block, axis=2))).mean(axis=2)
+    depths = np.linspace(0, 1, block.shape[1], dtype=np.float32)
+    columns = [
+        motion_by_row.mean(axis=1),
+        (motion_by_row * depths).mean(axis=1),
+        rise,
+        texture_by_row.mean(axis=1),
+        (texture_by_row * depths).mean(axis=1),
+        _means(np.abs(block - _usual_picture(np.concatenate([before, block, after])))),
+    ]
+    return np.stack(columns, axis=1)
+
+
+def _usual_picture(pictures: np.ndarray) -> np.ndarray:
+    """The mean of the pictures that are in motion, which leaves title cards out."""
+    sample = pictures[:: 2 if len(pictures) > _BLOCK_STEPS else 1]
+    changes = _means(np.maximum(np.abs(np.diff(sample, axis=0)) - _NOISE_GREY_LEVELS, 0))
+    weights = np.sqrt(np.minimum(changes[:-1], changes[1:])) + 1e-6
+    return np.einsum("t,tyx->yx", weights / weights.sum(), sample[1:-1])
+
+
+def _means(pictures: np.ndarray) -> np.ndarray:
+    return pictures.mean(axis=(1, 2))
+
+
+def _as_ratio(scores: np.ndarray) -> np.ndarray:
+    """Shifts log scores so that their mean ratio is one. They then say where edges lie, and not how many there are."""
+    return scores - np.log(np.exp(scores).mean())
+
+
+def _chance(log_odds: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-log_odds))
+
+
+def _with_idle(evidence: Evidence, is_idle: np.ndarray) -> Evidence:
+    pause = np.where(is_idle, _IDLE_LOG_ODDS_PER_FRAME * evidence.stride, evidence.pause)
+    return replace(evidence, pause=pause, boundary=np.where(is_idle, _IDLE_BOUNDARY, evidence.boundary))

@@ -13,8 +13,11 @@ from sslsdata.records import Span
 REFERENCE_CHARACTERS = 80
 # Student's t rather than a normal curve: one odd sentence or cue must not drag its neighbours along.
 DEGREES_OF_FREEDOM = 5
+# The median absolute value of that distribution, in units of its spread.
+MEDIAN_ABSOLUTE_DEVIATION = 0.727
 _LONG_PAUSE_FRAMES = 75
 _MIN_SENTENCES_TO_FIT = 30
+_REWEIGHTINGS = 8
 
 
 @dataclass(frozen=True)
@@ -126,25 +129,23 @@ def fit_prior(videos: Sequence[TimedText], base: Prior) -> Prior:
 
 
 def fit_durations(videos: Sequence[TimedText]) -> Durations:
+    """Reweighted least squares under Student's t, so that mislabelled rows and one-word sentences tilt nothing."""
     owner = np.repeat(np.arange(len(videos)), [len(video.spans) for video in videos])
     log_lengths = np.log(text_lengths(text for video in videos for text in video.texts) / REFERENCE_CHARACTERS)
     log_frames = np.log([max(span.length, 1) for video in videos for span in video.spans])
     counts = np.bincount(owner)
-
-    def within_video(values: np.ndarray) -> np.ndarray:
-        return values - (np.bincount(owner, values) / counts)[owner]
-
-    # Fitted within videos, so that slow signers with long sentences do not tilt the line.
-    exponent = _slope(within_video(log_lengths), within_video(log_frames))
-    residuals = log_frames - exponent * log_lengths
     has_company = counts[owner] > 1
-    deviations = np.abs(within_video(residuals))[has_company] / np.sqrt(1 - 1 / counts[owner][has_company])
-    log_lengths = log_lengths[has_company]
-    spread_exponent = _slope(log_lengths - log_lengths.mean(), np.log(deviations + 0.01))
-    # The median absolute value of Student's t with five degrees of freedom is 0.727.
-    spread = max(float(np.median(deviations / np.exp(spread_exponent * log_lengths))) / 0.727, 0.05)
-    paces = np.bincount(owner, residuals) / counts
-    pace_variance = paces.var() - np.mean(deviations**2) * np.mean(1 / counts)
+    weights = np.ones(len(owner))
+    for _ in range(_REWEIGHTINGS):
+        # Fitted within videos, so that slow signers with long sentences do not tilt the line.
+        inputs, outputs = (values - _means(values, owner, weights)[owner] for values in (log_lengths, log_frames))
+        exponent = _slope(inputs * np.sqrt(weights), outputs * np.sqrt(weights))
+        deviations = np.abs(outputs - exponent * inputs) / np.sqrt(1 - 1 / np.maximum(counts[owner], 2))
+        spread, spread_exponent = _fit_spread(log_lengths[has_company], deviations[has_company])
+        spreads = spread * np.exp(spread_exponent * log_lengths)
+        weights = 1 / (DEGREES_OF_FREEDOM * spreads**2 + deviations**2)
+    residuals = log_frames - exponent * log_lengths
+    pace_variance = _means(residuals, owner, weights).var() - spread**2 * np.mean(1 / counts)
     return Durations(
         frames_at_reference=float(np.exp(np.median(residuals))),
         length_exponent=exponent,
@@ -181,6 +182,17 @@ def fit_calibration(probabilities: Sequence[float], is_right: Sequence[bool]) ->
 
 def _count_wide(text: str) -> int:
     return 0 if text.isascii() else sum(unicodedata.east_asian_width(character) == "W" for character in text)
+
+
+def _means(values: np.ndarray, owner: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.bincount(owner, weights * values) / np.bincount(owner, weights)
+
+
+def _fit_spread(log_lengths: np.ndarray, deviations: np.ndarray) -> tuple[float, float]:
+    """The spread at the reference length, and its exponent."""
+    exponent = float(np.clip(_slope(log_lengths - log_lengths.mean(), np.log(deviations + 0.01)), -1, 0))
+    spread = float(np.median(deviations / np.exp(exponent * log_lengths))) / MEDIAN_ABSOLUTE_DEVIATION
+    return max(spread, 0.05), exponent
 
 
 def _slope(centred_inputs: np.ndarray, outputs: np.ndarray) -> float:

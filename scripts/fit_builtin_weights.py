@@ -1,0 +1,112 @@
+"""Fits the scorer's weights on videos with true times.
+
+Around each true gap, every way to end one sentence and start the next is a candidate, scored as the aligner scores
+it. The weights make the true one likely. So start, end and pause share the credit, and nothing is counted twice.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from sslsdata.records import Span
+from sslsdata.segmentation import motion
+from sslsdata.segmentation.labels import LabelScheme, step_labels
+from sslsdata.segmentation.motion_signals import read_signals
+from sslsdata.segmentation.prior import Pauses, log_student
+
+REACH_STEPS = 60
+LABEL_ERROR_STEPS = 1.5
+PENALTY = 8.0
+# Pause terms add up over a gap, so their weights are penalised as if the gap had this length.
+TYPICAL_PAUSE_STEPS = 7
+
+
+@dataclass(frozen=True)
+class Labelled:
+    measures: np.ndarray
+    frames: int
+    spans: Sequence[Span]
+
+
+@dataclass(frozen=True)
+class Side:
+    """The candidates for one edge of each gap. `terms` is gaps by candidates by weights, and the rest have two axes."""
+
+    terms: np.ndarray
+    exists: np.ndarray
+    is_true: np.ndarray
+
+
+def fit_weights(videos: Sequence[Labelled], pauses: Pauses) -> motion.Weights:
+    signals = read_signals(videos[0].measures)
+    sizes = [terms(signals).shape[1] for terms in (motion.start_terms, motion.end_terms, motion.pause_terms)]
+    ends, starts = _sides(videos)
+    lengths = _pause_chances(pauses)
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        everywhere, everywhere_gradient = _log_total(weights, ends, starts, lengths, lambda side: side.exists)
+        true, true_gradient = _log_total(weights, ends, starts, lengths, lambda side: side.is_true)
+        value = everywhere - true + PENALTY / 2 * weights @ weights
+        return value, everywhere_gradient - true_gradient + PENALTY * weights
+
+    fitted = minimize(loss, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B").x
+    start, end, pause = np.split(fitted, np.cumsum(sizes)[:-1])
+    edges = motion.Weights(tuple(start), tuple(end), tuple(pause / TYPICAL_PAUSE_STEPS), boundary=(0.0, 0.0, 0.0))
+    return replace(edges, boundary=_fit_boundary(videos, edges))
+
+
+def _sides(videos: Sequence[Labelled]) -> tuple[Side, Side]:
+    """The ends and the starts. A pause's sum is a difference of running totals, so it folds into the two."""
+    ends, starts = [], []
+    for video in videos:
+        signals = read_signals(video.measures)
+        start, end = motion.start_terms(signals), motion.end_terms(signals)
+        totals = np.pad(motion.pause_terms(signals).cumsum(axis=0), ((1, 0), (0, 0))) / TYPICAL_PAUSE_STEPS
+        sides = (ends, np.hstack([0 * start, end, -totals])), (starts, np.hstack([start, 0 * end, totals]))
+        for earlier, later in pairwise(video.spans):
+            edges = np.array([earlier.end, later.start]) / motion.FRAME_STEP
+            centre = round(edges.mean())
+            positions = centre + np.arange(-REACH_STEPS, REACH_STEPS + 1)
+            exists = (positions >= 0) & (positions < len(totals))
+            for (found, terms), edge in zip(sides, edges, strict=True):
+                is_true = exists * np.exp(log_student((positions - edge) / LABEL_ERROR_STEPS))
+                found.append((terms.take(positions, axis=0, mode="clip") - terms[centre], exists, is_true))
+    return Side(*map(np.array, zip(*ends, strict=True))), Side(*map(np.array, zip(*starts, strict=True)))
+
+
+def _pause_chances(pauses: Pauses) -> np.ndarray:
+    """The prior chance of a pause from each candidate end (rows) to each candidate start (columns)."""
+    steps = np.arange(2 * REACH_STEPS + 1)
+    frames = (steps + 0.5) * motion.FRAME_STEP
+    longer = pauses.short_share * np.exp(-frames / pauses.short_frames)
+    longer += pauses.long_share * np.exp(-frames / pauses.long_frames)
+    return np.triu(np.diff(1 - longer, prepend=0.0)[np.abs(steps - steps[:, None])])
+
+
+def _log_total(
+    weights: np.ndarray, ends: Side, starts: Side, lengths: np.ndarray, counts: Callable[[Side], np.ndarray]
+) -> tuple[float, np.ndarray]:
+    """The log of the total score of the candidates that count, summed over gaps, and its gradient."""
+    end, start = (np.exp(side.terms @ weights) * counts(side) for side in (ends, starts))
+    by_end, by_start = end * (start @ lengths.T), start * (end @ lengths)
+    totals = by_end.sum(axis=1, keepdims=True)
+    gradient = np.tensordot(by_end / totals, ends.terms) + np.tensordot(by_start / totals, starts.terms)
+    return float(np.log(totals).sum()), gradient
+
+
+def _fit_boundary(videos: Sequence[Labelled], weights: motion.Weights) -> tuple[float, ...]:
+    """Logistic regression on the labels that SegOpt expects."""
+    terms = np.concatenate(
+        [motion.boundary_terms(motion.motion_evidence(video.measures, video.frames, weights)) for video in videos]
+    )
+    labels = np.concatenate([step_labels(v.spans, v.frames, LabelScheme(), motion.FRAME_STEP) for v in videos])
+
+    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
+        log_odds = terms @ line
+        return np.sum(np.logaddexp(0, log_odds) - labels * log_odds), (expit(log_odds) - labels) @ terms
+
+    return tuple(minimize(loss, np.zeros(terms.shape[1]), jac=True, method="L-BFGS-B").x)

@@ -1,0 +1,116 @@
+"""Raw measures of motion, made comparable between signers, framings and lights.
+
+Each signal is relative to the half minute around it, so nothing here depends on how large or bright the signer is.
+Lengths are in steps of two frames.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sslsdata.segmentation.labels import runs_of
+
+# The columns of `measure_motion`. A moment is the same sum with each pixel weighted by its row, from 0 to 1 downwards.
+MEASURES = ("motion", "motion_moment", "rise", "texture", "texture_moment", "oddness")
+
+_SURROUNDINGS_STEPS = 375
+_SMOOTHING_STEPS = 13
+_LARGEST_SCORE = 2.5
+_LARGEST_ACTIVITY = 1.5
+# Keeps the log finite, and makes all motion below this share of the usual alike.
+_REST_SHARE = 0.1
+# Interpreters wait up to about five seconds within a sentence.
+_IDLE_STEPS = 100
+_IDLE_SHARE = 0.08
+# In grey levels per pixel. Less is no movement. More is usual only in other footage, beside which signing looks still.
+_LEAST_MOTION = 0.005
+_MOST_USUAL_MOTION = 1.0
+# The spread of motion over its mean. Noise and steady pans stay below the first, and signing lies above the second.
+_CONTRASTS = (0.1, 0.25)
+_FEWEST_STEPS = 13
+
+
+@dataclass(frozen=True)
+class Signals:
+    """One value per step, near zero in ordinary signing and of about unit spread.
+
+    `activity` is the log of the amount of motion, `rise` its upward direction, `lowness` how low the hands are, and
+    `oddness` how far the posture is from the usual one. `is_idle` marks stillness too long to be within a sentence.
+    `trust` falls from 1 to 0 for a video without the alternation of movement and rest.
+    """
+
+    activity: np.ndarray
+    rise: np.ndarray
+    lowness: np.ndarray
+    oddness: np.ndarray
+    is_idle: np.ndarray
+    trust: float
+
+
+def read_signals(measures: np.ndarray) -> Signals:
+    motion, motion_moment, rise, texture, texture_moment, oddness = measures.T.astype(float)
+    smooth = smoothed(motion, _SMOOTHING_STEPS)
+    if len(motion) < _FEWEST_STEPS or smooth.max() < _LEAST_MOTION:
+        return Signals(*np.zeros((4, len(motion))), is_idle=np.zeros(len(motion), dtype=bool), trust=0.0)
+    usual = usual_motion(smooth)
+    is_idle = idle_steps(motion, min(usual, _MOST_USUAL_MOTION), _IDLE_STEPS)
+    is_busy = ~is_idle
+    # Noise and a moving backdrop lift even the stillest moments.
+    own = np.maximum(motion - np.quantile(smooth, 0.01), 0.0)
+    level = np.maximum(_around(np.minimum(own, 4 * usual), is_busy), _IDLE_SHARE * min(usual, _MOST_USUAL_MOTION))
+    # Hands carry texture with them whether they are lighter or darker than what is behind.
+    signing_row = _around(motion_moment, is_busy) / np.maximum(_around(motion, is_busy), _LEAST_MOTION)
+    lowness = _centred(texture_moment, is_busy) - signing_row * _centred(texture, is_busy)
+    return Signals(
+        activity=np.minimum(np.log(own / level + _REST_SHARE), _LARGEST_ACTIVITY),
+        rise=_standardised(rise * own / (own + 0.2 * level), is_busy),
+        lowness=_standardised(lowness, is_busy),
+        oddness=_standardised(oddness, is_busy),
+        is_idle=is_idle,
+        trust=float(np.interp(smooth.std() / smooth.mean(), _CONTRASTS, (0.0, 1.0))),
+    )
+
+
+def usual_motion(motion: np.ndarray) -> float:
+    """The median, with weights that keep both a long wait and a short burst from deciding it."""
+    return float(np.quantile(motion, 0.5, weights=np.sqrt(motion), method="inverted_cdf"))
+
+
+def idle_steps(motion: np.ndarray, usual: float, shortest_steps: int) -> np.ndarray:
+    """True in long stretches with next to no motion. A twitch does not end one."""
+    is_still = smoothed(np.minimum(motion, 4 * _IDLE_SHARE * usual), shortest_steps // 8 | 1) < _IDLE_SHARE * usual
+    is_idle = np.zeros(len(motion), dtype=bool)
+    for run in runs_of(is_still):
+        is_idle[run.start : run.end] = run.length >= shortest_steps
+    return is_idle
+
+
+def window_means(values: np.ndarray, first: int, last: int) -> np.ndarray:
+    """For each position, the mean of the steps from `first` up to `last` after it. The ends stay level."""
+    margin = max(abs(first), abs(last))
+    sums = np.concatenate([[0.0], np.cumsum(np.pad(values, margin, mode="edge"), dtype=float)])
+    positions = np.arange(len(values) + 1) + margin
+    return (sums[positions + last] - sums[positions + first]) / (last - first)
+
+
+def smoothed(values: np.ndarray, odd_steps: int) -> np.ndarray:
+    return window_means(values, -(odd_steps // 2), odd_steps // 2 + 1)[:-1]
+
+
+def _around(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean of the surrounding steps that count, so that a title card does not shift the signing beside it."""
+    steps, half = np.arange(len(values)), _SURROUNDINGS_STEPS // 2
+    totals = np.pad(np.cumsum([values * counts, counts], axis=1), ((0, 0), (1, 0)))
+    sums, numbers = totals[:, np.minimum(steps + half + 1, len(values))] - totals[:, np.maximum(steps - half, 0)]
+    return sums / np.maximum(numbers, 1)
+
+
+def _centred(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return values - _around(values, counts)
+
+
+def _standardised(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    deviations = _centred(values, counts) * counts
+    # The mean absolute deviation of a normal curve is 0.8 of its spread.
+    spread = _around(np.abs(deviations), counts) / 0.8
+    return np.clip(deviations / (spread + 1e-6), -_LARGEST_SCORE, _LARGEST_SCORE)
