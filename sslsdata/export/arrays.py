@@ -1,0 +1,45 @@
+"""Each pair's features or sign tokens, read from the workspace's shards one pair at a time."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sslsdata.records import FeatureSpec, Pair, Piece
+from sslsdata.segmentation.rows import rows_within
+from sslsdata.store.features import current_features
+from sslsdata.store.mapped import mapped
+from sslsdata.store.shards import Entry
+from sslsdata.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """`places` has, by pair id, a stored array and the pair's rows in it. `remedy` is for pairs that it lacks."""
+
+    places: Mapping[str, tuple[Entry, slice]]
+    description: str
+    remedy: str
+
+    def read(self, pair: Pair) -> np.ndarray:
+        """Rows by dimensions, as float32."""
+        entry, rows = self.places[pair.id]
+        return np.array(mapped(entry)[rows], np.float32, order="C")
+
+
+def pair_features(workspace: Workspace, pairs: Iterable[Pair], pieces: Iterable[Piece]) -> Arrays:
+    store = current_features(workspace)
+    index = store.index()
+    stored = {piece.piece_id: (piece, entry) for piece in pieces if (entry := index.get(store.key(piece)))}
+    places = {}
+    for pair in pairs:
+        if pair.piece_id in stored:
+            piece, entry = stored[pair.piece_id]
+            places[pair.id] = entry, rows_within(pair.span_in(piece), store.spec, entry.rows)
+    return Arrays(places, describe_features(store.spec), "it has no features. Run `sslsdata extract-features`")
+
+
+def describe_features(spec: FeatureSpec) -> str:
+    kind = ", ".join(filter(None, (spec.backbone, spec.mode, spec.preprocessing)))
+    step = "frame" if spec.stride == 1 else f"{spec.stride} frames"
+    return f"features ({kind}) of {spec.dimensions} dimensions, one row for every {step} at 25 fps"

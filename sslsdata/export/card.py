@@ -1,0 +1,70 @@
+"""The data card: what an export holds, and how it came to be."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from sslsdata.export.contents import Contents, Item
+from sslsdata.export.selection import frames_of
+from sslsdata.records import to_seconds
+from sslsdata.store.pairs import Provenance
+
+_BIN_STARTS_SECONDS = (0, 1, 2, 3, 4, 6, 8, 10, 15, 20, 30, 60)
+_LONGEST_BAR = 40
+
+
+def data_card(name: str, contents: Contents, provenance: Provenance, facts: Mapping[str, str], usage: str) -> str:
+    lines = [
+        f"# Sign-language video-sentence pairs ({name})",
+        "",
+        "Exported by sslsdata. The licence of the source videos and captions still applies.",
+        "",
+        "| split | pairs | videos | hours | mean seconds |",
+        "| --- | ---: | ---: | ---: | ---: |",
+        *(_counts(split, items) for split, items in [*contents.by_split(), ("all", contents.items)]),
+        "",
+        "## Durations",
+        "",
+        "```",
+        *_histogram(contents.items),
+        "```",
+        "",
+        "## How it was made",
+        "",
+        *(f"- {topic}: {fact}." for topic, fact in (_cutting(contents.items, provenance) | dict(facts)).items()),
+        "",
+        "## Use",
+        "",
+        usage,
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _counts(split: str, items: Sequence[Item]) -> str:
+    seconds = to_seconds(sum(frames_of(item.pair) for item in items))
+    videos = len({item.pair.video for item in items})
+    return f"| {split} | {len(items):,} | {videos:,} | {seconds / 3600:.3f} | {seconds / len(items):.1f} |"
+
+
+def _histogram(items: Sequence[Item]) -> list[str]:
+    seconds = [to_seconds(frames_of(item.pair)) for item in items]
+    counts = Counter((np.digitize(seconds, _BIN_STARTS_SECONDS) - 1).tolist())
+    ends = [f"to {end:>2} s" for end in _BIN_STARTS_SECONDS[1:]] + ["s or more"]
+    lines = []
+    for place in range(min(counts), max(counts) + 1):
+        bar = "#" * -(-_LONGEST_BAR * counts[place] // max(counts.values()))
+        lines.append(f"{_BIN_STARTS_SECONDS[place]:>2} {ends[place]:<9} {counts[place]:>8,} {bar}".rstrip())
+    return lines
+
+
+def _cutting(items: Sequence[Item], provenance: Provenance) -> dict[str, str]:
+    cut = f"automatic, by the decoder `{provenance.decoder}` with {provenance.scorer}"
+    cut += f" (digest {provenance.checkpoint})" if provenance.checkpoint else ""
+    cut += f", keeping confidences from {provenance.min_confidence:g}" if provenance.min_confidence else ""
+    sure = [item.pair.confidence for item in items if item.pair.confidence is not None and not item.pair.corrected]
+    return {
+        "Cuts": cut,
+        "Corrected or accepted in review": f"{sum(item.pair.corrected for item in items):,} of {len(items):,}",
+        "Confidence of the others": f"mean {np.mean(sure):.2f}, least {min(sure):.2f}" if sure else "not known",
+    }

@@ -1,0 +1,111 @@
+"""What a format is given to write."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sslsdata.errors import BadFileError
+from sslsdata.export.arrays import Arrays
+from sslsdata.export.selection import frames_of
+from sslsdata.progress import track
+from sslsdata.records import SPLITS, Pair, Piece, Sentence, Span
+from sslsdata.store.transcripts import Transcript
+
+_NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A pair with its piece, and the caption that it came from, which is empty for an uncaptioned video."""
+
+    pair: Pair
+    piece: Piece
+    sentence: Sentence
+
+    @property
+    def span(self) -> Span:
+        return self.pair.span_in(self.piece)
+
+    def metadata(self) -> dict[str, Any]:
+        """The video is called `source`, since Hugging Face gives the name `video` to the clip."""
+        pair, sentence = self.pair, self.sentence
+        return {
+            "id": pair.id,
+            "text": pair.text,
+            "source": pair.video,
+            "index": pair.index,
+            "start": pair.start,
+            "end": pair.end,
+            "frames": frames_of(pair),
+            "confidence": pair.confidence,
+            "corrected": pair.corrected,
+            "sentence_id": sentence.id,
+            "official_split": sentence.official_split,
+            "signer": sentence.signer,
+            "gloss": sentence.gloss,
+        }
+
+
+def items_of(pairs: Sequence[Pair], pieces: Sequence[Piece]) -> list[Item]:
+    by_id = {piece.piece_id: piece for piece in pieces}
+    sentences = {(piece.piece_id, sentence.index): sentence for piece in pieces for sentence in piece.sentences}
+    return [
+        Item(pair, by_id[pair.piece_id], sentences.get((pair.piece_id, pair.index)) or Sentence("", pair.index))
+        for pair in pairs
+    ]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Files are written below `folder`, and end up below `destination`.
+
+    `media` has, by pair id, the clip or the folder of pictures, and for whole videos the file by the video's name.
+    `signs` are on the clock of the pair's video.
+    """
+
+    folder: Path
+    destination: Path
+    items: Sequence[Item]
+    transcripts: Mapping[str, Transcript]
+    media: Mapping[str, Path]
+    arrays: Arrays | None = None
+    signs: Mapping[str, Sequence[Span]] | None = None
+
+    def by_split(self) -> Iterator[tuple[str, list[Item]]]:
+        for split in SPLITS:
+            if items := [item for item in self.items if item.pair.split == split]:
+                yield split, items
+
+    def by_video(self) -> Iterator[tuple[str, list[Item]]]:
+        """Each video's pairs in order of time."""
+        videos = group_by_video(self.items)
+        for video in track(videos, "Writing files", len(videos)):
+            yield video, sorted(videos[video], key=lambda item: (item.pair.start, item.pair.end))
+
+
+def group_by_video(items: Sequence[Item]) -> dict[str, list[Item]]:
+    videos = defaultdict(list)
+    for item in items:
+        videos[item.pair.video].append(item)
+    return videos
+
+
+def file_for_video(folder: Path, video: str, suffix: str) -> Path:
+    """A file of the video's own name, in the subfolders that the name has."""
+    path = folder / f"{video}{suffix}"
+    if not path.resolve().is_relative_to(folder):
+        raise BadFileError(f"the name {video!r} leads out of the export's folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def with_progress(items: Sequence[Item], split: str) -> Iterator[Item]:
+    return track(items, f"Writing {split}", len(items))
+
+
+def storable(text: str) -> str:
+    """Without the control characters that XML forbids and that cut a table's cell short."""
+    return _NOT_TEXT.sub(" ", text.replace("\r\n", "\n").replace("\r", "\n"))

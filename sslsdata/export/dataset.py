@@ -1,0 +1,91 @@
+"""The pairs as a PyTorch dataset, read straight from the workspace."""
+
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+import torch
+
+from sslsdata.errors import UsageError
+from sslsdata.export.arrays import pair_features
+from sslsdata.export.contents import Item, items_of
+from sslsdata.export.media import NO_VIDEO, PictureSize, parse_size, scaled_size
+from sslsdata.export.selection import Filters, select_pairs
+from sslsdata.outcome import counted
+from sslsdata.records import clips_within
+from sslsdata.store.pairs import read_pairs, require_current_pairs
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.workspace import Workspace
+from sslsdata.video.read import read_frames
+
+Source = Literal["video", "features"]
+
+
+class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
+    """Each item has `id`, `text`, and a tensor under the name of the `source`.
+
+    `video` is uint8 RGB of shape (frames, 3, height, width) at 25 fps. `size` is (width, height), or the shorter side.
+    The others are float32 of shape (rows, dimensions).
+    """
+
+    def __init__(
+        self,
+        workspace: str | PathLike[str] = "work",
+        *,
+        source: Source = "video",
+        size: PictureSize | None = None,
+        split: str | None = None,
+        min_confidence: float | None = None,
+        min_seconds: float | None = None,
+        max_seconds: float | None = None,
+    ) -> None:
+        if source not in get_args(Source):
+            raise UsageError(f"source is {source!r}, but must be one of {', '.join(get_args(Source))}.")
+        if size is not None and source != "video":
+            raise UsageError(f"size is for video, and does not apply to {source}.")
+        self._source = source
+        self._size = None if size is None else parse_size("x".join(map(str, np.atleast_1d(size))))
+        found = Workspace.at(Path(workspace))
+        found.require()
+        pieces = read_pieces(found)
+        require_current_pairs(found, pieces)
+        filters = Filters(min_confidence, min_seconds, max_seconds, (split,) if split else ())
+        wanted = items_of(select_pairs(read_pairs(found), filters)[0], pieces)
+        self._arrays = pair_features(found, (item.pair for item in wanted), pieces) if source != "video" else None
+        self._items = [item for item in wanted if self._can_read(item)]
+        if unreadable := [item for item in wanted if not self._can_read(item)]:
+            reason = f"{unreadable[0].pair.video}: {self._arrays.remedy if self._arrays else NO_VIDEO}."
+            if not self._items:
+                raise UsageError(f"No pair can be read as {source}. {reason}")
+            warnings.warn(f"The dataset leaves out {counted(len(unreadable), 'pair')}. {reason}", stacklevel=2)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        item = self._items[index]
+        tensor = torch.from_numpy(self._arrays.read(item.pair)) if self._arrays else self._video(item)
+        return {"id": item.pair.id, "text": item.pair.text, self._source: tensor}
+
+    def _can_read(self, item: Item) -> bool:
+        return item.pair.id in self._arrays.places if self._arrays else item.piece.has_video
+
+    def _video(self, item: Item) -> torch.Tensor:
+        clips = list(clips_within(item.piece.clips, item.span))
+        pictures = read_frames(clips, size=partial(scaled_size, self._size), pixel_format="rgb24")
+        return torch.from_numpy(np.stack(list(pictures))).permute(0, 3, 1, 2)
+
+
+def collate_pairs(items: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """A DataLoader's `collate_fn`. Tensors are padded with zeros to the longest, and `lengths` has their own."""
+    batch: dict[str, Any] = {name: [item[name] for item in items] for name in items[0]}
+    source = next(name for name in get_args(Source) if name in batch)
+    tensors = batch[source]
+    if len({tensor.shape[1:] for tensor in tensors}) > 1:
+        raise UsageError("The videos have different sizes. Give PairDataset one, such as size=(224, 224).")
+    lengths = torch.tensor([len(tensor) for tensor in tensors])
+    return batch | {source: torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True), "lengths": lengths}

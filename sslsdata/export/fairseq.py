@@ -1,0 +1,49 @@
+"""fairseq (imatge-upc/slt_how2sign_wicv2023): `SPLIT.tsv`, and an array for each pair in `features/SPLIT/`.
+
+Its loader does not slice arrays by `signs_offset`, and reads the table with the defaults of `pandas.read_csv`.
+"""
+
+import csv
+
+import numpy as np
+
+from sslsdata.export.contents import Contents, storable, with_progress
+
+_COLUMNS = (
+    *("id", "signs_file", "signs_offset", "signs_length", "signs_type", "signs_lang"),
+    *("translation", "translation_lang", "glosses", "topic", "signer_id"),
+)
+# In lower case, the cells that pandas reads as missing, quoted or not.
+_MISSING_TO_PANDAS = frozenset(
+    {"none", "null", "na", "<na>", "n/a", "#n/a", "#n/a n/a", "#na", "nan", "-nan"}
+    | {"1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"}
+)
+
+
+def write(contents: Contents) -> None:
+    assert contents.arrays
+    for split, items in contents.by_split():
+        (contents.folder / "features" / split).mkdir(parents=True)
+        with (contents.folder / f"{split}.tsv").open("w", encoding="utf-8", newline="") as file:
+            table = csv.DictWriter(file, _COLUMNS, delimiter="\t", lineterminator="\n")
+            table.writeheader()
+            for item in with_progress(items, split):
+                name, array = f"features/{split}/{item.pair.id}.npy", contents.arrays.read(item.pair)
+                np.save(contents.folder / name, array)
+                table.writerow(
+                    {
+                        "id": item.pair.id,
+                        "signs_file": contents.destination / name,
+                        "signs_offset": 0,
+                        "signs_length": len(array),
+                        "signs_type": "i3d",  # The loader's word for any .npy of rows by dimensions.
+                        "translation": _cell(item.pair.text),
+                        "glosses": _cell(item.sentence.gloss or ""),
+                        "signer_id": item.sentence.signer,
+                    }
+                )
+
+
+def _cell(text: str) -> str:
+    """A space after the sentence `None` keeps it a sentence, and the trainer's tokenizer drops the space."""
+    return storable(text) + " " * (text.lower() in _MISSING_TO_PANDAS)

@@ -1,0 +1,149 @@
+"""Cuts the clips, pictures and joined videos that an export needs and the workspace does not have."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.export.contents import Item, file_for_video, group_by_video
+from sslsdata.progress import track
+from sslsdata.records import Clip, Piece, Span, clips_within
+from sslsdata.runner.run import run_tasks
+from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.store.keys import digest_of
+from sslsdata.store.workspace import Workspace
+from sslsdata.video.cut import cut_clips
+from sslsdata.video.geometry import Size, even_size
+from sslsdata.video.read import clip_timeline, read_frames
+from sslsdata.video.write import encode_picture
+
+MAX_SIDE_PIXELS = 8192
+NO_VIDEO = "it has features but no video"
+
+PictureFormat = Literal["jpeg", "png"]
+# A width and a height, or the shorter side of a picture that keeps its shape.
+PictureSize = Size | int
+
+
+@dataclass(frozen=True)
+class Media:
+    """`paths` is what `Contents.media` holds. `failures` has, by video, why its files could not be made."""
+
+    paths: dict[str, Path]
+    failures: dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Task:
+    """One video's work: for each of its pieces, the clips and what to cut from them."""
+
+    video: str
+    pieces: list[tuple[tuple[Clip, ...], list[tuple[Span, Path]]]]
+
+
+def parse_size(text: str) -> PictureSize:
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:[x×X*,:]\s*([0-9]{1,9})\s*)?", text)
+    sides = [int(side) for side in match.groups() if side] if match else [0]
+    if not all(2 <= side <= MAX_SIDE_PIXELS for side in sides):
+        raise UsageError(
+            f"The size {text!r} is not WIDTHxHEIGHT, such as 224x224, nor a shorter side, such as 256. "
+            f"A side has 2 to {MAX_SIDE_PIXELS} pixels."
+        )
+    return (sides[0], sides[1]) if len(sides) == 2 else sides[0]
+
+
+def scaled_size(size: PictureSize | None, width: int, height: int) -> Size:
+    if isinstance(size, int):
+        scale = size / min(width, height)
+        return round(width * scale), round(height * scale)
+    return size or (width, height)
+
+
+def make_clips(
+    workspace: Workspace, items: Sequence[Item], scratch: Path, size: PictureSize | None, workers: Workers
+) -> Media:
+    """The workspace's own clips where they will do, and else new ones in `scratch`."""
+    paths, missing = {}, []
+    for item in items:
+        if size is None and item.pair.clip and (own := workspace.root / item.pair.clip).is_file():
+            paths[item.pair.id] = own
+        else:
+            paths[item.pair.id] = scratch / f"{item.pair.id}.mp4"
+            missing.append(item)
+    return Media(paths, _run(partial(_write_clips, size), _tasks(missing, paths), "Cutting clips", workers))
+
+
+def make_pictures(
+    items: Sequence[Item], scratch: Path, size: PictureSize | None, kind: PictureFormat, workers: Workers
+) -> Media:
+    """A folder for each pair, with a picture for each frame of the 25 fps clock."""
+    paths = {item.pair.id: scratch / item.pair.id for item in items}
+    return Media(paths, _run(partial(_write_pictures, size, kind), _tasks(items, paths), "Writing pictures", workers))
+
+
+def make_whole_videos(items: Sequence[Item], folder: Path, workers: Workers, *, join: bool) -> Media:
+    """The file that plays on each video's clock: its source or, for grouped clips and pictures, a new one."""
+    paths, tasks = {}, []
+    for video, piece in {item.pair.video: item.piece for item in items}.items():
+        if source := _own_file(piece):
+            paths[video] = source
+        elif join and piece.has_video:
+            paths[video] = file_for_video(folder, video, ".mp4")
+            tasks.append(_Task(video, [(piece.clips, [(Span(0, piece.frames), paths[video])])]))
+    return Media(paths, _run(partial(_write_clips, None), tasks, "Joining videos", workers))
+
+
+def _own_file(piece: Piece) -> Path | None:
+    (first, *others) = piece.clips
+    if others or not first.video or first.video.path.is_dir() or first.name != piece.video:
+        return None
+    return first.video.path
+
+
+def _tasks(items: Sequence[Item], paths: dict[str, Path]) -> list[_Task]:
+    tasks = []
+    for video, members in sorted(group_by_video(items).items(), key=lambda entry: -len(entry[1])):
+        pieces: dict[str, tuple[tuple[Clip, ...], list[tuple[Span, Path]]]] = {}
+        for item in members:
+            pieces.setdefault(item.piece.piece_id, (item.piece.clips, []))[1].append((item.span, paths[item.pair.id]))
+        tasks.append(_Task(video, list(pieces.values())))
+    return tasks
+
+
+def _run(body: partial[None], tasks: Sequence[_Task], description: str, workers: Workers) -> dict[str, str]:
+    results = track(run_tasks(body, tasks, workers), description, len(tasks))
+    return {task.video: result.reason for task, result in results if isinstance(result, Failure)}
+
+
+def _require_same_sources(task: _Task) -> None:
+    """The times of the pairs would be wrong for any other video."""
+    for source in {clip.video for clips, _ in task.pieces for clip in clips}:
+        if source is None:
+            raise BadFileError(NO_VIDEO)
+        if not source.path.exists() or digest_of(source.path) != source.digest:
+            raise BadFileError(
+                f"{source.path} has moved or changed since the pairs were cut. Run `sslsdata segment-corpus` again"
+            )
+
+
+def _write_clips(size: PictureSize | None, task: _Task, seat: Seat) -> None:
+    _require_same_sources(task)
+    for clips, cuts in task.pieces:
+        own_size = clip_timeline(clips[0]).geometry.displayed_size(clips[0].box)
+        new_size = even_size(scaled_size(size, *own_size)) if size else None
+        cut_clips(clips, cuts, size=new_size, threads=seat.threads)
+
+
+def _write_pictures(size: PictureSize | None, kind: PictureFormat, task: _Task, seat: Seat) -> None:
+    _require_same_sources(task)
+    suffix = {"jpeg": "jpg", "png": "png"}[kind]
+    for clips, cuts in task.pieces:
+        for span, folder in cuts:
+            folder.mkdir(exist_ok=True)
+            parts, digits = list(clips_within(clips, span)), max(4, len(str(span.length)))
+            pictures = read_frames(parts, size=partial(scaled_size, size), pixel_format="rgb24", threads=seat.threads)
+            for number, picture in enumerate(pictures, 1):
+                (folder / f"images{number:0{digits}d}.{suffix}").write_bytes(encode_picture(picture, kind))
