@@ -1,7 +1,8 @@
 """What a network learns from. Labels, corrections and the aligner's own output all come in this form."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Self
 
 from sslsdata.records import Piece, Span
@@ -21,8 +22,14 @@ class Example:
     weights: Sequence[float]
 
     @classmethod
-    def from_labels(cls, piece: Piece) -> Self:
-        spans = [sentence.label for sentence in piece.sentences]
+    def from_labels(cls, piece: Piece, corrected: Mapping[int, Span | None] = MappingProxyType({})) -> Self:
+        """Corrections, by position, take the place of labels, and the other labels give way to them."""
+        spans = [corrected.get(position, sentence.label) for position, sentence in enumerate(piece.sentences)]
+        for position, fixed in corrected.items():
+            for other, span in enumerate(spans):
+                if fixed and span and other not in corrected:
+                    room = Span(0, fixed.start) if other < position else Span(fixed.end, piece.frames)
+                    spans[other] = span.intersection(room)
         return cls(piece, spans, [float(span is not None) for span in spans])
 
     @property

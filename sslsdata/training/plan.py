@@ -11,6 +11,7 @@ from sslsdata.records import Piece
 from sslsdata.runner.workers import count_gpus
 from sslsdata.segmentation.builtin import builtin_prior
 from sslsdata.segmentation.prior import Calibration, fit_prior
+from sslsdata.store.corrections import corrected_spans
 from sslsdata.store.features import current_features
 from sslsdata.store.keys import key_of
 from sslsdata.store.parquet import metadata_of, open_table
@@ -24,22 +25,28 @@ from sslsdata.training.run import Run
 
 def plan_run(workspace: Workspace, options: TrainOptions) -> Run:
     pieces = read_pieces(workspace)
-    train, dev = labelled_examples(pieces, "train"), labelled_examples(pieces, "dev")
+    train, dev = labelled_examples(workspace, pieces, "train"), labelled_examples(workspace, pieces, "dev")
     options, start = settle_options(workspace, options)
     inputs = workspace_inputs(workspace, [example.piece for example in train + dev], options, start)
     base = replace(start.prior if start else builtin_prior(), calibration=Calibration())
-    prior = fit_prior([example.timed_text for example in train if example.piece.is_labelled], base)
-    learnt_from = [
-        (example.piece.split, example.piece.sentences, [view.key for view in inputs.views[example.piece.piece_id]])
-        for example in train + dev
-    ]
+    prior = fit_prior([example.timed_text for example in train if all(example.spans)], base)
     settings = replace(options, init=start and start.digest, out=None, gpus=None, processes=1)
-    key = key_of("train", FORMAT_VERSION, settings, inputs.text_model, learnt_from)
+    key = key_of(
+        "train", FORMAT_VERSION, settings, inputs.text_model, examples_key(train, inputs), examples_key(dev, inputs)
+    )
     return Run(train, dev, inputs, prior, options, workspace.root / "checkpoints" / f"{options.model}-{key[:12]}")
 
 
-def labelled_examples(pieces: Sequence[Piece], split: str) -> list[Example]:
-    examples = [example for piece in pieces if (example := Example.from_labels(piece)).placed]
+def examples_key(examples: Sequence[Example], inputs: Inputs) -> str:
+    views = [[view.key for view in inputs.views[example.piece.piece_id]] for example in examples]
+    return key_of("examples", views, [(example.piece.sentences, example.spans) for example in examples])
+
+
+def labelled_examples(workspace: Workspace, pieces: Sequence[Piece], split: str) -> list[Example]:
+    """The pieces of a split that have a label or a corrected pair. Give all the pieces of the corpus."""
+    corrected = corrected_spans(workspace, pieces)
+    examples = [Example.from_labels(piece, corrected[piece.piece_id]) for piece in pieces]
+    examples = [example for example in examples if example.placed]
     if not examples:
         raise UsageError(
             "The corpus has no labels, only captions. If their times are the true times of the signing, run "
