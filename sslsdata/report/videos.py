@@ -4,8 +4,8 @@ import base64
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple
-from os.path import commonprefix
 from pathlib import Path
+from posixpath import commonprefix, relpath
 from typing import Any
 
 import numpy as np
@@ -81,9 +81,7 @@ def _source(clip: Clip, folder: str) -> list[object]:
 
 def _relative_url(url: str, base: str) -> str:
     """Lets the workspace and the videos move together."""
-    parts, base_parts = url.split("/"), base.split("/")
-    shared = len(commonprefix([parts, base_parts]))
-    return "/".join([".", *[".."] * (len(base_parts) - shared), *parts[shared:]])
+    return "./" + relpath(url.removeprefix("file:"), base.removeprefix("file:"))
 
 
 def _evidence(timeline: Sequence[int], frames: int) -> str:

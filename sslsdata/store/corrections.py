@@ -84,6 +84,10 @@ class Applied:
     position: int
     span: Span | None
 
+    @property
+    def is_shortened(self) -> bool:
+        return bool(self.span and self.correction.span and self.span.length < self.correction.span.length)
+
 
 @dataclass(frozen=True)
 class Unapplied:
@@ -103,15 +107,18 @@ class Finder:
         self.transcripts = transcripts_of(pieces)
         self._by_recording = {transcript.recording: transcript for transcript in self.transcripts.values()}
 
+    def transcript_of(self, correction: Correction) -> Transcript | None:
+        """A renamed video is known by its digest."""
+        return self.transcripts.get(correction.video) or self._by_recording.get(correction.recording or "")
+
     def find(self, correction: Correction) -> tuple[Transcript, int] | str:
-        """The video and the place in it, or why there is none. A renamed video is known by its digest."""
-        transcript = self.transcripts.get(correction.video) or self._by_recording.get(correction.recording or "")
-        if not transcript:
+        """The video and the place in it, or why there is none."""
+        if not (transcript := self.transcript_of(correction)):
             return "the corpus has no such video"
         if is_replaced(correction, transcript):
             return (
-                f"the video was replaced: it lasted {correction.duration:g} s, and now {to_seconds(transcript.frames):g}"
-                " s. If its times still hold, say so with `sslsdata import-corrections --same-times VIDEO`"
+                f"the video was replaced: it lasted {correction.duration:g} s, and now "
+                f"{to_seconds(transcript.frames):g} s. If its times still hold, use `import-corrections --same-times`"
             )
         named = transcript.places_by_id.get(correction.id or "") if not correction.context else None
         if correction.text is None:

@@ -1,6 +1,6 @@
 // The overview's two plots.
 
-const PLOT = { width: 520, height: 250, left: 46, right: 506, top: 12, bottom: 204 };
+const PLOT = { width: 520, height: 250, left: 46, right: 498, top: 12, bottom: 204 };
 const plotX = (share) => PLOT.left + share * (PLOT.right - PLOT.left);
 const plotY = (share) => PLOT.bottom - share * (PLOT.bottom - PLOT.top);
 
@@ -40,7 +40,7 @@ function precisionChart() {
   const floor = lowest >= 55 ? 50 : 0;
   const y = (precision) => plotY((precision - floor) / (100 - floor));
   const kind = isMeasured ? "measured" : "expected";
-  const describe = (point) => [`${point.share}%`, point.confidence.toFixed(3), `${point.precision.toFixed(1)}%`];
+  const describe = (point) => [`${point.share}%`, (Math.floor(point.confidence * 1000) / 1000).toFixed(3), `${point.precision.toFixed(1)}%`];
   const marks = [
     isMeasured && svg("line", { class: "blind", x1: PLOT.left, x2: PLOT.right, y1: y(blind), y2: y(blind) }),
     isMeasured && svg("text", { x: PLOT.left + 6, y: y(blind) + 16 }, `blind baseline, ${blind.toFixed(1)}%`),
@@ -78,7 +78,7 @@ function confidenceChart() {
   const yTicks = fifths((share) => number(Math.round(share * top)));
   return [
     html("h2", {}, "Pairs by confidence"),
-    html("p", { class: "muted" }, "The chance that a clip overlaps its sentence's true span with an IoU of 0.5 or more."),
+    html("p", { class: "muted" }, "The chance that a clip matches its true span with an IoU of 0.5 or more."),
     plot("Pairs by confidence; the figures follow", "confidence", fifths(percent), yTicks, bars),
     html("details", {}, html("summary", {}, "Figures"), table(["Confidence", "Pairs"], rows)),
   ];

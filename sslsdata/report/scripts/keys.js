@@ -17,25 +17,25 @@ const COMMANDS = {
     ["u", "U", "Undo", () => review.undo()],
     ["delete", "Del", "Clear", () => review.clear()],
   ],
-  Start: [
+  "Move the start": [
     ["q", "Q", "Earlier", nudging(START, -1)],
     ["w", "W", "Later", nudging(START, 1)],
     ["s", "S", "Here", () => review.markHere(START)],
   ],
-  End: [
+  "Move the end": [
     ["o", "O", "Earlier", nudging(END, -1)],
     ["p", "P", "Later", nudging(END, 1)],
     ["e", "E", "Here", () => review.markHere(END)],
   ],
   Watch: [
     [" ", "Space", "Play", () => review.toggle()],
-    ["c", "C", "Clip only", () => review.replay(0)],
+    ["c", "C", "Clip", () => review.replay(0)],
     ["h", "H", "Slow", toggleSpeed],
     ["arrowleft", "←", "Back", stepping(-1)],
     ["arrowright", "→", "On", stepping(1)],
   ],
   Pair: [
-    ["arrowup", "↑", "Previous", () => review.step(-1)],
+    ["arrowup", "↑", "Prev", () => review.step(-1)],
     ["arrowdown", "↓", "Next", () => review.step(1)],
   ],
 };
@@ -45,14 +45,13 @@ BY_KEY.set("backspace", BY_KEY.get("delete"));
 function drawControls() {
   const groups = Object.entries(COMMANDS).map(([title, commands]) => {
     const buttons = commands.map(([key, cap, label, run]) => {
-      const button = html("button", { type: "button", "data-key": key }, html("kbd", {}, cap), label);
+      const button = html("button", { type: "button", "data-key": key }, html("kbd", {}, cap), html("span", {}, label));
       button.onclick = (event) => run(event.shiftKey);
       return button;
     });
     return html("div", { role: "group", "aria-label": title }, html("span", { class: "muted" }, title), ...buttons);
   });
-  const steps = html("span", { class: "muted" }, "Steps are 0.2 s, or one frame with ", html("kbd", {}, "Shift"));
-  byId("controls").append(...groups, steps);
+  byId("controls").append(...groups);
 }
 
 // On a keyboard of another script, the key in the same place does the same.

@@ -24,7 +24,7 @@ function totals() {
     ["Pairs", number(PAIRS.length), `${duration(frames)} in all`],
     ["Videos", number(VIDEOS.length), `${duration(sum(VIDEOS.map((video) => video.frames)))} in all`],
     CONFIDENCES.length && ["Sure pairs", number(sure), `confidence ${percent(DATA.sure)} or more`],
-    ["Rejected sentences", number(sentencesIn(DATA.rejected)), html("a", { href: "#rejected" }, "See why")],
+    ["Rejected sentences", number(sentencesIn(DATA.rejected)), DATA.rejected.length && html("a", { href: "#rejected" }, "See why")],
     [
       "Corrections",
       number(SENTENCES.filter((sentence) => sentence.imported).length),
@@ -52,11 +52,11 @@ function method() {
   const cued = SENTENCES.filter((sentence) => sentence.cue).length;
   return [
     paragraph(DECODERS[decoder], usedScorer() && ` the evidence of ${scorer}.`),
-    paragraph(`Caption times came with ${number(cued)} of ${counted(SENTENCES.length, "sentence")}.`),
+    paragraph(cued ? `Captions gave times for ${number(cued)} of ${counted(SENTENCES.length, "sentence")}.` : "The captions had no times."),
     threshold && paragraph(`Pairs with a confidence below ${threshold} were rejected.`),
     PAIRS.length && !PAIRS.some((pair) => pair.clip) && paragraph("No clips were written."),
     paragraph(
-      "To improve them, ",
+      "To improve the result, ",
       html("a", { href: "#review" }, "review the least sure pairs"),
       ", save your decisions, and give that file to ",
       html("code", {}, "sslsdata import-corrections"),

@@ -23,7 +23,10 @@ class Player {
 
   open(sentence) {
     this.pause();
+    const staysOnSource = this.#usesSource && this.#sentence?.piece === sentence.piece;
     this.#sentence = sentence;
+    if (staysOnSource) return;
+    this.#display(null, null);
     this.#usesSource = sentence.piece.sources.length > 0;
     this.#parts = sourceParts(sentence.piece);
     this.hasPictures = this.#usesSource ? null : false;

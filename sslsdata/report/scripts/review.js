@@ -131,13 +131,14 @@ class Review {
     const words = { before: "Before the clip", inside: "In the clip", after: "After the clip" }[phase];
     setText("phase", `${words} · ${clock(Math.floor(frame), 2)}${speed < 1 ? " · half speed" : ""}`);
     setText("times", `${clock(span[START], 2)} to ${clock(span[END], 2)} · ${duration(span[END] - span[START])}`);
-    setNote("blank", hasPictures === false ? note : hasPictures && !hasPictureNow ? "No clip holds this moment." : "");
+    const gap = hasPictureNow ? "" : "No clip holds this moment.";
+    setNote("blank", hasPictures ? gap : note || "Loading…");
     setNote("media-note", hasPictures ? note : "");
   }
 
   #mayDecide(needsRoom) {
     let obstacle = "";
-    if (!this.player.hasPictures) obstacle = "A pair can be reviewed only once it can be seen.";
+    if (!this.player.hasPictures) obstacle = "Nothing was decided, as there was no picture to see.";
     else if (!this.sentence.piece.captioned) obstacle = "Segments without captions cannot be corrected.";
     else if (needsRoom && !proposedSpan(this.sentence)) obstacle = "Its reviewed neighbours leave no room for it.";
     setText("hint", obstacle);

@@ -74,8 +74,8 @@ class Timeline {
   #evidence(piece) {
     if (!piece.evidence) return;
     const values = (piece.values ??= Uint8Array.from(atob(piece.evidence), (letter) => letter.charCodeAt(0)));
-    // Scorers differ in scale, so the piece's highest value fills the height.
-    piece.peak ??= values.reduce((most, value) => Math.max(most, value), 1);
+    // Scorers differ in scale, so the piece's own range fills the height.
+    const [low, high] = (piece.extremes ??= [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b))));
     const step = (piece.end - piece.start) / values.length;
     const first = Math.max(Math.floor((this.range[0] - piece.start) / step) - 1, 0);
     const last = Math.min(Math.ceil((this.range[1] - piece.start) / step) + 1, values.length);
@@ -85,7 +85,7 @@ class Timeline {
     this.pen.moveTo(this.x(piece.start + first * step), base);
     for (let point = first; point < last; point += stride) {
       const value = Math.max(...values.subarray(point, point + stride));
-      this.pen.lineTo(this.x(piece.start + (point + 0.5) * step), base - 1 - ((base - 2) * value) / piece.peak);
+      this.pen.lineTo(this.x(piece.start + (point + 0.5) * step), base - 1 - ((base - 2) * (value - low)) / (high - low || 1));
     }
     this.pen.lineTo(this.x(piece.start + last * step), base);
     this.pen.fillStyle = this.colour("evidence");
