@@ -1,7 +1,7 @@
 """The built-in scorer: evidence of sentence edges from motion and rest.
 
 A sentence tends to start where a hold gives way to an upward burst into the usual signing posture, and to end with a
-last movement. Between sentences the hands are still and low. docs/builtin-scorer.md gives the figures.
+turned or tilted head and a last movement. Between sentences the hands are still and low.
 """
 
 from collections.abc import Iterable, Iterator
@@ -29,6 +29,7 @@ _PIXELS = 64 * 36
 _BLOCK_STEPS = 80
 _NOISE_GREY_LEVELS = 2
 _LONGEST_BLEND_STEPS = 3
+_HEAD_SHARE_OF_MOTION = 0.12
 # Windows around a position, in steps.
 _BEFORE, _AT, _AFTER = (-7, -2), (-1, 2), (2, 8)
 _BOUNDARY_STEPS = 7
@@ -106,7 +107,7 @@ def start_terms(signals: Signals) -> np.ndarray:
 
 
 def end_terms(signals: Signals) -> np.ndarray:
-    return window_means(signals.activity, *_AT)[:, None]
+    return np.stack([window_means(signals.activity, *_AT), window_means(signals.head_oddness, *_BEFORE)], axis=1)
 
 
 def pause_terms(signals: Signals) -> np.ndarray:
@@ -143,6 +144,8 @@ def _measure_block(before: np.ndarray, block: np.ndarray, after: np.ndarray) -> 
     rise = _means(moving_slopes * np.sign(differences[1:-1])) / (_means(np.abs(moving_slopes)) + 1e-6)
     motion_by_row = moved.mean(axis=2)
     texture_by_row = (np.abs(slopes[1:]) + np.abs(np.gradient(block, axis=2))).mean(axis=2)
+    usual, is_head = _usual_posture(np.concatenate([before, block, after]))
+    oddness_by_row = np.abs(block - usual).mean(axis=2)
     depths = np.linspace(0, 1, block.shape[1], dtype=np.float32)
     columns = [
         motion_by_row.mean(axis=1),
@@ -150,17 +153,23 @@ def _measure_block(before: np.ndarray, block: np.ndarray, after: np.ndarray) -> 
         rise,
         texture_by_row.mean(axis=1),
         (texture_by_row * depths).mean(axis=1),
-        _means(np.abs(block - _usual_picture(np.concatenate([before, block, after])))),
+        oddness_by_row.mean(axis=1),
+        (oddness_by_row * is_head).mean(axis=1),
     ]
     return np.stack(columns, axis=1)
 
 
-def _usual_picture(pictures: np.ndarray) -> np.ndarray:
-    """The mean of the pictures that are in motion, which leaves title cards out."""
+def _usual_posture(pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the pictures that are in motion, which leaves title cards out, and how far each row is head.
+
+    The head is the top of whatever moves.
+    """
     sample = pictures[:: 2 if len(pictures) > _BLOCK_STEPS else 1]
-    changes = _means(np.maximum(np.abs(np.diff(sample, axis=0)) - _NOISE_GREY_LEVELS, 0))
-    weights = np.sqrt(np.minimum(changes[:-1], changes[1:])) + 1e-6
-    return np.einsum("t,tyx->yx", weights / weights.sum(), sample[1:-1])
+    changes = np.maximum(np.abs(np.diff(sample, axis=0)) - _NOISE_GREY_LEVELS, 0).mean(axis=2)
+    moved = np.minimum(changes[:-1], changes[1:]) + 1e-9
+    weights, row_shares = np.sqrt(moved.mean(axis=1)), moved.sum(axis=0) / moved.sum()
+    is_head = np.clip((_HEAD_SHARE_OF_MOTION - row_shares.cumsum()) / row_shares + 1, 0, 1)
+    return np.einsum("t,tyx->yx", weights / weights.sum(), sample[1:-1]), is_head
 
 
 def _means(pictures: np.ndarray) -> np.ndarray:

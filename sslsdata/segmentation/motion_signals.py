@@ -11,7 +11,7 @@ import numpy as np
 from sslsdata.segmentation.labels import runs_of
 
 # The columns of `measure_motion`. A moment is the same sum with each pixel weighted by its row, from 0 to 1 downwards.
-MEASURES = ("motion", "motion_moment", "rise", "texture", "texture_moment", "oddness")
+MEASURES = ("motion", "motion_moment", "rise", "texture", "texture_moment", "oddness", "head_oddness")
 
 _SURROUNDINGS_STEPS = 375
 _SMOOTHING_STEPS = 13
@@ -35,23 +35,25 @@ class Signals:
     """One value per step, near zero in ordinary signing and of about unit spread.
 
     `activity` is the log of the amount of motion, `rise` its upward direction, `lowness` how low the hands are, and
-    `oddness` how far the posture is from the usual one. `is_idle` marks stillness too long to be within a sentence.
-    `trust` falls from 1 to 0 for a video without the alternation of movement and rest.
+    `oddness` how far the posture is from the usual one (`head_oddness` for the head alone). `is_idle` marks
+    stillness too long to be within a sentence. `trust` falls from 1 to 0 for a video in which movement and rest do
+    not alternate.
     """
 
     activity: np.ndarray
     rise: np.ndarray
     lowness: np.ndarray
     oddness: np.ndarray
+    head_oddness: np.ndarray
     is_idle: np.ndarray
     trust: float
 
 
 def read_signals(measures: np.ndarray) -> Signals:
-    motion, motion_moment, rise, texture, texture_moment, oddness = measures.T.astype(float)
+    motion, motion_moment, rise, texture, texture_moment, oddness, head_oddness = measures.T.astype(float)
     smooth = smoothed(motion, _SMOOTHING_STEPS)
     if len(motion) < _FEWEST_STEPS or smooth.max() < _LEAST_MOTION:
-        return Signals(*np.zeros((4, len(motion))), is_idle=np.zeros(len(motion), dtype=bool), trust=0.0)
+        return Signals(*np.zeros((5, len(motion))), is_idle=np.zeros(len(motion), dtype=bool), trust=0.0)
     usual = usual_motion(smooth)
     is_idle = idle_steps(motion, min(usual, _MOST_USUAL_MOTION), _IDLE_STEPS)
     is_busy = ~is_idle
@@ -66,6 +68,7 @@ def read_signals(measures: np.ndarray) -> Signals:
         rise=_standardised(rise * own / (own + 0.2 * level), is_busy),
         lowness=_standardised(lowness, is_busy),
         oddness=_standardised(oddness, is_busy),
+        head_oddness=_standardised(head_oddness, is_busy),
         is_idle=is_idle,
         trust=float(np.interp(smooth.std() / smooth.mean(), _CONTRASTS, (0.0, 1.0))),
     )
