@@ -11,6 +11,7 @@ from atexit import register
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -18,11 +19,12 @@ from typing import Any
 from sslsdata.errors import UsageError
 from sslsdata.runner.attempt import R, T, attempt
 from sslsdata.runner.schedule import WorkerDied
-from sslsdata.runner.workers import LOCAL_RAY, Seat, Workers
+from sslsdata.runner.workers import LOCAL_RAY, Seat, Workers, count_gpus
 
 NO_STATISTICS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "off"}
 # Despite its name, the first of these keeps Ray on the loopback address on Linux too.
 THIS_MACHINE_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "AWS_EC2_METADATA_DISABLED": "true"}
+QUIET_START = {"RAY_BACKEND_LOG_LEVEL": "warning"}
 QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
@@ -30,7 +32,7 @@ def connect(address: str) -> None:
     """Joins the cluster, or starts the local one. It stays for the later stages, and Ray ends it when we exit."""
     is_local = address == LOCAL_RAY
     # Ray reads these when it is imported.
-    with _environment(NO_STATISTICS | (THIS_MACHINE_ONLY if is_local else {})):
+    with _environment(NO_STATISTICS | (THIS_MACHINE_ONLY | QUIET_START if is_local else {})):
         import ray
 
         if ray.is_initialized():
@@ -52,6 +54,8 @@ def connect(address: str) -> None:
 def cluster_seats(workers: Workers, *, tasks: int) -> list[Seat]:
     import ray
 
+    if workers.ray == LOCAL_RAY:  # Ray counts GPUs that a CPU build of torch cannot use.
+        workers = replace(workers, gpus=count_gpus(workers.gpus))
     return seats_on([node["Resources"] for node in ray.nodes() if node["Alive"]], workers, tasks=tasks)
 
 

@@ -83,12 +83,14 @@ def extract_losing_a_node(workspace, marker):
             cluster.remove_node(doomed, allow_graceful=False)
 
         extract._write_shard = partial(write_then_hang_on, doomed.node_id, Path(marker))
-        threading.Thread(target=remove_node, daemon=True).start()
+        remover = threading.Thread(target=remove_node, daemon=True)
+        remover.start()
         outcome = extract.extract_features(
             Workspace.at(workspace), extract.ExtractOptions("motion"), Workers(ray=cluster.address)
         )
         assert not outcome.failures, outcome
-        assert [each["Alive"] for each in ray.nodes()].count(False) == 1
+        remover.join()
+        assert not doomed.any_processes_alive()
     finally:
         ray.shutdown()
         cluster.shutdown()

@@ -1,6 +1,7 @@
 import errno
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -95,6 +96,7 @@ def test_a_run_that_is_killed_again_and_again_ends_as_a_clean_one(tmp_path):
     def files():
         return set(workspace.root.glob("features/*/*"))
 
+    statuses = []
     for workers in "1211":
         before = files()
         command = [sys.executable, "-c", "from sslsdata.cli import main; main()", *arguments, "--workers", workers]
@@ -102,7 +104,9 @@ def test_a_run_that_is_killed_again_and_again_ends_as_a_clean_one(tmp_path):
             wait_until(lambda: files() - before or process.poll() is not None)  # noqa: B023
             time.sleep(dice.uniform(0, 0.03))
             process.kill()
-    assert 0 < computed(workspace) <= 40
+        statuses.append(process.returncode)
+    assert -signal.SIGKILL in statuses
+    run(*arguments, "--workers", 1)
     np.testing.assert_equal(stored_features(workspace), clean_run(pieces, tmp_path / "clean"))
     assert sorted(path.suffix for path in files()) == [".parquet"] * 40 + [".tar"] * 40
 
