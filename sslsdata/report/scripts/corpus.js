@@ -62,7 +62,7 @@ function labelOf(sentence) {
   if (verdict) return { accepted: "✓ accepted", moved: "✓ moved", rejected: "✕ rejected" }[verdict];
   if (sentence.imported) return "taken back";
   if (!sentence.span) return "no pair";
-  return sentence.confidence === null ? "pair" : percent(sentence.confidence);
+  return sentence.confidence === null ? "not reviewed" : percent(sentence.confidence);
 }
 
 const badge = (sentence) => html("span", { class: `badge ${toneOf(sentence)}` }, labelOf(sentence));

@@ -2,6 +2,7 @@
 // A part is one file's stretch of the clock: { urls, start, end, skip, box }, with `skip` frames of the file before it.
 
 const OPEN_FILES = 6;
+const SEEK_TRIES = 30;
 const openFiles = new Map();
 
 function sourceParts(piece) {
@@ -44,10 +45,27 @@ async function openFirst(urls) {
     const firstPicture = new Promise((done) => element.requestVideoFrameCallback((_, { mediaTime }) => done(mediaTime)));
     element.src = url;
     // A browser that lacks the picture's codec still opens the sound.
-    if ((await nextEvent(element, "loadeddata")) && element.videoWidth) return { element, origin: await firstPicture };
+    if ((await nextEvent(element, "loadeddata")) && element.videoWidth) {
+      // A browser need not announce the pictures of an element that is not on the page.
+      const guess = new Promise((done) => setTimeout(done, 2000, element.currentTime));
+      return { element, origin: await Promise.race([firstPicture, guess]) };
+    }
     release(element);
   }
   return null;
+}
+
+// Chromium takes an MP4 whose timestamps start late to end early, and learns better only as it reads on.
+async function seekTo(element, seconds, isWanted) {
+  for (let tries = 0, reached = -1; tries < SEEK_TRIES && !element.error && isWanted(); tries++) {
+    const end = element.duration;
+    element.currentTime = seconds;
+    if (!(await nextEvent(element, "seeked"))) return false;
+    if (seconds <= end) return true;
+    if (end === reached) return seconds - end < 0.1;
+    reached = end;
+  }
+  return false;
 }
 
 // False if the element fails first.

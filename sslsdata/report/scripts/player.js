@@ -86,8 +86,8 @@ class Player {
     if (turn !== this.#turn) return;
     if (file) {
       // The middle of the frame, since a browser may round a time on the edge to the picture before.
-      file.element.currentTime = file.origin + (part.skip + frame - part.start + 0.5) / DATA.rate;
-      if (file.element.error || !(await nextEvent(file.element, "seeked"))) file = null;
+      const seconds = file.origin + (part.skip + frame - part.start + 0.5) / DATA.rate;
+      if (!(await seekTo(file.element, seconds, () => turn === this.#turn))) file = null;
       if (turn !== this.#turn) return;
     }
     if (!file && this.#usesSource) return this.#fallBack(frame, turn);
