@@ -29,8 +29,8 @@ class Weights:
 
     edge: float = 0.5
     pause: float = 0.3
-    match: float = 0.6
-    order: float = 0.6
+    match: float = 0.35
+    order: float = 0.35
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,11 +19,11 @@ ZONE_FRAMES = (0, 8, 16, 28, 44, 64)
 BANK_TOKENS = 4096
 _STEM_REACH_FRAMES = 12
 _SHARPNESS = 10.0
-_FRAMES_PER_TOKEN = 5.0
+# An untrained token lasts softplus(0) times this, which is 5 frames.
+_FRAMES_PER_TOKEN = 7.2
 _PLACE_CENTRES = (0, 1, 2, 3, 5, 7, 10, 14, 20, 30)
 _STEPS_PER_BLOCK = 1024
-TEXT_DROPOUT = 0.2
-HIDDEN = 2
+_TEXT_DROPOUT = 0.2
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class MatchHead(nn.Module):
         dilations = [2**layer for layer in range(max(1, int(np.log2(_STEM_REACH_FRAMES / stride + 1))))]
         self.stem = DilatedStack(architecture.feature_dimensions, width, dilations, architecture.dropout)
         self.step_vectors = nn.Linear(width, width)
-        hidden = HIDDEN * width
-        self.read = nn.Sequential(nn.Linear(architecture.text_dimensions, hidden), nn.GELU(), nn.Dropout(TEXT_DROPOUT))
+        hidden = 4 * width
+        self.read = nn.Sequential(nn.Linear(architecture.text_dimensions, hidden), nn.GELU(), nn.Dropout(_TEXT_DROPOUT))
         self.token_vectors = nn.Linear(hidden, width)
         self.salience = nn.Linear(hidden, mixtures)
         self.order = nn.Linear(2 * len(_PLACE_CENTRES), mixtures, bias=False)
@@ -70,7 +70,7 @@ class MatchHead(nn.Module):
         order = 30 * self.order(torch.cat([_nearness(after_start), _nearness(before_end)], dim=-1))
         mask = mask_of(text.counts, device)
         mixtures = padded(self.salience(hidden) + order, mask, fill=-torch.inf).softmax(1)[mask]
-        token_frames = _FRAMES_PER_TOKEN * 1.44 * functional.softplus(self.duration(hidden)[:, 0])
+        token_frames = _FRAMES_PER_TOKEN * functional.softplus(self.duration(hidden)[:, 0])
         frames = token_frames.new_zeros(len(text.counts)).index_add(0, owners(text.counts, device), token_frames)
         vectors = _SHARPNESS * functional.normalize(self.token_vectors(hidden), dim=-1)
         return Words(vectors, mixtures, frames + 1)

@@ -20,8 +20,6 @@ _TRUNKS = {
     "asformer-mlp": ASFormer,
     "asformer-conv": ASFormer,
 }
-FEED = 0
-NOISE = 0.0
 
 
 @dataclass(frozen=True)
@@ -42,11 +40,7 @@ class Network(nn.Module):
         self.standard_steps = Standardise(architecture.feature_dimensions)
         self.standard_tokens = Standardise(architecture.text_dimensions)
         self.match = MatchHead(architecture) if architecture.match_head else None
-        inputs = {
-            0: architecture.feature_dimensions,
-            1: architecture.feature_dimensions + architecture.width,
-            2: architecture.width,
-        }[FEED]
+        inputs = architecture.width if self.match else architecture.feature_dimensions
         self.trunk = _TRUNKS[architecture.model](architecture, inputs)
         # The shares of training steps that are boundary, start, end and pause. They turn chances into likelihoods.
         self.register_buffer("rates", torch.full((4,), 0.5))
@@ -57,15 +51,12 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch) -> Outputs:
         batch = Batch(self.standard_steps(batch.steps), batch.mask, batch.text and self._standard(batch.text))
-        if self.training and NOISE:
-            batch = replace(batch, steps=batch.steps + NOISE * torch.randn_like(batch.steps))
         if not self.match:
             return Outputs(self.trunk(batch), None, None)
         vectors = self.match.steps(batch.steps, batch.mask)
-        if FEED:
-            scaled = vectors * vectors.shape[-1] ** 0.5
-            batch = replace(batch, steps=torch.cat([batch.steps, scaled], -1) if FEED == 1 else scaled)
-        return Outputs(self.trunk(batch), vectors, self.match.words(batch.text) if batch.text else None)
+        # These vectors learn from every word, and not only from the edges, so the trunk reads them too.
+        stages = self.trunk(replace(batch, steps=vectors * self.architecture.width**0.5))
+        return Outputs(stages, vectors, self.match.words(batch.text) if batch.text else None)
 
     def words(self, text: Text) -> Words:
         assert self.match

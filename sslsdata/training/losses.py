@@ -13,7 +13,6 @@ from sslsdata.training.targets import Targets
 SMOOTHNESS = 0.15
 # Neighbouring steps show the same sign, so a sample of them teaches nearly as much as all.
 _MATCHED_STEPS = 512
-EDGE = 1.0
 
 
 def cross_entropy(logits: Tensor, classes: Tensor, weights: Tensor) -> Tensor:
@@ -41,7 +40,7 @@ def all_losses(network: Network, outputs: Outputs, batch: Batch, targets: Target
     if network.architecture.edge_head:
         logits = torch.stack(outputs.stages)[..., EDGES]
         errors = functional.binary_cross_entropy_with_logits(logits, targets.edges.expand_as(logits), reduction="none")
-        losses["edge"] = EDGE * _mean(errors.sum((0, -1)), targets.weights)
+        losses["edge"] = _mean(errors.sum((0, -1)), targets.weights)
     if network.match and batch.text and outputs.words and outputs.step_vectors is not None:
         zones = torch.from_numpy(network.match.zones).to(network.device)
         losses["match"] = _match_loss(outputs.step_vectors, outputs.words, batch.text.counts, zones, targets)

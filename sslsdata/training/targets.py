@@ -15,7 +15,7 @@ from sslsdata.training.examples import Crop
 from sslsdata.training.inputs import Inputs
 from sslsdata.training.options import TrainOptions
 
-_BATCHES_PER_BUCKET = 8
+_BATCHES_PER_BUCKET = 16
 
 
 @dataclass(frozen=True)
