@@ -21,17 +21,16 @@ recipe_options = combined(
 
 def train_options(config: Path | None, given: dict[str, Any]) -> "TrainOptions":
     """The command line's options win over the file's."""
-    from dataclasses import replace
+    from sslsdata.jobs.pipeline import read_train_options
 
-    from sslsdata.training.options import TrainOptions, read_train_table
-
-    options = read_train_table(config) if config else TrainOptions()
-    return replace(options, **{name: value for name, value in given.items() if value is not None})
+    return read_train_options(config, {name: value for name, value in given.items() if value is not None})
 
 
 @click.command("train", short_help="Train a model on the workspace's corpus, and write a checkpoint.")
 @workspace_option
 @click.option("--model", type=click.Choice(MODELS), help="[default: signbd]")
+@click.option("--no-labels", is_flag=True, default=None, help="Learn from features and captions alone.")
+@click.option("--mix-labels", is_flag=True, default=None, help="With --no-labels: also use the labels there are.")
 @recipe_options
 @click.option("--processes", type=int, help="Without GPUs, train in this many processes.  [default: 1]")
 @click.option("--text/--no-text", default=None, help="Without text, the model needs no captions.  [default: text]")
@@ -41,6 +40,8 @@ def train_options(config: Path | None, given: dict[str, Any]) -> "TrainOptions":
 @click.option("--out", metavar="PATH", help="Also write the checkpoint to this file.")
 def command(workspace_path: Path, config: Path | None, **given: Any) -> None:
     """Train on the workspace's train split, and keep the epoch that is best on dev.
+
+    If nobody has marked sentence boundaries in your videos, use --no-labels: see docs/no-labels.md.
 
     A run that was stopped goes on when the same command is given again. docs/training.md lists every setting.
     """

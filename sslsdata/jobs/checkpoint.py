@@ -10,7 +10,8 @@ from sslsdata.records import FeatureSpec, Piece
 from sslsdata.runner.workers import Workers
 from sslsdata.stages.embed import embed_texts
 from sslsdata.stages.extract import extract_features, options_for
-from sslsdata.stages.segment.scorers import ModelScorer
+from sslsdata.stages.segment.scorers import ModelScorer, Scorer
+from sslsdata.stages.segment.scores import builtin_scorer
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.features import IMPORTED, FeatureStore, imported_features
 from sslsdata.store.pieces import read_pieces
@@ -19,7 +20,9 @@ from sslsdata.store.workspace import Workspace
 
 def prepare_scorer(
     workspace: Workspace, source: str, checkpoint: Checkpoint, workers: Workers, *, visual_only: bool
-) -> tuple[ModelScorer, Outcome]:
+) -> tuple[Scorer, Outcome]:
+    if checkpoint.is_silent:
+        return builtin_scorer(workspace), Outcome(("The checkpoint learnt little, so the built-in scorer stands in.",))
     pieces = read_pieces(workspace)
     outcome = _prepare_features(workspace, pieces, checkpoint.features, workers)
     embeddings = None
@@ -27,8 +30,9 @@ def prepare_scorer(
         texts = (sentence.text for piece in pieces for sentence in piece.sentences)
         outcome += embed_texts(workspace, checkpoint.text_model, texts)
         embeddings = EmbeddingStore(workspace, checkpoint.text_model)
+    base = builtin_scorer(workspace) if checkpoint.adds_to_builtin else None
     scorer = ModelScorer(
-        source, checkpoint.digest, checkpoint.features, embeddings, checkpoint.prior, checkpoint.label_scheme
+        source, checkpoint.digest, checkpoint.features, embeddings, checkpoint.prior, checkpoint.label_scheme, base
     )
     return scorer, outcome
 

@@ -1,9 +1,10 @@
 """`run`: carries out a pipeline file, whose tables are the commands and whose keys are their options."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from sslsdata.captions.tables import read_text
 from sslsdata.errors import BadFileError, UsageError
@@ -19,7 +20,7 @@ from sslsdata.stages.report import write_report
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.options import from_table
 from sslsdata.store.workspace import Workspace
-from sslsdata.training.options import TrainOptions
+from sslsdata.training.options import TrainOptions, with_defaults
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,21 @@ class Pipeline:
 
 def read_pipeline(path: Path) -> Pipeline:
     """Checks the whole file, so that a slip in its last table does not show only after a day's work."""
-    try:
-        tables = tomllib.loads(read_text(path))
-    except BadFileError as error:
-        raise UsageError(str(error)) from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(
-            f"{path} is not valid TOML: {error}. Put a path with backslashes in 'single quotes'."
-        ) from None
+    tables = _read_toml(path)
+    if isinstance(tables.get("train"), dict):
+        tables["train"] = with_defaults(tables["train"])
     pipeline = from_table(Pipeline, tables, str(path))
     if pipeline == Pipeline():
         raise UsageError(f"{path} names no stage. Give it a table such as [build-benchmark] or [train].")
     return pipeline
+
+
+def read_train_options(path: Path | None, given: Mapping[str, Any]) -> TrainOptions:
+    """The `[train]` table of a pipeline file, if one is named, under the options of the command line."""
+    if path and not read_pipeline(path).train:
+        raise UsageError(f"{path} has no [train] table.")
+    table = _read_toml(path)["train"] if path else {}
+    return from_table(TrainOptions, with_defaults({**table, **given}), "train")
 
 
 def with_places(pipeline: Pipeline, *, root: Path | None, features: Path | None) -> Pipeline:
@@ -86,3 +90,14 @@ def run_pipeline(workspace: Workspace, pipeline: Pipeline, workers: Workers) -> 
         evaluation = evaluate_pairs(workspace, pipeline.evaluate)
         write_report(workspace)
         yield "evaluate", Outcome(tuple(describe_evaluation(evaluation)))
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except BadFileError as error:
+        raise UsageError(str(error)) from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f"{path} is not valid TOML: {error}. Put a path with backslashes in 'single quotes'."
+        ) from None

@@ -11,9 +11,9 @@ from sslsdata.stages.build.options import BuildOptions
 from sslsdata.stages.build.stage import build_corpus
 from sslsdata.stages.report import write_report
 from sslsdata.stages.segment.options import SegmentOptions
-from sslsdata.stages.segment.scorers import BuiltinScorer, Scorer
+from sslsdata.stages.segment.scorers import Scorer
+from sslsdata.stages.segment.scores import builtin_scorer
 from sslsdata.stages.segment.stage import segment_pieces
-from sslsdata.store.features import imported_features
 from sslsdata.store.workspace import Workspace
 
 NO_CHECKPOINT = "none"
@@ -32,12 +32,11 @@ def segment_corpus(workspace: Workspace, corpus: BuildOptions, options: SegmentO
         scorer, prepared = prepare_scorer(workspace, source, checkpoint, workers, visual_only=options.visual_only)
         workspace.remember("checkpoint", source)
         origin = "" if options.checkpoint else ", which the workspace remembers (--checkpoint none sets it aside)"
-        outcome += prepared + Outcome((f"Scored with the checkpoint {source}{origin}.",))
+        outcome += Outcome((f"Using the checkpoint {source}{origin}.",)) + prepared
     else:
         workers = replace(workers, gpus=0)
         outcome = build_corpus(workspace, corpus, workers)
-        store = imported_features(workspace)
-        scorer = BuiltinScorer(store and store.spec)
+        scorer = builtin_scorer(workspace)
     outcome += segment_pieces(workspace, options, scorer, workers)
     workspace.remember("cut", replace(options, checkpoint=source or NO_CHECKPOINT))
     write_report(workspace)

@@ -10,6 +10,8 @@ from sslsdata.records import FeatureSpec, Piece, Rejection
 from sslsdata.runner.workers import Workers
 from sslsdata.stages.build.options import BuildOptions
 from sslsdata.stages.build.stage import read_corpus
+from sslsdata.stages.segment.options import SegmentOptions
+from sslsdata.store.corrections import unapplied_corrections
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.features import IMPORTED, FeatureStore
 from sslsdata.store.keys import digest_of, key_of
@@ -27,6 +29,7 @@ class _Stage:
     command: str
     made: str | None = None
     stale: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
 
 def describe_status(workspace: Workspace) -> list[str]:
@@ -52,6 +55,7 @@ def _describe(stage: _Stage, rejections: Sequence[Rejection]) -> Iterator[str]:
     yield f"{stage.title:<13}{'stale' if stage.stale else state:<8}{detail}"
     if stage.stale:
         yield f"  Stale: {'; '.join(stage.stale)}. Run `sslsdata {stage.command}`."
+    yield from (f"  {note}" for note in stage.notes)
     yield from describe_rejections(rejections)
 
 
@@ -108,13 +112,18 @@ def _checkpoint(workspace: Workspace) -> _Stage:
 def _pairs(workspace: Workspace, pieces: Sequence[Piece], *, is_corpus_stale: bool) -> _Stage:
     if not has_pairs(workspace):
         return _Stage("pairs", "segment-corpus")
-    provenance, pairs, stale = read_provenance(workspace), list(read_pairs(workspace)), []
+    provenance, pairs, stale, notes = read_provenance(workspace), list(read_pairs(workspace)), [], []
     if is_corpus_stale or provenance.corpus_key != corpus_key(pieces):
         stale.append("the corpus has changed")
     source = workspace.recall("checkpoint", str)
-    if source and Path(source).is_file() and digest_of(Path(source)) != provenance.checkpoint:
+    last_cut = workspace.recall("cut", SegmentOptions)
+    if source and last_cut and last_cut.checkpoint != source:
         stale.append("they were not cut with the workspace's checkpoint")
+    elif source and Path(source).is_file() and provenance.checkpoint not in (None, digest_of(Path(source))):
+        stale.append("the checkpoint has changed")
+    if unapplied := unapplied_corrections(workspace, pieces):
+        notes = [f"{counted(len(unapplied), 'correction')} cannot be applied, such as {unapplied[0]}"]
     if lost := sum(not (workspace.root / pair.clip).is_file() for pair in pairs if pair.clip):
         stale.append(f"{counted(lost, 'clip')} missing")
     made = f"{counted(len(pairs), 'pair')} (decoder {provenance.decoder}, {provenance.scorer})"
-    return _Stage("pairs", "segment-corpus", made, stale)
+    return _Stage("pairs", "segment-corpus", made, stale, notes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from sslsdata.jobs.self_train import train_without_labels
 from sslsdata.outcome import Outcome
 from sslsdata.stages.embed import embed_texts
 from sslsdata.stages.train import train_network
@@ -13,6 +14,8 @@ from sslsdata.training.plan import plan_run
 
 
 def train_model(workspace: Workspace, options: TrainOptions) -> Outcome:
+    if options.no_labels:
+        return train_without_labels(workspace, options)
     run = plan_run(workspace, options)
     return embed_examples(workspace, run.inputs, [*run.train, *run.dev]) + train_network(workspace, run)
 

@@ -35,7 +35,10 @@ class Weights:
 
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint:
-    """`window_frames` is the longest stretch that the network scores at once. `digest` is empty until it is saved."""
+    """`window_frames` is the longest stretch that the network scores at once. `digest` is empty until it is saved.
+
+    A model that was trained without labels `adds_to_builtin`: its evidence is summed with the built-in scorer's.
+    """
 
     network: Network
     features: FeatureSpec
@@ -44,7 +47,13 @@ class Checkpoint:
     prior: Prior
     window_frames: int
     weights: Weights = Weights()
+    adds_to_builtin: bool = False
     digest: str = ""
+
+    @property
+    def is_silent(self) -> bool:
+        """True of a model that learnt too little to be trusted at all."""
+        return not any(asdict(self.weights).values())
 
 
 def checkpoint_bytes(checkpoint: Checkpoint) -> bytes:
@@ -57,6 +66,7 @@ def checkpoint_bytes(checkpoint: Checkpoint) -> bytes:
         "prior": asdict(checkpoint.prior),
         "window_frames": checkpoint.window_frames,
         "weights": asdict(checkpoint.weights),
+        "adds_to_builtin": checkpoint.adds_to_builtin,
     }
     tensors = {name: tensor.cpu().contiguous() for name, tensor in checkpoint.network.state_dict().items()}
     return save(tensors, {_METADATA_KEY: json.dumps(description)})
@@ -104,6 +114,7 @@ def load_checkpoint(source: str | Path) -> Checkpoint:
             prior=Prior.from_dict(description["prior"]),
             window_frames=description["window_frames"],
             weights=Weights(**description["weights"]),
+            adds_to_builtin=description.get("adds_to_builtin", False),
             digest=digest,
         )
     except (KeyError, TypeError, RuntimeError) as error:

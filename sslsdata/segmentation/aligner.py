@@ -69,6 +69,17 @@ def align(
     return Alignment(_untangle(placements[::-1], fixed), passed.log_likelihood, found.habits, unsigned, uncaptioned)
 
 
+def log_likelihood(evidence: Evidence, texts: Sequence[str], prior: Prior, *, cues: Sequence[Span | None]) -> float:
+    """How well the evidence suits these sentences, from one coarse pass. It is for comparing evidence on one video."""
+    problem = _pose(evidence, texts, prior, cues, {})
+    habits, (lows, highs) = initial_habits(problem), _first_guess(problem)
+    margin = _WIDENING * _first_margin(problem)
+    grid = _grid(problem, _coarse_pooling(problem, habits), lows - margin, highs + margin)
+    if any(cues):
+        habits = replace(habits, lag_frames=estimate_lag(grid, habits))
+    return forward(grid.lattice(habits)).log_likelihood
+
+
 def _pose(
     evidence: Evidence, texts: Sequence[str], prior: Prior, cues: Sequence[Span | None], fixed: Mapping[int, Span]
 ) -> Problem:
@@ -87,10 +98,8 @@ def _pose(
 
 def _search(problem: Problem) -> Survey:
     habits = initial_habits(problem)
-    typical_frames = habits.pace * float(np.median(problem.expected_frames))
-    pooling = max(1, int(typical_frames / _COARSE_STEPS_PER_SENTENCE / problem.evidence.stride))
+    pooling, margin = _coarse_pooling(problem, habits), _first_margin(problem)
     lows, highs = _first_guess(problem)
-    margin = _CUED_MARGIN_FRAMES if all(problem.cues) else _UNCUED_MARGIN_FRAMES
     grid = _grid(problem, pooling, lows - margin, highs + margin)
     if any(problem.cues):
         habits = replace(habits, lag_frames=estimate_lag(grid, habits))
@@ -101,10 +110,19 @@ def _search(problem: Problem) -> Survey:
         if found.is_settled:
             break
         if margin < problem.evidence.frames:
-            slack = _SLACK_SENTENCES * typical_frames
+            slack = _SLACK_SENTENCES * _COARSE_STEPS_PER_SENTENCE * grid.stride
             grid = _grid(problem, pooling, found.low_frames - slack, found.high_frames + slack)
         found = survey(grid, found.habits)
     return found
+
+
+def _coarse_pooling(problem: Problem, habits: Habits) -> int:
+    typical_frames = habits.pace * float(np.median(problem.expected_frames))
+    return max(1, int(typical_frames / _COARSE_STEPS_PER_SENTENCE / problem.evidence.stride))
+
+
+def _first_margin(problem: Problem) -> int:
+    return _CUED_MARGIN_FRAMES if all(problem.cues) else _UNCUED_MARGIN_FRAMES
 
 
 def _first_guess(problem: Problem) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Evidence that depends on the sentence. It is kept as vectors, since a table of sentences by steps is quadratic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,13 @@ class Match:
     expected_frames: np.ndarray
     weight: float = 1.0
     order_weight: float = 1.0
+
+    def with_words_of(self, sentences: np.ndarray) -> "Match":
+        """Sentence `i` takes the tokens of `sentences[i]`, and keeps its expected length."""
+        starts, ends = self.token_offsets[sentences], self.token_offsets[sentences + 1]
+        rows = np.concatenate([np.arange(start, end) for start, end in zip(starts, ends, strict=True)])
+        offsets = np.append(0, np.cumsum(ends - starts))
+        return replace(self, tokens=self.tokens[rows], mixtures=self.mixtures[rows], token_offsets=offsets)
 
     def scores(self, sentence: int, first: int, last: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weighted log likelihood ratios, against signing of any other sentence, between two positions.

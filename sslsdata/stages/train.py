@@ -7,20 +7,15 @@ from sslsdata.models.checkpoints import load_checkpoint
 from sslsdata.outcome import Outcome, counted
 from sslsdata.store.files import replacing
 from sslsdata.store.workspace import Workspace
-from sslsdata.training.run import Run, complete
+from sslsdata.training.run import Run, RunFiles, complete
 from sslsdata.training.tuning import align_examples, judge, judge_blind, observe_examples
 
 
 def train_network(workspace: Workspace, run: Run) -> Outcome:
     was_done = run.result.exists()
     complete(run)
-    path = run.result
-    if run.options.out:
-        path = Path(run.options.out).expanduser().resolve()
-        with replacing(path) as partial:
-            shutil.copyfile(run.result, partial)
-    workspace.remember("checkpoint", str(path))
-    checkpoint = load_checkpoint(path)
+    places = adopt_checkpoint(workspace, run, run.options.out)
+    checkpoint = load_checkpoint(run.result)
     observed = observe_examples(checkpoint, run.dev, run.inputs)
     dev = judge(run.dev, align_examples(run.dev, observed, checkpoint.weights, checkpoint.prior))
     blind = judge_blind(run.dev)
@@ -30,7 +25,17 @@ def train_network(workspace: Workspace, run: Run) -> Outcome:
         f"On dev ({counted(dev.sentences, 'sentence')}), which chose the epoch and the weights: "
         f"pair@50 {dev.pair_accuracy_50:.1f} (blind {blind.pair_accuracy_50:.1f}), "
         f"pair@75 {dev.pair_accuracy_75:.1f} (blind {blind.pair_accuracy_75:.1f}).",
-        f"Checkpoint:  {workspace.shown(str(path))}",
-        f"Curves:      {workspace.shown(str(run.curves))}",
+        *places,
     )
     return Outcome(lines, computed={"checkpoints": int(not was_done)})
+
+
+def adopt_checkpoint(workspace: Workspace, run: RunFiles, out: str | None) -> list[str]:
+    """Makes the run's result the workspace's checkpoint, and gives the lines that say where it is."""
+    path = run.result
+    if out:
+        path = Path(out).expanduser().resolve()
+        with replacing(path) as partial:
+            shutil.copyfile(run.result, partial)
+    workspace.remember("checkpoint", str(path))
+    return [f"Checkpoint:  {workspace.shown(path)}", f"Curves:      {workspace.shown(run.curves)}"]

@@ -1,16 +1,25 @@
 """The settings of `train`, which are also the keys of a pipeline file's `[train]` table."""
 
 import math
-import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 from sslsdata.errors import UsageError
 from sslsdata.models.architecture import FEED_FORWARDS, MODELS
 from sslsdata.segmentation.labels import LabelScheme
-from sslsdata.store.options import from_table
 
 SCHEDULES = ("constant", "cosine")
+# Rounds alternate with alignment, so they need a light model that learns in a few passes.
+_WITHOUT_LABELS = {
+    "model": "tcn",
+    "stride": 4,
+    "epochs": 12,
+    "learning_rate": 3e-3,
+    "schedule": "cosine",
+    "weight_decay": 1e-5,
+    "window_seconds": 60.0,
+}
 # The least and the most that each number may be.
 _RANGES = {
     "width": (2, 4096),
@@ -35,6 +44,8 @@ class TrainOptions:
     """The defaults are the paper's, with both extra heads added. docs/training.md explains each."""
 
     model: str = "signbd"
+    no_labels: bool = False
+    mix_labels: bool = False
     width: int = 64
     layers: int | None = None
     stride: int | None = None
@@ -67,6 +78,12 @@ class TrainOptions:
             if value is not None and not least <= value <= most:
                 bounds = f"at least {least}" if most == math.inf else f"from {least} to {most}"
                 raise UsageError(f"{name} is {value}. It must be {bounds}.")
+        if self.mix_labels and not self.no_labels:
+            raise UsageError("--mix-labels adds labelled pieces to --no-labels. Give both, or neither.")
+        if self.no_labels and not (self.text and self.match_head):
+            raise UsageError("--no-labels learns by matching frames to sentences, so it needs text and the match head.")
+        if self.no_labels and max(self.processes, self.gpus or 0) > 1:
+            raise UsageError("--no-labels trains in one process on one device, and aligns on all cores by itself.")
         if self.label_scheme is not None:
             LabelScheme.parse(self.label_scheme)
 
@@ -79,11 +96,7 @@ class TrainOptions:
         return self.text and (self.match_head or self.model == "signbd")
 
 
-def read_train_table(path: Path) -> TrainOptions:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("train")
-    except (OSError, ValueError) as error:
-        raise UsageError(f"Cannot read {path} as TOML: {error}") from None
-    if not isinstance(table, dict):
-        raise UsageError(f"{path} has no [train] table.")
-    return from_table(TrainOptions, table, f"{path} [train]")
+def with_defaults(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings as a user gave them, with the defaults of training without labels where that is asked for."""
+    given = {name.replace("-", "_"): value for name, value in table.items()}
+    return _WITHOUT_LABELS | given if given.get("no_labels") is True else given

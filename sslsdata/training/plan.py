@@ -34,7 +34,9 @@ def plan_run(workspace: Workspace, options: TrainOptions) -> Run:
     key = key_of(
         "train", FORMAT_VERSION, settings, inputs.text_model, examples_key(train, inputs), examples_key(dev, inputs)
     )
-    return Run(train, dev, inputs, prior, options, workspace.root / "checkpoints" / f"{options.model}-{key[:12]}")
+    return Run(
+        train, dev, inputs, prior, options, folder=workspace.root / "checkpoints" / f"{options.model}-{key[:12]}"
+    )
 
 
 def examples_key(examples: Sequence[Example], inputs: Inputs) -> str:

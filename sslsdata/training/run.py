@@ -29,15 +29,10 @@ from sslsdata.training.tuning import align_examples, judge, observe_examples, tu
 _LONGEST_WAIT = timedelta(hours=2)
 
 
-@dataclass(frozen=True)
-class Run:
-    """`folder` belongs to these examples and options alone, so whatever is in it can be gone on from."""
+@dataclass(frozen=True, kw_only=True)
+class RunFiles:
+    """`folder` belongs to one set of examples and options, so whatever is in it can be gone on from."""
 
-    train: Sequence[Example]
-    dev: Sequence[Example]
-    inputs: Inputs
-    prior: Prior
-    options: TrainOptions
     folder: Path
 
     @property
@@ -55,6 +50,21 @@ class Run:
     @property
     def state(self) -> Path:
         return self.folder / "state.pt"
+
+
+@dataclass(frozen=True)
+class Run(RunFiles):
+    train: Sequence[Example]
+    dev: Sequence[Example]
+    inputs: Inputs
+    prior: Prior
+    options: TrainOptions
+
+
+def write_curves(path: Path, rows: Sequence[dict[str, float]]) -> None:
+    table = io.StringIO()
+    csv.writer(table, lineterminator="\n").writerows([rows[0], *([f"{v:.6g}" for v in row.values()] for row in rows)])
+    write_text(path, table.getvalue())
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
@@ -135,9 +145,7 @@ def _close_epoch(run: Run, trainer: Trainer, losses: dict[str, float], curves: l
     if all(_merit(row) > _merit(earlier) for earlier in curves):
         save_checkpoint(checkpoint, run.best_so_far)
     curves.append(row)
-    table = io.StringIO()
-    csv.writer(table, lineterminator="\n").writerows([row, *([f"{v:.5g}" for v in each.values()] for each in curves)])
-    write_text(run.curves, table.getvalue())
+    write_curves(run.curves, curves)
     with replacing(run.state) as temporary:
         torch.save({"trainer": trainer.state_dict(), "curves": curves}, temporary)
     print(

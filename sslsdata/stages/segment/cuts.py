@@ -15,6 +15,7 @@ from sslsdata.segmentation.placement import Placement, require_room
 from sslsdata.segmentation.proportional import proportional_spans
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.stages.segment.scorers import Scorer
+from sslsdata.stages.segment.scores import evidence_of
 from sslsdata.store.cache import Cache
 from sslsdata.store.keys import key_of
 from sslsdata.store.shards import Entry
@@ -65,10 +66,7 @@ class Cutter:
         if self.options.decoder != "cues":
             require_room([sentence.text for sentence in piece.sentences], piece.frames)
         if self.options.needs_evidence:
-            scores, key = Cache(self.workspace, "scores"), self.scorer.key(piece, task.features)
-            if (evidence := scores.read_evidence(key)) is None:
-                evidence, was_scored = self.scorer.score(piece, task.features, seat), True
-                scores.write_evidence(key, evidence)
+            evidence, was_scored = evidence_of(self.workspace, self.scorer, piece, task.features, seat)
         placements, reason = self._decode(task, evidence)
         for position, span in task.fixed.items():
             placements[position] = Placement(span, 1.0)
@@ -81,7 +79,8 @@ class Cutter:
 
     def _key(self, task: Task) -> str:
         options, piece = self.options, task.piece
-        scores = self.scorer.key(piece, task.features) if options.needs_evidence else None
+        scorers = filter(None, (self.scorer, self.scorer.adds_to)) if options.needs_evidence else ()
+        scores = [scorer.key(piece, task.features) for scorer in scorers]
         captions = [(sentence.text, sentence.cue) for sentence in piece.sentences]
         decoder = (_DECODERS_VERSION, options.decoder, options.placement, options.adjust_count)
         return key_of("cuts", decoder, scores, piece.frames, captions, sorted(task.fixed.items()))

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 
 class Scorer(Protocol):
-    """`features` is the piece's stored sample of the kind that the scorer names, if there is one."""
+    """`features` is the piece's stored sample of the kind that the scorer names, if there is one.
+
+    A scorer that `adds_to` another gives only its own part of the evidence.
+    """
 
     @property
     def features(self) -> FeatureSpec | None: ...
@@ -30,6 +33,8 @@ class Scorer(Protocol):
     def prior(self) -> Prior: ...
     @property
     def label_scheme(self) -> LabelScheme: ...
+    @property
+    def adds_to(self) -> "Scorer | None": ...
     def key(self, piece: Piece, features: Entry | None) -> str: ...
     def score(self, piece: Piece, features: Entry | None, seat: Seat) -> Evidence: ...
 
@@ -39,6 +44,7 @@ class BuiltinScorer:
     """Motion and rest in the video, or change in the imported features of a piece that has no video."""
 
     features: FeatureSpec | None
+    adds_to: None = None
 
     @property
     def label_scheme(self) -> LabelScheme:
@@ -76,6 +82,7 @@ class ModelScorer:
     embeddings: EmbeddingStore | None
     prior: Prior
     label_scheme: LabelScheme
+    adds_to: BuiltinScorer | None
 
     def key(self, piece: Piece, features: Entry | None) -> str:
         captions = [(sentence.text, sentence.cue) for sentence in piece.sentences] if self.embeddings else None
