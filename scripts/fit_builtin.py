@@ -13,6 +13,7 @@ from pathlib import Path
 
 import click
 import numpy as np
+from fit_builtin_intervals import Results, print_table
 from fit_builtin_tables import fit_table_prior, other_corpora
 from fit_builtin_weights import Labelled, fit_weights
 
@@ -34,10 +35,7 @@ from sslsdata.video.read import read_frames
 OUTPUT = Path(__file__).resolve().parents[1] / "sslsdata/segmentation/builtin.json"
 SETTINGS = ("without_cues", "with_cues")
 RECORDING_CHARACTERS = 11
-RESAMPLES = 1000
 NEAR_FRAMES = 12
-
-Results = list[tuple[str, Comparison]]
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,8 @@ class Excerpt:
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default=OUTPUT, help="The file to write.")
-def main(data: Path, out: Path) -> None:
+@click.option("--resamples", type=click.IntRange(min=1), default=1000, help="Bootstrap draws for the intervals.")
+def main(data: Path, out: Path, resamples: int) -> None:
     excerpts = read_excerpts(data / "excerpts")
     prior = fit_table_prior(data, without={excerpt.recording for excerpt in excerpts})
     for name, durations in {"How2Sign": prior.durations, **other_corpora(data)}.items():
@@ -74,11 +73,13 @@ def main(data: Path, out: Path) -> None:
                 compare(excerpt, [Placement(span) for span in segopt(curve, len(excerpt.truth))])
                 for excerpt, curve in zip(excerpts, evidence, strict=True)
             ]
-        print_table(setting, rows)
+        print_table(setting, rows, resamples)
         accuracy[setting] = asdict(summarise(results, baseline))
     print_joins(excerpts, evidence)
+    prior = replace(prior, calibration=calibration_of(pooled))
+    print_as_one_video(excerpts, evidence, prior)
     fitted = {
-        "prior": asdict(replace(prior, calibration=calibration_of(pooled))),
+        "prior": asdict(prior),
         "weights": asdict(fit_weights([excerpt.video for excerpt in excerpts], prior.between)),
         "accuracy": accuracy,
     }
@@ -162,19 +163,6 @@ def summarise(results: Results, baseline: Results) -> Accuracy:
     )
 
 
-def print_table(setting: str, rows: dict[str, Results]) -> None:
-    """Each figure with its 95% interval. All rows share their resamples of recordings, so gains are paired."""
-    recordings = sorted({recording for recording, _ in rows["baseline"]})
-    draws = [recordings, *np.random.default_rng(0).choice(recordings, (RESAMPLES, len(recordings))).tolist()]
-    figures = {name: np.array([_figures(results, draw) for draw in draws]) for name, results in rows.items()}
-    print(f"\n| {setting} | mean IoU | gain | right, % | surer half right, % | mean confidence, % |")
-    print("| --- " * 6 + "|")
-    for name, values in figures.items():
-        columns = [values[:, 0], values[:, 0] - figures["baseline"][:, 0], *values.T[1:]]
-        cells = [_interval(column, digits) for column, digits in zip(columns, (3, 3, 0, 0, 0), strict=True)]
-        print(f"| {name} | {' | '.join(cells)} |")
-
-
 def print_joins(excerpts: Sequence[Excerpt], evidence: Sequence[Evidence]) -> None:
     """Shows whether the scorer lives on the jumps where footage is missing."""
     groups = defaultdict(list)
@@ -193,18 +181,21 @@ def print_joins(excerpts: Sequence[Excerpt], evidence: Sequence[Evidence]) -> No
         print(f"  {name}: {np.mean(values):.2f} ± {np.std(values) / len(values) ** 0.5:.2f} (n = {len(values)})")
 
 
-def _figures(results: Results, recordings: Sequence[str]) -> np.ndarray:
-    scores = score([comparison for drawn in recordings for recording, comparison in results if recording == drawn])
-    figures = [scores.mean_iou, scores.pair_accuracy_50, scores.precision_of_surer_half, scores.mean_confidence]
-    return np.array(figures, dtype=float)
-
-
-def _interval(values: np.ndarray, digits: int) -> str:
-    """The first value is the figure itself, and the others are its resamples."""
-    if np.isnan(values[0]) or not values.any():
-        return ""
-    low, high = np.quantile(values[1:], [0.025, 0.975])
-    return f"{values[0]:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+def print_as_one_video(excerpts: Sequence[Excerpt], evidence: Sequence[Evidence], prior: Prior) -> None:
+    """Without cues only the two ends of a video hold its sentences in place, so length matters."""
+    steps, truth = 0, []
+    for excerpt, curves in zip(excerpts, evidence, strict=True):
+        offset, steps = to_seconds(steps * curves.stride), steps + curves.steps
+        truth += [Timed(true.text, true.start + offset, true.end + offset) for true in excerpt.truth]
+    joined = replace(
+        no_evidence(steps * motion.FRAME_STEP, motion.FRAME_STEP),
+        start=np.concatenate([*(curves.start[:-1] for curves in evidence), [0.0]]),
+        end=np.concatenate([[0.0], *(curves.end[1:] for curves in evidence)]),
+        pause=np.concatenate([curves.pause for curves in evidence]),
+    )
+    whole = [Excerpt("all", Labelled(np.zeros(0), joined.frames, []), truth, [], [])]
+    rows = {"baseline": blind(whole, "without_cues"), "built-in": decode(whole, [joined], prior, "without_cues")}
+    print_table("as one video", rows, resamples=0)
 
 
 def _near(frame: int, others: Sequence[int]) -> bool:

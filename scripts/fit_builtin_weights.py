@@ -20,7 +20,7 @@ from sslsdata.segmentation.prior import Pauses, log_student
 
 REACH_STEPS = 60
 LABEL_ERROR_STEPS = 1.5
-PENALTY = 8.0
+PENALTY = 3.0
 # Pause terms add up over a gap, so their weights are penalised as if the gap had this length.
 TYPICAL_PAUSE_STEPS = 7
 

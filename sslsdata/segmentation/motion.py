@@ -26,6 +26,7 @@ FRAME_STEP = 2
 PIXEL_FORMAT = "gray"
 
 _PIXELS = 64 * 36
+_SHORTEST_SIDE = 8
 _BLOCK_STEPS = 80
 _NOISE_GREY_LEVELS = 2
 _LONGEST_BLEND_STEPS = 3
@@ -51,20 +52,23 @@ class Weights:
 
 def frame_size(width: int, height: int) -> tuple[int, int]:
     """The size at which to read pictures: about the same area whatever their shape."""
-    scale = (_PIXELS / (width * height)) ** 0.5
-    return max(8, round(width * scale)), max(8, round(height * scale))
+    rows = round(min(max((_PIXELS * height / width) ** 0.5, _SHORTEST_SIDE), _PIXELS / _SHORTEST_SIDE))
+    return round(_PIXELS / rows), rows
 
 
 def measure_motion(frames: Iterable[np.ndarray]) -> np.ndarray:
     """One row of `MEASURES` for each grey picture. Three blocks of pictures are held at a time."""
     pictures, rows = _blend_repeats(frames), [np.zeros((0, len(MEASURES)), dtype=np.float32)]
-    block = np.array(list(islice(pictures, _BLOCK_STEPS)), dtype=np.float32)
+    block = np.array(list(islice(pictures, _BLOCK_STEPS)), dtype=np.int16)
     before = block[:1].repeat(2, axis=0)
     while len(block):
-        following = np.array(list(islice(pictures, _BLOCK_STEPS)), dtype=np.float32)
+        following = np.array(list(islice(pictures, _BLOCK_STEPS)), dtype=np.int16)
         rows.append(_measure_block(before, block, following if len(following) else block[-1:]))
         before, block = block, following
-    return np.concatenate(rows)
+    measures = np.concatenate(rows)
+    if len(measures) > 1:  # The first picture has none to differ from.
+        measures[0] = measures[1]
+    return measures
 
 
 def motion_evidence(measures: np.ndarray, frames: int, weights: Weights) -> Evidence:
@@ -77,7 +81,8 @@ def motion_evidence(measures: np.ndarray, frames: int, weights: Weights) -> Evid
         for terms, coefficients in ((start_terms(signals), weights.start), (end_terms(signals), weights.end))
     )
     evidence = replace(neutral, start=start, end=end, pause=signals.trust * pause_terms(signals) @ weights.pause)
-    return _with_idle(replace(evidence, boundary=_chance(boundary_terms(evidence) @ weights.boundary)), signals.is_idle)
+    boundary = signals.trust / (1 + np.exp(-boundary_terms(evidence) @ weights.boundary))
+    return _with_idle(replace(evidence, boundary=boundary), signals.is_idle)
 
 
 def feature_evidence(features: np.ndarray, spec: FeatureSpec, frames: int) -> Evidence:
@@ -135,28 +140,26 @@ def _blend_repeats(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
 def _measure_block(before: np.ndarray, block: np.ndarray, after: np.ndarray) -> np.ndarray:
     pictures = np.concatenate([before[-2:], block, after[:1]])
     differences = np.diff(pictures, axis=0)
-    changes = np.maximum(np.abs(differences) - _NOISE_GREY_LEVELS, 0)
+    changes = _above_noise(differences)
     # A cut changes a pixel in one step only. A moving hand changes it in the step before or after as well.
     moved = np.minimum(changes[1:-1], np.maximum(changes[:-2], changes[2:]))
-    slopes = np.gradient(pictures[1:-1], axis=1)
-    moving_slopes = (slopes[:-1] + slopes[1:]) * moved
+    # Slopes are central differences, so the outermost rows and columns have none.
+    down, across = pictures[1:-1, 2:] - pictures[1:-1, :-2], block[:, 1:-1, 2:] - block[:, 1:-1, :-2]
+    moving_slopes = (down[:-1] + down[1:]).astype(np.float32) * moved[:, 1:-1]
     # Where something rises, a pixel takes on the shade of the one below it.
-    rise = _means(moving_slopes * np.sign(differences[1:-1])) / (_means(np.abs(moving_slopes)) + 1e-6)
-    motion_by_row = moved.mean(axis=2)
-    texture_by_row = (np.abs(slopes[1:]) + np.abs(np.gradient(block, axis=2))).mean(axis=2)
-    usual, is_head = _usual_posture(np.concatenate([before, block, after]))
-    oddness_by_row = np.abs(block - usual).mean(axis=2)
-    depths = np.linspace(0, 1, block.shape[1], dtype=np.float32)
-    columns = [
-        motion_by_row.mean(axis=1),
-        (motion_by_row * depths).mean(axis=1),
-        rise,
-        texture_by_row.mean(axis=1),
-        (texture_by_row * depths).mean(axis=1),
-        oddness_by_row.mean(axis=1),
-        (oddness_by_row * is_head).mean(axis=1),
-    ]
-    return np.stack(columns, axis=1)
+    upwards = _by_row(moving_slopes * np.sign(differences[1:-1, 1:-1])).sum(axis=1)
+    rise = upwards / (_by_row(np.abs(moving_slopes)).sum(axis=1) + 1e-6)
+    usual, is_head = _usual_posture(np.concatenate([before[::2], block[::2], after[::2]]))
+    motion, oddness = _by_row(moved), _by_row(np.abs(block - usual))
+    texture = _by_row(np.abs(down[1:, :, 1:-1]) + np.abs(across))
+    depths = np.linspace(0, 1, block.shape[1])
+    by_row = [motion, motion * depths, rise[:, None], texture, texture * depths[1:-1], oddness, oddness * is_head]
+    return np.stack([values.mean(axis=1) for values in by_row], axis=1, dtype=np.float32)
+
+
+def _above_noise(differences: np.ndarray) -> np.ndarray:
+    excess = np.abs(differences) - _NOISE_GREY_LEVELS
+    return excess * (excess > 0)
 
 
 def _usual_posture(pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -164,25 +167,21 @@ def _usual_posture(pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     The head is the top of whatever moves.
     """
-    sample = pictures[:: 2 if len(pictures) > _BLOCK_STEPS else 1]
-    changes = np.maximum(np.abs(np.diff(sample, axis=0)) - _NOISE_GREY_LEVELS, 0).mean(axis=2)
+    changes = _by_row(_above_noise(np.diff(pictures, axis=0)))
     moved = np.minimum(changes[:-1], changes[1:]) + 1e-9
     weights, row_shares = np.sqrt(moved.mean(axis=1)), moved.sum(axis=0) / moved.sum()
     is_head = np.clip((_HEAD_SHARE_OF_MOTION - row_shares.cumsum()) / row_shares + 1, 0, 1)
-    return np.einsum("t,tyx->yx", weights / weights.sum(), sample[1:-1]), is_head
+    return np.einsum("t,tyx->yx", weights / weights.sum(), pictures[1:-1]).round().astype(np.int16), is_head
 
 
-def _means(pictures: np.ndarray) -> np.ndarray:
-    return pictures.mean(axis=(1, 2))
+def _by_row(pictures: np.ndarray) -> np.ndarray:
+    """The mean of each row. On rows this short, einsum is several times quicker than `mean`."""
+    return np.einsum("tyx->ty", pictures, dtype=np.float32) / pictures.shape[2]
 
 
 def _as_ratio(scores: np.ndarray) -> np.ndarray:
     """Shifts log scores so that their mean ratio is one. They then say where edges lie, and not how many there are."""
     return scores - np.log(np.exp(scores).mean())
-
-
-def _chance(log_odds: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-log_odds))
 
 
 def _with_idle(evidence: Evidence, is_idle: np.ndarray) -> Evidence:

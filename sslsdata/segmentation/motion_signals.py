@@ -23,9 +23,9 @@ _REST_SHARE = 0.1
 _IDLE_STEPS = 100
 _IDLE_SHARE = 0.08
 # In grey levels per pixel. Less is no movement. More is usual only in other footage, beside which signing looks still.
-_LEAST_MOTION = 0.005
+_LEAST_MOTION = 0.02
 _MOST_USUAL_MOTION = 1.0
-# The spread of motion over its mean. Noise and steady pans stay below the first, and signing lies above the second.
+# The spread of motion over its floor. Noise and steady pans stay below the first, and signing lies above the second.
 _CONTRASTS = (0.1, 0.25)
 _FEWEST_STEPS = 13
 
@@ -52,13 +52,15 @@ class Signals:
 def read_signals(measures: np.ndarray) -> Signals:
     motion, motion_moment, rise, texture, texture_moment, oddness, head_oddness = measures.T.astype(float)
     smooth = smoothed(motion, _SMOOTHING_STEPS)
-    if len(motion) < _FEWEST_STEPS or smooth.max() < _LEAST_MOTION:
-        return Signals(*np.zeros((5, len(motion))), is_idle=np.zeros(len(motion), dtype=bool), trust=0.0)
-    usual = usual_motion(smooth)
-    is_idle = idle_steps(motion, min(usual, _MOST_USUAL_MOTION), _IDLE_STEPS)
-    is_busy = ~is_idle
     # Noise and a moving backdrop lift even the stillest moments.
-    own = np.maximum(motion - np.quantile(smooth, 0.01), 0.0)
+    floor = np.quantile(smooth, 0.01)
+    trust = float(np.interp(smooth.std() / (floor + _LEAST_MOTION), _CONTRASTS, (0.0, 1.0)))
+    if len(motion) < _FEWEST_STEPS or not trust:
+        still = np.zeros(len(motion))
+        return Signals(still, still, still, still, still, is_idle=still.astype(bool), trust=0.0)
+    own, usual = np.maximum(motion - floor, 0.0), usual_motion(np.maximum(smooth - floor, 0.0))
+    is_idle = idle_steps(own, min(usual, _MOST_USUAL_MOTION), _IDLE_STEPS)
+    is_busy = ~is_idle
     level = np.maximum(_around(np.minimum(own, 4 * usual), is_busy), _IDLE_SHARE * min(usual, _MOST_USUAL_MOTION))
     # Hands carry texture with them whether they are lighter or darker than what is behind.
     signing_row = _around(motion_moment, is_busy) / np.maximum(_around(motion, is_busy), _LEAST_MOTION)
@@ -70,7 +72,7 @@ def read_signals(measures: np.ndarray) -> Signals:
         oddness=_standardised(oddness, is_busy),
         head_oddness=_standardised(head_oddness, is_busy),
         is_idle=is_idle,
-        trust=float(np.interp(smooth.std() / smooth.mean(), _CONTRASTS, (0.0, 1.0))),
+        trust=trust,
     )
 
 
