@@ -36,6 +36,8 @@ _BEFORE, _AT, _AFTER = (-7, -2), (-1, 2), (2, 8)
 _BOUNDARY_STEPS = 7
 _IDLE_LOG_ODDS_PER_FRAME = 0.15
 _IDLE_BOUNDARY = 0.99
+# What the fit on video gives ordinary signing.
+_BUSY_LOG_ODDS_PER_FRAME = -0.04
 _IDLE_FEATURE_FRAMES = 8 * FRAMES_PER_SECOND
 _FEATURE_BLOCK_ROWS = 2048
 
@@ -86,10 +88,10 @@ def motion_evidence(measures: np.ndarray, frames: int, weights: Weights) -> Evid
 
 
 def feature_evidence(features: np.ndarray, spec: FeatureSpec, frames: int) -> Evidence:
-    """Evidence from features of unknown meaning: only that no sentence lies where they stay the same for long.
+    """Evidence from features of unknown meaning: a pause is sure where they freeze, and less likely where they change.
 
-    Nothing general says whether a sentence edge changes them more or less than a sign does. `boundary` guesses less,
-    and stays below one half outside the idle stretches.
+    Nothing general says what a sentence edge does to them, so edges get no evidence. `boundary` guesses at the
+    calmer moments, and stays below one half outside the frozen stretches.
     """
     neutral = no_evidence(frames, spec.stride)
     changes = np.zeros(max(len(features) - 1, 0))
@@ -98,12 +100,13 @@ def feature_evidence(features: np.ndarray, spec: FeatureSpec, frames: int) -> Ev
         changes[first : first + _FEATURE_BLOCK_ROWS] = np.nansum(np.abs(differences), axis=1)
     if not changes.any():
         return neutral
+    usual = usual_motion(changes)
     change_frames = spec.offset + (np.arange(len(changes)) + 0.5) * spec.stride
     changes = np.interp(np.arange(neutral.steps) * spec.stride + (spec.stride - 1) / 2, change_frames, changes)
-    usual = usual_motion(changes)
-    stillness = usual / (usual + smoothed(changes, FRAMES_PER_SECOND // 2 // spec.stride | 1))
+    activity = smoothed(changes, FRAMES_PER_SECOND // 2 // spec.stride | 1) / usual
+    pause = np.interp(activity, (0.5, 1.0), (0.0, _BUSY_LOG_ODDS_PER_FRAME * spec.stride))
     is_idle = idle_steps(changes, usual, max(_IDLE_FEATURE_FRAMES // spec.stride, 2))
-    return _with_idle(replace(neutral, boundary=stillness / 2), is_idle)
+    return _with_idle(replace(neutral, pause=pause, boundary=0.5 / (1 + activity)), is_idle)
 
 
 def start_terms(signals: Signals) -> np.ndarray:

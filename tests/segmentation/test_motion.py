@@ -163,6 +163,7 @@ def test_features_give_a_pause_only_where_they_freeze(stride):
     is_pause = np.repeat(evidence.pause > 0, stride)
     assert is_pause[840:1560].all()
     assert not is_pause[:800].any() and not is_pause[1600:].any()
+    assert evidence.pause[: 800 // stride].mean() < 0
     assert not evidence.start.any() and not evidence.end.any()
     assert np.array_equal(evidence.boundary > 0.5, evidence.pause > 0)
 
