@@ -222,3 +222,20 @@ def test_the_plot_says_whether_precision_was_measured(page, tmp_path, is_measure
     assert ("blind baseline, " in page.text("#precision svg")) == is_measured
     if is_measured:
         assert f"{scores['blind']['precision']:.1f}%" in page.text("#precision svg")
+
+
+def test_the_source_is_found_after_it_moved_with_the_workspace(page, tmp_path):
+    cut_talk(tmp_path / "here", "--no-clips")
+    (tmp_path / "here").rename(tmp_path / "there")
+    open_pair(page, tmp_path / "there/work", 2)
+    assert number_on_screen(page, 123) == 123
+
+
+def test_a_run_without_pairs_still_shows_why(page, tmp_path):
+    add_video(tmp_path / "videos", "silent", None)
+    cut(tmp_path / "videos", tmp_path / "work", status=1)
+    page.open(tmp_path / "work", "review")
+    assert page.text("#nothing")
+    page.open(tmp_path / "work", "rejected")
+    page.wait_for("byId('rejected-page').innerText.includes('silent')")
+    assert rows(tmp_path / "work", "rejected")[0]["reason"] in page.text(".group summary")

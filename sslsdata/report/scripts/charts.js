@@ -40,11 +40,18 @@ function precisionChart() {
   const floor = lowest >= 55 ? 50 : 0;
   const y = (precision) => plotY((precision - floor) / (100 - floor));
   const kind = isMeasured ? "measured" : "expected";
-  const describe = (point) => [`${point.share}%`, (Math.floor(point.confidence * 1000) / 1000).toFixed(3), `${point.precision.toFixed(1)}%`];
+  const describe = (point) => [
+    `${point.share}%`,
+    (Math.floor(point.confidence * 1000) / 1000).toFixed(3),
+    `${point.precision.toFixed(1)}%`,
+  ];
   const marks = [
     isMeasured && svg("line", { class: "blind", x1: PLOT.left, x2: PLOT.right, y1: y(blind), y2: y(blind) }),
     isMeasured && svg("text", { x: PLOT.left + 6, y: y(blind) + 16 }, `blind baseline, ${blind.toFixed(1)}%`),
-    svg("polyline", { class: kind, points: points.map((at) => `${plotX(at.share / 100)},${y(at.precision)}`).join(" ") }),
+    svg("polyline", {
+      class: kind,
+      points: points.map((at) => `${plotX(at.share / 100)},${y(at.precision)}`).join(" "),
+    }),
     ...points.map((at) => {
       const [share, confidence, precision] = describe(at);
       const title = svg("title", {}, `Keep ${share}, down to confidence ${confidence}: ${precision} right`);
@@ -53,7 +60,7 @@ function precisionChart() {
   ];
   const note = isMeasured
     ? "Measured against true times. The blind baseline never sees a picture."
-    : "Expected from the confidences, not measured. With true times, “sslsdata evaluate” measures it.";
+    : "Expected from the confidences. “sslsdata evaluate” measures it.";
   const yTicks = fifths((share) => `${Math.round(floor + share * (100 - floor))}%`);
   const figures = table(["Share kept", "--min-confidence", `Precision, ${kind}`], points.map(describe));
   return [

@@ -6,18 +6,20 @@ const FAIR = 0.6;
 
 function readPiece(piece, video) {
   piece.video = video;
-  piece.sentences = piece.sentences.map(([text, cue, span = null, confidence = null, id = null, clip = null], position) => ({
-    piece,
-    position,
-    text,
-    cue,
-    span, // null for a sentence that has no pair
-    confidence,
-    id: id === null ? null : piece.idPrefix + id,
-    clip: clip === null ? null : piece.clipPrefix + clip,
-    imported: piece.verdicts[position] ?? null, // the verdict that the workspace already holds
-    decision: null, // one made in this browser since
-  }));
+  piece.sentences = piece.sentences.map(
+    ([text, cue, span = null, confidence = null, id = null, clip = null], position) => ({
+      piece,
+      position,
+      text,
+      cue,
+      span, // null for a sentence that has no pair
+      confidence,
+      id: id === null ? null : piece.idPrefix + id,
+      clip: clip === null ? null : piece.clipPrefix + clip,
+      imported: piece.verdicts[position] ?? null, // the verdict that the workspace already holds
+      decision: null, // one made in this browser since
+    }),
+  );
   return piece.sentences;
 }
 

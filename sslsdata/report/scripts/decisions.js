@@ -1,6 +1,10 @@
 // The reviewer's decisions. Each is kept in the browser as it will stand in the saved file, until it has been imported.
 
-const plain = (text) => text.normalize("NFC").replace(/[\s\p{Cc}]+/gu, " ").trim();
+const plain = (text) =>
+  text
+    .normalize("NFC")
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .trim();
 
 // What finds a sentence again after its captions are edited. See Context in store/transcripts.py.
 function contextOf(sentence) {

@@ -2,7 +2,8 @@
 
 const NUDGE_FRAMES = 5;
 const nudging = (edge, direction) => (fine) => review.nudge(edge, direction * (fine ? 1 : NUDGE_FRAMES));
-const stepping = (direction) => (fine) => review.player.seek(review.player.frame + direction * (fine ? 1 : NUDGE_FRAMES));
+const stepping = (direction) => (fine) =>
+  review.player.seek(review.player.frame + direction * (fine ? 1 : NUDGE_FRAMES));
 
 function toggleSpeed() {
   review.player.speed = review.player.speed < 1 ? 1 : 0.5;

@@ -20,7 +20,10 @@ function showPage(sentence = null) {
 
 function showDecisions() {
   const { count, unsaved, storageFailed } = decisions;
-  setText("tally", count ? `${counted(count, "decision")}, ${unsaved ? `${number(unsaved)} not saved` : "all saved"}` : "");
+  setText(
+    "tally",
+    count ? `${counted(count, "decision")}, ${unsaved ? `${number(unsaved)} not saved` : "all saved"}` : "",
+  );
   byId("save").disabled = !count;
   byId("save").classList.toggle("primary", unsaved > 0);
   const warning = "This browser cannot keep more decisions through a reload. Save before you close the page.";

@@ -42,7 +42,9 @@ async function openFirst(urls) {
     const element = html("video", { preload: "auto", playsinline: "" });
     element.muted = true;
     // Our clock starts at the first picture. A browser's may start earlier, with the sound or the file's timestamps.
-    const firstPicture = new Promise((done) => element.requestVideoFrameCallback((_, { mediaTime }) => done(mediaTime)));
+    const firstPicture = new Promise((done) =>
+      element.requestVideoFrameCallback((_, { mediaTime }) => done(mediaTime)),
+    );
     element.src = url;
     // A browser that lacks the picture's codec still opens the sound.
     if ((await nextEvent(element, "loadeddata")) && element.videoWidth) {

@@ -24,7 +24,11 @@ function totals() {
     ["Pairs", number(PAIRS.length), `${duration(frames)} in all`],
     ["Videos", number(VIDEOS.length), `${duration(sum(VIDEOS.map((video) => video.frames)))} in all`],
     CONFIDENCES.length && ["Sure pairs", number(sure), `confidence ${percent(DATA.sure)} or more`],
-    ["Rejected sentences", number(sentencesIn(DATA.rejected)), DATA.rejected.length && html("a", { href: "#rejected" }, "See why")],
+    [
+      "Rejected sentences",
+      number(sentencesIn(DATA.rejected)),
+      DATA.rejected.length && html("a", { href: "#rejected" }, "See why"),
+    ],
     [
       "Corrections",
       number(SENTENCES.filter((sentence) => sentence.imported).length),
@@ -38,7 +42,9 @@ function totals() {
 }
 
 function alerts() {
-  const failed = new Set(DATA.rejected.filter((group) => group.failed).flatMap(({ rows }) => rows.map(([name]) => name)));
+  const failed = new Set(
+    DATA.rejected.filter((group) => group.failed).flatMap(({ rows }) => rows.map(([name]) => name)),
+  );
   return [
     failed.size && `${counted(failed.size, "file")} could not be processed in full.`,
     DATA.unapplied.length && `Kept, but not in force now: ${counted(DATA.unapplied.length, "correction")}.`,
@@ -52,7 +58,11 @@ function method() {
   const cued = SENTENCES.filter((sentence) => sentence.cue).length;
   return [
     paragraph(DECODERS[decoder], usedScorer() && ` the evidence of ${scorer}.`),
-    paragraph(cued ? `Captions gave times for ${number(cued)} of ${counted(SENTENCES.length, "sentence")}.` : "The captions had no times."),
+    paragraph(
+      cued
+        ? `Captions gave times for ${number(cued)} of ${counted(SENTENCES.length, "sentence")}.`
+        : "The captions had no times.",
+    ),
     threshold && paragraph(`Pairs with a confidence below ${threshold} were rejected.`),
     PAIRS.length && !PAIRS.some((pair) => pair.clip) && paragraph("No clips were written."),
     paragraph(
@@ -60,7 +70,8 @@ function method() {
       html("a", { href: "#review" }, "review the least sure pairs"),
       ", save your decisions, and give that file to ",
       html("code", {}, "sslsdata import-corrections"),
-      ". Each corrected pair also helps to place its neighbours.",
+      ".",
+      decoder === "align" && " Each corrected pair also helps to place its neighbours.",
     ),
   ];
 }
@@ -87,7 +98,7 @@ function builtinTrust() {
   return paragraph(
     `The built-in scorer sees only motion and rest. On ${bare.sentences} real sentences of two signers, the aligner got
     ${whole(bare.pair_accuracy)} right with it (blind: ${whole(bare.baseline_pair_accuracy)}), and
-    ${whole(cued.pair_accuracy)} given caption times (those times alone: ${whole(cued.baseline_pair_accuracy)}).
+    ${whole(cued.pair_accuracy)} on the ${cued.sentences} with caption times (those times alone: ${whole(cued.baseline_pair_accuracy)}).
     Long videos without times fare far worse. A trained model is the way to better.`,
   );
 }

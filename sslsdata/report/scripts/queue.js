@@ -24,7 +24,8 @@ function pairsInScope(current) {
 // Selects `wanted` if the list holds it, and else the first pair that awaits a decision.
 function fillQueue(wanted = null) {
   const words = folded(byId("pair-search").value.trim());
-  const matches = (each) => (each.words ??= folded(`${each.text}\n${each.piece.video.name}\n${each.id}`)).includes(words);
+  const matches = (each) =>
+    (each.words ??= folded(`${each.text}\n${each.piece.video.name}\n${each.id}`)).includes(words);
   const all = pairsInScope(wanted ?? review.sentence);
   const items = words ? all.filter(matches) : all;
   queue.show(items);

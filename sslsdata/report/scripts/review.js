@@ -29,7 +29,10 @@ class Review {
     byId("desk").hidden = !sentence;
     byId("nothing").hidden = Boolean(sentence);
     setText("hint", "");
-    setText("queue-count", sentence ? `${number(queue.items.indexOf(sentence) + 1)} of ${number(queue.items.length)}` : "");
+    setText(
+      "queue-count",
+      sentence ? `${number(queue.items.indexOf(sentence) + 1)} of ${number(queue.items.length)}` : "",
+    );
     if (!sentence) return;
     this.player.open(sentence);
     this.redraw();
@@ -101,7 +104,10 @@ class Review {
     setText("where", piece.video.name);
     const place = piece.video.sentences.indexOf(sentence) + 1;
     setText("which", `sentence ${number(place)} of ${number(piece.video.sentences.length)}`);
-    byId("standing").replaceChildren(toneOf(sentence) === levelOf(sentence.confidence) ? "confidence " : "", badge(sentence));
+    byId("standing").replaceChildren(
+      toneOf(sentence) === levelOf(sentence.confidence) ? "confidence " : "",
+      badge(sentence),
+    );
     setText("text-before", piece.sentences[position - 1]?.text ?? "");
     setText("text", sentence.text || "(no caption)");
     setText("text-after", piece.sentences[position + 1]?.text ?? "");
@@ -122,7 +128,8 @@ class Review {
     const span = this.#drag?.span ?? this.span;
     const [low, high] = this.#closeUp.range;
     const wanted = [Math.min(span[START], frame), Math.max(span[END], frame)];
-    if (!this.#drag && hasPictures && (wanted[0] < low || wanted[1] > high)) this.#closeUp.range = this.#rangeAround(wanted);
+    if (!this.#drag && hasPictures && (wanted[0] < low || wanted[1] > high))
+      this.#closeUp.range = this.#rangeAround(wanted);
     const marks = { current: this.sentence, span, playhead: hasPictures ? frame + 0.5 : null };
     this.#closeUp.draw({ ...marks, handles: true });
     this.#whole.draw(marks);
@@ -157,7 +164,10 @@ class Review {
     if (String(span) !== String(wanted)) {
       const { start, end } = this.sentence.piece;
       const atEnd = wanted[START] < low ? low === start : high === end;
-      setText("hint", atEnd ? "The video goes no further." : "A reviewed neighbour is in the way. Move its edge first.");
+      setText(
+        "hint",
+        atEnd ? "The video goes no further." : "A reviewed neighbour is in the way. Move its edge first.",
+      );
     }
     if (String(span) !== String(this.span)) decisions.decide(this.sentence, "moved", span);
     this.player.seek(span[edge] - edge);

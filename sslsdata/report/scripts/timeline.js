@@ -85,7 +85,10 @@ class Timeline {
     this.pen.moveTo(this.x(piece.start + first * step), base);
     for (let point = first; point < last; point += stride) {
       const value = Math.max(...values.subarray(point, point + stride));
-      this.pen.lineTo(this.x(piece.start + (point + 0.5) * step), base - 1 - ((base - 2) * (value - low)) / (high - low || 1));
+      this.pen.lineTo(
+        this.x(piece.start + (point + 0.5) * step),
+        base - 1 - ((base - 2) * (value - low)) / (high - low || 1),
+      );
     }
     this.pen.lineTo(this.x(piece.start + last * step), base);
     this.pen.fillStyle = this.colour("evidence");
