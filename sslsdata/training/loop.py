@@ -75,7 +75,7 @@ class Trainer:
         self.epochs, self.cpu_seconds = 0, 0.0
         is_shared = distributed.is_available() and distributed.is_initialized()
         self._rank, self._processes = (distributed.get_rank(), distributed.get_world_size()) if is_shared else (0, 1)
-        self._forward = DistributedDataParallel(network, broadcast_buffers=False) if is_shared else network
+        self._forward = DistributedDataParallel(network) if is_shared else network
 
     @property
     def is_finished(self) -> bool:

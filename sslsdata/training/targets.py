@@ -58,7 +58,7 @@ def load_batch(
     steps, per_step, frames, weights = [], [], [], []
     for crop in crops:
         scale = 1 + options.time_scaling * random.uniform(-1, 1) if random else 1.0
-        per_step.append(_step_targets(crop, scale, options.scheme, stride, first_sentence=len(frames)))
+        per_step.append(step_targets(crop, scale, options.scheme, stride, first_sentence=len(frames)))
         edge_frames = crop.frames.start + np.arange(len(per_step[-1][0]) + 1) * stride / scale
         steps.append(pool(inputs.features(crop.example.piece, random=random), inputs.spec, edge_frames))
         for sentence in crop.sentences:
@@ -74,7 +74,7 @@ def load_batch(
     return batch, Targets(classes, edges, step_weights, sentences, distances, *per_sentence)
 
 
-def _step_targets(
+def step_targets(
     crop: Crop, scale: float, scheme: LabelScheme, stride: int, *, first_sentence: int
 ) -> tuple[np.ndarray, ...]:
     example, frames = crop.example, max(round(crop.frames.length * scale), 1)

@@ -1,0 +1,49 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sslsdata.errors import UsageError
+from sslsdata.models.text import TextEncoder
+from sslsdata.stages.embed import embed_texts
+from sslsdata.store.embeddings import EmbeddingStore
+from sslsdata.store.workspace import Workspace
+from tests.commands import sslsdata
+
+
+def test_a_sentence_gets_the_same_vectors_alone_and_in_a_batch(bert):
+    encoder = TextEncoder(str(bert))
+    (alone,), (_, batched, _) = encoder.encode(["wa wb"]), encoder.encode(["wc", "wa wb", "wd we wf wg"])
+    assert (alone.shape, alone.dtype) == ((4, 24), np.float16)
+    assert batched == pytest.approx(alone, abs=2e-3)
+
+
+def test_a_sentence_beyond_the_limit_loses_no_word(bert):
+    long, tail = TextEncoder(str(bert)).encode(["wa " * 28 + "wb wc", "wb wc"])
+    assert len(long) == 30 + 3 * 2
+    assert long[-4:] == pytest.approx(tail, abs=2e-3)
+
+
+def test_any_sentence_is_read_back_from_any_shard(tmp_path):
+    store = EmbeddingStore(Workspace.at(tmp_path), "some/model")
+    texts = ["None", *(f"sentence {number}" for number in range(40))]
+    vectors = [np.full((1 + number % 3, 4), number, np.float16) for number in range(len(texts))]
+    store.write(texts[:21], vectors[:21])
+    assert store.missing(texts) == texts[21:]
+    store.write(texts[21:], vectors[21:])
+    for reader in (store, pickle.loads(pickle.dumps(store))):
+        assert all(np.array_equal(reader.read(text), array) for text, array in zip(texts, vectors, strict=True))
+    assert set(pd.read_parquet(store.folder)["text"]) == set(texts)
+    with pytest.raises(UsageError, match="embed-captions"):
+        store.read("another")
+
+
+def test_only_new_sentences_are_embedded(work, bert):
+    assert "Embedded 0 sentences" in sslsdata("embed-captions", "-w", work)
+    assert embed_texts(Workspace.at(work), str(bert), ["wa wa wa"] * 2).computed == {"embeddings": 1}
+
+
+def test_a_folder_that_is_no_model_is_refused_and_not_remembered(work, bert, tmp_path):
+    assert "Cannot load the text model" in sslsdata("embed-captions", "--model", tmp_path, "-w", work, status=2)
+    assert Workspace.at(work).recall("text_model", str) == str(bert)

@@ -1,0 +1,191 @@
+"""`train` and `paper-tables` on a made-up sign language."""
+
+import csv
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+
+from sslsdata.models.checkpoints import load_checkpoint
+from sslsdata.segmentation.labels import LabelScheme
+from sslsdata.store.pieces import read_pieces, write_pieces
+from sslsdata.store.workspace import Workspace
+from sslsdata.training.loop import Trainer
+from tests.commands import cut, evaluation, rows, sslsdata
+from tests.toy_signing import write_toy_corpus
+
+TINY = {"width": 16, "layers": 2, "stride": 2, "epochs": 2, "learning-rate": 0.01, "gpus": 0}
+
+
+def recipe(work, **changes):
+    path = work.parent / "recipe.toml"
+    path.write_text("[train]\n" + "".join(f"{key} = {value!r}\n" for key, value in (TINY | changes).items()))
+    return path
+
+
+def train(work, *options, status=0, **changes):
+    return sslsdata("train", "-w", work, "--config", recipe(work, **changes), *options, status=status)
+
+
+def trained(work):
+    return Path(Workspace.at(work).recall("checkpoint", str))
+
+
+def curves(work):
+    with trained(work).with_name("curves.csv").open() as file:
+        return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+
+
+def edit_pieces(work, edit):
+    workspace = Workspace.at(work)
+    write_pieces(workspace, [edit(piece) for piece in read_pieces(workspace)], LabelScheme())
+
+
+def before_second_epoch(monkeypatch, action):
+    train_epoch = Trainer.train_epoch
+
+    def disturbed(trainer, examples):
+        if trainer.epochs == 1:
+            action(trainer)
+        return train_epoch(trainer, examples)
+
+    monkeypatch.setattr(Trainer, "train_epoch", disturbed)
+
+
+@pytest.fixture(scope="module")
+def learnt(prepared, tmp_path_factory):
+    work = shutil.copytree(prepared, tmp_path_factory.mktemp("learnt") / "work")
+    train(work, epochs=12)
+    return trained(work)
+
+
+def accuracy_on_new_videos(folder, checkpoint, **shape):
+    """Pair accuracy at IoU 0.75 on videos without labels, and the blind baseline's."""
+    truth, work = write_toy_corpus(folder / "new", seed=1, **shape), folder / "new-work"
+    sslsdata("build-benchmark", "folder", folder / "new", "--features", folder / "new", "-w", work, "--workers", 1)
+    cut(None, work, "--checkpoint", checkpoint)
+    scores = evaluation(work, "--truth", truth)
+    return scores["pairs"]["pair_accuracy_75"], scores["blind"]["pair_accuracy_75"]
+
+
+@pytest.mark.parametrize("shape", [{"videos": 12}, {"videos": 1, "sentences": 100}], ids=["short", "long"])
+def test_a_trained_model_beats_the_blind_baseline(learnt, tmp_path, shape):
+    accuracy, blind = accuracy_on_new_videos(tmp_path, learnt, **shape)
+    assert accuracy > blind + 25
+
+
+def test_an_untrained_model_does_not(work, tmp_path):
+    train(work, epochs=1, **{"learning-rate": 0.0})
+    accuracy, blind = accuracy_on_new_videos(tmp_path, trained(work), videos=12)
+    assert accuracy < blind + 10
+
+
+def test_a_killed_run_resumes_to_the_same_checkpoint(work, tmp_path, monkeypatch):
+    unbroken = shutil.copytree(work, tmp_path / "unbroken")
+    train(unbroken, epochs=3)
+
+    def interrupt(trainer):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        before_second_epoch(patch, interrupt)
+        train(work, epochs=3, status=1)
+    assert "Resuming after epoch 1" in train(work, epochs=3)
+    assert trained(work).read_bytes() == trained(unbroken).read_bytes()
+    assert [row["epoch"] for row in curves(work)] == [1, 2, 3]
+    assert "Had already trained" in train(work, epochs=3)
+
+
+def test_the_best_epoch_is_kept_and_not_the_last(work, monkeypatch):
+    before_second_epoch(monkeypatch, lambda trainer: [each.data.normal_(0, 3) for each in trainer.network.parameters()])
+    train(work)
+    assert max(each.abs().max() for each in load_checkpoint(trained(work)).network.parameters()) < 5
+
+
+def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(work, monkeypatch):
+    before_second_epoch(monkeypatch, lambda trainer: trainer.network.trunk.head.bias.data.fill_(torch.nan))
+    output = train(work, status=1)
+    (kept,) = work.glob("checkpoints/*/best-so-far.safetensors")
+    assert "NaN in epoch 2" in output
+    assert str(kept) in output
+    assert all(each.isfinite().all() for each in load_checkpoint(kept).network.parameters())
+
+
+def test_two_processes_share_the_batches(work, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    # Only the processes that are started have the real method.
+    monkeypatch.setattr(Trainer, "train_epoch", None)
+    train(work, "--processes", 2, epochs=3)
+    first, _, last = curves(work)
+    assert last["match_loss"] < first["match_loss"]
+
+
+def test_fine_tuning_starts_from_the_checkpoint(work, learnt):
+    train(work, "--init", learnt, "--model", "tcn", epochs=1, width=4, **{"learning-rate": 0.0})
+    before, after = (load_checkpoint(path).network for path in (learnt, trained(work)))
+    assert trained(work) != learnt
+    assert all(torch.equal(*both) for both in zip(before.parameters(), after.parameters(), strict=True))
+
+
+def test_a_budget_of_cpu_time_ends_the_run(work):
+    train(work, "--cpu-minutes", 0.001, epochs=1000)
+    assert len(curves(work)) < 20
+
+
+def test_a_visual_only_model_needs_no_embeddings_and_cuts_videos_without_captions(work, tmp_path):
+    shutil.rmtree(work / "embeddings")
+    train(work, "--no-text", "--out", tmp_path / "visual.safetensors")
+    assert not (work / "embeddings").exists()
+    assert load_checkpoint(tmp_path / "visual.safetensors").text_model is None
+    cut(None, work, "--decoder", "segopt")
+    assert len(rows(work)) + len(rows(work, "rejected")) == 200
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda piece: piece.without_labels(), "train --no-labels"),
+        (lambda piece: replace(piece, split="train"), "dev split is empty"),
+        (lambda piece: replace(piece, clips=piece.clips * 2), "missing or stale"),
+    ],
+)
+def test_a_corpus_that_cannot_be_trained_on_is_refused(work, edit, message):
+    edit_pieces(work, edit)
+    assert message in train(work, status=2)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"epoch": 3}, "Did you mean epochs?"), ({"epochs": 0}, "at least 1"), ({"model": "fact"}, "ms-tcn++")],
+)
+def test_a_wrong_setting_is_refused(work, changes, message):
+    assert message in train(work, status=2, **changes)
+
+
+def test_out_never_replaces_another_file(work, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert "not a checkpoint" in train(work, "--out", tmp_path / "notes.txt", status=2)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_other_features_than_the_checkpoints_are_refused(learnt, tmp_path):
+    corpus, work = tmp_path / "wide", tmp_path / "work"
+    options = ("--features", corpus, "--captions", write_toy_corpus(corpus, dimensions=7), "--labelled")
+    sslsdata("build-benchmark", "folder", corpus, *options, "-w", work, "--workers", 1)
+    assert "other features" in train(work, "--init", learnt, status=2)
+    assert "dimensions 7 against 12" in cut(None, work, "--checkpoint", learnt, status=2)
+
+
+def test_the_tables_share_runs_and_resume(work):
+    kept = {piece.split: piece.piece_id for piece in read_pieces(Workspace.at(work))}.values()
+    edit_pieces(work, lambda piece: piece if piece.piece_id in kept else piece.without_labels())
+    command = ("paper-tables", "-w", work, "--config", recipe(work, epochs=1, width=4))
+    first, second = sslsdata(*command), sslsdata(*command)
+    assert "18 runs, of which 0 were already done" in first
+    assert "18 runs, of which 18 were already done" in second
+    table_rows = [line for line in second.splitlines() if line.startswith("|")]
+    assert table_rows == [line for line in first.splitlines() if line.startswith("|")]
+    assert sum(line.startswith("| blind") for line in table_rows) == 7
+    assert Workspace.at(work).recall("checkpoint", str) is None
