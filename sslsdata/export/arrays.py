@@ -9,7 +9,8 @@ from sslsdata.records import FeatureSpec, Pair, Piece
 from sslsdata.segmentation.rows import rows_within
 from sslsdata.store.features import current_features
 from sslsdata.store.mapped import mapped
-from sslsdata.store.shards import Entry
+from sslsdata.store.shards import Entry, read_index
+from sslsdata.store.signs import require_current_source, tokens_folder
 from sslsdata.store.workspace import Workspace
 
 
@@ -37,6 +38,14 @@ def pair_features(workspace: Workspace, pairs: Iterable[Pair], pieces: Iterable[
             piece, entry = stored[pair.piece_id]
             places[pair.id] = entry, rows_within(pair.span_in(piece), store.spec, entry.rows)
     return Arrays(places, describe_features(store.spec), "it has no features. Run `sslsdata extract-features`")
+
+
+def pair_tokens(workspace: Workspace) -> Arrays:
+    """Refuses tokens that are stale."""
+    source, spec = require_current_source(workspace), current_features(workspace).spec
+    places = {name: (entry, slice(None)) for name, entry in read_index(tokens_folder(workspace)).items()}
+    description = f"sign tokens, each the mean over one segment of {describe_features(spec)}. Tags are from {source}"
+    return Arrays(places, description, "it has no tokens. Run `sslsdata tokenize-signs`")
 
 
 def describe_features(spec: FeatureSpec) -> str:

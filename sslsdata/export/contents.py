@@ -12,6 +12,7 @@ from sslsdata.export.arrays import Arrays
 from sslsdata.export.selection import frames_of
 from sslsdata.progress import track
 from sslsdata.records import SPLITS, Pair, Piece, Sentence, Span
+from sslsdata.store.signs import Segments
 from sslsdata.store.transcripts import Transcript
 
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -63,7 +64,6 @@ class Contents:
     """Files are written below `folder`, and end up below `destination`.
 
     `media` has, by pair id, the clip or the folder of pictures, and for whole videos the file by the video's name.
-    `signs` are on the clock of the pair's video.
     """
 
     folder: Path
@@ -72,7 +72,7 @@ class Contents:
     transcripts: Mapping[str, Transcript]
     media: Mapping[str, Path]
     arrays: Arrays | None = None
-    signs: Mapping[str, Sequence[Span]] | None = None
+    signs: Mapping[str, Segments] | None = None
 
     def by_split(self) -> Iterator[tuple[str, list[Item]]]:
         for split in SPLITS:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from sslsdata.errors import UsageError
-from sslsdata.export.arrays import pair_features
+from sslsdata.export.arrays import pair_features, pair_tokens
 from sslsdata.export.contents import Item, items_of
 from sslsdata.export.media import NO_VIDEO, PictureSize, parse_size, scaled_size
 from sslsdata.export.selection import Filters, select_pairs
@@ -22,7 +22,7 @@ from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.read import read_frames
 
-Source = Literal["video", "features"]
+Source = Literal["video", "features", "tokens"]
 
 
 class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
@@ -55,7 +55,9 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
         require_current_pairs(found, pieces)
         filters = Filters(min_confidence, min_seconds, max_seconds, (split,) if split else ())
         wanted = items_of(select_pairs(read_pairs(found), filters)[0], pieces)
-        self._arrays = pair_features(found, (item.pair for item in wanted), pieces) if source != "video" else None
+        self._arrays = pair_tokens(found) if source == "tokens" else None
+        if source == "features":
+            self._arrays = pair_features(found, (item.pair for item in wanted), pieces)
         self._items = [item for item in wanted if self._can_read(item)]
         if unreadable := [item for item in wanted if not self._can_read(item)]:
             reason = f"{unreadable[0].pair.video}: {self._arrays.remedy if self._arrays else NO_VIDEO}."

@@ -11,6 +11,7 @@ import pympi
 from sslsdata.captions.elan import SENTENCE_TIER, SIGN_TIER
 from sslsdata.export.contents import Contents, Item, file_for_video, storable
 from sslsdata.records import FRAMES_PER_SECOND, Span, to_seconds
+from sslsdata.segmentation.signs import spans_of
 
 _MILLISECONDS_PER_FRAME = 1000 // FRAMES_PER_SECOND
 
@@ -56,7 +57,8 @@ def _annotate(document: pympi.Elan.Eaf, items: Sequence[Item], contents: Content
     if contents.signs:
         document.add_tier(SIGN_TIER)
         for item, span in zip(items, spans, strict=True):
-            for number, sign in enumerate(contents.signs.get(item.pair.id, ()), 1):
+            segments = contents.signs.get(item.pair.id)
+            for number, sign in enumerate(spans_of(segments.edges) if segments else (), 1):
                 if shown := sign.intersection(span):
                     document.add_annotation(SIGN_TIER, *_milliseconds(shown), str(number))
 

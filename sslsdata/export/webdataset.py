@@ -6,7 +6,6 @@ import tarfile
 from itertools import chain, islice
 
 from sslsdata.export.contents import Contents, Item, with_progress
-from sslsdata.records import to_frames
 from sslsdata.store.shards import SHARD_BYTES, add_member, npy_bytes
 
 # Readers share out whole shards, so even small samples must give enough of them.
@@ -36,7 +35,7 @@ def _add_sample(tar: tarfile.TarFile, item: Item, contents: Contents) -> None:
     if contents.arrays:
         add_member(tar, f"{pair.id}.npy", npy_bytes(contents.arrays.read(pair)))
     if contents.signs:
-        first = to_frames(pair.start)
-        metadata["signs"] = [(sign.start - first, sign.end - first) for sign in contents.signs[pair.id]]
+        edges = contents.signs[pair.id].edges
+        metadata["sign_edges"] = (edges - edges[0]).tolist()
     add_member(tar, f"{pair.id}.txt", pair.text.encode())
     add_member(tar, f"{pair.id}.json", json.dumps(metadata).encode())

@@ -10,9 +10,9 @@ from string import Template
 # Browsers load no modules from file://, so these are joined into one script, in this order.
 _SCRIPTS = (
     *("dom", "corpus", "decisions", "list", "timeline", "media", "player"),
-    *("charts", "overview", "videos", "rejected", "queue", "review", "keys", "main"),
+    *("charts", "overview", "videos", "rejected", "signs", "queue", "review", "keys", "main"),
 )
-_STYLES = ("base", "overview", "review")
+_STYLES = ("base", "overview", "review", "signs")
 
 
 def render_page(data: Mapping[str, object]) -> str:

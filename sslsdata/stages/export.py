@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from sslsdata.errors import SslsdataError, UsageError
-from sslsdata.export.arrays import Arrays, pair_features
+from sslsdata.export.arrays import Arrays, pair_features, pair_tokens
 from sslsdata.export.card import data_card
 from sslsdata.export.contents import Contents, Item, items_of
 from sslsdata.export.destination import CARD, building
@@ -29,6 +29,7 @@ from sslsdata.runner.workers import Workers
 from sslsdata.store.pairs import read_pairs, read_provenance, require_current_pairs
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections
+from sslsdata.store.signs import Segments, current_source, has_signs, read_signs, require_current_source
 from sslsdata.store.transcripts import transcripts_of
 from sslsdata.store.workspace import OWN_NAMES, Workspace
 
@@ -69,6 +70,7 @@ def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers)
     arrays = _arrays(workspace, wanted, pieces, options)
     failures = {item.pair.video: arrays.remedy for item in wanted if arrays and item.pair.id not in arrays.places}
     items = [item for item in wanted if not arrays or item.pair.id in arrays.places]
+    signs, about_signs = _signs(workspace, items, options)
     has_media = _wants_media(items, options, has_arrays=arrays is not None)
     writer = import_module(f"sslsdata.export.{options.format}")
 
@@ -86,11 +88,11 @@ def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers)
         ]
         if not items:
             raise SslsdataError("\n".join(["No pair could be exported.", *describe_rejections(failed)]))
-        contents = Contents(folder, out, items, transcripts_of(pieces), media.paths, arrays)
+        contents = Contents(folder, out, items, transcripts_of(pieces), media.paths, arrays, signs)
         writer.write(contents)
         shutil.rmtree(scratch)
         left_out += Counter({"that could not be exported": len(failed)})
-        facts = _facts(contents, options, left_out)
+        facts = _facts(contents, options, left_out) | about_signs
         card = data_card(options.format, contents, read_provenance(workspace), facts, FORMATS[options.format].usage)
         (folder / CARD).write_text(card, encoding="utf-8")
     return Outcome((*_summary(contents, options, facts), *describe_rejections(failed)), len(failed))
@@ -117,6 +119,8 @@ def _require_applicable(options: ExportOptions) -> None:
             others = ", ".join(other for other, kind in FORMATS.items() if name in kind.options)
             option = name if getattr(options, name) else f"no-{name}"
             raise UsageError(f"--{option} does not apply to {options.format}. It is for: {others}.")
+    if options.tokens and options.features is not None:
+        raise UsageError("--tokens takes the place of features, so it cannot go with --features or --no-features.")
     if options.size and options.clips is False:
         raise UsageError("--size is the size of the clips, so it cannot go with --no-clips.")
 
@@ -140,6 +144,8 @@ def _arrays(
     workspace: Workspace, items: Sequence[Item], pieces: Sequence[Piece], options: ExportOptions
 ) -> Arrays | None:
     kind = FORMATS[options.format]
+    if options.tokens and options.format != "elan":
+        return pair_tokens(workspace)
     by_default = "features" in kind.options and workspace.recall("features", FeatureSpec) is not None
     if not (kind.needs_arrays or (by_default if options.features is None else options.features)):
         return None
@@ -147,6 +153,19 @@ def _arrays(
     if not arrays.places:
         raise UsageError("The stored features are not of these videos. Run `sslsdata extract-features` first.")
     return arrays
+
+
+def _signs(
+    workspace: Workspace, items: Sequence[Item], options: ExportOptions
+) -> tuple[dict[str, Segments] | None, dict[str, str]]:
+    """The segments that go with the pairs, and what the card says of them. ELAN gets them unasked."""
+    ids = (item.pair.id for item in items)
+    if options.format != "elan":
+        return read_signs(workspace, ids) if options.tokens else None, {}
+    if source := require_current_source(workspace) if options.tokens else current_source(workspace):
+        return read_signs(workspace, ids), {"Signs": f"in the tier SIGN, from {source}"}
+    stale = "left out, since the pairs or features have changed. Run `sslsdata tokenize-signs`"
+    return None, {"Signs": stale} if has_signs(workspace) else {}
 
 
 def _wants_media(items: Sequence[Item], options: ExportOptions, *, has_arrays: bool) -> bool:

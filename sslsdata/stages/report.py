@@ -15,6 +15,7 @@ from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import read_pairs, read_provenance, read_timelines
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import read_rejected
+from sslsdata.store.signs import read_sign_pictures
 from sslsdata.store.transcripts import NEIGHBOURS
 from sslsdata.store.workspace import Workspace
 
@@ -38,6 +39,7 @@ def write_report(workspace: Workspace) -> None:
             {"failed": rows[0].failed, "rows": [(row.video, row.text, row.reason) for row in rows]}
             for rows in group_rejections(rejected)
         ],
+        "signs": read_sign_pictures(workspace),
         "unapplied": [(each.correction.video, each.correction.text, each.reason) for each in unapplied],
         "imported": sorted({round(row.decided.timestamp() * 1000) for row in log}),
         **describe_videos(pieces, read_pairs(workspace), read_timelines(workspace), applied, workspace.root),

@@ -1,6 +1,6 @@
 // Switches between the pages, and keeps the reviewer told of what is not saved.
 
-const PAGES = ["overview", "videos", "review", "rejected"];
+const PAGES = ["overview", "videos", "review", "rejected", ...(DATA.signs ? ["signs"] : [])];
 let shownPage = null;
 
 function showPage(sentence = null) {
@@ -47,6 +47,8 @@ setText("name", DATA.name);
 decisions.onChange = showDecisions;
 drawOverview();
 drawRejected();
+if (DATA.signs) drawSigns();
+else document.querySelector('nav [href="#signs"]').remove();
 drawControls();
 listVideos();
 showDecisions();

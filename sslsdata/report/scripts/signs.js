@@ -1,0 +1,85 @@
+// Sign segments: how far they shorten the pairs and, for a few pairs, filmstrips and maps of tokens against words.
+
+const bandOf = (example, place) => `band ${place % 2 ? "odd" : "even"}${example.fallback[place] ? " fallback" : ""}`;
+const framesIn = (example, place) => example.edges[place + 1] - example.edges[place];
+
+function signBar(example) {
+  const bands = example.fallback.map((_, place) => {
+    const band = html("span", { class: bandOf(example, place) }, `${place + 1}`);
+    band.style.flexGrow = framesIn(example, place);
+    return band;
+  });
+  return html("div", { class: "sign-bar", "aria-hidden": true }, ...bands);
+}
+
+function filmstrip(example) {
+  const bands = example.strips.map((src, place) =>
+    html(
+      "figure",
+      { class: bandOf(example, place) },
+      html("figcaption", {}, html("b", {}, `${place + 1}`), ` ${counted(framesIn(example, place), "frame")}`),
+      html("img", { src, alt: `Pictures of segment ${place + 1}` }),
+    ),
+  );
+  return html("div", { class: "filmstrip" }, ...bands);
+}
+
+function wordMap({ words, similarities }) {
+  const values = similarities.flat().sort((a, b) => a - b);
+  const [usual, most] = [values[values.length >> 1], values.at(-1)];
+  const cell = (value) => {
+    const node = html("td", { title: value.toFixed(2) });
+    node.style.setProperty("--share", `${100 * clamp((value - usual) / (most - usual || 1), 0, 1)}%`);
+    return node;
+  };
+  const numbers = similarities[0].map((_, place) => html("th", { scope: "col" }, `${place + 1}`));
+  const row = (word, place) =>
+    html("tr", {}, html("th", { scope: "row", dir: "auto" }, word), ...similarities[place].map(cell));
+  return html(
+    "table",
+    { class: "word-map" },
+    html("caption", { class: "muted" }, "Tokens against words. A stronger colour is a better match."),
+    html("thead", {}, html("tr", {}, html("td"), ...numbers)),
+    html("tbody", {}, ...words.map(row)),
+  );
+}
+
+function signExample(example) {
+  const [start, end] = [example.edges[0], example.edges.at(-1)];
+  const counts = `${counted(end - start, "frame")}, ${counted(example.fallback.length, "token")}`;
+  return html(
+    "article",
+    { class: "card" },
+    html("h2", { dir: "auto" }, example.text),
+    html(
+      "p",
+      { class: "muted" },
+      html("bdi", {}, example.video),
+      `, ${clock(start, 1)} to ${clock(end, 1)}: ${counts}`,
+    ),
+    signBar(example),
+    filmstrip(example),
+    example.map && wordMap(example.map),
+  );
+}
+
+function drawSigns() {
+  const { source, table: splits, examples } = DATA.signs;
+  const row = ({ split, pairs, frames, tokens, ratio, fallback }) => [
+    split,
+    number(pairs),
+    frames.toFixed(1),
+    tokens.toFixed(1),
+    ratio.toFixed(3),
+    percent(fallback),
+  ];
+  const summary = html(
+    "article",
+    { class: "card" },
+    html("h2", {}, "One token for each sign"),
+    html("p", {}, `Tags are from ${source}.`),
+    table(["Split", "Pairs", "Mean frames", "Mean tokens", "Reduction ratio", "Fallback tokens"], splits.map(row)),
+    html("p", { class: "muted" }, "Below, each band is one segment. A hatched band holds no sign: it is a fallback."),
+  );
+  byId("signs-page").replaceChildren(summary, ...examples.map(signExample));
+}

@@ -1,0 +1,1 @@
+"""Divides each pair into sign segments, and averages its features over each."""
