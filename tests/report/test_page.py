@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.wait import WebDriverWait
 
 from sslsdata.records import Box
 from sslsdata.segmentation.labels import LabelScheme
@@ -27,14 +28,20 @@ def open_pair(page, work, index):
     page.wait_for("review.player.hasPictures !== null")
 
 
-def number_on_screen(page, frame=None):
-    """The number in the picture that the reviewer sees."""
-    if frame is not None:
+def assert_on_screen(page, number):
+    """Waits for the picture, which reaches the screen some time after its seek has ended."""
+
+    def shown():
+        return read_number(np.array(Image.open(io.BytesIO(page.find("#screen").screenshot_as_png)).convert("RGB")))
+
+    wait = WebDriverWait(page.driver, 30, 0.2, ignored_exceptions=[AssertionError])
+    wait.until(lambda _: shown() == number, f"picture {number} is not on the screen")
+
+
+def assert_seeks_show(page, numbers_by_frame):
+    for frame, number in numbers_by_frame.items():
         page.value(f"review.player.seek({frame})")
-    page.wait_for("document.querySelector('#screen video')?.seeking === false")
-    page.value("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    picture = np.array(Image.open(io.BytesIO(page.find("#screen").screenshot_as_png)).convert("RGB"))
-    return read_number(picture)
+        assert_on_screen(page, number)
 
 
 def frames(pair):
@@ -52,7 +59,7 @@ def test_play_move_an_edge_save_and_import(page, tmp_path):
     assert page.value("document.querySelector('#screen video').played.length") > 0
     page.press("w")
     page.press("o", shift=True)
-    assert number_on_screen(page) == end - 2
+    assert_on_screen(page, end - 2)
     take_in(work, page.save())
     after = rows(work)[least_sure["index"]]
     assert after["clip"] != least_sure["clip"]
@@ -163,7 +170,7 @@ def test_without_the_source_the_clips_stand_in_and_without_them_nothing_is_decid
     open_pair(page, work, 2)
     page.wait_for(f"review.player.frame === {end + 24} && !review.player.isPlaying")
     assert "neighbouring clips stand in" in page.text("#media-note")
-    assert [number_on_screen(page, frame) for frame in (start - 1, start, end)] == [start - 1, start, end]
+    assert_seeks_show(page, {frame: frame for frame in (start - 1, start, end)})
     shutil.rmtree(work / "clips")
     open_pair(page, work, 2)
     page.press(Keys.ENTER)
@@ -201,9 +208,9 @@ def test_grouped_clips_crops_and_late_timestamps_show_the_right_pictures(page, t
 
     rewrite(work, regroup)
     open_pair(page, work, 2)
-    assert [number_on_screen(page, frame) for frame in (50, 100, 299)] == [1060, 2050, 2249]
+    assert_seeks_show(page, {50: 1060, 100: 2050, 299: 2249})
     page.value("review.player.play(95, 106)")
-    assert number_on_screen(page) == 2055
+    assert_on_screen(page, 2055)
 
 
 @pytest.mark.parametrize("is_measured", [False, True])
@@ -228,7 +235,7 @@ def test_the_source_is_found_after_it_moved_with_the_workspace(page, tmp_path):
     cut_talk(tmp_path / "here", "--no-clips")
     (tmp_path / "here").rename(tmp_path / "there")
     open_pair(page, tmp_path / "there/work", 2)
-    assert number_on_screen(page, 123) == 123
+    assert_seeks_show(page, {123: 123})
 
 
 def test_a_run_without_pairs_still_shows_why(page, tmp_path):
