@@ -20,6 +20,7 @@ from sslsdata.store.pieces import corpus_key, read_pieces
 from sslsdata.store.rejected import read_rejected
 from sslsdata.store.workspace import Workspace
 from sslsdata.training.examples import Example
+from sslsdata.training.labelling import Unlabelled
 from sslsdata.training.options import TrainOptions
 from sslsdata.training.plan import settle_options, workspace_inputs
 from sslsdata.training.self_training import LEAST_GAIN, SelfTraining, self_train
@@ -52,12 +53,7 @@ def train_without_labels(workspace: Workspace, options: TrainOptions) -> Outcome
     key = key_of("self", FORMAT_VERSION, builtin_digest(), settings, inputs.text_model, corpus_key(pieces), learnt_from)
     run = SelfTraining(
         folder=workspace.root / "checkpoints" / f"{options.model}-no-labels-{key[:12]}",
-        train=train,
-        held_out=held_out,
-        known=known,
-        inputs=inputs,
-        builtin=builtin,
-        prior=builtin_prior(),
+        corpus=Unlabelled(train, held_out, known, inputs, builtin, builtin_prior()),
         options=options,
         start=start,
     )
@@ -97,12 +93,12 @@ def _hold_out(pieces: Sequence[Piece], known: Mapping[str, Mapping[int, Span]]) 
 def _describe(run: SelfTraining) -> list[str]:
     with run.curves.open(encoding="utf-8", newline="") as file:
         gains = [float(row["held_out_gain"]) for row in csv.DictReader(file)]
-    hours = to_seconds(sum(piece.frames for piece in run.train)) / 3600
+    hours = to_seconds(sum(piece.frames for piece in run.corpus.train)) / 3600
     lines = [
-        f"Trained {run.options.model} without labels on {counted(len(run.train), 'piece')} ({hours:.1f} h), "
+        f"Trained {run.options.model} without labels on {counted(len(run.corpus.train), 'piece')} ({hours:.1f} h), "
         f"for {counted(len(gains), 'round')}.",
-        f"The best gain on {counted(len(run.held_out), 'held-out piece')} was {max(gains):.2f} nats a sentence."
-        if run.held_out
+        f"The best gain on {counted(len(run.corpus.held_out), 'held-out piece')} was {max(gains):.2f} nats a sentence."
+        if run.corpus.held_out
         else "With only one video, none could be held out to judge it.",
     ]
     if load_checkpoint(run.result).is_silent:

@@ -14,7 +14,7 @@ SCHEDULES = ("constant", "cosine")
 _WITHOUT_LABELS = {
     "model": "tcn",
     "stride": 4,
-    "epochs": 12,
+    "epochs": 5,
     "learning_rate": 3e-3,
     "schedule": "cosine",
     "weight_decay": 1e-5,

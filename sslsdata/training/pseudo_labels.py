@@ -11,11 +11,10 @@ from sslsdata.segmentation.evidence import Evidence
 from sslsdata.segmentation.prior import Prior, fit_prior
 from sslsdata.training.examples import Example
 
-_LEAST_CONFIDENCE = 0.35
 # A shorter gap is mostly the prior's guess. Taught as a pause, it would come back as evidence for itself.
 _LEAST_PAUSE_FRAMES = FRAMES_PER_SECOND
 # A caption that is judged unsigned is never learnt, and so stays unsigned. The upper limit stops that from spreading.
-_MISMATCH_RANGE = (0.003, 0.05)
+_MISMATCH_RANGE = (0.01, 0.05)
 
 
 @dataclass(frozen=True)
@@ -50,13 +49,6 @@ def example_from(piece: Piece, known: Mapping[int, Span], alignment: Alignment) 
             spans[earlier], spans[later] = replace(spans[earlier], end=edge), replace(spans[later], start=edge)
     weights = [(each and each.confidence) or 0.0 for each in alignment.placements]
     return Example(piece, [spans.get(position) for position in range(len(weights))], weights)
-
-
-def surer_part(example: Example) -> Example:
-    """Far from any anchor of a long video, a span is a guess that teaches only noise."""
-    weights = [weight if weight >= _LEAST_CONFIDENCE else 0.0 for weight in example.weights]
-    spans = [span if weight else None for span, weight in zip(example.spans, weights, strict=True)]
-    return Example(example.piece, spans, weights)
 
 
 def refit(base: Prior, examples: Sequence[Example], alignments: Sequence[Alignment]) -> Prior:
