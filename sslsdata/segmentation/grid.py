@@ -12,6 +12,10 @@ from sslsdata.segmentation.prior import Prior, log_student
 
 _LONGEST_IN_EXPECTED_DURATIONS = 5
 _ALWAYS_ALLOWED_FRAMES = 300
+# Half the variance of the noise, in units of its spread.
+_SKEW = 0.8
+# Nine in ten sentences are longer than their median less this many spreads.
+_SURE_SPREADS = 1.5
 _UNCAPTIONED_SPREAD = 0.5
 # The mean of `-log_student`. With it a sentence near its cues neither gains nor loses against being unsigned.
 _TYPICAL_CUE_COST = 0.66
@@ -27,6 +31,11 @@ class Problem:
     spreads: np.ndarray
     cues: Sequence[Span | None]
     fixed: Mapping[int, Span]
+
+    @property
+    def mean_frames(self) -> np.ndarray:
+        """Durations are skewed, so their means, which add up to the video, exceed the medians in `expected_frames`."""
+        return self.expected_frames * np.exp(_SKEW * self.spreads**2)
 
 
 @dataclass(frozen=True)
@@ -99,7 +108,10 @@ class Grid:
         assert evidence.match
         first_step = max(first * self.pooling - self.pooling // 2, 0)
         last_step = evidence.steps if last == self.last else min((last + 1) * self.pooling, evidence.steps)
-        inside, start, end = evidence.match.scores(sentence, first_step, last_step)
+        sure_frames = self.problem.expected_frames[sentence] * np.exp(-_SURE_SPREADS * self.problem.spreads[sentence])
+        inside, start, end = evidence.match.scores(
+            sentence, first_step, last_step, sure_steps=sure_frames / evidence.stride
+        )
         start, end, sums = self._pool(start, end, inside, first, last)
         return (start - sums).astype(np.float32), (end + sums).astype(np.float32)
 

@@ -17,7 +17,9 @@ _STILL_LOG_ODDS = 3.0
 _NEGLIGIBLE = 1e-4
 # The prior's shares of mismatch count as this many sentences of the video itself.
 _PRIOR_SENTENCES = 30
-_MAX_MISMATCH = 0.3
+# Were skipping cheap, a slower pace and the best-fitting captions alone would explain any video.
+_MAX_UNSIGNED = 0.05
+_MAX_UNCAPTIONED = 0.15
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def signing_clock(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
 
 
 def initial_habits(problem: Problem) -> Habits:
-    prior, expected = problem.prior, problem.expected_frames
+    prior, expected = problem.prior, problem.mean_frames
     pauses = prior.between
     pause_frames = (len(expected) - 1) * pauses.short_share * pauses.short_frames
     available = signing_clock(problem.evidence)[1][-1]
@@ -93,8 +95,8 @@ def survey(grid: Grid, habits: Habits) -> Survey:
     better = replace(
         habits,
         pace=_estimate_pace(problem, habits.pace, np.maximum(frames, 1.0), signed),
-        unsigned=_estimate_share(count - signed.sum(), count, problem.prior.unsigned),
-        uncaptioned=_estimate_share(uncaptioned, count, problem.prior.uncaptioned),
+        unsigned=min(_estimate_share(count - signed.sum(), count, problem.prior.unsigned), _MAX_UNSIGNED),
+        uncaptioned=min(_estimate_share(uncaptioned, count, problem.prior.uncaptioned), _MAX_UNCAPTIONED),
     )
     mismatch_change = abs(better.unsigned - habits.unsigned) + abs(better.uncaptioned - habits.uncaptioned)
     highs[-1] = grid.last
@@ -115,12 +117,12 @@ def _support(chances: np.ndarray) -> np.ndarray:
 
 def _estimate_pace(problem: Problem, pace: float, frames: np.ndarray, signed: np.ndarray) -> float:
     """One reweighted step towards the most likely pace. Sentences far from it, and a far prior, weigh less."""
-    log_paces = np.append(np.log(frames / problem.expected_frames), 0.0)
+    paces = np.append(frames / problem.mean_frames, 1.0)
     spreads = np.append(problem.spreads, problem.prior.durations.pace_spread)
-    deviations = (log_paces - np.log(pace)) / spreads
+    deviations = np.log(paces / pace) / spreads
     weights = np.append(signed, 1.0) / spreads**2 / (DEGREES_OF_FREEDOM + deviations**2)
-    return min(float(np.exp(np.average(log_paces, weights=weights))), _SLOWEST_PACE)
+    return min(float(np.average(paces, weights=weights)), _SLOWEST_PACE)
 
 
 def _estimate_share(found: float, count: int, prior_share: float) -> float:
-    return min(float(found + _PRIOR_SENTENCES * prior_share) / (count + _PRIOR_SENTENCES), _MAX_MISMATCH)
+    return float(found + _PRIOR_SENTENCES * prior_share) / (count + _PRIOR_SENTENCES)

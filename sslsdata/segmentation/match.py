@@ -33,12 +33,15 @@ class Match:
         offsets = np.append(0, np.cumsum(ends - starts))
         return replace(self, tokens=self.tokens[rows], mixtures=self.mixtures[rows], token_offsets=offsets)
 
-    def scores(self, sentence: int, first: int, last: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def scores(
+        self, sentence: int, first: int, last: int, *, sure_steps: float = np.inf
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weighted log likelihood ratios, against signing of any other sentence, between two positions.
 
         They say that each step shows this sentence (`last - first` values), that it starts at each position and
         that it ends there (`last - first + 1` values each). An edge scores what the steps beside it gain from being
-        explained by the sentence's first or last words, rather than by any of them.
+        explained by the sentence's first or last words, rather than by any of them. Only steps within `sure_steps`
+        of the edge count, since those beyond may show the next sentence.
         """
         owned = slice(self.token_offsets[sentence], self.token_offsets[sentence + 1])
         reach, zones = int(self.zones[-1]), len(self.zones) - 1
@@ -53,7 +56,8 @@ class Match:
 
         start, end = np.zeros((2, last - first + 1))
         for zone, (near, far) in enumerate(zip(self.zones[:-1], self.zones[1:], strict=True)):
-            start += total(zone, far) - total(zone, near)
-            end += total(zones + zone, -near) - total(zones + zone, -far)
+            share = min(max((sure_steps - near) / (far - near), 0.0), 1.0)
+            start += share * (total(zone, far) - total(zone, near))
+            end += share * (total(zones + zone, -near) - total(zones + zone, -far))
         inside = ratios[0, reach + 1 : reach + 1 + last - first]
         return self.weight * inside, self.order_weight * start, self.order_weight * end

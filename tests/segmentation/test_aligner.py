@@ -27,7 +27,7 @@ class KnownMatch:
     spans: list
     expected_frames: np.ndarray
 
-    def scores(self, sentence, first, last):
+    def scores(self, sentence, first, last, sure_steps):
         span, frames = self.spans[sentence] or Span(0, 0), np.arange(first, last) * STRIDE
         silent = np.zeros(last - first + 1)
         return np.where((frames >= span.start) & (frames < span.end), 0.6, -0.8), silent, silent
@@ -163,3 +163,11 @@ def test_captions_that_cannot_fit_are_refused():
         require_room(["Hi."] * 40, 150)
     with pytest.raises(BadFileError, match="2,000 characters in 6 s"):
         require_room(["x" * 200] * 10, 150)
+
+
+def test_skewed_durations_do_not_inflate_the_pace():
+    durations = replace(PRIOR.durations, spread=0.5, spread_exponent=0.0)
+    noise = 0.5 * np.random.default_rng(0).standard_t(5, 300).clip(-3, 3)
+    frames = int(np.sum(durations.frames_at_reference * np.exp(noise)))
+    alignment = align(no_evidence(frames, 12), ["x" * 80] * 300, replace(PRIOR, durations=durations))
+    assert alignment.habits.pace == pytest.approx(1, abs=0.1)
