@@ -59,9 +59,8 @@ def main():
             write_corpus(source.absolute(), folder := Path(scratch, f"share-{share}"), share)
             seconds, megabytes = run(folder, ["--no-clips"] if options.no_clips else [])
             times.append(seconds)
-            print(
-                f"{SECONDS * share / 60:4.0f} min, {SENTENCES * share:5.0f} sentences: {seconds:6.1f} s, {megabytes:4.0f} MB"
-            )
+            size = f"{SECONDS * share / 60:4.0f} min, {SENTENCES * share:5.0f} sentences"
+            print(f"{size}: {seconds:6.1f} s, {megabytes:4.0f} MB")
     print(f"Ten times the video took {times[1] / times[0]:.1f} times as long.")
 
 

@@ -10,11 +10,13 @@ from sslsdata.captions.tables import read_text
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.jobs.build import build_benchmark, corpus_to_cut
 from sslsdata.jobs.segment import segment_corpus
+from sslsdata.jobs.tokenize import TokenizeOptions, tokenize_signs
 from sslsdata.outcome import Outcome
 from sslsdata.runner.workers import Workers
 from sslsdata.stages.build.options import BuildOptions
 from sslsdata.stages.embed import embed_captions
 from sslsdata.stages.evaluate import EvaluateOptions, describe_evaluation, evaluate_pairs
+from sslsdata.stages.export import ExportOptions, export_pairs
 from sslsdata.stages.extract import ExtractOptions, extract_features
 from sslsdata.stages.report import write_report
 from sslsdata.stages.segment.options import SegmentOptions
@@ -38,6 +40,8 @@ class Pipeline:
     train: TrainOptions | None = None
     segment_corpus: SegmentOptions | None = None
     evaluate: EvaluateOptions | None = None
+    tokenize_signs: TokenizeOptions | None = None
+    export: ExportOptions | None = None
 
 
 def read_pipeline(path: Path) -> Pipeline:
@@ -90,6 +94,10 @@ def run_pipeline(workspace: Workspace, pipeline: Pipeline, workers: Workers) -> 
         evaluation = evaluate_pairs(workspace, pipeline.evaluate)
         write_report(workspace)
         yield "evaluate", Outcome(tuple(describe_evaluation(evaluation)))
+    if pipeline.tokenize_signs:
+        yield "tokenize-signs", tokenize_signs(workspace, pipeline.tokenize_signs, workers)
+    if pipeline.export:
+        yield "export", export_pairs(workspace, pipeline.export, replace(workers, gpus=0))
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

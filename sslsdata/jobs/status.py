@@ -5,19 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sslsdata.errors import SslsdataError
+from sslsdata.jobs.summary import describe_waiting_corrections
 from sslsdata.outcome import counted
 from sslsdata.records import FeatureSpec, Piece, Rejection
 from sslsdata.runner.workers import Workers
 from sslsdata.stages.build.options import BuildOptions
 from sslsdata.stages.build.stage import read_corpus
 from sslsdata.stages.segment.options import SegmentOptions
-from sslsdata.store.corrections import unapplied_corrections
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.features import IMPORTED, FeatureStore
 from sslsdata.store.keys import digest_of, key_of
 from sslsdata.store.pairs import has_pairs, read_pairs, read_provenance
 from sslsdata.store.pieces import corpus_key, has_pieces, read_pieces
 from sslsdata.store.rejected import describe_rejections, read_rejected
+from sslsdata.store.signs import current_source, has_signs
 from sslsdata.store.workspace import Workspace
 
 
@@ -45,6 +46,7 @@ def describe_status(workspace: Workspace) -> list[str]:
         "embed-captions": _embeddings(workspace, pieces),
         "train": _checkpoint(workspace),
         "segment-corpus": _pairs(workspace, pieces, is_corpus_stale=bool(corpus.stale)),
+        "tokenize-signs": _signs(workspace),
     }
     return [line for name, stage in stages.items() for line in _describe(stage, rejected.get(name, []))]
 
@@ -112,7 +114,7 @@ def _checkpoint(workspace: Workspace) -> _Stage:
 def _pairs(workspace: Workspace, pieces: Sequence[Piece], *, is_corpus_stale: bool) -> _Stage:
     if not has_pairs(workspace):
         return _Stage("pairs", "segment-corpus")
-    provenance, pairs, stale, notes = read_provenance(workspace), list(read_pairs(workspace)), [], []
+    provenance, pairs, stale = read_provenance(workspace), list(read_pairs(workspace)), []
     if is_corpus_stale or provenance.corpus_key != corpus_key(pieces):
         stale.append("the corpus has changed")
     source = workspace.recall("checkpoint", str)
@@ -121,9 +123,19 @@ def _pairs(workspace: Workspace, pieces: Sequence[Piece], *, is_corpus_stale: bo
         stale.append("they were not cut with the workspace's checkpoint")
     elif source and Path(source).is_file() and provenance.checkpoint not in (None, digest_of(Path(source))):
         stale.append("the checkpoint has changed")
-    if unapplied := unapplied_corrections(workspace, pieces):
-        notes = [f"{counted(len(unapplied), 'correction')} cannot be applied, such as {unapplied[0]}"]
     if lost := sum(not (workspace.root / pair.clip).is_file() for pair in pairs if pair.clip):
         stale.append(f"{counted(lost, 'clip')} missing")
     made = f"{counted(len(pairs), 'pair')} (decoder {provenance.decoder}, {provenance.scorer})"
-    return _Stage("pairs", "segment-corpus", made, stale, notes)
+    return _Stage("pairs", "segment-corpus", made, stale, describe_waiting_corrections(workspace))
+
+
+def _signs(workspace: Workspace) -> _Stage:
+    if not has_signs(workspace):
+        return _Stage("sign tokens", "tokenize-signs")
+    source = current_source(workspace)
+    return _Stage(
+        "sign tokens",
+        "tokenize-signs",
+        source or "signs.parquet",
+        [] if source else ["their pairs or features have changed"],
+    )

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from sslsdata.outcome import counted
 from sslsdata.segmentation.builtin import measured_accuracy
 from sslsdata.segmentation.metrics import SURE
+from sslsdata.store.corrections import read_corrections, unapplied_corrections
 from sslsdata.store.pairs import read_pairs, read_provenance
+from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections, read_rejected
 from sslsdata.store.workspace import Workspace
 
@@ -29,6 +31,7 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
         confidences = [pair.confidence for pair in pairs if pair.confidence is not None] or [0.0]
         sure = counted(sum(confidence >= SURE for confidence in confidences), "pair")
         lines.append(f"Mean confidence is {sum(confidences) / len(confidences):.2f}, with {sure} at {SURE} or more.")
+    lines += describe_waiting_corrections(workspace)
     lines += ["", f"Pairs:     {workspace.shown('pairs.parquet')}"]
     if any(pair.clip for pair in pairs):
         lines.append(f"Clips:     {workspace.shown('clips')}")
@@ -36,6 +39,11 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
     if pairs and provenance.decoder in ("align", "segopt") and not provenance.checkpoint:
         lines += ["", *textwrap.wrap(_builtin_accuracy(), _LINE_WIDTH)]
     return tuple(lines)
+
+
+def describe_waiting_corrections(workspace: Workspace) -> list[str]:
+    waiting = unapplied_corrections(workspace, read_pieces(workspace)) if read_corrections(workspace) else []
+    return [f"{counted(len(waiting), 'correction')} cannot be applied now, such as {waiting[0]}"] if waiting else []
 
 
 def _builtin_accuracy() -> str:

@@ -1,9 +1,8 @@
 """Writes report.html."""
 
-import re
 from dataclasses import asdict
 
-from sslsdata.records import FRAMES_PER_SECOND, Rejection
+from sslsdata.records import FRAMES_PER_SECOND
 from sslsdata.report.page import render_page
 from sslsdata.report.videos import describe_videos
 from sslsdata.segmentation.builtin import measured_accuracy
@@ -14,7 +13,7 @@ from sslsdata.store.files import write_text
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import read_pairs, read_provenance, read_timelines
 from sslsdata.store.pieces import read_pieces
-from sslsdata.store.rejected import read_rejected
+from sslsdata.store.rejected import group_rejections, read_rejected
 from sslsdata.store.signs import read_sign_pictures
 from sslsdata.store.transcripts import NEIGHBOURS
 from sslsdata.store.workspace import Workspace
@@ -45,11 +44,3 @@ def write_report(workspace: Workspace) -> None:
         **describe_videos(pieces, read_pairs(workspace), read_timelines(workspace), applied, workspace.root),
     }
     write_text(workspace.root / "report.html", render_page(data))
-
-
-def group_rejections(rejections: list[Rejection]) -> list[list[Rejection]]:
-    kinds: dict[tuple[bool, str], list[Rejection]] = {}
-    for row in rejections:
-        kind = re.sub(r"\S*[\d/_]\S*", "", row.reason.replace(row.video.rpartition("/")[2], "/"))
-        kinds.setdefault((row.failed, kind), []).append(row)
-    return sorted(kinds.values(), key=lambda rows: (not rows[0].failed, -len(rows)))

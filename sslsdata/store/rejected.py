@@ -37,15 +37,19 @@ def reject_piece(piece: Piece, reason: str, *, failed: bool = True) -> list[Reje
     return [Rejection(piece.video, text, reason, failed) for text in texts or [None]]
 
 
-def describe_rejections(rejections: Sequence[Rejection]) -> list[str]:
-    """A few lines for the end of a run: failures first, then the most common kinds of reason."""
+def group_rejections(rejections: Sequence[Rejection]) -> list[list[Rejection]]:
+    """By kind of reason: failures first, and then the most common."""
     kinds: dict[tuple[bool, str], list[Rejection]] = {}
     for row in rejections:
         # Reasons differ in their names and numbers.
         kind = re.sub(r"\S*[\d/_]\S*", "", row.reason.replace(row.video.rpartition("/")[2], "/"))
         kinds.setdefault((row.failed, kind), []).append(row)
-    ranked = sorted(kinds.values(), key=lambda rows: (not rows[0].failed, -len(rows)))
-    lines = []
+    return sorted(kinds.values(), key=lambda rows: (not rows[0].failed, -len(rows)))
+
+
+def describe_rejections(rejections: Sequence[Rejection]) -> list[str]:
+    """A few lines for the end of a run."""
+    ranked, lines = group_rejections(rejections), []
     for rows in ranked[:_KINDS_SHOWN]:
         others = len({row.video for row in rows}) - 1
         videos = rows[0].video + (f" and {counted(others, 'other')}" if others else "")
