@@ -7,9 +7,9 @@ gfslt, which encodes every picture, gets a twentieth of the pairs.
 """
 
 import argparse
+import os
 import resource
 import shutil
-import time
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from multiprocessing import get_context
@@ -63,9 +63,10 @@ def prepare(root, count):
 
 def measure(root, kind):
     import_module(f"sslsdata.export.{kind}")
-    out, began = root.with_name("out"), time.process_time()
+    out, began = root.with_name("out"), os.times()
     export_pairs(Workspace.at(root), ExportOptions(kind, out), Workers(1))
-    seconds = time.process_time() - began
+    ended = os.times()
+    seconds = f"{ended.user - began.user:6.2f} s user {ended.system - began.system:6.2f} s system"
     written = sum(path.stat().st_size for path in out.rglob("*") if path.is_file())
     shutil.rmtree(out)
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, written / 2**20
@@ -86,7 +87,7 @@ def main():
                 if not (root := Path(scratch, str(count))).exists():
                     fresh.submit(prepare, root, count).result()
                 seconds, peak, written = fresh.submit(measure, root, kind).result()
-                print(f"{kind:<12}{count:>7,} pairs {seconds:6.2f} s, peak {peak:4.0f} MB, wrote {written:6.1f} MB")
+                print(f"{kind:<12}{count:>7,} pairs {seconds}, peak {peak:4.0f} MB, wrote {written:6.1f} MB")
 
 
 if __name__ == "__main__":

@@ -29,6 +29,10 @@ class SignFiles:
     found: dict[str, list[Path] | list[Row]]
     unused: list[str]
 
+    @property
+    def is_table(self) -> bool:
+        return self.path.is_file() and self.path.suffix.lower() not in _FILE_SUFFIXES
+
     def read(self, name: str) -> list[Span] | np.ndarray:
         """Signs in sequence, or an array of tags whose length is still to be checked."""
         (first, *others) = marks = self.found[name]
@@ -75,7 +79,10 @@ def _by_name(path: Path) -> dict[str, list]:
     else:
         try:
             for row in read_table(path, required=_COLUMNS):
-                marks[_plain(row["video"])].append(row)
+                if row["video"]:
+                    marks[_plain(row["video"])].append(row)
+                elif row["start"][:1].isdigit():
+                    raise BadFileError(f"line {row.line} has times but no video. Name the video in every row")
         except BadFileError as error:
             raise UsageError(f"The table of signs cannot be used: {error}") from None
     if not marks:

@@ -9,7 +9,7 @@ import numpy as np
 from sslsdata.corpora.sign_files import SignFiles
 from sslsdata.errors import BadFileError
 from sslsdata.records import FRAMES_PER_SECOND, Clip, Pair, Piece, Span, clips_within, to_seconds
-from sslsdata.segmentation.signs import BEGIN, INSIDE, UNKNOWN, first_begins, tags_of
+from sslsdata.segmentation.signs import BEGIN, INSIDE, OUTSIDE, UNKNOWN, first_begins, tags_of
 from sslsdata.video.read import clip_timeline
 
 # Tools disagree by a few frames on where a video ends. More than this means another video, or other units.
@@ -54,8 +54,10 @@ class SignReader:
             position += clip.span.length
 
     def piece_tags(self, piece: Piece) -> np.ndarray:
-        tags = np.full(piece.frames, UNKNOWN, np.int8)
-        for part in self.marked(piece):
+        """A table cannot list a clip without signs, so one that it omits among others of a piece is taken for such."""
+        parts = list(self.marked(piece))
+        tags = np.full(piece.frames, OUTSIDE if parts and self._files.is_table else UNKNOWN, np.int8)
+        for part in parts:
             tags[part.start :][: len(part.tags)] = part.tags
         return tags
 

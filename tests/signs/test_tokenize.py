@@ -170,6 +170,11 @@ def test_wrong_calls(template, options, message):
     assert message in tokenize(template, *options, status=2)
 
 
+def test_a_row_without_its_video_is_not_dropped(template, tmp_path):
+    table = write_table(tmp_path / "signs.tsv", [["video", "start", "end"], ["train station", 0, 1], ["", 1, 2]])
+    assert "line 3 has times but no video" in tokenize(template, "--tags", table, status=2)
+
+
 def test_exports_and_the_dataset_give_the_tokens(work, tags, tmp_path):
     tokenize(work, "--tags", tags)
     export("webdataset", tmp_path / "shards", work, "--tokens", "--no-clips")
@@ -252,3 +257,7 @@ def test_tags_of_grouped_clips_are_laid_end_to_end(tmp_path):
     tokenize(work, "--tags", tmp_path / "tags")
 
     assert edges_of(work) == [[0, 5, 20], [20, 32, 40]]
+    (tmp_path / "tags" / f"{names[1]}.npy").unlink()
+    assert "has no tags for it" in tokenize(work, "--tags", tmp_path / "tags", status=1)
+    tokenize(work, "--tags", write_table(tmp_path / "signs.tsv", [["video", "start", "end"], [names[0], 0.2, 0.8]]))
+    assert edges_of(work) == [[0, 5, 20], [20, 30, 40]]
