@@ -66,7 +66,7 @@ def find_sign_files(path: Path, names: Collection[str], *, tier: str | None = No
 
 
 def _by_name(path: Path) -> dict[str, list]:
-    marks = defaultdict(list)
+    marks: dict[str, list] = defaultdict(list)
     if path.is_dir():
         for file in sorted(path.rglob("*")):
             below = file.relative_to(path)

@@ -8,7 +8,6 @@ import numpy as np
 from sslsdata.records import FeatureSpec, Pair, Piece
 from sslsdata.segmentation.rows import rows_within
 from sslsdata.store.features import current_features
-from sslsdata.store.mapped import mapped
 from sslsdata.store.shards import Entry, read_index
 from sslsdata.store.signs import require_current_source, tokens_folder
 from sslsdata.store.workspace import Workspace
@@ -25,7 +24,7 @@ class Arrays:
     def read(self, pair: Pair) -> np.ndarray:
         """Rows by dimensions, as float32."""
         entry, rows = self.places[pair.id]
-        return np.array(mapped(entry)[rows], np.float32, order="C")
+        return np.array(entry.mapped()[rows], np.float32, order="C")
 
 
 def pair_features(workspace: Workspace, pairs: Iterable[Pair], pieces: Iterable[Piece]) -> Arrays:

@@ -14,7 +14,6 @@ from sslsdata.report.signs import shown_edges
 from sslsdata.segmentation.signs import segment_means
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.features import FeatureStore
-from sslsdata.store.mapped import mapped
 from sslsdata.store.signs import Segments
 from sslsdata.store.workspace import Workspace
 
@@ -45,7 +44,7 @@ def word_maps(
         words = {word: pair.text[slice(*parts.word_to_chars(word))] for word in np.unique(owners[owners >= 0]).tolist()}
         words = {word: text for word, text in words.items() if any(letter.isalnum() for letter in text)}
         similarities = _similarities(
-            checkpoint, mapped(entry), shown_edges(segments) - piece.offset, pair.text, vectors
+            checkpoint, entry.mapped(), shown_edges(segments) - piece.offset, pair.text, vectors
         )
         rows = [[round(value, 2) for value in similarities[owners == word].max(axis=0).tolist()] for word in words]
         maps[pair.id] = {"words": list(words.values()), "similarities": rows} if words else None

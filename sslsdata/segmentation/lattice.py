@@ -156,14 +156,13 @@ def _cross_gap(
 
 
 def _pause(scores: np.ndarray, pauses: Pauses, pause_sums: np.ndarray, stride: int) -> np.ndarray:
-    result, visible = None, 0.0
+    stays, visible = [], 0.0
     for share, frames in ((pauses.short_share, pauses.short_frames), (pauses.long_share, pauses.long_frames)):
         # A pause of less than half a step does not show on this grid.
         shows = share * np.exp(-0.5 * stride / frames)
-        lingered = _linger(scores, frames / stride, pause_sums) + np.log(shows)
-        result = lingered if result is None else np.logaddexp(result, lingered)
+        stays.append(_linger(scores, frames / stride, pause_sums) + np.log(shows))
         visible += shows
-    return np.logaddexp(scores + np.log1p(-visible), result)
+    return np.logaddexp(scores + np.log1p(-visible), np.logaddexp(*stays))
 
 
 def _linger(scores: np.ndarray, mean_steps: float, sums: np.ndarray | float) -> np.ndarray:

@@ -7,6 +7,7 @@ turned or tilted head and a last movement. Between sentences the hands are still
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Final
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from sslsdata.segmentation.motion_signals import (
 )
 
 FRAME_STEP = 2
-PIXEL_FORMAT = "gray"
+PIXEL_FORMAT: Final = "gray"
 
 _PIXELS = 64 * 36
 _SHORTEST_SIDE = 8

@@ -13,7 +13,6 @@ from sslsdata.runner.workers import count_gpus
 from sslsdata.segmentation.signs import FALLBACK_FRAMES, first_begins
 from sslsdata.store.features import FeatureStore, current_features
 from sslsdata.store.files import replacing
-from sslsdata.store.mapped import mapped
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections
 from sslsdata.store.workspace import Workspace
@@ -90,7 +89,7 @@ def _scores(tagger: Tagger, held_out: dict[str, list[TaggedPiece]]) -> list[str]
     lines = []
     for split, examples in held_out.items():
         if examples:
-            own = judge(examples, (tagger.tags(mapped(each.features), each.piece.frames) for each in examples))
+            own = judge(examples, (tagger.tags(each.features.mapped(), each.piece.frames) for each in examples))
             rule, fixed = judge_rule(examples, tagger.network.features), judge_fixed_windows(examples)
             role = ", which chose the epoch and thresholds" if split == "dev" else ""
             lines.append(

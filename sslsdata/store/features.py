@@ -72,4 +72,4 @@ def current_features(workspace: Workspace) -> FeatureStore:
 def imported_features(workspace: Workspace) -> FeatureStore | None:
     """The features that came with the corpus, if any did."""
     spec = workspace.recall("imported", FeatureSpec)
-    return spec and FeatureStore(workspace, spec)
+    return FeatureStore(workspace, spec) if spec else None

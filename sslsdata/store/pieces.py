@@ -64,7 +64,13 @@ def read_pieces(workspace: Workspace) -> list[Piece]:
         )
     rows = read_rows(workspace.root / "pieces.parquet", ["piece_id", "video", "split", "clips", "sentences"])
     return [
-        Piece(**row | {"clips": tuple(map(_clip, row["clips"])), "sentences": tuple(map(_sentence, row["sentences"]))})
+        Piece(
+            row["piece_id"],
+            row["video"],
+            row["split"],
+            tuple(map(_clip, row["clips"])),
+            tuple(map(_sentence, row["sentences"])),
+        )
         for row in rows
     ]
 
@@ -86,4 +92,5 @@ def _clip(row: dict[str, Any]) -> Clip:
 
 
 def _sentence(row: dict[str, Any]) -> Sentence:
-    return Sentence(**row | {name: row[name] and Span(**row[name]) for name in ("cue", "label")})
+    cue, label = (span and Span(**span) for span in (row.pop("cue"), row.pop("label")))
+    return Sentence(**row, cue=cue, label=label)

@@ -54,6 +54,14 @@ class Entry:
             file.seek(self.offset)
             return np.lib.format.read_array(file)
 
+    def mapped(self) -> np.ndarray:
+        """The array as a memory map, so that hours of features are not read for the sake of one sentence."""
+        with self.path.open("rb") as file:
+            file.seek(self.offset)
+            np.lib.format.read_magic(file)
+            shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(file)
+            return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape, "F" if is_fortran else "C"))
+
 
 def add_member(tar: tarfile.TarFile, name: str, data: bytes) -> int:
     """Appends a member and gives the offset of its bytes. Its time is zero, so equal samples give equal tars."""

@@ -29,12 +29,7 @@ class Inputs:
     def features(self, piece: Piece, *, random: np.random.Generator | None = None) -> np.ndarray:
         """The plain view, or with `random` any. It is mapped rather than read, so a minute of an hour is cheap."""
         views = self.views[piece.piece_id]
-        entry = views[random.integers(len(views)) if random else 0]
-        with entry.path.open("rb") as file:
-            file.seek(entry.offset)
-            np.lib.format.read_magic(file)
-            shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(file)
-            return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape, "F" if is_fortran else "C"))
+        return views[int(random.integers(len(views))) if random else 0].mapped()
 
     def sentence_tokens(self, texts: Sequence[str]) -> list[np.ndarray]:
         return [self.embeddings.read(text) for text in texts] if self.embeddings else []

@@ -129,4 +129,4 @@ def _for_each(
 def _parts(pieces: Sequence[Piece]) -> Iterator[list[Piece]]:
     part_of = np.cumsum([piece.frames for piece in pieces]) // _FRAMES_HELD_AT_ONCE
     for part in np.unique(part_of):
-        yield [pieces[position] for position in np.flatnonzero(part_of == part)]
+        yield [pieces[position] for position in np.flatnonzero(part_of == part).tolist()]

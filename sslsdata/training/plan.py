@@ -30,7 +30,7 @@ def plan_run(workspace: Workspace, options: TrainOptions) -> Run:
     inputs = workspace_inputs(workspace, [example.piece for example in train + dev], options, start)
     base = replace(start.prior if start else builtin_prior(), calibration=Calibration())
     prior = fit_prior([example.timed_text for example in train if all(example.spans)], base)
-    settings = replace(options, init=start and start.digest, out=None, gpus=None, processes=1)
+    settings = replace(options, init=start.digest if start else None, out=None, gpus=None, processes=1)
     key = key_of(
         "train", FORMAT_VERSION, settings, inputs.text_model, examples_key(train, inputs), examples_key(dev, inputs)
     )

@@ -16,7 +16,6 @@ from sslsdata.models.tagger import Tagger, TaggerNetwork, Thresholds, chances, t
 from sslsdata.progress import track
 from sslsdata.records import FeatureSpec
 from sslsdata.segmentation.signs import OUTSIDE, UNKNOWN, first_begins
-from sslsdata.store.mapped import mapped
 from sslsdata.training.tagger_examples import TaggedPiece, judge
 from sslsdata.training.tagger_options import TaggerOptions
 
@@ -71,7 +70,7 @@ class _Windows:
             place = self._ends.searchsorted(position, "right")
             example, span = self._stretches[place]
             first = (span.end - (self._ends[place] - position)) // self._stride - self._rows // 2
-            rows.append(window_of(mapped(example.features), first, self._rows))
+            rows.append(window_of(example.features.mapped(), first, self._rows))
             frames = np.arange(first * self._stride, (first + self._rows) * self._stride)
             is_in_piece = (frames >= 0) & (frames < len(example.tags))
             tags = np.where(is_in_piece, example.tags.take(frames, mode="clip"), UNKNOWN)
@@ -94,6 +93,6 @@ def _step(
 def _best_thresholds(
     network: TaggerNetwork, examples: Sequence[TaggedPiece], candidates: Sequence[Thresholds]
 ) -> tuple[float, Thresholds]:
-    found = [chances(network, mapped(example.features)) for example in examples]
+    found = [chances(network, example.features.mapped()) for example in examples]
     scored = [(judge(examples, (tags_from_chances(own, each) for own in found)), each) for each in candidates]
     return max(scored, key=lambda entry: entry[0])

@@ -11,7 +11,6 @@ from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec, Piece, Span
 from sslsdata.segmentation.rows import nearest_rows
 from sslsdata.segmentation.signs import BEGIN, FALLBACK_FRAMES, OUTSIDE, UNKNOWN, first_begins, segment_edges, sign_f1
 from sslsdata.segmentation.signs_rule import DEFAULT_RULE, Rule, rule_tags
-from sslsdata.store.mapped import mapped
 from sslsdata.store.shards import Entry
 
 # Glossing often covers only a part of a video. Further than this from any gloss, a frame is not taken for rest.
@@ -56,7 +55,7 @@ def judge(examples: Sequence[TaggedPiece], tags: Iterable[np.ndarray]) -> float:
 
 def judge_rule(examples: Sequence[TaggedPiece], spec: FeatureSpec, rule: Rule = DEFAULT_RULE) -> float:
     def tags(example: TaggedPiece, span: Span) -> np.ndarray:
-        rows = mapped(example.features)
+        rows = example.features.mapped()
         return rule_tags(rows[nearest_rows(span, spec, len(rows))], rule)
 
     return judge(examples, _by_stretch(examples, tags))

@@ -55,7 +55,8 @@ def load_batch(
     random: np.random.Generator | None = None,
 ) -> tuple[Batch, Targets]:
     """With `random`, each crop is stretched in time and takes any of its piece's views."""
-    steps, per_step, frames, weights = [], [], [], []
+    steps, per_step, weights = [], [], []
+    frames: list[int] = []
     for crop in crops:
         scale = 1 + options.time_scaling * random.uniform(-1, 1) if random else 1.0
         per_step.append(step_targets(crop, scale, options.scheme, stride, first_sentence=len(frames)))

@@ -97,7 +97,9 @@ class Recordings:
                 raise BadFileError(f"{features.path.name} has {width} dimensions, and most have {self.dimensions}")
         found_box = video and facts[video].get("box")
         box = Box(**found_box) if found_box else self._crop if isinstance(self._crop, Box) else None
-        video_file, feature_file = (item and File(item.path, facts[item]["digest"]) for item in (video, features))
+        video_file, feature_file = (
+            File(item.path, facts[item]["digest"]) if item else None for item in (video, features)
+        )
         return Clip(name, Span(0, frames), video_file, feature_file, box)
 
     def _inspect_all(self, inputs: set[_Input]) -> dict[_Input, Any]:
@@ -139,7 +141,7 @@ def _inspect(cache: Cache | None, item: _Input, seat: Seat) -> dict[str, Any]:
 def _signer_box(cache: Cache | None, path: Path, frames: int, digest: str) -> dict[str, float]:
     """Kept by digest, so that a corpus that has moved is not searched again. Empty for the whole picture."""
     key = key_of("signer", digest)
-    found = cache and cache.read(key)
+    found = cache.read(key) if cache else None
     if found is None:
         box = find_signer(path, frames)
         found = to_table(box) if box else {}

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO, MAX_VIDEO_HOURS
@@ -69,5 +69,7 @@ def _correction(decision: _Decision, saved: datetime) -> Correction:
     json.dumps(decision, default=vars, ensure_ascii=False).encode()
     decided = datetime.fromisoformat(decision.decided).astimezone(UTC) if decision.decided else saved
     decided = saved if decided > datetime.now(UTC) else decided.replace(microsecond=decided.microsecond // 1000 * 1000)
-    times = {} if decision.verdict in ("accepted", "moved") else {"start": None, "end": None}
-    return Correction(**vars(decision) | times | {"decided": decided})
+    values: dict[str, Any] = {**vars(decision), "decided": decided}
+    if decision.verdict not in ("accepted", "moved"):
+        values.update(start=None, end=None)
+    return Correction(**values)

@@ -95,7 +95,9 @@ class Cutter:
                 return [Placement(span) for span in proportional_spans(texts, task.piece.frames)], ""
             if not any(cues):
                 raise BadFileError("its captions have no times, which --decoder cues needs")
-            return [cue and Placement(cue) for cue in cues], "the caption has no times, which --decoder cues needs"
+            return [
+                Placement(cue) if cue else None for cue in cues
+            ], "the caption has no times, which --decoder cues needs"
         if self.options.decoder == "align" and sentences:
             alignment = align(evidence, texts, self.scorer.prior, cues=cues, fixed=task.fixed)
             return alignment.placements, "unsigned: no signing was found for this caption"

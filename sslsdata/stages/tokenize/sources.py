@@ -18,7 +18,6 @@ from sslsdata.segmentation.signs_rule import rule_tags
 from sslsdata.store.cache import Cache
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.keys import key_of
-from sslsdata.store.mapped import mapped
 from sslsdata.store.workspace import Workspace
 
 # From a pair and the features of each of its frames, a tag for each frame.
@@ -86,6 +85,6 @@ class ModelTags:
             raise BadFileError("it lacks the features that the tagger reads. Run `sslsdata extract-features`")
         key = key_of("tags", self._tagger.digest, entry.key)
         if (stored := self._cache.read(key)) is None:
-            self._cache.write(key, stored := self._tagger.tags(mapped(entry), piece.frames).tolist())
+            self._cache.write(key, stored := self._tagger.tags(entry.mapped(), piece.frames).tolist())
         whole = np.array(stored, np.int8)
         return lambda pair, frame_features: whole[pair.span_in(piece).start :][: len(frame_features)]

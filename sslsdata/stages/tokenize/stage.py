@@ -15,7 +15,6 @@ from sslsdata.stages.tokenize.sources import TagSource
 from sslsdata.store import shards
 from sslsdata.store.features import current_features
 from sslsdata.store.keys import key_of
-from sslsdata.store.mapped import mapped
 from sslsdata.store.rejected import describe_rejections, write_rejected
 from sslsdata.store.signs import Segments, forget_signs, tokens_folder, write_signs
 from sslsdata.store.workspace import Workspace
@@ -66,7 +65,7 @@ def _segment(
     try:
         if features is None:
             raise BadFileError("it has no features. Run `sslsdata extract-features`")
-        rows, tags_of = mapped(features), source.for_piece(piece)
+        rows, tags_of = features.mapped(), source.for_piece(piece)
     except BadFileError as error:
         yield from ((pair, str(error)) for pair in pairs)
         return
@@ -93,7 +92,7 @@ def _write_tokens(
         return {"text": pair.text, "source": pair.video, "split": pair.split, "made_from": made_from}
 
     def tokens(pair: Pair) -> np.ndarray:
-        rows, edges = mapped(features[pair.piece_id]), signs[pair.id].edges
+        rows, edges = features[pair.piece_id].mapped(), signs[pair.id].edges
         return segment_means(rows[nearest_rows(pair.span_in(pieces[pair.piece_id]), spec, len(rows))], edges - edges[0])
 
     folder, wanted = tokens_folder(workspace), {pair.id: about(pair) for pair in pairs}
