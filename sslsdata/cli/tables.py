@@ -32,7 +32,7 @@ def command(
 ) -> None:
     """Print the paper's Tables 2 to 6 and its beta sweep for this workspace's corpus, as Markdown.
 
-    It trains up to 19 models, all with the same settings and budget. Finished runs are not done again.
+    It trains 18 models, all with the same settings and budget. Finished runs are not done again.
     """
     from sslsdata.store.workspace import Workspace
 

@@ -85,14 +85,15 @@ def observe(
 
 
 def weigh(evidence: Evidence, weights: Weights) -> Evidence:
+    """A match head with no weight is left out altogether, and its durations with it."""
     per_step = evidence.stride / _FRAMES_PER_OBSERVATION
+    match = evidence.match if weights.match or weights.order else None
     return replace(
         evidence,
         start=weights.edge * evidence.start,
         end=weights.edge * evidence.end,
         pause=weights.pause * per_step * evidence.pause,
-        match=evidence.match
-        and replace(evidence.match, weight=weights.match * per_step, order_weight=weights.order * per_step),
+        match=match and replace(match, weight=weights.match * per_step, order_weight=weights.order * per_step),
     )
 
 

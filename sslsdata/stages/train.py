@@ -27,7 +27,13 @@ def train_network(workspace: Workspace, run: Run) -> Outcome:
         f"pair@75 {dev.pair_accuracy_75:.1f} (blind {blind.pair_accuracy_75:.1f}).",
         *places,
     )
-    return Outcome(lines, computed={"checkpoints": int(not was_done)})
+    warning = (
+        "On dev this model is no better than the blind baseline, so it probably needs more labelled video. "
+        "`sslsdata segment-corpus --checkpoint none` goes back to the built-in scorer."
+    )
+    return Outcome(
+        (*lines, warning) if dev.mean_iou <= blind.mean_iou else lines, computed={"checkpoints": int(not was_done)}
+    )
 
 
 def adopt_checkpoint(workspace: Workspace, run: RunFiles, out: str | None) -> list[str]:

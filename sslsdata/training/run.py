@@ -4,7 +4,7 @@ import csv
 import io
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from sslsdata.training.examples import Example
 from sslsdata.training.inputs import Inputs
 from sslsdata.training.loop import DivergedError, Trainer, new_network
 from sslsdata.training.options import TrainOptions
-from sslsdata.training.tuning import align_examples, judge, observe_examples, tune
+from sslsdata.training.tuning import observe_examples, rough_weights, tune
 
 # The other processes wait while the first judges the dev split.
 _LONGEST_WAIT = timedelta(hours=2)
@@ -133,7 +133,7 @@ def _train(run: Run, device: str, *, is_first: bool) -> None:
 def _close_epoch(run: Run, trainer: Trainer, losses: dict[str, float], curves: list[dict[str, float]]) -> None:
     checkpoint = trainer.checkpoint(run.train, run.prior)
     observed = observe_examples(checkpoint, run.dev, run.inputs)
-    dev = judge(run.dev, align_examples(run.dev, observed, checkpoint.weights, run.prior))
+    weights, dev = rough_weights(run.dev, observed, run.prior)
     row = {
         "epoch": trainer.epochs,
         "cpu_seconds": trainer.cpu_seconds,
@@ -143,7 +143,7 @@ def _close_epoch(run: Run, trainer: Trainer, losses: dict[str, float], curves: l
         "dev_mean_iou": dev.mean_iou,
     }
     if all(_merit(row) > _merit(earlier) for earlier in curves):
-        save_checkpoint(checkpoint, run.best_so_far)
+        save_checkpoint(replace(checkpoint, weights=weights), run.best_so_far)
     curves.append(row)
     write_curves(run.curves, curves)
     with replacing(run.state) as temporary:

@@ -20,6 +20,10 @@ _MAX_MOVES = 6
 _MAX_WEIGHT = 3.0
 # In mean IoU. A smaller gain is not worth leaving the default for.
 _LEAST_GAIN = 0.0005
+_CLEAR_LEAD_OVER_BLIND = 0.1
+# A network that has learnt a small corpus by heart is sure and wrong on new videos: its match head finds every caption
+# unsigned. Small moves from the default weights do not get out of that.
+_CAUTIOUS_WEIGHTS = (Weights(match=0.0, order=0.0), Weights(edge=0.1, pause=0.05, match=0.0, order=0.0))
 
 
 def observe_examples(checkpoint: Checkpoint, examples: Sequence[Example], inputs: Inputs) -> list[Evidence]:
@@ -65,12 +69,28 @@ def timed(text: str, span: Span, confidence: float | None = None) -> metrics.Tim
     return metrics.Timed(text, to_seconds(span.start), to_seconds(span.end), confidence)
 
 
+def rough_weights(
+    examples: Sequence[Example], observed: Sequence[Evidence], prior: Prior
+) -> tuple[Weights, metrics.Scores]:
+    """The default weights and their scores, unless cautious ones do better."""
+
+    def tried(weights: Weights) -> tuple[Weights, metrics.Scores]:
+        return weights, judge(examples, align_examples(examples, observed, weights, prior))
+
+    default = tried(Weights())
+    if default[1].mean_iou > judge_blind(examples).mean_iou + _CLEAR_LEAD_OVER_BLIND:
+        return default
+    return max([default, *map(tried, _CAUTIOUS_WEIGHTS)], key=lambda trial: trial[1].mean_iou)
+
+
 def tune(checkpoint: Checkpoint, examples: Sequence[Example], observed: Sequence[Evidence]) -> Checkpoint:
     """Moves one weight at a time for as long as the mean IoU gains, and then calibrates the confidence."""
     prior, weights = replace(checkpoint.prior, calibration=Calibration()), checkpoint.weights
     placements = align_examples(examples, observed, weights, prior)
     best = judge(examples, placements).mean_iou
-    for name in ("match", "order", "edge", "pause") if checkpoint.network.match else ("edge", "pause"):
+    for name in (
+        ("match", "order", "edge", "pause") if checkpoint.network.match and weights.match else ("edge", "pause")
+    ):
         before = weights
         for factor in (1 / _FACTOR, _FACTOR):
             for _ in range(_MAX_MOVES):

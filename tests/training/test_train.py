@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from sslsdata.models.checkpoints import load_checkpoint
+from sslsdata.models.matching import MatchHead
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
@@ -80,6 +81,14 @@ def test_an_untrained_model_does_not(work, tmp_path):
     train(work, epochs=1, **{"learning-rate": 0.0})
     accuracy, blind = accuracy_on_new_videos(tmp_path, trained(work), videos=12)
     assert accuracy < blind + 10
+
+
+def test_a_match_head_that_fails_on_dev_is_switched_off(work, monkeypatch):
+    # As after learning a small corpus by heart: any other sentence explains new signing far better than its own.
+    monkeypatch.setattr(MatchHead, "baselines", lambda head, steps: torch.full((len(steps), 11), 30.0))
+    train(work, epochs=1)
+    assert load_checkpoint(trained(work)).weights.match == 0
+    assert curves(work)[0]["dev_pair_50"] > 40
 
 
 def test_a_killed_run_resumes_to_the_same_checkpoint(work, tmp_path, monkeypatch):
