@@ -70,8 +70,8 @@ class Unlabelled:
     def label_with(self, model: Checkpoint, device: str) -> Labelling:
         return self._label(partial(self._score, model, device), model.prior)
 
-    def gain_of(self, model: Checkpoint, device: str) -> float:
-        """How much better the held-out captions fit in their real order than shuffled, in nats for each sentence.
+    def gain_of(self, model: Checkpoint, pieces: Sequence[Piece], device: str) -> float:
+        """How much better the captions fit in their real order than shuffled, in nats for each sentence.
 
         A model that knows only signers or topics gains nothing.
         """
@@ -85,10 +85,9 @@ class Unlabelled:
             return Task(piece, {}, evidence, model.prior)
 
         real, shuffled = (
-            sum(_for_each(explain_task, self.held_out, partial(pose, shuffled=each), "Judging"))
-            for each in (False, True)
+            sum(_for_each(explain_task, pieces, partial(pose, shuffled=each), "Judging")) for each in (False, True)
         )
-        return (real - shuffled) / max(count_sentences(self.held_out), 1)
+        return (real - shuffled) / max(count_sentences(pieces), 1)
 
     def _label(self, evidence_of: Callable[[Piece], Evidence], prior: Prior) -> Labelling:
         def pose(piece: Piece) -> Task:

@@ -22,7 +22,6 @@ from sslsdata.training.run import RunFiles, save_checkpoint, write_curves
 # no sentence, which includes signing without captions.
 _WEIGHTS = Weights(edge=0.5, pause=0.0, match=0.3, order=0.4)
 _SILENT = Weights(edge=0.0, pause=0.0, match=0.0, order=0.0)
-# A model is too sure of the videos whose alignment it has learnt.
 _CALIBRATION = Calibration(slope=0.8, bias=-0.2)
 LEAST_GAIN = 1.0
 _LEAST_TOTAL_GAIN = 50.0
@@ -64,15 +63,23 @@ def self_train(run: SelfTraining) -> None:
             trainer = Trainer(network, corpus.inputs, options, device=device)
         losses = trainer.train_epoch(examples * passes)
         model = replace(trainer.checkpoint(examples, labelling.prior), weights=_WEIGHTS, adds_to_builtin=True)
-        row = {"round": trainer.epochs, "held_out_gain": corpus.gain_of(model, device)}
+        row = {"round": trainer.epochs, "held_out_gain": corpus.gain_of(model, corpus.held_out, device)}
         _close_round(run, trainer, model, curves, row | {f"{name}_loss": loss for name, loss in losses.items()})
     best = load_checkpoint(run.best_so_far)
-    if _is_enough(max(row["held_out_gain"] for row in curves), corpus):
-        save_checkpoint(replace(best, prior=replace(best.prior, calibration=_CALIBRATION)), run.result)
-    else:
-        save_checkpoint(replace(best, weights=_SILENT), run.result)
+    save_checkpoint(_trusted_as_earned(best, max(row["held_out_gain"] for row in curves), corpus, device), run.result)
     run.state.unlink()
     run.best_so_far.unlink()
+
+
+def _trusted_as_earned(model: Checkpoint, held_out_gain: float, corpus: Unlabelled, device: str) -> Checkpoint:
+    """A model gains more on the videos that it has learnt by heart, so its log-odds shrink by that ratio."""
+    if not _is_enough(held_out_gain, corpus):
+        return replace(model, weights=_SILENT)
+    seen = corpus.train[:: max(count_sentences(corpus.train) // count_sentences(corpus.held_out), 1)]
+    earned = held_out_gain / max(corpus.gain_of(model, seen, device), held_out_gain)
+    return replace(
+        model, prior=replace(model.prior, calibration=replace(_CALIBRATION, slope=earned * _CALIBRATION.slope))
+    )
 
 
 def _is_enough(gain: float, corpus: Unlabelled) -> bool:
