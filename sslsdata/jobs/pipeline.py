@@ -107,5 +107,5 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(str(error)) from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(
-            f"{path} is not valid TOML: {error}. Put a path with backslashes in 'single quotes'."
+            f"{path} is not valid TOML: {error}. If that is a path with backslashes, put it in 'single quotes'."
         ) from None

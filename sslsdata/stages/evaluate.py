@@ -128,7 +128,10 @@ def _read_truth(path: Path, videos: set[str]) -> dict[str, list[Timed]]:
     try:
         for row in read_table(path, required=_COLUMNS):
             name = _plain(row["video"]).replace("\\", "/")
-            sentences = truth.setdefault(known.get(name) or known.get(name.rpartition(".")[0], name), [])
+            name = known.get(name) or known.get(name.rpartition(".")[0], name)
+            if name not in videos and not row["text"]:  # A total or a note below the table.
+                continue
+            sentences = truth.setdefault(name, [])
             if row["start"] or row["end"]:
                 sentences.append(Timed(_plain(row["text"]), row.seconds("start"), row.seconds("end")))
                 if sentences[-1].end <= sentences[-1].start:

@@ -23,7 +23,9 @@ def test_the_blind_decoder_equals_the_blind_baseline(work, tmp_path):
 
 
 def test_a_table_from_a_spreadsheet_scores_the_same(work, tmp_path):
-    saved = "My truth;;;\r\nVideo;Start;End;Text\r\na.mp4;0,0;2,0;aaaa\r\n;;;\r\na.mp4;00:00:02;6;bbbb \r\n"
+    saved = (
+        "My truth;;;\r\nVideo;Start;End;Text\r\na.mp4;0,0;2,0;aaaa\r\n;;;\r\na.mp4;00:00:02;6;bbbb \r\nTotal;2;8;\r\n"
+    )
     (tmp_path / "saved.csv").write_bytes(saved.encode("utf-8-sig"))
     assert (
         evaluation(work, "--truth", tmp_path / "saved.csv")["pairs"]
