@@ -130,5 +130,6 @@ def _heads(architecture: Architecture) -> nn.ModuleList:
 
 def _normalise_over_time(steps: Tensor, mask: Tensor) -> Tensor:
     shares = (mask / mask.sum(1, keepdim=True))[:, None]
-    centred = steps - shares @ steps
+    # Padding is no part of the variance, so dividing by that would make it grow without bound.
+    centred = (steps - shares @ steps) * mask[..., None]
     return centred * (shares @ centred.square() + 1e-5).rsqrt()

@@ -46,6 +46,13 @@ def test_a_piece_scores_the_same_alone_and_in_a_padded_batch(model, changes):
     torch.testing.assert_close(alone.words.mixtures, together.words.mixtures[-5:])
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_padding_stays_tame_beside_a_piece_that_hardly_varies(model):
+    network = network_of(model, layers=10, match_head=False)
+    stages = run(network, (piece(30)[0], []), (np.ones((1, 5), "f4"), [])).stages
+    assert torch.stack(stages).abs().max() < 100
+
+
 def test_only_the_decoder_reads_the_text():
     network, (steps, tokens) = network_of(), piece(9, 3, 2)
     encoder, decoder = run(network, (steps, tokens)).stages
