@@ -98,7 +98,7 @@ def fit_cue_errors(runs: list[np.ndarray]) -> CueErrors:
     ends, next_starts = np.concatenate([np.stack([each[:-1, 1], each[1:, 0]], axis=1) for each in strays]).T
     widening = np.sqrt(1 + spearmanr(ends, next_starts).statistic)
     start, end = widening * np.median(np.abs(np.concatenate(strays)), axis=0) / MEDIAN_ABSOLUTE_DEVIATION
-    return CueErrors(start_spread_frames=float(start), end_spread_frames=float(end), length_weight=0.0)
+    return CueErrors(start_spread_frames=float(start), end_spread_frames=float(end))
 
 
 def other_corpora(data: Path) -> dict[str, Durations]:

@@ -114,7 +114,7 @@ def load_checkpoint(source: str | Path) -> Checkpoint:
             prior=Prior.from_dict(description["prior"]),
             window_frames=description["window_frames"],
             weights=Weights(**description["weights"]),
-            adds_to_builtin=description.get("adds_to_builtin", False),
+            adds_to_builtin=description["adds_to_builtin"],
             digest=digest,
         )
     except (KeyError, TypeError, RuntimeError) as error:

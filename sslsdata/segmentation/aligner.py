@@ -87,12 +87,6 @@ def _pose(
     expected = prior.durations.expected_frames(lengths)
     if evidence.match:
         expected *= (evidence.match.expected_frames / expected) ** _LEARNT_DURATION_WEIGHT
-    cued = np.array([cue is not None for cue in cues])
-    if cued.any():
-        cue_frames = np.array([max(cue.length, 1) for cue in cues if cue])
-        # The ratio says which sentences are slower than their text suggests. The pace of the whole is estimated later.
-        ratios = cue_frames / expected[cued]
-        expected[cued] *= (ratios / np.median(ratios)) ** prior.cues.length_weight
     return Problem(evidence, prior, expected, prior.durations.spreads(lengths), cues, fixed)
 
 

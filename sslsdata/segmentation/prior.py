@@ -54,7 +54,6 @@ class CueErrors:
     start_spread_frames: float = 25.0
     end_spread_frames: float = 25.0
     lag_spread_frames: float = 50.0
-    length_weight: float = 0.3
 
 
 @dataclass(frozen=True)

@@ -167,7 +167,9 @@ def test_captions_that_cannot_fit_are_refused():
 
 def test_skewed_durations_do_not_inflate_the_pace():
     durations = replace(PRIOR.durations, spread=0.5, spread_exponent=0.0)
-    noise = 0.5 * np.random.default_rng(0).standard_t(5, 300).clip(-3, 3)
-    frames = int(np.sum(durations.frames_at_reference * np.exp(noise)))
+    noise = 0.5 * np.random.default_rng(0).standard_t(5, 300).clip(-3.2, 3.2)
+    pauses = PRIOR.between
+    mean_pause = pauses.short_share * pauses.short_frames + pauses.long_share * pauses.long_frames
+    frames = int(np.sum(durations.frames_at_reference * np.exp(noise) + mean_pause))
     alignment = align(no_evidence(frames, 12), ["x" * 80] * 300, replace(PRIOR, durations=durations))
     assert alignment.habits.pace == pytest.approx(1, abs=0.1)
