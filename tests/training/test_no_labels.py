@@ -1,6 +1,7 @@
 """`train --no-labels` on a made-up sign language."""
 
 import csv
+import json
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,24 @@ def test_a_long_video_with_mismatched_captions_stays_aligned(learnt, tmp_path, b
     scores = evaluation(work, "--truth", truth)
     assert scores["pairs"]["pair_accuracy_50"] > 80 > 40 > scores["blind"]["pair_accuracy_50"]
     assert never_signed not in [pair["text"] for pair in rows(work) if pair["confidence"] > 0.5]
+
+
+def test_a_correction_survives_a_change_of_checkpoint(learnt, tmp_path, bert):
+    write_toy_corpus(tmp_path / "new", videos=1, seed=2)
+    work = build(tmp_path / "new", tmp_path / "work", bert)
+    cut(None, work)
+    before = rows(work)
+    decision = {"video": "v0", "text": before[0]["text"], "verdict": "moved", "start": 0.2, "end": 0.6}
+    (tmp_path / "review.json").write_text(
+        json.dumps({"sslsdata": "review", "format_version": 1, "decisions": [decision]})
+    )
+    sslsdata("import-corrections", tmp_path / "review.json", "-w", work)
+    corrected = rows(work)
+
+    cut(None, work, "--checkpoint", checkpoint_of(learnt[0]))
+
+    assert rows(work)[0] == corrected[0] == before[0] | {"start": 0.2, "end": 0.6, "confidence": 1.0, "corrected": True}
+    assert rows(work)[1:] != corrected[1:]
 
 
 @pytest.mark.parametrize("videos", [1, 30])
