@@ -1,7 +1,7 @@
 """What the stages pass to each other. Time is half-open integer frames on one 25 fps clock."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -113,6 +113,14 @@ class Piece:
         return sum(clip.span.length for clip in self.clips)
 
     @property
+    def texts(self) -> list[str]:
+        return [sentence.text for sentence in self.sentences]
+
+    @property
+    def cues(self) -> list[Span | None]:
+        return [sentence.cue for sentence in self.sentences]
+
+    @property
     def offset(self) -> int:
         """The frame of `video` at which this piece starts."""
         return self.clips[0].span.start
@@ -127,6 +135,10 @@ class Piece:
 
     def without_labels(self) -> "Piece":
         return replace(self, sentences=tuple(replace(sentence, label=None) for sentence in self.sentences))
+
+
+def count_sentences(pieces: Iterable[Piece]) -> int:
+    return sum(len(piece.sentences) for piece in pieces)
 
 
 def clips_within(clips: tuple[Clip, ...], span: Span) -> Iterator[Clip]:

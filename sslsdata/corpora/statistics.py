@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sslsdata.corpora.corpus import Corpus
-from sslsdata.records import SPLITS, to_seconds
+from sslsdata.records import SPLITS, count_sentences, to_seconds
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ def table_one(corpus: Corpus) -> list[SplitStatistics]:
     table = []
     for split in SPLITS:
         pieces = [piece for piece in corpus.pieces if piece.split == split]
-        sentences = sum(len(piece.sentences) for piece in pieces)
+        sentences = count_sentences(pieces)
         hours = to_seconds(sum(piece.frames for piece in pieces)) / 3600 if lengths_known else None
         table.append(SplitStatistics(split, len(pieces), sentences, sentences / len(pieces) if pieces else 0.0, hours))
     return table

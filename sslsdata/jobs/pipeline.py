@@ -1,16 +1,15 @@
 """`run`: carries out a pipeline file, whose tables are the commands and whose keys are their options."""
 
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sslsdata.captions.tables import read_text
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import UsageError
 from sslsdata.jobs.build import build_benchmark, corpus_to_cut
 from sslsdata.jobs.segment import segment_corpus
 from sslsdata.jobs.tokenize import TokenizeOptions, tokenize_signs
+from sslsdata.jobs.toml_files import read_toml, read_train_table
 from sslsdata.outcome import Outcome
 from sslsdata.runner.workers import Workers
 from sslsdata.stages.build.options import BuildOptions
@@ -46,7 +45,7 @@ class Pipeline:
 
 def read_pipeline(path: Path) -> Pipeline:
     """Checks the whole file, so that a slip in its last table does not show only after a day's work."""
-    tables = _read_toml(path)
+    tables = read_toml(path)
     if isinstance(tables.get("train"), dict):
         tables["train"] = with_defaults(tables["train"])
     pipeline = from_table(Pipeline, tables, str(path))
@@ -57,10 +56,9 @@ def read_pipeline(path: Path) -> Pipeline:
 
 def read_train_options(path: Path | None, given: Mapping[str, Any]) -> TrainOptions:
     """The `[train]` table of a pipeline file, if one is named, under the options of the command line."""
-    if path and not read_pipeline(path).train:
-        raise UsageError(f"{path} has no [train] table.")
-    table = _read_toml(path)["train"] if path else {}
-    return from_table(TrainOptions, with_defaults({**table, **given}), "train")
+    if path:
+        read_pipeline(path)  # A slip in any of its tables is an error.
+    return from_table(TrainOptions, with_defaults({**read_train_table(path), **given}), "train")
 
 
 def with_places(pipeline: Pipeline, *, root: Path | None, features: Path | None) -> Pipeline:
@@ -98,14 +96,3 @@ def run_pipeline(workspace: Workspace, pipeline: Pipeline, workers: Workers) -> 
         yield "tokenize-signs", tokenize_signs(workspace, pipeline.tokenize_signs, workers)
     if pipeline.export:
         yield "export", export_pairs(workspace, pipeline.export, replace(workers, gpus=0))
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
-    except BadFileError as error:
-        raise UsageError(str(error)) from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(
-            f"{path} is not valid TOML: {error}. If that is a path with backslashes, put it in 'single quotes'."
-        ) from None

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.models.checkpoints import FORMAT_VERSION, load_checkpoint
 from sslsdata.outcome import Outcome, counted
-from sslsdata.records import Piece, Span, to_seconds
+from sslsdata.records import Piece, Span, count_sentences, to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.builtin import builtin_digest, builtin_prior
 from sslsdata.segmentation.placement import require_room
@@ -71,7 +71,7 @@ def _known_spans(piece: Piece, corrected: Mapping[int, Span | None], options: Tr
 def _can_teach(piece: Piece) -> bool:
     """A benchmark's test split stays unseen, so that its scores mean the same as after training with labels."""
     try:
-        require_room([sentence.text for sentence in piece.sentences], piece.frames)
+        require_room(piece.texts, piece.frames)
     except BadFileError:
         return False
     return bool(piece.sentences) and not (piece.split == "test" and piece.is_labelled)
@@ -79,7 +79,7 @@ def _can_teach(piece: Piece) -> bool:
 
 def _hold_out(pieces: Sequence[Piece], known: Mapping[str, Mapping[int, Span]]) -> tuple[list[Piece], list[Piece]]:
     """Whole videos, the dev split first and those with known spans last, until they hold enough sentences."""
-    total, (least, most) = sum(len(piece.sentences) for piece in pieces), _HELD_OUT_SENTENCES
+    total, (least, most) = count_sentences(pieces), _HELD_OUT_SENTENCES
     wanted = min(max(_HELD_OUT_SHARE * total, least), most, total / 3)
     ranked = sorted(pieces, key=lambda piece: (bool(known[piece.piece_id]), piece.split != "dev", key_of(piece.video)))
     held, count = set(), 0

@@ -7,7 +7,7 @@ from pathlib import Path
 from sslsdata.errors import SslsdataError
 from sslsdata.jobs.summary import describe_waiting_corrections
 from sslsdata.outcome import counted
-from sslsdata.records import FeatureSpec, Piece, Rejection
+from sslsdata.records import FeatureSpec, Piece, Rejection, count_sentences
 from sslsdata.runner.workers import Workers
 from sslsdata.stages.build.options import BuildOptions
 from sslsdata.stages.build.stage import read_corpus
@@ -62,7 +62,7 @@ def _describe(stage: _Stage, rejections: Sequence[Rejection]) -> Iterator[str]:
 
 
 def _corpus(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece]) -> _Stage:
-    sentences = counted(sum(len(piece.sentences) for piece in pieces), "sentence")
+    sentences = counted(count_sentences(pieces), "sentence")
     made = f"{counted(len(pieces), 'piece')} and {sentences} ({options.corpus}, from {options.root})"
     command = "build-benchmark" if workspace.recall("benchmark", BuildOptions) else "segment-corpus"
     try:

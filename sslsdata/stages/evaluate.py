@@ -74,10 +74,8 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
         if units.get(pair.piece_id) in truth:
             predicted[units[pair.piece_id]].append(Timed(_plain(pair.text), pair.start, pair.end, pair.confidence))
             corrected += pair.corrected
-    blind = _timed(
-        chosen, unit, lambda piece: proportional_spans([each.text for each in piece.sentences], piece.frames)
-    )
-    cues = _timed(chosen, unit, lambda piece: [sentence.cue for sentence in piece.sentences])
+    blind = _timed(chosen, unit, lambda piece: proportional_spans(piece.texts, piece.frames))
+    cues = _timed(chosen, unit, lambda piece: piece.cues)
 
     def scored(spans: Mapping[str, Sequence[Timed]]) -> Scores:
         return score([Comparison(spans.get(name, ()), true) for name, true in truth.items()])

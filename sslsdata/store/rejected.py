@@ -33,8 +33,8 @@ def write_rejected(workspace: Workspace, stage: str, rejections: Iterable[Reject
 
 
 def reject_piece(piece: Piece, reason: str, *, failed: bool = True) -> list[Rejection]:
-    texts: list[str | None] = [sentence.text for sentence in piece.sentences]
-    return [Rejection(piece.video, text, reason, failed) for text in texts or [None]]
+    texts: Sequence[str | None] = piece.texts or [None]
+    return [Rejection(piece.video, text, reason, failed) for text in texts]
 
 
 def group_rejections(rejections: Sequence[Rejection]) -> list[list[Rejection]]:

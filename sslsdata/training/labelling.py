@@ -12,7 +12,7 @@ from sslsdata.errors import SslsdataError
 from sslsdata.models.checkpoints import Checkpoint
 from sslsdata.models.scoring import score
 from sslsdata.progress import track
-from sslsdata.records import FRAMES_PER_SECOND, Piece, Span
+from sslsdata.records import FRAMES_PER_SECOND, Piece, Span, count_sentences
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Failure, Seat, Workers
 from sslsdata.segmentation.evidence import Evidence, combined, no_evidence
@@ -102,13 +102,9 @@ class Unlabelled:
         return Labelling(examples, refit(self.prior, examples, alignments))
 
     def _score(self, model: Checkpoint, device: str, piece: Piece) -> Evidence:
-        texts, cues = [sentence.text for sentence in piece.sentences], [sentence.cue for sentence in piece.sentences]
+        texts, cues = piece.texts, piece.cues
         tokens = self.inputs.sentence_tokens(texts)
         return score(model, self.inputs.features(piece), piece.frames, texts, tokens, cues=cues, device=device)
-
-
-def count_sentences(pieces: Sequence[Piece]) -> int:
-    return sum(len(piece.sentences) for piece in pieces)
 
 
 def _for_each(

@@ -28,13 +28,11 @@ class Task:
 
 
 def align_task(task: Task, seat: Seat) -> Alignment:
-    texts, cues = _captions(task.piece)
-    return align(task.evidence, texts, task.prior, cues=cues, fixed=task.known)
+    return align(task.evidence, task.piece.texts, task.prior, cues=task.piece.cues, fixed=task.known)
 
 
 def explain_task(task: Task, seat: Seat) -> float:
-    texts, cues = _captions(task.piece)
-    return log_likelihood(task.evidence, texts, task.prior, cues=cues)
+    return log_likelihood(task.evidence, task.piece.texts, task.prior, cues=task.piece.cues)
 
 
 def example_from(piece: Piece, known: Mapping[int, Span], alignment: Alignment) -> Example:
@@ -64,7 +62,3 @@ def refit(base: Prior, examples: Sequence[Example], alignments: Sequence[Alignme
         unsigned=min(max(sum(each.unsigned for each in alignments) / sentences, least), most),
         uncaptioned=min(max(sum(each.uncaptioned for each in alignments) / sentences, least), most),
     )
-
-
-def _captions(piece: Piece) -> tuple[list[str], list[Span | None]]:
-    return [sentence.text for sentence in piece.sentences], [sentence.cue for sentence in piece.sentences]

@@ -71,7 +71,7 @@ def summarise(pieces: Sequence[Piece], inputs: Inputs, fine_stride: int) -> Summ
         return pool(inputs.features(piece), inputs.spec, np.arange(0, piece.frames + stride, stride))
 
     def sentences(piece: Piece) -> np.ndarray:
-        tokens = inputs.sentence_tokens([sentence.text for sentence in piece.sentences])
+        tokens = inputs.sentence_tokens(piece.texts)
         return np.stack([vectors.mean(axis=0, dtype=np.float32) for vectors in tokens])
 
     return Summary(stride, _whitened(pieces, steps), _whitened(pieces, sentences))

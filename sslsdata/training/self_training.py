@@ -10,10 +10,11 @@ import numpy as np
 import torch
 
 from sslsdata.models.checkpoints import Checkpoint, Weights, load_checkpoint
+from sslsdata.records import count_sentences
 from sslsdata.runner.workers import count_gpus
 from sslsdata.segmentation.prior import Calibration, Prior
 from sslsdata.store.files import remove_partials, replacing
-from sslsdata.training.labelling import Unlabelled, count_sentences
+from sslsdata.training.labelling import Unlabelled
 from sslsdata.training.loop import Trainer, new_network
 from sslsdata.training.options import TrainOptions
 from sslsdata.training.run import RunFiles, save_checkpoint, write_curves

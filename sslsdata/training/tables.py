@@ -121,7 +121,7 @@ def _decoder(placement: str, *, uses_count: bool) -> str:
 def _compare_segopt(
     checkpoint: Checkpoint, example: Example, evidence: Evidence, placement: str, *, uses_count: bool
 ) -> metrics.Comparison:
-    texts, truth = [sentence.text for sentence in example.piece.sentences], example.timed_text
+    texts, truth = example.piece.texts, example.timed_text
     spans = segopt(evidence, len(texts) if uses_count else None, placement=placement, scheme=checkpoint.label_scheme)
     # Too few or too many segments still count for F1 and SER, but give no pairs.
     paired = texts if len(spans) == len(texts) else [""] * len(spans)

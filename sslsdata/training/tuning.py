@@ -29,10 +29,12 @@ _CAUTIOUS_WEIGHTS = (Weights(match=0.0, order=0.0), Weights(edge=0.1, pause=0.05
 def observe_examples(checkpoint: Checkpoint, examples: Sequence[Example], inputs: Inputs) -> list[Evidence]:
     device, observed = str(checkpoint.network.device), []
     for example in examples:
-        piece, texts = example.piece, _texts(example)
+        piece, texts = example.piece, example.piece.texts
         tokens = inputs.sentence_tokens(texts) if checkpoint.text_model else []
         observed.append(
-            observe(checkpoint, inputs.features(piece), piece.frames, texts, tokens, cues=_cues(example), device=device)
+            observe(
+                checkpoint, inputs.features(piece), piece.frames, texts, tokens, cues=example.piece.cues, device=device
+            )
         )
     return observed
 
@@ -41,7 +43,7 @@ def align_examples(
     examples: Sequence[Example], observed: Sequence[Evidence], weights: Weights, prior: Prior
 ) -> list[list[Placement | None]]:
     return [
-        align(weigh(evidence, weights), _texts(example), prior, cues=_cues(example)).placements
+        align(weigh(evidence, weights), example.piece.texts, prior, cues=example.piece.cues).placements
         for example, evidence in zip(examples, observed, strict=True)
     ]
 
@@ -51,14 +53,14 @@ def judge(examples: Sequence[Example], placements: Sequence[Sequence[Placement |
 
 
 def judge_blind(examples: Sequence[Example]) -> metrics.Scores:
-    spans = [proportional_spans(_texts(example), example.piece.frames) for example in examples]
+    spans = [proportional_spans(example.piece.texts, example.piece.frames) for example in examples]
     return judge(examples, [list(map(Placement, of_piece)) for of_piece in spans])
 
 
 def compare(example: Example, placements: Sequence[Placement | None]) -> metrics.Comparison:
     predicted = [
         timed(text, placement.span, placement.confidence)
-        for text, placement in zip(_texts(example), placements, strict=True)
+        for text, placement in zip(example.piece.texts, placements, strict=True)
         if placement
     ]
     truth = example.timed_text
@@ -109,11 +111,3 @@ def tune(checkpoint: Checkpoint, examples: Sequence[Example], observed: Sequence
     ]
     calibration = fit_calibration([chance for chance, _ in judged], [is_right for _, is_right in judged])
     return replace(checkpoint, weights=weights, prior=replace(prior, calibration=calibration))
-
-
-def _texts(example: Example) -> list[str]:
-    return [sentence.text for sentence in example.piece.sentences]
-
-
-def _cues(example: Example) -> list[Span | None]:
-    return [sentence.cue for sentence in example.piece.sentences]

@@ -9,7 +9,6 @@ import av
 from sslsdata.errors import BadFileError
 
 _DECODERS = {".png": "png", ".jpg": "mjpeg", ".jpeg": "mjpeg"}
-PICTURE_SUFFIXES = frozenset(_DECODERS)
 
 
 def list_pictures(folder: Path) -> list[Path]:

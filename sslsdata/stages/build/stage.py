@@ -16,7 +16,7 @@ from sslsdata.corpora.statistics import table_one
 from sslsdata.errors import UsageError
 from sslsdata.outcome import Outcome, counted
 from sslsdata.progress import track
-from sslsdata.records import Piece
+from sslsdata.records import Piece, count_sentences
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.stages.build.options import BuildOptions
@@ -57,7 +57,7 @@ def describe_corpus(corpus: Corpus, options: BuildOptions) -> list[str]:
     for row in table_one(corpus):
         hours = "-" if row.hours is None else f"{row.hours:.1f}"
         lines.append(f"{row.split:<6}{row.pieces:>9,}{row.sentences:>11,}{row.mean_sentences:>11.2f}{hours:>8}")
-    kept = sum(len(piece.sentences) for piece in corpus.pieces)
+    kept = count_sentences(corpus.pieces)
     total = kept + sum(row.text is not None for row in corpus.rejected)
     lines.append(f"{kept:,} of {counted(total, 'sentence')} are in {counted(len(corpus.pieces), 'piece')}.")
     lines += describe_rejections(corpus.rejected)

@@ -64,7 +64,7 @@ class Cutter:
     def __call__(self, task: Task, seat: Seat) -> Cuts:
         piece, evidence, was_scored = task.piece, None, False
         if self.options.decoder != "cues":
-            require_room([sentence.text for sentence in piece.sentences], piece.frames)
+            require_room(piece.texts, piece.frames)
         if self.options.needs_evidence:
             evidence, was_scored = evidence_of(self.workspace, self.scorer, piece, task.features, seat)
         placements, reason = self._decode(task, evidence)
