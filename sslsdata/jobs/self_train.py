@@ -44,6 +44,11 @@ def train_without_labels(workspace: Workspace, options: TrainOptions) -> Outcome
     assert inputs.text_model
     embedded = embed_texts(workspace, inputs.text_model, (each.text for piece in pieces for each in piece.sentences))
     pieces, builtin = builtin_scores(workspace, pieces, Workers())
+    if not pieces:
+        raise UsageError(
+            "None of the videos can be read, and --no-labels starts from their motion. "
+            "If they have moved, run `sslsdata build-benchmark` with their new place."
+        )
     train, held_out = _hold_out(pieces, known)
 
     settings = replace(options, init=start.digest if start else None, out=None, gpus=None)

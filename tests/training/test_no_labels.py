@@ -15,7 +15,7 @@ from sslsdata.segmentation.placement import Placement
 from sslsdata.store.workspace import Workspace
 from sslsdata.training.loop import Trainer
 from sslsdata.training.pseudo_labels import example_from
-from tests.commands import cut, evaluation, rows, sslsdata
+from tests.commands import add_video, cut, evaluation, rows, sslsdata
 from tests.toy_signing import write_toy_corpus
 
 RECIPE = "[train]\nno-labels = true\nwidth = 16\nlayers = 2\nstride = 2\nlearning-rate = 0.01\ngpus = 0\n"
@@ -99,6 +99,15 @@ def test_where_nothing_can_be_learnt_it_says_so_and_cuts_as_the_built_in_scorer(
     assert "learnt little" in train(work, "--epochs", 2)
     assert "learnt little" in cut(None, work)
     assert rows(work) == built_in
+
+
+def test_videos_that_are_gone_are_explained(tmp_path, bert):
+    video, work = add_video(tmp_path / "videos", "a"), tmp_path / "work"
+    sslsdata("build-benchmark", "folder", video.parent, "-w", work)
+    sslsdata("extract-features", "--backbone", "motion", "-w", work)
+    sslsdata("embed-captions", "--model", bert, "-w", work)
+    video.unlink()
+    assert "None of the videos can be read" in train(work, status=2)
 
 
 def test_labels_are_read_only_when_they_are_mixed_in(work, monkeypatch):
