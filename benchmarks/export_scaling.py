@@ -18,11 +18,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from sslsdata.export.formats import FORMATS
+from sslsdata.export.formats.table import FORMATS
+from sslsdata.export.stage import ExportOptions, export_pairs
 from sslsdata.records import Clip, FeatureSpec, File, Pair, Piece, Sentence, Span
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.labels import LabelScheme
-from sslsdata.stages.export import ExportOptions, export_pairs
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.keys import digest_of, pair_id
 from sslsdata.store.pairs import Provenance, write_pairs
@@ -62,7 +62,7 @@ def prepare(root, count):
 
 
 def measure(root, kind):
-    import_module(f"sslsdata.export.{kind}")
+    import_module(f"sslsdata.export.formats.{kind}")
     out, began = root.with_name("out"), os.times()
     export_pairs(Workspace.at(root), ExportOptions(kind, out), Workers(1))
     ended = os.times()

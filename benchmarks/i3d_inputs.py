@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import torch
 from i3d_plain import plain_i3d
 
-from sslsdata.models.backbones.backbone import choose_backbone
-from sslsdata.models.backbones.device import open_device
-from sslsdata.models.backbones.i3d import window_features
-from sslsdata.models.backbones.preprocessing import I3D_PREPROCESSING, PLAIN
+from sslsdata.backbones.backbone import choose_backbone
+from sslsdata.backbones.device import open_device
+from sslsdata.backbones.i3d import window_features
+from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, PLAIN
 from sslsdata.records import Clip, File, Span, clips_within
 from sslsdata.video.probe import probe
 

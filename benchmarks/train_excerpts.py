@@ -12,18 +12,18 @@ from pathlib import Path
 
 import numpy as np
 
-from sslsdata.jobs.build import build_benchmark
-from sslsdata.jobs.segment import segment_corpus
-from sslsdata.jobs.train import train_model
+from sslsdata.pipeline.build import build_benchmark
+from sslsdata.pipeline.segment import segment_corpus
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.labels import LabelScheme
-from sslsdata.stages.build.options import BuildOptions
-from sslsdata.stages.extract import ExtractOptions, extract_features
+from sslsdata.stages.extract.stage import ExtractOptions, extract_features
+from sslsdata.stages.ingest.options import BuildOptions
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.pairs import read_pairs
 from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.training.options import TrainOptions
+from sslsdata.training.train import train_model
 
 FOLDS, DEV_RECORDINGS = 3, 2
 DECODERS = {"blind": "proportional", "SignBD, SegOpt": "segopt", "SignBD, aligner": "align"}

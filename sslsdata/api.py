@@ -10,10 +10,10 @@ import pandas as pd
 
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.export.selection import Filters, select_pairs
-from sslsdata.jobs.build import corpus_to_cut
-from sslsdata.jobs.segment import checkpoint_to_use, segment_corpus
+from sslsdata.pipeline.build import corpus_to_cut
+from sslsdata.pipeline.segment import checkpoint_to_use, segment_corpus
 from sslsdata.runner.workers import Workers, count_gpus
-from sslsdata.stages.build.options import BuildOptions
+from sslsdata.stages.ingest.options import BuildOptions
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.options import from_table
 from sslsdata.store.pairs import pairs_path, read_pairs

@@ -32,10 +32,10 @@ def command(workspace_path: Path, dry_run: bool, processes: int | None, **option
 
     ROOT is the corpus as its makers distribute it, or for `folder` your own videos. It defaults to the current folder.
     """
-    from sslsdata.jobs.build import build_benchmark
+    from sslsdata.pipeline.build import build_benchmark
     from sslsdata.runner.workers import Workers
-    from sslsdata.stages.build.options import BuildOptions
-    from sslsdata.stages.build.stage import count_corpus
+    from sslsdata.stages.ingest.options import BuildOptions
+    from sslsdata.stages.ingest.stage import count_corpus
     from sslsdata.store.workspace import Workspace
 
     build, workers = BuildOptions(**given(options)), Workers(processes)

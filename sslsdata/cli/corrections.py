@@ -30,9 +30,9 @@ def command(workspace_path: Path, processes: int | None, gpus: int | None, ray: 
     if not (options["path"] or options["take_back"] or options["same_times"]):
         raise click.UsageError("Give PATH: a file saved from report.html, an ELAN file, or a folder of them.")
 
-    from sslsdata.jobs.corrections import import_corrections
+    from sslsdata.corrections.record import CorrectionOptions
+    from sslsdata.pipeline.corrections import import_corrections
     from sslsdata.runner.workers import choose_workers
-    from sslsdata.stages.corrections.stage import CorrectionOptions
     from sslsdata.store.workspace import Workspace
 
     with Workspace.at(workspace_path).locked() as workspace:

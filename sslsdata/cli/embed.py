@@ -15,7 +15,7 @@ from sslsdata.models.architecture import DEFAULT_TEXT_MODEL
 @workspace_option
 def command(model: str | None, workspace_path: Path) -> None:
     """Store BERT's token vectors for every caption."""
-    from sslsdata.stages.embed import embed_captions
+    from sslsdata.stages.embed.stage import embed_captions
     from sslsdata.store.workspace import Workspace
 
     with Workspace.at(workspace_path).locked() as workspace:

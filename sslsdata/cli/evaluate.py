@@ -20,8 +20,8 @@ from sslsdata.outcome import Outcome
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(workspace_path: Path, as_json: bool, **options: Any) -> None:
     """Score the pairs against true times, beside the blind baseline, and add the result to the report."""
-    from sslsdata.stages.evaluate import EvaluateOptions, describe_evaluation, evaluate_pairs
-    from sslsdata.stages.report import write_report
+    from sslsdata.report.write import write_report
+    from sslsdata.stages.evaluate.stage import EvaluateOptions, describe_evaluation, evaluate_pairs
     from sslsdata.store.workspace import Workspace
 
     with Workspace.at(workspace_path).locked() as workspace:

@@ -4,7 +4,7 @@ from typing import Any, get_args
 import click
 
 from sslsdata.cli.common import PATH, finish, processes_option, workspace_option
-from sslsdata.export.formats import FormatName
+from sslsdata.export.formats.table import FormatName
 
 
 @click.command("export", short_help="Write the pairs for a trainer, as subtitles, or for ELAN.")
@@ -48,8 +48,8 @@ def command(workspace_path: Path, processes: int | None, **options: Any) -> None
 
     OUT is new, empty or an earlier export, which is replaced. Files that you added or edited are never lost.
     """
+    from sslsdata.export.stage import ExportOptions, export_pairs
     from sslsdata.runner.workers import Workers
-    from sslsdata.stages.export import ExportOptions, export_pairs
     from sslsdata.store.workspace import Workspace
 
     with Workspace.at(workspace_path).locked() as workspace:

@@ -52,7 +52,7 @@ def command(workspace_path: Path, processes: int | None, gpus: int | None, ray: 
     Features that are already stored are kept, so a stopped run goes on where it was.
     """
     from sslsdata.runner.workers import choose_workers
-    from sslsdata.stages.extract import ExtractOptions, extract_features
+    from sslsdata.stages.extract.stage import ExtractOptions, extract_features
     from sslsdata.store.workspace import Workspace
 
     workers = choose_workers(processes=processes, gpus=gpus, ray=ray)

@@ -25,7 +25,7 @@ def command(
 
     ROOT is the corpus, if it is not where the file says.
     """
-    from sslsdata.jobs.pipeline import read_pipeline, run_pipeline, with_places
+    from sslsdata.pipeline.run import read_pipeline, run_pipeline, with_places
     from sslsdata.runner.workers import choose_workers
     from sslsdata.store.workspace import Workspace
 

@@ -36,8 +36,8 @@ def command(
     VIDEOS is a folder or one file. Without it, the workspace's corpus is read again as it was last time.
     A second run does only what has changed.
     """
-    from sslsdata.jobs.build import corpus_to_cut
-    from sslsdata.jobs.segment import checkpoint_to_use, segment_corpus
+    from sslsdata.pipeline.build import corpus_to_cut
+    from sslsdata.pipeline.segment import checkpoint_to_use, segment_corpus
     from sslsdata.runner.workers import choose_workers
     from sslsdata.stages.segment.options import SegmentOptions
     from sslsdata.store.workspace import Workspace

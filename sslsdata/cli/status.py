@@ -10,7 +10,7 @@ from sslsdata.outcome import Outcome
 @workspace_option
 def command(workspace_path: Path) -> None:
     """Show what is done, stale or failed, and why."""
-    from sslsdata.jobs.status import describe_status
+    from sslsdata.pipeline.status import describe_status
     from sslsdata.store.workspace import Workspace
 
     finish(Outcome(tuple(describe_status(Workspace.at(workspace_path)))))

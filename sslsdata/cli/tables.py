@@ -38,7 +38,7 @@ def command(
 
     options = train_options(config, given)
     with Workspace.at(workspace_path).locked() as workspace:
-        from sslsdata.jobs.tables import make_tables
+        from sslsdata.training.paper.runs import make_tables
 
         finish(
             make_tables(workspace, options, sweep_model=sweep_model, sweep_minutes=sweep_minutes, placement=placement)

@@ -20,7 +20,7 @@ def command(workspace_path: Path, processes: int | None, **given: Any) -> None:
     Tags come from --tags, from a tagger that `sslsdata train --model sign-tagger` made, or else from a built-in rule on
     changes in the features. `sslsdata export --tokens` writes the result for a trainer. See docs/signs.md.
     """
-    from sslsdata.jobs.tokenize import TokenizeOptions, tokenize_signs
+    from sslsdata.pipeline.tokenize import TokenizeOptions, tokenize_signs
     from sslsdata.runner.workers import Workers
     from sslsdata.store.workspace import Workspace
 

@@ -23,7 +23,7 @@ recipe_options = combined(
 
 def train_options(config: Path | None, given: dict[str, Any]) -> "TrainOptions":
     """The command line's options win over the file's."""
-    from sslsdata.jobs.pipeline import read_train_options
+    from sslsdata.pipeline.run import read_train_options
 
     return read_train_options(config, {name: value for name, value in given.items() if value is not None})
 
@@ -58,17 +58,17 @@ def command(workspace_path: Path, config: Path | None, **given: Any) -> None:
         raise click.UsageError(f"--signs and --tier are for --model {SIGN_TAGGER}.")
     options = train_options(config, given)
     with Workspace.at(workspace_path).locked() as workspace:
-        from sslsdata.jobs.train import train_model
+        from sslsdata.training.train import train_model
 
         finish(train_model(workspace, options))
 
 
 def _train_tagger(workspace_path: Path, config: Path | None, given: dict[str, Any]) -> None:
-    from sslsdata.jobs.tagger import read_tagger_options
+    from sslsdata.pipeline.tagger import read_tagger_options
     from sslsdata.store.workspace import Workspace
 
     options = read_tagger_options(config, {name: value for name, value in given.items() if value is not None})
     with Workspace.at(workspace_path).locked() as workspace:
-        from sslsdata.stages.tagger import train_tagger
+        from sslsdata.signs.tagger.train import train_tagger
 
         finish(train_tagger(workspace, options))

@@ -1,1 +1,1 @@
-"""The pairs in the formats that other tools read. Each format is a module with a function `write(contents)`."""
+"""The pairs for other tools: which are wanted, their media and arrays, the folder and its data card."""

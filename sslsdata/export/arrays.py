@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sslsdata.records import FeatureSpec, Pair, Piece
+from sslsdata.records import Pair, Piece
 from sslsdata.segmentation.rows import rows_within
-from sslsdata.store.features import current_features
+from sslsdata.signs.storage import require_current_source, tokens_folder
+from sslsdata.store.features import current_features, describe_features
 from sslsdata.store.shards import Entry, read_index
-from sslsdata.store.signs import require_current_source, tokens_folder
 from sslsdata.store.workspace import Workspace
 
 
@@ -45,9 +45,3 @@ def pair_tokens(workspace: Workspace) -> Arrays:
     places = {name: (entry, slice(None)) for name, entry in read_index(tokens_folder(workspace)).items()}
     description = f"sign tokens, each the mean over one segment of {describe_features(spec)}. Tags are from {source}"
     return Arrays(places, description, "it has no tokens. Run `sslsdata tokenize-signs`")
-
-
-def describe_features(spec: FeatureSpec) -> str:
-    kind = ", ".join(filter(None, (spec.backbone, spec.mode, spec.preprocessing)))
-    step = "frame" if spec.stride == 1 else f"{spec.stride} frames"
-    return f"features ({kind}) of {spec.dimensions} dimensions, one row for every {step} at 25 fps"

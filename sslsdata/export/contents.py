@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sslsdata.corrections.transcripts import Transcript
 from sslsdata.errors import BadFileError
 from sslsdata.export.arrays import Arrays
 from sslsdata.export.selection import frames_of
 from sslsdata.progress import track
 from sslsdata.records import SPLITS, Pair, Piece, Sentence, Span
-from sslsdata.store.signs import Segments
-from sslsdata.store.transcripts import Transcript
+from sslsdata.signs.storage import Segments
 
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 

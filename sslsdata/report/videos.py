@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from sslsdata.corrections.log import Applied
+from sslsdata.corrections.transcripts import transcripts_of
 from sslsdata.records import Clip, Pair, Piece, to_frames
-from sslsdata.store.corrections import Applied
-from sslsdata.store.transcripts import transcripts_of
 
 _FRAMES_PER_POINT = 5
 

@@ -1,1 +1,1 @@
-"""One file per stage. Stages meet only through the store."""
+"""The steps from a corpus to scored pairs. Each reads the workspace and writes to it, and none calls another."""

@@ -73,3 +73,9 @@ def imported_features(workspace: Workspace) -> FeatureStore | None:
     """The features that came with the corpus, if any did."""
     spec = workspace.recall("imported", FeatureSpec)
     return FeatureStore(workspace, spec) if spec else None
+
+
+def describe_features(spec: FeatureSpec) -> str:
+    kind = ", ".join(filter(None, (spec.backbone, spec.mode, spec.preprocessing)))
+    step = "frame" if spec.stride == 1 else f"{spec.stride} frames"
+    return f"features ({kind}) of {spec.dimensions} dimensions, one row for every {step} at 25 fps"

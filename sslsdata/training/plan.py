@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sslsdata.corrections.log import corrected_spans
 from sslsdata.errors import UsageError
 from sslsdata.models.architecture import DEFAULT_TEXT_MODEL
 from sslsdata.models.checkpoints import FORMAT_VERSION, Checkpoint, describe, find_checkpoint, load_checkpoint
@@ -11,7 +12,6 @@ from sslsdata.records import Piece
 from sslsdata.runner.workers import count_gpus
 from sslsdata.segmentation.builtin import builtin_prior
 from sslsdata.segmentation.prior import Calibration, fit_prior
-from sslsdata.store.corrections import corrected_spans
 from sslsdata.store.features import current_features
 from sslsdata.store.keys import key_of
 from sslsdata.store.parquet import metadata_of, open_table

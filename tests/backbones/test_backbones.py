@@ -7,13 +7,13 @@ import pytest
 import torch
 from PIL import Image
 
+from sslsdata.backbones import device as device_module
+from sslsdata.backbones import frames as frames_module
+from sslsdata.backbones.backbone import choose_backbone
+from sslsdata.backbones.device import Device
+from sslsdata.backbones.i3d_network import I3D
+from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, PLAIN, View
 from sslsdata.errors import BadFileError, SslsdataError, UsageError
-from sslsdata.models.backbones import device as device_module
-from sslsdata.models.backbones import frames as frames_module
-from sslsdata.models.backbones.backbone import choose_backbone
-from sslsdata.models.backbones.device import Device
-from sslsdata.models.backbones.i3d_network import I3D
-from sslsdata.models.backbones.preprocessing import I3D_PREPROCESSING, PLAIN, View
 from sslsdata.records import Clip, File, Span
 from tests.backbones.made_up import assert_close, numbered_clip
 from tests.numbered_videos import read_number
@@ -157,7 +157,8 @@ def test_motion_shows_when_and_where_the_picture_changed(tmp_path):
 
 def test_motion_needs_no_torch():
     script = (
-        "import sys; from sslsdata.stages.extract import *; choose_backbone('motion', stride=4); print(*sys.modules)"
+        "import sys; from sslsdata.stages.extract.stage import *; "
+        "choose_backbone('motion', stride=4); print(*sys.modules)"
     )
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "ray"} & set(modules)

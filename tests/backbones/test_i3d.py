@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from sslsdata.models.backbones.i3d import dense_features, describe, window_features
-from sslsdata.models.backbones.i3d_network import I3D, tensor_shapes
+from sslsdata.backbones.i3d import dense_features, describe, window_features
+from sslsdata.backbones.i3d_network import I3D, tensor_shapes
 from tests.backbones.made_up import assert_close
 
 

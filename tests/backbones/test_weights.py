@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from sslsdata.backbones.backbone import choose_backbone, weights_for
+from sslsdata.backbones.i3d import load_tensors
+from sslsdata.backbones.weights import PUBLISHED, Published, cache_folder, fetch, identify
 from sslsdata.errors import UsageError
-from sslsdata.models.backbones.backbone import choose_backbone, weights_for
-from sslsdata.models.backbones.i3d import load_tensors
-from sslsdata.models.backbones.weights import PUBLISHED, Published, cache_folder, fetch, identify
 
 BODY = b"weights" * 1000
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import webdataset
 
-from sslsdata.jobs.pipeline import read_pipeline
+from sslsdata.pipeline.run import read_pipeline
 from tests.commands import SENTENCES, add_video, cut, rows, sslsdata, write_lines
 
 PIPELINES = sorted((Path(__file__).parents[2] / "pipelines").glob("*.toml"))

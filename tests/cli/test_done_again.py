@@ -11,10 +11,10 @@ from dataclasses import replace
 
 import pytest
 
-from sslsdata.jobs.segment import segment_corpus
+from sslsdata.pipeline.segment import segment_corpus
 from sslsdata.runner.workers import Workers
-from sslsdata.stages.build.options import BuildOptions
-from sslsdata.stages.extract import ExtractOptions, extract_features
+from sslsdata.stages.extract.stage import ExtractOptions, extract_features
+from sslsdata.stages.ingest.options import BuildOptions
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.workspace import Workspace
 from tests.commands import SENTENCES, add_video, cut, rows, sslsdata, write_lines

@@ -3,7 +3,7 @@ import unicodedata
 
 import pytest
 
-from sslsdata.corpora.folder import CaptionOptions, read_folder
+from sslsdata.corpora.folder.read import CaptionOptions, read_folder
 from sslsdata.errors import UsageError
 from sslsdata.records import Clip, Span
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sslsdata.export import srt
+from sslsdata.export.formats import srt
 from tests.commands import add_video, cut, rows, sslsdata, write_lines
 from tests.export.corpus import change_pairs, export, files_in
 

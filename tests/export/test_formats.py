@@ -17,7 +17,7 @@ import torch
 import webdataset
 from PIL import Image
 
-from sslsdata.export import webdataset as webdataset_format
+from sslsdata.export.formats import webdataset as webdataset_format
 from tests.commands import cut, rows, sslsdata
 from tests.corpora.miniatures import write_phoenix_table
 from tests.export.corpus import FIRST, change_pairs, expected, export, files_in

@@ -13,12 +13,12 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 from sslsdata.records import Box
+from sslsdata.report.write import write_report
 from sslsdata.segmentation.labels import LabelScheme
-from sslsdata.stages.report import write_report
 from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
 from tests.commands import add_video, cut, evaluation, rows, write_lines
-from tests.corrections import TALK, cut_talk, fixed, take_in
+from tests.corrections.decisions import TALK, cut_talk, fixed, take_in
 from tests.numbered_videos import draw_number, read_number, read_numbers, write_numbered_video
 
 

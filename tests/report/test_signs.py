@@ -6,8 +6,8 @@ import io
 import numpy as np
 from PIL import Image
 
-from sslsdata.stages.report import write_report
-from sslsdata.store.signs import read_sign_pictures
+from sslsdata.report.write import write_report
+from sslsdata.signs.storage import read_sign_pictures
 from sslsdata.store.workspace import Workspace
 from tests.commands import add_video, cut, sslsdata
 from tests.export.corpus import change_pairs

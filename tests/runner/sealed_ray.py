@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from sslsdata.runner.workers import Workers
-from sslsdata.stages import extract
+from sslsdata.stages.extract import stage as extract
 from sslsdata.store.workspace import Workspace
 from tests.runner.bodies import wait_until
 

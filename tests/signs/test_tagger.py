@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from sslsdata.corpora.sign_tags import Marked
-from sslsdata.models.tagger import TaggerNetwork, chances
 from sslsdata.records import Clip, FeatureSpec, Piece, Span
-from sslsdata.segmentation.signs import tags_of
+from sslsdata.signs.reader import Marked
+from sslsdata.signs.tagger.examples import tagged_piece, true_signs
+from sslsdata.signs.tagger.network import TaggerNetwork, chances
+from sslsdata.signs.tags import tags_of
 from sslsdata.store.workspace import Workspace
-from sslsdata.training.tagger_examples import tagged_piece, true_signs
 from tests.commands import cut, rows, sslsdata, write_lines
 from tests.corpora.miniatures import write_table
 

@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from sslsdata.backbones.backbone import Backbone
 from sslsdata.cli import main
 from sslsdata.errors import UsageError
-from sslsdata.models.backbones.backbone import Backbone
 from sslsdata.records import FeatureSpec, Sentence
 from sslsdata.runner.workers import Workers
-from sslsdata.stages import extract
-from sslsdata.stages.extract import ExtractOptions, extract_features, options_for
+from sslsdata.stages.extract import stage as extract
+from sslsdata.stages.extract.stage import ExtractOptions, extract_features, options_for
 from sslsdata.store import shards
 from sslsdata.store.features import current_features
 from sslsdata.store.rejected import read_rejected

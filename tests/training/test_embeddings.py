@@ -6,7 +6,7 @@ import pytest
 
 from sslsdata.errors import UsageError
 from sslsdata.models.text import TextEncoder
-from sslsdata.stages.embed import embed_texts
+from sslsdata.stages.embed.stage import embed_texts
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.workspace import Workspace
 from tests.commands import sslsdata

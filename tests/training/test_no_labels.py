@@ -14,7 +14,7 @@ from sslsdata.segmentation.grid import Habits
 from sslsdata.segmentation.placement import Placement
 from sslsdata.store.workspace import Workspace
 from sslsdata.training.loop import Trainer
-from sslsdata.training.pseudo_labels import example_from
+from sslsdata.training.no_labels.pseudo_labels import example_from
 from tests.commands import add_video, cut, evaluation, rows, sslsdata
 from tests.toy_signing import write_toy_corpus
 

@@ -4,7 +4,7 @@ import numpy as np
 import pysubs2
 import pytest
 
-from sslsdata.demo import write_demo_corpus
+from sslsdata.pipeline.demo_corpus import write_demo_corpus
 from sslsdata.records import Span
 from sslsdata.video.crop import find_signer
 from sslsdata.video.probe import probe

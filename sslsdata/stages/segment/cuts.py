@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from sslsdata.errors import BadFileError
+from sslsdata.evidence.scorer import Scorer
+from sslsdata.evidence.stored import evidence_of
 from sslsdata.records import Piece, Span
 from sslsdata.runner.workers import Seat
 from sslsdata.segmentation.aligner import align
@@ -14,8 +16,6 @@ from sslsdata.segmentation.evidence import Evidence
 from sslsdata.segmentation.placement import Placement, require_room
 from sslsdata.segmentation.proportional import proportional_spans
 from sslsdata.stages.segment.options import SegmentOptions
-from sslsdata.stages.segment.scorers import Scorer
-from sslsdata.stages.segment.scores import evidence_of
 from sslsdata.store.cache import Cache
 from sslsdata.store.keys import key_of
 from sslsdata.store.shards import Entry

@@ -3,7 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from sslsdata.corrections.log import corrected_spans
 from sslsdata.errors import UsageError
+from sslsdata.evidence.checkpoint import ModelScorer
+from sslsdata.evidence.scorer import Scorer
 from sslsdata.outcome import Outcome
 from sslsdata.progress import track
 from sslsdata.records import Pair, Piece, Rejection, Span, to_seconds
@@ -12,8 +15,6 @@ from sslsdata.runner.workers import Failure, Workers
 from sslsdata.stages.segment.clips import clip_path, remove_other_clips, write_clips
 from sslsdata.stages.segment.cuts import Cuts, Cutter, Task
 from sslsdata.stages.segment.options import SegmentOptions
-from sslsdata.stages.segment.scorers import ModelScorer, Scorer
-from sslsdata.store.corrections import corrected_spans
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.keys import pair_id, sentence_ids
 from sslsdata.store.pairs import Provenance, write_pairs, write_timelines

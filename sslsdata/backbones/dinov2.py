@@ -1,0 +1,67 @@
+"""DINOv2 (Oquab et al., 2023): the class token of one picture in every `stride`."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from huggingface_hub import snapshot_download
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModel
+from transformers.utils import logging
+
+from sslsdata.backbones.device import Device
+from sslsdata.backbones.frames import count_frames
+from sslsdata.backbones.preprocessing import IMAGENET, View
+from sslsdata.backbones.weights import MODEL_FILES, identify
+from sslsdata.errors import UsageError
+from sslsdata.records import Clip, FeatureSpec, File
+
+
+def find_model(name: str) -> File:
+    """A folder that transformers saved, or a model of the hub, which is downloaded into the hub's own cache."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        try:
+            folder = Path(snapshot_download(name, allow_patterns=list(MODEL_FILES)))
+        except Exception as error:  # The hub's client lets the errors of its HTTP library through.
+            raise UsageError(
+                f"Cannot get the DINOv2 model {name!r}. Give --weights a model hub id or a folder that transformers "
+                f"saved, or use --backbone motion, which needs no weights.\n{error}"
+            ) from error
+    if missing := [pattern for pattern in MODEL_FILES if not any(folder.glob(pattern))]:
+        raise UsageError(f"{name} is not a model that transformers saved: it has no {missing[0]}.")
+    return identify(folder)
+
+
+def describe(weights: File, *, stride: int) -> FeatureSpec:
+    try:
+        config = AutoConfig.from_pretrained(weights.path, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{weights.path} is not a DINOv2 model: {error}") from error
+    if not config.model_type.startswith("dinov2"):
+        raise UsageError(f"{weights.path} is a {config.model_type} model, not DINOv2.")
+    return FeatureSpec("dinov2", config.hidden_size, stride, 0.0, weights=weights.digest, preprocessing="imagenet")
+
+
+def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: View, device: Device) -> np.ndarray:
+    model = _load(weights, device.name, device.dtype)
+    rows, filled = np.empty((spec.rows(count_frames(clips)), spec.dimensions), np.float32), 0
+    for block in device.pictures(clips, IMAGENET, view, every=spec.stride):
+        rows[filled : filled + len(block)] = model(block.movedim(3, 1)).pooler_output.cpu().numpy()
+        filled += len(block)
+    return rows
+
+
+@lru_cache(maxsize=1)
+def _load(weights: File, device: str, dtype: torch.dtype) -> torch.nn.Module:
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        model, report = AutoModel.from_pretrained(weights.path, use_safetensors=True, output_loading_info=True)
+    except (OSError, RuntimeError, SafetensorError) as error:
+        raise UsageError(f"The weights in {weights.path} cannot be loaded: {error}") from error
+    # transformers would fill these with random numbers.
+    if missing := sorted(report["missing_keys"]):
+        raise UsageError(f"The weights in {weights.path} lack {missing[0]}.")
+    return model.to(device, dtype).eval()

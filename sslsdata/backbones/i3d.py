@@ -1,0 +1,106 @@
+"""I3D features of a video: `windows` runs the network on each 16 frames alone, and `dense` once along time."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sslsdata.backbones.device import Device
+from sslsdata.backbones.frames import count_frames
+from sslsdata.backbones.i3d_layers import Stream
+from sslsdata.backbones.i3d_network import DIMENSIONS, I3D, NATIVE_STRIDE, tensor_shapes
+from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, View
+from sslsdata.errors import UsageError
+from sslsdata.records import Clip, FeatureSpec, File
+
+WINDOW_FRAMES = 16
+# The frame that the network's first output is centred on, given that its padding leans towards the end.
+DENSE_OFFSET = 1.0
+
+
+def window_start(stride: int) -> int:
+    """Where the first window begins, so that it is centred on the first `stride` frames."""
+    return (stride - WINDOW_FRAMES + 1) // 2
+
+
+def describe(*, weights: str, preprocessing: str, mode: str, stride: int) -> FeatureSpec:
+    offset = DENSE_OFFSET if mode == "dense" else window_start(stride) + (WINDOW_FRAMES - 1) / 2
+    return FeatureSpec("i3d", DIMENSIONS, stride, offset, mode, weights, preprocessing)
+
+
+def load_tensors(path: Path) -> dict[str, Tensor]:
+    """The network's tensors from a bare state dict, or from a training checkpoint that holds one."""
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise UsageError(
+            f"{path} cannot be read as PyTorch weights. It is damaged, or holds objects other than tensors, "
+            "which are never loaded because they can run code."
+        ) from error
+    state = saved.get("state_dict", saved) if isinstance(saved, dict) else None
+    found = {str(name).removeprefix("module."): state[name] for name in state} if isinstance(state, dict) else {}
+    for name, shape in tensor_shapes().items():
+        if not isinstance(tensor := found.get(name), Tensor):
+            raise UsageError(f"{path} is not an Inception-I3D checkpoint: it lacks {name}.")
+        if tensor.shape != shape:
+            raise UsageError(f"{path} is not an RGB Inception-I3D: {name} is {tuple(tensor.shape)}, not {shape}.")
+    return {name: found[name] for name in tensor_shapes()}
+
+
+def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: View, device: Device) -> np.ndarray:
+    is_dense = spec.mode == "dense"
+    network = _load(
+        weights, math.gcd(spec.stride, NATIVE_STRIDE) if is_dense else NATIVE_STRIDE, device.name, device.dtype
+    )
+    blocks = device.pictures(clips, I3D_PREPROCESSING[str(spec.preprocessing)], view)
+    if is_dense:
+        return dense_features(network, blocks, frames=count_frames(clips), stride=spec.stride)
+    at_once = max(1, device.block_frames // WINDOW_FRAMES)
+    return window_features(network, blocks, frames=count_frames(clips), stride=spec.stride, at_once=at_once)
+
+
+def dense_features(network: I3D, blocks: Iterable[Tensor], *, frames: int, stride: int) -> np.ndarray:
+    """`stride` is a multiple of the network's. The result does not depend on how the frames are split into blocks."""
+    steps = np.empty((-(-frames // network.stride), DIMENSIONS), np.float32)
+    stream, seen, filled = Stream(), 0, 0
+    for block in blocks:
+        seen += len(block)
+        stream.ending = seen == frames
+        if (new := network(block[None], stream)) is not None:
+            steps[filled : filled + new.shape[1]] = new[0].cpu().numpy()
+            filled += new.shape[1]
+    # As in a window, a feature is the mean of two steps eight frames apart. Going backwards needs no second array.
+    apart = NATIVE_STRIDE // network.stride
+    for row in reversed(range(apart, len(steps))):
+        steps[row] = (steps[row] + steps[row - apart]) / 2
+    return steps[:: stride // network.stride]
+
+
+def window_features(network: I3D, blocks: Iterable[Tensor], *, frames: int, stride: int, at_once: int) -> np.ndarray:
+    rows = np.empty((-(-frames // stride), DIMENSIONS), np.float32)
+    windows = _windows(blocks, frames, stride)
+    for first in range(0, len(rows), at_once):
+        batch = torch.stack([next(windows) for _ in rows[first : first + at_once]])
+        rows[first : first + at_once] = network.whole(batch).mean(1).cpu().numpy()
+    return rows
+
+
+def _windows(blocks: Iterable[Tensor], frames: int, stride: int) -> Iterator[Tensor]:
+    """A window that reaches past either end of the video repeats the frame at that end."""
+    pictures = enumerate(picture for block in blocks for picture in block)
+    held: dict[int, Tensor] = {}
+    for start in range(window_start(stride), window_start(stride) + frames, stride):
+        wanted = [min(max(number, 0), frames - 1) for number in range(start, start + WINDOW_FRAMES)]
+        while wanted[-1] not in held:
+            number, held[number] = next(pictures)
+        held = {number: held[number] for number in wanted}
+        yield torch.stack([held[number] for number in wanted])
+
+
+@lru_cache(maxsize=1)
+def _load(weights: File, stride: int, device: str, dtype: torch.dtype) -> I3D:
+    return I3D(load_tensors(weights.path), stride=stride, device=device, dtype=dtype)

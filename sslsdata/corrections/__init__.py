@@ -1,0 +1,1 @@
+"""People's decisions about pairs: reading them, keeping them, and finding their sentences again."""

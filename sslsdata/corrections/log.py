@@ -1,0 +1,218 @@
+"""corrections.parquet: what people decided about pairs. It is the only data that cannot be computed again.
+
+It is a log that only grows. A row names its sentence by text and neighbours, and gives seconds of the video, so it
+depends on no id, chunking or clock of ours. Which rows are in force is worked out afresh for each corpus.
+Later releases may add columns, but must read these.
+"""
+
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from sslsdata.corrections.transcripts import Context, Transcript, plain, transcripts_of
+from sslsdata.records import Piece, Span, to_frames, to_seconds
+from sslsdata.store.parquet import read_rows, write_rows
+from sslsdata.store.workspace import Workspace
+
+# "withdrawn" hands a sentence back to the decoder. "unchanged" decides nothing: it notes an ELAN annotation that
+# agreed with its pair, so that it is not taken for a correction once the pair has moved.
+Verdict = Literal["accepted", "moved", "rejected", "withdrawn", "unchanged"]
+
+# Another encoding of one recording may be this much longer or shorter.
+LENGTH_TOLERANCE_FRAMES = 5
+
+_TEXTS = pa.list_(pa.string())
+_SCHEMA = pa.schema(
+    {
+        "video": pa.string(),
+        "text": pa.string(),
+        "verdict": pa.string(),
+        "decided": pa.timestamp("ms", tz="UTC"),
+        "start": pa.float64(),
+        "end": pa.float64(),
+        "id": pa.string(),
+        "context": pa.struct({"occurrence": pa.int32(), "occurrences": pa.int32(), "before": _TEXTS, "after": _TEXTS}),
+        "recording": pa.string(),
+        "duration": pa.float64(),
+        "source": pa.string(),
+        "taken_back": pa.bool_(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Correction:
+    """One decision. `recording` and `duration` describe the video as it was seen, and `source` names the file.
+
+    `id` finds the sentence only where there is no `context`. `text` is None where only the id is known.
+    """
+
+    video: str
+    text: str | None
+    verdict: Verdict
+    decided: datetime
+    start: float | None = None
+    end: float | None = None
+    id: str | None = None
+    context: Context | None = None
+    recording: str | None = None
+    duration: float | None = None
+    source: str = ""
+    taken_back: bool = False
+
+    @property
+    def span(self) -> Span | None:
+        return None if self.start is None or self.end is None else Span.from_seconds(self.start, self.end)
+
+    @property
+    def title(self) -> str:
+        text = self.text and (self.text if len(self.text) <= 60 else self.text[:59] + "…")
+        return f"{self.video}: {text!r}" if text else f"{self.video}: {self.id}"
+
+
+@dataclass(frozen=True)
+class Applied:
+    """`span` is on the piece's clock, and None for a rejected pair."""
+
+    correction: Correction
+    piece_id: str
+    position: int
+    span: Span | None
+
+    @property
+    def is_shortened(self) -> bool:
+        return bool(self.span and self.correction.span and self.span.length < self.correction.span.length)
+
+
+@dataclass(frozen=True)
+class Unapplied:
+    """A correction that is kept, but does not fit the corpus as it is now."""
+
+    correction: Correction
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.correction.title}: {self.reason}"
+
+
+class Finder:
+    """Finds the sentence that a correction is about."""
+
+    def __init__(self, pieces: Iterable[Piece]) -> None:
+        self.transcripts = transcripts_of(pieces)
+        self._by_recording = {transcript.recording: transcript for transcript in self.transcripts.values()}
+
+    def transcript_of(self, correction: Correction) -> Transcript | None:
+        """A renamed video is known by its digest."""
+        return self.transcripts.get(correction.video) or self._by_recording.get(correction.recording or "")
+
+    def find(self, correction: Correction) -> tuple[Transcript, int] | str:
+        """The video and the place in it, or why there is none."""
+        if not (transcript := self.transcript_of(correction)):
+            return "the corpus has no such video"
+        if is_replaced(correction, transcript):
+            return (
+                f"the video was replaced: it lasted {correction.duration:g} s, and now "
+                f"{to_seconds(transcript.frames):g} s. If its times still hold, use `import-corrections --same-times`"
+            )
+        named = transcript.places_by_id.get(correction.id or "") if not correction.context else None
+        if correction.text is None:
+            places = [] if named is None else [named]
+        elif correction.context:
+            places = transcript.sentences.find(correction.text, correction.context)
+        else:
+            places = list(transcript.sentences.places_of(correction.text))
+            places = [named] if named is not None and named in places else places
+        if len(places) > 1:
+            return f"it could be any of {len(places)} sentences with this text; review it again"
+        return (transcript, places[0]) if places else "the captions no longer hold this sentence"
+
+
+def is_replaced(correction: Correction, transcript: Transcript) -> bool:
+    """Another file of the same name and length is taken for another encoding of the same recording."""
+    if correction.duration is None or correction.recording == transcript.recording:
+        return False
+    return abs(to_frames(correction.duration) - transcript.frames) > LENGTH_TOLERANCE_FRAMES
+
+
+def read_corrections(workspace: Workspace) -> list[Correction]:
+    path = workspace.root / "corrections.parquet"
+    return (
+        list(map(_correction, read_rows(path, [field.name for field in fields(Correction)]))) if path.is_file() else []
+    )
+
+
+def write_corrections(workspace: Workspace, corrections: Iterable[Correction]) -> None:
+    write_rows(workspace.root / "corrections.parquet", map(asdict, corrections), _SCHEMA)
+
+
+def corrected_spans(workspace: Workspace, pieces: Sequence[Piece]) -> dict[str, dict[int, Span | None]]:
+    """By `piece_id` and position in the piece: the span on the piece's clock, or None for a rejected pair.
+
+    Give all pieces of a video. The spans are in order and do not overlap.
+    """
+    spans: dict[str, dict[int, Span | None]] = {piece.piece_id: {} for piece in pieces}
+    for applied in resolve(read_corrections(workspace), pieces)[0]:
+        spans[applied.piece_id][applied.position] = applied.span
+    return spans
+
+
+def unapplied_corrections(workspace: Workspace, pieces: Sequence[Piece]) -> list[Unapplied]:
+    return resolve(read_corrections(workspace), pieces)[1]
+
+
+def resolve(log: Sequence[Correction], pieces: Sequence[Piece]) -> tuple[list[Applied], list[Unapplied]]:
+    """The last decision on each sentence, as those that are in force and those that cannot be."""
+    decisions = [row for row in log if not row.taken_back and row.verdict != "unchanged"]
+    if not decisions:
+        return [], []
+    finder = Finder(pieces)
+    latest: dict[object, tuple[Correction, tuple[Transcript, int] | str]] = {}
+    for row in sorted(decisions, key=lambda row: row.decided)[::-1]:
+        found = finder.find(row)
+        lost = (row.video, plain(row.text or row.id or ""), row.context.occurrence if row.context else 0)
+        latest.setdefault(lost if isinstance(found, str) else found, (row, found))
+        # A new decision also answers for one that no longer finds its sentence, as after the video was replaced.
+        latest.setdefault(lost, (row, ""))
+    applied, unapplied = [], []
+    fixed: dict[str, list[tuple[int, Span]]] = defaultdict(list)
+    for row, found in latest.values():
+        if row.verdict == "withdrawn" or not found:
+            continue
+        if isinstance(found, str):
+            unapplied.append(Unapplied(row, found))
+            continue
+        piece, position = found[0].homes[found[1]]
+        span = row.span and _fit(row.span.shifted(-piece.offset), piece, position, fixed[piece.piece_id])
+        if isinstance(span, str):
+            unapplied.append(Unapplied(row, span))
+        else:
+            applied.append(Applied(row, piece.piece_id, position, span))
+    return applied, unapplied
+
+
+def _fit(span: Span, piece: Piece, position: int, fixed: list[tuple[int, Span]]) -> Span | str:
+    """Adds the span to `fixed`. It yields to the piece's ends and to later decisions, if half of it remains."""
+    at = bisect(fixed, position, key=lambda entry: entry[0])
+    room = Span(fixed[at - 1][1].end if at else 0, fixed[at][1].start if at < len(fixed) else piece.frames)
+    for limit, reason in (
+        (Span(0, piece.frames), "it lies outside the part of the video that holds its sentence"),
+        (room, "it overlaps, or is out of order with, a later decision on another sentence"),
+    ):
+        kept = span.intersection(limit)
+        if not kept or 2 * kept.length < span.length:
+            return reason
+    assert kept
+    fixed.insert(at, (position, kept))
+    return kept
+
+
+def _correction(row: dict[str, Any]) -> Correction:
+    if context := row["context"]:
+        row["context"] = Context(**context | {side: tuple(context[side]) for side in ("before", "after")})
+    return Correction(**row)

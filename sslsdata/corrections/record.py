@@ -1,0 +1,179 @@
+"""Adds to the log of corrections, or takes rows of it back. Nothing is ever deleted from it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sslsdata.captions.elan import SENTENCE_TIER
+from sslsdata.corrections.elan import ElanReader
+from sslsdata.corrections.log import (
+    Correction,
+    Finder,
+    is_replaced,
+    read_corrections,
+    resolve,
+    write_corrections,
+)
+from sslsdata.corrections.reading import Reading, checked
+from sslsdata.corrections.review_file import OtherJsonError, read_review_file
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.outcome import Outcome, counted
+from sslsdata.records import to_seconds
+from sslsdata.store.pairs import pairs_path, read_pairs
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.workspace import Workspace
+
+_MAX_MEGABYTES = 500
+_LINES_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class CorrectionOptions:
+    """The fields are the argument and options of `import-corrections`."""
+
+    path: Path | None = None
+    tier: str = SENTENCE_TIER
+    accept_unchanged: bool = False
+    take_back: tuple[str, ...] = ()
+    same_times: tuple[str, ...] = ()
+
+
+def record_corrections(workspace: Workspace, options: CorrectionOptions) -> tuple[Outcome, list[Correction]]:
+    """Also gives the decisions that were read, whether or not the log already held them."""
+    pairs_path(workspace)
+    finder, stored = Finder(read_pieces(workspace)), read_corrections(workspace)
+    log, outcome = list(stored), Outcome()
+    for what in options.take_back:
+        outcome += _take_back(log, what, finder)
+    for video in options.same_times:
+        outcome += _keep_times(log, video, finder)
+    reading = _read_all(workspace, options.path, options, finder, log) if options.path else Reading()
+    rows = {_identity(row): row for row in log}
+    decisions = [row for row in reading.corrections if row.verdict != "unchanged"]
+    new = [row for row in decisions if _identity(row) not in rows or rows[_identity(row)].taken_back]
+    for row in reading.corrections:
+        rows[_identity(row)] = replace(rows.get(_identity(row), row), taken_back=False)
+    if list(rows.values()) != stored:
+        write_corrections(workspace, rows.values())
+    if options.path:
+        outcome += Outcome(_describe(reading, decisions, len(new)), len(reading.problems))
+    return outcome, decisions
+
+
+def describe_corrections(workspace: Workspace, imported: Sequence[Correction]) -> Outcome:
+    """How the log fits the corpus. A decision of `imported` that cannot be applied is a failure."""
+    applied, unapplied = resolve(read_corrections(workspace), read_pieces(workspace))
+    own = set(map(_identity, imported))
+    failures = [each for each in unapplied if _identity(each.correction) in own]
+    fixed = [each for each in applied if each.span]
+    lines = [f"In force: {counted(len(fixed), 'fixed span')} and {counted(len(applied) - len(fixed), 'rejection')}."]
+    if cut_short := sum(each.is_shortened for each in fixed):
+        lines.append(f"Shortened, to fit a later decision or the end of their piece: {cut_short:,}.")
+    standing = {_identity(each.correction) for each in applied} | {_identity(each.correction) for each in failures}
+    if outranked := sum(row.verdict != "withdrawn" and _identity(row) not in standing for row in imported):
+        lines.append(f"Replaced by a later decision on the same sentence: {outranked:,}.")
+    if unapplied:
+        lines.append(f"Kept, and applied as soon as they fit: {counted(len(unapplied), 'correction')}.")
+        lines += _listed([str(each) for each in dict.fromkeys([*failures, *unapplied])])
+    return Outcome(tuple(lines), len(failures))
+
+
+def _identity(row: Correction) -> tuple[object, ...]:
+    return row.video, row.text, row.id, row.verdict, row.span, row.decided
+
+
+def _read_all(
+    workspace: Workspace, path: Path, options: CorrectionOptions, finder: Finder, log: Sequence[Correction]
+) -> Reading:
+    files = _files_at(path)
+    pairs = read_pairs(workspace) if any(map(_is_elan, files)) else ()
+    elan = ElanReader(finder, pairs, log, tier=options.tier, accept_unchanged=options.accept_unchanged)
+    corrections, problems, unchanged, others = [], [], 0, 0
+    for file in files:
+        try:
+            if file.stat().st_size > _MAX_MEGABYTES << 20:
+                raise BadFileError(f"it is larger than the limit of {_MAX_MEGABYTES} MB")
+            reading = checked(elan.read(file.absolute()) if _is_elan(file) else read_review_file(file), finder)
+        except (BadFileError, OSError) as error:
+            if isinstance(error, OtherJsonError) and path.is_dir():
+                others += 1
+                continue
+            reading = Reading(problems=[str(error)])
+        corrections += [replace(row, source=_source(file)) for row in reading.corrections]
+        problems += [f"{file}: {problem}" for problem in reading.problems]
+        unchanged += reading.unchanged
+    if others == len(files):
+        raise UsageError(f"{path} holds no .eaf file, and no .json file saved from report.html.")
+    return Reading(corrections, problems, unchanged)
+
+
+def _files_at(path: Path) -> list[Path]:
+    if not path.exists():
+        raise UsageError(
+            f"{path} does not exist. Give a file saved from report.html, an .eaf file or a folder of them."
+        )
+    if not path.is_dir():
+        return [path]
+    files = (file for file in path.rglob("*") if file.suffix.lower() in (".eaf", ".json") and file.is_file())
+    # macOS leaves a hidden "._NAME" beside each file that it copies.
+    return sorted(file for file in files if not file.name.startswith("._"))
+
+
+def _is_elan(file: Path) -> bool:
+    return file.suffix.lower() == ".eaf"
+
+
+def _source(path: Path) -> str:
+    return str(path.resolve()).encode(errors="replace").decode()
+
+
+def _take_back(log: list[Correction], what: str, finder: Finder) -> Outcome:
+    source = _source(Path(what))
+
+    def is_meant(row: Correction) -> bool:
+        if what in (row.video, Path(row.source).name) or Path(row.source).is_relative_to(source):
+            return True
+        found = finder.find(row)
+        return what == (row.id if isinstance(found, str) else found[0].ids[found[1]])
+
+    meant = [number for number, row in enumerate(log) if what and row.verdict != "unchanged" and is_meant(row)]
+    if not meant:
+        raise UsageError(
+            f"--take-back {what}: no correction matches. Give a pair's id, a video's name, or what was imported."
+        )
+    for number in meant:
+        log[number] = replace(log[number], taken_back=True)
+    return Outcome((f"Took back {counted(len(meant), 'decision')}. Importing their file again restores them.",))
+
+
+def _keep_times(log: list[Correction], video: str, finder: Finder) -> Outcome:
+    transcript = finder.transcripts.get(video)
+    held = [
+        number for number, row in enumerate(log) if transcript and row.video == video and is_replaced(row, transcript)
+    ]
+    if not transcript or not held:
+        raise UsageError(f"--same-times {video}: no corrections wait on a replaced video of this name.")
+    for number in held:
+        log[number] = replace(log[number], recording=transcript.recording, duration=to_seconds(transcript.frames))
+    return Outcome((f"Carried {counted(len(held), 'decision')} over to the new {video}.",))
+
+
+def _describe(reading: Reading, decisions: Sequence[Correction], new: int) -> tuple[str, ...]:
+    kinds = ", ".join(
+        f"{count:,} {verdict}" for verdict, count in sorted(Counter(d.verdict for d in decisions).items())
+    )
+    lines = [f"Read {counted(len(decisions), 'decision')}" + (f" ({kinds}), {new:,} new." if decisions else ".")]
+    if reading.unchanged:
+        lines.append(
+            f"Left unchanged in ELAN, and so not fixed: {counted(reading.unchanged, 'annotation')}. "
+            "If they were checked, add --accept-unchanged."
+        )
+    if reading.problems:
+        lines += ["Not imported. Mend these and import again:", *_listed(reading.problems)]
+    return tuple(lines)
+
+
+def _listed(lines: Sequence[str]) -> list[str]:
+    rest = [f"And {len(lines) - _LINES_SHOWN:,} more."] if len(lines) > _LINES_SHOWN else []
+    return [f"  {line}" for line in [*lines[:_LINES_SHOWN], *rest]]

@@ -1,0 +1,1 @@
+"""The sources of evidence about where sentences lie, one file each."""

@@ -1,0 +1,59 @@
+"""A trained model as a source of evidence."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from sslsdata.errors import BadFileError
+from sslsdata.evidence.motion import BuiltinScorer
+from sslsdata.records import FeatureSpec, Piece
+from sslsdata.runner.workers import Seat
+from sslsdata.segmentation.evidence import Evidence
+from sslsdata.segmentation.labels import LabelScheme
+from sslsdata.segmentation.prior import Prior
+from sslsdata.store.embeddings import EmbeddingStore
+from sslsdata.store.keys import key_of
+from sslsdata.store.shards import Entry
+
+if TYPE_CHECKING:
+    from sslsdata.models.checkpoints import Checkpoint
+
+
+@dataclass(frozen=True)
+class ModelScorer:
+    """A trained checkpoint. With no `embeddings` it looks at the video alone."""
+
+    source: str
+    digest: str
+    features: FeatureSpec
+    embeddings: EmbeddingStore | None
+    prior: Prior
+    label_scheme: LabelScheme
+    adds_to: BuiltinScorer | None
+
+    def key(self, piece: Piece, features: Entry | None) -> str:
+        captions = [(sentence.text, sentence.cue) for sentence in piece.sentences] if self.embeddings else None
+        return key_of("model", self.digest, features and features.key, captions)
+
+    def score(self, piece: Piece, features: Entry | None, seat: Seat) -> Evidence:
+        import torch
+
+        from sslsdata.models.scoring import score
+
+        if not features:
+            raise BadFileError("its features could not be extracted")
+        torch.set_num_threads(seat.threads)
+        sentences = piece.sentences if self.embeddings else ()
+        texts = [sentence.text for sentence in sentences]
+        tokens = list(map(self.embeddings.read, texts)) if self.embeddings else []
+        cues = [sentence.cue for sentence in sentences]
+        checkpoint = _checkpoint(self.source, self.digest)
+        return score(checkpoint, features.read(), piece.frames, texts, tokens, cues=cues, device=seat.device)
+
+
+@cache
+def _checkpoint(source: str, digest: str) -> "Checkpoint":
+    """The digest is part of the cache's key, since training may replace the file."""
+    from sslsdata.models.checkpoints import load_checkpoint
+
+    return load_checkpoint(source)

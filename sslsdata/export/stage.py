@@ -1,0 +1,237 @@
+"""export: the pairs in another tool's format, with a data card."""
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+
+from sslsdata.corrections.transcripts import transcripts_of
+from sslsdata.errors import SslsdataError, UsageError
+from sslsdata.export.arrays import Arrays, pair_features, pair_tokens
+from sslsdata.export.card import data_card
+from sslsdata.export.contents import Contents, Item, items_of
+from sslsdata.export.destination import CARD, building
+from sslsdata.export.formats.table import FORMATS, FormatName
+from sslsdata.export.media import (
+    Media,
+    PictureFormat,
+    PictureSize,
+    make_clips,
+    make_pictures,
+    make_whole_videos,
+    parse_size,
+)
+from sslsdata.export.selection import Filters, frames_of, select_pairs
+from sslsdata.outcome import Outcome, counted
+from sslsdata.records import SPLITS, FeatureSpec, Piece, Rejection, to_seconds
+from sslsdata.runner.workers import Workers
+from sslsdata.signs.storage import Segments, current_source, has_signs, read_signs, require_current_source
+from sslsdata.store.pairs import read_pairs, read_provenance, require_current_pairs
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.rejected import describe_rejections
+from sslsdata.store.workspace import OWN_NAMES, Workspace
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    """The fields are the options of `export`, and the keys of a pipeline's `[export]` table.
+
+    With `clips` or `features` unset, the export has them if the workspace does.
+    """
+
+    format: FormatName
+    out: Path
+    min_confidence: float | None = None
+    min_seconds: float | None = None
+    max_seconds: float | None = None
+    splits: tuple[str, ...] = ()
+    official_splits: bool = False
+    keep_empty: bool = False
+    size: str | None = None
+    pictures: PictureFormat | None = None
+    clips: bool | None = None
+    features: bool | None = None
+    tokens: bool = False
+
+    @property
+    def filters(self) -> Filters:
+        needs_text = FORMATS[self.format].needs_text and not self.keep_empty
+        return Filters(self.min_confidence, self.min_seconds, self.max_seconds, self.splits, needs_text)
+
+
+def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers) -> Outcome:
+    out, size = _checked_folder(workspace, options.out), _checked_size(options)
+    _require_applicable(options)
+    pieces = read_pieces(workspace)
+    require_current_pairs(workspace, pieces)
+    wanted, left_out = _select(workspace, pieces, options)
+    arrays = _arrays(workspace, wanted, pieces, options)
+    failures = {item.pair.video: arrays.remedy for item in wanted if arrays and item.pair.id not in arrays.places}
+    items = [item for item in wanted if not arrays or item.pair.id in arrays.places]
+    signs, about_signs = _signs(workspace, items, options)
+    has_media = _wants_media(items, options, has_arrays=arrays is not None)
+    writer = import_module(f"sslsdata.export.formats.{options.format}")
+
+    with building(out) as folder:
+        scratch = folder / ".media"
+        scratch.mkdir()
+        media = _media(workspace, items, scratch, options, size, workers) if has_media else Media({}, {})
+        failures |= media.failures
+        items = [item for item in items if item.pair.video not in media.failures]
+        exported = {item.pair.id for item in items}
+        failed = [
+            Rejection(pair.video, pair.text, failures[pair.video])
+            for pair in (item.pair for item in wanted)
+            if pair.id not in exported
+        ]
+        if not items:
+            raise SslsdataError("\n".join(["No pair could be exported.", *describe_rejections(failed)]))
+        contents = Contents(folder, out, items, transcripts_of(pieces), media.paths, arrays, signs)
+        writer.write(contents)
+        shutil.rmtree(scratch)
+        left_out += Counter({"that could not be exported": len(failed)})
+        facts = _facts(contents, options, left_out) | about_signs
+        card = data_card(options.format, contents, read_provenance(workspace), facts, FORMATS[options.format].usage)
+        (folder / CARD).write_text(card, encoding="utf-8")
+    return Outcome((*_summary(contents, options, facts), *describe_rejections(failed)), len(failed))
+
+
+def _checked_folder(workspace: Workspace, out: Path) -> Path:
+    out = out.expanduser().resolve()
+    if out == workspace.root or any(out.is_relative_to(workspace.root / name) for name in OWN_NAMES):
+        raise UsageError(f"{out} belongs to the workspace. Name a new folder for the export.")
+    return out
+
+
+def _checked_size(options: ExportOptions) -> PictureSize | None:
+    size = None if options.size is None else parse_size(options.size)
+    sides = (size,) if isinstance(size, int) else size or ()
+    if FORMATS[options.format].media == "clips" and any(side % 2 for side in sides):
+        raise UsageError(f"--size is {options.size}, but the sides of a clip must be even.")
+    return size
+
+
+def _require_applicable(options: ExportOptions) -> None:
+    for name in ("size", "pictures", "clips", "features", "tokens"):
+        if getattr(options, name) != getattr(ExportOptions, name) and name not in FORMATS[options.format].options:
+            others = ", ".join(other for other, kind in FORMATS.items() if name in kind.options)
+            option = name if getattr(options, name) else f"no-{name}"
+            raise UsageError(f"--{option} does not apply to {options.format}. It is for: {others}.")
+    if options.tokens and options.features is not None:
+        raise UsageError("--tokens takes the place of features, so it cannot go with --features or --no-features.")
+    if options.size and options.clips is False:
+        raise UsageError("--size is the size of the clips, so it cannot go with --no-clips.")
+
+
+def _select(workspace: Workspace, pieces: Sequence[Piece], options: ExportOptions) -> tuple[list[Item], Counter[str]]:
+    pairs = list(read_pairs(workspace))
+    if not pairs:
+        raise UsageError(f"The last cut gave no pairs. {workspace.shown('rejected.parquet')} says why.")
+    if options.official_splits:
+        splits = [item.sentence.official_split for item in items_of(pairs, pieces)]
+        if not all(splits):
+            raise UsageError("--official-splits needs a benchmark that has them: PHOENIX, How2Sign or OpenASL.")
+        pairs = [replace(pair, split=str(split)) for pair, split in zip(pairs, splits, strict=True)]
+    kept, left_out = select_pairs(pairs, options.filters)
+    if not kept:
+        raise UsageError(f"No pair passes the filters: {_reasons(left_out)}.")
+    return items_of(kept, pieces), left_out
+
+
+def _arrays(
+    workspace: Workspace, items: Sequence[Item], pieces: Sequence[Piece], options: ExportOptions
+) -> Arrays | None:
+    kind = FORMATS[options.format]
+    if options.tokens and options.format != "elan":
+        return pair_tokens(workspace)
+    by_default = "features" in kind.options and workspace.recall("features", FeatureSpec) is not None
+    if not (kind.needs_arrays or (by_default if options.features is None else options.features)):
+        return None
+    arrays = pair_features(workspace, (item.pair for item in items), pieces)
+    if not arrays.places:
+        raise UsageError("The stored features are not of these videos. Run `sslsdata extract-features` first.")
+    return arrays
+
+
+def _signs(
+    workspace: Workspace, items: Sequence[Item], options: ExportOptions
+) -> tuple[dict[str, Segments] | None, dict[str, str]]:
+    """The segments that go with the pairs, and what the card says of them. ELAN gets them unasked."""
+    ids = (item.pair.id for item in items)
+    if options.format != "elan":
+        return read_signs(workspace, ids) if options.tokens else None, {}
+    if source := require_current_source(workspace) if options.tokens else current_source(workspace):
+        return read_signs(workspace, ids), {"Signs": f"in the tier SIGN, from {source}"}
+    stale = "left out, since the pairs or features have changed. Run `sslsdata tokenize-signs`"
+    return None, {"Signs": stale} if has_signs(workspace) else {}
+
+
+def _wants_media(items: Sequence[Item], options: ExportOptions, *, has_arrays: bool) -> bool:
+    media = FORMATS[options.format].media
+    if media is None or media == "whole videos":
+        return media is not None
+    if options.clips is False:
+        if not has_arrays:
+            raise UsageError("With --no-clips and no features there is only text. Run `sslsdata extract-features`.")
+        return False
+    if any(item.piece.has_video for item in items):
+        return True
+    if not has_arrays or options.clips or options.size:
+        raise UsageError(
+            f"This corpus has no video to make {media} from. Its features go to webdataset, signjoey or fairseq."
+        )
+    return False
+
+
+def _media(
+    workspace: Workspace,
+    items: Sequence[Item],
+    scratch: Path,
+    options: ExportOptions,
+    size: PictureSize | None,
+    workers: Workers,
+) -> Media:
+    match FORMATS[options.format].media:
+        case "clips":
+            return make_clips(workspace, items, scratch, size, workers)
+        case "pictures":
+            return make_pictures(items, scratch, size, options.pictures or "jpeg", workers)
+        case _:
+            return make_whole_videos(items, scratch.parent, workers, join=options.clips is not False)
+
+
+def _facts(contents: Contents, options: ExportOptions, left_out: Counter[str]) -> dict[str, str]:
+    own_splits = "the workspace's, which keep the pairs of a video together"
+    facts = {
+        "Splits": "the corpus's official ones" if options.official_splits else own_splits,
+        "Filters": "; ".join(options.filters.describe()) or "none",
+        "Left out": _reasons(left_out) or "none",
+    }
+    media = FORMATS[options.format].media
+    if contents.media and media in ("clips", "pictures"):
+        rate = "H.264, with the source's own frames" if media == "clips" else "25 a second"
+        facts[media.capitalize()] = f"{rate}, at {f'the size {options.size}' if options.size else 'their own size'}"
+    if contents.arrays:
+        facts["Arrays"] = f"float32 {contents.arrays.description}"
+    return facts
+
+
+def _reasons(left_out: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in left_out.most_common())
+
+
+def _summary(contents: Contents, options: ExportOptions, facts: dict[str, str]) -> list[str]:
+    counts = Counter(item.pair.split for item in contents.items)
+    minutes = to_seconds(sum(frames_of(item.pair) for item in contents.items)) / 60
+    splits = ", ".join(f"{split} {counts[split]:,}" for split in options.splits or SPLITS)
+    return [
+        f"Exported {counted(len(contents.items), 'pair')} ({minutes:,.1f} min) as {options.format}: {splits}.",
+        *(
+            f"{topic}: {facts[topic]}."
+            for topic in ("Arrays", "Signs", "Left out")
+            if facts.get(topic, "none") != "none"
+        ),
+        f"Data card: {options.out / CARD}",
+    ]

@@ -1,1 +1,0 @@
-"""Commands that chain stages. The caller holds the workspace's lock."""

@@ -1,0 +1,1 @@
+"""The commands that chain stages. The caller holds the workspace's lock."""

@@ -1,0 +1,126 @@
+"""`tokenize-signs`: chooses the source of tags, makes features if there are none, and updates the report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sslsdata.errors import SslsdataError, UsageError
+from sslsdata.outcome import Outcome, counted
+from sslsdata.records import FeatureSpec, Pair, Piece
+from sslsdata.report.write import write_report
+from sslsdata.runner.workers import Workers
+from sslsdata.signs.pictures import Reduction, choose_examples, describe_example, reductions
+from sslsdata.signs.sources import FileTags, ModelTags, RuleTags, TagSource
+from sslsdata.signs.storage import Segments, write_sign_pictures
+from sslsdata.signs.tags import FALLBACK_FRAMES
+from sslsdata.signs.tokens import tokenize_pairs
+from sslsdata.stages.extract.stage import ExtractOptions, extract_features
+from sslsdata.store.features import current_features, describe_features
+from sslsdata.store.pairs import read_pairs, require_current_pairs
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.workspace import Workspace
+
+NO_TAGGER = "none"
+MAX_EXAMPLES = 200
+
+
+@dataclass(frozen=True)
+class TokenizeOptions:
+    """The fields are the options of `tokenize-signs`. With no `tags` or `tagger`, the workspace's tagger is used."""
+
+    tags: Path | None = None
+    tier: str | None = None
+    tagger: str | None = None
+    fallback_frames: int = FALLBACK_FRAMES
+    examples: int = 8
+
+    def __post_init__(self) -> None:
+        if self.tags and self.tagger:
+            raise UsageError("--tags and --tagger are two sources of tags. Give one.")
+        if self.tier and not self.tags:
+            raise UsageError("--tier is the tier of the ELAN files that --tags names.")
+        if self.fallback_frames < 1:
+            raise UsageError(f"--fallback-frames is {self.fallback_frames}, but must be 1 or more.")
+        if not 0 <= self.examples <= MAX_EXAMPLES:
+            raise UsageError(f"--examples is {self.examples}, but must be from 0 to {MAX_EXAMPLES}.")
+
+
+def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Workers) -> Outcome:
+    pieces = read_pieces(workspace)
+    require_current_pairs(workspace, pieces)
+    if not (pairs := list(read_pairs(workspace))):
+        raise UsageError(f"The last cut gave no pairs. {workspace.shown('rejected.parquet')} says why.")
+    source, outcome = _source(workspace, options, pieces, pairs), Outcome()
+    if not workspace.recall("features", FeatureSpec):
+        outcome = extract_features(workspace, ExtractOptions("motion"), workers)
+    signs, tokenized = tokenize_pairs(workspace, pieces, pairs, source, options.fallback_frames)
+    table, spec = reductions(pairs, signs), current_features(workspace).spec
+    notes = _write_pictures(workspace, pieces, pairs, signs, table, options.examples)
+    write_report(workspace)
+    if spec.backbone == "motion":
+        notes.append("Motion features show where things change, but are too poor to translate from. For tokens to")
+        notes.append("train on, run `sslsdata extract-features`, and then this command again.")
+    if isinstance(source, FileTags) and (unused := source.files.unused):
+        notes.append(f"Not in the workspace, and so not used: {counted(len(unused), 'name')}, such as {unused[0]}.")
+    lines = [
+        f"Tags are from {source.description}.",
+        f"Tokens are means of {describe_features(spec)}.",
+        *notes,
+        "",
+        *_table_two(table),
+        "",
+        f"Signs:     {workspace.shown('signs.parquet')}",
+        f"Tokens:    {workspace.shown('tokens')}",
+        f"Report:    {workspace.shown('report.html')}#signs",
+    ]
+    return outcome + tokenized + Outcome(tuple(lines))
+
+
+def _source(
+    workspace: Workspace, options: TokenizeOptions, pieces: Sequence[Piece], pairs: Sequence[Pair]
+) -> TagSource:
+    if options.tags:
+        return FileTags(options.tags, options.tier, pieces, pairs)
+    tagger = options.tagger or workspace.recall("tagger", str)
+    if not tagger or tagger == NO_TAGGER:
+        return RuleTags()
+    # The workspace's own is remembered by a relative path, so that it moves with the workspace.
+    path = Path(tagger).expanduser().resolve() if options.tagger else workspace.root / tagger
+    source = ModelTags(workspace, path)
+    if options.tagger:
+        workspace.remember("tagger", str(path))
+    return source
+
+
+def _write_pictures(
+    workspace: Workspace,
+    pieces: Sequence[Piece],
+    pairs: Sequence[Pair],
+    signs: dict[str, Segments],
+    table: Sequence[Reduction],
+    count: int,
+) -> list[str]:
+    """The tokens are stored by now, so a picture that cannot be made is worth a note and no more."""
+    by_id = {piece.piece_id: piece for piece in pieces}
+    chosen = [(pair, by_id[pair.piece_id], signs[pair.id]) for pair in choose_examples(pairs, signs, count)]
+    maps, notes = {}, []
+    if chosen and (checkpoint := workspace.recall("checkpoint", str)):
+        try:
+            from sslsdata.signs.word_maps import word_maps
+
+            maps = word_maps(workspace, checkpoint, chosen)
+        except (SslsdataError, ModuleNotFoundError) as error:
+            notes.append(f"The report has no maps of tokens against words: {error}")
+    examples = [describe_example(*example) | {"map": maps.get(example[0].id)} for example in chosen]
+    write_sign_pictures(workspace, {"table": [vars(row) for row in table], "examples": examples})
+    return notes
+
+
+def _table_two(table: Sequence[Reduction]) -> list[str]:
+    return [
+        f"{'split':<6}{'pairs':>9}{'mean frames':>13}{'mean tokens':>13}{'reduction ratio':>17}{'fallback':>10}",
+        *(
+            f"{row.split:<6}{row.pairs:>9,}{row.frames:>13.1f}{row.tokens:>13.1f}{row.ratio:>17.3f}{row.fallback:>10.1%}"
+            for row in table
+        ),
+    ]

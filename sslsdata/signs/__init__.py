@@ -1,0 +1,1 @@
+"""Sign tokens: dividing each pair into signs, and averaging its features over each."""

@@ -1,0 +1,99 @@
+"""train --model sign-tagger: learns from glosses or a table of signs, and scores the result beside two baselines."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.outcome import Outcome, counted
+from sslsdata.records import SPLITS, Piece, Rejection
+from sslsdata.runner.workers import count_gpus
+from sslsdata.signs.files import SignFiles, find_sign_files
+from sslsdata.signs.reader import SignReader, names_in
+from sslsdata.signs.tagger.examples import TaggedPiece, judge, judge_fixed_windows, judge_rule, tagged_piece
+from sslsdata.signs.tagger.loop import fit_tagger
+from sslsdata.signs.tagger.network import Tagger, load_tagger, tagger_bytes
+from sslsdata.signs.tagger.options import TaggerOptions
+from sslsdata.signs.tags import FALLBACK_FRAMES, first_begins
+from sslsdata.store.features import FeatureStore, current_features
+from sslsdata.store.files import replacing
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.rejected import describe_rejections
+from sslsdata.store.workspace import Workspace
+
+_OWN_PATH = "checkpoints/sign-tagger.safetensors"
+
+
+def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
+    """The workspace remembers the tagger apart from its sentence checkpoint."""
+    if options.signs is None:
+        raise UsageError("The sign tagger needs --signs: a table of video, start and end, or a folder of ELAN files.")
+    paths = [workspace.root / _OWN_PATH, *([Path(options.out).expanduser().resolve()] if options.out else [])]
+    for path in paths:
+        _require_replaceable(path)
+    device = "cuda" if count_gpus(options.gpus) else "cpu"
+    pieces, store = read_pieces(workspace), current_features(workspace)
+    files = find_sign_files(options.signs, names_in(pieces), tier=options.tier)
+    examples, failed = _examples(pieces, store, files)
+    if not examples:
+        raise UsageError("\n".join([f"{options.signs} gave no signs to learn from.", *describe_rejections(failed)]))
+    train, dev, test = ([example for example in examples if example.piece.split == split] for split in SPLITS)
+    if not train:
+        train, dev, test = examples, [], []
+
+    tagger = fit_tagger(train, dev or train, store.spec, options, device)
+
+    for path in paths:
+        with replacing(path) as partial:
+            partial.write_bytes(tagger_bytes(tagger))
+    workspace.remember("tagger", _OWN_PATH)
+    lines = [f"Trained the sign tagger on {_count(train)}.", *describe_rejections(failed)]
+    if files.unused:
+        lines.append(f"Not in the workspace: {counted(len(files.unused), 'name')}, such as {files.unused[0]}.")
+    lines += _scores(tagger, {"dev": dev, "test": test})
+    return Outcome((*lines, f"Tagger:    {workspace.shown(paths[-1])}"), len(failed), {"checkpoints": 1})
+
+
+def _require_replaceable(path: Path) -> None:
+    if path.exists():
+        try:
+            load_tagger(path)
+        except UsageError:
+            raise UsageError(f"{path} exists and is not a sign tagger, so it is not replaced.") from None
+
+
+def _examples(
+    pieces: Sequence[Piece], store: FeatureStore, files: SignFiles
+) -> tuple[list[TaggedPiece], list[Rejection]]:
+    reader, stored = SignReader(files, pieces), store.index()
+    examples, failed = [], []
+    for piece in pieces:
+        try:
+            if not (parts := list(reader.marked(piece))):
+                continue
+            if not (features := stored.get(store.key(piece))):
+                raise BadFileError("it has no features. Run `sslsdata extract-features`")
+        except BadFileError as error:
+            failed.append(Rejection(piece.video, None, str(error)))
+            continue
+        if first_begins((example := tagged_piece(piece, features, parts)).tags).any():
+            examples.append(example)
+    return examples, failed
+
+
+def _count(examples: Sequence[TaggedPiece]) -> str:
+    signs = sum(int(first_begins(example.tags).sum()) for example in examples)
+    return f"{counted(signs, 'sign')} of {counted(len(examples), 'piece')}"
+
+
+def _scores(tagger: Tagger, held_out: dict[str, list[TaggedPiece]]) -> list[str]:
+    lines = []
+    for split, examples in held_out.items():
+        if examples:
+            own = judge(examples, (tagger.tags(each.features.mapped(), each.piece.frames) for each in examples))
+            rule, fixed = judge_rule(examples, tagger.network.features), judge_fixed_windows(examples)
+            role = ", which chose the epoch and thresholds" if split == "dev" else ""
+            lines.append(
+                f"Sign F1@50 on {split} ({_count(examples)}){role}: {own:.1f} "
+                f"(built-in rule {rule:.1f}, windows of {FALLBACK_FRAMES} frames {fixed:.1f})."
+            )
+    return lines or ["No signs were held out in the dev or test split, so its accuracy is not known."]

@@ -1,0 +1,104 @@
+"""Writes signs.parquet and tokens/. A pair whose segments and features are as they were keeps its tokens."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from sslsdata.errors import BadFileError, SslsdataError
+from sslsdata.outcome import Outcome, counted
+from sslsdata.progress import track
+from sslsdata.records import FeatureSpec, Pair, Piece, Rejection, to_frames
+from sslsdata.segmentation.rows import nearest_rows
+from sslsdata.signs.sources import TagSource
+from sslsdata.signs.storage import Segments, forget_signs, tokens_folder, write_signs
+from sslsdata.signs.tags import holds_no_sign, segment_edges, segment_means
+from sslsdata.store import shards
+from sslsdata.store.features import current_features
+from sslsdata.store.keys import key_of
+from sslsdata.store.rejected import describe_rejections, write_rejected
+from sslsdata.store.workspace import Workspace
+
+STAGE = "tokenize-signs"
+
+
+def tokenize_pairs(
+    workspace: Workspace, pieces: Sequence[Piece], pairs: Sequence[Pair], source: TagSource, fallback_frames: int
+) -> tuple[dict[str, Segments], Outcome]:
+    """The segments by pair id. A pair without features or tags has none, and is a failure."""
+    store = current_features(workspace)
+    index, by_id, own_pairs = store.index(), {piece.piece_id: piece for piece in pieces}, defaultdict(list)
+    features = {piece.piece_id: entry for piece in pieces if (entry := index.get(store.key(piece)))}
+    for pair in pairs:
+        own_pairs[pair.piece_id].append(pair)
+    signs: dict[str, Segments] = {}
+    reasons: dict[str, str] = {}
+    for piece_id, own in track(own_pairs.items(), "Finding signs", len(own_pairs)):
+        for pair, result in _segment(by_id[piece_id], own, features.get(piece_id), store.spec, source, fallback_frames):
+            if isinstance(result, Segments):
+                signs[pair.id] = result
+            else:
+                reasons.setdefault(pair.video, result)
+    failed = [Rejection(video, None, f"no tokens: {reason}") for video, reason in reasons.items()]
+    if not signs:
+        raise SslsdataError("\n".join(["No pair could be tokenized.", *describe_rejections(failed)]))
+
+    forget_signs(workspace)
+    written = _write_tokens(workspace, by_id, [pair for pair in pairs if pair.id in signs], signs, features, store.spec)
+    write_rejected(workspace, STAGE, failed)
+    write_signs(workspace, signs, f"{source.description}, with fallback segments of {fallback_frames} frames")
+    lines = [
+        f"Tokenized {len(signs):,} of {counted(len(pairs), 'pair')}: {written:,} anew.",
+        *describe_rejections(failed),
+    ]
+    return signs, Outcome(tuple(lines), len(failed), {"tokens": written})
+
+
+def _segment(
+    piece: Piece,
+    pairs: Sequence[Pair],
+    features: shards.Entry | None,
+    spec: FeatureSpec,
+    source: TagSource,
+    fallback_frames: int,
+) -> Iterator[tuple[Pair, Segments | str]]:
+    try:
+        if features is None:
+            raise BadFileError("it has no features. Run `sslsdata extract-features`")
+        rows, tags_of = features.mapped(), source.for_piece(piece)
+    except BadFileError as error:
+        yield from ((pair, str(error)) for pair in pairs)
+        return
+    for pair in pairs:
+        try:
+            tags = tags_of(pair, rows[nearest_rows(pair.span_in(piece), spec, len(rows))])
+        except BadFileError as error:
+            yield pair, str(error)
+            continue
+        edges = segment_edges(tags, fallback_frames)
+        yield pair, Segments(edges + to_frames(pair.start), holds_no_sign(tags, edges))
+
+
+def _write_tokens(
+    workspace: Workspace,
+    pieces: Mapping[str, Piece],
+    pairs: Sequence[Pair],
+    signs: Mapping[str, Segments],
+    features: Mapping[str, shards.Entry],
+    spec: FeatureSpec,
+) -> int:
+    def about(pair: Pair) -> dict[str, object]:
+        made_from = key_of("tokens", features[pair.piece_id].key, signs[pair.id].edges.tolist())
+        return {"text": pair.text, "source": pair.video, "split": pair.split, "made_from": made_from}
+
+    def tokens(pair: Pair) -> np.ndarray:
+        rows, edges = features[pair.piece_id].mapped(), signs[pair.id].edges
+        return segment_means(rows[nearest_rows(pair.span_in(pieces[pair.piece_id]), spec, len(rows))], edges - edges[0])
+
+    folder, wanted = tokens_folder(workspace), {pair.id: about(pair) for pair in pairs}
+    shards.prune(folder, lambda entry: entry.about == wanted.get(entry.key))
+    stored = shards.read_index(folder)
+    missing = [pair for pair in pairs if pair.id not in stored]
+    samples = (shards.Sample(pair.id, tokens(pair), wanted[pair.id]) for pair in missing)
+    shards.write_shards(folder, track(samples, "Writing tokens", len(missing)))
+    return len(missing)

@@ -1,1 +1,0 @@
-"""Reads decisions from review files and ELAN files into the workspace's log of corrections."""

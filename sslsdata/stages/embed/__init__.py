@@ -1,0 +1,1 @@
+"""Computes each caption's token vectors."""

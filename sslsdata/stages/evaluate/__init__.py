@@ -1,0 +1,1 @@
+"""Scores the pairs against true times."""

@@ -1,0 +1,1 @@
+"""Computes each piece's visual features."""

@@ -1,0 +1,154 @@
+"""extract-features: the features of every piece, in WebDataset shards."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast, get_args
+
+import numpy as np
+
+from sslsdata.backbones.backbone import Backbone, BackboneName, Mode, choose_backbone, weights_for
+from sslsdata.backbones.preprocessing import PLAIN, View
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.outcome import Outcome, counted
+from sslsdata.progress import track
+from sslsdata.records import FeatureSpec, Piece, Rejection
+from sslsdata.runner.run import run_tasks
+from sslsdata.runner.workers import Failure, Seat, Workers, usable_cores
+from sslsdata.store.features import FeatureStore
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.rejected import write_rejected
+from sslsdata.store.workspace import Workspace
+
+STAGE = "extract-features"
+# A task writes one shard. With this many, a stopped run loses little, and a large corpus is not a heap of tiny files.
+TASKS_PER_RUN = 500
+# Each worker holds torch and a network, so a machine with more cores than this gets more threads for each.
+MAX_NETWORKS_ON_CPU = 16
+FAILURES_SHOWN = 3
+
+Item = tuple[Piece, int]
+
+
+@dataclass(frozen=True)
+class ExtractOptions:
+    """None stands for the backbone's default. `views` counts the random views stored beside the plain one."""
+
+    backbone: BackboneName = "i3d"
+    weights: str | None = None
+    preprocessing: str | None = None
+    mode: Mode | None = None
+    stride: int = 4
+    views: int = 0
+
+
+def options_for(spec: FeatureSpec) -> ExtractOptions:
+    """The options that give exactly these features, such as the ones that a checkpoint was trained on."""
+    if spec.backbone not in get_args(BackboneName):
+        raise UsageError(
+            f"The model was trained on {spec.backbone} features, which sslsdata cannot compute from video. "
+            "Import features of the same kind with `sslsdata build-benchmark --features DIR`."
+        )
+    preprocessing = spec.preprocessing if spec.backbone == "i3d" else None
+    name, mode = cast(BackboneName, spec.backbone), cast(Mode | None, spec.mode)
+    return ExtractOptions(name, weights_for(spec), preprocessing, mode, spec.stride)
+
+
+def extract_features(workspace: Workspace, options: ExtractOptions, workers: Workers) -> Outcome:
+    """Computes the features that are not stored yet, and makes their kind the workspace's current one."""
+    if options.views < 0:
+        raise UsageError(f"--views is {options.views}, but must be 0 or more.")
+    pieces = read_pieces(workspace)
+    if not any(piece.has_video for piece in pieces):
+        raise UsageError(f"The corpus in {workspace.shown()} has no video to extract features from.")
+    backbone = choose_backbone(
+        options.backbone,
+        weights=options.weights,
+        preprocessing=options.preprocessing,
+        mode=options.mode,
+        stride=options.stride,
+    )
+    store = FeatureStore(workspace, backbone.spec)
+    stored = store.index()
+    wanted = [(piece, view) for piece in pieces for view in range(1 + options.views * (piece.split == "train"))]
+    missing = [item for item in wanted if store.key(*item) not in stored]
+
+    failed = _compute(backbone, store, missing, _suited_to(backbone, workers))
+
+    store.prune(pieces)
+    reasons = {piece.video: reason for (piece, _), reason in failed.items()}
+    write_rejected(workspace, STAGE, [Rejection(video, None, reasons[video]) for video in sorted(reasons)])
+    if len(failed) < len(wanted):
+        store.make_current()
+    computed = [item for item in missing if item not in failed]
+    lines = _summary(store, computed, reused=len(wanted) - len(missing), reasons=reasons)
+    return Outcome(tuple(lines), len(reasons), {"features": len(computed)})
+
+
+def _suited_to(backbone: Backbone, workers: Workers) -> Workers:
+    if backbone.weights is None:
+        return replace(workers, gpus=0)
+    if workers.processes or workers.ray:
+        return workers
+    return replace(workers, processes=min(usable_cores(), MAX_NETWORKS_ON_CPU))
+
+
+def _compute(backbone: Backbone, store: FeatureStore, items: Sequence[Item], workers: Workers) -> dict[Item, str]:
+    """Stores the items' features, and gives the reason for each item that failed."""
+    failed: dict[Item, str] = {}
+    tasks = _into_tasks(items)
+    while tasks:
+        results = run_tasks(partial(_write_shard, backbone, store), tasks, workers)
+        apart: list[tuple[Item, ...]] = []
+        for task, result in track(results, f"Extracting {backbone.spec.backbone} features", len(tasks)):
+            if not isinstance(result, Failure):
+                failed |= {task[position]: reason for position, reason in result.items()}
+            elif len(task) == 1:
+                failed[task[0]] = result.reason
+            else:
+                # A video that crashes its worker must not take the rest of its shard with it.
+                apart += [(item,) for item in task]
+        tasks = apart
+    return failed
+
+
+def _into_tasks(items: Sequence[Item]) -> list[tuple[Item, ...]]:
+    """Neighbours share a task, as they often share a file. The longest task is first, so that workers end together."""
+    frames_per_task = sum(piece.frames for piece, _ in items) / TASKS_PER_RUN
+    tasks: list[list[Item]] = []
+    room = 0.0
+    for item in items:
+        if item[0].frames >= room:
+            tasks.append([])
+            room = frames_per_task
+        tasks[-1].append(item)
+        room -= item[0].frames
+    return sorted(map(tuple, tasks), key=lambda task: -sum(piece.frames for piece, _ in task))
+
+
+def _write_shard(backbone: Backbone, store: FeatureStore, task: tuple[Item, ...], seat: Seat) -> dict[int, str]:
+    """The worker's body. It gives the reasons for the items that it left out, by their position in the task."""
+    reasons = {}
+
+    def samples() -> Iterator[tuple[Piece, int, np.ndarray]]:
+        for position, (piece, number) in enumerate(task):
+            view = View.random(store.key(piece, number)) if number else PLAIN
+            try:
+                yield piece, number, backbone.features(piece.clips, view=view, device=seat.device, threads=seat.threads)
+            except BadFileError as error:
+                reasons[position] = str(error)
+
+    store.write(samples())
+    return reasons
+
+
+def _summary(store: FeatureStore, computed: Sequence[Item], *, reused: int, reasons: dict[str, str]) -> Iterator[str]:
+    spec, workspace = store.spec, store.workspace
+    kind = ", ".join(filter(None, (spec.backbone, spec.mode, f"stride {spec.stride}")))
+    views = sum(view > 0 for _, view in computed)
+    made = counted(len(computed) - views, "piece") + (f" and {counted(views, 'extra view')}" if views else "")
+    folder = workspace.shown(str(store.folder.relative_to(workspace.root)))
+    yield f"Features ({kind}): {made} computed, {reused:,} reused, in {folder}"
+    if reasons:
+        yield f"{counted(len(reasons), 'video')} gave no features, and {workspace.shown('rejected.parquet')} says why:"
+        yield from (f"  {video}: {reasons[video]}" for video in sorted(reasons)[:FAILURES_SHOWN])

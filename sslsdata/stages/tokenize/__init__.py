@@ -1,1 +1,0 @@
-"""Divides each pair into sign segments, and averages its features over each."""
