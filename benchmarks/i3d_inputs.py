@@ -15,12 +15,12 @@ from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, PLAIN
 from sslsdata.records import Clip, File, Span, clips_within
 from sslsdata.video.probe import probe
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+REFERENCE = Path(__file__).resolve().parents[1] / "tools/i3d_reference.py"
 
 
 def parser_with_inputs(description):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--videos", type=Path, default=SHARED / "data/excerpts/videos", help="a folder of .mp4 files")
+    parser.add_argument("--videos", type=Path, required=True, help="a folder of .mp4 files")
     parser.add_argument("--weights", type=Path, help="an I3D checkpoint (default: the seeded reference weights)")
     return parser
 
@@ -29,7 +29,7 @@ def weights_file(arguments, scratch):
     if arguments.weights:
         return arguments.weights
     path = Path(scratch, "i3d.pt")
-    torch.save(runpy.run_path(SHARED / "tools/i3d_reference.py")["state_dict"](), path)
+    torch.save(runpy.run_path(REFERENCE)["state_dict"](), path)
     return path
 
 

@@ -11,6 +11,10 @@ import torch
 from sslsdata.backbones.i3d import dense_features, describe, window_features
 from sslsdata.backbones.i3d_network import I3D, tensor_shapes
 from tests.backbones.made_up import assert_close
+from tools import i3d_reference
+
+# `summarise` of what piergiaj/pytorch-i3d gives for the weights and the clip of tools/i3d_reference.py.
+PUBLISHED_SUMMARY = np.array([1.907679, 9.94576, 0.758013, 3.482204, -6.266036, 8.127559, -6.211163, 2.503349])
 
 
 @pytest.fixture(scope="module")
@@ -32,15 +36,28 @@ def dense(network, frames, *, stride, block=1000):
     return dense_features(network, frames.split(block), frames=len(frames), stride=stride)
 
 
-def test_the_tuned_network_matches_the_published_one(shared):
-    reference = runpy.run_path(shared / "tools/i3d_reference.py")
-    network = I3D(reference["state_dict"](), stride=8, device="cpu", dtype=torch.float32)
-    rows = window_features(network, [reference["clip"]()[0].movedim(0, 3)], frames=16, stride=16, at_once=1)
-    assert_close(rows[0], np.load(shared / "data/i3d/expected.npy"), 1e-4)
+def summarise(features):
+    """Eight sums with random signs, so that a wrong value or a wrong order in any channel shows."""
+    return np.random.RandomState(0).choice([-1, 1], (8, 1024)) @ features / 32
 
 
-def test_every_published_tensor_but_the_classifier_is_read(shared):
-    published = json.loads((shared / "data/i3d/keys.json").read_text())
+@pytest.fixture(scope="module")
+def reference_features():
+    network = I3D(i3d_reference.state_dict(), stride=8, device="cpu", dtype=torch.float32)
+    return window_features(network, [i3d_reference.clip()[0].movedim(0, 3)], frames=16, stride=16, at_once=1)[0]
+
+
+def test_the_tuned_network_matches_the_published_one(reference_features):
+    assert_close(summarise(reference_features), PUBLISHED_SUMMARY, 1e-4)
+
+
+def test_the_reference_agrees_with_the_published_network_in_full(shared, reference_features):
+    assert i3d_reference.shapes() == json.loads((shared / "data/i3d/keys.json").read_text())
+    assert_close(reference_features, np.load(shared / "data/i3d/expected.npy"), 1e-4)
+
+
+def test_every_published_tensor_but_the_classifier_is_read():
+    published = i3d_reference.shapes()
     used = {name: tuple(shape) for name, shape in published.items() if "logits" not in name and "tracked" not in name}
     assert tensor_shapes() == used
 

@@ -1,8 +1,7 @@
-import runpy
-
 import pytest
 
 from tests.commands import add_video, cut, evaluation, sslsdata, write_lines
+from tools.score_pairs import score_files
 
 TRUTH = "video\tstart\tend\ttext\na\t0\t2\taaaa\na\t2\t6\tbbbb\na\t\t\tnever\n"
 
@@ -66,7 +65,6 @@ def test_real_signing_beats_the_blind_baseline_and_the_scorers_agree(shared, tmp
     excerpts = shared / "data/excerpts"
     cut(excerpts / "videos", tmp_path, "--no-clips")
     ours = evaluation(tmp_path, "--truth", excerpts / "truth.tsv")
-    score_files = runpy.run_path(str(shared / "tools/score_pairs.py"))["score_files"]
     for name, theirs in score_files(tmp_path / "pairs.parquet", excerpts / "truth.tsv").items():
         assert ours["pairs"][name] == pytest.approx(theirs, abs=0.001 if name == "mean_iou" else 0.051), name
     assert ours["blind"]["mean_iou"] == pytest.approx(0.563, abs=0.001)

@@ -1,9 +1,8 @@
-import runpy
-
 import numpy as np
 import pytest
 
 from sslsdata.segmentation.metrics import Comparison, Timed, score
+from tools import score_pairs
 
 TRUTH = [Timed("a", 0, 10), Timed("b", 10, 20), Timed("c", 20, 30), Timed("d", 30, 40)]
 
@@ -37,7 +36,7 @@ def test_precision_by_share_kept():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_agrees_with_the_independent_scorer(shared, seed):
+def test_agrees_with_the_independent_scorer(seed):
     random, truth, pairs, comparisons = np.random.default_rng(seed), [], [], []
     for video in "uvw":
         edges = np.cumsum(random.uniform(1, 6, 16))
@@ -52,5 +51,5 @@ def test_agrees_with_the_independent_scorer(shared, seed):
                 for t in spans
             ]
     ours = score(comparisons)
-    for name, theirs in runpy.run_path(str(shared / "tools/score_pairs.py"))["score"](pairs, truth).items():
+    for name, theirs in score_pairs.score(pairs, truth).items():
         assert round(getattr(ours, name), {"mean_iou": 3, "median_edge_error_s": 2}.get(name, 1)) == theirs, name

@@ -1,7 +1,6 @@
-"""The files of the shared tool make_awkward_videos.py, judged by that tool's own reader."""
+"""The files of tools/make_awkward_videos.py, judged by that tool's own reader."""
 
 import json
-import runpy
 import shutil
 from fractions import Fraction
 
@@ -14,6 +13,8 @@ from sslsdata.video.cut import cut_clips
 from sslsdata.video.probe import probe
 from sslsdata.video.read import count_pictures, read_frames
 from tests.numbered_videos import decode_video
+from tools import make_awkward_videos
+from tools.make_awkward_videos import read_counter
 
 SIZES = {
     "rotate90.mp4": (180, 320),
@@ -26,17 +27,12 @@ SPANS = [Span(25, 38), Span(49, 52), Span(52, 53), Span(99, 101), Span(104, 120)
 
 
 @pytest.fixture(scope="module")
-def tool(shared):
+def files(tmp_path_factory):
+    """Each file's path, with the counters that it shows and their times in ticks, or None if it is truncated."""
     if not shutil.which("ffmpeg"):
         pytest.skip("ffmpeg is absent")
-    return runpy.run_path(str(shared / "tools" / "make_awkward_videos.py"))
-
-
-@pytest.fixture(scope="module")
-def files(tool, tmp_path_factory):
-    """Each file's path, with the counters that it shows and their times in ticks, or None if it is truncated."""
     folder = tmp_path_factory.mktemp("awkward")
-    tool["main"](folder)
+    make_awkward_videos.main(folder)
     return {
         folder / name: counters
         and {n: (n - counters[0]) * (Fraction(1001, 1200) if "2997" in name else 1) for n in counters}
@@ -69,23 +65,23 @@ def test_probe_gives_length_and_displayed_size(intact):
 
 
 @pytest.mark.parametrize(("start", "every"), [(0, 1), (49, 2), (99, 3), (101, 1)])
-def test_frames_are_those_on_screen(tool, intact, start, every):
+def test_frames_are_those_on_screen(intact, start, every):
     for path, ticks in intact.items():
         clip = Clip("clip", Span(start, probe(path).frames), File(path, ""))
         frames = read_frames([clip], size=lambda width, height: (width, height), pixel_format="rgb24", every=every)
         expected = [on_screen(ticks, tick) for tick in range(start, clip.span.end, every)]
-        assert [tool["read_counter"](frame) for frame in frames] == upright(path, expected), path.name
+        assert [read_counter(frame) for frame in frames] == upright(path, expected), path.name
 
 
 @pytest.mark.parametrize("spans", [SPANS, [Span(0, 2), Span(110, 120)]], ids=["dense", "with a seek"])
-def test_clips_hold_exactly_the_pictures_of_their_spans(tool, intact, tmp_path, spans):
+def test_clips_hold_exactly_the_pictures_of_their_spans(intact, tmp_path, spans):
     for path, ticks in intact.items():
         info = probe(path)
         cuts = [(span, tmp_path / f"{span.start}.mp4") for span in spans]
         cut_clips([Clip("clip", Span(0, info.frames), File(path, ""))], cuts)
         for span, output in cuts:
             expected = [n for n, time in ticks.items() if span.start <= time < span.end]
-            found = [tool["read_counter"](frame) for frame in decode_video(output)]
+            found = [read_counter(frame) for frame in decode_video(output)]
             assert found == upright(path, expected or [on_screen(ticks, span.start)]), (path.name, span)
         with av.open(output) as container:
             (stream,) = container.streams
