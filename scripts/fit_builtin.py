@@ -2,7 +2,7 @@
 
     python scripts/fit_builtin.py DATA
 
-DATA holds the folders that docs/builtin-scorer.md lists.
+DATA holds the folders that docs/data.md lists.
 """
 
 import json
