@@ -49,7 +49,7 @@ def read_excerpt(excerpts: Path, name: str, part: Path) -> tuple[list[Row], list
     """Writes the excerpt at 25 fps, and returns its signing times, its speech times and its length."""
     ffmpeg("-i", excerpts / f"videos/{name}.mp4", "-an", "-vf", "fps=25", "-preset", "ultrafast", "-crf", 20, part)
     probe = ["ffprobe", "-v", "error", "-show_entries", "format=duration", "-of", "csv=p=0", part]
-    with (excerpts / "truth.tsv").open(newline="", encoding="utf-8") as file:
+    with (excerpts / "truth.tsv").open(newline="", encoding="utf-8-sig") as file:
         rows = [row for row in csv.DictReader(file, delimiter="\t") if row["video"] == name]
     signed = [(float(row["start"]), float(row["end"]), row["text"]) for row in rows]
     subtitles = (excerpts / f"speech-timed/{name}.vtt").read_text(encoding="utf-8")

@@ -28,7 +28,7 @@ Video = tuple[np.ndarray, np.ndarray, list[str]]
 
 
 def read(path: Path) -> list[dict[str, str]]:
-    with path.open(newline="", encoding="utf-8") as file:
+    with path.open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file, delimiter="\t"))
 
 

@@ -8,6 +8,7 @@ A pair is compared with the true span of its own sentence. A sentence without a 
 import argparse
 import csv
 import json
+import unicodedata
 from collections import defaultdict
 from pathlib import Path
 from statistics import mean, median
@@ -22,7 +23,7 @@ def iou(pair: dict, start: float, end: float) -> float:
 
 def score(pairs: list[dict], truth: list[dict]) -> dict[str, float]:
     def sentence(row: dict) -> tuple[str, str]:
-        return row["video"], " ".join(row["text"].split())
+        return row["video"], " ".join(unicodedata.normalize("NFC", row["text"]).split())
 
     videos = {row["video"] for row in truth}
     pairs = [pair for pair in pairs if pair["video"] in videos]
@@ -55,8 +56,10 @@ def score(pairs: list[dict], truth: list[dict]) -> dict[str, float]:
 
 
 def score_files(pairs_path: Path, truth_path: Path) -> dict[str, float]:
-    with Path(truth_path).open(newline="", encoding="utf-8") as file:
+    with Path(truth_path).open(newline="", encoding="utf-8-sig") as file:
         truth = list(csv.DictReader(file, delimiter="\t"))
+    if not truth or not {"video", "start", "end", "text"} <= truth[0].keys():
+        raise ValueError(f"{truth_path} needs the header video, start, end, text, with tabs between, and rows below")
     return score(pq.read_table(pairs_path).to_pylist(), truth)
 
 
@@ -64,4 +67,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("pairs_path", metavar="PAIRS", type=Path)
     parser.add_argument("truth_path", metavar="TRUTH", type=Path)
-    print(json.dumps(score_files(**vars(parser.parse_args())), indent=2))
+    try:
+        print(json.dumps(score_files(**vars(parser.parse_args())), indent=2))
+    except (OSError, ValueError) as error:
+        parser.error(str(error))

@@ -35,7 +35,7 @@ Clip = tuple[str, np.ndarray, np.ndarray]  # name, gloss per frame (0: none), fe
 
 
 def read_table(path: Path, delimiter: str) -> list[dict[str, str]]:
-    with path.open(newline="", encoding="utf-8") as file:
+    with path.open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file, delimiter=delimiter))
 
 
@@ -103,7 +103,7 @@ def write_joined(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder of public inputs: see docs/data.md")
-    parser.add_argument("out", type=Path, help="folder to write (about 130 MB)")
+    parser.add_argument("out", type=Path, help="a new folder (about 130 MB)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--joined", action="store_true")
     parser.add_argument("--runs-per-video", type=int, default=1, help="with --joined; 100 is about an hour")
@@ -114,10 +114,12 @@ def main() -> None:
         help="with --joined: the share of sentences that lose their caption, and of captions never signed",
     )
     args = parser.parse_args()
+    if args.out.exists():
+        raise SystemExit(f"{args.out} exists. Name a new folder, so that two corpora are not mixed.")
     tables = args.data / "phoenix2014t"
     rng = np.random.default_rng(args.seed)
     runs = list(simulate_runs(tables, rng))
-    args.out.mkdir(parents=True, exist_ok=True)
+    args.out.mkdir(parents=True)
     if args.joined:
         step = args.runs_per_video
         runs = [list(itertools.chain(*runs[i : i + step])) for i in range(0, len(runs), step)]
