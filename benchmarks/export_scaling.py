@@ -19,7 +19,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from sslsdata.export.formats.table import FORMATS
-from sslsdata.export.stage import ExportOptions, export_pairs
+from sslsdata.export.options import ExportOptions
+from sslsdata.export.stage import export_pairs
 from sslsdata.records import Clip, FeatureSpec, File, Pair, Piece, Sentence, Span
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.labels import LabelScheme
@@ -64,7 +65,7 @@ def prepare(root, count):
 def measure(root, kind):
     import_module(f"sslsdata.export.formats.{kind}")
     out, began = root.with_name("out"), os.times()
-    export_pairs(Workspace.at(root), ExportOptions(kind, out), Workers(1))
+    export_pairs(Workspace.at(root), ExportOptions(format=kind, out=out), Workers(1))
     ended = os.times()
     seconds = f"{ended.user - began.user:6.2f} s user {ended.system - began.system:6.2f} s system"
     written = sum(path.stat().st_size for path in out.rglob("*") if path.is_file())

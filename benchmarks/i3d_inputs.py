@@ -11,6 +11,7 @@ from i3d_plain import plain_i3d
 from sslsdata.backbones.backbone import choose_backbone
 from sslsdata.backbones.device import open_device
 from sslsdata.backbones.i3d import window_features
+from sslsdata.backbones.options import ExtractOptions
 from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, PLAIN
 from sslsdata.records import Clip, File, Span, clips_within
 from sslsdata.video.probe import probe
@@ -42,7 +43,9 @@ def first_frames(folder, frames):
 
 
 def tuned(weights, mode, stride):
-    return choose_backbone("i3d", weights=str(weights), preprocessing="kinetics", mode=mode, stride=stride)
+    return choose_backbone(
+        ExtractOptions(backbone="i3d", weights=str(weights), preprocessing="kinetics", mode=mode, stride=stride)
+    )
 
 
 def plain_windows(tensors, clips, *, stride, device, threads, at_once=1):

@@ -39,7 +39,7 @@ def main():
     parser.add_argument("workspace", type=Workspace.at)
     parser.add_argument("checkpoint", nargs="?")
     arguments = parser.parse_args()
-    checkpoint = load_checkpoint(arguments.checkpoint or arguments.workspace.recall("checkpoint", str))
+    checkpoint = load_checkpoint(arguments.checkpoint or arguments.workspace.record.checkpoint)
     spec, everything = checkpoint.features, read_pieces(arguments.workspace)
     pieces, texts, truth, frames = [], [], [], 0
     for piece in (piece for split in ("test", "dev") for piece in everything if piece.split == split):

@@ -12,18 +12,19 @@ from pathlib import Path
 
 import numpy as np
 
+from sslsdata.backbones.options import ExtractOptions
+from sslsdata.corpora.options import BuildOptions
 from sslsdata.pipeline.build import build_benchmark
 from sslsdata.pipeline.segment import segment_corpus
+from sslsdata.pipeline.train import train
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.labels import LabelScheme
-from sslsdata.stages.extract.stage import ExtractOptions, extract_features
-from sslsdata.stages.ingest.options import BuildOptions
+from sslsdata.stages.extract.stage import extract_features
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.pairs import read_pairs
 from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.training.options import TrainOptions
-from sslsdata.training.train import train_model
 
 FOLDS, DEV_RECORDINGS = 3, 2
 DECODERS = {"blind": "proportional", "SignBD, SegOpt": "segopt", "SignBD, aligner": "align"}
@@ -62,7 +63,7 @@ def main():
     parser.add_argument("--epochs", type=int, default=20)
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
-    corpus = BuildOptions("folder", arguments.videos, captions=arguments.truth, labelled=True).checked()
+    corpus = BuildOptions(corpus="folder", root=arguments.videos, captions=arguments.truth, labelled=True).absolute()
     recipe = TrainOptions(epochs=arguments.epochs, batch_size=2, learning_rate=1e-3, schedule="cosine")
     workers, results = Workers(arguments.workers), {name: {} for name in DECODERS}
     with arguments.workspace.locked(create=True) as workspace:
@@ -75,7 +76,7 @@ def main():
             dev = recordings[(fold + 1) % FOLDS :: FOLDS][:DEV_RECORDINGS]
             splits = dict.fromkeys(recordings, "train") | dict.fromkeys(dev, "dev") | dict.fromkeys(test, "test")
             write_pieces(workspace, [replace(each, split=splits[recording_of(each)]) for each in pieces], LabelScheme())
-            train_model(workspace, recipe)
+            train(workspace, recipe)
             for name, decoder in DECODERS.items():
                 segment_corpus(workspace, corpus, SegmentOptions(decoder=decoder, clips=False), workers)
                 results[name] |= overlaps(workspace, [piece for piece in pieces if recording_of(piece) in test])

@@ -10,6 +10,10 @@ FRAMES_PER_SECOND = 25
 MAX_VIDEO_HOURS = 12
 MAX_SENTENCES_PER_VIDEO = 20_000
 SPLITS = ("train", "dev", "test")
+# Where SegOpt cuts within a run of boundary frames.
+PLACEMENTS = ("uncertainty", "peak", "centre", "widen")
+SENTENCE_TIER = "SENTENCE"
+SIGN_TIER = "SIGN"
 
 
 def to_frames(seconds: float) -> int:

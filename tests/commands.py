@@ -13,9 +13,10 @@ SENTENCES = ["Good morning.", "It will rain in the north today.", "Take care."]
 
 
 def sslsdata(*arguments, status=0):
-    """The command's output. An exception that is not a plain exit fails the test, as a traceback would a user."""
+    """The command's output. An unexpected error fails the test, whatever status was expected."""
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == status, result.output
+    assert "The traceback" not in result.output, result.output
     return result.output
 
 

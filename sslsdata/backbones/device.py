@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sslsdata.backbones.backbone import Backbone
 from sslsdata.backbones.frames import blocks_ahead, decode, displayed_size
 from sslsdata.backbones.preprocessing import CROP_PIXELS, RESIZED_PIXELS, Preprocessing, View
-from sslsdata.errors import SslsdataError
-from sslsdata.records import Clip
+from sslsdata.errors import BadFileError, SslsdataError
+from sslsdata.records import Clip, FeatureSpec, File
 
 # Larger blocks are slower on a CPU, since their tensors leave its cache.
 CPU_BLOCK_FRAMES = 16
@@ -78,3 +79,19 @@ def open_device(name: str, threads: int) -> Device:
         return Device(name, torch.float32, CPU_BLOCK_FRAMES, decoding_threads=1)
     torch.cuda.set_device(name)
     return Device(name, torch.float16, GPU_BLOCK_FRAMES, decoding_threads=threads)
+
+
+def on_device(
+    compute: Callable[[FeatureSpec, File, tuple[Clip, ...], View, Device], np.ndarray],
+) -> Callable[[Backbone, tuple[Clip, ...], View, str, int], np.ndarray]:
+    """Makes a network's `features` of a function that needs its device opened."""
+
+    def features(backbone: Backbone, clips: tuple[Clip, ...], view: View, device: str, threads: int) -> np.ndarray:
+        opened, weights = open_device(device, threads), backbone.weights
+        assert weights
+        rows = opened.within_memory(lambda: compute(backbone.spec, weights, clips, view, opened))
+        if not np.isfinite(rows.sum()):
+            raise BadFileError(f"the features are not finite: the weights are damaged, or overflow in {opened.dtype}")
+        return rows
+
+    return features

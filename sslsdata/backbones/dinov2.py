@@ -10,15 +10,23 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel
 from transformers.utils import logging
 
-from sslsdata.backbones.device import Device
+from sslsdata.backbones.backbone import Backbone
+from sslsdata.backbones.device import Device, on_device
 from sslsdata.backbones.frames import count_frames
+from sslsdata.backbones.options import ExtractOptions
 from sslsdata.backbones.preprocessing import IMAGENET, View
 from sslsdata.backbones.weights import MODEL_FILES, identify
 from sslsdata.errors import UsageError
 from sslsdata.records import Clip, FeatureSpec, File
 
+DEFAULT_MODEL = "facebook/dinov2-small"
 
-def find_model(name: str) -> File:
+
+def find_weights(spec: FeatureSpec) -> str | None:
+    return DEFAULT_MODEL if _find_model(DEFAULT_MODEL).digest == spec.weights else None
+
+
+def _find_model(name: str) -> File:
     """A folder that transformers saved, or a model of the hub, which is downloaded into the hub's own cache."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
@@ -34,16 +42,19 @@ def find_model(name: str) -> File:
     return identify(folder)
 
 
-def describe(weights: File, *, stride: int) -> FeatureSpec:
+def choose(options: ExtractOptions) -> Backbone:
+    weights = _find_model(DEFAULT_MODEL if options.weights is None else options.weights)
     try:
         config = AutoConfig.from_pretrained(weights.path, trust_remote_code=False)
     except (OSError, ValueError) as error:
         raise UsageError(f"{weights.path} is not a DINOv2 model: {error}") from error
     if not config.model_type.startswith("dinov2"):
         raise UsageError(f"{weights.path} is a {config.model_type} model, not DINOv2.")
-    return FeatureSpec("dinov2", config.hidden_size, stride, 0.0, weights=weights.digest, preprocessing="imagenet")
+    spec = FeatureSpec("dinov2", config.hidden_size, options.stride, 0.0, None, weights.digest, "imagenet")
+    return Backbone(spec, weights)
 
 
+@on_device
 def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: View, device: Device) -> np.ndarray:
     model = _load(weights, device.name, device.dtype)
     rows, filled = np.empty((spec.rows(count_frames(clips)), spec.dimensions), np.float32), 0

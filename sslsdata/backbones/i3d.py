@@ -9,14 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sslsdata.backbones.device import Device
+from sslsdata.backbones.backbone import Backbone
+from sslsdata.backbones.device import Device, on_device
 from sslsdata.backbones.frames import count_frames
 from sslsdata.backbones.i3d_layers import Stream
 from sslsdata.backbones.i3d_network import DIMENSIONS, I3D, NATIVE_STRIDE, tensor_shapes
+from sslsdata.backbones.options import ExtractOptions
 from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, View
+from sslsdata.backbones.weights import PUBLISHED, fetch, identify, published_name
 from sslsdata.errors import UsageError
 from sslsdata.records import Clip, FeatureSpec, File
 
+DEFAULT_WEIGHTS = "kinetics"
 WINDOW_FRAMES = 16
 # The frame that the network's first output is centred on, given that its padding leans towards the end.
 DENSE_OFFSET = 1.0
@@ -27,9 +31,45 @@ def window_start(stride: int) -> int:
     return (stride - WINDOW_FRAMES + 1) // 2
 
 
+def choose(options: ExtractOptions) -> Backbone:
+    name, mode, stride = options.weights or DEFAULT_WEIGHTS, options.mode or "dense", options.stride
+    if name in PUBLISHED:
+        preprocessing = _tie_preprocessing(name, name, options.preprocessing)
+        file = fetch(name, check=load_tensors)
+    elif (path := Path(name).expanduser()).is_file():
+        file = identify(path)
+        load_tensors(path)
+        preprocessing = _tie_preprocessing(name, published_name(file.digest), options.preprocessing)
+    else:
+        raise UsageError(
+            f"--weights {name!r} is not a file, nor one of {', '.join(PUBLISHED)}. "
+            "For other weights, such as WLASL's, download the file and give its path, with --preprocessing."
+        )
+    return Backbone(describe(weights=file.digest, preprocessing=preprocessing, mode=mode, stride=stride), file)
+
+
 def describe(*, weights: str, preprocessing: str, mode: str, stride: int) -> FeatureSpec:
     offset = DENSE_OFFSET if mode == "dense" else window_start(stride) + (WINDOW_FRAMES - 1) / 2
     return FeatureSpec("i3d", DIMENSIONS, stride, offset, mode, weights, preprocessing)
+
+
+def find_weights(spec: FeatureSpec) -> str | None:
+    name = str(spec.preprocessing)
+    # Weights whose digest is not published can be known only once they are here.
+    if not published_name(str(spec.weights)) and name in PUBLISHED and not PUBLISHED[name].digest:
+        return name if fetch(name, check=load_tensors).digest == spec.weights else None
+    return published_name(str(spec.weights))
+
+
+def _tie_preprocessing(weights: str, known_as: str | None, asked: str | None) -> str:
+    if known_as and asked and I3D_PREPROCESSING[asked] != I3D_PREPROCESSING[known_as]:
+        raise UsageError(f"--preprocessing {asked} is wrong for the {known_as} weights. Leave it out.")
+    if chosen := known_as or asked:
+        return chosen
+    raise UsageError(
+        f"{weights} is not a checkpoint that sslsdata knows, and the wrong input would silently give poor features. "
+        f"Say which input it was trained on, with --preprocessing {'|'.join(I3D_PREPROCESSING)}."
+    )
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:
@@ -51,6 +91,7 @@ def load_tensors(path: Path) -> dict[str, Tensor]:
     return {name: found[name] for name in tensor_shapes()}
 
 
+@on_device
 def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: View, device: Device) -> np.ndarray:
     is_dense = spec.mode == "dense"
     network = _load(

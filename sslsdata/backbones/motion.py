@@ -4,7 +4,9 @@ from itertools import islice
 
 import numpy as np
 
+from sslsdata.backbones.backbone import Backbone
 from sslsdata.backbones.frames import count_frames
+from sslsdata.backbones.options import ExtractOptions
 from sslsdata.backbones.preprocessing import PLAIN, View
 from sslsdata.records import Clip, FeatureSpec
 from sslsdata.video.read import read_frames
@@ -18,12 +20,13 @@ TYPICAL_CHANGE = 16
 TYPICAL_CONTRAST = 64
 
 
-def describe(*, stride: int) -> FeatureSpec:
-    return FeatureSpec("motion", 2 * GRID_CELLS**2, stride, (stride - 1) / 2)
+def choose(options: ExtractOptions) -> Backbone:
+    return Backbone(FeatureSpec("motion", 2 * GRID_CELLS**2, options.stride, (options.stride - 1) / 2))
 
 
-def features(spec: FeatureSpec, clips: tuple[Clip, ...], view: View) -> np.ndarray:
+def features(backbone: Backbone, clips: tuple[Clip, ...], view: View, device: str, threads: int) -> np.ndarray:
     """Each row holds the cells' change from frame to frame, and then their brightness, over its `stride` frames."""
+    spec = backbone.spec
     rows = np.empty((spec.rows(count_frames(clips)), 2, GRID_CELLS**2), np.float32)
     pictures = read_frames(clips, size=(PIXELS, PIXELS), pixel_format="gray")
     previous = None

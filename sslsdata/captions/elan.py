@@ -8,9 +8,7 @@ import pympi
 
 from sslsdata.captions.cues import Cue, in_time_order, join_lines, timed_cue
 from sslsdata.errors import BadFileError
-
-SENTENCE_TIER = "SENTENCE"
-SIGN_TIER = "SIGN"
+from sslsdata.records import SENTENCE_TIER, SIGN_TIER
 
 
 def read_tier(path: Path, tier: str) -> list[tuple[float, float, str]]:

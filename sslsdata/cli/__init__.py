@@ -1,12 +1,15 @@
 """The command line."""
 
+import traceback
 from importlib import import_module
 from typing import Any
 
 import click
 
 from sslsdata.cli.common import say
+from sslsdata.error_log import keep_traceback
 from sslsdata.errors import SslsdataError, UsageError
+from sslsdata.store.workspace import Workspace
 
 # Each command is the function `command` of its module. They are listed in the order in which people use them.
 _MODULES = {
@@ -37,15 +40,17 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
+        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise
-        except ModuleNotFoundError as error:
-            if error.name not in _EXTRAS:
-                raise
-            extra = _EXTRAS[error.name]
-            message, status = f'This needs {error.name}. In the sslsdata folder, run: pip install ".[{extra}]"', 2
         except (SslsdataError, OSError) as error:
             message, status = str(error), 2 if isinstance(error, UsageError) else 1
+        except Exception as error:
+            if isinstance(error, ModuleNotFoundError) and (extra := _EXTRAS.get(str(error.name))):
+                message, status = f'This needs {error.name}. In the sslsdata folder, run: pip install ".[{extra}]"', 2
+            else:
+                workspace = Workspace.at(ctx.meta["workspace"]) if "workspace" in ctx.meta else None
+                where = keep_traceback(traceback.format_exc(), workspace.log if workspace else None)
+                message, status = f"unexpected {type(error).__name__}: {error}\n{where}", 1
         say(f"Error: {message}", err=True)
         raise SystemExit(status)
 

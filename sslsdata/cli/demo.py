@@ -2,15 +2,14 @@ from pathlib import Path
 
 import click
 
-from sslsdata.cli.common import PATH, finish
+from sslsdata.cli.common import finish, held, workspace_option_at
 
 
 @click.command("demo", short_help="Make a small synthetic corpus and cut it.")
-@click.option("-w", "--workspace", "workspace_path", type=PATH, default="demo", show_default=True, help="Its folder.")
+@workspace_option_at("demo")
 def command(workspace_path: Path) -> None:
     """Make a small synthetic corpus and cut it, in a workspace of its own."""
     from sslsdata.pipeline.demo import run_demo
-    from sslsdata.store.workspace import Workspace
 
-    with Workspace.at(workspace_path).locked(create=True) as workspace:
+    with held(workspace_path, create=True) as workspace:
         finish(run_demo(workspace))

@@ -1,22 +1,19 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from sslsdata.cli.common import finish, workspace_option
-from sslsdata.models.architecture import DEFAULT_TEXT_MODEL
+from sslsdata.cli.common import finish, held, takes, workspace_option
+from sslsdata.pipeline.files import STEPS
+from sslsdata.stages.embed.options import EmbedOptions
 
 
 @click.command("embed-captions")
-@click.option(
-    "--model",
-    metavar="NAME",
-    help=f"A model hub id or a folder.  [default: the one last used, or else {DEFAULT_TEXT_MODEL}]",
-)
 @workspace_option
-def command(model: str | None, workspace_path: Path) -> None:
+@takes(*STEPS["embed-captions"])
+def command(workspace_path: Path, **given: Any) -> None:
     """Store BERT's token vectors for every caption."""
     from sslsdata.stages.embed.stage import embed_captions
-    from sslsdata.store.workspace import Workspace
 
-    with Workspace.at(workspace_path).locked() as workspace:
-        finish(embed_captions(workspace, model))
+    with held(workspace_path) as workspace:
+        finish(embed_captions(workspace, EmbedOptions.of(given)))

@@ -1,30 +1,19 @@
-import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from sslsdata.cli.common import PATH, finish, workspace_option
-from sslsdata.outcome import Outcome
+from sslsdata.cli.common import finish, held, takes, workspace_option
+from sslsdata.pipeline.files import STEPS
+from sslsdata.stages.evaluate.options import EvaluateOptions
 
 
 @click.command("evaluate", short_help="Score the pairs against true times, beside the blind baseline.")
 @workspace_option
-@click.option("--truth", type=PATH, help="A table of video, start, end and text.  [default: the corpus's labels]")
-@click.option(
-    "--split",
-    type=click.Choice(["train", "dev", "test", "all"]),
-    help="The pieces to score.  [default: test for a checkpoint against labels, else all]",
-)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def command(workspace_path: Path, as_json: bool, **options: Any) -> None:
+@takes(*STEPS["evaluate"])
+def command(workspace_path: Path, **given: Any) -> None:
     """Score the pairs against true times, beside the blind baseline, and add the result to the report."""
-    from sslsdata.report.write import write_report
-    from sslsdata.stages.evaluate.stage import EvaluateOptions, describe_evaluation, evaluate_pairs
-    from sslsdata.store.workspace import Workspace
+    from sslsdata.pipeline.evaluate import evaluate
 
-    with Workspace.at(workspace_path).locked() as workspace:
-        evaluation = evaluate_pairs(workspace, EvaluateOptions(**options))
-        write_report(workspace)
-    finish(Outcome((json.dumps(asdict(evaluation), indent=2),) if as_json else tuple(describe_evaluation(evaluation))))
+    with held(workspace_path) as workspace:
+        finish(evaluate(workspace, EvaluateOptions.of(given)))

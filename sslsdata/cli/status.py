@@ -4,6 +4,7 @@ import click
 
 from sslsdata.cli.common import finish, workspace_option
 from sslsdata.outcome import Outcome
+from sslsdata.store.workspace import Workspace
 
 
 @click.command("status")
@@ -11,6 +12,5 @@ from sslsdata.outcome import Outcome
 def command(workspace_path: Path) -> None:
     """Show what is done, stale or failed, and why."""
     from sslsdata.pipeline.status import describe_status
-    from sslsdata.store.workspace import Workspace
 
     finish(Outcome(tuple(describe_status(Workspace.at(workspace_path)))))

@@ -3,43 +3,25 @@ from typing import Any
 
 import click
 
-from sslsdata.cli.common import finish, workspace_option
-from sslsdata.cli.train import recipe_options, train_options
-from sslsdata.models.architecture import MODELS
+from sslsdata.cli.common import config_option, finish, held, takes, workspace_option
+from sslsdata.pipeline.files import read_train_options
+from sslsdata.training.options import RecipeOptions, TrainOptions
+from sslsdata.training.paper.options import PaperOptions
 
 
 @click.command("paper-tables", short_help="Train and score the comparisons of the SignBD paper.")
+@config_option
 @workspace_option
-@recipe_options
-@click.option(
-    "--placement",
-    type=click.Choice(["uncertainty", "peak", "centre", "widen"]),
-    default="uncertainty",
-    show_default=True,
-    help="Where SegOpt cuts within a run of boundary frames. The default is the paper's Eq. 8.",
-)
-@click.option(
-    "--sweep-model", type=click.Choice(MODELS), default="signbd", show_default=True, help="For the label schemes."
-)
-@click.option("--sweep-minutes", type=float, help="CPU time for each label scheme.  [default: as the others]")
-def command(
-    workspace_path: Path,
-    config: Path | None,
-    placement: str,
-    sweep_model: str,
-    sweep_minutes: float | None,
-    **given: Any,
-) -> None:
+@takes(RecipeOptions, PaperOptions)
+def command(config: Path | None, workspace_path: Path, **given: Any) -> None:
     """Print the paper's Tables 2 to 6 and its beta sweep for this workspace's corpus, as Markdown.
 
     It trains 18 models, all with the same settings and budget. Finished runs are not done again.
     """
-    from sslsdata.store.workspace import Workspace
+    from sslsdata.training.paper.runs import make_tables
 
-    options = train_options(config, given)
-    with Workspace.at(workspace_path).locked() as workspace:
-        from sslsdata.training.paper.runs import make_tables
-
-        finish(
-            make_tables(workspace, options, sweep_model=sweep_model, sweep_minutes=sweep_minutes, placement=placement)
-        )
+    recipe = read_train_options(config, RecipeOptions.among(given))
+    if not isinstance(recipe, TrainOptions):
+        raise click.UsageError(f"{config} trains the sign tagger, which is no model of the paper.")
+    with held(workspace_path) as workspace:
+        finish(make_tables(workspace, recipe, PaperOptions.of(given)))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from sslsdata.errors import UsageError
 from sslsdata.records import Rejection, Sentence, Span
 
-SPLIT_METHODS = ("hash", "official")
 # What spreadsheets show, and save, for a cell that starts with "-" and so looks like a formula.
 _FORMULA_ERRORS = ("#NAME?", "#ERROR!", "#VALUE!", "#REF!", "Err:5")
 
@@ -88,13 +87,7 @@ def unlabelled_spans(rows: Sequence[Annotation], sound: Sequence[Annotation]) ->
     return defaultdict(list, {name: [row.span for row in lost if row.span] for name, lost in dropped.items()})
 
 
-def check_choice(option: str, value: str, allowed: Iterable[str]) -> None:
-    if value not in allowed:
-        raise UsageError(f"--{option} is {value!r}. Choose from {', '.join(allowed)}")
-
-
 def refuse_official_splits(splits: str, title: str, recording: str) -> None:
-    check_choice("splits", splits, SPLIT_METHODS)
     if splits == "official":
         raise UsageError(
             f"The official splits of {title} are by sentence: one {recording} has sentences in train, dev and test, "

@@ -10,7 +10,6 @@ from itertools import pairwise
 from sslsdata.corpora.annotations import Annotation
 from sslsdata.corpora.corpus import Corpus
 from sslsdata.corpora.overlaps import separate
-from sslsdata.errors import UsageError
 from sslsdata.records import Clip, Piece, Rejection, Span, to_frames, to_seconds
 
 # A longer gap between sentences is an unannotated stretch, and is left out.
@@ -32,12 +31,6 @@ class Timed:
     span: Span
     missing_before: bool = False
     missing_after: bool = False
-
-
-def max_frames(max_seconds: float) -> int:
-    if not 1 <= max_seconds < math.inf:
-        raise UsageError(f"--max-seconds is {max_seconds:g}. Give 1 or more, such as 60 or 120")
-    return to_frames(max_seconds)
 
 
 def chunk(

@@ -13,21 +13,20 @@ from pathlib import Path
 
 from sslsdata.captions.tables import NoHeaderError, Row, read_table
 from sslsdata.corpora.annotations import (
-    SPLIT_METHODS,
     Annotation,
     by_recording,
-    check_choice,
     lost_cell,
     restored_name,
     unlabelled_spans,
     usable,
 )
-from sslsdata.corpora.chunks import Timed, chunk, max_frames, merged
+from sslsdata.corpora.chunks import Timed, chunk, merged
 from sslsdata.corpora.corpus import Corpus, Measure
 from sslsdata.corpora.layout import Layout, find_files, find_tables, measure_recordings, no_tables
+from sslsdata.corpora.options import BuildOptions
 from sslsdata.corpora.splits import split_of
 from sslsdata.errors import BadFileError, UsageError
-from sslsdata.records import Rejection, Span
+from sslsdata.records import Rejection, Span, to_frames
 
 _TABLE_SPLITS = {"train": "train", "dev": "val", "test": "test"}
 _SPEECH_TABLES = r"how2sign_(train|val|test)\.[ct]sv"
@@ -67,10 +66,9 @@ class _Chain:
         return self.frames, len(self.rows)
 
 
-def read_how2sign(root: Path, measure: Measure | None, *, max_seconds: float = 120, splits: str = "hash") -> Corpus:
+def read(options: BuildOptions, measure: Measure | None) -> Corpus:
     """Chunk the whole videos into pieces. With no `measure`, every video is taken to be there and long enough."""
-    check_choice("splits", splits, SPLIT_METHODS)
-    longest = max_frames(max_seconds)
+    root, longest = options.root, to_frames(options.max_seconds)
     rejected: list[Rejection] = []
     annotations = [row for table in read_annotations(root).values() for row in table]
     sound = usable(annotations, rejected)
@@ -80,7 +78,7 @@ def read_how2sign(root: Path, measure: Measure | None, *, max_seconds: float = 1
     parts = []
     for name, rows in videos.items():
         # Several signers may have signed one source video, and its sentences must not reach two splits.
-        split = split_of(name.rsplit("-", 2)[0]) if splits == "hash" else str(rows[0].official_split)
+        split = split_of(name.rsplit("-", 2)[0]) if options.splits == "hash" else str(rows[0].official_split)
         timed = _realigned(rows, speech, rejected)
         parts.append(
             chunk(name, timed, recordings.get(name), split=split, longest=longest, unlabelled=unlabelled[name])

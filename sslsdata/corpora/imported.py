@@ -4,7 +4,6 @@ Rows are taken to be evenly spaced and centred in their recording. So the 15 fra
 are shared between the two ends, and its first row lies on the middle of frames 0 to 15.
 """
 
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,11 +33,6 @@ class FeatureClock:
     rate: float = 25
     stride: int = 1
     window: int = 1
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if not 0 < value < math.inf:
-                raise UsageError(f"--feature-{name} is {value}. Give a number above 0")
 
     @property
     def frames_per_row(self) -> float:

@@ -19,12 +19,13 @@ from sslsdata.corpora.annotations import (
     unlabelled_spans,
     usable,
 )
-from sslsdata.corpora.chunks import Timed, chunk, max_frames, merged
+from sslsdata.corpora.chunks import Timed, chunk, merged
 from sslsdata.corpora.corpus import Corpus, Measure
 from sslsdata.corpora.layout import Layout, find_files, find_tables, measure_recordings, no_tables
+from sslsdata.corpora.options import BuildOptions
 from sslsdata.corpora.splits import split_of
 from sslsdata.errors import BadFileError
-from sslsdata.records import Box, Piece, Rejection, Span
+from sslsdata.records import Box, Piece, Rejection, Span, to_frames
 
 Corners = tuple[float, float, float, float]
 
@@ -40,10 +41,10 @@ _LAYOUT = Layout(
 )
 
 
-def read_openasl(root: Path, measure: Measure | None, *, max_seconds: float = 120, splits: str = "hash") -> Corpus:
+def read(options: BuildOptions, measure: Measure | None) -> Corpus:
     """Chunk the videos into pieces. With no `measure`, every video is taken to be there and long enough."""
-    refuse_official_splits(splits, _LAYOUT.title, "video")
-    longest = max_frames(max_seconds)
+    refuse_official_splits(options.splits, _LAYOUT.title, "video")
+    root, longest = options.root, to_frames(options.max_seconds)
     annotations = read_annotations(root)["all"]
     boxes = _read_boxes(root)
     rejected: list[Rejection] = []

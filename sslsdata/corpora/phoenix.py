@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sslsdata.captions.tables import Row, read_table
-from sslsdata.corpora.annotations import Annotation, check_choice, refuse_official_splits, usable
+from sslsdata.corpora.annotations import Annotation, refuse_official_splits, usable
 from sslsdata.corpora.corpus import Corpus, Measure
 from sslsdata.corpora.layout import Layout, find_tables, measure_recordings, no_tables
+from sslsdata.corpora.options import BuildOptions
 from sslsdata.corpora.splits import split_of
 from sslsdata.records import SPLITS, Clip, Piece, Rejection, Span
-
-GROUPINGS = ("run", "date", "broadcast", "paper")
 
 _CLIP_NAME = re.compile(r"(?P<broadcast>(?P<date>\d\d[A-Za-z]+_\d{4}_[A-Za-z]+)_\w+)-(?P<number>\d+)")
 _LAYOUT = Layout(
@@ -36,10 +35,10 @@ class _Position(NamedTuple):
     number: int
 
 
-def read_phoenix(root: Path, measure: Measure | None, *, grouping: str = "run", splits: str = "hash") -> Corpus:
+def read(options: BuildOptions, measure: Measure | None) -> Corpus:
     """Join the clips into pieces. With no `measure` the clips are empty and there are no labels."""
-    check_choice("grouping", grouping, GROUPINGS)
-    refuse_official_splits(splits, _LAYOUT.title, "broadcast")
+    root = options.root
+    refuse_official_splits(options.splits, _LAYOUT.title, "broadcast")
     rejected: list[Rejection] = []
     rows = usable([row for table in read_annotations(root).values() for row in table], rejected)
     names = [row.id for row in rows]
@@ -48,7 +47,7 @@ def read_phoenix(root: Path, measure: Measure | None, *, grouping: str = "run", 
     )
     clips = {name: clip for name, clip in recordings.items() if isinstance(clip, Clip)}
     rejected += [row.rejection(str(recordings[row.id]), failed=True) for row in rows if row.id not in clips]
-    groups = _groups([row for row in rows if row.id in clips], grouping)
+    groups = _groups([row for row in rows if row.id in clips], options.grouping)
     return Corpus(tuple(_piece(piece_id, group, clips) for piece_id, group in groups), tuple(rejected))
 
 

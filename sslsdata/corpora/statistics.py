@@ -17,7 +17,7 @@ class SplitStatistics:
     hours: float | None
 
 
-def table_one(corpus: Corpus) -> list[SplitStatistics]:
+def split_statistics(corpus: Corpus) -> list[SplitStatistics]:
     """A row for each of train, dev and test, even if it is empty."""
     lengths_known = all(piece.frames for piece in corpus.pieces)
     table = []

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from sslsdata.captions.elan import SENTENCE_TIER
 from sslsdata.corrections.elan import ElanReader
 from sslsdata.corrections.log import (
     Correction,
@@ -15,6 +14,7 @@ from sslsdata.corrections.log import (
     resolve,
     write_corrections,
 )
+from sslsdata.corrections.options import CorrectionOptions
 from sslsdata.corrections.reading import Reading, checked
 from sslsdata.corrections.review_file import OtherJsonError, read_review_file
 from sslsdata.errors import BadFileError, UsageError
@@ -26,17 +26,6 @@ from sslsdata.store.workspace import Workspace
 
 _MAX_MEGABYTES = 500
 _LINES_SHOWN = 30
-
-
-@dataclass(frozen=True)
-class CorrectionOptions:
-    """The fields are the argument and options of `import-corrections`."""
-
-    path: Path | None = None
-    tier: str = SENTENCE_TIER
-    accept_unchanged: bool = False
-    take_back: tuple[str, ...] = ()
-    same_times: tuple[str, ...] = ()
 
 
 def record_corrections(workspace: Workspace, options: CorrectionOptions) -> tuple[Outcome, list[Correction]]:

@@ -1,17 +1,17 @@
 """The file that report.html saves. Its format is in docs/review.md."""
 
 import json
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
+
 from sslsdata.corrections.log import Correction
 from sslsdata.corrections.reading import Reading, saved_at
 from sslsdata.corrections.transcripts import Context
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO, MAX_VIDEO_HOURS
-from sslsdata.store.options import from_table
 
 _FORMAT_VERSION = 1
 
@@ -20,8 +20,7 @@ class OtherJsonError(BadFileError):
     """Sound JSON that something else wrote, which is no fault in a folder."""
 
 
-@dataclass(frozen=True)
-class _Decision:
+class _Decision(msgspec.Struct, forbid_unknown_fields=True):
     video: str
     text: str
     verdict: Literal["accepted", "moved", "rejected", "withdrawn"]
@@ -47,15 +46,10 @@ def read_review_file(path: Path) -> Reading:
         raise BadFileError('it has no list of "decisions"')
     reading, saved = Reading(), saved_at(path)
     for number, entry in enumerate(entries, 1):
-        where = f"decision {number}"
         try:
-            if not isinstance(entry, dict):
-                raise ValueError(f"it is {entry!r}, but must be an object with a video, a text and a verdict")
-            reading.corrections.append(_correction(from_table(_Decision, entry, where), saved))
-        except UsageError as error:
-            reading.problems.append(str(error))
-        except (ValueError, OverflowError) as error:
-            reading.problems.append(f"{where}: {error}")
+            reading.corrections.append(_correction(msgspec.convert(entry, _Decision), saved))
+        except (ValueError, OverflowError, msgspec.ValidationError) as error:
+            reading.problems.append(f"decision {number}: {error}")
     return reading
 
 
@@ -66,10 +60,10 @@ def _correction(decision: _Decision, saved: datetime) -> Correction:
     if decision.duration is not None and not 0 < decision.duration <= MAX_VIDEO_HOURS * 3600:
         raise ValueError(f"its duration is {decision.duration:g}, but must be the video's length in seconds")
     # JSON can spell half of a character, which no table can hold.
-    json.dumps(decision, default=vars, ensure_ascii=False).encode()
+    msgspec.json.encode(decision)
     decided = datetime.fromisoformat(decision.decided).astimezone(UTC) if decision.decided else saved
     decided = saved if decided > datetime.now(UTC) else decided.replace(microsecond=decided.microsecond // 1000 * 1000)
-    values: dict[str, Any] = {**vars(decision), "decided": decided}
+    values: dict[str, Any] = {**msgspec.structs.asdict(decision), "decided": decided}
     if decision.verdict not in ("accepted", "moved"):
         values.update(start=None, end=None)
     return Correction(**values)

@@ -29,7 +29,7 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
     """Each item has `id`, `text`, and a tensor under the name of the `source`.
 
     `video` is uint8 RGB of shape (frames, 3, height, width) at 25 fps. `size` is (width, height), or the shorter side.
-    The others are float32 of shape (rows, dimensions).
+    The others are float32 of shape (rows, dimensions). `filters` are those of `load_pairs`.
     """
 
     def __init__(
@@ -38,10 +38,7 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
         *,
         source: Source = "video",
         size: PictureSize | None = None,
-        split: str | None = None,
-        min_confidence: float | None = None,
-        min_seconds: float | None = None,
-        max_seconds: float | None = None,
+        **filters: Any,
     ) -> None:
         if source not in get_args(Source):
             raise UsageError(f"source is {source!r}, but must be one of {', '.join(get_args(Source))}.")
@@ -53,8 +50,7 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
         found.require()
         pieces = read_pieces(found)
         require_current_pairs(found, pieces)
-        filters = Filters(min_confidence, min_seconds, max_seconds, (split,) if split else ())
-        wanted = items_of(select_pairs(read_pairs(found), filters)[0], pieces)
+        wanted = items_of(select_pairs(read_pairs(found), Filters.from_keywords(filters))[0], pieces)
         self._arrays = pair_tokens(found) if source == "tokens" else None
         if source == "features":
             self._arrays = pair_features(found, (item.pair for item in wanted), pieces)

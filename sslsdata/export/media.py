@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.export.contents import Item, file_for_video, group_by_video
@@ -23,7 +22,6 @@ from sslsdata.video.write import encode_picture
 MAX_SIDE_PIXELS = 8192
 NO_VIDEO = "it has features but no video"
 
-PictureFormat = Literal["jpeg", "png"]
 # A width and a height, or the shorter side of a picture that keeps its shape.
 PictureSize = Size | int
 
@@ -76,9 +74,7 @@ def make_clips(
     return Media(paths, _run(partial(_write_clips, size), _tasks(missing, paths), "Cutting clips", workers))
 
 
-def make_pictures(
-    items: Sequence[Item], scratch: Path, size: PictureSize | None, kind: PictureFormat, workers: Workers
-) -> Media:
+def make_pictures(items: Sequence[Item], scratch: Path, size: PictureSize | None, kind: str, workers: Workers) -> Media:
     """A folder for each pair, with a picture for each frame of the 25 fps clock."""
     paths = {item.pair.id: scratch / item.pair.id for item in items}
     return Media(paths, _run(partial(_write_pictures, size, kind), _tasks(items, paths), "Writing pictures", workers))
@@ -137,7 +133,7 @@ def _write_clips(size: PictureSize | None, task: _Task, seat: Seat) -> None:
         cut_clips(clips, cuts, size=new_size, threads=seat.threads)
 
 
-def _write_pictures(size: PictureSize | None, kind: PictureFormat, task: _Task, seat: Seat) -> None:
+def _write_pictures(size: PictureSize | None, kind: str, task: _Task, seat: Seat) -> None:
     _require_same_sources(task)
     suffix = {"jpeg": "jpg", "png": "png"}[kind]
     for clips, cuts in task.pieces:

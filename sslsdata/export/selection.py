@@ -1,34 +1,35 @@
 """Which pairs are wanted."""
 
-import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 from sslsdata.errors import UsageError
+from sslsdata.options import Options, by_name, option
 from sslsdata.records import SPLITS, Pair, Span, to_seconds
 
 
-@dataclass(frozen=True)
-class Filters:
-    """The limits are inclusive. No `splits` means all of them."""
+@dataclass(frozen=True, kw_only=True)
+class Filters(Options):
+    """The limits are inclusive. `export`, `load_pairs` and `PairDataset` all take these."""
 
-    min_confidence: float | None = None
-    min_seconds: float | None = None
-    max_seconds: float | None = None
-    splits: tuple[str, ...] = ()
-    needs_text: bool = False
+    min_confidence: float | None = option(None, "Leave out pairs that are less sure.", least=0, most=1, metavar="P")
+    min_seconds: float | None = option(None, "Leave out shorter pairs.", least=0, metavar="S")
+    max_seconds: float | None = option(None, "Leave out longer pairs.", least=0, metavar="S")
+    splits: tuple[str, ...] = option((), "Write this split only. It may be repeated.", choices=SPLITS, flag="split")
 
-    def __post_init__(self) -> None:
-        if self.min_confidence is not None and not 0 <= self.min_confidence <= 1:
-            raise UsageError(f"The least confidence is {self.min_confidence:g}. Give a number from 0 to 1.")
-        for seconds in (self.min_seconds, self.max_seconds):
-            if seconds is not None and not 0 <= seconds < math.inf:
-                raise UsageError(f"A limit on duration is {seconds:g} s. Give a number of seconds, 0 or more.")
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        return cls.of({name: value for name, value in by_name(keywords, cls).items() if value is not None})
+
+    def check(self) -> None:
         if self.max_seconds is not None and (self.min_seconds or 0) > self.max_seconds:
             raise UsageError(f"No clip lasts at least {self.min_seconds:g} s and at most {self.max_seconds:g} s.")
-        if unknown := [split for split in self.splits if split not in SPLITS]:
-            raise UsageError(f"There is no split {unknown[0]!r}. The splits are: {', '.join(SPLITS)}.")
+
+    @property
+    def needs_text(self) -> bool:
+        return False
 
     def describe(self) -> list[str]:
         rules = [

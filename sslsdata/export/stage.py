@@ -3,7 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -13,19 +13,19 @@ from sslsdata.export.arrays import Arrays, pair_features, pair_tokens
 from sslsdata.export.card import data_card
 from sslsdata.export.contents import Contents, Item, items_of
 from sslsdata.export.destination import CARD, building
-from sslsdata.export.formats.table import FORMATS, FormatName
+from sslsdata.export.formats.table import FORMATS
 from sslsdata.export.media import (
     Media,
-    PictureFormat,
     PictureSize,
     make_clips,
     make_pictures,
     make_whole_videos,
     parse_size,
 )
-from sslsdata.export.selection import Filters, frames_of, select_pairs
+from sslsdata.export.options import ExportOptions
+from sslsdata.export.selection import frames_of, select_pairs
 from sslsdata.outcome import Outcome, counted
-from sslsdata.records import SPLITS, FeatureSpec, Piece, Rejection, to_seconds
+from sslsdata.records import SPLITS, Piece, Rejection, to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.signs.storage import Segments, current_source, has_signs, read_signs, require_current_source
 from sslsdata.store.pairs import read_pairs, read_provenance, require_current_pairs
@@ -34,36 +34,8 @@ from sslsdata.store.rejected import describe_rejections
 from sslsdata.store.workspace import OWN_NAMES, Workspace
 
 
-@dataclass(frozen=True)
-class ExportOptions:
-    """The fields are the options of `export`, and the keys of a pipeline's `[export]` table.
-
-    With `clips` or `features` unset, the export has them if the workspace does.
-    """
-
-    format: FormatName
-    out: Path
-    min_confidence: float | None = None
-    min_seconds: float | None = None
-    max_seconds: float | None = None
-    splits: tuple[str, ...] = ()
-    official_splits: bool = False
-    keep_empty: bool = False
-    size: str | None = None
-    pictures: PictureFormat | None = None
-    clips: bool | None = None
-    features: bool | None = None
-    tokens: bool = False
-
-    @property
-    def filters(self) -> Filters:
-        needs_text = FORMATS[self.format].needs_text and not self.keep_empty
-        return Filters(self.min_confidence, self.min_seconds, self.max_seconds, self.splits, needs_text)
-
-
 def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers) -> Outcome:
-    out, size = _checked_folder(workspace, options.out), _checked_size(options)
-    _require_applicable(options)
+    out, size = _checked_folder(workspace, options.out), parse_size(options.size) if options.size else None
     pieces = read_pieces(workspace)
     require_current_pairs(workspace, pieces)
     wanted, left_out = _select(workspace, pieces, options)
@@ -105,26 +77,6 @@ def _checked_folder(workspace: Workspace, out: Path) -> Path:
     return out
 
 
-def _checked_size(options: ExportOptions) -> PictureSize | None:
-    size = None if options.size is None else parse_size(options.size)
-    sides = (size,) if isinstance(size, int) else size or ()
-    if FORMATS[options.format].media == "clips" and any(side % 2 for side in sides):
-        raise UsageError(f"--size is {options.size}, but the sides of a clip must be even.")
-    return size
-
-
-def _require_applicable(options: ExportOptions) -> None:
-    for name in ("size", "pictures", "clips", "features", "tokens"):
-        if getattr(options, name) != getattr(ExportOptions, name) and name not in FORMATS[options.format].options:
-            others = ", ".join(other for other, kind in FORMATS.items() if name in kind.options)
-            option = name if getattr(options, name) else f"no-{name}"
-            raise UsageError(f"--{option} does not apply to {options.format}. It is for: {others}.")
-    if options.tokens and options.features is not None:
-        raise UsageError("--tokens takes the place of features, so it cannot go with --features or --no-features.")
-    if options.size and options.clips is False:
-        raise UsageError("--size is the size of the clips, so it cannot go with --no-clips.")
-
-
 def _select(workspace: Workspace, pieces: Sequence[Piece], options: ExportOptions) -> tuple[list[Item], Counter[str]]:
     pairs = list(read_pairs(workspace))
     if not pairs:
@@ -134,7 +86,7 @@ def _select(workspace: Workspace, pieces: Sequence[Piece], options: ExportOption
         if not all(splits):
             raise UsageError("--official-splits needs a benchmark that has them: PHOENIX, How2Sign or OpenASL.")
         pairs = [replace(pair, split=str(split)) for pair, split in zip(pairs, splits, strict=True)]
-    kept, left_out = select_pairs(pairs, options.filters)
+    kept, left_out = select_pairs(pairs, options)
     if not kept:
         raise UsageError(f"No pair passes the filters: {_reasons(left_out)}.")
     return items_of(kept, pieces), left_out
@@ -144,9 +96,9 @@ def _arrays(
     workspace: Workspace, items: Sequence[Item], pieces: Sequence[Piece], options: ExportOptions
 ) -> Arrays | None:
     kind = FORMATS[options.format]
-    if options.tokens and options.format != "elan":
+    if options.tokens and not kind.shows_signs:
         return pair_tokens(workspace)
-    by_default = "features" in kind.options and workspace.recall("features", FeatureSpec) is not None
+    by_default = "features" in kind.options and workspace.record.features is not None
     if not (kind.needs_arrays or (by_default if options.features is None else options.features)):
         return None
     arrays = pair_features(workspace, (item.pair for item in items), pieces)
@@ -158,9 +110,9 @@ def _arrays(
 def _signs(
     workspace: Workspace, items: Sequence[Item], options: ExportOptions
 ) -> tuple[dict[str, Segments] | None, dict[str, str]]:
-    """The segments that go with the pairs, and what the card says of them. ELAN gets them unasked."""
+    """The segments that go with the pairs, and what the card says of them."""
     ids = (item.pair.id for item in items)
-    if options.format != "elan":
+    if not FORMATS[options.format].shows_signs:
         return read_signs(workspace, ids) if options.tokens else None, {}
     if source := require_current_source(workspace) if options.tokens else current_source(workspace):
         return read_signs(workspace, ids), {"Signs": f"in the tier SIGN, from {source}"}
@@ -206,7 +158,7 @@ def _facts(contents: Contents, options: ExportOptions, left_out: Counter[str]) -
     own_splits = "the workspace's, which keep the pairs of a video together"
     facts = {
         "Splits": "the corpus's official ones" if options.official_splits else own_splits,
-        "Filters": "; ".join(options.filters.describe()) or "none",
+        "Filters": "; ".join(options.describe()) or "none",
         "Left out": _reasons(left_out) or "none",
     }
     media = FORMATS[options.format].media

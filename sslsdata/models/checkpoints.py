@@ -24,7 +24,7 @@ _HUB_ID = re.compile(r"\w[\w.-]*/[\w-]+(\.\d[\w-]*)*")
 
 
 @dataclass(frozen=True)
-class Weights:
+class EvidenceWeights:
     """How far the aligner trusts each kind of evidence. Neighbouring steps repeat each other, so all are below 1."""
 
     edge: float = 0.5
@@ -46,7 +46,7 @@ class Checkpoint:
     label_scheme: LabelScheme
     prior: Prior
     window_frames: int
-    weights: Weights = Weights()
+    weights: EvidenceWeights = EvidenceWeights()
     adds_to_builtin: bool = False
     digest: str = ""
 
@@ -113,7 +113,7 @@ def load_checkpoint(source: str | Path) -> Checkpoint:
             label_scheme=LabelScheme.parse(description["label_scheme"]),
             prior=Prior.from_dict(description["prior"]),
             window_frames=description["window_frames"],
-            weights=Weights(**description["weights"]),
+            weights=EvidenceWeights(**description["weights"]),
             adds_to_builtin=description["adds_to_builtin"],
             digest=digest,
         )

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from sslsdata.models.batch import Batch, Text, pool
-from sslsdata.models.checkpoints import Checkpoint, Weights
+from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights
 from sslsdata.models.layers import EDGES
 from sslsdata.records import Span
 from sslsdata.segmentation.aligner import align
@@ -84,7 +84,7 @@ def observe(
     return _evidence(checkpoint, logits, frames, match)
 
 
-def weigh(evidence: Evidence, weights: Weights) -> Evidence:
+def weigh(evidence: Evidence, weights: EvidenceWeights) -> Evidence:
     """A match head with no weight is left out altogether, and its durations with it."""
     per_step = evidence.stride / _FRAMES_PER_OBSERVATION
     match = evidence.match if weights.match or weights.order else None

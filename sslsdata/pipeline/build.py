@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from sslsdata.corpora.corpus import Corpus
+from sslsdata.corpora.options import BuildOptions
 from sslsdata.errors import UsageError
 from sslsdata.outcome import Outcome
 from sslsdata.runner.workers import Workers
-from sslsdata.stages.ingest.options import BuildOptions
 from sslsdata.stages.ingest.stage import STAGE, build_corpus, describe_corpus
 from sslsdata.store.features import imported_features
 from sslsdata.store.pieces import read_pieces
@@ -18,9 +18,9 @@ from sslsdata.store.workspace import Workspace
 
 
 def build_benchmark(workspace: Workspace, options: BuildOptions, workers: Workers) -> Outcome:
-    options = options.checked()
+    options = options.absolute()
     built = build_corpus(workspace, options, workers)
-    workspace.remember("benchmark", options)
+    workspace.remember(benchmark=options)
     corpus = Corpus(tuple(read_pieces(workspace)), tuple(read_rejected(workspace).get(STAGE, ())))
     lines = [*describe_corpus(corpus, options), f"Pieces:    {workspace.shown('pieces.parquet')}"]
     if store := imported_features(workspace):
@@ -36,9 +36,9 @@ def corpus_to_cut(workspace: Workspace, videos: Path | None, given: Mapping[str,
 
     A benchmark stays the base of a fresh reading, since its labels must not turn into cues.
     """
-    benchmark = workspace.recall("benchmark", BuildOptions)
+    benchmark = workspace.record.benchmark
     if videos is None:
-        base = workspace.recall("corpus", BuildOptions)
+        base = workspace.record.corpus
         if base is None:
             raise UsageError(
                 f"The workspace {workspace.shown()} has no corpus yet. Name a folder of videos, or a video."
@@ -47,12 +47,12 @@ def corpus_to_cut(workspace: Workspace, videos: Path | None, given: Mapping[str,
             command = f"build-benchmark {base.corpus} NEW_PLACE" if benchmark else "segment-corpus NEW_PLACE"
             raise UsageError(f"The corpus is no longer at {base.root}. If it has moved, run `sslsdata {command}`.")
     else:
-        base = BuildOptions("folder", videos).checked()
+        base = BuildOptions(corpus="folder", root=videos).absolute()
         if benchmark and benchmark.root != base.root:
             raise UsageError(
                 f"The workspace {workspace.shown()} holds another corpus ({benchmark.corpus}, from {benchmark.root}). "
                 "Name a new workspace with -w. If the corpus has moved, run `sslsdata build-benchmark` again."
             )
         base = benchmark or base
-    options = replace(base, **given).checked()
+    options = replace(base, **given).absolute()
     return options if options.captions == base.captions else replace(options, labelled=False)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import fields
 
+from sslsdata.backbones.backbone import options_for
 from sslsdata.errors import UsageError
 from sslsdata.evidence.checkpoint import ModelScorer
 from sslsdata.evidence.motion import builtin_scorer
@@ -12,7 +13,7 @@ from sslsdata.outcome import Outcome
 from sslsdata.records import FeatureSpec, Piece
 from sslsdata.runner.workers import Workers
 from sslsdata.stages.embed.stage import embed_texts
-from sslsdata.stages.extract.stage import extract_features, options_for
+from sslsdata.stages.extract.stage import extract_features
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.features import IMPORTED, FeatureStore, imported_features
 from sslsdata.store.pieces import read_pieces

@@ -1,6 +1,7 @@
 """import-corrections: keeps people's decisions, and then cuts again around them."""
 
-from sslsdata.corrections.record import CorrectionOptions, describe_corrections, record_corrections
+from sslsdata.corrections.options import CorrectionOptions
+from sslsdata.corrections.record import describe_corrections, record_corrections
 from sslsdata.errors import SslsdataError
 from sslsdata.outcome import Outcome
 from sslsdata.pipeline.segment import segment_again

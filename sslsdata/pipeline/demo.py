@@ -3,31 +3,31 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sslsdata.corpora.options import BuildOptions
 from sslsdata.errors import UsageError
 from sslsdata.outcome import Outcome
 from sslsdata.pipeline.demo_corpus import write_demo_corpus
-from sslsdata.pipeline.segment import NO_CHECKPOINT, segment_corpus
+from sslsdata.pipeline.segment import segment_corpus
 from sslsdata.report.write import write_report
 from sslsdata.runner.workers import Workers
-from sslsdata.stages.evaluate.stage import EvaluateOptions, evaluate_pairs
-from sslsdata.stages.ingest.options import BuildOptions
-from sslsdata.stages.segment.options import SegmentOptions
+from sslsdata.stages.evaluate.options import EvaluateOptions
+from sslsdata.stages.evaluate.stage import evaluate_pairs
+from sslsdata.stages.segment.options import NO_CHECKPOINT, SegmentOptions
+from sslsdata.store.record import DEMO_FOLDER
 from sslsdata.store.workspace import Workspace
-
-_FOLDER = "demo-corpus"
 
 
 def run_demo(workspace: Workspace) -> Outcome:
-    corpus = workspace.root / _FOLDER
+    corpus = workspace.root / DEMO_FOLDER
     if not corpus.exists():
-        if workspace.recall("corpus", BuildOptions):
+        if workspace.record.corpus:
             raise UsageError(f"The workspace {workspace.shown()} holds another corpus. Name a new one with -w.")
         with TemporaryDirectory(dir=workspace.root, prefix=".demo-") as scratch:
-            write_demo_corpus(Path(scratch) / _FOLDER)
-            (Path(scratch) / _FOLDER).rename(corpus)
+            write_demo_corpus(Path(scratch) / DEMO_FOLDER)
+            (Path(scratch) / DEMO_FOLDER).rename(corpus)
     options = SegmentOptions(checkpoint=NO_CHECKPOINT)
-    outcome = segment_corpus(workspace, BuildOptions("folder", corpus / "videos"), options, Workers())
-    evaluation = evaluate_pairs(workspace, EvaluateOptions(corpus / "truth.tsv"))
+    outcome = segment_corpus(workspace, BuildOptions(corpus="folder", root=corpus / "videos"), options, Workers())
+    evaluation = evaluate_pairs(workspace, EvaluateOptions(truth=corpus / "truth.tsv"))
     write_report(workspace)
     result = (
         f"The videos in {workspace.shown(corpus / 'videos')} are synthetic, and far easier than real signing. "

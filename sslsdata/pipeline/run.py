@@ -1,98 +1,90 @@
-"""`run`: carries out a pipeline file, whose tables are the commands and whose keys are their options."""
+"""`run`: carries out a pipeline file. Paths count from the current folder."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from sslsdata.corpora.options import BuildOptions, ReadingOptions
 from sslsdata.errors import UsageError
-from sslsdata.export.stage import ExportOptions, export_pairs
+from sslsdata.export.stage import export_pairs
+from sslsdata.options import Options
 from sslsdata.outcome import Outcome
-from sslsdata.pipeline.build import build_benchmark, corpus_to_cut
-from sslsdata.pipeline.segment import segment_corpus
-from sslsdata.pipeline.tokenize import TokenizeOptions, tokenize_signs
-from sslsdata.pipeline.toml_files import read_toml, read_train_table
-from sslsdata.report.write import write_report
-from sslsdata.runner.workers import Workers
+from sslsdata.pipeline.build import build_benchmark
+from sslsdata.pipeline.evaluate import evaluate
+from sslsdata.pipeline.files import STEPS, Tables, blaming, read_pipeline, train_options
+from sslsdata.pipeline.segment import cut_corpus
+from sslsdata.pipeline.tokenize import tokenize_signs
+from sslsdata.pipeline.train import train
+from sslsdata.runner.options import WorkerOptions
+from sslsdata.runner.workers import count_gpus
 from sslsdata.stages.embed.stage import embed_captions
-from sslsdata.stages.evaluate.stage import EvaluateOptions, describe_evaluation, evaluate_pairs
-from sslsdata.stages.extract.stage import ExtractOptions, extract_features
-from sslsdata.stages.ingest.options import BuildOptions
-from sslsdata.stages.segment.options import SegmentOptions
-from sslsdata.store.options import from_table
+from sslsdata.stages.extract.stage import extract_features
 from sslsdata.store.workspace import Workspace
-from sslsdata.training.options import TrainOptions, with_defaults
+
+Step = Callable[[Workspace], Outcome]
+
+# Each takes a workspace and its options, and then workers if STEPS gives it options for them.
+_FUNCTIONS: dict[str, Callable[..., Outcome]] = {
+    "build-benchmark": build_benchmark,
+    "extract-features": extract_features,
+    "embed-captions": embed_captions,
+    "evaluate": evaluate,
+    "tokenize-signs": tokenize_signs,
+    "export": export_pairs,
+}
 
 
-@dataclass(frozen=True)
-class EmbedOptions:
-    model: str | None = None
+def plan_pipeline(path: Path, places: Mapping[str, Path], machine: Mapping[str, Any]) -> dict[str, Step]:
+    """The steps by name, with all checked that can be before they run.
+
+    The command line wins over the file: it says where the corpus lies, and which `WorkerOptions` the machine allows.
+    """
+    tables, steps = read_pipeline(path), {}
+    if "build-benchmark" in tables:
+        tables["build-benchmark"] |= places
+        with blaming(f"{path}, [segment-corpus]"):
+            _share_reading(tables)
+    elif places:
+        raise UsageError("ROOT and --features are for a pipeline that has a [build-benchmark] table.")
+    if "features" in places:
+        tables.pop("extract-features", None)
+    WorkerOptions.of(machine).chosen()
+    for name, given in tables.items():
+        with blaming(f"{path}, [{name}]"):
+            steps[name] = _plan(name, given, machine)
+    return steps
 
 
-@dataclass(frozen=True)
-class Pipeline:
-    """Stages run in this order, and one without a table is left out. Paths count from the current folder."""
-
-    build_benchmark: BuildOptions | None = None
-    extract_features: ExtractOptions | None = None
-    embed_captions: EmbedOptions | None = None
-    train: TrainOptions | None = None
-    segment_corpus: SegmentOptions | None = None
-    evaluate: EvaluateOptions | None = None
-    tokenize_signs: TokenizeOptions | None = None
-    export: ExportOptions | None = None
+def _share_reading(tables: Tables) -> None:
+    """Features are made before the cut. With another crop than the cut's, each run would make them all again."""
+    build, reading = tables["build-benchmark"], ReadingOptions.among(tables.get("segment-corpus", {}))
+    if "crop" in reading and build.setdefault("crop", reading["crop"]) != reading["crop"]:
+        raise UsageError("its crop is not that of [build-benchmark]. A corpus has one crop, so leave one of them out.")
+    BuildOptions.of(build | reading)
 
 
-def read_pipeline(path: Path) -> Pipeline:
-    """Checks the whole file, so that a slip in its last table does not show only after a day's work."""
-    tables = read_toml(path)
-    if isinstance(tables.get("train"), dict):
-        tables["train"] = with_defaults(tables["train"])
-    pipeline = from_table(Pipeline, tables, str(path))
-    if pipeline == Pipeline():
-        raise UsageError(f"{path} names no stage. Give it a table such as [build-benchmark] or [train].")
-    return pipeline
+def _plan(name: str, given: Mapping[str, Any], machine: Mapping[str, Any]) -> Step:
+    if name == "train":
+        training = train_options(given)
+        if "gpus" in machine and "ray" not in machine:
+            most = 1 if given.get("no_labels") else machine["gpus"]
+            training = replace(training, gpus=min(machine["gpus"], most))
+        count_gpus(training.gpus or 0)
+        return partial(train, options=_with_inputs(training))
+    options, *others = (_with_inputs(cls.of({**given, **machine})) for cls in STEPS[name])
+    if not others:
+        return partial(_FUNCTIONS[name], options=options)
+    workers = WorkerOptions.of({**given, **machine}).chosen()
+    workers = workers if WorkerOptions in STEPS[name] else replace(workers, gpus=0)
+    if name == "segment-corpus":
+        return partial(cut_corpus, videos=None, reading=ReadingOptions.among(given), options=options, workers=workers)
+    return partial(_FUNCTIONS[name], options=options, workers=workers)
 
 
-def read_train_options(path: Path | None, given: Mapping[str, Any]) -> TrainOptions:
-    """The `[train]` table of a pipeline file, if one is named, under the options of the command line."""
-    if path:
-        read_pipeline(path)  # A slip in any of its tables is an error.
-    return from_table(TrainOptions, with_defaults({**read_train_table(path), **given}), "train")
-
-
-def with_places(pipeline: Pipeline, *, root: Path | None, features: Path | None) -> Pipeline:
-    """Where a corpus lies differs from user to user, so the command line may say it."""
-    build = pipeline.build_benchmark
-    if not build:
-        if root or features:
-            raise UsageError("ROOT and --features are for a pipeline that has a [build-benchmark] table.")
-        return pipeline
-    build = replace(build, root=root or build.root, features=features or build.features)
-    return replace(pipeline, build_benchmark=build, extract_features=None if features else pipeline.extract_features)
-
-
-def run_pipeline(workspace: Workspace, pipeline: Pipeline, workers: Workers) -> Iterator[tuple[str, Outcome]]:
-    """Each stage's name and outcome, as it ends. Files that fail in one stage do not stop the next."""
-    if pipeline.build_benchmark:
-        yield "build-benchmark", build_benchmark(workspace, pipeline.build_benchmark, replace(workers, gpus=0))
-    if pipeline.extract_features:
-        yield "extract-features", extract_features(workspace, pipeline.extract_features, workers)
-    if pipeline.embed_captions:
-        yield "embed-captions", embed_captions(workspace, pipeline.embed_captions.model)
-    if pipeline.train:
-        from sslsdata.training.train import train_model
-
-        gpus = pipeline.train.gpus if workers.gpus is None or workers.ray else workers.gpus
-        yield "train", train_model(workspace, replace(pipeline.train, gpus=gpus))
-    if pipeline.segment_corpus:
-        corpus = corpus_to_cut(workspace, None, {})
-        yield "segment-corpus", segment_corpus(workspace, corpus, pipeline.segment_corpus, workers)
-    if pipeline.evaluate:
-        evaluation = evaluate_pairs(workspace, pipeline.evaluate)
-        write_report(workspace)
-        yield "evaluate", Outcome(tuple(describe_evaluation(evaluation)))
-    if pipeline.tokenize_signs:
-        yield "tokenize-signs", tokenize_signs(workspace, pipeline.tokenize_signs, workers)
-    if pipeline.export:
-        yield "export", export_pairs(workspace, pipeline.export, replace(workers, gpus=0))
+def _with_inputs(options: Options) -> Any:
+    for name, path in options.paths().items():
+        if name != "out" and not path.exists():
+            raise UsageError(f"{name} is {str(path)!r}, which does not exist.")
+    return options

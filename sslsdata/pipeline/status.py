@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sslsdata.corpora.options import BuildOptions
 from sslsdata.errors import SslsdataError
 from sslsdata.outcome import counted
 from sslsdata.pipeline.summary import describe_waiting_corrections
-from sslsdata.records import FeatureSpec, Piece, Rejection, count_sentences
+from sslsdata.records import Piece, Rejection, count_sentences
 from sslsdata.runner.workers import Workers
 from sslsdata.signs.storage import current_source, has_signs
-from sslsdata.stages.ingest.options import BuildOptions
 from sslsdata.stages.ingest.stage import read_corpus
-from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.features import IMPORTED, FeatureStore
 from sslsdata.store.keys import digest_of, key_of
@@ -35,7 +34,7 @@ class _Stage:
 
 def describe_status(workspace: Workspace) -> list[str]:
     workspace.require()
-    options = workspace.recall("corpus", BuildOptions)
+    options = workspace.record.corpus
     if not options or not has_pieces(workspace):
         return [f"The workspace {workspace.shown()} has no corpus yet."]
     pieces, rejected = read_pieces(workspace), read_rejected(workspace)
@@ -64,7 +63,7 @@ def _describe(stage: _Stage, rejections: Sequence[Rejection]) -> Iterator[str]:
 def _corpus(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece]) -> _Stage:
     sentences = counted(count_sentences(pieces), "sentence")
     made = f"{counted(len(pieces), 'piece')} and {sentences} ({options.corpus}, from {options.root})"
-    command = "build-benchmark" if workspace.recall("benchmark", BuildOptions) else "segment-corpus"
+    command = "build-benchmark" if workspace.record.benchmark else "segment-corpus"
     try:
         now = {piece.piece_id: piece for piece in read_corpus(workspace, options, Workers())[0].pieces}
     except SslsdataError as error:
@@ -82,7 +81,7 @@ def _corpus(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece]
 
 
 def _features(workspace: Workspace, pieces: Sequence[Piece]) -> _Stage:
-    if not (spec := workspace.recall("features", FeatureSpec)):
+    if not (spec := workspace.record.features):
         return _Stage("features", "extract-features")
     store = FeatureStore(workspace, spec)
     stored = store.index()
@@ -98,7 +97,7 @@ def _features(workspace: Workspace, pieces: Sequence[Piece]) -> _Stage:
 
 
 def _embeddings(workspace: Workspace, pieces: Sequence[Piece]) -> _Stage:
-    if not (model := workspace.recall("text_model", str)):
+    if not (model := workspace.record.text_model):
         return _Stage("embeddings", "embed-captions")
     missing = EmbeddingStore(workspace, model).missing(each.text for piece in pieces for each in piece.sentences)
     stale = [f"{counted(len(missing), 'sentence')} new or changed, such as {missing[0]!r}"] if missing else []
@@ -106,7 +105,7 @@ def _embeddings(workspace: Workspace, pieces: Sequence[Piece]) -> _Stage:
 
 
 def _checkpoint(workspace: Workspace) -> _Stage:
-    source = workspace.recall("checkpoint", str)
+    source = workspace.record.checkpoint
     is_gone = source is not None and Path(source).is_absolute() and not Path(source).exists()
     return _Stage("checkpoints", "train", source, ["the file is gone"] if is_gone else [])
 
@@ -117,8 +116,8 @@ def _pairs(workspace: Workspace, pieces: Sequence[Piece], *, is_corpus_stale: bo
     provenance, pairs, stale = read_provenance(workspace), list(read_pairs(workspace)), []
     if is_corpus_stale or provenance.corpus_key != corpus_key(pieces):
         stale.append("the corpus has changed")
-    source = workspace.recall("checkpoint", str)
-    last_cut = workspace.recall("cut", SegmentOptions)
+    source = workspace.record.checkpoint
+    last_cut = workspace.record.cut
     if source and last_cut and last_cut.checkpoint != source:
         stale.append("they were not cut with the workspace's checkpoint")
     elif source and Path(source).is_file() and provenance.checkpoint not in (None, digest_of(Path(source))):

@@ -1,48 +1,26 @@
 """`tokenize-signs`: chooses the source of tags, makes features if there are none, and updates the report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from sslsdata.backbones.options import ExtractOptions
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.outcome import Outcome, counted
-from sslsdata.records import FeatureSpec, Pair, Piece
+from sslsdata.records import Pair, Piece
 from sslsdata.report.write import write_report
 from sslsdata.runner.workers import Workers
+from sslsdata.signs.options import TokenizeOptions
 from sslsdata.signs.pictures import Reduction, choose_examples, describe_example, reductions
 from sslsdata.signs.sources import FileTags, ModelTags, RuleTags, TagSource
 from sslsdata.signs.storage import Segments, write_sign_pictures
-from sslsdata.signs.tags import FALLBACK_FRAMES
 from sslsdata.signs.tokens import tokenize_pairs
-from sslsdata.stages.extract.stage import ExtractOptions, extract_features
+from sslsdata.stages.extract.stage import extract_features
 from sslsdata.store.features import current_features, describe_features
 from sslsdata.store.pairs import read_pairs, require_current_pairs
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 
 NO_TAGGER = "none"
-MAX_EXAMPLES = 200
-
-
-@dataclass(frozen=True)
-class TokenizeOptions:
-    """The fields are the options of `tokenize-signs`. With no `tags` or `tagger`, the workspace's tagger is used."""
-
-    tags: Path | None = None
-    tier: str | None = None
-    tagger: str | None = None
-    fallback_frames: int = FALLBACK_FRAMES
-    examples: int = 8
-
-    def __post_init__(self) -> None:
-        if self.tags and self.tagger:
-            raise UsageError("--tags and --tagger are two sources of tags. Give one.")
-        if self.tier and not self.tags:
-            raise UsageError("--tier is the tier of the ELAN files that --tags names.")
-        if self.fallback_frames < 1:
-            raise UsageError(f"--fallback-frames is {self.fallback_frames}, but must be 1 or more.")
-        if not 0 <= self.examples <= MAX_EXAMPLES:
-            raise UsageError(f"--examples is {self.examples}, but must be from 0 to {MAX_EXAMPLES}.")
 
 
 def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Workers) -> Outcome:
@@ -51,8 +29,8 @@ def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Work
     if not (pairs := list(read_pairs(workspace))):
         raise UsageError(f"The last cut gave no pairs. {workspace.shown('rejected.parquet')} says why.")
     source, outcome = _source(workspace, options, pieces, pairs), Outcome()
-    if not workspace.recall("features", FeatureSpec):
-        outcome = extract_features(workspace, ExtractOptions("motion"), workers)
+    if not workspace.record.features:
+        outcome = extract_features(workspace, ExtractOptions(backbone="motion"), workers)
     signs, tokenized = tokenize_pairs(workspace, pieces, pairs, source, options.fallback_frames)
     table, spec = reductions(pairs, signs), current_features(workspace).spec
     notes = _write_pictures(workspace, pieces, pairs, signs, table, options.examples)
@@ -67,7 +45,7 @@ def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Work
         f"Tokens are means of {describe_features(spec)}.",
         *notes,
         "",
-        *_table_two(table),
+        *_describe_reductions(table),
         "",
         f"Signs:     {workspace.shown('signs.parquet')}",
         f"Tokens:    {workspace.shown('tokens')}",
@@ -81,14 +59,13 @@ def _source(
 ) -> TagSource:
     if options.tags:
         return FileTags(options.tags, options.tier, pieces, pairs)
-    tagger = options.tagger or workspace.recall("tagger", str)
+    tagger = options.tagger or workspace.record.tagger
     if not tagger or tagger == NO_TAGGER:
         return RuleTags()
-    # The workspace's own is remembered by a relative path, so that it moves with the workspace.
-    path = Path(tagger).expanduser().resolve() if options.tagger else workspace.root / tagger
+    path = Path(tagger).expanduser().resolve()
     source = ModelTags(workspace, path)
     if options.tagger:
-        workspace.remember("tagger", str(path))
+        workspace.remember(tagger=path)
     return source
 
 
@@ -104,7 +81,7 @@ def _write_pictures(
     by_id = {piece.piece_id: piece for piece in pieces}
     chosen = [(pair, by_id[pair.piece_id], signs[pair.id]) for pair in choose_examples(pairs, signs, count)]
     maps, notes = {}, []
-    if chosen and (checkpoint := workspace.recall("checkpoint", str)):
+    if chosen and (checkpoint := workspace.record.checkpoint):
         try:
             from sslsdata.signs.word_maps import word_maps
 
@@ -116,7 +93,7 @@ def _write_pictures(
     return notes
 
 
-def _table_two(table: Sequence[Reduction]) -> list[str]:
+def _describe_reductions(table: Sequence[Reduction]) -> list[str]:
     return [
         f"{'split':<6}{'pairs':>9}{'mean frames':>13}{'mean tokens':>13}{'reduction ratio':>17}{'fallback':>10}",
         *(

@@ -1,6 +1,7 @@
 """One try at one task, which is the same on every back end."""
 
 import errno
+import traceback
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -27,7 +28,7 @@ def attempt(body: Callable[[T, Seat], R], task: T, seat: Seat) -> R | Failure | 
             return Failure(str(error))
         if isinstance(error, SslsdataError):
             return error
-        return Failure(f"unexpected {type(error).__name__}: {error}")
+        return Failure(f"unexpected {type(error).__name__}: {error}", traceback.format_exc())
 
 
 def _full_disk(error: BaseException | None) -> OSError | None:

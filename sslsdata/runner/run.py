@@ -5,6 +5,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+from sslsdata.error_log import current_log, keep_traceback
 from sslsdata.errors import SslsdataError
 from sslsdata.runner.attempt import R, T, attempt
 from sslsdata.runner.cluster import RayWorker, cluster_seats, connect
@@ -26,6 +27,8 @@ def run_tasks(body: Callable[[T, Seat], R], tasks: Sequence[T], workers: Workers
         for task, answer in answers:
             if isinstance(answer, SslsdataError):
                 raise answer
+            if isinstance(answer, Failure) and answer.traceback:
+                answer = Failure(f"{answer.reason}. {keep_traceback(answer.traceback, current_log.get())}")
             yield task, answer
 
 

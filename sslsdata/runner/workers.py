@@ -34,9 +34,10 @@ class Seat:
 
 @dataclass(frozen=True)
 class Failure:
-    """The result of a task that could not be done."""
+    """The result of a task that could not be done. An unexpected error has a `traceback`."""
 
     reason: str
+    traceback: str | None = None
 
 
 def usable_cores() -> int:
@@ -65,13 +66,6 @@ def count_gpus(requested: int | None) -> int:
             "Leave --gpus out to use the GPUs that there are, or else the CPU."
         )
     return requested
-
-
-def choose_workers(*, processes: int | None, gpus: int | None, ray: str | None) -> Workers:
-    """From a command's options. Too many GPUs are refused before any work, except on a cluster not yet joined."""
-    if gpus and ray in (None, LOCAL_RAY):
-        count_gpus(gpus)
-    return Workers(processes, gpus, ray)
 
 
 def assign_seats(workers: Workers, *, tasks: int) -> list[Seat]:

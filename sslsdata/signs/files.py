@@ -9,10 +9,10 @@ from tokenize import TokenError
 
 import numpy as np
 
-from sslsdata.captions.elan import SIGN_TIER, read_tier
+from sslsdata.captions.elan import read_tier
 from sslsdata.captions.tables import Row, read_table
 from sslsdata.errors import BadFileError, UsageError
-from sslsdata.records import Span, to_frames
+from sslsdata.records import SIGN_TIER, Span, to_frames
 from sslsdata.signs.tags import BEGIN, INSIDE, OUTSIDE, in_sequence
 from sslsdata.video.probe import VIDEO_SUFFIXES
 

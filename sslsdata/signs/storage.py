@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sslsdata.errors import UsageError
-from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec, to_frames
+from sslsdata.records import FRAMES_PER_SECOND, to_frames
 from sslsdata.store.files import replacing, write_text
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import has_pairs, pairs_path, read_provenance
@@ -117,4 +117,4 @@ def _pictures_path(workspace: Workspace) -> Path:
 def _made_from(workspace: Workspace) -> str:
     with open_table(pairs_path(workspace)) as file:
         spans = file.read(["id", "start", "end"]).to_pydict()
-    return key_of("signs", read_provenance(workspace).corpus_key, spans, workspace.recall("features", FeatureSpec))
+    return key_of("signs", read_provenance(workspace).corpus_key, spans, workspace.record.features)

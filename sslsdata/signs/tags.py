@@ -10,11 +10,11 @@ import numpy as np
 
 from sslsdata.records import Span
 from sslsdata.segmentation.metrics import Comparison, Timed, score
+from sslsdata.signs.options import FALLBACK_FRAMES
 
 OUTSIDE, INSIDE, BEGIN = 0, 1, 2
 # Ours alone: nobody has tagged this frame.
 UNKNOWN = -1
-FALLBACK_FRAMES = 10
 
 
 def first_begins(tags: np.ndarray) -> np.ndarray:

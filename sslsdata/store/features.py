@@ -51,7 +51,7 @@ class FeatureStore:
         shards.prune(self.folder, is_wanted)
 
     def make_current(self) -> None:
-        self.workspace.remember("features", self.spec)
+        self.workspace.remember(features=self.spec)
 
     def _sample(self, piece: Piece, view: int, array: np.ndarray) -> shards.Sample:
         about = {"piece_id": piece.piece_id, "view": view, "frames": piece.frames, "spec": asdict(self.spec)}
@@ -60,7 +60,7 @@ class FeatureStore:
 
 def current_features(workspace: Workspace) -> FeatureStore:
     """The features that were last made or imported."""
-    spec = workspace.recall("features", FeatureSpec)
+    spec = workspace.record.features
     if spec is None:
         raise UsageError(
             f"The workspace {workspace.shown()} has no features. Run `sslsdata extract-features`, "
@@ -71,7 +71,7 @@ def current_features(workspace: Workspace) -> FeatureStore:
 
 def imported_features(workspace: Workspace) -> FeatureStore | None:
     """The features that came with the corpus, if any did."""
-    spec = workspace.recall("imported", FeatureSpec)
+    spec = workspace.record.imported
     return FeatureStore(workspace, spec) if spec else None
 
 

@@ -11,14 +11,15 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from sslsdata.options import Options
 from sslsdata.records import File, Piece
 
 _NAME_LENGTH = 48
 
 
 def key_of(stage: str, *inputs: object) -> str:
-    """Inputs are JSON values and dataclasses. A `File` counts by its digest, so its place does not matter."""
-    return hashlib.sha256(json.dumps([stage, *inputs], default=_plain, sort_keys=True).encode()).hexdigest()[:32]
+    """Inputs are JSON values and dataclasses. A `File` counts by its digest, and `Options` by `for_key`."""
+    return hashlib.sha256(json.dumps([stage, *inputs], default=_as_json, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def digest_of(path: Path) -> str:
@@ -58,11 +59,13 @@ def sentence_ids(pieces: Iterable[Piece]) -> dict[str, list[str]]:
     return ids
 
 
-def _plain(value: Any) -> object:
+def _as_json(value: Any) -> object:
     if isinstance(value, File):
         return value.digest
     if isinstance(value, Fraction):
         return str(value)
+    if isinstance(value, Options):
+        return value.for_key()
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
     raise TypeError(f"a {type(value).__name__} cannot be part of a key")

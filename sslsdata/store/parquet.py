@@ -9,7 +9,9 @@ import pyarrow.parquet as pq
 
 from sslsdata.errors import UsageError
 from sslsdata.store.files import replacing
-from sslsdata.store.workspace import FORMAT_VERSION, require_known_version
+from sslsdata.store.workspace import require_known_version
+
+FORMAT_VERSION = 1
 
 
 def versioned(schema: pa.Schema, **metadata: str) -> pa.Schema:
@@ -26,7 +28,7 @@ def open_table(path: Path) -> pq.ParquetFile:
         file = pq.ParquetFile(path)
     except pa.ArrowInvalid as error:
         raise UsageError(f"{path} is damaged: {error}") from None
-    require_known_version(metadata_of(file).get("format_version"), path)
+    require_known_version(metadata_of(file).get("format_version"), FORMAT_VERSION, path)
     return file
 
 

@@ -1,17 +1,16 @@
 """pieces.parquet: one row for each long video."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 
 from sslsdata.errors import UsageError
 from sslsdata.records import Box, Clip, File, Piece, Sentence, Span
 from sslsdata.segmentation.labels import LabelScheme, boundary_labels
 from sslsdata.store.keys import key_of
-from sslsdata.store.options import to_table
 from sslsdata.store.parquet import read_rows, write_rows
 from sslsdata.store.workspace import Workspace
 
@@ -44,8 +43,8 @@ def write_pieces(workspace: Workspace, pieces: Sequence[Piece], scheme: LabelSch
             "video": piece.video,
             "split": piece.split,
             "frames": piece.frames,
-            "clips": [to_table(clip) for clip in piece.clips],
-            "sentences": [asdict(sentence) for sentence in piece.sentences],
+            "clips": msgspec.to_builtins(piece.clips, enc_hook=str),
+            "sentences": msgspec.to_builtins(piece.sentences),
             "labels": boundary_labels(spans, piece.frames, scheme) if piece.is_labelled else None,
         }
 

@@ -3,18 +3,18 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from sslsdata.error_log import LOG_NAME, current_log
 from sslsdata.errors import UsageError
 from sslsdata.store.files import remove_partials, write_text
-from sslsdata.store.options import Options, from_table, to_table
+from sslsdata.store.record import RECORD_VERSION, Record, from_document, to_document
 
-FORMAT_VERSION = 1
 OWN_NAMES = (
     *("pieces.parquet", "pairs.parquet", "rejected.parquet", "corrections.parquet", "signs.parquet", "report.html"),
-    *("features", "embeddings", "tokens", "clips", "checkpoints", "report", "cache"),
+    *("features", "embeddings", "tokens", "clips", "checkpoints", "report", "cache", LOG_NAME),
 )
 
 
@@ -30,7 +30,7 @@ class Workspace:
 
     @property
     def exists(self) -> bool:
-        return self._settings_path.is_file()
+        return self._record_path.is_file()
 
     def shown(self, name: str | Path = "") -> str:
         """A path of the workspace as a message should give it."""
@@ -44,14 +44,28 @@ class Workspace:
                 "`sslsdata segment-corpus VIDEOS` or `sslsdata build-benchmark`."
             )
 
-    def recall(self, name: str, cls: type[Options]) -> Options | None:
-        """What was last remembered under this name: a dataclass of options, or a string."""
-        value = self._read_settings().get(name)
-        return from_table(cls, value, f"{self._settings_path}: {name}") if isinstance(value, dict) else value
+    @property
+    def log(self) -> Path | None:
+        return self.root / LOG_NAME if self.exists else None
 
-    def remember(self, name: str, value: object) -> None:
-        stored = value if value is None or isinstance(value, str) else to_table(value)
-        write_text(self._settings_path, json.dumps(self._read_settings() | {name: stored}, indent=2) + "\n")
+    @property
+    def record(self) -> Record:
+        """Read afresh each time, since another process may hold the lock."""
+        if not self.exists:
+            return Record()
+        try:
+            document = json.loads(self._record_path.read_bytes())
+            if not isinstance(document, dict) or document.get("sslsdata") != "workspace":
+                raise UsageError(f"{self._record_path} was not written by sslsdata. Name another folder with -w.")
+            require_known_version(document.get("format_version"), RECORD_VERSION, self._record_path)
+            return from_document(document, self.root)
+        except ValueError as error:
+            raise UsageError(f"{self._record_path} is damaged: {error}") from None
+
+    def remember(self, **changes: Any) -> None:
+        """Sets fields of the `record`."""
+        document = to_document(replace(self.record, **changes), self.root)
+        write_text(self._record_path, json.dumps(document, indent=2) + "\n")
 
     @contextmanager
     def locked(self, *, create: bool = False) -> Iterator["Workspace"]:
@@ -70,16 +84,17 @@ class Workspace:
             raise UsageError(
                 f"The workspace {self.shown()} is in use by another run. Wait for it, or name another with -w."
             ) from None
+        outer_log = current_log.set(self.root / LOG_NAME)
         try:
+            self.remember()  # Starts a new record, and brings an old one up to date.
             remove_partials(self.root)
-            if not self._read_settings().get("sslsdata"):
-                self.remember("sslsdata", "workspace")
             yield self
         finally:
+            current_log.reset(outer_log)
             lock.release()
 
     @property
-    def _settings_path(self) -> Path:
+    def _record_path(self) -> Path:
         return self.root / "workspace.json"
 
     def _require_free(self) -> None:
@@ -91,22 +106,10 @@ class Workspace:
                 "Name a new folder with -w."
             )
 
-    def _read_settings(self) -> dict[str, Any]:
-        if not self.exists:
-            return {"format_version": FORMAT_VERSION}
-        try:
-            settings = json.loads(self._settings_path.read_bytes())
-        except ValueError as error:
-            raise UsageError(f"{self._settings_path} is damaged: {error}.") from None
-        if not isinstance(settings, dict) or settings.get("sslsdata") != "workspace":
-            raise UsageError(f"{self._settings_path} was not written by sslsdata. Name another folder with -w.")
-        require_known_version(settings.get("format_version"), self._settings_path)
-        return settings
 
-
-def require_known_version(version: object, path: Path) -> None:
-    if str(version) != str(FORMAT_VERSION):
+def require_known_version(version: object, latest: int, path: Path) -> None:
+    if str(version) not in map(str, range(1, latest + 1)):
         raise UsageError(
-            f"{path} has format version {version}, and this release reads version {FORMAT_VERSION}. "
+            f"{path} has format version {version}, and this release reads up to version {latest}. "
             "Upgrade sslsdata if a later release wrote it."
         )

@@ -118,7 +118,7 @@ class Trainer:
             network=network,
             features=self.inputs.spec,
             text_model=self.inputs.text_model,
-            label_scheme=self.options.scheme,
+            label_scheme=self.options.scheme(),
             prior=prior,
             window_frames=math.ceil(np.percentile([crop.frames.length for crop in crops], _WINDOW_PERCENTILE)),
         )

@@ -1,15 +1,16 @@
-"""The settings of `train`, which are also the keys of a pipeline file's `[train]` table."""
+"""The options of `train`."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from sslsdata.errors import UsageError
 from sslsdata.models.architecture import FEED_FORWARDS, MODELS
-from sslsdata.segmentation.labels import LabelScheme
+from sslsdata.options import Options, option
 
-SCHEDULES = ("constant", "cosine")
+if TYPE_CHECKING:
+    from sslsdata.segmentation.labels import LabelScheme
+
 # Rounds alternate with alignment, so they need a light model that learns in a few passes.
 _WITHOUT_LABELS = {
     "model": "tcn",
@@ -20,83 +21,69 @@ _WITHOUT_LABELS = {
     "weight_decay": 1e-5,
     "window_seconds": 60.0,
 }
-# The least and the most that each number may be.
-_RANGES = {
-    "width": (2, 4096),
-    "layers": (1, 24),
-    "stride": (1, 100),
-    "dropout": (0, 0.9),
-    "epochs": (1, math.inf),
-    "cpu_minutes": (0.001, math.inf),
-    "batch_size": (1, math.inf),
-    "learning_rate": (0, math.inf),
-    "weight_decay": (0, math.inf),
-    "time_scaling": (0, 0.9),
-    "window_seconds": (1, 600),
-    "seed": (0, 2**32 - 1),
-    "gpus": (0, math.inf),
-    "processes": (1, 1024),
-}
+# Stored runs have these in their keys. Without them, each would be trained again.
+_ALWAYS_IN_KEY = {"no_labels": False, "mix_labels": False, "processes": 1} | dict.fromkeys(
+    ("layers", "stride", "cpu_minutes", "init", "out", "gpus")
+)
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions:
+class RecipeOptions(Options):
+    """Those that `paper-tables` takes too."""
+
+    epochs: int = option(60, "Passes over the training split.", least=1)
+    cpu_minutes: float | None = option(None, "Stop sooner, once training has used this much CPU time.", least=0.001)
+    stride: int | None = option(None, "Pool the features into steps of this many frames.", least=1, most=100)
+    seed: int = option(0, "Seeds all chance.", least=0, most=2**32 - 1)
+    gpus: int | None = option(None, "GPUs to use, one process each.  [default: all there are]", least=0, keyed=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(RecipeOptions):
     """The defaults are the paper's, with both extra heads added. docs/training.md explains each."""
 
-    model: str = "signbd"
-    no_labels: bool = False
-    mix_labels: bool = False
-    width: int = 64
-    layers: int | None = None
-    stride: int | None = None
-    feed_forward: str = "dual"
-    dropout: float = 0.1
-    text: bool = True
-    edge_head: bool = True
-    match_head: bool = True
-    label_scheme: str | None = None
-    epochs: int = 60
-    cpu_minutes: float | None = None
-    batch_size: int = 6
-    learning_rate: float = 5e-4
-    schedule: str = "constant"
-    weight_decay: float = 1e-4
-    time_scaling: float = 0.2
-    window_seconds: float = 120.0
-    seed: int = 0
-    gpus: int | None = None
-    processes: int = 1
-    init: str | None = None
-    out: str | None = None
+    model: str = option("signbd", "The network.", choices=MODELS)
+    no_labels: bool = option(False, "Learn from features and captions alone, with lighter defaults.")
+    mix_labels: bool = option(False, "With --no-labels: also use the labels there are.")
+    text: bool = option(True, "Without text, the model needs no captions.")
+    edge_head: bool = option(True, "Learn sentence edges and pauses.")
+    match_head: bool = option(True, "Match frames to sentences.")
+    width: int = option(64, "Channels in each layer.", least=2, most=4096)
+    layers: int | None = option(None, "Layers in each stack.  [default: the model's]", least=1, most=24)
+    feed_forward: str = option("dual", "SignBD's convolution.", choices=FEED_FORWARDS)
+    dropout: float = option(0.1, "The share of units dropped in training.", least=0, most=0.9)
+    label_scheme: str | None = option(None, "sba, fba:K or vba:BETA.  [default: the corpus's]", metavar="SCHEME")
+    batch_size: int = option(6, "Pieces in a batch, for each process.", least=1)
+    learning_rate: float = option(5e-4, "For Adam.", least=0)
+    weight_decay: float = option(1e-4, "For Adam.", least=0)
+    schedule: str = option("constant", "cosine warms up, and then falls to zero.", choices=("constant", "cosine"))
+    time_scaling: float = option(0.2, "Stretch each piece at random by up to this share.", least=0, most=0.9)
+    window_seconds: float = option(120.0, "Cut longer pieces between sentences.", least=1, most=600)
+    processes: int = option(1, "Without GPUs, train in this many processes.", least=1, most=1024, keyed=False)
+    init: str | None = option(None, "Fine-tune this checkpoint: a path or a model hub id.", metavar="CHECKPOINT")
+    out: str | None = option(None, "Also write the checkpoint to this file.", metavar="PATH", keyed=False)
 
-    def __post_init__(self) -> None:
-        for name, allowed in (("model", MODELS), ("feed_forward", FEED_FORWARDS), ("schedule", SCHEDULES)):
-            if getattr(self, name) not in allowed:
-                raise UsageError(f"{name} is {getattr(self, name)!r}. Use one of: {', '.join(allowed)}.")
-        for name, (least, most) in _RANGES.items():
-            value = getattr(self, name)
-            if value is not None and not least <= value <= most:
-                bounds = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-                raise UsageError(f"{name} is {value}. It must be {bounds}.")
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        return super().of({**_WITHOUT_LABELS, **given} if given.get("no_labels") is True else given)
+
+    def check(self) -> None:
         if self.mix_labels and not self.no_labels:
             raise UsageError("--mix-labels adds labelled pieces to --no-labels. Give both, or neither.")
         if self.no_labels and not (self.text and self.match_head):
             raise UsageError("--no-labels learns by matching frames to sentences, so it needs text and the match head.")
         if self.no_labels and max(self.processes, self.gpus or 0) > 1:
             raise UsageError("--no-labels trains in one process on one device, and aligns on all cores by itself.")
-        if self.label_scheme is not None:
-            LabelScheme.parse(self.label_scheme)
+        self.scheme()
 
-    @property
-    def scheme(self) -> LabelScheme:
-        return LabelScheme.parse(self.label_scheme) if self.label_scheme else LabelScheme()
+    def for_key(self) -> dict[str, Any]:
+        return _ALWAYS_IN_KEY | super().for_key()
+
+    def scheme(self) -> "LabelScheme":
+        from sslsdata.segmentation.labels import LabelScheme
+
+        return LabelScheme() if self.label_scheme is None else LabelScheme.parse(self.label_scheme)
 
     @property
     def reads_text(self) -> bool:
         return self.text and (self.match_head or self.model == "signbd")
-
-
-def with_defaults(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings as a user gave them, with the defaults of training without labels where that is asked for."""
-    given = {name.replace("-", "_"): value for name, value in table.items()}
-    return _WITHOUT_LABELS | given if given.get("no_labels") is True else given

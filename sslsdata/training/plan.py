@@ -30,7 +30,7 @@ def plan_run(workspace: Workspace, options: TrainOptions) -> Run:
     inputs = workspace_inputs(workspace, [example.piece for example in train + dev], options, start)
     base = replace(start.prior if start else builtin_prior(), calibration=Calibration())
     prior = fit_prior([example.timed_text for example in train if all(example.spans)], base)
-    settings = replace(options, init=start.digest if start else None, out=None, gpus=None, processes=1)
+    settings = replace(options, init=start.digest if start else None)
     key = key_of(
         "train", FORMAT_VERSION, settings, inputs.text_model, examples_key(train, inputs), examples_key(dev, inputs)
     )
@@ -87,7 +87,7 @@ def workspace_inputs(
             f"{options.init} was trained on other features ({start.features}) than the workspace's ({store.spec}). "
             "Make those with `sslsdata extract-features`, or train without --init."
         )
-    text_model = (workspace.recall("text_model", str) or DEFAULT_TEXT_MODEL) if options.reads_text else None
+    text_model = (workspace.record.text_model or DEFAULT_TEXT_MODEL) if options.reads_text else None
     return open_inputs(store, pieces, start.text_model if start else text_model)
 
 

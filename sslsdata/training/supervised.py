@@ -1,17 +1,25 @@
-"""train: carries out a planned run, and makes its checkpoint the workspace's."""
+"""`train` with labels: carries out a run, and makes its checkpoint the workspace's."""
 
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from sslsdata.models.checkpoints import load_checkpoint
 from sslsdata.outcome import Outcome, counted
+from sslsdata.stages.embed.stage import embed_texts
 from sslsdata.store.files import replacing
 from sslsdata.store.workspace import Workspace
-from sslsdata.training.run import Run, RunFiles, complete
+from sslsdata.training.examples import Example
+from sslsdata.training.inputs import Inputs
+from sslsdata.training.options import TrainOptions
+from sslsdata.training.plan import plan_run
+from sslsdata.training.run import RunFiles, complete
 from sslsdata.training.tuning import align_examples, judge, judge_blind, observe_examples
 
 
-def train_network(workspace: Workspace, run: Run) -> Outcome:
+def train_with_labels(workspace: Workspace, options: TrainOptions) -> Outcome:
+    run = plan_run(workspace, options)
+    embedded = embed_examples(workspace, run.inputs, [*run.train, *run.dev])
     was_done = run.result.exists()
     complete(run)
     places = adopt_checkpoint(workspace, run, run.options.out)
@@ -31,9 +39,14 @@ def train_network(workspace: Workspace, run: Run) -> Outcome:
         "On dev this model is no better than the blind baseline, so it probably needs more labelled video. "
         "`sslsdata segment-corpus --checkpoint none` goes back to the built-in scorer."
     )
-    return Outcome(
+    return embedded + Outcome(
         (*lines, warning) if dev.mean_iou <= blind.mean_iou else lines, computed={"checkpoints": int(not was_done)}
     )
+
+
+def embed_examples(workspace: Workspace, inputs: Inputs, examples: Iterable[Example]) -> Outcome:
+    texts = (text for example in examples for text in example.piece.texts)
+    return embed_texts(workspace, inputs.text_model, texts) if inputs.text_model else Outcome()
 
 
 def adopt_checkpoint(workspace: Workspace, run: RunFiles, out: str | None) -> list[str]:
@@ -43,5 +56,5 @@ def adopt_checkpoint(workspace: Workspace, run: RunFiles, out: str | None) -> li
         path = Path(out).expanduser().resolve()
         with replacing(path) as partial:
             shutil.copyfile(run.result, partial)
-    workspace.remember("checkpoint", str(path))
+    workspace.remember(checkpoint=str(path))
     return [f"Checkpoint:  {workspace.shown(path)}", f"Curves:      {workspace.shown(run.curves)}"]

@@ -59,7 +59,7 @@ def load_batch(
     frames: list[int] = []
     for crop in crops:
         scale = 1 + options.time_scaling * random.uniform(-1, 1) if random else 1.0
-        per_step.append(step_targets(crop, scale, options.scheme, stride, first_sentence=len(frames)))
+        per_step.append(step_targets(crop, scale, options.scheme(), stride, first_sentence=len(frames)))
         edge_frames = crop.frames.start + np.arange(len(per_step[-1][0]) + 1) * stride / scale
         steps.append(pool(inputs.features(crop.example.piece, random=random), inputs.spec, edge_frames))
         for sentence in crop.sentences:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from sslsdata.models.checkpoints import Checkpoint, Weights
+from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights
 from sslsdata.models.scoring import observe, weigh
 from sslsdata.records import Span, to_seconds
 from sslsdata.segmentation import metrics
@@ -23,7 +23,7 @@ _LEAST_GAIN = 0.0005
 _CLEAR_LEAD_OVER_BLIND = 0.1
 # A network that has learnt a small corpus by heart is sure and wrong on new videos: its match head finds every caption
 # unsigned. Small moves from the default weights do not get out of that.
-_CAUTIOUS_WEIGHTS = (Weights(match=0.0, order=0.0), Weights(edge=0.1, pause=0.05, match=0.0, order=0.0))
+_CAUTIOUS_WEIGHTS = (EvidenceWeights(match=0.0, order=0.0), EvidenceWeights(edge=0.1, pause=0.05, match=0.0, order=0.0))
 
 
 def observe_examples(checkpoint: Checkpoint, examples: Sequence[Example], inputs: Inputs) -> list[Evidence]:
@@ -40,7 +40,7 @@ def observe_examples(checkpoint: Checkpoint, examples: Sequence[Example], inputs
 
 
 def align_examples(
-    examples: Sequence[Example], observed: Sequence[Evidence], weights: Weights, prior: Prior
+    examples: Sequence[Example], observed: Sequence[Evidence], weights: EvidenceWeights, prior: Prior
 ) -> list[list[Placement | None]]:
     return [
         align(weigh(evidence, weights), example.piece.texts, prior, cues=example.piece.cues).placements
@@ -73,13 +73,13 @@ def timed(text: str, span: Span, confidence: float | None = None) -> metrics.Tim
 
 def rough_weights(
     examples: Sequence[Example], observed: Sequence[Evidence], prior: Prior
-) -> tuple[Weights, metrics.Scores]:
+) -> tuple[EvidenceWeights, metrics.Scores]:
     """The default weights and their scores, unless cautious ones do better."""
 
-    def tried(weights: Weights) -> tuple[Weights, metrics.Scores]:
+    def tried(weights: EvidenceWeights) -> tuple[EvidenceWeights, metrics.Scores]:
         return weights, judge(examples, align_examples(examples, observed, weights, prior))
 
-    default = tried(Weights())
+    default = tried(EvidenceWeights())
     if default[1].mean_iou > judge_blind(examples).mean_iou + _CLEAR_LEAD_OVER_BLIND:
         return default
     return max([default, *map(tried, _CAUTIOUS_WEIGHTS)], key=lambda trial: trial[1].mean_iou)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import Literal
 
 import av
 import numpy as np
@@ -99,7 +98,7 @@ def write_video(path: Path, frames: Iterable[np.ndarray], *, rate: Fraction | in
         writer.discard()
 
 
-def encode_picture(rgb: np.ndarray, format: Literal["png", "jpeg"]) -> bytes:
+def encode_picture(rgb: np.ndarray, format: str) -> bytes:
     codec, pixel_format = {"png": ("png", "rgb24"), "jpeg": ("mjpeg", "yuvj420p")}[format]
     encoder = av.CodecContext.create(codec, "w")
     assert isinstance(encoder, av.VideoCodecContext)

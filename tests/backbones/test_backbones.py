@@ -12,6 +12,7 @@ from sslsdata.backbones import frames as frames_module
 from sslsdata.backbones.backbone import choose_backbone
 from sslsdata.backbones.device import Device
 from sslsdata.backbones.i3d_network import I3D
+from sslsdata.backbones.options import ExtractOptions
 from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, PLAIN, View
 from sslsdata.errors import BadFileError, SslsdataError, UsageError
 from sslsdata.records import Clip, File, Span
@@ -42,7 +43,7 @@ def backbone(request, weights_file):
     options = {"weights": str(weights_file), "preprocessing": "kinetics"} if request.param == "i3d" else {}
     if request.param == "dinov2":
         options = {"weights": str(request.getfixturevalue("tiny_dinov2"))}
-    return choose_backbone(request.param, stride=4, **options)
+    return choose_backbone(ExtractOptions(backbone=request.param, stride=4, **options))
 
 
 def still(folder, picture):
@@ -119,7 +120,9 @@ def test_running_out_of_memory_shrinks_the_block_and_goes_on(backbone, device, t
 
 def test_features_that_are_not_numbers_are_never_given(tensors, tmp_path):
     torch.save(tensors | {"Mixed_5c.b0.bn.bias": torch.full((384,), torch.inf)}, tmp_path / "bad.pt")
-    backbone = choose_backbone("i3d", weights=str(tmp_path / "bad.pt"), preprocessing="kinetics", stride=4)
+    backbone = choose_backbone(
+        ExtractOptions(backbone="i3d", weights=str(tmp_path / "bad.pt"), preprocessing="kinetics", stride=4)
+    )
     with pytest.raises(BadFileError, match="not finite"):
         backbone.features((numbered_clip(tmp_path / "a.mp4", 1),))
 
@@ -135,13 +138,15 @@ def test_dinov2_never_runs_with_random_weights(tiny_dinov2, tmp_path):
     from safetensors.torch import load_file, save_file
 
     with pytest.raises(UsageError, match=r"no config\.json"):
-        choose_backbone("dinov2", weights=str(tmp_path), stride=4)
+        choose_backbone(ExtractOptions(backbone="dinov2", weights=str(tmp_path), stride=4))
     (tmp_path / "config.json").write_bytes((tiny_dinov2 / "config.json").read_bytes())
     weights = load_file(tiny_dinov2 / "model.safetensors")
     del weights["embeddings.cls_token"]
     save_file(weights, tmp_path / "model.safetensors", {"format": "pt"})
     with pytest.raises(UsageError, match=r"lack embeddings\.cls_token"):
-        choose_backbone("dinov2", weights=str(tmp_path), stride=4).features((numbered_clip(tmp_path / "a.mp4", 1),))
+        choose_backbone(ExtractOptions(backbone="dinov2", weights=str(tmp_path), stride=4)).features(
+            (numbered_clip(tmp_path / "a.mp4", 1),)
+        )
 
 
 def test_motion_shows_when_and_where_the_picture_changed(tmp_path):
@@ -149,7 +154,10 @@ def test_motion_shows_when_and_where_the_picture_changed(tmp_path):
         picture = np.zeros((96, 96, 3), np.uint8)
         picture[16:24, 8:16] = 255 * (frame >= 8)
         Image.fromarray(picture).save(tmp_path / f"images{frame + 1:04d}.png")
-    clips, backbone = (Clip("a", Span(0, 16), File(tmp_path, "")),), choose_backbone("motion", stride=4)
+    clips, backbone = (
+        (Clip("a", Span(0, 16), File(tmp_path, "")),),
+        choose_backbone(ExtractOptions(backbone="motion", stride=4)),
+    )
     for view, column in [(PLAIN, 1), (View(flipped=True), 10)]:
         change = backbone.features(clips, view=view)[:, :144].reshape(4, 12, 12)
         assert np.argwhere(change > 0.5).tolist() == [[2, 2, column]]
@@ -158,7 +166,7 @@ def test_motion_shows_when_and_where_the_picture_changed(tmp_path):
 def test_motion_needs_no_torch():
     script = (
         "import sys; from sslsdata.stages.extract.stage import *; "
-        "choose_backbone('motion', stride=4); print(*sys.modules)"
+        "choose_backbone(ExtractOptions(backbone='motion')); print(*sys.modules)"
     )
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "ray"} & set(modules)
@@ -166,5 +174,5 @@ def test_motion_needs_no_torch():
 
 @pytest.mark.parametrize("option", [{"mode": "windows"}, {"weights": "kinetics"}, {"preprocessing": "kinetics"}])
 def test_an_option_that_would_be_ignored_is_refused(option):
-    with pytest.raises(UsageError, match="does not apply to --backbone motion"):
-        choose_backbone("motion", stride=4, **option)
+    with pytest.raises(UsageError, match="does not apply to motion"):
+        choose_backbone(ExtractOptions(backbone="motion", stride=4, **option))

@@ -8,8 +8,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from sslsdata.backbones.backbone import choose_backbone, weights_for
+from sslsdata.backbones.backbone import choose_backbone, options_for
 from sslsdata.backbones.i3d import load_tensors
+from sslsdata.backbones.options import ExtractOptions
 from sslsdata.backbones.weights import PUBLISHED, Published, cache_folder, fetch, identify
 from sslsdata.errors import UsageError
 
@@ -49,7 +50,7 @@ def site(monkeypatch):
 
 
 def i3d(weights=None, **options):
-    return choose_backbone("i3d", weights=weights and str(weights), stride=4, **options)
+    return choose_backbone(ExtractOptions(backbone="i3d", weights=weights and str(weights), stride=4, **options))
 
 
 def test_a_download_is_cached_and_a_damaged_cache_is_mended(site):
@@ -101,12 +102,12 @@ def test_an_unknown_file_needs_its_preprocessing_named(weights_file):
 def test_weights_are_found_again_by_digest_until_they_move(weights_file, tmp_path):
     os.link(weights_file, tmp_path / "mine.pt")
     spec = i3d(tmp_path / "mine.pt", preprocessing="wlasl").spec
-    assert weights_for(spec) == str(tmp_path / "mine.pt")
+    assert options_for(spec).weights == str(tmp_path / "mine.pt")
     (tmp_path / "mine.pt").rename(tmp_path / "moved.pt")
-    with pytest.raises(UsageError, match="--weights PATH --preprocessing wlasl --mode dense --stride 4"):
-        weights_for(spec)
+    with pytest.raises(UsageError, match="--stride 4 --weights PATH --mode dense --preprocessing wlasl"):
+        options_for(spec)
     assert i3d(tmp_path / "moved.pt", preprocessing="wlasl").spec == spec
-    assert weights_for(spec) == str(tmp_path / "moved.pt")
+    assert options_for(spec).weights == str(tmp_path / "moved.pt")
 
 
 def test_a_training_checkpoint_in_the_old_format_loads(tensors, tmp_path):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import webdataset
 
-from sslsdata.pipeline.run import read_pipeline
+from sslsdata.pipeline.files import read_pipeline
 from tests.commands import SENTENCES, add_video, cut, rows, sslsdata, write_lines
 
 PIPELINES = sorted((Path(__file__).parents[2] / "pipelines").glob("*.toml"))
@@ -88,7 +88,7 @@ def test_the_dry_run_of_the_real_phoenix_tables(shared):
 
 @pytest.mark.parametrize("path", PIPELINES, ids=lambda path: path.name)
 def test_the_projects_pipelines_are_valid(path):
-    assert read_pipeline(path).train
+    assert "train" in read_pipeline(path)
 
 
 def test_run_carries_out_a_file_saved_on_windows(corpus, tmp_path):

@@ -11,10 +11,11 @@ from dataclasses import replace
 
 import pytest
 
+from sslsdata.backbones.options import ExtractOptions
+from sslsdata.corpora.options import BuildOptions
 from sslsdata.pipeline.segment import segment_corpus
 from sslsdata.runner.workers import Workers
-from sslsdata.stages.extract.stage import ExtractOptions, extract_features
-from sslsdata.stages.ingest.options import BuildOptions
+from sslsdata.stages.extract.stage import extract_features
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.workspace import Workspace
 from tests.commands import SENTENCES, add_video, cut, rows, sslsdata, write_lines
@@ -33,9 +34,9 @@ class Corpus:
     def run(self, *, crop=None, stride=4, processes=1, **cutting):
         workers = Workers(processes, gpus=0)
         with self.workspace.locked(create=True):
-            build = BuildOptions("folder", self.videos, crop=crop)
+            build = BuildOptions(corpus="folder", root=self.videos, crop=crop)
             outcome = segment_corpus(self.workspace, build, replace(SegmentOptions(), **cutting), workers)
-            outcome += extract_features(self.workspace, ExtractOptions("motion", stride=stride), workers)
+            outcome += extract_features(self.workspace, ExtractOptions(backbone="motion", stride=stride), workers)
         return {name: count for name, count in outcome.computed.items() if count}
 
     def status(self):

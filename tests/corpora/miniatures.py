@@ -1,7 +1,10 @@
 """Small corpora in the makers' layouts. All sentences are invented."""
 
 import csv
+from importlib import import_module
 
+from sslsdata.corpora.options import BuildOptions
+from sslsdata.corpora.table import CORPORA
 from sslsdata.errors import BadFileError
 from sslsdata.records import Clip, File, Span, clips_within
 from sslsdata.video.probe import probe
@@ -101,3 +104,8 @@ def labels_in_seconds(corpus):
         [((piece.offset + each.label.start) / 25, (piece.offset + each.label.end) / 25) for each in piece.sentences]
         for piece in corpus.pieces
     ]
+
+
+def read_corpus(name, root, measure, **options):
+    reader = import_module(f"sslsdata.corpora.{CORPORA[name].module}")
+    return reader.read(BuildOptions(corpus=name, root=root, **options), measure)

@@ -3,9 +3,9 @@ import unicodedata
 
 import pytest
 
-from sslsdata.corpora.folder.read import CaptionOptions, read_folder
 from sslsdata.errors import UsageError
 from sslsdata.records import Clip, Span
+from tests.corpora.miniatures import read_corpus
 
 SRT = "1\n00:00:01,000 --> 00:00:02,000\n{}\n"
 
@@ -20,12 +20,11 @@ def measure(videos):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(videos, files, *, root=".", captions=None, extra=None, **options):
+    def read(videos, files, *, root=".", captions=None, **options):
         for name, text in (dict.fromkeys(videos, "") | files).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text, encoding="utf-8")
-        options = CaptionOptions(captions=captions and tmp_path / captions, **options)
-        return read_folder(tmp_path / root, options, measure, **(extra or {}))
+        return read_corpus("folder", tmp_path / root, measure, captions=captions and tmp_path / captions, **options)
 
     return read
 
@@ -147,11 +146,11 @@ def test_labelled_times_are_labels_only(read):
 def test_paperwork_hidden_files_and_outputs_are_passed_over(read, tmp_path):
     others = ["README.txt", "LICENSE.txt", "._a.txt", "work/workspace.json", "out/.sslsdata-export"]
     files = {"a.txt": "Hi", "notes.txt": "Notes", "a.csv": "frame,x\n1,2", "signers.csv": "video,age\na,30"}
-    videos = ["a.mp4", "notes.mp4", "._a.mp4", ".cache/b.mp4", "work/clips/c.mp4", "out/d.mp4", "new/e.mp4"]
+    videos = ["a.mp4", "notes.mp4", "._a.mp4", ".cache/b.mp4", "work/clips/c.mp4", "out/d.mp4"]
     (tmp_path / "loop").symlink_to(tmp_path)
     (tmp_path / "up").symlink_to(tmp_path.parent)
     (tmp_path / "self").symlink_to(tmp_path / "self")
-    corpus = read(videos, dict.fromkeys(others, "Words") | files, extra={"skip": [tmp_path / "new"]})
+    corpus = read(videos, dict.fromkeys(others, "Words") | files)
     assert (texts(corpus), corpus.rejected) == ({"a": ["Hi"], "notes": ["Notes"]}, ())
 
 
@@ -184,15 +183,16 @@ def test_features_stand_in_for_videos_and_only_wanted_videos_are_measured(tmp_pa
         calls.append(videos)
         return measure(videos)
 
-    assert texts(read_folder(tmp_path, CaptionOptions(), recording, feature_names=["a", "b"])).keys() == {"a", "b"}
+    for name in ("a.npy", "b.npy"):
+        (tmp_path / name).touch()
+    assert texts(read_corpus("folder", tmp_path, recording, features=tmp_path)).keys() == {"a", "b"}
     assert calls == [{"a": None, "b": tmp_path / "b.mp4"}]
-    assert texts(read_folder(tmp_path, CaptionOptions(), measure, allow_uncaptioned=True)) == {"b": ["Hi"], "c": []}
+    assert texts(read_corpus("folder", tmp_path, measure, uncaptioned=True)) == {"b": ["Hi"], "c": []}
 
 
-def test_features_may_lie_in_other_subfolders(read):
-    extra = {"feature_names": ["train/a"]}
-    assert texts(read([], {"a.txt": "Hi"}, extra=extra)) == {"train/a": ["Hi"]}
-    corpus = read(["a.mp4"], {}, extra=extra)
+def test_features_may_lie_in_other_subfolders(read, tmp_path):
+    assert texts(read([], {"a.txt": "Hi", "f/train/a.npy": ""}, features=tmp_path / "f")) == {"train/a": ["Hi"]}
+    corpus = read(["a.mp4"], {}, features=tmp_path / "f")
     assert (texts(corpus), corpus.rejected) == ({"a": ["Hi"]}, ())
 
 
@@ -227,8 +227,8 @@ def test_wrong_calls(read, options, message):
 
 def test_the_excerpts_read_alike_from_text_and_from_their_table(shared):
     excerpts = shared / "data/excerpts"
-    plain = read_folder(excerpts / "videos", CaptionOptions(), lambda names: {n: Clip(n, Span(0, 9000)) for n in names})
+    plain = read_corpus("folder", excerpts / "videos", lambda names: {n: Clip(n, Span(0, 9000)) for n in names})
     clips = {piece.video: piece.clips[0] for piece in plain.pieces}
-    timed = read_folder(excerpts / "videos", CaptionOptions(excerpts / "truth.tsv", labelled=True), lambda _: clips)
+    timed = read_corpus("folder", excerpts / "videos", lambda _: clips, captions=excerpts / "truth.tsv", labelled=True)
     assert texts(plain) == texts(timed)
     assert sum(map(len, texts(plain).values())) == 121

@@ -3,8 +3,7 @@ from fractions import Fraction
 
 import pytest
 
-from sslsdata.corpora.how2sign import read_how2sign
-from sslsdata.corpora.statistics import SplitStatistics, table_one
+from sslsdata.corpora.statistics import SplitStatistics, split_statistics
 from sslsdata.errors import UsageError
 from tests.corpora.miniatures import (
     HOW2SIGN_HEADER,
@@ -13,6 +12,7 @@ from tests.corpora.miniatures import (
     labels_in_seconds,
     lasting,
     measure_videos,
+    read_corpus,
     sentences_of,
     write_how2sign_table,
     write_table,
@@ -27,7 +27,7 @@ SPEECH_HEADER = [column.removesuffix("_REALIGNED") for column in HOW2SIGN_HEADER
 
 def read(folder, times, measure=None, **options):
     write_how2sign_table(folder, "val", how2sign_rows(SOURCE, times))
-    return read_how2sign(folder, measure, **options)
+    return read_corpus("how2sign", folder, measure, **options)
 
 
 @pytest.mark.parametrize("rate", [24, 25, Fraction(30000, 1001), 50])
@@ -35,12 +35,12 @@ def test_labels_sit_on_the_right_pictures(tmp_path, rate):
     times = {1: (6.2, 9.0), 0: (3.4, 5.6), 2: (9.4, 11.6)}
     write_how2sign_table(tmp_path / TEXT / "re_aligned", "val", how2sign_rows(SOURCE, times))
     write_numbered_video(tmp_path / VIDEOS / f"{SOURCE}-5-rgb_front.mp4", int(12 * rate), rate=rate)
-    corpus = read_how2sign(tmp_path, measure_videos, max_seconds=6.5)
+    corpus = read_corpus("how2sign", tmp_path, measure_videos, max_seconds=6.5)
     assert len(corpus.pieces) == 2
     assert_labels_show(corpus, times, rate)
     assert {(each.cue, each.signer, each.official_split) for each in sentences_of(corpus)} == {(None, "5", "dev")}
     for level in (VIDEOS, f"{TEXT}/re_aligned", "video_level"):
-        assert read_how2sign(tmp_path / level, measure_videos, max_seconds=6.5) == corpus
+        assert read_corpus("how2sign", tmp_path / level, measure_videos, max_seconds=6.5) == corpus
 
 
 def test_a_row_that_kept_its_speech_time_is_dropped_and_its_neighbours_are_whole(tmp_path):
@@ -87,7 +87,7 @@ def test_missing_and_broken_videos_cost_only_their_own_rows(tmp_path):
     write_how2sign_table(tmp_path, "test", rows)
     (tmp_path / "broken-5-rgb_front.mp4").write_text("not a video")
     write_numbered_video(tmp_path / "sound-5-rgb_front.mp4", 25)
-    corpus = read_how2sign(tmp_path, measure_videos)
+    corpus = read_corpus("how2sign", tmp_path, measure_videos)
     assert [piece.video for piece in corpus.pieces] == ["sound-5-rgb_front"]
     assert [(row.video[:6], row.failed) for row in corpus.rejected] == [("absent", True), ("broken", True)]
 
@@ -97,7 +97,7 @@ def test_speech_timed_tables_and_ready_cut_clips_are_refused(tmp_path):
     for name in ("how2sign_val.csv", "how2sign_realigned_val.csv"):
         write_table(tmp_path / name, [SPEECH_HEADER, *rows])
         with pytest.raises(UsageError, match="speech, not of the signing"):
-            read_how2sign(tmp_path, None)
+            read_corpus("how2sign", tmp_path, None)
     write_numbered_video(tmp_path / f"raw_videos/{rows[0][3]}.mp4", 5)
     with pytest.raises(UsageError, match="ready-cut sentence clips"):
         read(tmp_path, {0: (2, 6)}, measure_videos)
@@ -110,7 +110,7 @@ def test_a_table_saved_by_a_european_spreadsheet_gives_the_same_pieces(tmp_path)
         for row in how2sign_rows(SOURCE, times)
     ]
     write_how2sign_table(tmp_path / "b", "val", rows, delimiter=";", encoding="cp1252", line_end="\r\n")
-    assert read_how2sign(tmp_path / "b", None) == read(tmp_path / "a", times)
+    assert read_corpus("how2sign", tmp_path / "b", None) == read(tmp_path / "a", times)
 
 
 def test_cells_that_cannot_be_restored_are_rejected_with_the_cause(tmp_path):
@@ -118,7 +118,7 @@ def test_cells_that_cannot_be_restored_are_rejected_with_the_cause(tmp_path):
     rows[0][:4] = ["#NAME?"] * 4
     rows[3][6] = "#NAME?"
     write_how2sign_table(tmp_path, "val", rows)
-    corpus = read_how2sign(tmp_path, None)
+    corpus = read_corpus("how2sign", tmp_path, None)
     assert labels_in_seconds(corpus) == [[(5, 6)]]
     assert corpus.pieces[0].clips[0].span.end == 6 * 25
     for rejection, cause in zip(corpus.rejected, ("Spreadsheets destroy", "'soon'", "formula"), strict=True):
@@ -127,17 +127,20 @@ def test_cells_that_cannot_be_restored_are_rejected_with_the_cause(tmp_path):
 
 def test_official_splits_and_their_statistics(tmp_path):
     corpus = read(tmp_path, {0: (0, 40), 1: (40, 90)}, lasting(90), splits="official")
-    assert table_one(corpus)[:2] == [SplitStatistics("train", 0, 0, 0, 0), SplitStatistics("dev", 1, 2, 2, 0.025)]
+    assert split_statistics(corpus)[:2] == [
+        SplitStatistics("train", 0, 0, 0, 0),
+        SplitStatistics("dev", 1, 2, 2, 0.025),
+    ]
 
 
 @pytest.mark.parametrize("max_seconds", [0, -5, float("nan"), float("inf")])
 def test_a_senseless_cap_is_refused(tmp_path, max_seconds):
     with pytest.raises(UsageError, match="--max-seconds"):
-        read_how2sign(tmp_path, None, max_seconds=max_seconds)
+        read_corpus("how2sign", tmp_path, None, max_seconds=max_seconds)
 
 
 def test_every_real_row_is_accounted_for_and_no_source_video_is_in_two_splits(shared):
-    corpus = read_how2sign(shared / "data/how2sign", None)
+    corpus = read_corpus("how2sign", shared / "data/how2sign", None)
     kept = {sentence.id for sentence in sentences_of(corpus)}
     assert len(kept) + len(corpus.rejected) == 35_263
     assert len(corpus.rejected) < 600
@@ -155,5 +158,5 @@ def test_the_real_table_with_commas_gives_the_same_pieces(shared, tmp_path):
     for name in ("how2sign_realigned_val.csv", "how2sign_realigned_val.comma-crlf.csv"):
         (tmp_path / name).mkdir()
         (tmp_path / name / name).symlink_to(shared / "data/how2sign" / name)
-        corpora.append(read_how2sign(tmp_path / name, None))
+        corpora.append(read_corpus("how2sign", tmp_path / name, None))
     assert corpora[0].pieces == corpora[1].pieces != ()

@@ -59,8 +59,6 @@ def test_wrong_folders_and_clocks_are_refused(tmp_path):
         find_features(tmp_path)
     with pytest.raises(UsageError, match="not a folder"):
         find_features(tmp_path / "absent")
-    with pytest.raises(UsageError, match="--feature-rate is 0"):
-        FeatureClock(rate=0)
 
 
 def test_rows_at_25_a_second_come_through_unchanged_across_clips(tmp_path):

@@ -150,20 +150,20 @@ def test_bad_decisions_are_named_and_the_others_are_taken(work):
     faults = {
         "its start is nan": {"start": float("nan")},
         "its end is 1e+308": {"end": 1e308},
-        "too large": {"end": 10**400},
+        "out of range": {"end": 10**400},
         "its start is -1": {"start": -1},
         "not at least a frame after": {"start": 7, "end": 6},
         "past the end of the video at 12 s": {"start": 6, "end": 13},
         "lacks a start or an end": {"end": None},
-        "must be a number": {"start": "soon"},
-        "must be one of accepted": {"verdict": "fine"},
+        "got `str` - at `$.start`": {"start": "soon"},
+        "'fine' - at `$.verdict`": {"verdict": "fine"},
         "Invalid isoformat": {"decided": "yesterday"},
         "surrogates": {"text": "\ud800"},
         "occurrence 3 of 1": {"context": {"occurrence": 3, "occurrences": 1, "before": [], "after": []}},
     }
     bad = [decision(pairs[2]) | changes for changes in faults.values()]
     output = take_in(work, review_file(work.parent / "bad.json", *bad, 5, decision(pairs[0], start=0, end=1)), status=1)
-    assert [message for message in [*faults, "must be an object"] if message not in output] == []
+    assert [message for message in [*faults, "Expected `object`"] if message not in output] == []
     assert fixed(work) == {0: (0.0, 1.0), 2: (6.0, 8.0)}
 
 

@@ -42,7 +42,7 @@ def test_cut_video_takes_the_commands_options(tmp_path):
 def test_cut_video_raises_or_warns_of_what_failed(tmp_path):
     videos = tmp_path / "videos"
     add_video(videos, "broken", frames=60).write_bytes(b"no video")
-    with pytest.raises(sslsdata.SslsdataError, match="no option 'clip'"):
+    with pytest.raises(sslsdata.SslsdataError, match="Did you mean clips"):
         sslsdata.cut_video(videos, tmp_path / "work", clip=False)
     with pytest.raises(sslsdata.SslsdataError, match="one of align"):
         sslsdata.cut_video(videos, tmp_path / "work", decoder="best")

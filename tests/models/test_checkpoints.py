@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from sslsdata.errors import UsageError
-from sslsdata.models.checkpoints import Checkpoint, Weights, checkpoint_bytes, describe, load_checkpoint
+from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights, checkpoint_bytes, describe, load_checkpoint
 from sslsdata.records import FeatureSpec
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.segmentation.prior import Calibration, Prior
@@ -22,7 +22,7 @@ def checkpoint():
         label_scheme=LabelScheme.parse("vba:0.025"),
         prior=Prior(calibration=Calibration(0.5, 1.0)),
         window_frames=300,
-        weights=Weights(edge=0.1),
+        weights=EvidenceWeights(edge=0.1),
     )
 
 

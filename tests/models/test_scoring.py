@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sslsdata.models.checkpoints import Checkpoint, Weights
+from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights
 from sslsdata.models.scoring import score
 from sslsdata.records import FeatureSpec
 from sslsdata.segmentation.labels import LabelScheme
@@ -38,7 +38,7 @@ def test_windows_leave_no_seams():
 
 
 def test_each_window_of_a_long_video_reads_only_its_own_sentences():
-    checkpoint, seen = replace(checkpoint_of("signbd", 400), weights=Weights(0, 0, 0, 0)), []
+    checkpoint, seen = replace(checkpoint_of("signbd", 400), weights=EvidenceWeights(0, 0, 0, 0)), []
     checkpoint.network.register_forward_pre_hook(lambda _, batch: seen.append(batch[0]))
     evidence_of(checkpoint, 3000, 40)
     counts = [batch.text.sentences[0] for batch in seen if batch.text]

@@ -86,7 +86,7 @@ def extract_losing_a_node(workspace, marker):
         remover = threading.Thread(target=remove_node, daemon=True)
         remover.start()
         outcome = extract.extract_features(
-            Workspace.at(workspace), extract.ExtractOptions("motion"), Workers(ray=cluster.address)
+            Workspace.at(workspace), extract.ExtractOptions(backbone="motion"), Workers(ray=cluster.address)
         )
         assert not outcome.failures, outcome
         remover.join()

@@ -11,8 +11,9 @@ import pytest
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.runner import workers as workers_module
 from sslsdata.runner.cluster import seats_on
+from sslsdata.runner.options import WorkerOptions
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers, assign_seats, choose_workers, count_gpus, usable_cores
+from sslsdata.runner.workers import Failure, Seat, Workers, assign_seats, count_gpus, usable_cores
 from tests.runner.bodies import act, describe_worker, wait_until
 
 TWO = Workers(processes=2)
@@ -26,10 +27,10 @@ def test_a_failure_spares_the_other_tasks(workers, capfd):
     assert [results[task] for task in tasks] == [
         1,
         Failure("no pictures"),
-        Failure("unexpected KeyError: 'key'"),
+        Failure("unexpected KeyError: 'key'. The traceback went to standard error"),
         "noise",
     ]
-    assert "Traceback" not in capfd.readouterr().err
+    assert capfd.readouterr().err.count("Traceback") == 1
 
 
 @on_each_back_end
@@ -88,7 +89,7 @@ def test_few_tasks_get_more_threads_each(monkeypatch):
 @pytest.mark.parametrize(("present", "devices"), [(0, ["cpu"] * 3), (2, ["cuda:0", "cuda:1"])])
 def test_by_default_a_command_uses_the_gpus_that_there_are(present, devices, monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: present)
-    workers = choose_workers(processes=3, gpus=None, ray=None)
+    workers = WorkerOptions(workers=3).chosen()
     assert [seat.device for seat in assign_seats(workers, tasks=10)] == devices
 
 
@@ -120,7 +121,7 @@ def test_asking_for_more_gpus_than_exist_is_a_wrong_call(monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
     assert [count_gpus(requested) for requested in (None, 0, 1, 2)] == [2, 0, 1, 2]
     with pytest.raises(UsageError, match=r"--gpus 4 .* finds 2"):
-        choose_workers(processes=None, gpus=4, ray=None)
+        WorkerOptions(gpus=4).chosen()
 
 
 UNGUARDED_SCRIPT = """

@@ -49,7 +49,7 @@ def train(corpus, *options, status=0):
 
 def test_the_tagger_beats_both_baselines_and_is_then_used(corpus):
     work = corpus / "work"
-    Workspace.at(work).remember("checkpoint", "sentences.safetensors")
+    Workspace.at(work).remember(checkpoint="sentences.safetensors")
     output = train(corpus, "--signs", corpus / "signs.tsv", "--epochs", 5)
 
     scores = re.search(r"on test .*: (\S+) \(built-in rule (\S+), windows of 10 frames (\S+)\)", output).groups()
@@ -69,7 +69,7 @@ def test_wrong_calls(corpus, tmp_path):
     others = write_table(tmp_path / "others.tsv", [["video", "start", "end"], ["other", 0, 1]])
     assert "No name in" in train(corpus, "--signs", others, status=2)
     assert "not replaced" in train(corpus, "--signs", corpus / "signs.tsv", "--out", others, status=2)
-    assert "are for --model sign-tagger" in sslsdata("train", "--signs", others, status=2)
+    assert "is for --model sign-tagger" in sslsdata("train", "--signs", others, status=2)
 
 
 def test_a_stretch_that_nobody_glossed_is_not_taken_for_rest():

@@ -160,7 +160,7 @@ def test_a_run_that_gives_nothing_loses_nothing(work, tags, tmp_path, row, messa
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (("--fallback-frames", 0), "1 or more"),
+        (("--fallback-frames", 0), "at least 1"),
         (("--tags", "absent"), "does not exist"),
         (("--tags", "a", "--tagger", "b"), "Give one"),
         (("--tagger", "absent"), "no whole sign tagger"),

@@ -11,13 +11,14 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from sslsdata.backbones.backbone import Backbone
+from sslsdata.backbones.backbone import Backbone, options_for
+from sslsdata.backbones.options import ExtractOptions
 from sslsdata.cli import main
 from sslsdata.errors import UsageError
 from sslsdata.records import FeatureSpec, Sentence
 from sslsdata.runner.workers import Workers
 from sslsdata.stages.extract import stage as extract
-from sslsdata.stages.extract.stage import ExtractOptions, extract_features, options_for
+from sslsdata.stages.extract.stage import extract_features
 from sslsdata.store import shards
 from sslsdata.store.features import current_features
 from sslsdata.store.rejected import read_rejected
@@ -25,7 +26,7 @@ from tests.backbones.made_up import assert_close, numbered_pieces, random_i3d_te
 from tests.runner import sealed_ray
 from tests.runner.bodies import wait_until
 
-MOTION, INLINE = ExtractOptions("motion"), Workers(processes=1)
+MOTION, INLINE = ExtractOptions(backbone="motion"), Workers(processes=1)
 needs_sealed_ray = pytest.mark.skipif(not sealed_ray.can_seal(), reason="needs Ray and a private network namespace")
 
 

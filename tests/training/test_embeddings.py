@@ -46,4 +46,4 @@ def test_only_new_sentences_are_embedded(work, bert):
 
 def test_a_folder_that_is_no_model_is_refused_and_not_remembered(work, bert, tmp_path):
     assert "Cannot load the text model" in sslsdata("embed-captions", "--model", tmp_path, "-w", work, status=2)
-    assert Workspace.at(work).recall("text_model", str) == str(bert)
+    assert Workspace.at(work).record.text_model == str(bert)

@@ -33,7 +33,7 @@ def train(work, *options, status=0):
 
 
 def checkpoint_of(work):
-    return Path(Workspace.at(work).recall("checkpoint", str))
+    return Path(Workspace.at(work).record.checkpoint)
 
 
 @pytest.fixture(scope="module")

@@ -31,7 +31,7 @@ def train(work, *options, status=0, **changes):
 
 
 def trained(work):
-    return Path(Workspace.at(work).recall("checkpoint", str))
+    return Path(Workspace.at(work).record.checkpoint)
 
 
 def curves(work):
@@ -197,4 +197,4 @@ def test_the_tables_share_runs_and_resume(work):
     table_rows = [line for line in second.splitlines() if line.startswith("|")]
     assert table_rows == [line for line in first.splitlines() if line.startswith("|")]
     assert sum(line.startswith("| blind") for line in table_rows) == 7
-    assert Workspace.at(work).recall("checkpoint", str) is None
+    assert Workspace.at(work).record.checkpoint is None

@@ -5,7 +5,7 @@ Each video is one piece. Caption times are cues, unless the user says that they 
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from sslsdata.captions.cues import Cue, check_count
@@ -14,39 +14,21 @@ from sslsdata.corpora.corpus import Corpus, Measure
 from sslsdata.corpora.folder.files import Listing, Match, VideoNames, is_video, list_files, without_suffix
 from sslsdata.corpora.folder.sentences import place_sentences
 from sslsdata.corpora.folder.sources import Source, describe_rivals, in_language, sources_in
+from sslsdata.corpora.imported import find_features
+from sslsdata.corpora.options import BuildOptions
 from sslsdata.corpora.splits import split_of
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import Piece, Rejection
 from sslsdata.video.probe import VIDEO_SUFFIXES
 
 
-@dataclass(frozen=True)
-class CaptionOptions:
-    """`captions` is a folder or one file, and replaces the captions beside the videos."""
-
-    captions: Path | None = None
-    language: str | None = None
-    caption_format: str | None = None
-    tier: str | None = None
-    encoding: str | None = None
-    keep_cues: bool = False
-    labelled: bool = False
-
-
-def read_folder(
-    root: Path,
-    options: CaptionOptions,
-    measure: Measure,
-    *,
-    feature_names: Collection[str] = (),
-    skip: Collection[Path] = (),
-    allow_uncaptioned: bool = False,
-) -> Corpus:
-    """`root` is a folder or one video. `feature_names` are recordings that count as present without a video file."""
-    options = _checked(root, options)
+def read(options: BuildOptions, measure: Measure) -> Corpus:
+    """The root is a folder or one video. A recording that has features counts as present without a video file."""
+    root = options.root
+    _require_inputs(root, options)
     is_folder = root.is_dir()
-    listing = list_files(root if is_folder else root.parent, skip=skip, recursive=is_folder)
-    videos = _recordings(listing, feature_names)
+    listing = list_files(root if is_folder else root.parent, recursive=is_folder)
+    videos = _recordings(listing, find_features(options.features) if options.features else ())
     # The neighbours of a single video are known too, so that their captions are not taken for its own.
     names = VideoNames(videos, root) if is_folder else VideoNames([*videos, root.stem], root.parent)
     if not is_folder:
@@ -54,7 +36,7 @@ def read_folder(
     if not videos:
         raise UsageError(f"no videos in {root} or its subfolders. Looked for {', '.join(sorted(VIDEO_SUFFIXES))}")
 
-    sources = _find_sources(root, listing, names, options, skip)
+    sources = _find_sources(root, listing, names, options)
     by_video, rejected = _assign(sources, options, report_unmatched=is_folder)
     rejected += [Rejection(name, None, f"the folder cannot be read: {why}") for name, why in listing.unreadable.items()]
     hints = _hints(sources)
@@ -63,7 +45,7 @@ def read_folder(
         try:
             if name in by_video:
                 cues = _read(_choose(by_video[name], options), options)
-            elif allow_uncaptioned:
+            elif options.uncaptioned:
                 cues = []
             else:
                 raise BadFileError(_describe_missing(name, hints, options))
@@ -92,7 +74,7 @@ def read_folder(
     return Corpus(tuple(pieces), tuple(sorted(printable, key=lambda row: row.video)))
 
 
-def _checked(root: Path, options: CaptionOptions) -> CaptionOptions:
+def _require_inputs(root: Path, options: BuildOptions) -> None:
     formats = ", ".join(CAPTION_FORMATS)
     if not root.exists():
         raise UsageError(f"{root} does not exist. Give a folder of videos, or one video")
@@ -102,16 +84,6 @@ def _checked(root: Path, options: CaptionOptions) -> CaptionOptions:
         raise UsageError(f"--captions {options.captions} does not exist")
     if options.captions and options.captions.is_file() and format_of(options.captions) not in CAPTION_FORMATS:
         raise UsageError(f"--captions {options.captions} is not of a known format. Save it as one of {formats}")
-    caption_format = options.caption_format and options.caption_format.lower().lstrip(".")
-    if caption_format and caption_format not in CAPTION_FORMATS:
-        raise UsageError(f"--caption-format {options.caption_format} is not known. Choose from {formats}")
-    try:
-        "a".encode(options.encoding or "utf-8")
-    except (LookupError, ValueError):
-        raise UsageError(
-            f"--encoding {options.encoding} is not known. Use a name such as cp1251, cp1250, shift_jis or gb18030"
-        ) from None
-    return replace(options, caption_format=caption_format)
 
 
 def _recordings(listing: Listing, feature_names: Collection[str]) -> dict[str, list[Path]]:
@@ -124,15 +96,13 @@ def _recordings(listing: Listing, feature_names: Collection[str]) -> dict[str, l
     return {name: [] for name in feature_names if name not in stems and name.rpartition("/")[2] not in videos} | videos
 
 
-def _find_sources(
-    root: Path, listing: Listing, names: VideoNames, options: CaptionOptions, skip: Collection[Path]
-) -> list[Source]:
+def _find_sources(root: Path, listing: Listing, names: VideoNames, options: BuildOptions) -> list[Source]:
     given = options.captions
     is_one_file = given is not None and not given.is_dir()
     is_beside = given is None and (not root.is_dir() or any(map(is_video, listing.files)))
     if given is not None:
-        listing = Listing({given.name: given}, {}) if is_one_file else list_files(given, skip=skip)
-    formats = [options.caption_format] if options.caption_format else CAPTION_FORMATS
+        listing = Listing({given.name: given}, {}) if is_one_file else list_files(given)
+    formats = options.formats or CAPTION_FORMATS
     sources = [
         source
         for file_name, path in listing.files.items()
@@ -152,7 +122,7 @@ def _find_sources(
 
 
 def _assign(
-    sources: Sequence[Source], options: CaptionOptions, *, report_unmatched: bool
+    sources: Sequence[Source], options: BuildOptions, *, report_unmatched: bool
 ) -> tuple[dict[str, list[Source]], list[Rejection]]:
     """Each video's closest sources, and the sentences of those that belong to no video."""
     closest: dict[str, int] = {}
@@ -187,7 +157,7 @@ def _assign(
     return dict(by_video), rejected
 
 
-def _choose(sources: Sequence[Source], options: CaptionOptions) -> Source:
+def _choose(sources: Sequence[Source], options: BuildOptions) -> Source:
     chosen = in_language(sources, options.language)
     if not chosen:
         found = ", ".join(f"{source.file_name} ({source.language})" for source in sources)
@@ -197,7 +167,7 @@ def _choose(sources: Sequence[Source], options: CaptionOptions) -> Source:
     return chosen[0]
 
 
-def _read(source: Source, options: CaptionOptions) -> list[Cue]:
+def _read(source: Source, options: BuildOptions) -> list[Cue]:
     if source.error:
         raise BadFileError(source.error)
     if source.rows is not None:
@@ -212,8 +182,8 @@ def _read(source: Source, options: CaptionOptions) -> list[Cue]:
     )
 
 
-def _describe_missing(name: str, hints: Mapping[str | None, str], options: CaptionOptions) -> str:
-    formats = options.caption_format or ", ".join(CAPTION_FORMATS)
+def _describe_missing(name: str, hints: Mapping[str | None, str], options: BuildOptions) -> str:
+    formats = ", ".join(options.formats or CAPTION_FORMATS)
     place = f"in {options.captions.name or options.captions}" if options.captions else "beside the video"
     hint = hints.get(name) or hints.get(None)
     return f"no captions: found no file of its name ({formats}) and no table row {place}" + (

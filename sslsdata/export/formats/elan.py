@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pympi
 
-from sslsdata.captions.elan import SENTENCE_TIER, SIGN_TIER
 from sslsdata.export.contents import Contents, Item, file_for_video, storable
-from sslsdata.records import FRAMES_PER_SECOND, Span, to_seconds
+from sslsdata.records import FRAMES_PER_SECOND, SENTENCE_TIER, SIGN_TIER, Span, to_seconds
 from sslsdata.signs.tags import spans_of
 
 _MILLISECONDS_PER_FRAME = 1000 // FRAMES_PER_SECOND

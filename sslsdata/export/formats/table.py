@@ -3,32 +3,39 @@
 from dataclasses import dataclass
 from typing import Literal
 
-FormatName = Literal["webdataset", "videofolder", "signjoey", "fairseq", "gfslt", "vtt", "srt", "elan"]
-
 
 @dataclass(frozen=True)
 class Format:
-    """`options` are those of ExportOptions that apply beyond the filters. `usage` goes into the data card."""
+    """`purpose` is for --help, and `usage` for the data card.
 
+    `options` are those of ExportOptions that not every format takes. One that `shows_signs` gets the signs' times
+    unasked, and never their tokens.
+    """
+
+    purpose: str
     media: Literal["clips", "pictures", "whole videos"] | None
     options: tuple[str, ...]
     usage: str
     needs_arrays: bool = False
     needs_text: bool = False
+    shows_signs: bool = False
 
 
 FORMATS = {
     "webdataset": Format(
+        "tar shards of clips, features and text",
         "clips",
         ("size", "clips", "features", "tokens"),
         'Read it with `webdataset.WebDataset(sorted(glob.glob("train-*.tar")), shardshuffle=100)`.',
     ),
     "videofolder": Format(
+        "Hugging Face datasets",
         "clips",
         ("size",),
         'Read it with `datasets.load_dataset("videofolder", data_dir=FOLDER)`, which calls dev `validation`.',
     ),
     "signjoey": Format(
+        "SignJoey (features)",
         None,
         ("tokens",),
         "In SignJoey's configuration, set `data_path` to this folder, `train` to `train.pkl.gz` and so on, "
@@ -37,6 +44,7 @@ FORMATS = {
         needs_text=True,
     ),
     "fairseq": Format(
+        "the How2Sign fairseq baseline (features)",
         None,
         ("tokens",),
         "Set `task.data` to this folder, and the subsets to `train` and `dev`. "
@@ -45,17 +53,30 @@ FORMATS = {
         needs_text=True,
     ),
     "gfslt": Format(
+        "GFSLT-VLP (pictures)",
         "pictures",
         ("size", "pictures"),
         "In GFSLT-VLP's configuration, set `train_label_path` to `labels.train` and so on, "
         "and `img_path` to `frames/`, with its slash.",
         needs_text=True,
     ),
-    "vtt": Format("whole videos", ("clips",), "Each file has the name of its video, and a cue for each pair."),
-    "srt": Format("whole videos", ("clips",), "Each file has the name of its video, and a cue for each pair."),
+    "vtt": Format(
+        "subtitles at the times of the signing",
+        "whole videos",
+        ("clips",),
+        "Each file has the name of its video, and a cue for each pair.",
+    ),
+    "srt": Format(
+        "the same, as SubRip",
+        "whole videos",
+        ("clips",),
+        "Each file has the name of its video, and a cue for each pair.",
+    ),
     "elan": Format(
+        "correcting in ELAN; see import-corrections",
         "whole videos",
         ("clips", "tokens"),
         "Correct the tier SENTENCE in ELAN, save, and run `sslsdata import-corrections` on this folder.",
+        shows_signs=True,
     ),
 }

@@ -8,9 +8,10 @@ from scipy.ndimage import maximum_filter1d
 
 from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec, Piece, Span
 from sslsdata.segmentation.rows import nearest_rows
+from sslsdata.signs.options import FALLBACK_FRAMES
 from sslsdata.signs.reader import Marked
 from sslsdata.signs.rule import DEFAULT_RULE, Rule, rule_tags
-from sslsdata.signs.tags import BEGIN, FALLBACK_FRAMES, OUTSIDE, UNKNOWN, first_begins, segment_edges, sign_f1
+from sslsdata.signs.tags import BEGIN, OUTSIDE, UNKNOWN, first_begins, segment_edges, sign_f1
 from sslsdata.store.shards import Entry
 
 # Glossing often covers only a part of a video. Further than this from any gloss, a frame is not taken for rest.

@@ -1,41 +1,35 @@
-"""The settings of `train --model sign-tagger`, which are also the keys of the `[train]` table of its --config."""
+"""The options of `train --model sign-tagger`. Those without help share their flag with the other models'."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from sslsdata.errors import UsageError
+from sslsdata.options import Options, option
 
-_RANGES = {
-    "width": (4, 4096),
-    "layers": (1, 24),
-    "epochs": (1, math.inf),
-    "cpu_minutes": (0.001, math.inf),
-    "batch_size": (1, 4096),
-    "learning_rate": (0, 1),
-    "seed": (0, 2**32 - 1),
-}
+SIGN_TAGGER = "sign-tagger"
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaggerOptions:
-    model: Literal["sign-tagger"] = "sign-tagger"
-    signs: Path | None = None
-    tier: str | None = None
-    width: int = 64
-    layers: int = 2
-    epochs: int = 4
-    cpu_minutes: float | None = None
-    batch_size: int = 16
-    learning_rate: float = 3e-3
-    seed: int = 0
-    gpus: int | None = None
-    out: str | None = None
+class TaggerOptions(Options):
+    model: str = option(SIGN_TAGGER, choices=(SIGN_TAGGER,))
+    signs: Path | None = option(None, "sign-tagger: a table of sign spans, or a folder of ELAN files.")
+    tier: str | None = option(
+        None, "sign-tagger: the tiers of glosses. * is a wildcard.  [default: SIGN]", metavar="NAME"
+    )
+    width: int = option(64, least=4, most=4096)
+    layers: int = option(2, least=1, most=24)
+    epochs: int = option(4, least=1)
+    cpu_minutes: float | None = option(None, least=0.001)
+    batch_size: int = option(16, least=1, most=4096)
+    learning_rate: float = option(3e-3, least=0, most=1)
+    seed: int = option(0, least=0, most=2**32 - 1)
+    gpus: int | None = option(None, least=0)
+    out: str | None = option(None)
 
-    def __post_init__(self) -> None:
-        for name, (least, most) in _RANGES.items():
-            if (value := getattr(self, name)) is not None and not least <= value <= most:
-                raise UsageError(f"{name} is {value}. It must be from {least} to {most}.")
+    def check(self) -> None:
+        if self.signs is None:
+            raise UsageError(
+                "The sign tagger needs --signs: a table of video, start and end, or a folder of ELAN files."
+            )
         if self.width % 4:
-            raise UsageError(f"width is {self.width}. It must be a multiple of 4, the number of attention heads.")
+            raise UsageError(f"--width is {self.width}, but must be a multiple of 4, the number of attention heads.")

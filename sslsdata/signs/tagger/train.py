@@ -8,12 +8,13 @@ from sslsdata.outcome import Outcome, counted
 from sslsdata.records import SPLITS, Piece, Rejection
 from sslsdata.runner.workers import count_gpus
 from sslsdata.signs.files import SignFiles, find_sign_files
+from sslsdata.signs.options import FALLBACK_FRAMES
 from sslsdata.signs.reader import SignReader, names_in
 from sslsdata.signs.tagger.examples import TaggedPiece, judge, judge_fixed_windows, judge_rule, tagged_piece
 from sslsdata.signs.tagger.loop import fit_tagger
 from sslsdata.signs.tagger.network import Tagger, load_tagger, tagger_bytes
 from sslsdata.signs.tagger.options import TaggerOptions
-from sslsdata.signs.tags import FALLBACK_FRAMES, first_begins
+from sslsdata.signs.tags import first_begins
 from sslsdata.store.features import FeatureStore, current_features
 from sslsdata.store.files import replacing
 from sslsdata.store.pieces import read_pieces
@@ -25,8 +26,7 @@ _OWN_PATH = "checkpoints/sign-tagger.safetensors"
 
 def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
     """The workspace remembers the tagger apart from its sentence checkpoint."""
-    if options.signs is None:
-        raise UsageError("The sign tagger needs --signs: a table of video, start and end, or a folder of ELAN files.")
+    assert options.signs
     paths = [workspace.root / _OWN_PATH, *([Path(options.out).expanduser().resolve()] if options.out else [])]
     for path in paths:
         _require_replaceable(path)
@@ -45,7 +45,7 @@ def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
     for path in paths:
         with replacing(path) as partial:
             partial.write_bytes(tagger_bytes(tagger))
-    workspace.remember("tagger", _OWN_PATH)
+    workspace.remember(tagger=paths[0])
     lines = [f"Trained the sign tagger on {_count(train)}.", *describe_rejections(failed)]
     if files.unused:
         lines.append(f"Not in the workspace: {counted(len(files.unused), 'name')}, such as {files.unused[0]}.")

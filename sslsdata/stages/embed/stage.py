@@ -6,20 +6,21 @@ from pathlib import Path
 from sslsdata.models.architecture import DEFAULT_TEXT_MODEL
 from sslsdata.outcome import Outcome, counted
 from sslsdata.progress import track
+from sslsdata.stages.embed.options import EmbedOptions
 from sslsdata.store.embeddings import SENTENCES_PER_SHARD, EmbeddingStore
 from sslsdata.store.files import remove_partials
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 
 
-def embed_captions(workspace: Workspace, model_name: str | None = None) -> Outcome:
+def embed_captions(workspace: Workspace, options: EmbedOptions) -> Outcome:
     """With no name, the model is the one that the workspace last used, or else multilingual BERT."""
     pieces = read_pieces(workspace)
-    model = model_name or workspace.recall("text_model", str) or DEFAULT_TEXT_MODEL
+    model = options.model or workspace.record.text_model or DEFAULT_TEXT_MODEL
     if (folder := Path(model).expanduser()).is_dir():
         model = str(folder.resolve())
     outcome = embed_texts(workspace, model, (sentence.text for piece in pieces for sentence in piece.sentences))
-    workspace.remember("text_model", model)
+    workspace.remember(text_model=model)
     return outcome
 
 

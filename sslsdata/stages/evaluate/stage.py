@@ -3,9 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from sslsdata.captions.tables import read_table
 from sslsdata.errors import BadFileError, UsageError
@@ -13,6 +11,7 @@ from sslsdata.outcome import counted
 from sslsdata.records import Piece, Span, to_seconds
 from sslsdata.segmentation.metrics import SURE, Comparison, Scores, Timed, score
 from sslsdata.segmentation.proportional import proportional_spans
+from sslsdata.stages.evaluate.options import EvaluateOptions
 from sslsdata.store.evaluation import Evaluation, write_evaluation
 from sslsdata.store.pairs import read_pairs, read_provenance, require_current_pairs
 from sslsdata.store.pieces import read_pieces
@@ -35,14 +34,6 @@ _ROWS = {
     "sure_precision": ("precision of those", ".1f"),
 }
 _BAR_WIDTH = 40
-
-
-@dataclass(frozen=True)
-class EvaluateOptions:
-    """With no `truth`, the corpus's labels are used. With no `split`, see `evaluate_pairs`."""
-
-    truth: Path | None = None
-    split: Literal["train", "dev", "test", "all"] | None = None
 
 
 def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation:

@@ -1,18 +1,18 @@
 """extract-features: the features of every piece, in WebDataset shards."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import cast, get_args
 
 import numpy as np
 
-from sslsdata.backbones.backbone import Backbone, BackboneName, Mode, choose_backbone, weights_for
+from sslsdata.backbones.backbone import Backbone, choose_backbone
+from sslsdata.backbones.options import ExtractOptions
 from sslsdata.backbones.preprocessing import PLAIN, View
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.outcome import Outcome, counted
 from sslsdata.progress import track
-from sslsdata.records import FeatureSpec, Piece, Rejection
+from sslsdata.records import Piece, Rejection
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Failure, Seat, Workers, usable_cores
 from sslsdata.store.features import FeatureStore
@@ -30,44 +30,12 @@ FAILURES_SHOWN = 3
 Item = tuple[Piece, int]
 
 
-@dataclass(frozen=True)
-class ExtractOptions:
-    """None stands for the backbone's default. `views` counts the random views stored beside the plain one."""
-
-    backbone: BackboneName = "i3d"
-    weights: str | None = None
-    preprocessing: str | None = None
-    mode: Mode | None = None
-    stride: int = 4
-    views: int = 0
-
-
-def options_for(spec: FeatureSpec) -> ExtractOptions:
-    """The options that give exactly these features, such as the ones that a checkpoint was trained on."""
-    if spec.backbone not in get_args(BackboneName):
-        raise UsageError(
-            f"The model was trained on {spec.backbone} features, which sslsdata cannot compute from video. "
-            "Import features of the same kind with `sslsdata build-benchmark --features DIR`."
-        )
-    preprocessing = spec.preprocessing if spec.backbone == "i3d" else None
-    name, mode = cast(BackboneName, spec.backbone), cast(Mode | None, spec.mode)
-    return ExtractOptions(name, weights_for(spec), preprocessing, mode, spec.stride)
-
-
 def extract_features(workspace: Workspace, options: ExtractOptions, workers: Workers) -> Outcome:
     """Computes the features that are not stored yet, and makes their kind the workspace's current one."""
-    if options.views < 0:
-        raise UsageError(f"--views is {options.views}, but must be 0 or more.")
     pieces = read_pieces(workspace)
     if not any(piece.has_video for piece in pieces):
         raise UsageError(f"The corpus in {workspace.shown()} has no video to extract features from.")
-    backbone = choose_backbone(
-        options.backbone,
-        weights=options.weights,
-        preprocessing=options.preprocessing,
-        mode=options.mode,
-        stride=options.stride,
-    )
+    backbone = choose_backbone(options)
     store = FeatureStore(workspace, backbone.spec)
     stored = store.index()
     wanted = [(piece, view) for piece in pieces for view in range(1 + options.views * (piece.split == "train"))]

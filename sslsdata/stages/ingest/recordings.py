@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,7 +15,6 @@ from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Failure, Seat, Workers
 from sslsdata.store.cache import Cache
 from sslsdata.store.keys import digest_of, key_of
-from sslsdata.store.options import to_table
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.crop import find_signer
 from sslsdata.video.probe import probe
@@ -144,7 +143,7 @@ def _signer_box(cache: Cache | None, path: Path, frames: int, digest: str) -> di
     found = cache.read(key) if cache else None
     if found is None:
         box = find_signer(path, frames)
-        found = to_table(box) if box else {}
+        found = asdict(box) if box else {}
         if cache:
             cache.write(key, found)
     return found

@@ -1,87 +1,72 @@
 """Builds the corpus of a workspace, or counts one without writing anything."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from importlib import import_module
 
 import numpy as np
 
 from sslsdata.corpora.corpus import Corpus
-from sslsdata.corpora.folder.read import CaptionOptions, read_folder
-from sslsdata.corpora.how2sign import read_how2sign
 from sslsdata.corpora.imported import FeatureClock, find_features, imported_spec, read_imported
 from sslsdata.corpora.manifests import differences
-from sslsdata.corpora.openasl import read_openasl
-from sslsdata.corpora.phoenix import read_phoenix
-from sslsdata.corpora.statistics import table_one
+from sslsdata.corpora.options import BuildOptions
+from sslsdata.corpora.statistics import split_statistics
+from sslsdata.corpora.table import CORPORA
 from sslsdata.errors import UsageError
 from sslsdata.outcome import Outcome, counted
 from sslsdata.progress import track
 from sslsdata.records import Piece, count_sentences
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.labels import LabelScheme
-from sslsdata.stages.ingest.options import BuildOptions
 from sslsdata.stages.ingest.recordings import Recordings
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.pieces import has_pieces, read_pieces, write_pieces
 from sslsdata.store.rejected import describe_rejections, write_rejected
 from sslsdata.store.workspace import OWN_NAMES, Workspace
-from sslsdata.video.crop import parse_box
 
 STAGE = "build-benchmark"
 
 
 def build_corpus(workspace: Workspace, options: BuildOptions, workers: Workers) -> Outcome:
     """Writes pieces.parquet. The outcome has no lines, since the callers tell of it in different ways."""
-    options, scheme = options.checked(), LabelScheme.parse(options.labels)
+    options = options.absolute()
     _require_outside(workspace, options)
     corpus, recordings = read_corpus(workspace, options, workers)
     _require_related(workspace, options, corpus)
-    write_pieces(workspace, corpus.pieces, scheme)
+    write_pieces(workspace, corpus.pieces, LabelScheme.parse(options.labels))
     write_rejected(workspace, STAGE, corpus.rejected)
-    workspace.remember("corpus", options)
+    workspace.remember(corpus=options)
     spec = imported_spec(_clock(options), recordings.dimensions) if recordings.dimensions else None
-    workspace.remember("imported", spec)
+    workspace.remember(imported=spec)
     imported = _import_features(FeatureStore(workspace, spec), _clock(options), corpus.pieces) if spec else 0
     return Outcome(failures=sum(row.failed for row in corpus.rejected), computed={"imported": imported})
 
 
 def count_corpus(options: BuildOptions, workers: Workers) -> Outcome:
-    options = options.checked()
-    LabelScheme.parse(options.labels)
+    options = options.absolute()
     corpus, _ = read_corpus(None, options, workers)
     return Outcome((*describe_corpus(corpus, options), "This was a dry run: nothing was written."))
 
 
 def describe_corpus(corpus: Corpus, options: BuildOptions) -> list[str]:
     lines = [f"{'split':<6}{'pieces':>9}{'sentences':>11}{'per piece':>11}{'hours':>8}"]
-    for row in table_one(corpus):
+    for row in split_statistics(corpus):
         hours = "-" if row.hours is None else f"{row.hours:.1f}"
         lines.append(f"{row.split:<6}{row.pieces:>9,}{row.sentences:>11,}{row.mean_sentences:>11.2f}{hours:>8}")
     kept = count_sentences(corpus.pieces)
     total = kept + sum(row.text is not None for row in corpus.rejected)
     lines.append(f"{kept:,} of {counted(total, 'sentence')} are in {counted(len(corpus.pieces), 'piece')}.")
     lines += describe_rejections(corpus.rejected)
-    if options.corpus != "folder" and (found := differences(options.corpus, options.root)):
+    if found := differences(options.corpus, options.root):
         lines += ["Your copy of the annotations differs from the published one:", *(f"  {line}" for line in found)]
     return lines
 
 
 def read_corpus(workspace: Workspace | None, options: BuildOptions, workers: Workers) -> tuple[Corpus, Recordings]:
     features = find_features(options.features) if options.features else {}
-    crop = parse_box(options.crop) if options.crop and options.crop not in ("auto", "none") else options.crop
+    crop, kind = options.box() or options.crop, CORPORA[options.corpus]
     recordings = Recordings(workspace, workers, crop=crop, features=features, clock=_clock(options))
-    measure = recordings if workspace else None
-    if options.corpus == "phoenix":
-        corpus = read_phoenix(options.root, measure, grouping=options.grouping, splits=options.splits)
-    elif options.corpus == "folder":
-        captions = CaptionOptions(**{field.name: getattr(options, field.name) for field in fields(CaptionOptions)})
-        corpus = read_folder(
-            options.root, captions, recordings, feature_names=features, allow_uncaptioned=options.uncaptioned
-        )
-    else:
-        read = read_how2sign if options.corpus == "how2sign" else read_openasl
-        corpus = read(options.root, measure, max_seconds=options.max_seconds, splits=options.splits)
-    return corpus, recordings
+    measure = recordings if workspace or not kind.has_tables else None
+    return import_module(f"sslsdata.corpora.{kind.module}").read(options, measure), recordings
 
 
 def _clock(options: BuildOptions) -> FeatureClock:
@@ -89,14 +74,14 @@ def _clock(options: BuildOptions) -> FeatureClock:
 
 
 def _require_outside(workspace: Workspace, options: BuildOptions) -> None:
-    for path in filter(None, (options.root, options.captions, options.features)):
+    for path in options.paths().values():
         if path == workspace.root or any(path.is_relative_to(workspace.root / name) for name in OWN_NAMES):
             raise UsageError(f"{path} is both an input and part of the workspace. Name another workspace with -w.")
 
 
 def _require_related(workspace: Workspace, options: BuildOptions, corpus: Corpus) -> None:
     """The same place, or most of the same recordings in a new place, is the same corpus."""
-    held = workspace.recall("corpus", BuildOptions)
+    held = workspace.record.corpus
     if not held or not has_pieces(workspace) or (held.corpus, held.root) == (options.corpus, options.root):
         return
     if options.root != held.root and options.root.is_relative_to(held.root) and held.corpus == "folder":

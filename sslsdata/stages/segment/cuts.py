@@ -27,7 +27,7 @@ _TIMELINE_POINTS = 600
 
 
 @dataclass(frozen=True)
-class Task:
+class CutTask:
     """`piece` has no labels. `fixed` holds corrected spans by position."""
 
     piece: Piece
@@ -54,14 +54,14 @@ class Cutter:
     options: SegmentOptions
     scorer: Scorer
 
-    def recall(self, task: Task) -> Cuts | None:
+    def recall(self, task: CutTask) -> Cuts | None:
         stored = Cache(self.workspace, "cuts").read(self._key(task))
         if stored is None:
             return None
         placements = [row and Placement(Span(row[0], row[1]), row[2]) for row in stored["placements"]]
         return Cuts(placements, stored["reason"], stored["timeline"])
 
-    def __call__(self, task: Task, seat: Seat) -> Cuts:
+    def __call__(self, task: CutTask, seat: Seat) -> Cuts:
         piece, evidence, was_scored = task.piece, None, False
         if self.options.decoder != "cues":
             require_room(piece.texts, piece.frames)
@@ -77,15 +77,14 @@ class Cutter:
         )
         return Cuts(placements, reason, timeline, was_scored)
 
-    def _key(self, task: Task) -> str:
+    def _key(self, task: CutTask) -> str:
         options, piece = self.options, task.piece
         scorers = filter(None, (self.scorer, self.scorer.adds_to)) if options.needs_evidence else ()
         scores = [scorer.key(piece, task.features) for scorer in scorers]
         captions = [(sentence.text, sentence.cue) for sentence in piece.sentences]
-        decoder = (_DECODERS_VERSION, options.decoder, options.placement, options.adjust_count)
-        return key_of("cuts", decoder, scores, piece.frames, captions, sorted(task.fixed.items()))
+        return key_of("cuts", _DECODERS_VERSION, options, scores, piece.frames, captions, sorted(task.fixed.items()))
 
-    def _decode(self, task: Task, evidence: Evidence | None) -> tuple[list[Placement | None], str]:
+    def _decode(self, task: CutTask, evidence: Evidence | None) -> tuple[list[Placement | None], str]:
         sentences = task.piece.sentences
         texts, cues = [sentence.text for sentence in sentences], [sentence.cue for sentence in sentences]
         if evidence is None:

@@ -1,23 +1,39 @@
-"""How to cut. These hold for one run."""
+"""How to cut. Those that are keyed are the decoder's: a source of evidence makes its own keys."""
 
 from dataclasses import dataclass
-from typing import Literal
+
+from sslsdata.errors import UsageError
+from sslsdata.options import Options, option
+from sslsdata.records import PLACEMENTS
+
+NO_CHECKPOINT = "none"
 
 
-@dataclass(frozen=True)
-class SegmentOptions:
-    """The fields are options of `segment-corpus`, and the keys of a pipeline's `[segment-corpus]` table.
+@dataclass(frozen=True, kw_only=True)
+class SegmentOptions(Options):
+    checkpoint: str | None = option(
+        None, "A trained model.  [default: the workspace's, if any]", metavar="PATH|HUB_ID|none", keyed=False
+    )
+    visual_only: bool = option(False, "Let the checkpoint score without reading the captions.", keyed=False)
+    decoder: str = option(
+        "align",
+        "The aligner, the paper's SegOpt, the blind baseline, or the cue times as they are.",
+        choices=("align", "segopt", "proportional", "cues"),
+    )
+    placement: str = option("uncertainty", "segopt: where to cut within a run of boundary frames.", choices=PLACEMENTS)
+    adjust_count: bool = option(True, "segopt: insert and remove boundaries.")
+    min_confidence: float | None = option(
+        None, "Reject pairs that are less sure than this.", least=0, most=1, metavar="P", keyed=False
+    )
+    clips: bool = option(True, "Write a clip for each pair, or give the times only.", keyed=False)
 
-    With no `checkpoint` the workspace's own is used, and with "none" the built-in scorer.
-    """
-
-    checkpoint: str | None = None
-    visual_only: bool = False
-    decoder: Literal["align", "segopt", "proportional", "cues"] = "align"
-    placement: Literal["uncertainty", "peak", "centre", "widen"] = "uncertainty"
-    adjust_count: bool = True
-    min_confidence: float | None = None
-    clips: bool = True
+    def check(self) -> None:
+        if self.min_confidence and self.decoder != "align":
+            raise UsageError(
+                f"--decoder {self.decoder} gives no confidence, so --min-confidence needs --decoder align."
+            )
+        if self.checkpoint not in (None, NO_CHECKPOINT) and not self.needs_evidence:
+            raise UsageError(f"--decoder {self.decoder} uses no scores, so it cannot use --checkpoint.")
 
     @property
     def needs_evidence(self) -> bool:

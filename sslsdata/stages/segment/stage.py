@@ -13,7 +13,7 @@ from sslsdata.records import Pair, Piece, Rejection, Span, to_seconds
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Failure, Workers
 from sslsdata.stages.segment.clips import clip_path, remove_other_clips, write_clips
-from sslsdata.stages.segment.cuts import Cuts, Cutter, Task
+from sslsdata.stages.segment.cuts import Cuts, CutTask, Cutter
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.keys import pair_id, sentence_ids
@@ -66,7 +66,7 @@ def _cut_all(
     missing = []
     for piece in pieces:
         fixed = {position: span for position, span in corrections[piece.piece_id].items() if span}
-        task = Task(piece, stored.get(store.key(piece)) if store else None, fixed)
+        task = CutTask(piece, stored.get(store.key(piece)) if store else None, fixed)
         if known := cutter.recall(task):
             results[piece.piece_id] = known
         else:

@@ -19,7 +19,7 @@ from sslsdata.segmentation.evidence import Evidence, combined, no_evidence
 from sslsdata.segmentation.prior import Calibration, Prior
 from sslsdata.training.examples import Example
 from sslsdata.training.inputs import Inputs
-from sslsdata.training.no_labels.pseudo_labels import Task, align_task, example_from, explain_task, refit
+from sslsdata.training.no_labels.pseudo_labels import AlignTask, align_task, example_from, explain_task, refit
 from sslsdata.training.no_labels.rough import regress, summarise
 
 Result = TypeVar("Result")
@@ -76,25 +76,25 @@ class Unlabelled:
         A model that knows only signers or topics gains nothing.
         """
 
-        def pose(piece: Piece, *, shuffled: bool) -> Task:
+        def task_for(piece: Piece, *, shuffled: bool) -> AlignTask:
             evidence = combined(self._score(model, device, piece), self.builtin(piece))
             if shuffled and evidence.match:
                 order = np.random.default_rng(0).permutation(len(piece.sentences))
                 # Each sentence takes the words of its neighbour in a random cycle, so that none keeps its own.
                 evidence = replace(evidence, match=evidence.match.with_words_of(np.roll(order, 1)[np.argsort(order)]))
-            return Task(piece, {}, evidence, model.prior)
+            return AlignTask(piece, {}, evidence, model.prior)
 
         real, shuffled = (
-            sum(_for_each(explain_task, pieces, partial(pose, shuffled=each), "Judging")) for each in (False, True)
+            sum(_for_each(explain_task, pieces, partial(task_for, shuffled=each), "Judging")) for each in (False, True)
         )
         return (real - shuffled) / max(count_sentences(pieces), 1)
 
     def _label(self, evidence_of: Callable[[Piece], Evidence], prior: Prior) -> Labelling:
-        def pose(piece: Piece) -> Task:
+        def task_for(piece: Piece) -> AlignTask:
             evidence = combined(evidence_of(piece), self.builtin(piece))
-            return Task(piece, self.known[piece.piece_id], evidence, replace(prior, calibration=Calibration()))
+            return AlignTask(piece, self.known[piece.piece_id], evidence, replace(prior, calibration=Calibration()))
 
-        alignments = _for_each(align_task, self.train, pose, "Aligning")
+        alignments = _for_each(align_task, self.train, task_for, "Aligning")
         examples = [
             example_from(piece, self.known[piece.piece_id], alignment)
             for piece, alignment in zip(self.train, alignments, strict=True)
@@ -108,11 +108,14 @@ class Unlabelled:
 
 
 def _for_each(
-    body: Callable[[Task, Seat], Result], pieces: Sequence[Piece], pose: Callable[[Piece], Task], description: str
+    body: Callable[[AlignTask, Seat], Result],
+    pieces: Sequence[Piece],
+    task_for: Callable[[Piece], AlignTask],
+    description: str,
 ) -> list[Result]:
     """The network scores here, and workers align. Only some hours of evidence are held at a time."""
     workers = Workers(None if count_sentences(pieces) >= _SENTENCES_WORTH_WORKERS else 1)
-    finished = (pair for part in _parts(pieces) for pair in run_tasks(body, list(map(pose, part)), workers))
+    finished = (pair for part in _parts(pieces) for pair in run_tasks(body, list(map(task_for, part)), workers))
     results = {}
     for task, result in track(finished, description, len(pieces)):
         if isinstance(result, Failure):

@@ -18,7 +18,7 @@ _MISMATCH_RANGE = (0.01, 0.05)
 
 
 @dataclass(frozen=True)
-class Task:
+class AlignTask:
     """`piece` has no labels. `known` holds the spans that a person gave, by position."""
 
     piece: Piece
@@ -27,11 +27,11 @@ class Task:
     prior: Prior
 
 
-def align_task(task: Task, seat: Seat) -> Alignment:
+def align_task(task: AlignTask, seat: Seat) -> Alignment:
     return align(task.evidence, task.piece.texts, task.prior, cues=task.piece.cues, fixed=task.known)
 
 
-def explain_task(task: Task, seat: Seat) -> float:
+def explain_task(task: AlignTask, seat: Seat) -> float:
     return log_likelihood(task.evidence, task.piece.texts, task.prior, cues=task.piece.cues)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from sslsdata.models.checkpoints import Checkpoint, Weights, load_checkpoint
+from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights, load_checkpoint
 from sslsdata.records import count_sentences
 from sslsdata.runner.workers import count_gpus
 from sslsdata.segmentation.prior import Calibration, Prior
@@ -21,8 +21,8 @@ from sslsdata.training.run import RunFiles, save_checkpoint, write_curves
 
 # With no truth to tune them on, these are fixed. The model's pauses are left out: they are wherever its teacher put
 # no sentence, which includes signing without captions.
-_WEIGHTS = Weights(edge=0.5, pause=0.0, match=0.3, order=0.4)
-_SILENT = Weights(edge=0.0, pause=0.0, match=0.0, order=0.0)
+_WEIGHTS = EvidenceWeights(edge=0.5, pause=0.0, match=0.3, order=0.4)
+_SILENT = EvidenceWeights(edge=0.0, pause=0.0, match=0.0, order=0.0)
 _CALIBRATION = Calibration(slope=0.8, bias=-0.2)
 LEAST_GAIN = 1.0
 _LEAST_TOTAL_GAIN = 50.0

@@ -51,7 +51,7 @@ def train_without_labels(workspace: Workspace, options: TrainOptions) -> Outcome
         )
     train, held_out = _hold_out(pieces, known)
 
-    settings = replace(options, init=start.digest if start else None, out=None, gpus=None)
+    settings = replace(options, init=start.digest if start else None)
     learnt_from = [
         ([view.key for view in inputs.views[piece.piece_id]], sorted(known[piece.piece_id].items())) for piece in pieces
     ]

@@ -13,26 +13,20 @@ from sslsdata.store.workspace import Workspace
 from sslsdata.training.examples import Example
 from sslsdata.training.inputs import open_inputs
 from sslsdata.training.options import TrainOptions
+from sslsdata.training.paper.options import PaperOptions
 from sslsdata.training.paper.tables import Figures, figures_of, markdown, paper_tables, score_decoders
 from sslsdata.training.plan import examples_key, labelled_examples, plan_run
 from sslsdata.training.run import Run, complete
-from sslsdata.training.train import embed_examples
+from sslsdata.training.supervised import embed_examples
 from sslsdata.training.tuning import judge_blind
 
 
-def make_tables(
-    workspace: Workspace,
-    base: TrainOptions,
-    *,
-    sweep_model: str = "signbd",
-    sweep_minutes: float | None = None,
-    placement: str = "uncertainty",
-) -> Outcome:
+def make_tables(workspace: Workspace, base: TrainOptions, paper: PaperOptions) -> Outcome:
     """The workspace's own checkpoint and pairs stay as they are."""
     pieces = read_pieces(workspace)
     held_out = {split: labelled_examples(workspace, pieces, split) for split in ("dev", "test")}
     open_inputs(current_features(workspace), [example.piece for example in held_out["test"]], None)
-    tables = paper_tables(base, sweep_model=sweep_model, sweep_minutes=sweep_minutes, placement=placement)
+    tables = paper_tables(base, paper)
     names = {row.options: row.name for table in reversed(tables) for row in reversed(table.rows)}
     wanted = list(dict.fromkeys(row.options for table in tables for row in table.rows))
     scores: dict[str, dict[TrainOptions, dict[str, Figures]]] = {split: {} for split in held_out}

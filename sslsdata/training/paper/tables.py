@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sslsdata.models.checkpoints import Checkpoint
+from sslsdata.records import PLACEMENTS
 from sslsdata.segmentation import metrics
 from sslsdata.segmentation.evidence import Evidence
-from sslsdata.segmentation.segopt import PLACEMENTS, segopt
+from sslsdata.segmentation.segopt import segopt
 from sslsdata.training.examples import Example
 from sslsdata.training.inputs import Inputs
 from sslsdata.training.options import TrainOptions
+from sslsdata.training.paper.options import PaperOptions
 from sslsdata.training.tuning import align_examples, judge, observe_examples, timed
 
 ALIGNER = "align"
@@ -26,7 +28,7 @@ Figures = Mapping[str, float]
 
 
 @dataclass(frozen=True)
-class Row:
+class Experiment:
     """`decoder` names the SegOpt variant of the main columns. The aligner's pair accuracies follow them."""
 
     name: str
@@ -38,20 +40,23 @@ class Row:
 class Table:
     title: str
     split: str
-    rows: Sequence[Row]
+    rows: Sequence[Experiment]
 
 
-def paper_tables(base: TrainOptions, *, sweep_model: str, sweep_minutes: float | None, placement: str) -> list[Table]:
+def paper_tables(base: TrainOptions, paper: PaperOptions) -> list[Table]:
     """Rows with equal options share one run. All keep the recipe's budget and optimiser."""
+    sweep_model, placement = paper.sweep_model, paper.placement
     signbd = replace(
         base, model="signbd", layers=None, feed_forward="dual", label_scheme="vba:0.2", init=None, out=None
     )
     signbd = replace(signbd, text=True, edge_head=False, match_head=False)
-    sweep = replace(signbd, model=sweep_model, cpu_minutes=sweep_minutes or base.cpu_minutes)
+    sweep = replace(signbd, model=sweep_model, cpu_minutes=paper.sweep_minutes or base.cpu_minutes)
     counted, uncounted = _decoder(placement, uses_count=True), _decoder(placement, uses_count=False)
 
-    def rows(start: TrainOptions, changes: Mapping[str, Mapping[str, object]], decoder: str = counted) -> list[Row]:
-        return [Row(name, replace(start, **change), decoder) for name, change in changes.items()]  # type: ignore[arg-type]
+    def rows(
+        start: TrainOptions, changes: Mapping[str, Mapping[str, object]], decoder: str = counted
+    ) -> list[Experiment]:
+        return [Experiment(name, replace(start, **change), decoder) for name, change in changes.items()]  # type: ignore[arg-type]
 
     names = {
         "MS-TCN": "ms-tcn",
@@ -62,8 +67,8 @@ def paper_tables(base: TrainOptions, *, sweep_model: str, sweep_minutes: float |
     heads = {"edge_head": True, "match_head": True}
     models = rows(signbd, {name: {"model": model} for name, model in names.items()} | {"SignBD": {}})
     models += rows(signbd, {"SignBD + extra heads": heads, "TCN + extra heads": heads | {"model": "tcn"}})
-    decoders = [Row("without SegOpt", signbd, uncounted)]
-    decoders += [Row(f"with SegOpt, {each}", signbd, _decoder(each, uses_count=True)) for each in PLACEMENTS]
+    decoders = [Experiment("without SegOpt", signbd, uncounted)]
+    decoders += [Experiment(f"with SegOpt, {each}", signbd, _decoder(each, uses_count=True)) for each in PLACEMENTS]
     layers = {"MLP": {"feed_forward": "mlp"}, "dilated": {"feed_forward": "dilated"}, "dual dilated": {}}
     schemes = ("sba", "fba:5", "fba:10", "fba:20", "vba:0.2")
     betas = ("vba:0.025", "vba:0.05", "vba:0.1", "vba:0.2", "vba:0.3")

@@ -1,0 +1,29 @@
+"""The options of `extract-features`. They reach the features' keys as the FeatureSpec that a backbone makes of them."""
+
+from dataclasses import dataclass
+
+from sslsdata.backbones.preprocessing import I3D_PREPROCESSING
+from sslsdata.backbones.table import BACKBONES
+from sslsdata.options import Options, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtractOptions(Options):
+    backbone: str = option("i3d", "The network. motion needs no weights.", choices=BACKBONES)
+    weights: str | None = option(
+        None,
+        "For i3d, kinetics (the default), bsl1k, bsl5k or a file. "
+        "For dinov2, a model hub id (by default facebook/dinov2-small) or a folder.",
+        metavar="NAME|PATH",
+    )
+    preprocessing: str | None = option(
+        None, "The input that an unknown weights file wants.", choices=tuple(I3D_PREPROCESSING)
+    )
+    mode: str | None = option(
+        None,
+        "dense (the default) runs the network once along time. "
+        "windows gives the conventional features, each from 16 frames alone, and is slower.",
+        choices=("dense", "windows"),
+    )
+    stride: int = option(4, "Frames from one feature to the next, at 25 frames a second.", least=1)
+    views: int = option(0, "Also store this many randomly cropped and flipped views of the training split.", least=0)

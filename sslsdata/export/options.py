@@ -1,0 +1,41 @@
+"""The options of `export`."""
+
+from dataclasses import MISSING, dataclass
+from pathlib import Path
+
+from sslsdata.errors import UsageError
+from sslsdata.export.formats.table import FORMATS
+from sslsdata.export.selection import Filters
+from sslsdata.options import option
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions(Filters):
+    format: str = option(MISSING, choices=FORMATS, argument=True, metavar="FORMAT")
+    out: Path = option(MISSING, argument=True)
+    official_splits: bool = option(False, "Split as the corpus's makers did, even within a video.")
+    keep_empty: bool = option(False, "Keep pairs that have no text, in the formats that would leave them out.")
+    size: str | None = option(None, "Scale pictures to exactly WxH, or to this shorter side.", metavar="WxH|SIDE")
+    pictures: str | None = option(None, "The kind of file.  [default: jpeg]", choices=("jpeg", "png"))
+    clips: bool | None = option(
+        None, "Hold the clips, or join grouped clips into a video.  [default: if there is video]"
+    )
+    features: bool | None = option(None, "Hold features.  [default: if there are any]")
+    tokens: bool = option(False, "Write the tokens of `tokenize-signs` in place of frame features.")
+
+    def check(self) -> None:
+        from sslsdata.export.media import parse_size
+
+        super().check()
+        if self.tokens and self.features is not None:
+            raise UsageError("--tokens takes the place of features, so it cannot go with --features or --no-features.")
+        if self.size is not None:
+            if self.clips is False:
+                raise UsageError("--size is the size of the clips, so it cannot go with --no-clips.")
+            sides = size if isinstance(size := parse_size(self.size), tuple) else (size,)
+            if FORMATS[self.format].media == "clips" and any(side % 2 for side in sides):
+                raise UsageError(f"--size is {self.size}, but the sides of a clip must be even.")
+
+    @property
+    def needs_text(self) -> bool:
+        return FORMATS[self.format].needs_text and not self.keep_empty

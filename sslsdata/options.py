@@ -1,0 +1,154 @@
+"""An option is declared once, as a field of a subclass of `Options`.
+
+The command line, pipeline files, the Python API, workspace.json and keys all read that declaration. Modules that
+declare options import nothing heavy, since --help loads them all.
+"""
+
+import sys
+from collections.abc import Collection, Mapping
+from dataclasses import MISSING, dataclass, field, fields, replace
+from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
+from types import UnionType
+from typing import Annotated, Any, Literal, Self, cast, get_args, get_origin
+
+import msgspec
+
+from sslsdata.errors import UsageError
+
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
+
+
+def option(default: Any, help: str = "", **details: Any) -> Any:
+    """A field of `Options`, with the `details` that `Option` lists. A default of MISSING makes it required."""
+    return field(default=default, metadata={"help": help, **details})
+
+
+@dataclass(frozen=True)
+class Option:
+    """`choices` may be a table whose rows name the `options` that apply to them: other rows then refuse those.
+
+    An option that is not `keyed` changes no stored result. One that is `negatable` has a --no- form though it is off
+    by default. `flag` is its spelling, where that is not its name.
+    """
+
+    name: str
+    annotation: Any
+    default: Any
+    help: str
+    choices: Collection[str] = ()
+    least: float | None = None
+    most: float | None = None
+    metavar: str | None = None
+    flag: str | None = None
+    argument: bool = False
+    negatable: bool = False
+    keyed: bool = True
+    # `declared` fills these in from a table of choices.
+    chooser: str = ""
+    only_for: tuple[str, ...] = ()
+
+    @property
+    def spelling(self) -> str:
+        return self.flag or self.name.replace("_", "-")
+
+    @property
+    def is_repeatable(self) -> bool:
+        return get_origin(self.annotation) is tuple
+
+    @property
+    def is_off_by_default(self) -> bool:
+        return self.default is None or self.default is False or self.default == ()
+
+    @property
+    def kind(self) -> type:
+        """The type of one value: the T of `T | None` or of `tuple[T, ...]`."""
+        return next(iter(get_args(self.annotation)), self.annotation)
+
+    @property
+    def limits(self) -> str:
+        if self.most is None:
+            return "" if self.least is None else f"at least {self.least}"
+        return f"from {self.least} to {self.most}"
+
+    def checked(self, value: Any) -> Any:
+        if value is None and isinstance(self.annotation, UnionType):
+            return None
+        if self.is_repeatable:
+            return tuple(map(self._checked_one, value if isinstance(value, list | tuple) else [value]))
+        return self._checked_one(value)
+
+    def _checked_one(self, value: Any) -> Any:
+        kind: Any = Literal[tuple(self.choices)] if self.choices else str if self.kind is Path else self.kind
+        if kind in (int, float):
+            most = self.most if self.most is not None or kind is int else sys.float_info.max
+            kind = Annotated[kind, msgspec.Meta(ge=self.least, le=most)]
+        # Python's callers pass paths for text, and numpy's numbers.
+        plain = value.__fspath__() if isinstance(value, PathLike) else getattr(value, "tolist", lambda: value)()
+        try:
+            converted = msgspec.convert(plain, kind)
+        except msgspec.ValidationError:
+            wanted = f"one of {', '.join(self.choices)}" if self.choices else _KINDS[self.kind]
+            name = self.spelling if self.argument else f"--{self.spelling}"
+            raise UsageError(f"{name} is {plain!r}, but must be {wanted}{self.limits and ', '}{self.limits}.") from None
+        return Path(converted).expanduser() if self.kind is Path else converted
+
+
+class Options:
+    """The base of frozen dataclasses of options, which are checked as they are made."""
+
+    def __post_init__(self) -> None:
+        options = declared(type(self))
+        vars(self).update({each.name: each.checked(getattr(self, each.name)) for each in options})
+        for each in (each for each in options if each.chooser and getattr(self, each.name) != each.default):
+            if (chosen := getattr(self, each.chooser)) not in each.only_for:
+                flag = f"no-{each.spelling}" if getattr(self, each.name) is False else each.spelling
+                raise UsageError(f"--{flag} does not apply to {chosen}. It is for: {', '.join(each.only_for)}.")
+        self.check()
+
+    def check(self) -> None:
+        """Raises UsageError for values that cannot go together. It reads no file."""
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {each.name: given[each.name] for each in declared(cls) if each.name in given}
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """From its own share of the options that a user gave."""
+        if missing := [each for each in declared(cls) if each.default is MISSING and each.name not in given]:
+            raise UsageError(f"the key {missing[0].spelling} is missing.")
+        return cls(**cls.among(given))
+
+    def paths(self) -> dict[str, Path]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Path)}
+
+    def for_key(self) -> dict[str, Any]:
+        """What decides the result. An option that is off counts for nothing, so adding one computes nothing again."""
+        values = ((each, getattr(self, each.name)) for each in declared(type(self)) if each.keyed)
+        return {each.name: value for each, value in values if value != each.default or not each.is_off_by_default}
+
+
+def declared(cls: type) -> list[Option]:
+    options = {each.name: Option(each.name, each.type, each.default, **each.metadata) for each in fields(cls)}
+    for chooser in [each for each in options.values() if isinstance(each.choices, Mapping)]:
+        for choice, row in cast(Mapping[str, Any], chooser.choices).items():
+            for name in row.options:
+                options[name] = replace(options[name], chooser=chooser.name, only_for=(*options[name].only_for, choice))
+    return list(options.values())
+
+
+def by_name(table: Mapping[str, Any], *classes: type[Options]) -> dict[str, Any]:
+    """The options that a file or a caller gave, under their fields' names. They may be spelt with - or _."""
+    options = [each for cls in classes for each in declared(cls)]
+    names = {spelling: each.name for each in options for spelling in (each.spelling, each.name.replace("_", "-"))}
+    require_known(table, list(dict.fromkeys(each.spelling for each in options)), names)
+    return {names[written.replace("_", "-")]: value for written, value in table.items()}
+
+
+def require_known(table: Mapping[str, Any], keys: list[str], aliases: Collection[str] = ()) -> None:
+    for written in table:
+        if written.replace("_", "-") not in (*keys, *aliases):
+            hint = "".join(f" Did you mean {close}?" for close in get_close_matches(written, keys, n=1))
+            raise UsageError(f"unknown key {written!r}.{hint} The keys are: {', '.join(keys)}.")
