@@ -17,7 +17,7 @@ from pathlib import Path
 from sslsdata.records import Clip, File, Span, to_seconds
 from sslsdata.video.cut import ENCODER_SETTINGS, cut_clips
 from sslsdata.video.probe import VIDEO_SUFFIXES, probe
-from sslsdata.video.read import count_pictures
+from sslsdata.video.timeline import load_timeline
 
 
 def in_one_pass(video, cuts, threads):
@@ -54,7 +54,12 @@ def measure(write, work, threads):
             write(video, [(span, Path(folder, f"{number}-{index}.mp4")) for index, span in enumerate(spans)], threads)
         wall, cpu = time.perf_counter() - wall, sum(os.times()[:4]) - cpu
         clips = list(Path(folder).iterdir())
-        return wall, cpu, sum(map(count_pictures, clips)), sum(clip.stat().st_size for clip in clips) / 1e6
+        return (
+            wall,
+            cpu,
+            sum(load_timeline(clip).pictures for clip in clips),
+            sum(clip.stat().st_size for clip in clips) / 1e6,
+        )
 
 
 def main():

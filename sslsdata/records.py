@@ -1,6 +1,7 @@
 """What the stages pass to each other. Time is half-open integer frames on one 25 fps clock."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +24,13 @@ def to_frames(seconds: float) -> int:
 
 def to_seconds(frames: float) -> float:
     return frames / FRAMES_PER_SECOND
+
+
+def normal_text(text: str) -> str:
+    """Editors change spacing and the form of accents, and XML cannot hold control characters."""
+    if not text.isprintable():
+        text = "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text)
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 @dataclass(frozen=True, order=True, slots=True)

@@ -4,6 +4,7 @@ No layer pads along time. A `Stream` hands each one its new steps with the conte
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -65,7 +66,7 @@ class Convolution:
 
     def __call__(self, steps: Tensor) -> Tensor:
         steps = steps.movedim(CHANNELS, 1)
-        if steps.is_cpu and torch.backends.mkldnn.is_available():
+        if steps.is_cpu and torch.backends.mkldnn.is_available() and _onednn_calls_work():
             result = self._with_onednn(steps)
         else:
             result = functional.conv3d(steps, self._weight, self._bias, self._stride, self._padding, self._dilation)
@@ -80,6 +81,17 @@ class Convolution:
             self._packed = torch.ops.mkldnn._reorder_convolution_weight(self._weight, *geometry, steps.shape)
             self._packed_for = steps.shape
         return torch.ops.mkldnn._convolution_pointwise(steps, self._packed, self._bias, *geometry, "relu", [], "")
+
+
+@cache
+def _onednn_calls_work() -> bool:
+    """They are private, so a release of torch may drop or change them. conv3d then takes their place."""
+    weight, bias, steps = torch.arange(8.0).view(2, 1, 1, 2, 2), torch.tensor([-9.0, 1.0]), torch.ones(1, 1, 2, 3, 3)
+    try:
+        found = Convolution(weight, bias, padding=1)._with_onednn(steps)
+        return torch.allclose(found, functional.conv3d(steps, weight, bias, padding=(0, 1, 1)).relu())
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 # Pooling goes one axis at a time, with `maximum`: torch's own pooling is several times slower on a CPU.

@@ -102,6 +102,7 @@ def fetch(name: str, *, check: Callable[[Path], object]) -> File:
 
 
 def _download(url: str, path: Path) -> None:
+    """torch's downloader waits for ever on a stalled connection, and takes a dropped one for the end of the file."""
     from rich.console import Console
     from rich.progress import DownloadColumn, Progress
 

@@ -57,7 +57,7 @@ def read_captions(
     if format_of(path) == "eaf":
         sentences = [cue for cue in read_annotations(path, tier) if cue.text]
     else:
-        text = read_text(path, encoding=encoding)
+        text = read_text(path, encoding=encoding, language=language)
         # Browsers and Notepad add .txt to the names of subtitle files.
         if format_of(path) == "txt" and not re.search(r"^[\d:]+\d[.,]\d+ --> \d", text[:2000], re.MULTILINE):
             lines = (" ".join(line.split()) for line in text.split("\n"))
@@ -84,10 +84,12 @@ def _subtitle_sentences(text: str, path: Path, *, language: str | None, keep_cue
     return cues if keep_cues else list(itertools.islice(regroup(cues, language=language), MAX_SENTENCES_PER_VIDEO + 1))
 
 
-def read_caption_table(path: Path, *, encoding: str | None = None) -> list[tuple[str | None, str | None, Cue]]:
+def read_caption_table(
+    path: Path, *, encoding: str | None = None, language: str | None = None
+) -> list[tuple[str | None, str | None, Cue]]:
     """The video cell, the language and the sentence of each row with text. The video is None without such a column."""
     _check_size(path, MAX_TABLE_MEGABYTES)
-    rows = read_table(path, required=_TEXT_COLUMN, optional=_OTHER_COLUMNS, encoding=encoding)
+    rows = read_table(path, required=_TEXT_COLUMN, optional=_OTHER_COLUMNS, encoding=encoding, language=language)
     return [(row.cells.get("video"), row["language"] or None, _cue(row, path)) for row in rows if row["text"]]
 
 

@@ -11,14 +11,13 @@ from pathlib import Path
 
 import charset_normalizer
 
+from sslsdata.captions.code_pages import code_page
 from sslsdata.errors import BadFileError
 
 Columns = Mapping[str, Sequence[str]]
 
 DELIMITERS = "\t,;|"
 MAX_TITLE_ROWS = 50
-# On charset-normalizer's scale, short French or Spanish lines reach 0.5, and other alphabets misread start at 1.
-MAX_CHAOS = 0.6
 
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:[.,]\d+)?)")
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
@@ -50,27 +49,31 @@ class Row:
             raise BadFileError(f"line {self.line}, column {name}: {error}") from None
 
 
-def read_text(path: Path, *, encoding: str | None = None) -> str:
-    """The file's text, with `\\n` line ends. `encoding` is for files that are not Unicode, so a folder may mix both."""
+def read_text(path: Path, *, encoding: str | None = None, language: str | None = None) -> str:
+    """The file's text, with `\\n` line ends: in `encoding`, or else in Unicode or the code page of `language`."""
     try:
         data = path.read_bytes()
+        text = data.decode(encoding) if encoding else _detected(data, code_page(language))
     except OSError as error:
         raise BadFileError(f"{path.name} cannot be read: {error.strerror}") from None
-    allowed = ["utf_8", "utf_16", encoding or "cp1252"]
-    matches = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
-    # Bytes are not valid Unicode by chance, however odd the text looks.
-    match = min(matches, key=lambda match: not match.encoding.startswith("utf"), default=None)
-    if match is None or (not encoding and match.encoding == "cp1252" and match.chaos > MAX_CHAOS):
+    except ValueError:
         raise BadFileError(
-            f"{path.name} is not text in UTF-8, UTF-16 or {encoding or 'Windows-1252'}. "
+            f"{path.name} is not text in {encoding or f'UTF-8, UTF-16 or {code_page(language)}'}. "
             "Name its encoding with --encoding, such as --encoding cp1251"
-        )
-    if "\0" in str(match):
+        ) from None
+    if "\0" in text:
         raise BadFileError(
             f"{path.name} holds NUL characters. It is damaged or not text, or it needs --encoding utf-16-le"
         )
     # Files that were joined end to end have a byte-order mark inside.
-    return re.sub(r"\r+\n?", "\n", str(match).replace("\ufeff", "")).rstrip("\x1a")
+    return re.sub(r"\r+\n?", "\n", text.replace("\ufeff", "")).rstrip("\x1a")
+
+
+def _detected(data: bytes, page: str) -> str:
+    allowed = ["utf_8", "utf_16", page]
+    matches = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
+    # `best` goes by looks, and takes short UTF-8 such as "ÀÉÎ" for a code page.
+    return str(min(matches, key=lambda match: not match.encoding.startswith("utf")))
 
 
 def parse_seconds(text: str, *, decimal_mark: str | None = None) -> float:
@@ -94,14 +97,19 @@ def parse_seconds(text: str, *, decimal_mark: str | None = None) -> float:
 
 
 def read_table(
-    path: Path, *, required: Columns, optional: Columns | None = None, encoding: str | None = None
+    path: Path,
+    *,
+    required: Columns,
+    optional: Columns | None = None,
+    encoding: str | None = None,
+    language: str | None = None,
 ) -> list[Row]:
     """The rows below the header, without blank ones.
 
     `required` and `optional` give each column's accepted spellings, best first. Case, spaces and punctuation in
     a header do not matter.
     """
-    lines = read_text(path, encoding=encoding).split("\n")
+    lines = read_text(path, encoding=encoding, language=language).split("\n")
     header_line, delimiter, header, positions = _find_header(path, lines, required, optional or {})
     records = []
     for line, cells in _records(lines, header_line + 1, delimiter):
@@ -123,7 +131,7 @@ def _decimal_mark(times: list[str], delimiter: str) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def _plain(heading: str) -> str:
+def _bare_heading(heading: str) -> str:
     without_unit = re.sub(r"[(\[](in )?(s|secs?|seconds|h+:mm:ss\S*)[)\]]", "", heading.casefold())
     return re.sub(r"[\W_]", "", without_unit)
 
@@ -132,14 +140,16 @@ def _find_header(
     path: Path, lines: list[str], required: Columns, optional: Columns
 ) -> tuple[int, str, list[str], dict[str, int]]:
     """The row near the top that names most columns: its index, delimiter, cells and the wanted columns' positions."""
-    spellings = {name: [_plain(text) for text in (*texts, name)] for name, texts in {**required, **optional}.items()}
+    spellings = {
+        name: [_bare_heading(text) for text in (*texts, name)] for name, texts in {**required, **optional}.items()
+    }
     top = list(
         itertools.islice((index for index, line in enumerate(lines) if line.strip(DELIMITERS + " ")), MAX_TITLE_ROWS)
     )
     candidates = []
     for index, delimiter in itertools.product(top, DELIMITERS):
         _, cells = next(_records([lines[index][:10_000]], 0, delimiter))
-        headings = [_plain(cell) for cell in cells]
+        headings = [_bare_heading(cell) for cell in cells]
         positions = {}
         for name, texts in spellings.items():
             if found := next((text for text in texts if text in headings), None):

@@ -24,7 +24,7 @@ MARGINS_AT_A_MISSING_ROW = range(to_frames(0.1), to_frames(0.5))
 
 
 @dataclass(frozen=True, slots=True)
-class Timed:
+class TimedRow:
     """A row and its span on the clock of its recording. The flags tell of rows that are missing next to it."""
 
     row: Annotation
@@ -35,7 +35,7 @@ class Timed:
 
 def chunk(
     name: str,
-    rows: Sequence[Timed],
+    rows: Sequence[TimedRow],
     recording: Clip | str | None,
     *,
     split: str,
@@ -74,7 +74,7 @@ def merged(parts: Sequence[Corpus], rejected: Sequence[Rejection]) -> Corpus:
     )
 
 
-def _disjoint(rows: Sequence[Timed], end: float) -> tuple[list[Timed], list[Rejection], list[Span]]:
+def _disjoint(rows: Sequence[TimedRow], end: float) -> tuple[list[TimedRow], list[Rejection], list[Span]]:
     """The rows that fit the video, disjoint and in time order; the others' rejections; and their spans."""
     uses = Counter(timed.span for timed in rows)
     late = [timed.span.start >= end or timed.span.end > end + END_TOLERANCE for timed in rows]
@@ -105,7 +105,7 @@ def _disjoint(rows: Sequence[Timed], end: float) -> tuple[list[Timed], list[Reje
     return sorted(kept, key=lambda timed: timed.span), rejected, dropped
 
 
-def _stretches(rows: list[Timed], unlabelled: list[Span], end: float) -> list[tuple[list[Timed], list[int]]]:
+def _stretches(rows: list[TimedRow], unlabelled: list[Span], end: float) -> list[tuple[list[TimedRow], list[int]]]:
     """Runs of sentences with only pauses between, each with the frames before, between and after its sentences."""
     runs = [[row] for row in rows[:1]]
     for before, after in pairwise(rows):
@@ -159,7 +159,7 @@ def _partition(edges: list[int], longest: int) -> list[tuple[int, int]]:
     return list(pairwise(reversed(cuts)))
 
 
-def _within(longest: int, span: Span, members: list[Timed]) -> Span:
+def _within(longest: int, span: Span, members: list[TimedRow]) -> Span:
     """The span with its lead-in and tail shortened, where only they make it too long."""
     excess = span.length - longest
     lead_in, tail = members[0].span.start - span.start, span.end - members[-1].span.end

@@ -20,7 +20,7 @@ from sslsdata.corpora.annotations import (
     unlabelled_spans,
     usable,
 )
-from sslsdata.corpora.chunks import Timed, chunk, merged
+from sslsdata.corpora.chunks import TimedRow, chunk, merged
 from sslsdata.corpora.corpus import Corpus, Measure
 from sslsdata.corpora.layout import Layout, find_files, find_tables, measure_recordings, no_tables
 from sslsdata.corpora.options import BuildOptions
@@ -56,9 +56,9 @@ class _Chain:
     """Rows of one video that agree on their order, and the frames that they cover."""
 
     frames: int
-    rows: tuple[Timed, ...]
+    rows: tuple[TimedRow, ...]
 
-    def followed_by(self, row: Timed) -> "_Chain":
+    def followed_by(self, row: TimedRow) -> "_Chain":
         start = max(row.span.start, self.rows[-1].span.end) if self.rows else row.span.start
         return _Chain(self.frames + row.span.end - start, (*self.rows, row))
 
@@ -145,10 +145,10 @@ def _number(row: Annotation) -> int:
     return int(row.id.rsplit("-", 2)[0].rpartition("_")[2])
 
 
-def _realigned(rows: list[Annotation], speech: Mapping[str, Span | None], rejected: list[Rejection]) -> list[Timed]:
+def _realigned(rows: list[Annotation], speech: Mapping[str, Span | None], rejected: list[Rejection]) -> list[TimedRow]:
     """One video's rows, without those that kept their speech times, which are added to `rejected`."""
     rows = sorted(rows, key=_number)
-    candidates = [Timed(row, row.span) for row in rows if row.span and row.span != speech.get(row.id)]
+    candidates = [TimedRow(row, row.span) for row in rows if row.span and row.span != speech.get(row.id)]
     kept = _in_order(candidates)
     kept_ids = {timed.row.id for timed in kept}
     for row in rows:
@@ -159,7 +159,7 @@ def _realigned(rows: list[Annotation], speech: Mapping[str, Span | None], reject
             rejected.append(row.rejection(reason, failed=False))
     numbers = [_number(timed.row) for timed in kept]
     return [
-        Timed(
+        TimedRow(
             timed.row,
             timed.span,
             missing_before=number > 0 and number - 1 not in numbers,
@@ -169,7 +169,7 @@ def _realigned(rows: list[Annotation], speech: Mapping[str, Span | None], reject
     ]
 
 
-def _in_order(rows: list[Timed]) -> tuple[Timed, ...]:
+def _in_order(rows: list[TimedRow]) -> tuple[TimedRow, ...]:
     """Of the subsets whose times rise with the transcript, the one that covers most of the video.
 
     Signing runs later than speech, so a row that kept its speech time lies on top of earlier sentences.

@@ -4,7 +4,6 @@ Rows are taken to be evenly spaced and centred in their recording. So the 15 fra
 are shared between the two ends, and its first row lies on the middle of frames 0 to 15.
 """
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from tokenize import TokenError
 import numpy as np
 
 from sslsdata.corpora.poses import read_pose
+from sslsdata.corpora.walk import is_folder, walk
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import FRAMES_PER_SECOND, Clip, FeatureSpec, to_frames, to_seconds
 from sslsdata.video.probe import probe
@@ -49,18 +49,11 @@ def find_features(folder: Path) -> dict[str, Path]:
     if not folder.is_dir():
         raise UsageError(f"--features {folder} is not a folder. Give a folder of .npy or .pose files")
     found: dict[str, Path] = {}
-    seen = set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
-            if path.suffix.lower() in FEATURE_SUFFIXES:
-                name = path.relative_to(folder).with_suffix("").as_posix()
-                if found.setdefault(name, path) != path:
-                    raise UsageError(f"{found[name]} and {path} are features of one video. Keep one kind in a folder")
+    for path in (Path(entry) for entry in walk(folder) if not is_folder(entry)):
+        if path.suffix.lower() in FEATURE_SUFFIXES:
+            name = path.relative_to(folder).with_suffix("").as_posix()
+            if found.setdefault(name, path) != path:
+                raise UsageError(f"{found[name]} and {path} are features of one video. Keep one kind in a folder")
     if not found:
         raise UsageError(f"{folder} holds no features: looked in it and below it for NAME.npy and NAME.pose")
     return found

@@ -1,13 +1,15 @@
 """Find a public corpus's tables and videos from any level of its folders."""
 
+import itertools
 import os
 import re
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from sslsdata.corpora.corpus import Measure
+from sslsdata.corpora.walk import Entry, walk
 from sslsdata.errors import UsageError
 from sslsdata.records import Clip
 from sslsdata.video.probe import VIDEO_SUFFIXES
@@ -113,36 +115,21 @@ def _levels(root: Path, layout: Layout) -> list[Path]:
         levels.append(levels[-1].parent)
 
 
-def _walk(top: Path, layout: Layout) -> Iterator[os.DirEntry[str]]:
-    """Everything below a folder, breadth first and through links, apart from hidden files and single frames."""
-    waiting = deque([top])
-    seen = set()
-    while waiting:
-        folder = waiting.popleft()
-        try:
-            status = folder.stat()
-            if (status.st_dev, status.st_ino) in seen:
-                continue
-            seen.add((status.st_dev, status.st_ino))
-            entries = _listing(folder)
-        except PermissionError:
-            continue
-        inner = (entry for entry in entries if (Path(entry) if entry.is_symlink() else entry).is_dir())
-        waiting.extend(Path(entry) for entry in inner if not re.fullmatch(layout.closed_folders, entry.name))
-        if len(seen) + len(waiting) > MAX_FOLDERS:
+def _walk(top: Path, layout: Layout) -> Iterator[Entry]:
+    folders = itertools.count(2)
+
+    def enter(folder: Entry) -> bool:
+        is_open = not re.fullmatch(layout.closed_folders, folder.name)
+        if is_open and next(folders) > MAX_FOLDERS:
             raise UsageError(f"{top} holds over {MAX_FOLDERS:,} folders. Give the folder of {layout.title} itself")
-        yield from entries
+        return is_open
+
+    return walk(top, enter=enter, scan=_unless_frames)
 
 
-def _listing(folder: Path) -> list[os.DirEntry[str]]:
-    """A folder's entries by name, or none for a folder of frames, of which a corpus has millions."""
-    entries: list[os.DirEntry[str]] = []
-    frames_in_a_row = 0
-    with os.scandir(folder) as listing:
-        for entry in listing:
-            frames_in_a_row = frames_in_a_row + 1 if _FRAME_FILE.search(entry.name) else 0
-            if frames_in_a_row == _FRAME_FILES_THAT_END_A_LISTING and len(entries) < frames_in_a_row:
-                return []
-            if not entry.name.startswith("."):
-                entries.append(entry)
-    return sorted(entries, key=lambda entry: entry.name)
+def _unless_frames(folder: Path) -> list[Entry]:
+    """A folder's entries, or none for a folder of frames, of which a corpus has millions."""
+    with os.scandir(folder) as entries:
+        first = list(itertools.islice(entries, _FRAME_FILES_THAT_END_A_LISTING))
+        frames = sum(bool(_FRAME_FILE.search(entry.name)) for entry in first)
+        return [] if frames == _FRAME_FILES_THAT_END_A_LISTING else [*first, *entries]

@@ -15,6 +15,7 @@ from typing import Any
 
 from sslsdata.corpora import how2sign, phoenix
 from sslsdata.corpora.annotations import Annotation
+from sslsdata.outcome import counted
 
 Manifest = dict[str, dict[str, Any]]
 
@@ -76,10 +77,10 @@ def compare(corpus_name: str, root: Path, expected: Manifest) -> list[str]:
 def _findings(rows: list[Annotation], expected: dict[str, Any], benchmark: _Benchmark) -> list[str]:
     findings = []
     if len(rows) != expected["rows"]:
-        findings.append(f"has {_counted(len(rows), 'row')}, where the published one has {expected['rows']:,}")
+        findings.append(f"has {counted(len(rows), 'row')}, where the published one has {expected['rows']:,}")
     groups = _groups(rows, benchmark)
     if lacking := expected["groups"].keys() - map(_key, groups):
-        findings.append(f"lacks {_counted(len(lacking), benchmark.unit)}")
+        findings.append(f"lacks {counted(len(lacking), benchmark.unit)}")
     differing = defaultdict(list)
     for name, entry in groups.items():
         if _key(name) not in expected["groups"]:
@@ -98,12 +99,8 @@ def _findings(rows: list[Annotation], expected: dict[str, Any], benchmark: _Benc
                 differing[f"other {benchmark.details}"].append(name)
     for what, where in differing.items():
         examples = ", ".join(where[:_EXAMPLES]) + (", ..." if len(where) > _EXAMPLES else "")
-        findings.append(f"has {what} in {_counted(len(where), benchmark.unit)}: {examples}")
+        findings.append(f"has {what} in {counted(len(where), benchmark.unit)}: {examples}")
     return findings
-
-
-def _counted(count: int, unit: str) -> str:
-    return f"{count:,} {unit}{'' if count == 1 else 's'}"
 
 
 def _groups(rows: list[Annotation], benchmark: _Benchmark) -> dict[str, str]:

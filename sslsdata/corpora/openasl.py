@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from sslsdata.captions.tables import Row, parse_seconds, read_table, read_text
+from sslsdata.captions.tables import Row, parse_seconds, read_table
 from sslsdata.corpora.annotations import (
     Annotation,
     by_recording,
@@ -19,7 +19,7 @@ from sslsdata.corpora.annotations import (
     unlabelled_spans,
     usable,
 )
-from sslsdata.corpora.chunks import Timed, chunk, merged
+from sslsdata.corpora.chunks import TimedRow, chunk, merged
 from sslsdata.corpora.corpus import Corpus, Measure
 from sslsdata.corpora.layout import Layout, find_files, find_tables, measure_recordings, no_tables
 from sslsdata.corpora.options import BuildOptions
@@ -53,7 +53,7 @@ def read(options: BuildOptions, measure: Measure | None) -> Corpus:
     recordings = measure_recordings(root, _LAYOUT, videos, measure) if measure else {}
     parts = []
     for name, rows in videos.items():
-        timed = [Timed(row, row.span) for row in rows if row.span]
+        timed = [TimedRow(row, row.span) for row in rows if row.span]
         parts.append(
             chunk(name, timed, recordings.get(name), split=split_of(name), longest=longest, unlabelled=unlabelled[name])
         )
@@ -105,7 +105,7 @@ def _read_boxes(root: Path) -> dict[str, Corners]:
     try:
         boxes = {
             name: (max(left, 0.0), max(top, 0.0), min(right, 1.0), min(bottom, 1.0))
-            for name, corners in json.loads(read_text(paths[0])).items()
+            for name, corners in json.loads(paths[0].read_bytes()).items()
             if corners
             for left, top, right, bottom in [corners]
         }

@@ -12,10 +12,10 @@ import pympi
 from sslsdata.captions.cues import check_count
 from sslsdata.captions.elan import read_annotations
 from sslsdata.corrections.log import Correction, Finder, is_replaced
-from sslsdata.corrections.reading import Reading, about, saved_at
-from sslsdata.corrections.transcripts import Texts, Transcript, plain
+from sslsdata.corrections.reading import Reading, saved_at, tied_to
+from sslsdata.corrections.transcripts import Texts, Transcript
 from sslsdata.errors import BadFileError
-from sslsdata.records import Pair, Span, to_seconds
+from sslsdata.records import Pair, Span, normal_text, to_seconds
 from sslsdata.store.keys import pair_id
 
 
@@ -58,9 +58,9 @@ class ElanReader:
         video = written.video or self._video_named(path)
         base = Correction(video, None, "moved", saved_at(path), recording=written.recording, duration=written.duration)
         transcript = self._finder.transcript_of(base) or Transcript(video, ())
-        annotations = [_Entry(plain(cue.text), Span.from_seconds(*cue.seconds)) for cue in cues if cue.seconds]
+        annotations = [_Entry(normal_text(cue.text), Span.from_seconds(*cue.seconds)) for cue in cues if cue.seconds]
         exported = {span: _Entry(_text_of(name, transcript), span, name) for name, span in written.exported.items()}
-        broken = {plain(cue.text): cue.problem or "it has no times" for cue in cues if not cue.seconds}
+        broken = {normal_text(cue.text): cue.problem or "it has no times" for cue in cues if not cue.seconds}
         deleted = [each for each in _deleted(exported.values(), annotations, transcript) if each.text not in broken]
         entries = sorted([*annotations, *deleted], key=lambda entry: entry.span)
         texts = Texts(entry.text or "" for entry in entries)
@@ -69,7 +69,7 @@ class ElanReader:
         for at, (entry, place) in enumerate(zip(entries, places, strict=True)):
             row = replace(base, text=entry.text, id=entry.id, context=texts.context(at) if entry.text else None)
             if place is not None and not is_replaced(base, transcript):
-                row = about(row, transcript, place)
+                row = tied_to(row, transcript, place)
             timed = replace(row, start=to_seconds(entry.span.start), end=to_seconds(entry.span.end))
             if entry.id:
                 rows.append(replace(row, verdict="rejected"))

@@ -14,8 +14,8 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from sslsdata.corrections.transcripts import Context, Transcript, plain, transcripts_of
-from sslsdata.records import Piece, Span, to_frames, to_seconds
+from sslsdata.corrections.transcripts import Context, Transcript, transcripts_of
+from sslsdata.records import Piece, Span, normal_text, to_frames, to_seconds
 from sslsdata.store.parquet import read_rows, write_rows
 from sslsdata.store.workspace import Workspace
 
@@ -175,7 +175,7 @@ def resolve(log: Sequence[Correction], pieces: Sequence[Piece]) -> tuple[list[Ap
     latest: dict[object, tuple[Correction, tuple[Transcript, int] | str]] = {}
     for row in sorted(decisions, key=lambda row: row.decided)[::-1]:
         found = finder.find(row)
-        lost = (row.video, plain(row.text or row.id or ""), row.context.occurrence if row.context else 0)
+        lost = (row.video, normal_text(row.text or row.id or ""), row.context.occurrence if row.context else 0)
         latest.setdefault(lost if isinstance(found, str) else found, (row, found))
         # A new decision also answers for one that no longer finds its sentence, as after the video was replaced.
         latest.setdefault(lost, (row, ""))

@@ -29,7 +29,7 @@ def saved_at(path: Path) -> datetime:
     return datetime.fromtimestamp(math.floor(min(path.stat().st_mtime, datetime.now().timestamp()) * 1000) / 1000, UTC)
 
 
-def about(correction: Correction, transcript: Transcript, place: int) -> Correction:
+def tied_to(correction: Correction, transcript: Transcript, place: int) -> Correction:
     """The correction with all that finds this sentence again."""
     piece, position = transcript.homes[place]
     return replace(
@@ -59,7 +59,7 @@ def checked(reading: Reading, finder: Finder) -> Reading:
                 )
             else:
                 latest[transcript][place] = number
-                corrections[number] = correction if correction.context else about(correction, transcript, place)
+                corrections[number] = correction if correction.context else tied_to(correction, transcript, place)
     for numbers in latest.values():
         faults |= _contradictions([(number, corrections[number]) for _, number in sorted(numbers.items())])
     return Reading(

@@ -1,13 +1,12 @@
 """Each video's sentences in one run, however it is chunked, and how to find one again after the captions change."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
-from sslsdata.records import Piece
+from sslsdata.records import Piece, normal_text
 from sslsdata.store.keys import key_of, sentence_ids
 
 NEIGHBOURS = 3
@@ -23,24 +22,17 @@ class Context:
     after: tuple[str, ...]
 
 
-def plain(text: str) -> str:
-    """Editors change spacing and the form of accents, and XML cannot hold control characters."""
-    if not text.isprintable():
-        text = "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text)
-    return " ".join(unicodedata.normalize("NFC", text).split())
-
-
 class Texts:
     """A run of sentences. A place is a position in it."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self.texts = [plain(text) for text in texts]
+        self.texts = [normal_text(text) for text in texts]
         self._places: dict[str, list[int]] = defaultdict(list)
         for place, text in enumerate(self.texts):
             self._places[text].append(place)
 
     def places_of(self, text: str) -> Sequence[int]:
-        return self._places.get(plain(text), ())
+        return self._places.get(normal_text(text), ())
 
     def context(self, place: int) -> Context:
         places = self._places[self.texts[place]]
@@ -66,13 +58,13 @@ class Texts:
 
     def _anchor(self, neighbours: Sequence[str], text: str) -> int | None:
         """The nearest former neighbour that still stands once, and only once."""
-        found = (self.places_of(other) for other in neighbours if plain(other) != plain(text))
+        found = (self.places_of(other) for other in neighbours if normal_text(other) != normal_text(text))
         return next((places[0] for places in found if len(places) == 1), None)
 
     def _agreement(self, place: int, context: Context) -> int:
         """How many neighbours are as they were, counting outwards to the first that differs."""
         return sum(
-            len(list(takewhile(lambda pair: pair[0] == plain(pair[1]), zip(now, then, strict=False))))
+            len(list(takewhile(lambda pair: pair[0] == normal_text(pair[1]), zip(now, then, strict=False))))
             for now, then in zip(self._sides(place), (context.before, context.after), strict=True)
         )
 

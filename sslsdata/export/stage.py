@@ -42,7 +42,7 @@ def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers)
     arrays = _arrays(workspace, wanted, pieces, options)
     failures = {item.pair.video: arrays.remedy for item in wanted if arrays and item.pair.id not in arrays.places}
     items = [item for item in wanted if not arrays or item.pair.id in arrays.places]
-    signs, about_signs = _signs(workspace, items, options)
+    signs, sign_facts = _signs(workspace, items, options)
     has_media = _wants_media(items, options, has_arrays=arrays is not None)
     writer = import_module(f"sslsdata.export.formats.{options.format}")
 
@@ -64,7 +64,7 @@ def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers)
         writer.write(contents)
         shutil.rmtree(scratch)
         left_out += Counter({"that could not be exported": len(failed)})
-        facts = _facts(contents, options, left_out) | about_signs
+        facts = _facts(contents, options, left_out) | sign_facts
         card = data_card(options.format, contents, read_provenance(workspace), facts, FORMATS[options.format].usage)
         (folder / CARD).write_text(card, encoding="utf-8")
     return Outcome((*_summary(contents, options, facts), *describe_rejections(failed)), len(failed))

@@ -1,17 +1,13 @@
-"""A checkpoint is one safetensors file. Its metadata holds JSON that says what the weights need and mean."""
+"""A trained network, with all that is needed to score with it."""
 
-import hashlib
-import json
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
-
 from sslsdata.errors import UsageError
 from sslsdata.models.architecture import Architecture
+from sslsdata.models.files import NetworkFile
 from sslsdata.models.network import Network
 from sslsdata.records import FeatureSpec
 from sslsdata.segmentation.labels import LabelScheme
@@ -19,7 +15,7 @@ from sslsdata.segmentation.prior import Prior
 
 FORMAT_VERSION = 1
 FILE_IN_FOLDER = "model.safetensors"
-_METADATA_KEY = "sslsdata"
+CHECKPOINT_FILE = NetworkFile("checkpoint", "sslsdata", FORMAT_VERSION, "sslsdata train")
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w-]+(\.\d[\w-]*)*")
 
 
@@ -58,7 +54,6 @@ class Checkpoint:
 
 def checkpoint_bytes(checkpoint: Checkpoint) -> bytes:
     description = {
-        "format_version": FORMAT_VERSION,
         "architecture": asdict(checkpoint.network.architecture),
         "features": asdict(checkpoint.features),
         "text_model": checkpoint.text_model,
@@ -68,8 +63,7 @@ def checkpoint_bytes(checkpoint: Checkpoint) -> bytes:
         "weights": asdict(checkpoint.weights),
         "adds_to_builtin": checkpoint.adds_to_builtin,
     }
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in checkpoint.network.state_dict().items()}
-    return save(tensors, {_METADATA_KEY: json.dumps(description)})
+    return CHECKPOINT_FILE.to_bytes(checkpoint.network, description)
 
 
 def find_checkpoint(source: str | Path) -> Path:
@@ -92,22 +86,9 @@ def find_checkpoint(source: str | Path) -> Path:
 
 
 def load_checkpoint(source: str | Path) -> Checkpoint:
-    path = find_checkpoint(source)
-    description = describe(path)
-    if description is None:
-        raise UsageError(f"{source} is not an sslsdata checkpoint, or is cut short. `sslsdata train` writes one.")
-    if (version := description.get("format_version")) != FORMAT_VERSION:
-        raise UsageError(
-            f"{source} is a checkpoint of format {version}, and this sslsdata reads format {FORMAT_VERSION}. "
-            "Use the version that wrote it, or run `sslsdata train` again."
-        )
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    try:
-        network = Network(Architecture(**description["architecture"]))
-        network.load_state_dict(load_file(path))
+    def build(description: dict[str, Any], digest: str) -> Checkpoint:
         return Checkpoint(
-            network=network.eval(),
+            network=Network(Architecture(**description["architecture"])),
             features=FeatureSpec(**description["features"]),
             text_model=description["text_model"],
             label_scheme=LabelScheme.parse(description["label_scheme"]),
@@ -117,14 +98,5 @@ def load_checkpoint(source: str | Path) -> Checkpoint:
             adds_to_builtin=description["adds_to_builtin"],
             digest=digest,
         )
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise UsageError(f"The checkpoint {source} is damaged ({error!r}). Run `sslsdata train` again.") from error
 
-
-def describe(path: Path) -> dict[str, Any] | None:
-    """The JSON of a checkpoint, or None for any other file."""
-    try:
-        with safe_open(path, "pt") as file:
-            return dict(json.loads((file.metadata() or {})[_METADATA_KEY]))
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError):
-        return None
+    return CHECKPOINT_FILE.load(find_checkpoint(source), build)

@@ -85,7 +85,7 @@ def _features(workspace: Workspace, pieces: Sequence[Piece]) -> _Stage:
         return _Stage("features", "extract-features")
     store = FeatureStore(workspace, spec)
     stored = store.index()
-    had = {entry.about["piece_id"] for entry in stored.values()}
+    had = {entry.metadata["piece_id"] for entry in stored.values()}
     missing = [piece.piece_id for piece in pieces if store.key(piece) not in stored]
     reasons = {
         "with a changed video or crop": [name for name in missing if name in had],

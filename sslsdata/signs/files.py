@@ -48,7 +48,7 @@ class SignFiles:
 def find_sign_files(path: Path, names: Collection[str], *, tier: str | None = None) -> SignFiles:
     """`path` is a table, one file or a folder. A file is known by its path below the folder, or else by its name."""
     marks = _by_name(path)
-    wanted = {_plain(name): name for name in names}
+    wanted = {_video_name(name): name for name in names}
     found: dict[str, list] = {wanted[name]: marks[name] for name in marks if name in wanted}
     exact, unused = set(found), []
     for name in sorted(marks.keys() - wanted.keys()):
@@ -71,16 +71,16 @@ def _by_name(path: Path) -> dict[str, list]:
         for file in sorted(path.rglob("*")):
             below = file.relative_to(path)
             if file.suffix.lower() in _FILE_SUFFIXES and not any(part.startswith(".") for part in below.parts):
-                marks[_plain(below.with_suffix("").as_posix())].append(file)
+                marks[_video_name(below.with_suffix("").as_posix())].append(file)
     elif not path.exists():
         raise UsageError(f"{path} does not exist. Give a table of signs, or a folder of .eaf or .npy files.")
     elif path.suffix.lower() in _FILE_SUFFIXES:
-        marks[_plain(path.stem)].append(path)
+        marks[_video_name(path.stem)].append(path)
     else:
         try:
             for row in read_table(path, required=_COLUMNS):
                 if row["video"]:
-                    marks[_plain(row["video"])].append(row)
+                    marks[_video_name(row["video"])].append(row)
                 elif row["start"][:1].isdigit():
                     raise BadFileError(f"line {row.line} has times but no video. Name the video in every row")
         except BadFileError as error:
@@ -90,7 +90,7 @@ def _by_name(path: Path) -> dict[str, list]:
     return marks
 
 
-def _plain(name: str) -> str:
+def _video_name(name: str) -> str:
     name = unicodedata.normalize("NFC", name).replace("\\", "/")
     stem, _, suffix = name.rpartition(".")
     return stem if stem and f".{suffix.lower()}" in VIDEO_SUFFIXES else name

@@ -87,7 +87,7 @@ def _write_tokens(
     features: Mapping[str, shards.Entry],
     spec: FeatureSpec,
 ) -> int:
-    def about(pair: Pair) -> dict[str, object]:
+    def metadata(pair: Pair) -> dict[str, object]:
         made_from = key_of("tokens", features[pair.piece_id].key, signs[pair.id].edges.tolist())
         return {"text": pair.text, "source": pair.video, "split": pair.split, "made_from": made_from}
 
@@ -95,8 +95,8 @@ def _write_tokens(
         rows, edges = features[pair.piece_id].mapped(), signs[pair.id].edges
         return segment_means(rows[nearest_rows(pair.span_in(pieces[pair.piece_id]), spec, len(rows))], edges - edges[0])
 
-    folder, wanted = tokens_folder(workspace), {pair.id: about(pair) for pair in pairs}
-    shards.prune(folder, lambda entry: entry.about == wanted.get(entry.key))
+    folder, wanted = tokens_folder(workspace), {pair.id: metadata(pair) for pair in pairs}
+    shards.prune(folder, lambda entry: entry.metadata == wanted.get(entry.key))
     stored = shards.read_index(folder)
     missing = [pair for pair in pairs if pair.id not in stored]
     samples = (shards.Sample(pair.id, tokens(pair), wanted[pair.id]) for pair in missing)

@@ -45,8 +45,8 @@ class FeatureStore:
         by_id = {piece.piece_id: piece for piece in pieces}
 
         def is_wanted(entry: shards.Entry) -> bool:
-            piece = by_id.get(entry.about["piece_id"])
-            return piece is None or entry.key == self.key(piece, entry.about["view"])
+            piece = by_id.get(entry.metadata["piece_id"])
+            return piece is None or entry.key == self.key(piece, entry.metadata["view"])
 
         shards.prune(self.folder, is_wanted)
 
@@ -54,8 +54,8 @@ class FeatureStore:
         self.workspace.remember(features=self.spec)
 
     def _sample(self, piece: Piece, view: int, array: np.ndarray) -> shards.Sample:
-        about = {"piece_id": piece.piece_id, "view": view, "frames": piece.frames, "spec": asdict(self.spec)}
-        return shards.Sample(self.key(piece, view), array, about)
+        metadata = {"piece_id": piece.piece_id, "view": view, "frames": piece.frames, "spec": asdict(self.spec)}
+        return shards.Sample(self.key(piece, view), array, metadata)
 
 
 def current_features(workspace: Workspace) -> FeatureStore:

@@ -35,7 +35,7 @@ class Sample:
 
     key: str
     array: np.ndarray
-    about: Mapping[str, Any]
+    metadata: Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class Entry:
     offset: int
     size: int
     rows: int
-    about: Mapping[str, Any]
+    metadata: Mapping[str, Any]
 
     def read(self) -> np.ndarray:
         with self.path.open("rb") as file:
@@ -64,14 +64,14 @@ class Entry:
 
 
 def add_member(tar: tarfile.TarFile, name: str, data: bytes) -> int:
-    """Appends a member and gives the offset of its bytes. Its time is zero, so equal samples give equal tars."""
+    """Appends a member and gives the offset of its bytes. webdataset's writer does not tell that."""
     member = tarfile.TarInfo(name)
     member.size = len(data)
     tar.addfile(member, io.BytesIO(data))
     return tar.offset - -(-len(data) // tarfile.BLOCKSIZE) * tarfile.BLOCKSIZE
 
 
-def npy_bytes(array: np.ndarray) -> bytes:
+def _npy_bytes(array: np.ndarray) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array)
     return buffer.getvalue()
@@ -96,7 +96,7 @@ def prune(folder: Path, keep: Callable[[Entry], bool]) -> None:
         kept = [entry for entry in entries if entry.key not in seen and keep(entry)]
         seen.update(entry.key for entry in kept)
         if len(kept) < len(entries):
-            write_shards(folder, (Sample(entry.key, entry.read(), entry.about) for entry in kept))
+            write_shards(folder, (Sample(entry.key, entry.read(), entry.metadata) for entry in kept))
             entries[0].path.with_suffix(".parquet").unlink()
     for tar in folder.glob(f"{_SHARD_NAME}.tar"):
         if not tar.with_suffix(".parquet").exists():
@@ -121,10 +121,10 @@ def _write_shard(folder: Path, first: Sample, remaining: Iterator[Sample]) -> No
     with replacing(path) as partial, tarfile.open(partial, "w") as tar:
         sample: Sample | None = first
         while sample is not None:
-            data, about = npy_bytes(sample.array), json.dumps(sample.about)
+            data, metadata = _npy_bytes(sample.array), json.dumps(sample.metadata)
             offset = add_member(tar, f"{sample.key}.npy", data)
-            add_member(tar, f"{sample.key}.json", about.encode())
+            add_member(tar, f"{sample.key}.json", metadata.encode())
             place = {"shard": path.name, "offset": offset, "size": len(data), "rows": len(sample.array)}
-            rows.append({"key": sample.key, "about": about} | place)
+            rows.append({"key": sample.key, "about": metadata} | place)
             sample = next(remaining, None) if tar.offset < SHARD_BYTES else None
     write_rows(path.with_suffix(".parquet"), rows, _INDEX)

@@ -18,6 +18,7 @@ from sslsdata.models.batch import Batch, Text
 from sslsdata.models.checkpoints import Checkpoint
 from sslsdata.models.matching import BANK_TOKENS
 from sslsdata.models.network import Network
+from sslsdata.models.schedule import cosine_share
 from sslsdata.progress import track
 from sslsdata.records import to_frames
 from sslsdata.segmentation.prior import Prior
@@ -29,7 +30,6 @@ from sslsdata.training.targets import Targets, load_batch, shuffled_batches
 
 _CROPS_FOR_STATISTICS = 48
 _MAX_GRADIENT_NORM = 5.0
-_WARM_UP = 0.03
 _WINDOW_PERCENTILE = 95
 
 
@@ -143,8 +143,7 @@ class Trainer:
         if not torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM, foreach=True).isfinite():
             raise DivergedError(f"The loss turned NaN in epoch {self.epochs + 1}. Try a lower learning_rate.")
         if self.options.schedule == "cosine":
-            share = min(0.1 + progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
-            self.optimiser.param_groups[0]["lr"] = share * self.options.learning_rate
+            self.optimiser.param_groups[0]["lr"] = cosine_share(progress) * self.options.learning_rate
         self.optimiser.step()
         return {name: loss.item() for name, loss in losses.items()}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from sslsdata.corrections.log import corrected_spans
 from sslsdata.errors import UsageError
 from sslsdata.models.architecture import DEFAULT_TEXT_MODEL
-from sslsdata.models.checkpoints import FORMAT_VERSION, Checkpoint, describe, find_checkpoint, load_checkpoint
+from sslsdata.models.checkpoints import CHECKPOINT_FILE, FORMAT_VERSION, Checkpoint, find_checkpoint, load_checkpoint
 from sslsdata.records import Piece
 from sslsdata.runner.workers import count_gpus
 from sslsdata.segmentation.builtin import builtin_prior
@@ -92,7 +92,7 @@ def workspace_inputs(
 
 
 def _require_free(out: Path) -> None:
-    if out.exists() and describe(out) is None:
+    if out.exists() and CHECKPOINT_FILE.describe(out) is None:
         kind = "a folder" if out.is_dir() else "a file that is not a checkpoint"
         raise UsageError(f"--out {out} is {kind}. Name a new file, such as {out.parent / 'my-model.safetensors'}.")
     if blocking := next((parent for parent in out.parents if parent.is_file()), None):

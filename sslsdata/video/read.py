@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -40,17 +39,6 @@ def read_frames(
                 size(*timeline.geometry.displayed_size(clip.box)) if callable(size) else size, pixel_format
             )
         yield from read_arrays(timeline, timeline.on_screen(ticks), converter, box=clip.box, threads=threads)
-
-
-def read_pictures(path: Path, *, size: Size | None = None) -> Iterator[np.ndarray]:
-    """Each of a video's own pictures in RGB, whatever its rate."""
-    timeline = load_timeline(path)
-    converter = Converter(size or timeline.geometry.displayed_size(), "rgb24")
-    return read_arrays(timeline, np.arange(timeline.pictures), converter)
-
-
-def count_pictures(path: Path) -> int:
-    return load_timeline(path).pictures
 
 
 def read_arrays(

@@ -30,18 +30,28 @@ def test_usual_encodings_need_no_option(tmp_path, text, encoding):
 )
 def test_utf8_is_never_taken_for_a_code_page(tmp_path, text):
     (tmp_path / "a").write_bytes(text.encode())
-    assert read_text(tmp_path / "a") == read_text(tmp_path / "a", encoding="cp1251") == text
+    assert read_text(tmp_path / "a") == read_text(tmp_path / "a", language="ru") == text
 
 
 @pytest.mark.parametrize(
-    ("encoding", "text"),
-    [("windows-1251", "Сегодня будет дождь и ветер."), ("Shift-JIS", "今日は晴れです。"), ("gbk", "今天天气很好。")],
+    ("encoding", "language", "text"),
+    [
+        ("windows-1251", "ru", "Сегодня будет дождь и ветер."),
+        ("cp1254", "tr-TR", "Mağaza dokuzda açılıyor."),
+        ("Shift-JIS", "jpn", "今日は晴れです。"),
+        ("gbk", "zh-Hans", "今天天气很好。"),
+        ("big5", "zh_TW", "今天天氣很好。"),
+    ],
 )
-def test_other_code_pages_are_asked_for(tmp_path, encoding, text):
+def test_a_code_page_is_named_or_follows_from_the_language(tmp_path, encoding, language, text):
     (tmp_path / "a").write_bytes(text.encode(encoding))
-    assert read_text(tmp_path / "a", encoding=encoding) == text
-    with pytest.raises(BadFileError, match="--encoding"):
-        read_text(tmp_path / "a")
+    assert read_text(tmp_path / "a", language=language) == text
+    assert read_text(tmp_path / "a", encoding=encoding, language="el") == text
+
+
+def test_a_named_encoding_wins_though_its_bytes_are_valid_utf8(tmp_path):
+    (tmp_path / "a").write_bytes("今日は晴れです。".encode("iso2022_jp"))
+    assert read_text(tmp_path / "a", encoding="iso2022_jp") == "今日は晴れです。"
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "latin1", "mac-roman", "utf-32", "utf-8-sig", "cp850"])

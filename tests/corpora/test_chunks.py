@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sslsdata.corpora.annotations import Annotation
-from sslsdata.corpora.chunks import LONGEST_PAUSE, Timed, chunk
+from sslsdata.corpora.chunks import LONGEST_PAUSE, TimedRow, chunk
 from sslsdata.records import Clip, Span
 
 spans = st.builds(lambda start, length: Span(start, start + length), st.integers(-20, 3000), st.integers(-5, 400))
@@ -12,7 +12,7 @@ spans = st.builds(lambda start, length: Span(start, start + length), st.integers
 
 def cut(given_spans, *, frames=10**6, longest=3000, name="v", unlabelled=()):
     rows = [
-        Timed(Annotation(f"{name}{number}", name, str(number), "", None), span)
+        TimedRow(Annotation(f"{name}{number}", name, str(number), "", None), span)
         for number, span in enumerate(given_spans)
     ]
     return chunk(name, rows, Clip(name, Span(0, frames)), split="train", longest=longest, unlabelled=unlabelled)

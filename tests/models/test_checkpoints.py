@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from sslsdata.errors import UsageError
-from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights, checkpoint_bytes, describe, load_checkpoint
+from sslsdata.models.checkpoints import CHECKPOINT_FILE, Checkpoint, EvidenceWeights, checkpoint_bytes, load_checkpoint
 from sslsdata.records import FeatureSpec
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.segmentation.prior import Calibration, Prior
@@ -69,6 +69,6 @@ def test_another_file_is_refused(path, spoil):
 @pytest.mark.parametrize(("change", "message"), [({"format_version": 7}, "of format 7"), ({"prior": {}}, "damaged")])
 def test_another_format_is_refused(path, change, message):
     other = path.with_name("other.safetensors")
-    save_file(load_file(path), other, {"sslsdata": json.dumps(describe(path) | change)})
+    save_file(load_file(path), other, {"sslsdata": json.dumps(CHECKPOINT_FILE.describe(path) | change)})
     with pytest.raises(UsageError, match=message):
         load_checkpoint(other)

@@ -163,7 +163,7 @@ def test_a_run_that_gives_nothing_loses_nothing(work, tags, tmp_path, row, messa
         (("--fallback-frames", 0), "at least 1"),
         (("--tags", "absent"), "does not exist"),
         (("--tags", "a", "--tagger", "b"), "Give one"),
-        (("--tagger", "absent"), "no whole sign tagger"),
+        (("--tagger", "absent"), "not an sslsdata sign tagger"),
     ],
 )
 def test_wrong_calls(template, options, message):

@@ -27,7 +27,7 @@ def test_samples_are_read_by_offset_and_by_webdataset(tmp_path, monkeypatch):
     assert streamed.keys() == index.keys() == written.keys()
     for key, sample in written.items():
         assert index[key].read().tolist() == streamed[key]["npy"].tolist() == sample.array.tolist()
-        assert index[key].about == streamed[key]["json"] == sample.about
+        assert index[key].metadata == streamed[key]["json"] == sample.metadata
 
 
 def test_a_write_that_stops_leaves_nothing(tmp_path):

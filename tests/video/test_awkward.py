@@ -11,7 +11,8 @@ from sslsdata.errors import BadFileError
 from sslsdata.records import Clip, File, Span
 from sslsdata.video.cut import cut_clips
 from sslsdata.video.probe import probe
-from sslsdata.video.read import count_pictures, read_frames
+from sslsdata.video.read import read_frames
+from sslsdata.video.timeline import load_timeline
 from tests.numbered_videos import decode_video
 from tools import make_awkward_videos
 from tools.make_awkward_videos import read_counter
@@ -61,7 +62,7 @@ def test_probe_gives_length_and_displayed_size(intact):
         info = probe(path)
         assert info.frames == {"editlist.mp4": 120, "h264_2997.mp4": 125}.get(path.name, 150), path.name
         assert (info.width, info.height) == SIZES.get(path.name, (320, 180)), path.name
-        assert count_pictures(path) == len(ticks), path.name
+        assert load_timeline(path).pictures == len(ticks), path.name
 
 
 @pytest.mark.parametrize(("start", "every"), [(0, 1), (49, 2), (99, 3), (101, 1)])

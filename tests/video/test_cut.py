@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import Box, Span
 from sslsdata.video.cut import cut_clips
-from sslsdata.video.read import read_pictures
 from tests.numbered_videos import decode_video, read_numbers, write_numbered_folder, write_numbered_video
+from tests.video.pictures import read_pictures
 from tests.video.test_read import clip_of
 
 NTSC = Fraction(30000, 1001)

@@ -9,8 +9,8 @@ from PIL import Image
 
 from sslsdata.errors import BadFileError
 from sslsdata.video.probe import VideoInfo, probe
-from sslsdata.video.read import read_pictures
 from tests.numbered_videos import draw_number, read_number, write_numbered_folder, write_numbered_video
+from tests.video.pictures import read_pictures
 
 
 def add_silence(container, seconds):

@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from sslsdata.errors import BadFileError
 from sslsdata.records import Box, Clip, File, Span
 from sslsdata.video.probe import probe
-from sslsdata.video.read import count_pictures, read_frames, read_pictures
+from sslsdata.video.read import read_frames
+from sslsdata.video.timeline import load_timeline
 from sslsdata.video.write import write_video
 from tests.numbered_videos import draw_number, read_number, write_numbered_folder, write_numbered_video
+from tests.video.pictures import read_pictures
 
 OPEN_GOP = {"x264-params": "open-gop=1:b-adapt=0"}
 KINDS = {
@@ -58,8 +60,8 @@ def test_any_span_gives_the_pictures_on_screen(video, start, length, every, thre
 
 def test_own_pictures_come_once_each(video):
     path, rate = video
-    assert count_pictures(path) == math.ceil(6 * rate)
-    assert [read_number(picture) for picture in read_pictures(path)] == list(range(count_pictures(path)))
+    assert load_timeline(path).pictures == math.ceil(6 * rate)
+    assert [read_number(picture) for picture in read_pictures(path)] == list(range(load_timeline(path).pictures))
 
 
 @pytest.mark.parametrize("every", [1, 2, 5, 40])

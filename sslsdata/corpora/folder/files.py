@@ -1,16 +1,14 @@
 """Finds the files of a user's folder, and which video a caption file or a table cell names."""
 
-import os
 import re
 import unicodedata
-from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from sslsdata.corpora.walk import is_folder, walk
 from sslsdata.video.probe import VIDEO_SUFFIXES
-
-OUTPUT_MARKERS = ("workspace.json", ".sslsdata-export")
 
 _LANGUAGE = r"[a-z]{2,3}(?:[-_][\w-]+)?"
 _VARIANT = r"(?:\.(?:sdh|cc|forced|auto|default))?"
@@ -29,39 +27,15 @@ class Listing:
     unreadable: dict[str, str]
 
 
-def list_files(top: Path, *, skip: Collection[Path] = (), recursive: bool = True) -> Listing:
-    """Leaves out hidden files and this tool's outputs. A folder that links lead to twice is listed once."""
-    real_top = top.resolve()
-    seen = {path.resolve() for path in skip} - {real_top} | set(real_top.parents)
-    if (top / OUTPUT_MARKERS[0]).exists():
-        seen.add(real_top / "clips")
-    listing = Listing({}, {})
-    waiting = deque([top])
-    while waiting:
-        folder = waiting.popleft()
-        if (real := folder.resolve()) in seen:
-            continue
-        seen.add(real)
-        try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        except OSError as error:
-            listing.unreadable[folder.relative_to(top).as_posix()] = error.strerror or str(error)
-            continue
-        if folder != top and any(entry.name in OUTPUT_MARKERS for entry in entries):
-            continue
-        for entry in entries:
-            path = Path(entry.path)
-            if entry.name.startswith((".", "~$")) or entry.name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN"):
-                continue
-            # os.path.isdir is false for a link that cannot be followed. Such a file is reported when it is read.
-            if not os.path.isdir(entry):  # noqa: PTH112
-                if (entry.is_symlink() or entry.is_file()) and real / entry.name not in seen:
-                    listing.files[path.relative_to(top).as_posix()] = path
-            elif recursive and entry.is_symlink():
-                waiting.append(path)  # Last, so that a folder keeps its own name.
-            elif recursive:
-                waiting.appendleft(path)
-    return Listing(dict(sorted(listing.files.items())), listing.unreadable)
+def list_files(top: Path, *, recursive: bool = True) -> Listing:
+    unreadable = {}
+
+    def note(folder: Path, error: OSError) -> None:
+        unreadable[folder.relative_to(top).as_posix()] = error.strerror or str(error)
+
+    entries = walk(top, enter=lambda folder: recursive, on_error=note)
+    files = [Path(entry) for entry in entries if not is_folder(entry) and (entry.is_symlink() or entry.is_file())]
+    return Listing(dict(sorted((path.relative_to(top).as_posix(), path) for path in files)), unreadable)
 
 
 def is_video(name: str) -> bool:
@@ -83,7 +57,7 @@ def readings(stem: str, language: str | None) -> Iterator[tuple[str, str | None]
 
 
 @dataclass(frozen=True)
-class Match:
+class NameMatch:
     """The videos that a name fits equally well. Of two names that fit one video, the lower `distance` wins."""
 
     videos: tuple[str, ...]
@@ -108,10 +82,10 @@ class VideoNames:
         """Whether this subfolder holds videos, at any depth."""
         return folder in self._folders
 
-    def match(self, name: str, *, any_folder: bool) -> Match | None:
+    def match(self, name: str, *, any_folder: bool) -> NameMatch | None:
         """With `any_folder`, the name may have fewer or more folders in front than the video."""
         if name in self._names:
-            return Match((name,), 0)
+            return NameMatch((name,), 0)
         stem = name.rpartition("/")[2]
         download = _DOWNLOAD_ID.search(stem)
         namesakes = (
@@ -126,7 +100,7 @@ class VideoNames:
         distances = {video: self._distance(folders, _folders(video)) for video in namesakes}
         best = min(distances.values(), default=None)
         if best is not None and best <= (2 if any_folder else 0):
-            return Match(tuple(video for video in namesakes if distances[video] == best), best)
+            return NameMatch(tuple(video for video in namesakes if distances[video] == best), best)
         return self.match(without_suffix(name), any_folder=any_folder) if is_video(name) else None
 
     def _distance(self, written: list[str], actual: list[str]) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 from sslsdata.captions.cues import Cue, check_count
 from sslsdata.captions.read import CAPTION_FORMATS, format_of, read_captions
 from sslsdata.corpora.corpus import Corpus, Measure
-from sslsdata.corpora.folder.files import Listing, Match, VideoNames, is_video, list_files, without_suffix
+from sslsdata.corpora.folder.files import Listing, NameMatch, VideoNames, is_video, list_files, without_suffix
 from sslsdata.corpora.folder.sentences import place_sentences
 from sslsdata.corpora.folder.sources import Source, describe_rivals, in_language, sources_in
 from sslsdata.corpora.imported import find_features
@@ -116,7 +116,7 @@ def _find_sources(root: Path, listing: Listing, names: VideoNames, options: Buil
         if source.is_stray and source.error:
             raise UsageError(source.error)
         if not root.is_dir() and not source.is_named_by_cell:
-            source = replace(source, match=Match((root.stem,), 0))
+            source = replace(source, match=NameMatch((root.stem,), 0))
         return [replace(source, is_stray=False)]
     return sources
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from sslsdata.captions.cues import Cue, in_time_order
 from sslsdata.captions.read import TABLE_FORMATS, format_of, read_caption_table
 from sslsdata.captions.tables import NoHeaderError
-from sslsdata.corpora.folder.files import Match, VideoNames, readings, without_suffix
+from sslsdata.corpora.folder.files import NameMatch, VideoNames, readings, without_suffix
 from sslsdata.errors import BadFileError
 
 _PAPERWORK = re.compile(
@@ -31,7 +31,7 @@ class Source:
     path: Path
     file_name: str
     video: str
-    match: Match | None
+    match: NameMatch | None
     language: str | None = None
     rows: tuple[Cue, ...] | None = None
     error: str | None = None
@@ -55,7 +55,7 @@ def sources_in(
         )
         return
     try:
-        rows = read_caption_table(path, encoding=encoding)
+        rows = read_caption_table(path, encoding=encoding, language=source.language or language)
     except BadFileError as error:
         yield replace(source, error=str(error), is_stray=isinstance(error, NoHeaderError))
         return
@@ -75,7 +75,7 @@ def sources_in(
         yield replace(named, language=row_language, rows=tuple(in_time_order(cues)))
 
 
-def _match_cell(cell: str, folder: str, videos: VideoNames) -> Match | None:
+def _match_cell(cell: str, folder: str, videos: VideoNames) -> NameMatch | None:
     """A cell is a path from the table's folder or from the top. A table among videos speaks of those first."""
     name = cell.replace("\\", "/")
     if match := videos.match(posixpath.normpath(posixpath.join(folder, name)), any_folder=False):

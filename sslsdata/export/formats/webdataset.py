@@ -1,12 +1,13 @@
 """WebDataset: `SPLIT-NNNNNN.tar`, with `ID.mp4`, `ID.npy`, `ID.txt` and `ID.json` side by side."""
 
-import json
 import random
-import tarfile
-from itertools import chain, islice
+from contextlib import ExitStack
+from typing import Any
+
+from webdataset import ShardWriter
 
 from sslsdata.export.contents import Contents, Item, with_progress
-from sslsdata.store.shards import SHARD_BYTES, add_member, npy_bytes
+from sslsdata.store.shards import SHARD_BYTES
 
 # Readers share out whole shards, so even small samples must give enough of them.
 SAMPLES_PER_SHARD = 1000
@@ -17,25 +18,33 @@ def write(contents: Contents) -> None:
         if split == "train":
             # A reader shuffles only within its buffer, which one long video would fill.
             random.Random(0).shuffle(items)
-        remaining = with_progress(items, split)
-        for number, first in enumerate(remaining):
-            with tarfile.open(contents.folder / f"{split}-{number:06d}.tar", "w") as tar:
-                for item in islice(chain([first], remaining), SAMPLES_PER_SHARD):
-                    _add_sample(tar, item, contents)
-                    if tar.offset >= SHARD_BYTES:
-                        break
+        # The writer would take a path for a URL. With a time of zero, equal samples give equal tars.
+        with (
+            ExitStack() as file,
+            ShardWriter(
+                f"{split}-%06d.tar",
+                SAMPLES_PER_SHARD,
+                SHARD_BYTES,
+                verbose=0,
+                mtime=0,
+                opener=lambda name: file.enter_context((contents.folder / name).open("wb")),
+                post=lambda name: file.close(),
+            ) as shards,
+        ):
+            for item in with_progress(items, split):
+                shards.write(_sample(item, contents))
 
 
-def _add_sample(tar: tarfile.TarFile, item: Item, contents: Contents) -> None:
-    pair, metadata = item.pair, item.metadata()
+def _sample(item: Item, contents: Contents) -> dict[str, Any]:
+    pair = item.pair
+    sample: dict[str, Any] = {"__key__": pair.id, "txt": pair.text, "json": item.metadata()}
     if clip := contents.media.get(pair.id):
-        add_member(tar, f"{pair.id}.mp4", clip.read_bytes())
+        sample["mp4"] = clip.read_bytes()
         if clip.is_relative_to(contents.folder):
             clip.unlink()
     if contents.arrays:
-        add_member(tar, f"{pair.id}.npy", npy_bytes(contents.arrays.read(pair)))
+        sample["npy"] = contents.arrays.read(pair)
     if contents.signs:
         edges = contents.signs[pair.id].edges
-        metadata["sign_edges"] = (edges - edges[0]).tolist()
-    add_member(tar, f"{pair.id}.txt", pair.text.encode())
-    add_member(tar, f"{pair.id}.json", json.dumps(metadata).encode())
+        sample["json"]["sign_edges"] = (edges - edges[0]).tolist()
+    return sample

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sslsdata.errors import SslsdataError
+from sslsdata.models.schedule import cosine_share
 from sslsdata.progress import track
 from sslsdata.records import FeatureSpec
 from sslsdata.signs.tagger.examples import TaggedPiece, judge
@@ -25,7 +26,6 @@ LEAST_STEPS_PER_EPOCH = 50
 _BEGIN_SHAPE = (0.15, 0.6, 1.0, 0.6, 0.15)
 _THRESHOLDS = [Thresholds(*values) for values in product((0.2, 0.3, 0.4, 0.5, 0.6), (0.2, 0.5))]
 _WINDOWS_FOR_STATISTICS = 256
-_WARM_UP = 0.03
 _WEIGHT_DECAY = 0.05
 
 
@@ -41,8 +41,7 @@ def fit_tagger(
     deadline_seconds, began = 60 * (options.cpu_minutes or math.inf), time.process_time()
     best, best_f1, progress = network, -1.0, 0.0
     for step in track(range(options.epochs * steps), "Training the tagger", options.epochs * steps):
-        share = min(0.1 + progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
-        optimiser.param_groups[0]["lr"] = share * options.learning_rate
+        optimiser.param_groups[0]["lr"] = cosine_share(progress) * options.learning_rate
         _step(network, optimiser, *(tensor.to(device) for tensor in windows.draw(options.batch_size)))
         progress = max((step + 1) / (options.epochs * steps), (time.process_time() - began) / deadline_seconds)
         if (step + 1) % steps == 0 or progress >= 1:

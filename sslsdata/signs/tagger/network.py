@@ -1,27 +1,23 @@
 """The sign tagger: a Transformer over rows of features, which tags every frame that a row covers."""
 
-import hashlib
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
 from scipy.signal import find_peaks
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sslsdata.errors import UsageError
+from sslsdata.models.files import NetworkFile
 from sslsdata.models.layers import DilatedStack, Standardise
 from sslsdata.records import FeatureSpec
 from sslsdata.signs.tags import BEGIN, INSIDE, OUTSIDE
 
-FORMAT_VERSION = 1
+TAGGER_FILE = NetworkFile("sign tagger", "sslsdata-sign-tagger", 1, "sslsdata train --model sign-tagger")
 WINDOW_FRAMES = 128
 HEADS = 4
-_METADATA_KEY = "sslsdata-sign-tagger"
 _WINDOWS_PER_BATCH = 32
 _SHORTEST_SIGN_FRAMES = 3
 _CHANGE_SIDES_ROWS = (1, 2, 4, 6, 9, 14)
@@ -140,27 +136,16 @@ def tags_from_chances(frame_chances: np.ndarray, thresholds: Thresholds) -> np.n
 def tagger_bytes(tagger: Tagger) -> bytes:
     network = tagger.network
     description = {
-        "format_version": FORMAT_VERSION,
         "features": asdict(network.features),
         "size": {"width": network.width, "layers": len(network.layers)},
         "thresholds": asdict(tagger.thresholds),
     }
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-    return save(tensors, {_METADATA_KEY: json.dumps(description)})
+    return TAGGER_FILE.to_bytes(network, description)
 
 
 def load_tagger(path: Path) -> Tagger:
-    remedy = "`sslsdata train --model sign-tagger` writes one."
-    try:
-        with safe_open(path, "pt") as file:
-            description = json.loads((file.metadata() or {})[_METADATA_KEY])
-        if description["format_version"] != FORMAT_VERSION:
-            raise UsageError(
-                f"{path} is a tagger of format {description['format_version']}, not {FORMAT_VERSION}. {remedy}"
-            )
+    def build(description: dict[str, Any], digest: str) -> Tagger:
         network = TaggerNetwork(FeatureSpec(**description["features"]), **description["size"])
-        network.load_state_dict(load_file(path))
-        thresholds = Thresholds(**description["thresholds"])
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError):
-        raise UsageError(f"There is no whole sign tagger at {path}. {remedy}") from None
-    return Tagger(network.eval(), thresholds, hashlib.sha256(path.read_bytes()).hexdigest())
+        return Tagger(network, Thresholds(**description["thresholds"]), digest)
+
+    return TAGGER_FILE.load(path, build)

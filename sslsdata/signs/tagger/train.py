@@ -12,7 +12,7 @@ from sslsdata.signs.options import FALLBACK_FRAMES
 from sslsdata.signs.reader import SignReader, names_in
 from sslsdata.signs.tagger.examples import TaggedPiece, judge, judge_fixed_windows, judge_rule, tagged_piece
 from sslsdata.signs.tagger.loop import fit_tagger
-from sslsdata.signs.tagger.network import Tagger, load_tagger, tagger_bytes
+from sslsdata.signs.tagger.network import TAGGER_FILE, Tagger, tagger_bytes
 from sslsdata.signs.tagger.options import TaggerOptions
 from sslsdata.signs.tags import first_begins
 from sslsdata.store.features import FeatureStore, current_features
@@ -29,7 +29,8 @@ def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
     assert options.signs
     paths = [workspace.root / _OWN_PATH, *([Path(options.out).expanduser().resolve()] if options.out else [])]
     for path in paths:
-        _require_replaceable(path)
+        if path.exists() and not TAGGER_FILE.describe(path):
+            raise UsageError(f"{path} exists and is not a sign tagger, so it is not replaced.")
     device = "cuda" if count_gpus(options.gpus) else "cpu"
     pieces, store = read_pieces(workspace), current_features(workspace)
     files = find_sign_files(options.signs, names_in(pieces), tier=options.tier)
@@ -51,14 +52,6 @@ def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
         lines.append(f"Not in the workspace: {counted(len(files.unused), 'name')}, such as {files.unused[0]}.")
     lines += _scores(tagger, {"dev": dev, "test": test})
     return Outcome((*lines, f"Tagger:    {workspace.shown(paths[-1])}"), len(failed), {"checkpoints": 1})
-
-
-def _require_replaceable(path: Path) -> None:
-    if path.exists():
-        try:
-            load_tagger(path)
-        except UsageError:
-            raise UsageError(f"{path} exists and is not a sign tagger, so it is not replaced.") from None
 
 
 def _examples(

@@ -1,6 +1,5 @@
 """evaluate: the pairs against true times, beside the blind baseline."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from sslsdata.captions.tables import read_table
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.outcome import counted
-from sslsdata.records import Piece, Span, to_seconds
+from sslsdata.records import Piece, Span, normal_text, to_seconds
 from sslsdata.segmentation.metrics import SURE, Comparison, Scores, Timed, score
 from sslsdata.segmentation.proportional import proportional_spans
 from sslsdata.stages.evaluate.options import EvaluateOptions
@@ -63,7 +62,7 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
     predicted, corrected = defaultdict(list), 0
     for pair in read_pairs(workspace):
         if units.get(pair.piece_id) in truth:
-            predicted[units[pair.piece_id]].append(Timed(_plain(pair.text), pair.start, pair.end, pair.confidence))
+            predicted[units[pair.piece_id]].append(Timed(normal_text(pair.text), pair.start, pair.end, pair.confidence))
             corrected += pair.corrected
     blind = _timed(chosen, unit, lambda piece: proportional_spans(piece.texts, piece.frames))
     cues = _timed(chosen, unit, lambda piece: piece.cues)
@@ -106,23 +105,23 @@ def _timed(
         for sentence, span in zip(piece.sentences, spans_of(piece), strict=True):
             if span:
                 start, end = to_seconds(span.start + piece.offset), to_seconds(span.end + piece.offset)
-                timed[unit(piece)].append(Timed(_plain(sentence.text), start, end))
+                timed[unit(piece)].append(Timed(normal_text(sentence.text), start, end))
     return dict(timed)
 
 
 def _read_truth(path: Path, videos: set[str]) -> dict[str, list[Timed]]:
     """A row without times is a caption that is never signed."""
-    known = {_plain(video): video for video in videos}
+    known = {normal_text(video): video for video in videos}
     truth: dict[str, list[Timed]] = {}
     try:
         for row in read_table(path, required=_COLUMNS):
-            name = _plain(row["video"]).replace("\\", "/")
+            name = normal_text(row["video"]).replace("\\", "/")
             name = known.get(name) or known.get(name.rpartition(".")[0], name)
             if name not in videos and not row["text"]:  # A total or a note below the table.
                 continue
             sentences = truth.setdefault(name, [])
             if row["start"] or row["end"]:
-                sentences.append(Timed(_plain(row["text"]), row.seconds("start"), row.seconds("end")))
+                sentences.append(Timed(normal_text(row["text"]), row.seconds("start"), row.seconds("end")))
                 if sentences[-1].end <= sentences[-1].start:
                     raise BadFileError(f"line {row.line}: the end, {row['end']}, is not after the start")
     except BadFileError as error:
@@ -149,7 +148,3 @@ def _absences(truth: Mapping[str, Sequence[Timed]], present: Mapping[str, Sequen
             "If each cue is one true sentence, cut with --keep-cues."
         )
     return notes
-
-
-def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
