@@ -16,7 +16,7 @@ from sslsdata.backbones.options import ExtractOptions
 from sslsdata.corpora.options import BuildOptions
 from sslsdata.pipeline.build import build_benchmark
 from sslsdata.pipeline.segment import segment_corpus
-from sslsdata.pipeline.train import train
+from sslsdata.pipeline.train import train_model
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.stages.extract.stage import extract_features
@@ -76,7 +76,7 @@ def main():
             dev = recordings[(fold + 1) % FOLDS :: FOLDS][:DEV_RECORDINGS]
             splits = dict.fromkeys(recordings, "train") | dict.fromkeys(dev, "dev") | dict.fromkeys(test, "test")
             write_pieces(workspace, [replace(each, split=splits[recording_of(each)]) for each in pieces], LabelScheme())
-            train(workspace, recipe)
+            train_model(workspace, recipe)
             for name, decoder in DECODERS.items():
                 segment_corpus(workspace, corpus, SegmentOptions(decoder=decoder, clips=False), workers)
                 results[name] |= overlaps(workspace, [piece for piece in pieces if recording_of(piece) in test])

@@ -1,41 +1,28 @@
 """The command line."""
 
 import traceback
-from importlib import import_module
 from typing import Any
 
 import click
 
+from sslsdata.cli import commands
 from sslsdata.cli.common import say
 from sslsdata.error_log import keep_traceback
 from sslsdata.errors import SslsdataError, UsageError
+from sslsdata.pipeline.commands import COMMANDS
 from sslsdata.store.workspace import Workspace
 
-# Each command is the function `command` of its module. They are listed in the order in which people use them.
-_MODULES = {
-    "demo": "demo",
-    "segment-corpus": "segment",
-    "evaluate": "evaluate",
-    "status": "status",
-    "build-benchmark": "build",
-    "extract-features": "extract",
-    "embed-captions": "embed",
-    "train": "train",
-    "paper-tables": "tables",
-    "tokenize-signs": "tokenize",
-    "import-corrections": "corrections",
-    "export": "export",
-    "run": "run",
-}
 _EXTRAS = {"torch": "models", "transformers": "models", "safetensors": "models", "ray": "ray", "pose_format": "pose"}
+_IN_ORDER_OF_USE = [
+    *(commands.demo, commands.segment, commands.status, commands.build),
+    *(commands.from_row(name) for name, row in COMMANDS.items() if row.help),
+    *(commands.train, commands.paper_tables, commands.run),
+]
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"sslsdata.cli.{_MODULES[cmd_name]}").command if cmd_name in _MODULES else None
+        return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -55,7 +42,11 @@ class _Commands(click.Group):
         raise SystemExit(status)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_Commands,
+    commands=_IN_ORDER_OF_USE,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(package_name="sslsdata")
 def main() -> None:
     """Cut long, captioned sign-language videos into video-sentence pairs.

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import MISSING
 from functools import wraps
 from pathlib import Path
@@ -12,7 +11,6 @@ import click
 
 from sslsdata.options import Option, Options, declared
 from sslsdata.outcome import Outcome
-from sslsdata.store.workspace import Workspace
 
 Command = Callable[..., Any]
 
@@ -36,10 +34,6 @@ workspace_option = workspace_option_at("work")
 config_option = click.option(
     "--config", type=PATH, metavar="PIPELINE.toml", help="Take settings from this file's [train] table."
 )
-
-
-def held(path: Path, *, create: bool = False) -> AbstractContextManager[Workspace]:
-    return Workspace.at(path).locked(create=create)
 
 
 def takes(*classes: type[Options]) -> Callable[[Command], Command]:

@@ -6,30 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sslsdata.backbones.options import ExtractOptions
-from sslsdata.corpora.options import BuildOptions, ReadingOptions
 from sslsdata.errors import UsageError
-from sslsdata.export.options import ExportOptions
-from sslsdata.options import Options, by_name, require_known
-from sslsdata.runner.options import ProcessOptions, WorkerOptions
-from sslsdata.signs.options import TokenizeOptions
+from sslsdata.options import by_name, require_known
+from sslsdata.pipeline.commands import COMMANDS
 from sslsdata.signs.tagger.options import SIGN_TAGGER, TaggerOptions
-from sslsdata.stages.embed.options import EmbedOptions
-from sslsdata.stages.evaluate.options import EvaluateOptions
-from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.training.options import TrainOptions
 
-# The commands that a file may hold, in the order in which they run, with the options that each takes.
-STEPS: dict[str, tuple[type[Options], ...]] = {
-    "build-benchmark": (BuildOptions, ProcessOptions),
-    "extract-features": (ExtractOptions, WorkerOptions),
-    "embed-captions": (EmbedOptions,),
-    "train": (TrainOptions, TaggerOptions),
-    "segment-corpus": (SegmentOptions, ReadingOptions, WorkerOptions),
-    "evaluate": (EvaluateOptions,),
-    "tokenize-signs": (TokenizeOptions, ProcessOptions),
-    "export": (ExportOptions, ProcessOptions),
-}
+_STEPS = {name: row.options for name, row in COMMANDS.items() if row.in_pipelines}
 
 Tables = dict[str, dict[str, Any]]
 
@@ -84,9 +67,9 @@ def _read_tables(path: Path) -> Tables:
             f"{path} is not valid TOML: {error}. If that is a path with backslashes, put it in 'single quotes'."
         ) from None
     with blaming(str(path)):
-        require_known(document, list(STEPS))
+        require_known(document, list(_STEPS))
     tables = {}
-    for step, classes in STEPS.items():
+    for step, classes in _STEPS.items():
         if (table := document.get(step, document.get(step.replace("-", "_")))) is not None:
             with blaming(f"{path}, [{step}]"):
                 if not isinstance(table, dict):
@@ -98,5 +81,5 @@ def _read_tables(path: Path) -> Tables:
 def _check(path: Path, tables: Tables) -> None:
     for step, given in tables.items():
         with blaming(f"{path}, [{step}]"):
-            for make in [train_options] if step == "train" else [cls.of for cls in STEPS[step]]:
+            for make in [train_options] if step == "train" else [cls.of for cls in _STEPS[step]]:
                 make(given)

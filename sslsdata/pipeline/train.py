@@ -6,7 +6,7 @@ from sslsdata.store.workspace import Workspace
 from sslsdata.training.options import TrainOptions
 
 
-def train(workspace: Workspace, options: TrainOptions | TaggerOptions) -> Outcome:
+def train_model(workspace: Workspace, options: TrainOptions | TaggerOptions) -> Outcome:
     from sslsdata.signs.tagger.train import train_tagger
     from sslsdata.training.no_labels.train import train_without_labels
     from sslsdata.training.supervised import train_with_labels

@@ -2,7 +2,9 @@
 
 from dataclasses import asdict, dataclass
 
-from sslsdata.segmentation.metrics import Kept, Scores
+import msgspec
+
+from sslsdata.segmentation.metrics import Scores
 from sslsdata.store.cache import Cache
 from sslsdata.store.keys import digest_of
 from sslsdata.store.pairs import pairs_path
@@ -25,10 +27,4 @@ def write_evaluation(workspace: Workspace, evaluation: Evaluation) -> None:
 
 def read_evaluation(workspace: Workspace) -> Evaluation | None:
     stored = Cache(workspace, "evaluations").read(digest_of(pairs_path(workspace)))
-    if stored is None:
-        return None
-    pairs, blind, cues = (
-        row and Scores(**row | {"precision_by_share_kept": tuple(Kept(**at) for at in row["precision_by_share_kept"])})
-        for row in (stored["pairs"], stored["blind"], stored["cues"])
-    )
-    return Evaluation(pairs, blind, cues, tuple(stored["notes"]))
+    return msgspec.convert(stored, Evaluation | None)

@@ -1,14 +1,13 @@
 """pieces.parquet: one row for each long video."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 
 from sslsdata.errors import UsageError
-from sslsdata.records import Box, Clip, File, Piece, Sentence, Span
+from sslsdata.records import Piece
 from sslsdata.segmentation.labels import LabelScheme, boundary_labels
 from sslsdata.store.keys import key_of
 from sslsdata.store.parquet import read_rows, write_rows
@@ -62,16 +61,7 @@ def read_pieces(workspace: Workspace) -> list[Piece]:
             "Run `sslsdata segment-corpus VIDEOS` or `sslsdata build-benchmark` first."
         )
     rows = read_rows(workspace.root / "pieces.parquet", ["piece_id", "video", "split", "clips", "sentences"])
-    return [
-        Piece(
-            row["piece_id"],
-            row["video"],
-            row["split"],
-            tuple(map(_clip, row["clips"])),
-            tuple(map(_sentence, row["sentences"])),
-        )
-        for row in rows
-    ]
+    return msgspec.convert(rows, list[Piece], dec_hook=lambda kind, value: kind(value))
 
 
 def corpus_key(pieces: Sequence[Piece]) -> str:
@@ -83,13 +73,3 @@ def corpus_key(pieces: Sequence[Piece]) -> str:
             for piece in pieces
         ],
     )
-
-
-def _clip(row: dict[str, Any]) -> Clip:
-    video, features = (file and File(Path(file["path"]), file["digest"]) for file in (row["video"], row["features"]))
-    return Clip(row["name"], Span(**row["span"]), video, features, row["box"] and Box(**row["box"]))
-
-
-def _sentence(row: dict[str, Any]) -> Sentence:
-    cue, label = (span and Span(**span) for span in (row.pop("cue"), row.pop("label")))
-    return Sentence(**row, cue=cue, label=label)
