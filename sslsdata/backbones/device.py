@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from sslsdata.backbones.backbone import Backbone
-from sslsdata.backbones.frames import blocks_ahead, decode, displayed_size
+from sslsdata.backbones.frames import BLOCK_BYTES, blocks_ahead, decode, displayed_size, pictures_in
 from sslsdata.backbones.preprocessing import CROP_PIXELS, RESIZED_PIXELS, Preprocessing, View
-from sslsdata.errors import BadFileError, SslsdataError
+from sslsdata.errors import BadFileError, GpuError
 from sslsdata.records import Clip, FeatureSpec, File
 
 # Larger blocks are slower on a CPU, since their tensors leave its cache.
@@ -37,8 +37,9 @@ class Device:
         width, height = preprocessing.resized(*displayed)
         rows, columns = view.crop(width, height, pixels=CROP_PIXELS, margin=(RESIZED_PIXELS - CROP_PIXELS) // 2)
         mean, deviation = 255 * torch.tensor([preprocessing.mean, preprocessing.deviation], device=self.name)
-        decoded = decode(clips, size=preprocessing.decoded(*displayed), every=every, threads=self.decoding_threads)
-        for block in blocks_ahead(decoded, self.block_frames, self._stack):
+        size = preprocessing.decoded(*displayed)
+        decoded = decode(clips, size=size, every=every, threads=self.decoding_threads)
+        for block in blocks_ahead(decoded, min(self.block_frames, pictures_in(BLOCK_BYTES, size)), self._stack):
             pixels = block.to(self.name, non_blocking=True).movedim(3, 1)
             # Only the CPU can resize bytes, and that is its fastest way.
             pixels = pixels if pixels.is_cpu else pixels.to(self.dtype)
@@ -58,10 +59,7 @@ class Device:
                     return compute()
             except torch.OutOfMemoryError:
                 if self.block_frames == 1:
-                    raise SslsdataError(
-                        f"The memory of {self.name} is too full for even one frame at a time. "
-                        "End the other programs that use it, or run with --gpus 0."
-                    ) from None
+                    raise GpuError("its memory is too full for even one frame at a time") from None
                 self.block_frames //= 2
             # Only now has the exception let go of the failed block's tensors.
             torch.cuda.empty_cache()
@@ -91,7 +89,9 @@ def on_device(
         assert weights
         rows = opened.within_memory(lambda: compute(backbone.spec, weights, clips, view, opened))
         if not np.isfinite(rows.sum()):
-            raise BadFileError(f"the features are not finite: the weights are damaged, or overflow in {opened.dtype}")
+            if device != "cpu":
+                raise GpuError("its results are not finite, from a fault or from overflow in half precision")
+            raise BadFileError("the features are not finite: the weights are damaged")
         return rows
 
     return features

@@ -15,8 +15,12 @@ from sslsdata.video.read import clip_timeline, read_frames
 Block = TypeVar("Block")
 
 MAX_DECODERS = 8
-# Long enough that the seek to each stretch costs little, and short enough that all decoders' stretches fit in memory.
-STRETCH_PICTURES = 512
+# With the three blocks that are on their way to the network, a worker holds at most 1 GiB of pictures.
+STRETCHES_BYTES = 640 << 20
+BLOCK_BYTES = 128 << 20
+# Each stretch costs a seek, and so half a group of pictures. Rather than go shorter, fewer decoders get more threads.
+SHORTEST_STRETCH_PICTURES = 256
+LONGEST_STRETCH_PICTURES = 512
 
 
 def count_frames(clips: tuple[Clip, ...]) -> int:
@@ -27,18 +31,24 @@ def displayed_size(clips: tuple[Clip, ...]) -> Size:
     return clip_timeline(clips[0]).geometry.displayed_size(clips[0].box)
 
 
+def pictures_in(budget_bytes: int, size: Size) -> int:
+    return max(1, budget_bytes // (3 * size[0] * size[1]))
+
+
 def decode(clips: tuple[Clip, ...], *, size: Size, every: int, threads: int) -> Iterator[np.ndarray]:
     """RGB pictures in order. With several threads, consecutive stretches of the clips are decoded side by side."""
     if threads == 1:
         yield from read_frames(clips, size=size, pixel_format="rgb24", every=every)
         return
-    decoders = min(threads, MAX_DECODERS)
+    # Each decoder fills a stretch while one more is being handed on.
+    room = pictures_in(STRETCHES_BYTES, size)
+    decoders = max(1, min(threads, MAX_DECODERS, room // SHORTEST_STRETCH_PICTURES - 1))
+    length = every * max(1, min(LONGEST_STRETCH_PICTURES, room // (decoders + 1)))
 
     def read(stretch: Span) -> list[np.ndarray]:
         part = tuple(clips_within(clips, stretch))
         return list(read_frames(part, size=size, pixel_format="rgb24", every=every, threads=threads // decoders))
 
-    length = STRETCH_PICTURES * every
     with ThreadPoolExecutor(decoders) as pool:
         ahead: deque[Future[list[np.ndarray]]] = deque()
         for start in range(0, count_frames(clips), length):

@@ -1,19 +1,23 @@
 """One try at one task, which is the same on every back end."""
 
 import errno
+import re
 import traceback
 from collections.abc import Callable
 from typing import TypeVar
 
-from sslsdata.errors import BadFileError, SslsdataError
+from sslsdata.errors import BadFileError, GpuError, SslsdataError
 from sslsdata.runner.workers import Failure, Seat
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+# Most of torch's errors about a GPU are plain RuntimeErrors, which only their words tell apart.
+_GPU_WORDS = re.compile(r"CUDA|cuDNN|CUDNN|CUBLAS|NVIDIA|NVML|NCCL|\bHIP\b|unable to find an engine")
+
 
 def attempt(body: Callable[[T, Seat], R], task: T, seat: Seat) -> R | Failure | SslsdataError:
-    """The body's result, a Failure of this task alone, or the error that must stop the whole run.
+    """The body's result, a Failure of this task alone, a GpuError, or an error that must stop the whole run.
 
     Errors are returned, so that they cross between processes like any result.
     """
@@ -28,7 +32,15 @@ def attempt(body: Callable[[T, Seat], R], task: T, seat: Seat) -> R | Failure | 
             return Failure(str(error))
         if isinstance(error, SslsdataError):
             return error
+        if seat.device != "cpu" and (fault := gpu_fault(error)):
+            return fault
         return Failure(f"unexpected {type(error).__name__}: {error}", traceback.format_exc())
+
+
+def gpu_fault(error: Exception) -> GpuError | None:
+    if isinstance(error, RuntimeError) and _GPU_WORDS.search(str(error)):
+        return GpuError(str(error).partition("\n")[0].partition(". ")[0].rstrip("."))
+    return None
 
 
 def _full_disk(error: BaseException | None) -> OSError | None:

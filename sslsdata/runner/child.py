@@ -24,12 +24,11 @@ def receive(pipe: IO[bytes]) -> bytes:
     return pickle.load(pipe)
 
 
-def _listen(inbox: SimpleQueue[bytes]) -> None:
+def _listen(questions: IO[bytes], inbox: SimpleQueue[bytes]) -> None:
     """The input ends when the parent does, even by kill -9. An orphan must not go on writing to the workspace."""
     try:
-        with open(0, "rb", closefd=False) as pipe:
-            while True:
-                inbox.put(receive(pipe))
+        while True:
+            inbox.put(receive(questions))
     finally:
         os._exit(0)
 
@@ -38,10 +37,15 @@ def _serve() -> None:
     # What a library prints must not land among the answers.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    # On Windows, loading numpy or scipy hangs while a thread waits on the standard input (numpy issue 24290).
+    questions = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    # Windows sends Ctrl-C to the workers too, whatever their session.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Unwinding lets the body remove its half-written files.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     inbox: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
+    threading.Thread(target=_listen, args=(questions, inbox), daemon=True).start()
     try:
         body, seat = pickle.loads(inbox.get())
         send(answers, None)

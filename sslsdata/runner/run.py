@@ -14,16 +14,19 @@ from sslsdata.runner.schedule import schedule
 from sslsdata.runner.workers import Failure, Seat, Workers, assign_seats
 
 
-def run_tasks(body: Callable[[T, Seat], R], tasks: Sequence[T], workers: Workers) -> Iterator[tuple[T, R | Failure]]:
+def run_tasks(
+    body: Callable[[T, Seat], R], tasks: Sequence[T], workers: Workers, *, together: bool = False
+) -> Iterator[tuple[T, R | Failure]]:
     """Each task with its result, in order of completion. Tasks start in the order given.
 
     `body` is a function of an importable module, or a `functools.partial` of one. It may run twice for one task,
-    if a worker dies. A bad file or an unexpected exception fails that task alone. Any other SslsdataError, or a full
-    disk, stops the workers and is raised here.
+    if a worker dies or a GPU fails, unless the tasks wait for each other and so run `together`. A bad file or an
+    unexpected exception fails that task alone. Any other SslsdataError, a full disk or the failure of the last GPU
+    stops the workers and is raised here.
     """
     if not tasks:
         return
-    with closing(_answers(body, tasks, workers)) as answers:
+    with closing(_answers(body, tasks, workers, together)) as answers:
         for task, answer in answers:
             if isinstance(answer, SslsdataError):
                 raise answer
@@ -33,12 +36,13 @@ def run_tasks(body: Callable[[T, Seat], R], tasks: Sequence[T], workers: Workers
 
 
 def _answers(
-    body: Callable[[T, Seat], R], tasks: Sequence[T], workers: Workers
+    body: Callable[[T, Seat], R], tasks: Sequence[T], workers: Workers, together: bool
 ) -> Generator[tuple[T, Any], None, None]:
     if workers.ray:
         connect(workers.ray)
-        return schedule(partial(RayWorker, workers.ray, body), cluster_seats(workers, tasks=len(tasks)), tasks)
+        seats = cluster_seats(workers, tasks=len(tasks))
+        return schedule(partial(RayWorker, workers.ray, body), seats, tasks, together=together)
     seats = assign_seats(workers, tasks=len(tasks))
     if len(seats) > 1:
-        return schedule(partial(ProcessWorker, body), seats, tasks)
+        return schedule(partial(ProcessWorker, body), seats, tasks, together=together)
     return ((task, attempt(body, task, seats[0])) for task in tasks)

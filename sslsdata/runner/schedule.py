@@ -1,11 +1,15 @@
-"""Giving each worker the next task when it falls idle, and replacing those that die. Processes and Ray share this."""
+"""Giving each worker the next task when it falls idle, replacing those that die, and retiring failed GPUs.
 
+Processes and Ray share this.
+"""
+
+import sys
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, Protocol
 
-from sslsdata.errors import SslsdataError
+from sslsdata.errors import GpuError, SslsdataError
 from sslsdata.runner.attempt import T
 from sslsdata.runner.workers import Failure, Seat
 
@@ -32,50 +36,97 @@ class Worker(Protocol):
 
 
 def schedule(
-    hire: Callable[[Seat], Worker], seats: Sequence[Seat], tasks: Sequence[T]
+    hire: Callable[[Seat], Worker], seats: Sequence[Seat], tasks: Sequence[T], *, together: bool = False
 ) -> Generator[tuple[T, Any], None, None]:
-    """Each task, once, with its answer from `attempt`, in order of completion."""
-    waiting, unanswered = deque(range(len(tasks))), len(tasks)
-    seated: dict[Worker, Seat] = {}
-    idle: list[Worker] = []
-    # The number of each worker's task, or None while it starts.
-    busy: dict[Future, tuple[Worker, int | None]] = {}
-    deaths: Counter[int | None] = Counter()
+    """Each task, once, with its answer from `attempt`, in order of completion.
 
-    def fill(seat: Seat) -> None:
-        seated[worker := hire(seat)] = seat
-        busy[worker.start()] = worker, None
-
+    Seats beyond the number of tasks are spares. With `together`, the tasks need each other, so none is tried again.
+    """
+    crew, unanswered = _Crew(hire, seats, tasks, together), len(tasks)
     try:
-        for seat in seats:
-            fill(seat)
+        for _ in seats[: len(tasks)]:
+            crew.fill(crew.spares.popleft())
         while unanswered:
-            future = wait(busy, return_when=FIRST_COMPLETED).done.pop()
-            worker, number = busy.pop(future)
-            try:
-                answer = worker.answer(future)
-                idle.append(worker)
-                deaths[None] = 0
-            except WorkerDied as death:
-                worker.interrupt()
-                worker.close()
-                seat = seated.pop(worker)
-                deaths[number] += 1
-                if deaths[None] >= MAX_DEATHS * len(seats):
-                    raise SslsdataError(f"The workers die as they start: {death}") from None
-                fill(seat)
-                answer = Failure(f"its worker died {MAX_DEATHS} times ({death}); if memory ran out, use fewer workers")
-                if number is not None and deaths[number] < MAX_DEATHS:
-                    waiting.append(number)
-                    number = None
-            while idle and waiting:
-                worker, next_number = idle.pop(), waiting.popleft()
-                busy[worker.ask(tasks[next_number])] = worker, next_number
-            if number is not None:
+            if answered := crew.step():
                 unanswered -= 1
-                yield tasks[number], answer
+                yield answered
     finally:
-        for worker in seated:
+        for worker in crew.seated:
             worker.interrupt()
-        for worker in seated:
+        for worker in crew.seated:
             worker.close()
+
+
+class _Crew:
+    """Tasks go by their number, and None stands for a worker's start."""
+
+    def __init__(self, hire: Callable[[Seat], Worker], seats: Sequence[Seat], tasks: Sequence, together: bool) -> None:
+        self._hire, self._tasks, self._together = hire, tasks, together
+        self.spares = deque(seats)
+        # With each seat, the tasks on which its workers have died since it last gave an answer.
+        self.seated: dict[Worker, tuple[Seat, list[int]]] = {}
+        self._waiting = deque(range(len(tasks)))
+        self._idle: list[Worker] = []
+        self._busy: dict[Future, tuple[Worker, int | None]] = {}
+        self._deaths: Counter[int | None] = Counter()
+
+    def fill(self, seat: Seat, died_on: Sequence[int] = ()) -> None:
+        self.seated[worker := self._hire(seat)] = seat, list(died_on)
+        self._busy[worker.start()] = worker, None
+
+    def step(self) -> tuple[Any, Any] | None:
+        """Waits for one worker, and gives the task that this settled, if any, with its answer."""
+        future = wait(self._busy, return_when=FIRST_COMPLETED).done.pop()
+        worker, number = self._busy.pop(future)
+        try:
+            answer = worker.answer(future)
+        except WorkerDied as death:
+            answer = self._replace(worker, number, death)
+            is_settled = answer is not None
+        else:
+            self._deaths[None] = 0
+            if is_settled := not isinstance(answer, GpuError):
+                self._idle.append(worker)
+                if number is not None:
+                    self.seated[worker][1].clear()
+            else:
+                self._retire(self._dismiss(worker)[0], answer)
+        if number is not None and not is_settled:
+            # Last, so that a task that brings down every GPU does so only when the others are done.
+            self._waiting.append(number)
+        while self._idle and self._waiting:
+            worker, following = self._idle.pop(), self._waiting.popleft()
+            self._busy[worker.ask(self._tasks[following])] = worker, following
+        return (self._tasks[number], answer) if number is not None and is_settled else None
+
+    def _replace(self, worker: Worker, number: int | None, death: WorkerDied) -> Failure | None:
+        """Gives the task's failure, once it has been the death of too many."""
+        seat, died_on = self._dismiss(worker)
+        self._deaths[number] += 1
+        if self._deaths[None] >= MAX_DEATHS * (len(self.seated) + 1):
+            raise SslsdataError(f"The workers die as they start: {death}") from None
+        if number is not None:
+            if self._together:
+                return Failure(f"its worker died ({death})")
+            died_on.append(number)
+        # A broken GPU may crash its process. Only another GPU can show whether the tasks were the cause.
+        if seat.device != "cpu" and len(died_on) >= MAX_DEATHS and (self.seated or self.spares):
+            self._deaths.subtract(died_on)
+            self._retire(seat, GpuError(f"its worker died {MAX_DEATHS} times in a row ({death})"))
+        else:
+            self.fill(seat, died_on)
+        if number is None or self._deaths[number] < MAX_DEATHS:
+            return None
+        return Failure(f"its worker died {MAX_DEATHS} times ({death}); if memory ran out, use fewer workers")
+
+    def _retire(self, seat: Seat, fault: GpuError) -> None:
+        if self._together or not (self.seated or self.spares):
+            raise fault
+        print(f"Going on without the GPU {seat.device}: {fault.args[0]}.", file=sys.stderr, flush=True)
+        if self.spares:
+            self.fill(self.spares.popleft())
+
+    def _dismiss(self, worker: Worker) -> tuple[Seat, list[int]]:
+        worker.interrupt()
+        worker.close()
+        return self.seated.pop(worker)

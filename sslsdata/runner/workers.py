@@ -1,9 +1,13 @@
 """Who does the work: how many workers there are, and the device and threads that each one gets."""
 
 import os
+import re
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
+from itertools import takewhile
 from pathlib import Path
 
 from sslsdata.errors import UsageError
@@ -17,6 +21,7 @@ class Workers:
     """Where tasks run: on the Ray cluster at `ray`, else one worker on each of `gpus` GPUs, else in `processes`.
 
     `processes=None` means one for each usable core, and `gpus=None` all the GPUs that there are, which may be none.
+    Workers on GPUs share `processes` cores between them.
     """
 
     processes: int | None = None
@@ -50,32 +55,59 @@ def usable_cores() -> int:
 
 
 def count_gpus(requested: int | None) -> int:
-    """The number of this machine's GPUs to use. None asks for all that there are, which may be 0."""
+    """The number of this machine's GPUs to use. None asks for all that work, which may be 0."""
     if requested == 0:
         return 0
-    present = 0
-    if find_spec("torch"):
-        import torch
-
-        present = torch.cuda.device_count()
+    present, usable = _gpus_of_torch()
+    found = f"PyTorch finds {present} here"
+    if usable < present:
+        found = f"PyTorch can use {usable} of the {present} GPUs here: the driver or a card is too old for this build"
     if requested is None:
-        return present
-    if not 0 <= requested <= present:
+        if usable < present:
+            _say_once(f"{found}.{'' if usable else ' The CPU does the work.'}")
+        return usable
+    if not 0 <= requested <= usable:
         raise UsageError(
-            f"--gpus {requested} was asked for, but PyTorch finds {present} here. "
+            f"--gpus {requested} was asked for, but {found}. "
             "Leave --gpus out to use the GPUs that there are, or else the CPU."
         )
     return requested
 
 
+def own_device(gpus: int | None) -> str:
+    """For a network that runs in the command's own process. The `gpus` that a user asked for may be a cluster's."""
+    return "cuda:0" if gpus != 0 and count_gpus(None) else "cpu"
+
+
 def assign_seats(workers: Workers, *, tasks: int) -> list[Seat]:
-    """One seat for each worker of this machine, and never more than there are tasks. The cores are shared out."""
+    """One seat for each worker of this machine, with the cores shared out. GPUs beyond the tasks are spares."""
     cores = usable_cores()
     if gpus := count_gpus(None) if workers.gpus is None else workers.gpus:
-        devices = [f"cuda:{number}" for number in range(min(gpus, tasks))]
+        devices, cores = [f"cuda:{number}" for number in range(gpus)], min(cores, workers.processes or cores)
     else:
         devices = ["cpu"] * min(workers.processes or cores, tasks)
-    threads = cores // len(devices)
+    threads = cores // min(len(devices), tasks)
     if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         threads = min(threads, int(limit))
     return [Seat(device, max(1, threads)) for device in devices]
+
+
+def _gpus_of_torch() -> tuple[int, int]:
+    """How many it counts, and how many of the first it can run on. CUDA puts the fastest first."""
+    if not find_spec("torch"):
+        return 0, 0
+    from torch import cuda, version
+
+    # The count comes from the management library, which answers even where the driver is too old to compute.
+    present = cuda.device_count()
+    if not present or not cuda.is_available():
+        return present, 0
+    if not version.cuda:  # ROCm names its architectures differently.
+        return present, present
+    oldest = min((divmod(int(number), 10) for number in re.findall(r"\d+", str(cuda.get_arch_list()))), default=(0, 0))
+    return present, len(list(takewhile(lambda gpu: cuda.get_device_capability(gpu) >= oldest, range(present))))
+
+
+@cache
+def _say_once(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)

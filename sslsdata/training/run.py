@@ -84,7 +84,8 @@ def complete(run: Run) -> None:
     else:
         with TemporaryDirectory() as meeting_place:
             body = partial(_train_with_others, run, Path(meeting_place, "rendezvous"), processes)
-            for rank, result in run_tasks(body, range(processes), Workers(processes=processes, gpus=gpus)):
+            workers = Workers(None if gpus else processes, gpus)
+            for rank, result in run_tasks(body, range(processes), workers, together=True):
                 if isinstance(result, Failure):
                     raise SslsdataError(f"Training process {rank} failed: {result.reason}. Run again to resume.")
     best = load_checkpoint(run.best_so_far)

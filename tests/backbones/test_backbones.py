@@ -14,7 +14,7 @@ from sslsdata.backbones.device import Device
 from sslsdata.backbones.i3d_network import I3D
 from sslsdata.backbones.options import ExtractOptions
 from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, PLAIN, View
-from sslsdata.errors import BadFileError, SslsdataError, UsageError
+from sslsdata.errors import BadFileError, GpuError, UsageError
 from sslsdata.records import Clip, File, Span
 from tests.backbones.made_up import assert_close, numbered_clip
 from tests.numbered_videos import read_number
@@ -93,10 +93,25 @@ def test_a_view_moves_the_crop_and_mirrors_it(device, tmp_path):
 
 @pytest.mark.parametrize("every", [1, 3])
 def test_several_decoders_give_every_picture_in_order(every, tmp_path, monkeypatch):
-    monkeypatch.setattr(frames_module, "STRETCH_PICTURES", 4)
+    monkeypatch.setattr(frames_module, "LONGEST_STRETCH_PICTURES", 4)
     clips = numbered_clip(tmp_path / "a.mp4", 31), numbered_clip(tmp_path / "b.mp4", 40, first=31)
     pictures = frames_module.decode(clips, size=(32, 32), every=every, threads=3)
     assert list(map(read_number, pictures)) == list(range(0, 71, every))
+
+
+@pytest.mark.parametrize("size", [(256, 256), (480, 270), (854, 480), (3000, 500)])
+def test_the_pictures_that_wait_for_a_gpu_are_bounded_in_bytes(size, monkeypatch):
+    asked = []
+
+    def read_frames(clips, **_):
+        asked.append(frames_module.count_frames(clips))
+        return [None] * asked[-1]
+
+    monkeypatch.setattr(frames_module, "read_frames", read_frames)
+    pictures = frames_module.decode((Clip("a", Span(0, 100_000)),), size=size, every=1, threads=16)
+    next(pictures)
+    pictures.close()
+    assert 100 << 20 < sum(asked) * 3 * size[0] * size[1] <= 640 << 20
 
 
 @pytest.mark.parametrize("backbone", ["i3d"], indirect=True)
@@ -114,17 +129,18 @@ def test_running_out_of_memory_shrinks_the_block_and_goes_on(backbone, device, t
     assert_close(backbone.features(clips), expected)
     assert device.block_frames == 4
     room = 0
-    with pytest.raises(SslsdataError, match="too full for even one frame"):
+    with pytest.raises(GpuError, match="too full for even one frame"):
         backbone.features(clips)
 
 
-def test_features_that_are_not_numbers_are_never_given(tensors, tmp_path):
+@pytest.mark.parametrize(("name", "error"), [("cpu", BadFileError), ("cuda:1", GpuError)])
+def test_features_that_are_not_numbers_are_never_given(name, error, device, tensors, tmp_path):
     torch.save(tensors | {"Mixed_5c.b0.bn.bias": torch.full((384,), torch.inf)}, tmp_path / "bad.pt")
     backbone = choose_backbone(
         ExtractOptions(backbone="i3d", weights=str(tmp_path / "bad.pt"), preprocessing="kinetics", stride=4)
     )
-    with pytest.raises(BadFileError, match="not finite"):
-        backbone.features((numbered_clip(tmp_path / "a.mp4", 1),))
+    with pytest.raises(error, match="not finite"):
+        backbone.features((numbered_clip(tmp_path / "a.mp4", 1),), device=name)
 
 
 @pytest.mark.parametrize("backbone", ["dinov2"], indirect=True)

@@ -43,6 +43,22 @@ def describe_worker(task, seat):
     return seat, os.getpid(), os.environ.get("OMP_NUM_THREADS")
 
 
+def on_gpus(faults, folder, task, seat):
+    """`faults` has, by device, what goes wrong there. A sound GPU is slower: it waits until the others have failed."""
+    fault = faults.get(seat.device)
+    if fault is None:
+        wait_until(lambda: len(list(folder.iterdir())) >= sum(3 if each == "crash" else 1 for each in faults.values()))
+        return seat.device
+    (folder / str(os.getpid())).touch()
+    if fault == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    raise RuntimeError(fault)
+
+
+def standard_input(task, seat):
+    return os.path.samestat(os.fstat(0), Path(os.devnull).stat())
+
+
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():

@@ -11,10 +11,9 @@ import pytest
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.runner import workers as workers_module
 from sslsdata.runner.cluster import seats_on
-from sslsdata.runner.options import WorkerOptions
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers, assign_seats, count_gpus, usable_cores
-from tests.runner.bodies import act, describe_worker, wait_until
+from sslsdata.runner.workers import Failure, Seat, Workers, assign_seats, usable_cores
+from tests.runner.bodies import act, describe_worker, standard_input, wait_until
 
 TWO = Workers(processes=2)
 on_each_back_end = pytest.mark.parametrize("workers", [Workers(processes=1), TWO], ids=["inline", "processes"])
@@ -81,16 +80,9 @@ def test_few_tasks_get_more_threads_each(monkeypatch):
     monkeypatch.setattr(workers_module, "usable_cores", lambda: 8)
     assert assign_seats(Workers(), tasks=100) == [Seat("cpu", 1)] * 8
     assert assign_seats(Workers(), tasks=2) == [Seat("cpu", 4)] * 2
-    assert assign_seats(Workers(gpus=4), tasks=1) == [Seat("cuda:0", 8)]
+    assert assign_seats(Workers(gpus=2), tasks=1) == [Seat("cuda:0", 8), Seat("cuda:1", 8)]
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     assert assign_seats(Workers(), tasks=2) == [Seat("cpu", 3)] * 2
-
-
-@pytest.mark.parametrize(("present", "devices"), [(0, ["cpu"] * 3), (2, ["cuda:0", "cuda:1"])])
-def test_by_default_a_command_uses_the_gpus_that_there_are(present, devices, monkeypatch):
-    monkeypatch.setattr("torch.cuda.device_count", lambda: present)
-    workers = WorkerOptions(workers=3).chosen()
-    assert [seat.device for seat in assign_seats(workers, tasks=10)] == devices
 
 
 def test_a_cluster_has_a_seat_for_each_gpu_or_else_for_each_core():
@@ -117,11 +109,9 @@ def test_a_containers_quota_limits_the_cores(limit, cores, tmp_path, monkeypatch
     assert usable_cores() == cores
 
 
-def test_asking_for_more_gpus_than_exist_is_a_wrong_call(monkeypatch):
-    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
-    assert [count_gpus(requested) for requested in (None, 0, 1, 2)] == [2, 0, 1, 2]
-    with pytest.raises(UsageError, match=r"--gpus 4 .* finds 2"):
-        WorkerOptions(gpus=4).chosen()
+def test_no_thread_of_a_worker_waits_on_its_standard_input():
+    """On Windows, numpy cannot be imported while one does."""
+    assert dict(run_tasks(standard_input, [1, 2], TWO)) == {1: True, 2: True}
 
 
 UNGUARDED_SCRIPT = """
