@@ -5,19 +5,12 @@ from typing import Any
 
 import click
 
-from sslsdata.cli import commands
+from sslsdata.cli.commands import ALL_COMMANDS
 from sslsdata.cli.common import say
 from sslsdata.error_log import keep_traceback
 from sslsdata.errors import SslsdataError, UsageError
-from sslsdata.pipeline.commands import COMMANDS
-from sslsdata.store.workspace import Workspace
 
 _EXTRAS = {"torch": "models", "transformers": "models", "safetensors": "models", "ray": "ray", "pose_format": "pose"}
-_IN_ORDER_OF_USE = [
-    *(commands.demo, commands.segment, commands.status, commands.build),
-    *(commands.from_row(name) for name, row in COMMANDS.items() if row.help),
-    *(commands.train, commands.paper_tables, commands.run),
-]
 
 
 class _Commands(click.Group):
@@ -35,7 +28,7 @@ class _Commands(click.Group):
             if isinstance(error, ModuleNotFoundError) and (extra := _EXTRAS.get(str(error.name))):
                 message, status = f'This needs {error.name}. In the sslsdata folder, run: pip install ".[{extra}]"', 2
             else:
-                workspace = Workspace.at(ctx.meta["workspace"]) if "workspace" in ctx.meta else None
+                workspace = ctx.meta.get("workspace")
                 where = keep_traceback(traceback.format_exc(), workspace.log if workspace else None)
                 message, status = f"unexpected {type(error).__name__}: {error}\n{where}", 1
         say(f"Error: {message}", err=True)
@@ -44,7 +37,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=_IN_ORDER_OF_USE,
+    commands=ALL_COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="sslsdata")

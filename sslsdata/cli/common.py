@@ -11,54 +11,48 @@ import click
 
 from sslsdata.options import Option, Options, declared
 from sslsdata.outcome import Outcome
-
-Command = Callable[..., Any]
+from sslsdata.store.workspace import Workspace
 
 PATH = click.Path(path_type=Path)
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-
-
-def workspace_option_at(default: str) -> Callable[[Command], Command]:
-    return click.option(
-        *("-w", "--workspace", "workspace_path"),
-        type=PATH,
-        default=default,
-        show_default=True,
-        help="The workspace folder.",
-        # For the log of an unexpected error.
-        callback=lambda ctx, param, path: ctx.meta.setdefault("workspace", path),
-    )
-
-
-workspace_option = workspace_option_at("work")
 config_option = click.option(
     "--config", type=PATH, metavar="PIPELINE.toml", help="Take settings from this file's [train] table."
 )
 
 
-def takes(*classes: type[Options]) -> Callable[[Command], Command]:
-    """Gives a command these options. It is passed only those that the user gave, so that they can overrule others."""
+def command(
+    name: str, *classes: type[Options], help: str = "", workspace: str = "work"
+) -> Callable[[Callable[..., None]], click.Command]:
+    """Makes a command of a function, which gets a `workspace`, and of these options only those that the user gave."""
     namesakes: dict[str, list[Option]] = {}
-    for cls in classes:
-        for each in declared(cls):
-            namesakes.setdefault(each.name, []).append(each)
+    for each in (each for cls in classes for each in declared(cls)):
+        namesakes.setdefault(each.name, []).append(each)
 
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def with_given(**values: Any) -> Any:
-            return command(**{k: v for k, v in values.items() if k not in namesakes or v not in (None, ())})
+    def decorate(function: Callable[..., None]) -> click.Command:
+        @wraps(function)
+        def call(**values: Any) -> None:
+            function(**{key: each for key, each in values.items() if key not in namesakes or each not in (None, ())})
 
-        for group in reversed(namesakes.values()):
-            _parameter(group[0], choices=[choice for each in group for choice in each.choices])(with_given)
-        return with_given
+        text = help or str(function.__doc__)
+        folder_help = f"The workspace folder.  [default: {workspace}]"
+        folder = click.Option(["-w", "--workspace"], type=PATH, default=workspace, callback=_open, help=folder_help)
+        parameters = [folder, *map(_parameter, namesakes.values())]
+        return click.command(name, help=text, short_help=text.partition("\n")[0], params=parameters)(call)
 
     return decorate
 
 
-def _parameter(option: Option, *, choices: list[str]) -> Callable[[Command], Command]:
+def _open(ctx: click.Context, param: click.Parameter, path: Path) -> Workspace:
+    """The context keeps it for the log of an unexpected error."""
+    return ctx.meta.setdefault("workspace", Workspace.at(path))
+
+
+def _parameter(namesakes: list[Option]) -> click.Parameter:
+    """Of two classes that share a name, the first declares its flag, and both its choices."""
+    option, choices = namesakes[0], [choice for each in namesakes for choice in each.choices]
     kind = click.Choice(choices, case_sensitive=False) if choices else PATH if option.kind is Path else option.kind
     if option.argument:
-        return click.argument(option.name, type=kind, required=option.default is MISSING, metavar=option.metavar)
+        return click.Argument([option.name], type=kind, required=option.default is MISSING, metavar=option.metavar)
     only_for = ", ".join(option.only_for)
     help, flag = f"{only_for}: {option.help}" if only_for else option.help, f"--{option.spelling}"
     default = "" if option.is_off_by_default else f"default: {'on' if kind is bool else option.default}"
@@ -66,8 +60,10 @@ def _parameter(option: Option, *, choices: list[str]) -> Callable[[Command], Com
         help = f"{help[:-1]}; {notes}]" if help.endswith("]") else f"{help}  [{notes}]"
     if kind is bool:
         flag += f"/--no-{option.spelling}" * (option.default is not False or option.negatable)
-        return click.option(flag, option.name, is_flag=True, default=None, help=help)
-    return click.option(flag, option.name, type=kind, multiple=option.is_repeatable, metavar=option.metavar, help=help)
+        return click.Option([flag, option.name], is_flag=True, default=None, help=help)
+    return click.Option(
+        [flag, option.name], type=kind, multiple=option.is_repeatable, metavar=option.metavar, help=help
+    )
 
 
 def say(text: str, *, err: bool = False) -> None:

@@ -3,12 +3,14 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from sslsdata.corpora.annotations import Annotation
-from sslsdata.corpora.corpus import Corpus
+from sslsdata.corpora.annotations import Annotation, by_recording, unlabelled_spans, usable
+from sslsdata.corpora.corpus import Corpus, Measure
+from sslsdata.corpora.layout import Layout, measure_recordings
+from sslsdata.corpora.options import BuildOptions
 from sslsdata.corpora.overlaps import separate
 from sslsdata.records import Clip, Piece, Rejection, Span, to_frames, to_seconds
 
@@ -67,11 +69,33 @@ def chunk(
     return Corpus(tuple(pieces), tuple(rejected))
 
 
-def merged(parts: Sequence[Corpus], rejected: Sequence[Rejection]) -> Corpus:
-    return Corpus(
-        tuple(piece for part in parts for piece in part.pieces),
-        (*rejected, *(rejection for part in parts for rejection in part.rejected)),
-    )
+def chunk_corpus(
+    options: BuildOptions,
+    layout: Layout,
+    annotations: Sequence[Annotation],
+    measure: Measure | None,
+    *,
+    split_of: Callable[[Annotation], str],
+    timed: Callable[[list[Annotation], list[Rejection]], list[TimedRow]],
+) -> Corpus:
+    """`timed` gives the rows of one video that can be used, and rejects the others."""
+    rejected: list[Rejection] = []
+    sound, longest = usable(annotations, rejected), to_frames(options.max_seconds)
+    videos, unlabelled = by_recording(sound), unlabelled_spans(annotations, sound)
+    found = measure_recordings(options.root, layout, videos, measure) if measure else {}
+    parts = [
+        chunk(
+            name,
+            timed(rows, rejected),
+            found.get(name),
+            split=split_of(rows[0]),
+            longest=longest,
+            unlabelled=unlabelled[name],
+        )
+        for name, rows in videos.items()
+    ]
+    rejected += [rejection for part in parts for rejection in part.rejected]
+    return Corpus(tuple(piece for part in parts for piece in part.pieces), tuple(rejected))
 
 
 def _disjoint(rows: Sequence[TimedRow], end: float) -> tuple[list[TimedRow], list[Rejection], list[Span]]:

@@ -8,25 +8,19 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 from sslsdata.captions.tables import NoHeaderError, Row, read_table
-from sslsdata.corpora.annotations import (
-    Annotation,
-    by_recording,
-    lost_cell,
-    restored_name,
-    unlabelled_spans,
-    usable,
-)
-from sslsdata.corpora.chunks import TimedRow, chunk, merged
+from sslsdata.corpora.annotations import Annotation, lost_cell, restored_name
+from sslsdata.corpora.chunks import TimedRow, chunk_corpus
 from sslsdata.corpora.corpus import Corpus, Measure
-from sslsdata.corpora.layout import Layout, find_files, find_tables, measure_recordings, no_tables
+from sslsdata.corpora.layout import Layout, find_files, find_tables, no_tables
 from sslsdata.corpora.options import BuildOptions
 from sslsdata.corpora.splits import split_of
 from sslsdata.errors import BadFileError, UsageError
-from sslsdata.records import Rejection, Span, to_frames
+from sslsdata.records import Rejection, Span
 
 _TABLE_SPLITS = {"train": "train", "dev": "val", "test": "test"}
 _SPEECH_TABLES = r"how2sign_(train|val|test)\.[ct]sv"
@@ -68,22 +62,14 @@ class _Chain:
 
 def read(options: BuildOptions, measure: Measure | None) -> Corpus:
     """Chunk the whole videos into pieces. With no `measure`, every video is taken to be there and long enough."""
-    root, longest = options.root, to_frames(options.max_seconds)
-    rejected: list[Rejection] = []
-    annotations = [row for table in read_annotations(root).values() for row in table]
-    sound = usable(annotations, rejected)
-    videos, unlabelled = by_recording(sound), unlabelled_spans(annotations, sound)
-    speech = _speech_times(root)
-    recordings = measure_recordings(root, _LAYOUT, videos, measure) if measure else {}
-    parts = []
-    for name, rows in videos.items():
+
+    def split(row: Annotation) -> str:
         # Several signers may have signed one source video, and its sentences must not reach two splits.
-        split = split_of(name.rsplit("-", 2)[0]) if options.splits == "hash" else str(rows[0].official_split)
-        timed = _realigned(rows, speech, rejected)
-        parts.append(
-            chunk(name, timed, recordings.get(name), split=split, longest=longest, unlabelled=unlabelled[name])
-        )
-    return merged(parts, rejected)
+        return split_of(row.recording.rsplit("-", 2)[0]) if options.splits == "hash" else str(row.official_split)
+
+    annotations = [row for table in read_annotations(options.root).values() for row in table]
+    timed = partial(_realigned, _speech_times(options.root))
+    return chunk_corpus(options, _LAYOUT, annotations, measure, split_of=split, timed=timed)
 
 
 def read_annotations(root: Path) -> dict[str, list[Annotation]]:
@@ -145,7 +131,7 @@ def _number(row: Annotation) -> int:
     return int(row.id.rsplit("-", 2)[0].rpartition("_")[2])
 
 
-def _realigned(rows: list[Annotation], speech: Mapping[str, Span | None], rejected: list[Rejection]) -> list[TimedRow]:
+def _realigned(speech: Mapping[str, Span | None], rows: list[Annotation], rejected: list[Rejection]) -> list[TimedRow]:
     """One video's rows, without those that kept their speech times, which are added to `rejected`."""
     rows = sorted(rows, key=_number)
     candidates = [TimedRow(row, row.span) for row in rows if row.span and row.span != speech.get(row.id)]

@@ -121,12 +121,7 @@ def _open(path: Path, clock: FeatureClock) -> tuple[np.ndarray, FeatureClock]:
     if path.suffix.lower() == ".pose":
         rows, rate = read_pose(path)
         return rows, FeatureClock(rate)
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError, SyntaxError, TokenError) as error:
-        raise BadFileError(
-            f"{path.name} is not a whole array from numpy.save, and pickles are never loaded: {error}"
-        ) from None
+    array = open_array(path)
     # Extractors often leave axes of one for the batch or the pooled picture.
     rows = array.squeeze() if array.ndim > 2 else array
     if rows.ndim != 2 or rows.dtype.kind not in "fiub":
@@ -136,3 +131,12 @@ def _open(path: Path, clock: FeatureClock) -> tuple[np.ndarray, FeatureClock]:
     if not rows.size:
         raise BadFileError(f"{path.name} is empty: its shape is {array.shape}")
     return rows, clock
+
+
+def open_array(path: Path) -> np.ndarray:
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError, SyntaxError, TokenError) as error:
+        raise BadFileError(
+            f"{path.name} is not a whole array from numpy.save, and pickles are never loaded: {error}"
+        ) from None

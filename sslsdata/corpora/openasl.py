@@ -10,22 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from sslsdata.captions.tables import Row, parse_seconds, read_table
-from sslsdata.corpora.annotations import (
-    Annotation,
-    by_recording,
-    lost_cell,
-    refuse_official_splits,
-    restored_name,
-    unlabelled_spans,
-    usable,
-)
-from sslsdata.corpora.chunks import TimedRow, chunk, merged
+from sslsdata.corpora.annotations import Annotation, lost_cell, refuse_official_splits, restored_name
+from sslsdata.corpora.chunks import TimedRow, chunk_corpus
 from sslsdata.corpora.corpus import Corpus, Measure
-from sslsdata.corpora.layout import Layout, find_files, find_tables, measure_recordings, no_tables
+from sslsdata.corpora.layout import Layout, find_files, find_tables, no_tables
 from sslsdata.corpora.options import BuildOptions
 from sslsdata.corpora.splits import split_of
 from sslsdata.errors import BadFileError
-from sslsdata.records import Box, Piece, Rejection, Span, to_frames
+from sslsdata.records import Box, Piece, Rejection, Span
 
 Corners = tuple[float, float, float, float]
 
@@ -44,21 +36,15 @@ _LAYOUT = Layout(
 def read(options: BuildOptions, measure: Measure | None) -> Corpus:
     """Chunk the videos into pieces. With no `measure`, every video is taken to be there and long enough."""
     refuse_official_splits(options.splits, _LAYOUT.title, "video")
-    root, longest = options.root, to_frames(options.max_seconds)
-    annotations = read_annotations(root)["all"]
-    boxes = _read_boxes(root)
-    rejected: list[Rejection] = []
-    sound = usable(annotations, rejected)
-    videos, unlabelled = by_recording(sound), unlabelled_spans(annotations, sound)
-    recordings = measure_recordings(root, _LAYOUT, videos, measure) if measure else {}
-    parts = []
-    for name, rows in videos.items():
-        timed = [TimedRow(row, row.span) for row in rows if row.span]
-        parts.append(
-            chunk(name, timed, recordings.get(name), split=split_of(name), longest=longest, unlabelled=unlabelled[name])
-        )
-    corpus = merged(parts, rejected)
+    annotations, boxes = read_annotations(options.root)["all"], _read_boxes(options.root)
+    corpus = chunk_corpus(
+        options, _LAYOUT, annotations, measure, split_of=lambda row: split_of(row.recording), timed=_timed
+    )
     return replace(corpus, pieces=tuple(_cropped(piece, boxes) for piece in corpus.pieces))
+
+
+def _timed(rows: list[Annotation], rejected: list[Rejection]) -> list[TimedRow]:
+    return [TimedRow(row, row.span) for row in rows if row.span]
 
 
 def read_annotations(root: Path) -> dict[str, list[Annotation]]:

@@ -37,14 +37,12 @@ class _Position(NamedTuple):
 
 def read(options: BuildOptions, measure: Measure | None) -> Corpus:
     """Join the clips into pieces. With no `measure` the clips are empty and there are no labels."""
-    root = options.root
     refuse_official_splits(options.splits, _LAYOUT.title, "broadcast")
     rejected: list[Rejection] = []
-    rows = usable([row for table in read_annotations(root).values() for row in table], rejected)
+    rows = usable([row for table in read_annotations(options.root).values() for row in table], rejected)
     names = [row.id for row in rows]
-    recordings = (
-        measure_recordings(root, _LAYOUT, names, measure) if measure else {n: Clip(n, Span(0, 0)) for n in names}
-    )
+    empty = {name: Clip(name, Span(0, 0)) for name in names}
+    recordings = measure_recordings(options.root, _LAYOUT, names, measure) if measure else empty
     clips = {name: clip for name, clip in recordings.items() if isinstance(clip, Clip)}
     rejected += [row.rejection(str(recordings[row.id]), failed=True) for row in rows if row.id not in clips]
     groups = _groups([row for row in rows if row.id in clips], options.grouping)

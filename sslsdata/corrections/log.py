@@ -8,10 +8,11 @@ Later releases may add columns, but must read these.
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
+import msgspec
 import pyarrow as pa
 
 from sslsdata.corrections.transcripts import Context, Transcript, transcripts_of
@@ -142,9 +143,7 @@ def is_replaced(correction: Correction, transcript: Transcript) -> bool:
 
 def read_corrections(workspace: Workspace) -> list[Correction]:
     path = workspace.root / "corrections.parquet"
-    return (
-        list(map(_correction, read_rows(path, [field.name for field in fields(Correction)]))) if path.is_file() else []
-    )
+    return msgspec.convert(read_rows(path), list[Correction]) if path.is_file() else []
 
 
 def write_corrections(workspace: Workspace, corrections: Iterable[Correction]) -> None:
@@ -210,9 +209,3 @@ def _fit(span: Span, piece: Piece, position: int, fixed: list[tuple[int, Span]])
     assert kept
     fixed.insert(at, (position, kept))
     return kept
-
-
-def _correction(row: dict[str, Any]) -> Correction:
-    if context := row["context"]:
-        row["context"] = Context(**context | {side: tuple(context[side]) for side in ("before", "after")})
-    return Correction(**row)

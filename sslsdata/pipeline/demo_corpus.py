@@ -58,9 +58,9 @@ _CAPTION_LEAD_SECONDS = 1.8
 _WORDS_PER_CUE = 6
 
 
-def write_demo_corpus(folder: Path, *, seed: int = 0) -> None:
+def write_demo_corpus(folder: Path) -> None:
     """Write `folder/videos`, with captions of three kinds, and the true times in `folder/truth.tsv`."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     videos, truth = folder / "videos", {}
     for (name, texts), (wall, shirt) in zip(_TEXTS.items(), _WALLS_AND_SHIRTS, strict=True):
         spans = truth[name] = _choose_spans(texts, random)

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from tokenize import TokenError
 
 import numpy as np
 
 from sslsdata.captions.elan import read_tier
 from sslsdata.captions.tables import Row, read_table
+from sslsdata.corpora.imported import open_array
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import SIGN_TIER, Span, to_frames
 from sslsdata.signs.tags import BEGIN, INSIDE, OUTSIDE, in_sequence
@@ -108,10 +108,7 @@ def _span(start: float, end: float) -> Span:
 
 
 def _read_tags(path: Path) -> np.ndarray:
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError, SyntaxError, TokenError) as error:
-        raise BadFileError(f"{path.name} is not a whole array of numbers from numpy.save: {error}") from None
+    array = open_array(path)
     tags = np.atleast_1d(np.squeeze(array))
     if tags.ndim != 1 or tags.dtype.kind not in "iuf":
         raise BadFileError(f"{path.name} holds {array.dtype} of shape {array.shape}, and not one tag for each frame")

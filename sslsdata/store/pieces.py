@@ -37,15 +37,8 @@ _SCHEMA = pa.schema(
 def write_pieces(workspace: Workspace, pieces: Sequence[Piece], scheme: LabelScheme) -> None:
     def row(piece: Piece) -> dict[str, Any]:
         spans = [sentence.label for sentence in piece.sentences if sentence.label]
-        return {
-            "piece_id": piece.piece_id,
-            "video": piece.video,
-            "split": piece.split,
-            "frames": piece.frames,
-            "clips": msgspec.to_builtins(piece.clips, enc_hook=str),
-            "sentences": msgspec.to_builtins(piece.sentences),
-            "labels": boundary_labels(spans, piece.frames, scheme) if piece.is_labelled else None,
-        }
+        labels = boundary_labels(spans, piece.frames, scheme) if piece.is_labelled else None
+        return msgspec.to_builtins(piece, enc_hook=str) | {"frames": piece.frames, "labels": labels}
 
     write_rows(workspace.root / "pieces.parquet", map(row, pieces), _SCHEMA, label_scheme=str(scheme))
 

@@ -32,9 +32,9 @@ def write_rejected(workspace: Workspace, stage: str, rejections: Iterable[Reject
     write_rows(workspace.root / "rejected.parquet", rows, _SCHEMA)
 
 
-def reject_piece(piece: Piece, reason: str, *, failed: bool = True) -> list[Rejection]:
+def reject_piece(piece: Piece, reason: str) -> list[Rejection]:
     texts: Sequence[str | None] = piece.texts or [None]
-    return [Rejection(piece.video, text, reason, failed) for text in texts]
+    return [Rejection(piece.video, text, reason) for text in texts]
 
 
 def group_rejections(rejections: Sequence[Rejection]) -> list[list[Rejection]]:

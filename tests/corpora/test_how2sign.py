@@ -3,8 +3,9 @@ from fractions import Fraction
 
 import pytest
 
-from sslsdata.corpora.statistics import SplitStatistics, split_statistics
+from sslsdata.corpora.options import BuildOptions
 from sslsdata.errors import UsageError
+from sslsdata.stages.ingest.stage import describe_corpus
 from tests.corpora.miniatures import (
     HOW2SIGN_HEADER,
     assert_labels_show,
@@ -127,16 +128,12 @@ def test_cells_that_cannot_be_restored_are_rejected_with_the_cause(tmp_path):
 
 def test_official_splits_and_their_statistics(tmp_path):
     corpus = read(tmp_path, {0: (0, 40), 1: (40, 90)}, lasting(90), splits="official")
-    assert split_statistics(corpus)[:2] == [
-        SplitStatistics("train", 0, 0, 0, 0),
-        SplitStatistics("dev", 1, 2, 2, 0.025),
+    table = describe_corpus(corpus, BuildOptions(corpus="folder"))
+    assert [line.split() for line in table[1:3]] == [
+        ["train", "0", "0", "0.00", "0.0"],
+        ["dev", "1", "2", "2.00", "0.0"],
     ]
-
-
-@pytest.mark.parametrize("max_seconds", [0, -5, float("nan"), float("inf")])
-def test_a_senseless_cap_is_refused(tmp_path, max_seconds):
-    with pytest.raises(UsageError, match="--max-seconds"):
-        read_corpus("how2sign", tmp_path, None, max_seconds=max_seconds)
+    assert corpus.pieces[0].frames == 90 * 25
 
 
 def test_every_real_row_is_accounted_for_and_no_source_video_is_in_two_splits(shared):

@@ -3,8 +3,9 @@ from collections import defaultdict
 
 import pytest
 
-from sslsdata.corpora.statistics import split_statistics
+from sslsdata.corpora.options import BuildOptions
 from sslsdata.errors import UsageError
+from sslsdata.stages.ingest.stage import describe_corpus
 from tests.corpora.miniatures import (
     lasting,
     measure_videos,
@@ -121,6 +122,6 @@ def test_the_real_tables_lose_no_sentence_and_no_date_is_in_two_splits(shared, g
         for sentence in piece.sentences:
             splits[tuple(sentence.id.split("_")[:2])].add(piece.split)
     assert {len(found) for found in splits.values()} == {1}
-    table = split_statistics(corpus)
-    assert (sum(row.pieces for row in table), sum(row.sentences for row in table)) == (pieces, 8257)
-    assert [row.hours for row in table] == [None] * 3
+    *table, total = describe_corpus(corpus, BuildOptions(corpus="folder"))[1:]
+    assert total == f"8,257 of 8,257 sentences are in {pieces:,} pieces."
+    assert [line.split()[-1] for line in table] == ["-"] * 3

@@ -10,7 +10,7 @@ from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec, Piece, Span
 from sslsdata.segmentation.rows import nearest_rows
 from sslsdata.signs.options import FALLBACK_FRAMES
 from sslsdata.signs.reader import Marked
-from sslsdata.signs.rule import DEFAULT_RULE, Rule, rule_tags
+from sslsdata.signs.rule import rule_tags
 from sslsdata.signs.tags import BEGIN, OUTSIDE, UNKNOWN, first_begins, segment_edges, sign_f1
 from sslsdata.store.shards import Entry
 
@@ -54,10 +54,10 @@ def judge(examples: Sequence[TaggedPiece], tags: Iterable[np.ndarray]) -> float:
     )
 
 
-def judge_rule(examples: Sequence[TaggedPiece], spec: FeatureSpec, rule: Rule = DEFAULT_RULE) -> float:
+def judge_rule(examples: Sequence[TaggedPiece], spec: FeatureSpec) -> float:
     def tags(example: TaggedPiece, span: Span) -> np.ndarray:
         rows = example.features.mapped()
-        return rule_tags(rows[nearest_rows(span, spec, len(rows))], rule)
+        return rule_tags(rows[nearest_rows(span, spec, len(rows))])
 
     return judge(examples, _by_stretch(examples, tags))
 

@@ -9,12 +9,11 @@ from sslsdata.corpora.corpus import Corpus
 from sslsdata.corpora.imported import FeatureClock, find_features, imported_spec, read_imported
 from sslsdata.corpora.manifests import differences
 from sslsdata.corpora.options import BuildOptions
-from sslsdata.corpora.statistics import split_statistics
 from sslsdata.corpora.table import CORPORA
 from sslsdata.errors import UsageError
 from sslsdata.outcome import Outcome, counted
 from sslsdata.progress import track
-from sslsdata.records import Piece, count_sentences
+from sslsdata.records import SPLITS, Piece, count_sentences, to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.stages.ingest.recordings import Recordings
@@ -49,9 +48,12 @@ def count_corpus(options: BuildOptions, workers: Workers) -> Outcome:
 
 def describe_corpus(corpus: Corpus, options: BuildOptions) -> list[str]:
     lines = [f"{'split':<6}{'pieces':>9}{'sentences':>11}{'per piece':>11}{'hours':>8}"]
-    for row in split_statistics(corpus):
-        hours = "-" if row.hours is None else f"{row.hours:.1f}"
-        lines.append(f"{row.split:<6}{row.pieces:>9,}{row.sentences:>11,}{row.mean_sentences:>11.2f}{hours:>8}")
+    for split in SPLITS:
+        pieces = [piece for piece in corpus.pieces if piece.split == split]
+        count, frames = count_sentences(pieces), sum(piece.frames for piece in pieces)
+        # A dry run of PHOENIX knows no lengths.
+        hours = f"{to_seconds(frames) / 3600:.1f}" if all(piece.frames for piece in corpus.pieces) else "-"
+        lines.append(f"{split:<6}{len(pieces):>9,}{count:>11,}{count / max(len(pieces), 1):>11.2f}{hours:>8}")
     kept = count_sentences(corpus.pieces)
     total = kept + sum(row.text is not None for row in corpus.rejected)
     lines.append(f"{kept:,} of {counted(total, 'sentence')} are in {counted(len(corpus.pieces), 'piece')}.")
