@@ -1,13 +1,13 @@
 """The one interface to all backbones: choose one by its options, and ask it for the features of some clips."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from types import ModuleType
 
 import numpy as np
 
 from sslsdata.backbones.options import ExtractOptions
-from sslsdata.backbones.preprocessing import PLAIN, View
+from sslsdata.backbones.preprocessing import PLAIN, WHOLE, View
 from sslsdata.backbones.table import BACKBONES
 from sslsdata.backbones.weights import last_seen, note_place
 from sslsdata.errors import UsageError
@@ -20,6 +20,13 @@ class Backbone:
 
     spec: FeatureSpec
     weights: File | None = None
+
+    @property
+    def twin(self) -> FeatureSpec | None:
+        """The kind that differs from this one only for tall pictures."""
+        if not (name := self.spec.preprocessing):
+            return None
+        return replace(self.spec, preprocessing=name.removesuffix(WHOLE) if name.endswith(WHOLE) else name + WHOLE)
 
     def features(
         self, clips: tuple[Clip, ...], *, view: View = PLAIN, device: str = "cpu", threads: int = 1
@@ -45,7 +52,9 @@ def options_for(spec: FeatureSpec) -> ExtractOptions:
             f"The model was trained on {spec.backbone} features, which sslsdata cannot compute from video. "
             "Import features of the same kind with `sslsdata build-benchmark --features DIR`."
         )
-    own = {name: value for name, value in asdict(spec).items() if name in BACKBONES[spec.backbone].options}
+    plain = spec.preprocessing and spec.preprocessing.removesuffix(WHOLE)
+    known = asdict(spec) | {"preprocessing": plain, "tall": "centre" if plain == spec.preprocessing else "whole"}
+    own = {name: value for name, value in known.items() if name in BACKBONES[spec.backbone].options}
     if digest := own.pop("weights", None):
         flags = "".join(f" --{name} {value}" for name, value in own.items())
         own["weights"] = str(seen.path) if (seen := last_seen(digest)) else _module(spec.backbone).find_weights(spec)

@@ -35,7 +35,8 @@ class Device:
         """The network's input in blocks of (time, 224, 224, 3). Pictures travel as bytes, and are resized here."""
         displayed = displayed_size(clips)
         width, height = preprocessing.resized(*displayed)
-        rows, columns = view.crop(width, height, pixels=CROP_PIXELS, margin=(RESIZED_PIXELS - CROP_PIXELS) // 2)
+        bars = max(0, RESIZED_PIXELS - width)
+        rows, columns = view.crop(width + bars, height, pixels=CROP_PIXELS, margin=(RESIZED_PIXELS - CROP_PIXELS) // 2)
         mean, deviation = 255 * torch.tensor([preprocessing.mean, preprocessing.deviation], device=self.name)
         size = preprocessing.decoded(*displayed)
         decoded = decode(clips, size=size, every=every, threads=self.decoding_threads)
@@ -44,6 +45,8 @@ class Device:
             # Only the CPU can resize bytes, and that is its fastest way.
             pixels = pixels if pixels.is_cpu else pixels.to(self.dtype)
             pixels = functional.interpolate(pixels, (height, width), mode=preprocessing.interpolation, antialias=True)
+            if bars:
+                pixels = functional.pad(pixels, (bars // 2, bars - bars // 2))
             pixels = pixels.movedim(1, 3)[:, rows, columns]
             if view.flipped:
                 pixels = pixels.flip(2)

@@ -14,7 +14,7 @@ from sslsdata.backbones.backbone import Backbone
 from sslsdata.backbones.device import Device, on_device
 from sslsdata.backbones.frames import count_frames
 from sslsdata.backbones.options import ExtractOptions
-from sslsdata.backbones.preprocessing import IMAGENET, View
+from sslsdata.backbones.preprocessing import View, name_in_spec, preprocessing_of
 from sslsdata.backbones.weights import MODEL_FILES, identify
 from sslsdata.errors import UsageError
 from sslsdata.records import Clip, FeatureSpec, File
@@ -50,7 +50,8 @@ def choose(options: ExtractOptions) -> Backbone:
         raise UsageError(f"{weights.path} is not a DINOv2 model: {error}") from error
     if not config.model_type.startswith("dinov2"):
         raise UsageError(f"{weights.path} is a {config.model_type} model, not DINOv2.")
-    spec = FeatureSpec("dinov2", config.hidden_size, options.stride, 0.0, None, weights.digest, "imagenet")
+    preprocessing = name_in_spec("imagenet", options.tall)
+    spec = FeatureSpec("dinov2", config.hidden_size, options.stride, 0.0, None, weights.digest, preprocessing)
     return Backbone(spec, weights)
 
 
@@ -58,7 +59,7 @@ def choose(options: ExtractOptions) -> Backbone:
 def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: View, device: Device) -> np.ndarray:
     model = _load(weights, device.name, device.dtype)
     rows, filled = np.empty((spec.rows(count_frames(clips)), spec.dimensions), np.float32), 0
-    for block in device.pictures(clips, IMAGENET, view, every=spec.stride):
+    for block in device.pictures(clips, preprocessing_of(str(spec.preprocessing)), view, every=spec.stride):
         rows[filled : filled + len(block)] = model(block.movedim(3, 1)).pooler_output.cpu().numpy()
         filled += len(block)
     return rows

@@ -31,6 +31,11 @@ def displayed_size(clips: tuple[Clip, ...]) -> Size:
     return clip_timeline(clips[0]).geometry.displayed_size(clips[0].box)
 
 
+def is_tall(clips: tuple[Clip, ...]) -> bool:
+    width, height = displayed_size(clips)
+    return height > width
+
+
 def pictures_in(budget_bytes: int, size: Size) -> int:
     return max(1, budget_bytes // (3 * size[0] * size[1]))
 

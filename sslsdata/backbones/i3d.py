@@ -15,7 +15,7 @@ from sslsdata.backbones.frames import count_frames
 from sslsdata.backbones.i3d_layers import Stream
 from sslsdata.backbones.i3d_network import DIMENSIONS, I3D, NATIVE_STRIDE, tensor_shapes
 from sslsdata.backbones.options import ExtractOptions
-from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, View
+from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, WHOLE, View, name_in_spec, preprocessing_of
 from sslsdata.backbones.weights import PUBLISHED, fetch, identify, published_name
 from sslsdata.errors import UsageError
 from sslsdata.records import Clip, FeatureSpec, File
@@ -45,6 +45,7 @@ def choose(options: ExtractOptions) -> Backbone:
             f"--weights {name!r} is not a file, nor one of {', '.join(PUBLISHED)}. "
             "For other weights, such as WLASL's, download the file and give its path, with --preprocessing."
         )
+    preprocessing = name_in_spec(preprocessing, options.tall)
     return Backbone(describe(weights=file.digest, preprocessing=preprocessing, mode=mode, stride=stride), file)
 
 
@@ -54,7 +55,7 @@ def describe(*, weights: str, preprocessing: str, mode: str, stride: int) -> Fea
 
 
 def find_weights(spec: FeatureSpec) -> str | None:
-    name = str(spec.preprocessing)
+    name = str(spec.preprocessing).removesuffix(WHOLE)
     # Weights whose digest is not published can be known only once they are here.
     if not published_name(str(spec.weights)) and name in PUBLISHED and not PUBLISHED[name].digest:
         return name if fetch(name, check=load_tensors).digest == spec.weights else None
@@ -97,7 +98,7 @@ def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: Vi
     network = _load(
         weights, math.gcd(spec.stride, NATIVE_STRIDE) if is_dense else NATIVE_STRIDE, device.name, device.dtype
     )
-    blocks = device.pictures(clips, I3D_PREPROCESSING[str(spec.preprocessing)], view)
+    blocks = device.pictures(clips, preprocessing_of(str(spec.preprocessing)), view)
     if is_dense:
         return dense_features(network, blocks, frames=count_frames(clips), stride=spec.stride)
     at_once = max(1, device.block_frames // WINDOW_FRAMES)

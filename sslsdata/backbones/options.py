@@ -25,5 +25,11 @@ class ExtractOptions(Options):
         "windows gives the conventional features, each from 16 frames alone, and is slower.",
         choices=("dense", "windows"),
     )
+    tall: str | None = option(
+        None,
+        "See a picture that is taller than wide whole, or take the usual crop at its centre.  "
+        "[default: whole, unless the weights want stretched pictures]",
+        choices=("whole", "centre"),
+    )
     stride: int = option(4, "Frames from one feature to the next, at 25 frames a second.", least=1)
     views: int = option(0, "Also store this many randomly cropped and flipped views of the training split.", least=0)

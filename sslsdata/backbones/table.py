@@ -16,7 +16,7 @@ class BackboneKind:
 
 
 BACKBONES = {
-    "i3d": BackboneKind(("weights", "preprocessing", "mode")),
-    "dinov2": BackboneKind(("weights",)),
+    "i3d": BackboneKind(("weights", "preprocessing", "mode", "tall")),
+    "dinov2": BackboneKind(("weights", "tall")),
     "motion": BackboneKind(),
 }

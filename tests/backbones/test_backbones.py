@@ -9,11 +9,11 @@ from PIL import Image
 
 from sslsdata.backbones import device as device_module
 from sslsdata.backbones import frames as frames_module
-from sslsdata.backbones.backbone import choose_backbone
+from sslsdata.backbones.backbone import choose_backbone, options_for
 from sslsdata.backbones.device import Device
 from sslsdata.backbones.i3d_network import I3D
 from sslsdata.backbones.options import ExtractOptions
-from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, PLAIN, View
+from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, PLAIN, View, preprocessing_of
 from sslsdata.errors import BadFileError, GpuError, UsageError
 from sslsdata.records import Clip, File, Span
 from tests.backbones.made_up import assert_close, numbered_clip
@@ -52,7 +52,7 @@ def still(folder, picture):
 
 
 def seen(device, clips, name, view=PLAIN):
-    return next(device.pictures(clips, I3D_PREPROCESSING[name], view))[0].numpy()
+    return next(device.pictures(clips, preprocessing_of(name), view))[0].numpy()
 
 
 @pytest.mark.parametrize("backbone", ["i3d", "dinov2", "motion"], indirect=True)
@@ -83,6 +83,29 @@ def test_pictures_are_resized_and_cropped_as_an_image_library_does(device, name,
     expected = np.array(source.resize(resized, Image.Resampling.BILINEAR))[16:240, left : left + 224] / 255
     picture = seen(device, still(tmp_path, np.array(source)), name) * I3D_PREPROCESSING[name].deviation + 0.5
     assert np.abs(picture - expected).mean() < 0.005
+
+
+@pytest.mark.parametrize("backbone", ["i3d", "dinov2"], indirect=True)
+@pytest.mark.parametrize("size", [(210, 260), (540, 960), (259, 260), (12, 900)])
+def test_by_default_a_tall_picture_is_seen_whole_and_in_its_own_shape(backbone, device, size, tmp_path):
+    source = np.full((size[1], size[0], 3), (0, 255, 0), np.uint8)
+    source[: size[1] // 50], source[-(size[1] // 50) :] = (255, 0, 0), (0, 0, 255)
+    clips, name = still(tmp_path, source), backbone.spec.preprocessing
+    for view in (View(down=1, flipped=True), View(down=-1), PLAIN):
+        picture = seen(device, clips, name, view) * preprocessing_of(name).deviation + preprocessing_of(name).mean
+        assert picture.shape == (224, 224, 3)
+        assert picture[[0, 112, -1], 112].argmax(axis=1).tolist() == [0, 1, 2]
+    assert (picture[112, :, 1] > 0.5).sum() == round(224 * size[0] / size[1])
+
+
+@pytest.mark.parametrize("backbone", ["i3d", "dinov2"], indirect=True)
+def test_a_checkpoint_gets_the_framing_that_it_was_trained_on(backbone, tmp_path):
+    assert choose_backbone(options_for(backbone.spec)) == backbone
+    centred = choose_backbone(options_for(backbone.twin))
+    assert centred.spec.preprocessing in ("kinetics", "imagenet")
+    for size, is_alike in [((64, 48), True), ((48, 48), True), ((48, 64), False)]:
+        clips = (numbered_clip(tmp_path / f"{size}.mp4", 1, size=size),)
+        assert np.array_equal(backbone.features(clips), centred.features(clips)) == is_alike
 
 
 def test_a_view_moves_the_crop_and_mirrors_it(device, tmp_path):

@@ -86,7 +86,7 @@ def test_a_published_file_is_the_same_by_name_and_by_path(site, weights_file):
     blob = subprocess.run(["git", "hash-object", weights_file], capture_output=True, text=True, check=True).stdout
     site.publish("kinetics", f"gitblob-{blob.strip()}")
     by_name = i3d().spec
-    assert by_name.preprocessing == "kinetics"
+    assert by_name.preprocessing == "kinetics+whole"
     assert i3d(weights_file).spec == by_name
     with pytest.raises(UsageError, match="wlasl is wrong for the kinetics weights"):
         i3d(weights_file, preprocessing="wlasl")
