@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def options_for(spec: FeatureSpec) -> ExtractOptions:
         )
     plain = spec.preprocessing and spec.preprocessing.removesuffix(WHOLE)
     known = asdict(spec) | {"preprocessing": plain, "tall": "centre" if plain == spec.preprocessing else "whole"}
-    own = {name: value for name, value in known.items() if name in BACKBONES[spec.backbone].options}
+    own: dict[str, Any] = {name: value for name, value in known.items() if name in BACKBONES[spec.backbone].options}
     if digest := own.pop("weights", None):
         flags = "".join(f" --{name} {value}" for name, value in own.items())
         own["weights"] = str(seen.path) if (seen := last_seen(digest)) else _module(spec.backbone).find_weights(spec)
