@@ -1,27 +1,38 @@
-"""Turning decoded pictures into upright, cropped and scaled ones."""
+"""Turning decoded pictures into upright, cropped and scaled ones, in ordinary dynamic range."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 import av
+from av.filter.context import FilterContext
 from av.video.reformatter import ColorRange
 
 from sslsdata.records import Box
 from sslsdata.video.decode import Picture
+from sslsdata.video.deinterlace import buffer_arguments
 from sslsdata.video.geometry import Size, even_size
+from sslsdata.video.hdr import HLG, PQ, tone_map_cube
 
 PixelFormat = Literal["rgb24", "gray", "yuv420p"]
 
 # FFmpeg's numbers for colour matrices, and for a tag that the file leaves out.
-BT709, UNTAGGED, BT601 = 1, 2, 6
-_SCALER_MATRICES = {BT709: "bt709", 4: "fcc", 5: "bt470", BT601: "smpte170m", 7: "smpte240m", 9: "bt2020"}
+BT709, UNTAGGED, BT601, BT2020 = 1, 2, 6, 9
+_SCALER_MATRICES = {BT709: "bt709", 4: "fcc", 5: "bt470", BT601: "smpte170m", 7: "smpte240m", BT2020: "bt2020"}
 _TALLEST_STANDARD_DEFINITION = 576
 _ROWS_AVERAGED_FOR_GRAY = 3
+
+
+def is_hdr(frame: av.VideoFrame) -> bool:
+    return frame.color_trc in (PQ, HLG)
 
 
 def colour_matrix(frame: av.VideoFrame) -> int:
     """The matrix that the picture names or, as players assume, the usual one for its size."""
     if frame.colorspace in _SCALER_MATRICES and not frame.format.is_rgb:
         return frame.colorspace
+    if is_hdr(frame):
+        return BT2020
     return BT709 if min(frame.width, frame.height) > _TALLEST_STANDARD_DEFINITION else BT601
 
 
@@ -38,18 +49,25 @@ class Converter:
 
     def convert(self, picture: Picture, box: Box | None = None) -> av.VideoFrame:
         frame = picture.frame
-        kind = (picture.geometry, box, frame.format.name, frame.colorspace, frame.color_range)
+        kind = (picture.geometry, box, frame.format.name, frame.colorspace, frame.color_range, frame.color_trc)
         if kind != self._input:
             self._input, self._graph = kind, av.filter.Graph()
             self._graph.threads = 1
-            self._graph.link_nodes(*(self._graph.add(*step) for step in self._filters(picture, box))).configure()
+            self._graph.link_nodes(*(self._add(*step) for step in self._filters(picture, box))).configure()
         self._graph.vpush(frame)
         return self._graph.vpull()
 
+    def _add(self, name: str, arguments: str) -> FilterContext:
+        if name != "lut3d":
+            return self._graph.add(name, arguments)
+        # This filter takes its table only from a file, which it reads at once.
+        with TemporaryDirectory() as folder:
+            (table := Path(folder, "table.cube")).write_text(arguments)
+            return self._graph.add(name, file=str(table))
+
     def _filters(self, picture: Picture, box: Box | None) -> list[tuple[str, str]]:
         frame, geometry = picture.frame, picture.geometry
-        source = f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1:pixel_aspect=1/1"
-        filters = [("buffer", f"{source}:colorspace={frame.colorspace}:range={frame.color_range}")]
+        filters = [("buffer", buffer_arguments(frame))]
         x, y, width, height = geometry.stored_region(box)
         if box:
             filters.append(("crop", f"{width}:{height}:{x}:{y}:exact=1"))
@@ -59,10 +77,7 @@ class Converter:
         while self._pixel_format == "gray" and height // 2 >= _ROWS_AVERAGED_FOR_GRAY * new_height:
             filters.append(("field", "top" if len(filters) % 2 else "bottom"))
             height //= 2
-        filters += [
-            ("scale", f"{new_width}:{new_height}:{self._scaler_options(frame)}"),
-            ("format", self._pixel_format),
-        ]
+        filters += [*self._scaling(frame, f"{new_width}:{new_height}"), ("format", self._pixel_format)]
         turns = [
             (geometry.transposed, ("transpose", "cclock_flip")),
             (geometry.flipped_x, ("hflip", "")),
@@ -71,17 +86,26 @@ class Converter:
         ]
         return [*filters, *(step for needed, step in turns if needed), ("buffersink", "")]
 
-    def _scaler_options(self, frame: av.VideoFrame) -> str:
+    def _scaling(self, frame: av.VideoFrame, size: str) -> list[tuple[str, str]]:
+        """Gray pictures only serve to measure motion, so they are not tone-mapped."""
         if self._pixel_format == "gray":
-            return "flags=area:out_range=pc"
-        options = ["flags=bicubic"]
+            return [("scale", f"{size}:flags=area:out_range=pc")]
+        reading, writing = f"{size}:flags=bicubic", ""
         if not frame.format.is_rgb and not frame.format.has_palette:
-            options.append(f"in_color_matrix={_SCALER_MATRICES[colour_matrix(frame)]}")
+            reading += f":in_color_matrix={_SCALER_MATRICES[colour_matrix(frame)]}"
             if frame.color_range == ColorRange.UNSPECIFIED and frame.format.name == "yuv420p":
-                options.append("in_range=tv")
+                reading += ":in_range=tv"
         if self._pixel_format == "yuv420p":
-            options.append(f"out_color_matrix={_SCALER_MATRICES[self._matrix]}:out_range=tv")
-        return ":".join(options)
+            writing = f":out_color_matrix={_SCALER_MATRICES[self._matrix]}:out_range=tv"
+        if not is_hdr(frame):
+            return [("scale", reading + writing)]
+        return [
+            ("scale", reading),
+            ("format", "gbrp16le"),
+            ("lut3d", tone_map_cube(frame.color_trc, is_bt2020=frame.color_primaries != BT709)),
+            ("setparams", "color_primaries=bt709:color_trc=bt709"),
+            ("scale", f"flags=bicubic{writing}"),
+        ]
 
     def _fitted(self, displayed: Size) -> Size:
         scale = min(self._size[0] / displayed[0], self._size[1] / displayed[1])

@@ -12,7 +12,7 @@ import numpy as np
 
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import Box, Clip, Span, to_seconds
-from sslsdata.video.convert import UNTAGGED, Converter, colour_matrix
+from sslsdata.video.convert import BT709, UNTAGGED, Converter, colour_matrix, is_hdr
 from sslsdata.video.decode import Picture, decode_pictures
 from sslsdata.video.geometry import Size, even_size
 from sslsdata.video.read import clip_timeline
@@ -124,10 +124,11 @@ class _Output:
     """A file that is being written. Its first picture sets its size and colours."""
 
     def __init__(self, plan: _Plan, first: Picture, box: Box | None, size: Size | None, threads: int) -> None:
-        frame, matrix = first.frame, colour_matrix(first.frame)
+        frame = first.frame
+        matrix = BT709 if is_hdr(frame) else colour_matrix(frame)
         new_size = size or even_size(first.geometry.displayed_size(box))
         # Players guess an untagged picture's matrix from its size, so a new size needs the tag.
-        is_untagged = frame.colorspace == UNTAGGED and frame.format.name == "yuv420p"
+        is_untagged = frame.colorspace == UNTAGGED and frame.format.name == "yuv420p" and not is_hdr(frame)
         stays_untagged = is_untagged and new_size == (frame.width, frame.height)
         rate = Fraction(UNITS_PER_SECOND, int(np.median(np.diff(plan.times))))
         self.plan = plan

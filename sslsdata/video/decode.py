@@ -1,8 +1,9 @@
 """Decoding chosen pictures of a video, and no more than they need."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 
 import av
@@ -10,6 +11,7 @@ import numpy as np
 
 from sslsdata.errors import BadFileError
 from sslsdata.video.container import damage_near, open_video
+from sslsdata.video.deinterlace import deinterlaced
 from sslsdata.video.folder import decode_picture_file
 from sslsdata.video.geometry import Geometry, as_fraction
 from sslsdata.video.timeline import UNITS_PER_SECOND, Timeline
@@ -27,13 +29,19 @@ class Picture:
     geometry: Geometry
 
 
-def decode_pictures(timeline: Timeline, numbers: np.ndarray, *, threads: int = 1) -> Generator[Picture, None, None]:
-    """One picture for each of the rising numbers, which may repeat. A packet without one gets the one before."""
+def decode_pictures(
+    timeline: Timeline, numbers: np.ndarray, *, threads: int = 1, rough: bool = False
+) -> Generator[Picture, None, None]:
+    """One picture for each of the rising numbers, which may repeat. A packet without one gets the one before.
+
+    `rough` pictures are for shrinking to a few pixels, where the edges of blocks and fields do not show.
+    """
     if timeline.files:
         yield from _decode_folder(timeline, numbers)
         return
     wanted = np.zeros(timeline.pictures, bool)
     wanted[numbers] = True
+    decode_from = partial(_decode_from, timeline, wanted, threads, rough)
     keys = np.searchsorted(timeline.keys, numbers, side="right") - 1
     with ExitStack() as stack:
         pictures: Iterator[Picture] = iter(())
@@ -42,7 +50,7 @@ def decode_pictures(timeline: Timeline, numbers: np.ndarray, *, threads: int = 1
         for number, key in zip(map(int, numbers), keys, strict=True):
             if current is None or timeline.keys[key] - current.number > _PICTURES_WORTH_A_SEEK:
                 stack.close()
-                current, pictures = _start(timeline, number, key, wanted, threads, stack)
+                current, pictures = _start(timeline, number, key, decode_from, stack)
                 ahead = None
             while current.number < number:
                 ahead = ahead or next(pictures, None)
@@ -61,12 +69,16 @@ def _decode_folder(timeline: Timeline, numbers: np.ndarray) -> Iterator[Picture]
 
 
 def _start(
-    timeline: Timeline, number: int, key: int, wanted: np.ndarray, threads: int, stack: ExitStack
+    timeline: Timeline,
+    number: int,
+    key: int,
+    decode_from: Callable[[int], Generator[Picture, None, None]],
+    stack: ExitStack,
 ) -> tuple[Picture, Iterator[Picture]]:
     """A picture no later than `number`, and those after it. Seeks can overshoot, so each is checked."""
     step = 1
     while True:
-        pictures = stack.enter_context(closing(_decode_from(timeline, int(timeline.keys[key]), wanted, threads)))
+        pictures = stack.enter_context(closing(decode_from(int(timeline.keys[key]))))
         try:
             first = next(pictures, None)
         except BadFileError:
@@ -81,10 +93,22 @@ def _start(
         key, step = max(key - step, 0), step * 2
 
 
-def _decode_from(timeline: Timeline, start: int, wanted: np.ndarray, threads: int) -> Generator[Picture, None, None]:
+def _decode_from(
+    timeline: Timeline, wanted: np.ndarray, threads: int, rough: bool, start: int
+) -> Generator[Picture, None, None]:
+    with closing(_decode_frames(timeline, wanted, threads, rough, start)) as frames:
+        for frame, (number, geometry) in frames if rough else deinterlaced(frames):
+            yield Picture(number, frame, geometry)
+
+
+def _decode_frames(
+    timeline: Timeline, wanted: np.ndarray, threads: int, rough: bool, start: int
+) -> Generator[tuple[av.VideoFrame, tuple[int, Geometry]], None, None]:
     with open_video(timeline.path) as (container, stream):
         decoder = stream.codec_context
         decoder.thread_count, decoder.thread_type = threads, "AUTO"
+        if rough and timeline.is_costly:
+            decoder.options = {"skip_loop_filter": "all"}
         if start:
             container.seek(int(timeline.pts[start]), stream=stream)
         packets = container.demux(stream)
@@ -93,7 +117,7 @@ def _decode_from(timeline: Timeline, start: int, wanted: np.ndarray, threads: in
             return
         # In an open GOP, the pictures shown before the key frame need the GOP before it.
         first_sound = _number(timeline, key.pts) if start and key.pts is not None else 0
-        can_skip = decoder.name == "h264" and timeline.timestamps_in_order and not timeline.interlaced
+        can_skip = timeline.unreferenced is not None
         geometry, number = timeline.geometry, first_sound - 1
         for packet in chain([key], packets):
             if can_skip and packet.pts is not None:
@@ -115,7 +139,9 @@ def _decode_from(timeline: Timeline, start: int, wanted: np.ndarray, threads: in
                 if (frame.width, frame.height) != (geometry.width, geometry.height):
                     aspect = as_fraction(decoder.sample_aspect_ratio)
                     geometry = replace(geometry, width=frame.width, height=frame.height, pixel_aspect=aspect)
-                yield Picture(number, frame, geometry)
+                if can_skip and frame.interlaced_frame:
+                    can_skip, decoder.skip_frame = False, "DEFAULT"
+                yield frame, (number, geometry)
 
 
 def _number(timeline: Timeline, pts: int | None) -> int:

@@ -1,8 +1,10 @@
 """One read through a file's packets, which gives the pictures' timestamps and shows whether any are missing."""
 
+import re
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import av
 import numpy as np
@@ -14,6 +16,13 @@ from sslsdata.video.geometry import as_fraction
 
 _MISSING_SECONDS_ALLOWED = 0.3
 _MATROSKA_FRAMING_BYTES = 400
+# From one sync byte to the next, and from the last to the end. A transport packet has 188 bytes, but camcorders add
+# four before each, and some receivers sixteen after it.
+_TRANSPORT_LAYOUTS = ((188, 188), (192, 188), (204, 204))
+_TRANSPORT_SYNC = 0x47
+_PROGRAM_PACKET = re.compile(rb"(?=\x00\x00\x01[\xbb-\xff](..))", re.DOTALL)
+_PROGRAM_END = b"\x00\x00\x01\xb9"
+_TAIL_BYTES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -109,6 +118,29 @@ def _declared_seconds(container: InputContainer, stream: av.VideoStream) -> floa
     if container.format.name == "avi":
         return float(stream.frames * as_fraction(stream.time_base))
     return (container.duration or 0) / av.time_base
+
+
+def check_last_packet(container: InputContainer, path: Path) -> None:
+    """A recorder stops between two packets of a stream. A broken download or copy nearly never does."""
+    is_whole = {"mpegts": _ends_a_transport_packet, "mpeg": _ends_a_program_packet}.get(container.format.name)
+    if is_whole:
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+            if not is_whole(file.read()):
+                raise BadFileError(
+                    "the video is truncated: it ends in the middle of a packet; get a whole copy, or keep what there "
+                    "is with: ffmpeg -i FILE -c copy mended.ts"
+                )
+
+
+def _ends_a_transport_packet(tail: bytes) -> bool:
+    return any(set(tail[-last::-stride][:8]) == {_TRANSPORT_SYNC} for stride, last in _TRANSPORT_LAYOUTS)
+
+
+def _ends_a_program_packet(tail: bytes) -> bool:
+    """Each states its length. An end code and padding may follow the last."""
+    ends = (packet.end(1) + int.from_bytes(packet[1]) for packet in _PROGRAM_PACKET.finditer(tail))
+    return any(end <= len(tail) and not tail[end:].removeprefix(_PROGRAM_END).strip(b"\0\xff") for end in ends)
 
 
 def _check_index(container: InputContainer, stream: av.VideoStream) -> None:

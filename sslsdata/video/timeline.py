@@ -13,11 +13,12 @@ from sslsdata.records import FRAMES_PER_SECOND, MAX_VIDEO_HOURS, Span
 from sslsdata.video.container import open_video
 from sslsdata.video.folder import decode_picture_file, list_pictures
 from sslsdata.video.geometry import Geometry, as_fraction
-from sslsdata.video.packets import is_broadcast, scan_packets
+from sslsdata.video.packets import check_last_packet, is_broadcast, scan_packets
 
 # Times are whole numbers of these units. A picture at any common rate, 23.976 and 59.94 too, lasts a whole number.
 UNITS_PER_SECOND = 120_000
 UNITS_PER_TICK = UNITS_PER_SECOND // FRAMES_PER_SECOND
+_COSTLY_PIXELS = 1280 * 720
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +31,14 @@ class Timeline:
     pts: np.ndarray  # the container's own timestamp of each picture
     keys: np.ndarray  # the pictures at which decoding can start
     files: tuple[Path, ...] = ()  # the pictures of a folder
-    interlaced: bool = False
     timestamps_in_order: bool = True  # false where pictures can only be told apart by counting from the first
     ragged_pts: int | None = None  # the picture in the middle of which a recording of a broadcast may stop
+    unreferenced: np.ndarray | None = None  # by picture, whether the decoder can probably leave it out
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether decoding so outweighs the other work that shortcuts pay."""
+        return self.geometry.width * self.geometry.height >= _COSTLY_PIXELS
 
     @property
     def pictures(self) -> int:
@@ -73,6 +79,7 @@ def _folder_timeline(folder: Path) -> Timeline:
 def _file_timeline(path: Path, version: tuple[int, ...]) -> Timeline:
     with open_video(path) as (container, stream):
         _check_length((container.duration or 0) / av.time_base)
+        check_last_packet(container, path)
         packets = scan_packets(container, stream)
         time_base, rate = as_fraction(stream.time_base), as_fraction(stream.guessed_rate)
         first = packets.first_frame
@@ -86,6 +93,7 @@ def _file_timeline(path: Path, version: tuple[int, ...]) -> Timeline:
         # MPEG program streams stamp only some pictures, and after a seek the others get different times.
         can_seek = in_order and container.format.name not in ("mpeg", "mpegvideo")
         keys = np.searchsorted(pts, packets.pts[shown & packets.is_key & can_seek])
+        can_skip = stream.codec_context.name == "h264" and in_order and not first.interlaced_frame
         times = _times(pts - pts[0], packets.last_duration, time_base, rate)
         _check_length(times[-1] / UNITS_PER_SECOND)
         return Timeline(
@@ -94,10 +102,15 @@ def _file_timeline(path: Path, version: tuple[int, ...]) -> Timeline:
             times,
             pts,
             np.union1d(keys, [0]),
-            interlaced=bool(first.interlaced_frame),
             timestamps_in_order=in_order,
             ragged_pts=int(packets.pts[-1]) if is_broadcast(container) else None,
+            unreferenced=np.isin(pts, _unreferenced(packets.pts)) if can_skip else None,
         )
+
+
+def _unreferenced(pts: np.ndarray) -> np.ndarray:
+    """From the order in the file: those that come after a later picture, and before no earlier one."""
+    return pts[(pts < np.maximum.accumulate(pts)) & (pts == np.minimum.accumulate(pts[::-1])[::-1])]
 
 
 def _times(pts: np.ndarray, last_duration: int, time_base: Fraction, rate: Fraction) -> np.ndarray:

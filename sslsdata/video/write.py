@@ -1,5 +1,6 @@
 """Encoding: H.264 in MP4 as browsers play it, and single pictures."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
@@ -58,6 +59,8 @@ class Mp4Writer:
         with self._output_errors():
             self._mux(self._stream.encode(None))
             self._container.close()
+        with self._partial.open("r+b") as file:
+            os.fsync(file.fileno())
         self._partial.replace(self._path)
 
     def discard(self) -> None:

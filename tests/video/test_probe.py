@@ -72,6 +72,22 @@ def test_a_truncated_file_is_refused(tmp_path, name, flags):
         probe(path)
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.ts", "libx264"), ("a.m2ts", "libx264"), ("a.vob", "mpeg2video")])
+@pytest.mark.parametrize("lost_bytes", [1, 100, 5001])
+def test_a_stream_that_ends_within_a_packet_is_truncated(tmp_path, name, codec, lost_bytes):
+    path = write_numbered_video(tmp_path / name, 300, codec=codec)
+    assert probe(path).frames == 300
+    os.truncate(path, path.stat().st_size - lost_bytes)
+    with pytest.raises(BadFileError, match=r"truncated.*middle of a packet"):
+        probe(path)
+
+
+def test_a_transport_stream_may_start_within_a_packet(tmp_path):
+    path = write_numbered_video(tmp_path / "a.ts", 100, key_every=25)
+    path.write_bytes(path.read_bytes()[1000:])
+    assert probe(path).frames == 75
+
+
 @pytest.mark.parametrize(("content", "cause"), [(b"", "empty"), (b"<html>Not found</html>", "not a video")])
 def test_what_is_no_video_is_refused(tmp_path, content, cause):
     (tmp_path / "a.mp4").write_bytes(content)

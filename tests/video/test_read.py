@@ -107,9 +107,9 @@ def test_small_gray_is_close_to_an_area_average(tmp_path):
     assert np.abs(frame - picture.reshape(18, 20, 32, 20).mean(axis=(1, 3))).mean() < 3
 
 
-def test_a_broadcast_may_start_and_stop_anywhere(tmp_path):
+def test_a_broadcast_may_start_and_stop_at_any_packet(tmp_path):
     path = write_numbered_video(tmp_path / "a.ts", 100, key_every=25, **OPEN_GOP)
-    path.write_bytes(path.read_bytes()[188 * 20 : -188 * 5 - 100])
+    path.write_bytes(path.read_bytes()[188 * 20 : -188 * 5])
     found = numbers([clip_of(path)])
     assert found[:70] == list(range(25, 95))
 
