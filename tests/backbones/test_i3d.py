@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from sslsdata.backbones import i3d_layers
 from sslsdata.backbones.i3d import dense_features, describe, window_features
 from sslsdata.backbones.i3d_network import I3D, tensor_shapes
 from tests.backbones.made_up import assert_close
@@ -71,6 +72,14 @@ def test_dense_is_the_plain_network_run_on_the_whole_video(network, plain):
 def test_the_convolution_that_gpus_use_gives_the_same(network, monkeypatch):
     expected = dense(network(2), video(10), stride=2)
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    assert_close(dense(network(2), video(10), stride=2), expected)
+
+
+@pytest.mark.parametrize("changed", [None, lambda steps, *others: steps.new_zeros(1)], ids=["gone", "wrong"])
+def test_conv3d_stands_in_for_private_calls_that_torch_has_changed(network, monkeypatch, changed):
+    expected = dense(network(2), video(10), stride=2)
+    monkeypatch.setattr(torch.ops.mkldnn, "_convolution_pointwise", changed)
+    monkeypatch.setattr(i3d_layers, "_onednn_calls_work", cache(i3d_layers._onednn_calls_work.__wrapped__))
     assert_close(dense(network(2), video(10), stride=2), expected)
 
 

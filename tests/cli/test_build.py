@@ -9,6 +9,7 @@ import webdataset
 
 from sslsdata.pipeline.files import read_pipeline
 from tests.commands import SENTENCES, add_video, cut, rows, sslsdata, write_lines
+from tests.numbered_videos import decode_video, read_numbers
 
 PIPELINES = sorted((Path(__file__).parents[2] / "pipelines").glob("*.toml"))
 
@@ -91,9 +92,37 @@ def test_the_projects_pipelines_are_valid(path):
     assert "train" in read_pipeline(path)
 
 
-def test_run_carries_out_a_file_saved_on_windows(corpus, tmp_path):
+def test_the_crop_of_the_cut_is_that_of_the_features_before_it(tmp_path):
+    add_video(tmp_path / "videos", "a")
+    (tmp_path / "mine.toml").write_text(
+        '[build-benchmark]\ncorpus = "folder"\n[extract-features]\nbackbone = "motion"\n'
+        '[segment-corpus]\ncrop = "0.5,0,0.5,1"\n'
+    )
+    sslsdata("run", tmp_path / "mine.toml", tmp_path / "videos", "-w", tmp_path / "work")
+    assert decode_video(tmp_path / "work" / rows(tmp_path / "work")[0]["clip"])[0].shape == (48, 32, 3)
+    assert "stale" not in sslsdata("status", "-w", tmp_path / "work")
+
+
+def test_uncaptioned_videos_are_cut_when_asked_for(tmp_path):
+    videos, work = tmp_path / "videos", tmp_path / "work"
+    add_video(videos, "captioned")
+    add_video(videos, "bare", None, first=200)
+    assert "Failed: bare: no captions" in cut(videos, work, status=1)
+    cut(videos, work, "--uncaptioned")
+    bare = [pair for pair in rows(work) if pair["video"] == "bare"]
+    assert {pair["text"] for pair in bare} == {""}
+    for pair in bare:
+        assert read_numbers(work / pair["clip"]) == [
+            *range(200 + round(25 * pair["start"]), 200 + round(25 * pair["end"]))
+        ]
+    cut(None, work, "--no-uncaptioned", status=1)
+    assert {pair["video"] for pair in rows(work)} == {"captioned"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_run_carries_out_a_file_saved_on_windows(corpus, tmp_path, encoding):
     text = '[build-benchmark]\r\ncorpus = "folder"\r\n[segment-corpus]\r\ndecoder = "proportional"\r\n'
-    (tmp_path / "mine.toml").write_bytes(text.encode("utf-8-sig"))
+    (tmp_path / "mine.toml").write_bytes(text.encode(encoding))
     sslsdata("run", tmp_path / "mine.toml", corpus, "--features", corpus, "-w", tmp_path / "work")
     assert [pair["end"] for pair in rows(tmp_path / "work")] == [1.4, 4.92, 6.0] * 2
 
@@ -108,6 +137,17 @@ def test_run_carries_out_a_file_saved_on_windows(corpus, tmp_path):
         ("[build-benchmark]", "corpus is missing"),
         ("[train\n", "not valid TOML"),
         ("", "names no stage"),
+        (
+            "[segment-corpus]\nmin-confidence = 90",
+            "[segment-corpus]: --min-confidence is 90, but must be a number, from",
+        ),
+        ('[segment-corpus]\ncrop = "10,10,200,200"', "fractions"),
+        ('[extract-features]\nbackbone = "motion"\nmode = "dense"', "--mode does not apply to motion"),
+        ('[export]\nformat = "vtt"\nout = "out"\nsize = "64"', "--size does not apply to vtt"),
+        ('[evaluate]\ntruth = "absent.tsv"', "'absent.tsv', which does not exist"),
+        ("[train]\ngpus = 99", "--gpus 99"),
+        ('[build-benchmark]\ncorpus = "phoenix"\n[segment-corpus]\nlanguage = "de"', "does not apply to phoenix"),
+        ('[build-benchmark]\ncorpus = "folder"\ncrop = "auto"\n[segment-corpus]\ncrop = "none"', "one crop"),
     ],
 )
 def test_a_slip_in_a_pipeline_is_named_before_any_work(tmp_path, text, message):

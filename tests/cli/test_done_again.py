@@ -109,6 +109,8 @@ def test_a_run_that_is_killed_at_random_moments_ends_as_a_clean_one(tmp_path):
             time.sleep(moments.uniform(0, 0.02))
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
+        assert process.returncode == -signal.SIGKILL, f"the run ended before it could be killed at {progress}"
+        assert not (work / "pairs.parquet").exists()
     cut(videos, work)
     assert rows(work) == rows(tmp_path / "clean")
     assert {path.relative_to(work).as_posix() for path in work.glob("clips/*/*")} == {

@@ -1,0 +1,74 @@
+"""What release 0.1.0 stored opens whole. Unpacking it elsewhere also moves the workspace."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from sslsdata import PairDataset
+from sslsdata.store.workspace import Workspace
+from tests.commands import cut, rows, sslsdata
+from tests.corrections.decisions import fixed, take_in
+from tests.released.make_archive import PLACE
+
+
+@pytest.fixture
+def stored(tmp_path):
+    with tarfile.open(Path(__file__).with_name("0.1.0.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    # As if the corpus had always been here, and only the workspace had moved.
+    record = json.loads((tmp_path / "work/workspace.json").read_text())
+    assert record["format_version"] == 1
+    for corpus in (record["corpus"], record["benchmark"]):
+        corpus.update(root=str(tmp_path / "videos"), captions=str(tmp_path / "times.csv"))
+    (tmp_path / "work/workspace.json").write_text(json.dumps(record))
+    return tmp_path
+
+
+def computed_files(work):
+    return {path: path.read_bytes() for name in ("features", "embeddings") for path in (work / name).glob("*/*")}
+
+
+def test_a_workspace_is_read_as_it_is(stored):
+    work = stored / "work"
+    before = (work / "workspace.json").read_bytes()
+    states = dict(
+        line.rsplit("  ", 1)[0].rsplit(None, 1)
+        for line in sslsdata("status", "-w", work).splitlines()
+        if line[0] != " "
+    )
+    assert [states[stage] for stage in ("corpus", "features", "embeddings", "checkpoints", "sign tokens")] == [
+        "done"
+    ] * 5
+    for source in ("features", "tokens"):
+        assert [item["text"] for item in PairDataset(work, source=source)] == [pair["text"] for pair in rows(work)]
+    assert (work / "workspace.json").read_bytes() == before
+
+
+def test_a_workspace_goes_on_with_nothing_computed_again(stored):
+    work = stored / "work"
+    before, ids = computed_files(work), [pair["id"] for pair in rows(work)]
+    (checkpoint,) = work.glob("checkpoints/tcn-*/model.safetensors")
+
+    assert str(checkpoint) in cut(None, work)
+    assert [pair["id"] for pair in rows(work)] == ids
+    assert fixed(work) == {0: (0.4, 1.6)}
+    assert [row["reason"] for row in rows(work, "rejected")] == ["rejected in review"]
+    assert "0 pieces computed, 3 reused" in sslsdata(
+        "extract-features", "--backbone", "motion", "--stride", 16, "-w", work
+    )
+    assert "Had already trained" in sslsdata("train", "--config", stored / "recipe.toml", "-w", work)
+    assert "the tagger sign-tagger.safetensors" in sslsdata("tokenize-signs", "--examples", 0, "-w", work)
+    assert computed_files(work) == before
+    assert Workspace.at(work).record.text_model == str(PLACE / "bert")
+    assert json.loads((work / "workspace.json").read_text())["checkpoint"] == f"./{checkpoint.relative_to(work)}"
+
+
+def test_its_review_file_and_checkpoint_serve_a_new_workspace(stored):
+    (checkpoint,) = stored.glob("work/checkpoints/tcn-*/model.safetensors")
+    options = ("--captions", stored / "times.csv", "--checkpoint", checkpoint, "--visual-only", "--no-clips")
+    cut(stored / "videos", stored / "new", *options)
+    take_in(stored / "new", stored / "review.json")
+    assert fixed(stored / "new") == {0: (0.4, 1.6)}
+    assert {pair["id"] for pair in rows(stored / "new")} == {pair["id"] for pair in rows(stored / "work")}
