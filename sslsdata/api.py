@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from sslsdata.corpora.options import ReadingOptions
-from sslsdata.errors import SslsdataError
+from sslsdata.errors import SslsdataError, UsageError
+from sslsdata.export.freshness import require_fresh_pairs
 from sslsdata.export.selection import Filters, select_pairs
 from sslsdata.options import by_name
 from sslsdata.pipeline.segment import cut_corpus
@@ -16,6 +17,7 @@ from sslsdata.runner.options import WorkerOptions
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.pairs import pairs_path, read_pairs
 from sslsdata.store.parquet import open_table
+from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections, read_rejected
 from sslsdata.store.workspace import Workspace
 
@@ -30,7 +32,7 @@ def cut_video(video: str | PathLike[str], workspace: str | PathLike[str] = "work
     cutting, workers = SegmentOptions.of(given), WorkerOptions.of(given).chosen()
     with Workspace.at(Path(workspace)).locked(create=True) as held:
         outcome = cut_corpus(held, Path(video), ReadingOptions.among(given), cutting, workers)
-        pairs = load_pairs(workspace)
+        pairs = _table(held, Filters())
         failed = [row for rows in read_rejected(held).values() for row in rows if row.failed]
     if outcome.failures:
         reasons = "\n".join(describe_rejections(failed))
@@ -44,10 +46,20 @@ def load_pairs(workspace: str | PathLike[str] = "work", **filters: Any) -> pd.Da
     """The rows of pairs.parquet, with `clip` as an absolute path.
 
     `filters` are those of `sslsdata export`, such as `split`, `min_confidence`, `min_seconds` and `max_seconds`.
+    It warns if the captions, videos or corrections have changed since the cut.
     """
     wanted = Filters.from_keywords(filters)
     found = Workspace.at(Path(workspace))
     found.require()
+    table = _table(found, wanted)
+    try:
+        require_fresh_pairs(found, read_pieces(found), list(read_pairs(found)))
+    except UsageError as error:
+        warnings.warn(str(error), stacklevel=2)
+    return table
+
+
+def _table(found: Workspace, wanted: Filters) -> pd.DataFrame:
     with open_table(pairs_path(found)) as file:
         table = file.read().to_pandas()
     if wanted.describe():

@@ -117,5 +117,17 @@ def run(pipeline_path: Path, workspace: Workspace, **given: Any) -> None:
     finish(Outcome(failures=failures))
 
 
+@command("clean")
+def clean(workspace: Workspace) -> None:
+    """Delete the clips and features that the corpus and its pairs no longer need.
+
+    Until then they are kept, and come back for free. That includes the work on videos that are away, so see what
+    `sslsdata status` says first.
+    """
+    from sslsdata.pipeline.clean import delete_spare
+
+    _carry_out(delete_spare, workspace)
+
+
 _FROM_ROWS = [_from_row(name) for name, row in COMMANDS.items() if row.help]
-ALL_COMMANDS = [demo, segment, status, build, *_FROM_ROWS, train, paper_tables, run]
+ALL_COMMANDS = [demo, segment, status, build, *_FROM_ROWS, train, paper_tables, run, clean]

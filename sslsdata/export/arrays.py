@@ -8,7 +8,7 @@ import numpy as np
 from sslsdata.records import Pair, Piece
 from sslsdata.segmentation.rows import rows_within
 from sslsdata.signs.storage import require_current_source, tokens_folder
-from sslsdata.store.features import current_features, describe_features
+from sslsdata.store.features import IMPORTED, current_features, describe_features
 from sslsdata.store.shards import Entry, read_index
 from sslsdata.store.workspace import Workspace
 
@@ -27,21 +27,33 @@ class Arrays:
         return np.array(entry.mapped()[rows], np.float32, order="C")
 
 
-def pair_features(workspace: Workspace, pairs: Iterable[Pair], pieces: Iterable[Piece]) -> Arrays:
+def pair_features(
+    workspace: Workspace, pairs: Iterable[Pair], pieces: Iterable[Piece], *, thorough: bool = False
+) -> Arrays:
+    """A `thorough` check reads all shards first."""
     store = current_features(workspace)
-    index = store.index()
+    index = store.index(thorough=thorough)
     stored = {piece.piece_id: (piece, entry) for piece in pieces if (entry := index.get(store.key(piece)))}
     places = {}
     for pair in pairs:
         if pair.piece_id in stored:
             piece, entry = stored[pair.piece_id]
             places[pair.id] = entry, rows_within(pair.span_in(piece), store.spec, entry.rows)
-    return Arrays(places, describe_features(store.spec), "it has no features. Run `sslsdata extract-features`")
+    return Arrays(
+        places, describe_features(store.spec), f"it has no features, or damaged ones. {feature_remedy(workspace)}"
+    )
 
 
-def pair_tokens(workspace: Workspace) -> Arrays:
+def feature_remedy(workspace: Workspace) -> str:
+    """Each cut reads the corpus, and so imports its features again."""
+    is_imported = current_features(workspace).spec.backbone == IMPORTED
+    return f"Run `sslsdata {'segment-corpus' if is_imported else 'extract-features'}`"
+
+
+def pair_tokens(workspace: Workspace, *, thorough: bool = False) -> Arrays:
     """Refuses tokens that are stale."""
     source, spec = require_current_source(workspace), current_features(workspace).spec
-    places = {name: (entry, slice(None)) for name, entry in read_index(tokens_folder(workspace)).items()}
+    index = read_index(workspace, tokens_folder(workspace), thorough=thorough)
+    places = {name: (entry, slice(None)) for name, entry in index.items()}
     description = f"sign tokens, each the mean over one segment of {describe_features(spec)}. Tags are from {source}"
-    return Arrays(places, description, "it has no tokens. Run `sslsdata tokenize-signs`")
+    return Arrays(places, description, "it has no tokens, or damaged ones. Run `sslsdata tokenize-signs`")

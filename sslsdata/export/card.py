@@ -7,8 +7,10 @@ import numpy as np
 
 from sslsdata.export.contents import Contents, Item
 from sslsdata.export.selection import frames_of
-from sslsdata.records import to_seconds
+from sslsdata.records import Rejection, to_seconds
 from sslsdata.store.pairs import Provenance
+from sslsdata.store.rejected import GONE, IN_REVIEW, read_rejected
+from sslsdata.store.workspace import Workspace
 
 _BIN_STARTS_SECONDS = (0, 1, 2, 3, 4, 6, 8, 10, 15, 20, 30, 60)
 _LONGEST_BAR = 40
@@ -39,6 +41,21 @@ def data_card(name: str, contents: Contents, provenance: Provenance, facts: Mapp
         usage,
     ]
     return "\n".join(lines) + "\n"
+
+
+def left_out_earlier(workspace: Workspace, provenance: Provenance) -> Counter[str]:
+    """The sentences of all splits that never became pairs. Their reasons may name paths, so only kinds are given."""
+
+    def kind(row: Rejection) -> str:
+        if row.failed:
+            return "that could not be read or cut"
+        if "--min-confidence" in row.reason:
+            return f"below the cut's --min-confidence {provenance.min_confidence}"
+        if row.reason.startswith(GONE):
+            return "of videos that have gone"
+        return IN_REVIEW if row.reason.startswith(IN_REVIEW) else "found unsigned or unfit before the export"
+
+    return Counter(kind(row) for rows in read_rejected(workspace).values() for row in rows if row.text is not None)
 
 
 def _counts(split: str, items: Sequence[Item]) -> str:

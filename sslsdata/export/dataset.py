@@ -13,12 +13,14 @@ import torch
 from sslsdata.errors import UsageError
 from sslsdata.export.arrays import pair_features, pair_tokens
 from sslsdata.export.contents import Item, items_of
+from sslsdata.export.freshness import require_fresh_pairs
 from sslsdata.export.media import NO_VIDEO, PictureSize, parse_size, scaled_size
 from sslsdata.export.selection import Filters, select_pairs
 from sslsdata.outcome import counted
 from sslsdata.records import clips_within
-from sslsdata.store.pairs import read_pairs, require_current_pairs
+from sslsdata.store.pairs import read_pairs
 from sslsdata.store.pieces import read_pieces
+from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.read import read_frames
 
@@ -48,9 +50,9 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
         self._size = None if size is None else parse_size("x".join(map(str, np.atleast_1d(size))))
         found = Workspace.at(Path(workspace))
         found.require()
-        pieces = read_pieces(found)
-        require_current_pairs(found, pieces)
-        wanted = items_of(select_pairs(read_pairs(found), Filters.from_keywords(filters))[0], pieces)
+        self._workspace, pieces, pairs = found, read_pieces(found), list(read_pairs(found))
+        require_fresh_pairs(found, pieces, pairs)
+        wanted = items_of(select_pairs(pairs, Filters.from_keywords(filters))[0], pieces)
         self._arrays = pair_tokens(found) if source == "tokens" else None
         if source == "features":
             self._arrays = pair_features(found, (item.pair for item in wanted), pieces)
@@ -74,8 +76,9 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
 
     def _video(self, item: Item) -> torch.Tensor:
         clips = list(clips_within(item.piece.clips, item.span))
-        pictures = read_frames(clips, size=partial(scaled_size, self._size), pixel_format="rgb24")
-        return torch.from_numpy(np.stack(list(pictures))).permute(0, 3, 1, 2)
+        with unchanged_videos(self._workspace, clips):
+            pictures = list(read_frames(clips, size=partial(scaled_size, self._size), pixel_format="rgb24"))
+        return torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
 
 
 def collate_pairs(items: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from sslsdata.errors import UsageError
@@ -26,16 +27,29 @@ _NAMES_SHOWN = 3
 Listing = Mapping[str, Sequence[str]]
 
 
+@dataclass(frozen=True)
+class Selection:
+    """What an export holds: `request` is for people to read, and `corpus` is a key. Only its like may replace it."""
+
+    request: str
+    corpus: str
+
+
 @contextmanager
-def building(out: Path) -> Iterator[Path]:
+def building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[Path]:
     """An empty folder to write to. If the block ends well, its files replace those of the last export in `out`."""
-    ours = _read_listing(out)
+    ours, held = _read_marker(out)
     # This comes first, so that hours of work are not refused at their end.
     checked = {name: _version(out / name) for name in ours}
     _require_unedited(out, ours, list(ours))
+    if held != selection and not overwrite and any((out / name).exists() for name in ours):
+        raise UsageError(
+            f"{out} holds {_describe(held, selection)}, which this one would erase. "
+            "Name a new folder, or add --overwrite."
+        )
     was_there = out.exists()
     if not ours:
-        _write_listing(out, {}, complete=False)
+        _write_marker(out, selection, {}, complete=False)
     unfinished = out / _UNFINISHED
     shutil.rmtree(unfinished, ignore_errors=True)
     remove_partials(out)
@@ -45,7 +59,7 @@ def building(out: Path) -> Iterator[Path]:
         new = {name: [digest_of(unfinished / name)] for name in _files(unfinished)}
         _require_unedited(out, ours, [name for name in ours if _version(out / name) != checked[name]])
         _require_room(out, ours, new)
-        _swap(out, ours, new)
+        _swap(out, selection, ours, new)
     finally:
         shutil.rmtree(unfinished, ignore_errors=True)
         if [path.name for path in out.iterdir()] == [MARKER]:
@@ -54,21 +68,28 @@ def building(out: Path) -> Iterator[Path]:
                 out.rmdir()
 
 
-def _read_listing(out: Path) -> Listing:
+def _describe(held: Selection | None, wanted: Selection) -> str:
+    if held is None:
+        return "an export that does not record its selection"
+    return "an export of another corpus" if held.request == wanted.request else f"another export ({held.request})"
+
+
+def _read_marker(out: Path) -> tuple[Listing, Selection | None]:
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file. An export is a folder: name a new one.")
     if not (out / MARKER).is_file():
         if out.exists() and any(out.iterdir()):
             raise UsageError(f"{out} holds files that sslsdata did not export. Name a new or empty folder.")
-        return {}
+        return {}, None
     try:
-        return dict(json.loads((out / MARKER).read_bytes())["files"])
+        marker = json.loads((out / MARKER).read_bytes())
+        return dict(marker["files"]), Selection(**marker["selection"]) if "selection" in marker else None
     except (ValueError, KeyError, TypeError):
         raise UsageError(f"{out / MARKER} is damaged, so the files there may be yours. Name a new folder.") from None
 
 
-def _write_listing(out: Path, files: Listing, *, complete: bool) -> None:
-    write_text(out / MARKER, json.dumps({"complete": complete, "files": files}))
+def _write_marker(out: Path, selection: Selection, files: Listing, *, complete: bool) -> None:
+    write_text(out / MARKER, json.dumps({"complete": complete, "selection": asdict(selection), "files": files}))
 
 
 def _version(path: Path) -> tuple[int, int] | None:
@@ -95,10 +116,10 @@ def _require_room(out: Path, ours: Listing, new: Listing) -> None:
         )
 
 
-def _swap(out: Path, ours: Listing, new: Listing) -> None:
+def _swap(out: Path, selection: Selection, ours: Listing, new: Listing) -> None:
     either = {name: [*ours.get(name, ()), *new.get(name, ())] for name in {*ours, *new}}
     either[CARD].append(hashlib.sha256(_INCOMPLETE_CARD.encode()).hexdigest())
-    _write_listing(out, either, complete=False)
+    _write_marker(out, selection, either, complete=False)
     (out / CARD).write_bytes(_INCOMPLETE_CARD.encode())
     # Tables lie above the files that they list. They go first and come last, so none lists a file that is absent.
     for name in sorted(ours.keys() - {CARD}, key=_depth):
@@ -109,7 +130,7 @@ def _swap(out: Path, ours: Listing, new: Listing) -> None:
     for name in [*sorted(new.keys() - {CARD}, key=_depth, reverse=True), CARD]:
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (out / _UNFINISHED / name).replace(out / name)
-    _write_listing(out, new, complete=True)
+    _write_marker(out, selection, new, complete=True)
 
 
 def _files(folder: Path) -> list[str]:

@@ -12,7 +12,8 @@ from sslsdata.progress import track
 from sslsdata.records import Clip, Piece, Span, clips_within
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Failure, Seat, Workers
-from sslsdata.store.keys import digest_of
+from sslsdata.store.clips import ClipFiles
+from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.cut import cut_clips
 from sslsdata.video.geometry import Size, even_size
@@ -65,22 +66,28 @@ def make_clips(
 ) -> Media:
     """The workspace's own clips where they will do, and else new ones in `scratch`."""
     paths, missing = {}, []
-    for item in items:
-        if size is None and item.pair.clip and (own := workspace.root / item.pair.clip).is_file():
-            paths[item.pair.id] = own
-        else:
-            paths[item.pair.id] = scratch / f"{item.pair.id}.mp4"
-            missing.append(item)
-    return Media(paths, _run(partial(_write_clips, size), _tasks(missing, paths), "Cutting clips", workers))
+    with ClipFiles(workspace, thorough=True) as own:
+        for item in items:
+            if size is None and item.pair.clip and own.has(item.pair.clip):
+                paths[item.pair.id] = workspace.root / item.pair.clip
+            else:
+                paths[item.pair.id] = scratch / f"{item.pair.id}.mp4"
+                missing.append(item)
+    return Media(paths, _run(workspace, partial(_write_clips, size), _tasks(missing, paths), "Cutting clips", workers))
 
 
-def make_pictures(items: Sequence[Item], scratch: Path, size: PictureSize | None, kind: str, workers: Workers) -> Media:
+def make_pictures(
+    workspace: Workspace, items: Sequence[Item], scratch: Path, size: PictureSize | None, kind: str, workers: Workers
+) -> Media:
     """A folder for each pair, with a picture for each frame of the 25 fps clock."""
     paths = {item.pair.id: scratch / item.pair.id for item in items}
-    return Media(paths, _run(partial(_write_pictures, size, kind), _tasks(items, paths), "Writing pictures", workers))
+    write = partial(_write_pictures, size, kind)
+    return Media(paths, _run(workspace, write, _tasks(items, paths), "Writing pictures", workers))
 
 
-def make_whole_videos(items: Sequence[Item], folder: Path, workers: Workers, *, join: bool) -> Media:
+def make_whole_videos(
+    workspace: Workspace, items: Sequence[Item], folder: Path, workers: Workers, *, join: bool
+) -> Media:
     """The file that plays on each video's clock: its source or, for grouped clips and pictures, a new one."""
     paths, tasks = {}, []
     for video, piece in {item.pair.video: item.piece for item in items}.items():
@@ -89,7 +96,7 @@ def make_whole_videos(items: Sequence[Item], folder: Path, workers: Workers, *, 
         elif join and piece.has_video:
             paths[video] = file_for_video(folder, video, ".mp4")
             tasks.append(_Task(video, [(piece.clips, [(Span(0, piece.frames), paths[video])])]))
-    return Media(paths, _run(partial(_write_clips, None), tasks, "Joining videos", workers))
+    return Media(paths, _run(workspace, partial(_write_clips, None), tasks, "Joining videos", workers))
 
 
 def _own_file(piece: Piece) -> Path | None:
@@ -109,24 +116,23 @@ def _tasks(items: Sequence[Item], paths: dict[str, Path]) -> list[_Task]:
     return tasks
 
 
-def _run(body: partial[None], tasks: Sequence[_Task], description: str, workers: Workers) -> dict[str, str]:
-    results = track(run_tasks(body, tasks, workers), description, len(tasks))
+def _run(
+    workspace: Workspace, write: partial[None], tasks: Sequence[_Task], description: str, workers: Workers
+) -> dict[str, str]:
+    results = track(run_tasks(partial(_from_same_sources, workspace, write), tasks, workers), description, len(tasks))
     return {task.video: result.reason for task, result in results if isinstance(result, Failure)}
 
 
-def _require_same_sources(task: _Task) -> None:
+def _from_same_sources(workspace: Workspace, write: partial[None], task: _Task, seat: Seat) -> None:
     """The times of the pairs would be wrong for any other video."""
-    for source in {clip.video for clips, _ in task.pieces for clip in clips}:
-        if source is None:
-            raise BadFileError(NO_VIDEO)
-        if not source.path.exists() or digest_of(source.path) != source.digest:
-            raise BadFileError(
-                f"{source.path} has moved or changed since the pairs were cut. Run `sslsdata segment-corpus` again"
-            )
+    sources = [clip for clips, _ in task.pieces for clip in clips]
+    if not all(clip.video for clip in sources):
+        raise BadFileError(NO_VIDEO)
+    with unchanged_videos(workspace, sources):
+        write(task, seat)
 
 
 def _write_clips(size: PictureSize | None, task: _Task, seat: Seat) -> None:
-    _require_same_sources(task)
     for clips, cuts in task.pieces:
         own_size = clip_timeline(clips[0]).geometry.displayed_size(clips[0].box)
         new_size = even_size(scaled_size(size, *own_size)) if size else None
@@ -134,7 +140,6 @@ def _write_clips(size: PictureSize | None, task: _Task, seat: Seat) -> None:
 
 
 def _write_pictures(size: PictureSize | None, kind: str, task: _Task, seat: Seat) -> None:
-    _require_same_sources(task)
     suffix = {"jpeg": "jpg", "png": "png"}[kind]
     for clips, cuts in task.pieces:
         for span, folder in cuts:

@@ -6,7 +6,7 @@ from pathlib import Path
 from sslsdata.errors import UsageError
 from sslsdata.export.formats.table import FORMATS
 from sslsdata.export.selection import Filters
-from sslsdata.options import option
+from sslsdata.options import declared, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +22,7 @@ class ExportOptions(Filters):
     )
     features: bool | None = option(None, "Hold features.  [default: if there are any]")
     tokens: bool = option(False, "Write the tokens of `tokenize-signs` in place of frame features.")
+    overwrite: bool = option(False, "Replace an export of another format, selection or corpus.", keyed=False)
 
     def check(self) -> None:
         from sslsdata.export.media import parse_size
@@ -35,6 +36,16 @@ class ExportOptions(Filters):
             sides = size if isinstance(size := parse_size(self.size), tuple) else (size,)
             if FORMATS[self.format].media == "clips" and any(side % 2 for side in sides):
                 raise UsageError(f"--size is {self.size}, but the sides of a clip must be even.")
+
+    def as_typed(self) -> str:
+        """The format and all options that decide what an export holds, in one fixed spelling."""
+        words = [self.format]
+        for each in declared(type(self)):
+            if each.keyed and not each.argument and (value := getattr(self, each.name)) != each.default:
+                for one in sorted(set(value)) if each.is_repeatable else [value]:
+                    flag = f"--{'no-' * (one is False)}{each.spelling}"
+                    words.append(flag if isinstance(one, bool) else f"{flag} {one}")
+        return " ".join(words)
 
     @property
     def needs_text(self) -> bool:

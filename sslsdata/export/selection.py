@@ -46,9 +46,7 @@ class Filters(Options):
             return "in another split"
         if self.min_confidence:
             if pair.confidence is None:
-                raise UsageError(
-                    "These pairs have no confidence to filter by. Cut them with `segment-corpus --decoder align`."
-                )
+                return "without a confidence"
             if pair.confidence < self.min_confidence:
                 return "not sure enough"
         # The difference of two floats may fall just short of a limit that the clip meets.
@@ -64,6 +62,11 @@ def select_pairs(pairs: Iterable[Pair], filters: Filters) -> tuple[list[Pair], C
     """Those that pass, and the number left out for each reason."""
     kept: list[Pair] = []
     left_out: Counter[str] = Counter()
+    pairs = list(pairs)
+    if filters.min_confidence and pairs and all(pair.confidence is None for pair in pairs):
+        raise UsageError(
+            "These pairs have no confidence to filter by. It takes captions and `segment-corpus --decoder align`."
+        )
     for pair in pairs:
         if objection := filters.objection(pair):
             left_out[objection] += 1

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from sslsdata.corrections.transcripts import transcripts_of
 from sslsdata.errors import SslsdataError, UsageError
-from sslsdata.export.arrays import Arrays, pair_features, pair_tokens
-from sslsdata.export.card import data_card
+from sslsdata.export.arrays import Arrays, feature_remedy, pair_features, pair_tokens
+from sslsdata.export.card import data_card, left_out_earlier
 from sslsdata.export.contents import Contents, Item, items_of
-from sslsdata.export.destination import CARD, building
+from sslsdata.export.destination import CARD, Selection, building
 from sslsdata.export.formats.table import FORMATS
+from sslsdata.export.freshness import require_fresh_pairs
 from sslsdata.export.media import (
     Media,
     PictureSize,
@@ -25,10 +26,11 @@ from sslsdata.export.media import (
 from sslsdata.export.options import ExportOptions
 from sslsdata.export.selection import frames_of, select_pairs
 from sslsdata.outcome import Outcome, counted
-from sslsdata.records import SPLITS, Piece, Rejection, to_seconds
+from sslsdata.records import SPLITS, Pair, Piece, Rejection, to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.signs.storage import Segments, current_source, has_signs, read_signs, require_current_source
-from sslsdata.store.pairs import read_pairs, read_provenance, require_current_pairs
+from sslsdata.store.keys import key_of
+from sslsdata.store.pairs import Provenance, read_pairs, read_provenance
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections
 from sslsdata.store.workspace import OWN_NAMES, Workspace
@@ -36,9 +38,9 @@ from sslsdata.store.workspace import OWN_NAMES, Workspace
 
 def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers) -> Outcome:
     out, size = _checked_folder(workspace, options.out), parse_size(options.size) if options.size else None
-    pieces = read_pieces(workspace)
-    require_current_pairs(workspace, pieces)
-    wanted, left_out = _select(workspace, pieces, options)
+    pieces, pairs = read_pieces(workspace), list(read_pairs(workspace))
+    remark, provenance = require_fresh_pairs(workspace, pieces, pairs), read_provenance(workspace)
+    wanted, left_out = _select(workspace, pieces, pairs, options)
     arrays = _arrays(workspace, wanted, pieces, options)
     failures = {item.pair.video: arrays.remedy for item in wanted if arrays and item.pair.id not in arrays.places}
     items = [item for item in wanted if not arrays or item.pair.id in arrays.places]
@@ -46,7 +48,7 @@ def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers)
     has_media = _wants_media(items, options, has_arrays=arrays is not None)
     writer = import_module(f"sslsdata.export.formats.{options.format}")
 
-    with building(out) as folder:
+    with building(out, _selection(workspace, options, provenance), overwrite=options.overwrite) as folder:
         scratch = folder / ".media"
         scratch.mkdir()
         media = _media(workspace, items, scratch, options, size, workers) if has_media else Media({}, {})
@@ -64,8 +66,9 @@ def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers)
         writer.write(contents)
         shutil.rmtree(scratch)
         left_out += Counter({"that could not be exported": len(failed)})
-        facts = _facts(contents, options, left_out) | sign_facts
-        card = data_card(options.format, contents, read_provenance(workspace), facts, FORMATS[options.format].usage)
+        left_out += left_out_earlier(workspace, provenance)
+        facts = _facts(contents, options, left_out) | sign_facts | ({"Sources": remark} if remark else {})
+        card = data_card(options.format, contents, provenance, facts, FORMATS[options.format].usage)
         (folder / CARD).write_text(card, encoding="utf-8")
     return Outcome((*_summary(contents, options, facts), *describe_rejections(failed)), len(failed))
 
@@ -77,8 +80,15 @@ def _checked_folder(workspace: Workspace, out: Path) -> Path:
     return out
 
 
-def _select(workspace: Workspace, pieces: Sequence[Piece], options: ExportOptions) -> tuple[list[Item], Counter[str]]:
-    pairs = list(read_pairs(workspace))
+def _selection(workspace: Workspace, options: ExportOptions, provenance: Provenance) -> Selection:
+    cut = f", cut with --min-confidence {provenance.min_confidence}" if provenance.min_confidence else ""
+    corpus = workspace.record.corpus
+    return Selection(options.as_typed() + cut, key_of("corpus", corpus and (corpus.corpus, str(corpus.root))))
+
+
+def _select(
+    workspace: Workspace, pieces: Sequence[Piece], pairs: Sequence[Pair], options: ExportOptions
+) -> tuple[list[Item], Counter[str]]:
     if not pairs:
         raise UsageError(f"The last cut gave no pairs. {workspace.shown('rejected.parquet')} says why.")
     if options.official_splits:
@@ -97,13 +107,13 @@ def _arrays(
 ) -> Arrays | None:
     kind = FORMATS[options.format]
     if options.tokens and not kind.shows_signs:
-        return pair_tokens(workspace)
+        return pair_tokens(workspace, thorough=True)
     by_default = "features" in kind.options and workspace.record.features is not None
     if not (kind.needs_arrays or (by_default if options.features is None else options.features)):
         return None
-    arrays = pair_features(workspace, (item.pair for item in items), pieces)
+    arrays = pair_features(workspace, (item.pair for item in items), pieces, thorough=True)
     if not arrays.places:
-        raise UsageError("The stored features are not of these videos. Run `sslsdata extract-features` first.")
+        raise UsageError(f"The stored features are damaged, or not of these videos. {feature_remedy(workspace)} first.")
     return arrays
 
 
@@ -149,9 +159,9 @@ def _media(
         case "clips":
             return make_clips(workspace, items, scratch, size, workers)
         case "pictures":
-            return make_pictures(items, scratch, size, options.pictures or "jpeg", workers)
+            return make_pictures(workspace, items, scratch, size, options.pictures or "jpeg", workers)
         case _:
-            return make_whole_videos(items, scratch.parent, workers, join=options.clips is not False)
+            return make_whole_videos(workspace, items, scratch.parent, workers, join=options.clips is not False)
 
 
 def _facts(contents: Contents, options: ExportOptions, left_out: Counter[str]) -> dict[str, str]:
@@ -182,7 +192,7 @@ def _summary(contents: Contents, options: ExportOptions, facts: dict[str, str]) 
         f"Exported {counted(len(contents.items), 'pair')} ({minutes:,.1f} min) as {options.format}: {splits}.",
         *(
             f"{topic}: {facts[topic]}."
-            for topic in ("Arrays", "Signs", "Left out")
+            for topic in ("Arrays", "Signs", "Sources", "Left out")
             if facts.get(topic, "none") != "none"
         ),
         f"Data card: {options.out / CARD}",

@@ -52,7 +52,7 @@ _FORMATS = "\n".join(f"        {name:<13}{kind.purpose}" for name, kind in FORMA
 COMMANDS = {
     "build-benchmark": Command("pipeline.build:build_benchmark", (BuildOptions, ProcessOptions)),
     "extract-features": Command(
-        "stages.extract.stage:extract_features",
+        "pipeline.extract:extract_from_corpus",
         (ExtractOptions, WorkerOptions),
         """Compute visual features for the workspace's corpus.
 
@@ -93,6 +93,7 @@ COMMANDS = {
         \b
         FORMAT       is for\n{_FORMATS}
 
-        OUT is new, empty or an earlier export, which is replaced. Files that you added or edited are never lost.""",
+        OUT is new, empty or an earlier export of the same selection, which is replaced. Any other export takes
+        --overwrite. Files that you added or edited are never lost.""",
     ),
 }

@@ -5,16 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sslsdata.corpora.options import BuildOptions
+from sslsdata.corrections.applied import lacks_corrections
 from sslsdata.errors import SslsdataError
 from sslsdata.outcome import counted
+from sslsdata.pipeline.clean import find_spare
 from sslsdata.pipeline.summary import describe_waiting_corrections
 from sslsdata.records import Piece, Rejection, count_sentences
 from sslsdata.runner.workers import Workers
 from sslsdata.signs.storage import current_source, has_signs
+from sslsdata.stages.ingest.changes import changes_between
 from sslsdata.stages.ingest.stage import read_corpus
-from sslsdata.store.embeddings import EmbeddingStore
+from sslsdata.store.clips import ClipFiles
+from sslsdata.store.embeddings import EmbeddingStore, embedded_models
 from sslsdata.store.features import IMPORTED, FeatureStore
-from sslsdata.store.keys import digest_of, key_of
+from sslsdata.store.keys import digest_of
 from sslsdata.store.pairs import has_pairs, read_pairs, read_provenance
 from sslsdata.store.pieces import corpus_key, has_pieces, read_pieces
 from sslsdata.store.rejected import describe_rejections, read_rejected
@@ -47,7 +51,9 @@ def describe_status(workspace: Workspace) -> list[str]:
         "segment-corpus": _pairs(workspace, pieces, is_corpus_stale=bool(corpus.stale)),
         "tokenize-signs": _signs(workspace),
     }
-    return [line for name, stage in stages.items() for line in _describe(stage, rejected.get(name, []))]
+    lines = [line for name, stage in stages.items() for line in _describe(stage, rejected.get(name, []))]
+    spare = find_spare(workspace, pieces)
+    return [*lines, f"`sslsdata clean` would free {spare if spare.size_bytes else 'nothing'}."]
 
 
 def _describe(stage: _Stage, rejections: Sequence[Rejection]) -> Iterator[str]:
@@ -65,18 +71,9 @@ def _corpus(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece]
     made = f"{counted(len(pieces), 'piece')} and {sentences} ({options.corpus}, from {options.root})"
     command = "build-benchmark" if workspace.record.benchmark else "segment-corpus"
     try:
-        now = {piece.piece_id: piece for piece in read_corpus(workspace, options, Workers())[0].pieces}
+        stale = changes_between(pieces, read_corpus(workspace, options, Workers())[0].pieces).describe()
     except SslsdataError as error:
-        return _Stage("corpus", command, made, [str(error).rstrip(".")])
-    held = {piece.piece_id: piece for piece in pieces}
-    both = [name for name in held if name in now]
-    changes = {
-        "added": [name for name in now if name not in held],
-        "gone or unusable": [name for name in held if name not in now],
-        "replaced": [name for name in both if key_of("", held[name].clips) != key_of("", now[name].clips)],
-        "with changed captions": [name for name in both if held[name].sentences != now[name].sentences],
-    }
-    stale = [f"{counted(len(names), 'piece')} {how}, such as {names[0]}" for how, names in changes.items() if names]
+        stale = [str(error).rstrip(".")]
     return _Stage("corpus", command, made, stale)
 
 
@@ -89,7 +86,7 @@ def _features(workspace: Workspace, pieces: Sequence[Piece]) -> _Stage:
     missing = [piece.piece_id for piece in pieces if store.key(piece) not in stored]
     reasons = {
         "with a changed video or crop": [name for name in missing if name in had],
-        "without features": [name for name in missing if name not in had],
+        "without features, or with damaged ones": [name for name in missing if name not in had],
     }
     stale = [f"{counted(len(names), 'piece')} {how}, such as {names[0]}" for how, names in reasons.items() if names]
     made = f"{len(pieces) - len(missing):,} of {counted(len(pieces), 'piece')} in {workspace.shown(store.folder)}"
@@ -97,10 +94,16 @@ def _features(workspace: Workspace, pieces: Sequence[Piece]) -> _Stage:
 
 
 def _embeddings(workspace: Workspace, pieces: Sequence[Piece]) -> _Stage:
+    texts = {text: None for piece in pieces for text in piece.texts}
     if not (model := workspace.record.text_model):
-        return _Stage("embeddings", "embed-captions")
-    missing = EmbeddingStore(workspace, model).missing(each.text for piece in pieces for each in piece.sentences)
-    stale = [f"{counted(len(missing), 'sentence')} new or changed, such as {missing[0]!r}"] if missing else []
+        # `train` and `segment-corpus` embed just what they need, so the rest is not missed.
+        counts = {name: len(EmbeddingStore(workspace, name).missing(texts)) for name in embedded_models(workspace)}
+        made = (
+            f"{name} ({len(texts) - count:,} of {counted(len(texts), 'sentence')})" for name, count in counts.items()
+        )
+        return _Stage("embeddings", "embed-captions", ", ".join(made) or None)
+    missing = EmbeddingStore(workspace, model).missing(texts)
+    stale = [f"{counted(len(missing), 'sentence')} new, changed or damaged, such as {missing[0]!r}"] if missing else []
     return _Stage("embeddings", "embed-captions", model, stale)
 
 
@@ -116,14 +119,17 @@ def _pairs(workspace: Workspace, pieces: Sequence[Piece], *, is_corpus_stale: bo
     provenance, pairs, stale = read_provenance(workspace), list(read_pairs(workspace)), []
     if is_corpus_stale or provenance.corpus_key != corpus_key(pieces):
         stale.append("the corpus has changed")
+    elif lacks_corrections(workspace, pieces, pairs):
+        stale.append("the corrections have changed")
     source = workspace.record.checkpoint
     last_cut = workspace.record.cut
     if source and last_cut and last_cut.checkpoint != source:
         stale.append("they were not cut with the workspace's checkpoint")
     elif source and Path(source).is_file() and provenance.checkpoint not in (None, digest_of(Path(source))):
         stale.append("the checkpoint has changed")
-    if lost := sum(not (workspace.root / pair.clip).is_file() for pair in pairs if pair.clip):
-        stale.append(f"{counted(lost, 'clip')} missing")
+    with ClipFiles(workspace) as clips:
+        if lost := sum(not clips.has(pair.clip) for pair in pairs if pair.clip):
+            stale.append(f"{counted(lost, 'clip')} missing or damaged")
     made = f"{counted(len(pairs), 'pair')} (decoder {provenance.decoder}, {provenance.scorer})"
     return _Stage("pairs", "segment-corpus", made, stale, describe_waiting_corrections(workspace))
 

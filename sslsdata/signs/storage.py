@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from sslsdata.records import FRAMES_PER_SECOND, to_frames
 from sslsdata.store.files import replacing, write_text
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import has_pairs, pairs_path, read_provenance
-from sslsdata.store.parquet import metadata_of, open_table, versioned
+from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, versioned
 from sslsdata.store.workspace import Workspace
 
 _SCHEMA = pa.schema({"pair_id": pa.string(), "start": pa.float64(), "end": pa.float64(), "fallback": pa.bool_()})
@@ -47,7 +48,10 @@ def forget_signs(workspace: Workspace) -> None:
 def write_signs(workspace: Workspace, signs: Mapping[str, Segments], source: str) -> None:
     """Call it once the tokens are written: it is what makes them count. `source` is for people to read."""
     schema, ids = versioned(_SCHEMA, source=source, made_from=_made_from(workspace)), list(signs)
-    with replacing(signs_path(workspace)) as partial, pq.ParquetWriter(partial, schema) as writer:
+    with (
+        replacing(signs_path(workspace)) as partial,
+        pq.ParquetWriter(partial, schema, write_page_checksum=True) as writer,
+    ):
         for first in range(0, len(ids), _PAIRS_PER_GROUP):
             group = {name: signs[name] for name in ids[first : first + _PAIRS_PER_GROUP]}
             columns = [
@@ -65,11 +69,14 @@ def has_signs(workspace: Workspace) -> bool:
 
 
 def current_source(workspace: Workspace) -> str | None:
-    """Where the tags came from, or None if there are no signs or they are stale."""
+    """Where the tags came from, or None if there are no signs or they are stale or damaged."""
     if not has_signs(workspace) or not has_pairs(workspace):
         return None
-    with open_table(signs_path(workspace)) as file:
-        metadata = metadata_of(file)
+    try:
+        with open_table(signs_path(workspace)) as file:
+            metadata = metadata_of(file)
+    except DamagedTableError:
+        return None
     return metadata["source"] if metadata["made_from"] == _made_from(workspace) else None
 
 
@@ -78,7 +85,8 @@ def require_current_source(workspace: Workspace) -> str:
         return source
     if has_signs(workspace):
         raise UsageError(
-            "The pairs or the features have changed since the tokens were made. Run `sslsdata tokenize-signs`."
+            "The pairs or the features have changed since the tokens were made, or signs.parquet is damaged. "
+            "Run `sslsdata tokenize-signs`."
         )
     raise UsageError(f"The workspace {workspace.shown()} has no sign tokens. Run `sslsdata tokenize-signs` first.")
 
@@ -105,8 +113,9 @@ def write_sign_pictures(workspace: Workspace, pictures: Mapping[str, Any]) -> No
 
 def read_sign_pictures(workspace: Workspace) -> dict[str, Any] | None:
     """What the report shows of the signs, with their `source`, if they are current."""
-    if _pictures_path(workspace).is_file() and (source := current_source(workspace)):
-        return json.loads(_pictures_path(workspace).read_bytes()) | {"source": source}
+    if source := current_source(workspace):
+        with suppress(FileNotFoundError, ValueError):
+            return json.loads(_pictures_path(workspace).read_bytes()) | {"source": source}
     return None
 
 

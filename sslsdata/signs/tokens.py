@@ -96,8 +96,8 @@ def _write_tokens(
         return segment_means(rows[nearest_rows(pair.span_in(pieces[pair.piece_id]), spec, len(rows))], edges - edges[0])
 
     folder, wanted = tokens_folder(workspace), {pair.id: metadata(pair) for pair in pairs}
-    shards.prune(folder, lambda entry: entry.metadata == wanted.get(entry.key))
-    stored = shards.read_index(folder)
+    shards.prune(workspace, folder, lambda entry: entry.metadata == wanted.get(entry.key))
+    stored = shards.read_index(workspace, folder)
     missing = [pair for pair in pairs if pair.id not in stored]
     samples = (shards.Sample(pair.id, tokens(pair), wanted[pair.id]) for pair in missing)
     shards.write_shards(folder, track(samples, "Writing tokens", len(missing)))

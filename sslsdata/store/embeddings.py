@@ -1,7 +1,8 @@
 """Token vectors of captions: for each text model, a folder of Parquet shards that are keyed by a hash of the text."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, lru_cache
+from contextlib import suppress
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +10,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sslsdata.errors import UsageError
-from sslsdata.store.files import replacing
+from sslsdata.store.checksums import Checksums
 from sslsdata.store.keys import key_of, safe_name
-from sslsdata.store.parquet import open_table, versioned
+from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, versioned, write_table
 from sslsdata.store.workspace import Workspace
 
 SENTENCES_PER_SHARD = 1024
 # A row group is the least that Parquet reads at once.
 _SENTENCES_PER_GROUP = 8
 _OPEN_SHARDS = 32
+_SHARDS = f"shard-{'[0-9a-f]' * 16}.parquet"
 _KEY = "S32"
 _VECTOR = np.dtype("<f2")
 # `vectors` is raw bytes, tokens by dimensions. A list column takes many times as long to decode.
@@ -30,7 +32,9 @@ class EmbeddingStore:
     def __init__(self, workspace: Workspace, model: str) -> None:
         self.workspace, self.model = workspace, model
         self.folder = workspace.root / "embeddings" / safe_name(model)
-        self._open: Callable[[Path], pq.ParquetFile] = lru_cache(_OPEN_SHARDS)(open_table)
+        self._open: Callable[[Path], pq.ParquetFile] = lru_cache(_OPEN_SHARDS)(
+            partial(pq.ParquetFile, page_checksum_verification=True)
+        )
         self._group = lru_cache(2)(self._read_group)
 
     def __reduce__(self) -> tuple[type, tuple[Workspace, str]]:
@@ -50,25 +54,39 @@ class EmbeddingStore:
         table = self._group(found[0], group)
         return np.frombuffer(table["vectors"][row].as_py(), _VECTOR).reshape(table["tokens"][row].as_py(), -1)
 
+    def drop_damaged(self) -> None:
+        """Reads every shard. Call it only while holding the workspace's lock."""
+        with Checksums(self.workspace, "embeddings", thorough=True) as checksums:
+            for name in map(checksums.name_of, self._shards()):
+                if not checksums.is_sound(name, _can_be_read):
+                    checksums.remove(name)
+        vars(self).pop("_index", None)
+
+    def _shards(self) -> list[Path]:
+        return sorted(self.folder.glob(_SHARDS))
+
     def write(self, texts: Sequence[str], vectors: Sequence[np.ndarray]) -> None:
         """Commits one shard."""
         keys = list(map(_key, texts))
         columns = [keys, texts, list(map(len, vectors)), [array.astype(_VECTOR).tobytes() for array in vectors]]
-        with replacing(self.folder / f"shard-{key_of('shard', keys)[:16]}.parquet") as partial:
-            pq.write_table(
-                pa.table(columns, schema=versioned(_SCHEMA, model=self.model)),
-                partial,
-                row_group_size=_SENTENCES_PER_GROUP,
-                compression="none",
-                use_dictionary=False,
-                write_statistics=False,
-            )
+        shard = self.folder / f"shard-{key_of('shard', keys)[:16]}.parquet"
+        write_table(
+            shard,
+            pa.table(columns, schema=versioned(_SCHEMA, model=self.model)),
+            row_group_size=_SENTENCES_PER_GROUP,
+            compression="none",
+            use_dictionary=False,
+            write_statistics=False,
+        )
+        with Checksums(self.workspace, "embeddings") as checksums:
+            checksums.note(checksums.name_of(shard))
         vars(self).pop("_index", None)
 
     @cached_property
     def _index(self) -> tuple[list[Path], np.ndarray, np.ndarray]:
-        """The shards, all keys in order, and for each key its shard and row."""
-        shards = sorted(self.folder.glob("shard-*.parquet"))
+        """The sound shards, all keys in order, and for each key its shard and row."""
+        with Checksums(self.workspace, "embeddings") as checksums:
+            shards = [shard for shard in self._shards() if checksums.is_sound(checksums.name_of(shard), _can_be_read)]
         keys, places = [np.empty(0, _KEY)], [np.empty((0, 2), int)]
         for number, shard in enumerate(shards):
             keys.append(np.array(self._open(shard).read(["key"], use_threads=False)["key"].to_pylist(), _KEY))
@@ -84,7 +102,29 @@ class EmbeddingStore:
         return shards[places[position, 0]], int(places[position, 1])
 
     def _read_group(self, shard: Path, group: int) -> pa.Table:
-        return self._open(shard).read_row_group(group, ["tokens", "vectors"], use_threads=False)
+        try:
+            return self._open(shard).read_row_group(group, ["tokens", "vectors"], use_threads=False)
+        except (pa.ArrowException, OSError) as error:
+            raise UsageError(
+                f"{shard} cannot be read ({error}). Run `sslsdata embed-captions --model {self.model}`."
+            ) from None
+
+
+def embedded_models(workspace: Workspace) -> list[str]:
+    """The text models that have vectors in the workspace, whichever command made them."""
+    models = []
+    for folder in sorted(workspace.root.glob("embeddings/*/")):
+        for shard in folder.glob(_SHARDS):
+            with suppress(DamagedTableError), open_table(shard) as file:
+                models.append(metadata_of(file)["model"])
+                break
+    return models
+
+
+def _can_be_read(shard: Path) -> bool:
+    with suppress(DamagedTableError), open_table(shard) as file:
+        return file.read(use_threads=False).num_rows > 0
+    return False
 
 
 def _key(text: str) -> str:

@@ -1,6 +1,6 @@
 """The features of a workspace: one folder of shards for each kind, so that two kinds are never mixed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from sslsdata.errors import UsageError
 from sslsdata.records import FeatureSpec, Piece
 from sslsdata.store import shards
 from sslsdata.store.keys import key_of, pictures_of, safe_name
-from sslsdata.store.workspace import Workspace
+from sslsdata.store.workspace import SPARE, Workspace
 
 IMPORTED = "imported"
 
@@ -27,28 +27,53 @@ class FeatureStore:
         parts = (self.spec.backbone, self.spec.mode, f"stride{self.spec.stride}", key_of("spec", self.spec)[:8])
         return self.workspace.root / "features" / "-".join(filter(None, parts))
 
+    @property
+    def spare_folder(self) -> Path:
+        return self.workspace.root / SPARE / "features" / self.folder.name
+
     def key(self, piece: Piece, view: int = 0) -> str:
         is_imported = self.spec.backbone == IMPORTED
         source = [(clip.features, clip.span) for clip in piece.clips] if is_imported else pictures_of(piece)
         return f"{safe_name(piece.piece_id)}-{key_of('features', self.spec, source, view)[:16]}"
 
-    def index(self) -> dict[str, shards.Entry]:
-        """The committed samples by key. This reads every shard's index, so keep the result."""
-        return shards.read_index(self.folder)
+    def index(self, *, thorough: bool = False) -> dict[str, shards.Entry]:
+        """The sound samples by key, spare ones too. This reads every shard's index, so keep the result."""
+        spare, own = (
+            shards.read_index(self.workspace, folder, thorough=thorough) for folder in (self.spare_folder, self.folder)
+        )
+        return spare | own
 
     def write(self, features: Iterable[tuple[Piece, int, np.ndarray]]) -> None:
         """Stores each piece's view, as it arrives."""
         shards.write_shards(self.folder, (self._sample(*item) for item in features))
 
-    def prune(self, pieces: Sequence[Piece]) -> None:
-        """Drops samples that newer ones replace. Those of absent pieces stay: a video may be left out for one run."""
+    def settle(self, pieces: Sequence[Piece]) -> None:
+        """Sets aside the samples that newer ones replace, and brings back those that are wanted again.
+
+        Those of absent pieces stay where they are, so that a drive that is away has no shard rewritten.
+        """
+        names, is_wanted = {piece.piece_id for piece in pieces}, self.wanted_by(pieces)
+        shards.prune(self.workspace, self.spare_folder, lambda entry: not is_wanted(entry), rest_to=self.folder)
+        shards.prune(
+            self.workspace,
+            self.folder,
+            lambda entry: entry.metadata["piece_id"] not in names or is_wanted(entry),
+            rest_to=self.spare_folder,
+        )
+
+    def drop_unwanted(self, pieces: Sequence[Piece]) -> None:
+        self.settle(pieces)
+        for folder in (self.spare_folder, self.folder):
+            shards.prune(self.workspace, folder, self.wanted_by(pieces))
+
+    def wanted_by(self, pieces: Sequence[Piece]) -> Callable[[shards.Entry], bool]:
         by_id = {piece.piece_id: piece for piece in pieces}
 
         def is_wanted(entry: shards.Entry) -> bool:
             piece = by_id.get(entry.metadata["piece_id"])
-            return piece is None or entry.key == self.key(piece, entry.metadata["view"])
+            return piece is not None and entry.key == self.key(piece, entry.metadata["view"])
 
-        shards.prune(self.folder, is_wanted)
+        return is_wanted
 
     def make_current(self) -> None:
         self.workspace.remember(features=self.spec)
@@ -73,6 +98,14 @@ def imported_features(workspace: Workspace) -> FeatureStore | None:
     """The features that came with the corpus, if any did."""
     spec = workspace.record.imported
     return FeatureStore(workspace, spec) if spec else None
+
+
+def feature_stores(workspace: Workspace) -> list[FeatureStore]:
+    """One for each kind that has samples."""
+    folders = [*workspace.root.glob("features/*/"), *workspace.root.glob(f"{SPARE}/features/*/")]
+    firsts = (next(iter(shards.read_index(workspace, folder).values()), None) for folder in folders)
+    specs = {FeatureSpec(**entry.metadata["spec"]) for entry in firsts if entry}
+    return [FeatureStore(workspace, spec) for spec in specs]
 
 
 def describe_features(spec: FeatureSpec) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from sslsdata.errors import UsageError
 from sslsdata.records import Pair, Piece
-from sslsdata.store.parquet import metadata_of, open_table, read_rows, write_rows
+from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, read_rows, write_rows
 from sslsdata.store.pieces import corpus_key
 from sslsdata.store.workspace import Workspace
 
@@ -68,6 +68,10 @@ def read_provenance(workspace: Workspace) -> Provenance:
         return Provenance(**json.loads(metadata_of(file)["provenance"]))
 
 
+def has_current_pairs(workspace: Workspace, pieces: Sequence[Piece]) -> bool:
+    return has_pairs(workspace) and read_provenance(workspace).corpus_key == corpus_key(pieces)
+
+
 def require_current_pairs(workspace: Workspace, pieces: Sequence[Piece]) -> None:
     if read_provenance(workspace).corpus_key != corpus_key(pieces):
         raise UsageError("The corpus has changed since the pairs were cut. Run `sslsdata segment-corpus` first.")
@@ -80,5 +84,7 @@ def write_timelines(workspace: Workspace, timelines: Mapping[str, Sequence[int]]
 
 def read_timelines(workspace: Workspace) -> dict[str, list[int]]:
     """By `piece_id`, the scorer's chance of a boundary in percent, at even steps over the piece. Empty without one."""
-    path = workspace.root / "cache/timelines.parquet"
-    return {row["piece_id"]: row["boundary"] for row in read_rows(path)} if path.is_file() else {}
+    try:
+        return {row["piece_id"]: row["boundary"] for row in read_rows(workspace.root / "cache/timelines.parquet")}
+    except (FileNotFoundError, DamagedTableError):
+        return {}

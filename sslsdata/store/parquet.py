@@ -1,6 +1,7 @@
-"""Parquet files that are written atomically and carry their format version."""
+"""Parquet files that are written atomically, and carry their format version and a checksum for each page."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,19 @@ from sslsdata.store.files import replacing
 from sslsdata.store.workspace import require_known_version
 
 FORMAT_VERSION = 1
+_CUT_AGAIN = "Run `sslsdata segment-corpus`, which writes it again and reuses all finished work."
+_REMEDIES = {
+    "pieces.parquet": _CUT_AGAIN,
+    "pairs.parquet": _CUT_AGAIN,
+    "rejected.parquet": _CUT_AGAIN,
+    "signs.parquet": "Run `sslsdata tokenize-signs`, which writes it again.",
+    "corrections.parquet": "Put your backup in its place, or move it away and run `sslsdata import-corrections` on "
+    "your review and ELAN files again.",
+}
+
+
+class DamagedTableError(UsageError):
+    """Readers of what can be computed again catch this, and take the table for absent."""
 
 
 def versioned(schema: pa.Schema, **metadata: str) -> pa.Schema:
@@ -19,17 +33,29 @@ def versioned(schema: pa.Schema, **metadata: str) -> pa.Schema:
 
 
 def write_rows(path: Path, rows: Iterable[Mapping[str, Any]], schema: pa.Schema, **metadata: str) -> None:
+    write_table(path, pa.Table.from_pylist(list(rows), versioned(schema, **metadata)))
+
+
+def write_table(path: Path, table: pa.Table, **settings: Any) -> None:
     with replacing(path) as partial:
-        pq.write_table(pa.Table.from_pylist(list(rows), versioned(schema, **metadata)), partial)
+        pq.write_table(table, partial, write_page_checksum=True, **settings)
 
 
-def open_table(path: Path) -> pq.ParquetFile:
+@contextmanager
+def open_table(path: Path) -> Iterator[pq.ParquetFile]:
+    """Damage may show only as a page is read, so read within the block."""
     try:
-        file = pq.ParquetFile(path)
-    except pa.ArrowInvalid as error:
-        raise UsageError(f"{path} is damaged: {error}") from None
-    require_known_version(metadata_of(file).get("format_version"), FORMAT_VERSION, path)
-    return file
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            if "format_version" not in (metadata := metadata_of(file)):
+                raise pa.ArrowInvalid("it has no format version")
+            require_known_version(metadata["format_version"], FORMAT_VERSION, path)
+            yield file
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        # Arrow gives no number to its own errors. One of the system's, or a lack of memory, is no sign of damage.
+        if getattr(error, "errno", None) or isinstance(error, MemoryError):
+            raise
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise DamagedTableError(f"{path} is damaged ({cause}). {_REMEDIES.get(path.name, '')}".strip()) from None
 
 
 def metadata_of(file: pq.ParquetFile) -> dict[str, str]:
@@ -38,4 +64,4 @@ def metadata_of(file: pq.ParquetFile) -> dict[str, str]:
 
 def read_rows(path: Path, columns: list[str] | None = None) -> list[dict[str, Any]]:
     with open_table(path) as file:
-        return file.read(columns).to_pylist()
+        return file.read(columns, use_threads=False).to_pylist()

@@ -8,8 +8,12 @@ import pyarrow as pa
 
 from sslsdata.outcome import counted
 from sslsdata.records import Piece, Rejection
-from sslsdata.store.parquet import read_rows, write_rows
+from sslsdata.store.parquet import DamagedTableError, read_rows, write_rows
 from sslsdata.store.workspace import Workspace
+
+# The beginnings of the reasons that other commands look for.
+GONE = "gone since an earlier run"
+IN_REVIEW = "rejected in review"
 
 _KINDS_SHOWN = 8
 _SCHEMA = pa.schema(
@@ -26,15 +30,23 @@ def read_rejected(workspace: Workspace) -> dict[str, list[Rejection]]:
     return stages
 
 
+def surviving_rejected(workspace: Workspace) -> dict[str, list[Rejection]]:
+    """Nothing if the table is damaged. It is for a stage that is about to write its rows again."""
+    try:
+        return read_rejected(workspace)
+    except DamagedTableError:
+        return {}
+
+
 def write_rejected(workspace: Workspace, stage: str, rejections: Iterable[Rejection]) -> None:
-    stages = read_rejected(workspace) | {stage: list(rejections)}
+    stages = surviving_rejected(workspace) | {stage: list(rejections)}
     rows = (asdict(rejection) | {"stage": name} for name, rows in stages.items() for rejection in rows)
     write_rows(workspace.root / "rejected.parquet", rows, _SCHEMA)
 
 
-def reject_piece(piece: Piece, reason: str) -> list[Rejection]:
+def reject_piece(piece: Piece, reason: str, *, failed: bool = True) -> list[Rejection]:
     texts: Sequence[str | None] = piece.texts or [None]
-    return [Rejection(piece.video, text, reason) for text in texts]
+    return [Rejection(piece.video, text, reason, failed) for text in texts]
 
 
 def group_rejections(rejections: Sequence[Rejection]) -> list[list[Rejection]]:

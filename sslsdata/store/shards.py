@@ -1,10 +1,15 @@
-"""A folder of WebDataset tars, each with a Parquet index of byte offsets. A tar counts once its index exists."""
+"""A folder of WebDataset tars, each with a Parquet index of byte offsets.
+
+A tar counts once its index exists, and for as long as it has the checksum that the index gives.
+"""
 
 import io
 import json
+import shutil
 import tarfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -12,8 +17,10 @@ from uuid import uuid4
 import numpy as np
 import pyarrow as pa
 
+from sslsdata.store.checksums import Checksums, checksum_of
 from sslsdata.store.files import remove_partials, replacing
-from sslsdata.store.parquet import read_rows, write_rows
+from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, write_rows
+from sslsdata.store.workspace import Workspace
 
 SHARD_BYTES = 256 << 20
 _SHARD_NAME = f"shard-{'[0-9a-f]' * 16}"
@@ -84,41 +91,91 @@ def write_shards(folder: Path, samples: Iterable[Sample]) -> None:
         _write_shard(folder, first, remaining)
 
 
-def read_index(folder: Path) -> dict[str, Entry]:
-    return {entry.key: entry for entries in _shards(folder) for entry in entries}
+def read_index(workspace: Workspace, folder: Path, *, thorough: bool = False) -> dict[str, Entry]:
+    """The samples of the sound shards. A `thorough` check reads every tar, and so finds damage that left no date."""
+    with Checksums(workspace, "shards", thorough=thorough) as checksums:
+        return {entry.key: entry for entries in _sound_shards(folder, checksums).values() for entry in entries}
 
 
-def prune(folder: Path, keep: Callable[[Entry], bool]) -> None:
-    """Drops unwanted samples, repeats and unfinished shards, so that a reader of the tars sees each sample once."""
+def prune(workspace: Workspace, folder: Path, keep: Callable[[Entry], bool], *, rest_to: Path | None = None) -> None:
+    """Leaves each wanted sample once, for readers of the tars. The others go to `rest_to`, or without it are dropped.
+
+    Unfinished and damaged shards are dropped too.
+    """
     remove_partials(folder)
     seen: set[str] = set()
-    for entries in _shards(folder):
-        kept = [entry for entry in entries if entry.key not in seen and keep(entry)]
-        seen.update(entry.key for entry in kept)
-        if len(kept) < len(entries):
-            write_shards(folder, (Sample(entry.key, entry.read(), entry.metadata) for entry in kept))
-            entries[0].path.with_suffix(".parquet").unlink()
-    for tar in folder.glob(f"{_SHARD_NAME}.tar"):
-        if not tar.with_suffix(".parquet").exists():
-            tar.unlink()
+    with Checksums(workspace, "shards") as checksums:
+        sound = _sound_shards(folder, checksums)
+        for tar in {path.with_suffix(".tar") for path in _own_files(folder)} - sound.keys():
+            _remove(tar, checksums)
+        for tar, entries in sound.items():
+            new = [entry for entry in entries if entry.key not in seen]
+            seen.update(entry.key for entry in new)
+            kept, rest = [entry for entry in new if keep(entry)], [entry for entry in new if not keep(entry)]
+            if len(kept) == len(entries):
+                continue
+            if rest_to and len(rest) == len(entries):
+                _move(tar, rest_to, checksums)
+                continue
+            write_shards(folder, map(_sample, kept))
+            if rest_to:
+                write_shards(rest_to, map(_sample, rest))
+            _remove(tar, checksums)
 
 
-def _shards(folder: Path) -> list[list[Entry]]:
-    return [
-        [
-            Entry(row["key"], tar, row["offset"], row["size"], row["rows"], json.loads(row["about"]))
-            for row in read_rows(index)
-        ]
-        for index in sorted(folder.glob(f"{_SHARD_NAME}.parquet"))
-        if (tar := index.with_suffix(".tar")).is_file()
-    ]
+def _own_files(folder: Path) -> list[Path]:
+    return [path for path in folder.glob(f"{_SHARD_NAME}.*") if path.suffixes in ([".tar"], [".parquet"])]
+
+
+def _sample(entry: Entry) -> Sample:
+    return Sample(entry.key, entry.read(), entry.metadata)
+
+
+def _remove(tar: Path, checksums: Checksums) -> None:
+    tar.with_suffix(".parquet").unlink(missing_ok=True)
+    checksums.remove(checksums.name_of(tar))
+
+
+def _move(tar: Path, folder: Path, checksums: Checksums) -> None:
+    """The tar has an index beside it at every moment."""
+    index = tar.with_suffix(".parquet")
+    with replacing(folder / index.name) as copy:
+        shutil.copyfile(index, copy)
+    checksums.move(checksums.name_of(tar), checksums.name_of(folder / tar.name))
+    index.unlink()
+
+
+def _sound_shards(folder: Path, checksums: Checksums) -> dict[Path, list[Entry]]:
+    shards = {}
+    for index in sorted(folder.glob(f"{_SHARD_NAME}.parquet")):
+        try:
+            with open_table(index) as file:
+                rows, checksum = file.read(use_threads=False).to_pylist(), metadata_of(file).get("checksum")
+        except (DamagedTableError, FileNotFoundError):
+            continue
+        tar, looks_whole = index.with_suffix(".tar"), partial(_has_members, 2 * len(rows))
+        if checksums.is_sound(checksums.name_of(tar), looks_whole, int(checksum) if checksum else None):
+            shards[tar] = [
+                Entry(row["key"], tar, row["offset"], row["size"], row["rows"], json.loads(row["about"]))
+                for row in rows
+            ]
+    return shards
+
+
+def _has_members(count: int, path: Path) -> bool:
+    """All that can be checked of a shard whose index has no checksum, as those of release 0.1.0 have not."""
+    try:
+        with tarfile.open(path, "r:") as tar:
+            return len(tar.getmembers()) == count
+    except tarfile.TarError:
+        return False
 
 
 def _write_shard(folder: Path, first: Sample, remaining: Iterator[Sample]) -> None:
     rows: list[dict[str, Any]] = []
     # The name is new each time, so that a rewritten shard never takes the place of one that is still being read.
     path = folder / f"shard-{uuid4().hex[:16]}.tar"
-    with replacing(path) as partial, tarfile.open(partial, "w") as tar:
+    with replacing(path) as unfinished, tarfile.open(unfinished, "w") as tar:
         sample: Sample | None = first
         while sample is not None:
             data, metadata = _npy_bytes(sample.array), json.dumps(sample.metadata)
@@ -127,4 +184,4 @@ def _write_shard(folder: Path, first: Sample, remaining: Iterator[Sample]) -> No
             place = {"shard": path.name, "offset": offset, "size": len(data), "rows": len(sample.array)}
             rows.append({"key": sample.key, "about": metadata} | place)
             sample = next(remaining, None) if tar.offset < SHARD_BYTES else None
-    write_rows(path.with_suffix(".parquet"), rows, _INDEX)
+    write_rows(path.with_suffix(".parquet"), rows, _INDEX, checksum=str(checksum_of(path)))

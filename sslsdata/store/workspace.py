@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,11 @@ from sslsdata.errors import UsageError
 from sslsdata.store.files import remove_partials, write_text
 from sslsdata.store.record import RECORD_VERSION, Record, from_document, to_document
 
+# Finished work that is no longer wanted waits here, in the same layout, until it is wanted again or cleaned away.
+SPARE = "spare"
 OWN_NAMES = (
     *("pieces.parquet", "pairs.parquet", "rejected.parquet", "corrections.parquet", "signs.parquet", "report.html"),
-    *("features", "embeddings", "tokens", "clips", "checkpoints", "report", "cache", LOG_NAME),
+    *("features", "embeddings", "tokens", "clips", "checkpoints", "report", "cache", SPARE, LOG_NAME),
 )
 
 
@@ -56,11 +58,17 @@ class Workspace:
         try:
             document = json.loads(self._record_path.read_bytes())
             if not isinstance(document, dict) or document.get("sslsdata") != "workspace":
+                if self._has_own_pieces():
+                    raise ValueError("it does not say that this is a workspace")
                 raise UsageError(f"{self._record_path} was not written by sslsdata. Name another folder with -w.")
             require_known_version(document.get("format_version"), RECORD_VERSION, self._record_path)
             return from_document(document, self.root)
         except ValueError as error:
-            raise UsageError(f"{self._record_path} is damaged: {error}") from None
+            raise UsageError(
+                f"{self._record_path} is damaged ({error}). Delete it, and repeat the `sslsdata segment-corpus VIDEOS` "
+                "or `sslsdata build-benchmark` that started the workspace, with its options. All finished work is "
+                "reused. Repeat `extract-features` and `train` too, if you ran them, so that they are remembered."
+            ) from None
 
     def remember(self, **changes: Any) -> None:
         """Sets fields of the `record`."""
@@ -100,11 +108,20 @@ class Workspace:
     def _require_free(self) -> None:
         if self.root.is_file():
             raise UsageError(f"{self.shown()} is a file. Name a folder with -w.")
-        if taken := [name for name in OWN_NAMES if (self.root / name).exists()]:
+        taken = [name for name in OWN_NAMES if (self.root / name).exists()]
+        if taken and not self._has_own_pieces():
             raise UsageError(
                 f"{self.shown()} is not a workspace, and already holds {', '.join(taken)}, which a run would replace. "
                 "Name a new folder with -w."
             )
+
+    def _has_own_pieces(self) -> bool:
+        """True of a workspace that has lost its record. Its sources are noted even before pieces.parquet is written."""
+        import pyarrow.parquet as pq
+
+        with suppress(OSError, ValueError):
+            return b"label_scheme" in (pq.read_schema(self.root / "pieces.parquet").metadata or {})
+        return any(self.root.glob(f"cache/sources/{'[0-9a-f]' * 32}.json"))
 
 
 def require_known_version(version: object, latest: int, path: Path) -> None:

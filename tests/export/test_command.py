@@ -47,7 +47,7 @@ def test_a_translation_trainer_gets_no_empty_text_unless_asked(work, out):
     change_pairs(work, text=[""] * 2 + ["Text."] * 7)
     assert "2 without text" in export("fairseq", out, work)
     assert len(exported_ids(out)) == 7
-    export("fairseq", out, work, "--keep-empty")
+    export("fairseq", out, work, "--keep-empty", "--overwrite")
     assert len(exported_ids(out)) == 9
 
 
@@ -89,8 +89,11 @@ def test_what_is_missing_or_stale_is_named(tmp_path, out):
     assert pd.read_csv(table, sep="\t").signs_length.sum() == 60 / 4
 
     add_video(videos, "a", frames=60, first=7)
-    assert "has moved or changed" in export("videofolder", out, work, status=1)
+    assert "1 piece replaced, such as a" in export("videofolder", out, work, "--overwrite", status=2)
+    (videos / "a.mp4").rename(tmp_path / "a.mp4")
+    assert "has moved or changed" in export("videofolder", out, work, "--overwrite", status=1)
     assert len(list(out.rglob("*.mp4"))) == 3
+    (tmp_path / "a.mp4").rename(videos / "a.mp4")
 
     write_lines(videos, "a", ["Changed."])
     sslsdata("build-benchmark", "folder", videos, "-w", work, "--workers", 1)
@@ -107,7 +110,7 @@ def test_a_corpus_without_video(tmp_path, out):
 
     assert "no video" in export("videofolder", out, work, status=2)
     assert "Exported 2 pairs" in export("webdataset", out, work)
-    assert "Exported 2 pairs" in export("elan", out, work)
+    assert "Exported 2 pairs" in export("elan", out, work, "--overwrite")
 
 
 def test_a_folder_of_the_users_is_left_alone(template, out):
@@ -119,10 +122,44 @@ def test_a_folder_of_the_users_is_left_alone(template, out):
     assert files_in(out) == {"README.md": b"mine"}
 
 
+@pytest.mark.parametrize(
+    "other",
+    [
+        ("vtt", "--split", "train", "--split", "test"),
+        ("srt", "--split", "dev"),
+        ("srt",),
+        ("srt", "--split", "train", "--split", "test", "--min-confidence", 0.2),
+    ],
+)
+def test_another_format_or_selection_needs_overwrite(template, out, other):
+    export("srt", out, template, "--split", "train", "--split", "test")
+    before = files_in(out)
+    refusal = export(other[0], out, template, *other[1:], status=2)
+    assert "(srt --split test --split train)" in refusal
+    assert "--overwrite" in refusal
+    assert files_in(out) == before
+    export("srt", out, template, "--split", "test", "--split", "train")
+    export(other[0], out, template, *other[1:], "--overwrite")
+    assert files_in(out).keys() != before.keys() or "at least 0.2" in (out / "README.md").read_text()
+
+
+def test_an_export_of_another_corpus_needs_overwrite(template, out, tmp_path):
+    add_video(tmp_path / "videos", "a", frames=60)
+    cut(tmp_path / "videos", tmp_path / "work", "--decoder", "proportional", "--no-clips")
+    export("srt", out, template)
+    assert "another corpus" in export("srt", out, tmp_path / "work", status=2)
+
+
+def test_pairs_without_a_confidence_are_left_out_by_min_confidence(work, out):
+    change_pairs(work, confidence=[None] + [0.9] * 8)
+    assert "1 without a confidence" in export("srt", out, work, "--min-confidence", 0.5)
+    assert "| all | 8 |" in (out / "README.md").read_text()
+
+
 def test_an_export_replaces_the_last_and_keeps_what_the_user_added(template, out, tmp_path):
     export("fairseq", out, template)
     (out / "features/train/notes.txt").write_text("mine")
-    export("srt", out, template)
+    export("srt", out, template, "--overwrite")
 
     export("srt", tmp_path / "fresh", template)
     assert files_in(out) == files_in(tmp_path / "fresh") | {"features/train/notes.txt": b"mine"}
@@ -136,7 +173,7 @@ def test_an_edited_file_is_never_replaced(template, out, kind):
     before = files_in(out)
 
     for again in (kind, "fairseq"):
-        assert path.name in export(again, out, template, status=2)
+        assert path.name in export(again, out, template, "--overwrite", status=2)
     assert files_in(out) == before
     path.unlink()
     export(kind, out, template)
@@ -154,7 +191,7 @@ def test_a_file_of_the_users_in_the_way_stops_the_export(template, out):
     export("srt", out, template)
     (out / "train.tsv").write_text("mine")
     before = files_in(out)
-    assert "train.tsv" in export("fairseq", out, template, status=2)
+    assert "train.tsv" in export("fairseq", out, template, "--overwrite", status=2)
     assert files_in(out) == before
 
 
@@ -168,7 +205,7 @@ def test_a_stop_while_writing_leaves_the_last_export(template, out, monkeypatch)
     assert not out.exists()
     export("vtt", out, template)
     before = files_in(out)
-    export("srt", out, template, status=1)
+    export("srt", out, template, "--overwrite", status=1)
     assert files_in(out) == before
 
 

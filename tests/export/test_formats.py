@@ -206,6 +206,6 @@ def test_a_benchmark_of_grouped_clips(tmp_path, out):
     assert read_numbers(out / media["RELATIVE_MEDIA_URL"]) == list(range(40))
     assert media["MEDIA_URL"] == f"file://{path.with_suffix('.mp4')}"
 
-    export("gfslt", out, work, "--official-splits")
+    export("gfslt", out, work, "--official-splits", "--overwrite")
     (entry,) = unpickle(out / "labels.test").values()
     assert (entry["text"], entry["gloss"]) == ("kräftige böen 11", "WIND STARK")

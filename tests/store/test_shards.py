@@ -3,7 +3,12 @@ import pytest
 import webdataset
 
 from sslsdata.store import shards
-from sslsdata.store.shards import Sample, prune, read_index, write_shards
+from sslsdata.store.shards import Sample, write_shards
+from sslsdata.store.workspace import Workspace
+
+
+def read_index(folder):
+    return shards.read_index(Workspace(folder), folder)
 
 
 def samples(keys):
@@ -50,6 +55,6 @@ def test_pruning_leaves_each_wanted_sample_once_and_the_users_files(tmp_path):
     for keys in ("abc", "cd", "e"):
         write_shards(tmp_path, samples(keys))
     (tmp_path / "shard-mine.txt").touch()
-    prune(tmp_path, lambda entry: entry.key not in "be")
+    shards.prune(Workspace(tmp_path), tmp_path, lambda entry: entry.key not in "be")
     assert keys_in_tars(tmp_path) == sorted(read_index(tmp_path)) == ["a", "c", "d"]
     assert (tmp_path / "shard-mine.txt").exists()

@@ -19,6 +19,7 @@ def embed_captions(workspace: Workspace, options: EmbedOptions) -> Outcome:
     model = options.model or workspace.record.text_model or DEFAULT_TEXT_MODEL
     if (folder := Path(model).expanduser()).is_dir():
         model = str(folder.resolve())
+    EmbeddingStore(workspace, model).drop_damaged()
     outcome = embed_texts(workspace, model, (sentence.text for piece in pieces for sentence in piece.sentences))
     workspace.remember(text_model=model)
     return outcome

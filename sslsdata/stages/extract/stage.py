@@ -18,6 +18,7 @@ from sslsdata.runner.workers import Failure, Seat, Workers, usable_cores
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import write_rejected
+from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 
 STAGE = "extract-features"
@@ -43,7 +44,7 @@ def extract_features(workspace: Workspace, options: ExtractOptions, workers: Wor
 
     failed = _compute(backbone, store, missing, _suited_to(backbone, workers))
 
-    store.prune(pieces)
+    store.settle(pieces)
     reasons = {piece.video: reason for (piece, _), reason in failed.items()}
     write_rejected(workspace, STAGE, [Rejection(video, None, reasons[video]) for video in sorted(reasons)])
     if len(failed) < len(wanted):
@@ -102,7 +103,9 @@ def _write_shard(backbone: Backbone, store: FeatureStore, task: tuple[Item, ...]
         for position, (piece, number) in enumerate(task):
             view = View.random(store.key(piece, number)) if number else PLAIN
             try:
-                yield piece, number, backbone.features(piece.clips, view=view, device=seat.device, threads=seat.threads)
+                with unchanged_videos(store.workspace, piece.clips):
+                    rows = backbone.features(piece.clips, view=view, device=seat.device, threads=seat.threads)
+                yield piece, number, rows
             except BadFileError as error:
                 reasons[position] = str(error)
 

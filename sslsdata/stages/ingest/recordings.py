@@ -15,6 +15,7 @@ from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Failure, Seat, Workers
 from sslsdata.store.cache import Cache
 from sslsdata.store.keys import digest_of, key_of
+from sslsdata.store.sources import current_digest, holding_still, known_digest
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.crop import find_signer
 from sslsdata.video.probe import probe
@@ -44,7 +45,7 @@ class Recordings:
         features: Mapping[str, Path],
         clock: FeatureClock,
     ) -> None:
-        self._cache = Cache(workspace, "recordings") if workspace else None
+        self._workspace = workspace
         self._workers, self._crop, self._features, self._clock = workers, crop, features, clock
         self._by_last_part: dict[str, list[Path]] = defaultdict(list)
         for name, path in features.items():
@@ -102,38 +103,39 @@ class Recordings:
         return Clip(name, Span(0, frames), video_file, feature_file, box)
 
     def _inspect_all(self, inputs: set[_Input]) -> dict[_Input, Any]:
-        facts = {item: self._cache and self._cache.read(_stamp(item)) for item in inputs}
+        facts = {item: self._workspace and _recall(self._workspace, item) for item in inputs}
         unknown = sorted((item for item, found in facts.items() if not found), key=lambda item: item.path)
         size = sum(item.path.stat().st_size if item.path.is_file() else 1 << 23 for item in unknown)
         is_heavy = self._crop == "auto" or size > _BYTES_WORTH_WORKERS
-        results = run_tasks(partial(_inspect, self._cache), unknown, self._workers if is_heavy else Workers(1))
+        results = run_tasks(partial(_inspect, self._workspace), unknown, self._workers if is_heavy else Workers(1))
         return facts | dict(track(results, "Checking files", len(unknown)))
 
 
-def _stamp(item: _Input) -> str:
-    """Changes whenever the file may have. The change time catches copies that keep the size and the date."""
-    try:
-        files = sorted(item.path.iterdir()) if item.path.is_dir() else [item.path]
-        states = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in map(Path.stat, files)]
-    except OSError:
-        states = []
-    return key_of("recording", str(item.path), states, item.clock, item.find_signer)
+def _key(item: _Input, digest: str) -> str:
+    return key_of("recording", digest, item.clock, item.find_signer)
 
 
-def _inspect(cache: Cache | None, item: _Input, seat: Seat) -> dict[str, Any]:
-    stamp = _stamp(item)
+def _recall(workspace: Workspace, item: _Input) -> dict[str, Any] | None:
+    digest = known_digest(workspace, item.path)
+    return Cache(workspace, "recordings").read(_key(item, digest)) if digest else None
+
+
+def _inspect(workspace: Workspace | None, item: _Input, seat: Seat) -> dict[str, Any]:
+    cache = Cache(workspace, "recordings") if workspace else None
     facts: dict[str, Any]
-    if item.clock:
-        frames, dimensions = measure_features(item.path, item.clock)
-        if frames > MAX_VIDEO_HOURS * 3600 * FRAMES_PER_SECOND:
-            raise BadFileError(f"{item.path.name} covers more than the limit of {MAX_VIDEO_HOURS} hours")
-        facts = {"frames": frames, "dimensions": dimensions, "digest": digest_of(item.path)}
-    else:
-        facts = {"frames": probe(item.path).frames, "digest": digest_of(item.path)}
-        if item.find_signer:
-            facts["box"] = _signer_box(cache, item.path, facts["frames"], facts["digest"])
+    with holding_still([item.path]):
+        if item.clock:
+            frames, dimensions = measure_features(item.path, item.clock)
+            if frames > MAX_VIDEO_HOURS * 3600 * FRAMES_PER_SECOND:
+                raise BadFileError(f"{item.path.name} covers more than the limit of {MAX_VIDEO_HOURS} hours")
+            facts = {"frames": frames, "dimensions": dimensions}
+        else:
+            facts = {"frames": probe(item.path).frames}
+        facts["digest"] = current_digest(workspace, item.path) if workspace else digest_of(item.path)
+    if item.find_signer:
+        facts["box"] = _signer_box(cache, item.path, facts["frames"], facts["digest"])
     if cache:
-        cache.write(stamp, facts)
+        cache.write(_key(item, facts["digest"]), facts)
     return facts
 
 
@@ -142,7 +144,8 @@ def _signer_box(cache: Cache | None, path: Path, frames: int, digest: str) -> di
     key = key_of("signer", digest)
     found = cache.read(key) if cache else None
     if found is None:
-        box = find_signer(path, frames)
+        with holding_still([path]):
+            box = find_signer(path, frames)
         found = asdict(box) if box else {}
         if cache:
             cache.write(key, found)

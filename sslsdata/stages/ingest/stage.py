@@ -1,6 +1,7 @@
 """Builds the corpus of a workspace, or counts one without writing anything."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
@@ -16,10 +17,13 @@ from sslsdata.progress import track
 from sslsdata.records import SPLITS, Piece, count_sentences, to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.labels import LabelScheme
+from sslsdata.stages.ingest.changes import digests_in, gone_videos
 from sslsdata.stages.ingest.recordings import Recordings
 from sslsdata.store.features import FeatureStore
+from sslsdata.store.parquet import DamagedTableError
 from sslsdata.store.pieces import has_pieces, read_pieces, write_pieces
-from sslsdata.store.rejected import describe_rejections, write_rejected
+from sslsdata.store.rejected import describe_rejections, read_rejected, write_rejected
+from sslsdata.store.sources import is_replaced
 from sslsdata.store.workspace import OWN_NAMES, Workspace
 
 STAGE = "build-benchmark"
@@ -30,14 +34,28 @@ def build_corpus(workspace: Workspace, options: BuildOptions, workers: Workers) 
     options = options.absolute()
     _require_outside(workspace, options)
     corpus, recordings = read_corpus(workspace, options, workers)
-    _require_related(workspace, options, corpus)
+    held = _held_pieces(workspace)
+    _require_related(workspace, options, held, corpus)
+    gone = [] if CORPORA[options.corpus].has_tables else gone_videos(workspace, STAGE, held, corpus)
+    # Once the pieces are replaced, nothing else tells what has gone.
+    write_rejected(workspace, STAGE, [*corpus.rejected, *gone])
     write_pieces(workspace, corpus.pieces, LabelScheme.parse(options.labels))
-    write_rejected(workspace, STAGE, corpus.rejected)
     workspace.remember(corpus=options)
     spec = imported_spec(_clock(options), recordings.dimensions) if recordings.dimensions else None
     workspace.remember(imported=spec)
     imported = _import_features(FeatureStore(workspace, spec), _clock(options), corpus.pieces) if spec else 0
     return Outcome(failures=sum(row.failed for row in corpus.rejected), computed={"imported": imported})
+
+
+def take_in_replaced_videos(workspace: Workspace, workers: Workers) -> Outcome:
+    """Reads the corpus again if a video is no longer the one that its piece names."""
+    options = workspace.record.corpus
+    videos = {clip.video for piece in read_pieces(workspace) for clip in piece.clips if clip.video}
+    if not options or not any(is_replaced(workspace, video) for video in videos):
+        return Outcome()
+    built = build_corpus(workspace, options, replace(workers, gpus=0))
+    lines = describe_rejections(read_rejected(workspace).get(STAGE, ()))
+    return built + Outcome(("Videos have been replaced, so the corpus was read again.", *lines))
 
 
 def count_corpus(options: BuildOptions, workers: Workers) -> Outcome:
@@ -81,7 +99,14 @@ def _require_outside(workspace: Workspace, options: BuildOptions) -> None:
             raise UsageError(f"{path} is both an input and part of the workspace. Name another workspace with -w.")
 
 
-def _require_related(workspace: Workspace, options: BuildOptions, corpus: Corpus) -> None:
+def _held_pieces(workspace: Workspace) -> list[Piece]:
+    try:
+        return read_pieces(workspace) if has_pieces(workspace) else []
+    except DamagedTableError:
+        return []
+
+
+def _require_related(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece], corpus: Corpus) -> None:
     """The same place, or most of the same recordings in a new place, is the same corpus."""
     held = workspace.record.corpus
     if not held or not has_pieces(workspace) or (held.corpus, held.root) == (options.corpus, options.root):
@@ -91,16 +116,12 @@ def _require_related(workspace: Workspace, options: BuildOptions, corpus: Corpus
             f"The workspace {workspace.shown()} holds all of {held.root}, and would lose the rest of it. "
             f"Leave the path out to bring the whole up to date, or give {options.root.name} a workspace with -w."
         )
-    before, now = _digests(read_pieces(workspace)), _digests(corpus.pieces)
+    before, now = digests_in(pieces), digests_in(corpus.pieces)
     if before and (held.corpus != options.corpus or 2 * len(before & now) < len(before)):
         raise UsageError(
             f"The workspace {workspace.shown()} holds another corpus ({held.corpus}, from {held.root}). "
             "Name a new workspace with -w."
         )
-
-
-def _digests(pieces: Sequence[Piece]) -> set[str]:
-    return {file.digest for piece in pieces for clip in piece.clips if (file := clip.video or clip.features)}
 
 
 def _import_features(store: FeatureStore, clock: FeatureClock, pieces: Sequence[Piece]) -> int:
@@ -112,5 +133,5 @@ def _import_features(store: FeatureStore, clock: FeatureClock, pieces: Sequence[
             yield piece, 0, read_imported(piece.clips, clock, store.spec)
 
     store.write(arrays())
-    store.prune(pieces)
+    store.settle(pieces)
     return len(missing)

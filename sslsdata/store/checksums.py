@@ -1,0 +1,91 @@
+"""Tells whether a stored result is still as it was written."""
+
+import os
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from sslsdata.store.files import replacing
+from sslsdata.store.workspace import Workspace
+
+_BLOCK_BYTES = 1 << 20
+# A file's size and modification time when it was last found sound, and its checksum.
+_Noted = tuple[int, int, int]
+
+
+class Checksums:
+    """Those of one kind of file, by its path below the workspace. Use it in a `with`, which saves what was learnt.
+
+    A file is read only if its size or time has changed since it was last found sound, or the check is `thorough`.
+    """
+
+    def __init__(self, workspace: Workspace, kind: str, *, thorough: bool = False) -> None:
+        self._root, self._thorough = workspace.root, thorough
+        self._path = workspace.root / "cache/checksums" / f"{kind}.json"
+        try:
+            self._saved = msgspec.json.decode(self._path.read_bytes(), type=dict[str, _Noted])
+        except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
+            self._saved = {}
+        self._noted = dict(self._saved)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._noted != self._saved:
+            # Readers check files too, and may lack the right to write.
+            with suppress(OSError), replacing(self._path, durable=False) as partial:
+                partial.write_bytes(msgspec.json.encode(self._noted))
+
+    def name_of(self, path: Path) -> str:
+        return path.relative_to(self._root).as_posix()
+
+    def is_sound(self, name: str, looks_whole: Callable[[Path], bool], checksum: int | None = None) -> bool:
+        """False if it is missing. `looks_whole` judges a file whose checksum is neither given nor noted."""
+        try:
+            # Unlike a Path, a string costs next to nothing, which counts with tens of thousands of clips.
+            state = os.stat(f"{self._root}/{name}")  # noqa: PTH116
+        except FileNotFoundError:
+            return False
+        if noted := self._noted.get(name):
+            if noted[:2] == (state.st_size, state.st_mtime_ns) and not self._thorough:
+                return True
+            checksum = noted[2] if checksum is None else checksum
+        if checksum is None and not looks_whole(self._root / name):
+            return False
+        found = checksum_of(self._root / name)
+        if checksum is not None and found != checksum:
+            # No file has this size, so a check that is not thorough will find the damage too.
+            self._noted[name] = (-1, 0, checksum)
+            return False
+        self._noted[name] = (state.st_size, state.st_mtime_ns, found)
+        return True
+
+    def note(self, name: str) -> None:
+        """Call it for a file that has just been written."""
+        state = (self._root / name).stat()
+        self._noted[name] = (state.st_size, state.st_mtime_ns, checksum_of(self._root / name))
+
+    def move(self, name: str, new_name: str) -> None:
+        (self._root / new_name).parent.mkdir(parents=True, exist_ok=True)
+        (self._root / name).replace(self._root / new_name)
+        self._noted.pop(new_name, None)
+        if name in self._noted:
+            self._noted[new_name] = self._noted.pop(name)
+
+    def remove(self, name: str) -> None:
+        (self._root / name).unlink(missing_ok=True)
+        self._noted.pop(name, None)
+
+
+def checksum_of(path: Path) -> int:
+    """CRC-32, which is several times as fast as a digest and enough against accidents."""
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
