@@ -30,7 +30,7 @@ def build_workspace(folder):
         add_video(folder / "videos", name, frames=FRAMES, first=first)
         path = folder / "features" / f"{name}.npy"
         path.parent.mkdir(parents=True, exist_ok=True)
-        np.save(path, np.arange(first, first + FRAMES, dtype=np.float16)[:, None].repeat(4, axis=1))
+        np.save(path, np.arange(first, first + FRAMES, dtype=np.float16)[:, None].repeat(1024, axis=1))
     work = folder / "work"
     sslsdata(
         "build-benchmark", "folder", folder / "videos", "--features", folder / "features", "-w", work, "--workers", 1

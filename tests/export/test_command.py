@@ -84,9 +84,11 @@ def test_what_is_missing_or_stale_is_named(tmp_path, out):
     sslsdata("extract-features", "--backbone", "motion", "-w", work, "--workers", 1)
     add_video(videos, "b", frames=60)
     cut(None, work, "--decoder", "proportional", "--no-clips")
-    assert "Failed: b (3 sentences): it has no features" in export("fairseq", out, work, status=1)
-    (table,) = out.glob("*.tsv")
-    assert pd.read_csv(table, sep="\t").signs_length.sum() == 60 / 4
+    assert "only arrays of 1024 dimensions, and these have 288" in export("fairseq", out, work, status=2)
+    assert not out.exists()
+    assert "Failed: b (3 sentences): it has no features" in export("signjoey", out, work, status=1)
+    (samples,) = map(pd.read_pickle, out.glob("*.pkl.gz"))
+    assert sum(len(sample["sign"]) for sample in samples) == 60 / 4
 
     add_video(videos, "a", frames=60, first=7)
     assert "1 piece replaced, such as a" in export("videofolder", out, work, "--overwrite", status=2)

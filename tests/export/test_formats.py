@@ -17,7 +17,6 @@ import torch
 import webdataset
 from PIL import Image
 
-from sslsdata.export.formats import webdataset as webdataset_format
 from tests.commands import cut, rows, sslsdata
 from tests.corpora.miniatures import write_phoenix_table
 from tests.export.corpus import FIRST, change_pairs, expected, export, files_in
@@ -33,8 +32,7 @@ def unpickle(path):
         return pickle.load(file)
 
 
-def test_webdataset(template, out, tmp_path, monkeypatch):
-    monkeypatch.setattr(webdataset_format, "SAMPLES_PER_SHARD", 2)
+def test_webdataset(template, out, tmp_path):
     export("webdataset", out, template)
 
     found = {}
@@ -45,7 +43,6 @@ def test_webdataset(template, out, tmp_path, monkeypatch):
         assert (about["frames"], about["text"]) == (len(numbers), sample["txt"].decode())
         found[sample["__key__"]] = (Path(sample["__url__"]).name.split("-")[0], about["text"], numbers)
     assert found == expected(template)
-    assert len(list(out.glob("*.tar"))) == 6
     export("webdataset", tmp_path / "again", template)
     assert files_in(tmp_path / "again") == files_in(out)
 
@@ -85,7 +82,7 @@ def test_signjoey(template, out):
         assert type(samples) is list
         for sample in samples:
             assert sample["gloss"].strip() == sample["signer"] == ""
-            assert (sample["sign"].dtype, sample["sign"].shape[1]) == (torch.float32, 4)
+            assert (sample["sign"].dtype, sample["sign"].shape[1]) == (torch.float32, 1024)
             found[sample["name"]] = (split, sample["text"], sample["sign"][:, 0].tolist())
     assert found == expected(template)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from sslsdata.export.contents import Contents, Item, with_progress
 from sslsdata.export.formats.pickles import write_pickle
+from sslsdata.export.formats.settings import split_files, write_settings
 
 
 def write(contents: Contents) -> None:
@@ -11,6 +12,10 @@ def write(contents: Contents) -> None:
         (contents.folder / "frames" / split).mkdir(parents=True)
         entries = (_place(item, split, contents) for item in with_progress(items, split))
         write_pickle(contents.folder / f"labels.{split}", dict, entries)
+    labels = split_files(contents, "labels.{}")
+    data = {f"{split}_label_path": name and str(contents.destination / name) for split, name in labels.items()}
+    # The loader joins paths as strings.
+    write_settings(contents, "zhoubenjia/GFSLT-VLP", {"data": data | {"img_path": f"{contents.destination}/frames/"}})
 
 
 def _place(item: Item, split: str, contents: Contents) -> tuple[str, dict[str, Any]]:

@@ -4,6 +4,9 @@ import torch
 
 from sslsdata.export.contents import Contents, with_progress
 from sslsdata.export.formats.pickles import write_pickle
+from sslsdata.export.formats.settings import array_sizes, split_files, write_settings
+
+_USUAL_LENGTH = 400
 
 
 def write(contents: Contents) -> None:
@@ -20,3 +23,18 @@ def write(contents: Contents) -> None:
             for item in with_progress(items, split)
         )
         write_pickle(contents.folder / f"{split}.pkl.gz", list, samples)
+    _write_settings(contents)
+
+
+def _write_settings(contents: Contents) -> None:
+    """The trainer drops training pairs with more rows or words than `max_sent_length`."""
+    longest, dimensions = array_sizes(contents)
+    data = {
+        "data_path": str(contents.destination),
+        **split_files(contents, "{}.pkl.gz"),
+        "feature_size": dimensions,
+        "max_sent_length": max(_USUAL_LENGTH, longest, *(len(item.pair.text.split()) for item in contents.items)),
+    }
+    # It would learn that a pair without glosses has no signs.
+    training = {"recognition_loss_weight": float(all(item.sentence.gloss for item in contents.items))}
+    write_settings(contents, "neccam/slt", {"data": data, "training": training})

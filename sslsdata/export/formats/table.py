@@ -26,7 +26,8 @@ FORMATS = {
         "tar shards of clips, features and text",
         "clips",
         ("size", "clips", "features", "tokens"),
-        'Read it with `webdataset.WebDataset(sorted(glob.glob("train-*.tar")), shardshuffle=100)`.',
+        'Read it with `webdataset.WebDataset(sorted(glob.glob("train-*.tar")), shardshuffle=100, empty_check=False)`. '
+        'Where only some pairs have a value, the others have "", or -1 as their confidence.',
     ),
     "videofolder": Format(
         "Hugging Face datasets",
@@ -38,16 +39,15 @@ FORMATS = {
         "SignJoey (features)",
         None,
         ("tokens",),
-        "In SignJoey's configuration, set `data_path` to this folder, `train` to `train.pkl.gz` and so on, "
-        "and `feature_size` to the dimensions above.",
+        "`settings.yaml` holds what SignJoey's configuration needs for this export.",
         needs_arrays=True,
         needs_text=True,
     ),
     "fairseq": Format(
-        "the How2Sign fairseq baseline (features)",
+        "the How2Sign fairseq baseline (I3D features)",
         None,
         ("tokens",),
-        "Set `task.data` to this folder, and the subsets to `train` and `dev`. "
+        "`settings.yaml` holds what the trainer's configuration needs. Without it, short and long pairs are dropped. "
         "`signs_file` is an absolute path, as the loader needs, so export again if the folder moves.",
         needs_arrays=True,
         needs_text=True,
@@ -56,8 +56,7 @@ FORMATS = {
         "GFSLT-VLP (pictures)",
         "pictures",
         ("size", "pictures"),
-        "In GFSLT-VLP's configuration, set `train_label_path` to `labels.train` and so on, "
-        "and `img_path` to `frames/`, with its slash.",
+        "`settings.yaml` holds what GFSLT-VLP's configuration needs for this export.",
         needs_text=True,
     ),
     "vtt": Format(
