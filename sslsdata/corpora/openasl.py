@@ -36,7 +36,9 @@ _LAYOUT = Layout(
 def read(options: BuildOptions, measure: Measure | None) -> Corpus:
     """Chunk the videos into pieces. With no `measure`, every video is taken to be there and long enough."""
     refuse_official_splits(options.splits, _LAYOUT.title, "video")
-    annotations, boxes = read_annotations(options.root)["all"], _read_boxes(options.root)
+    annotations = read_annotations(options.root)["all"]
+    # Any --crop, `none` too, takes the place of the makers' boxes.
+    boxes = {} if options.crop else _read_boxes(options.root)
     corpus = chunk_corpus(
         options, _LAYOUT, annotations, measure, split_of=lambda row: split_of(row.recording), timed=_timed
     )

@@ -5,6 +5,10 @@ from fractions import Fraction
 import pytest
 
 from sslsdata.errors import BadFileError, UsageError
+from sslsdata.records import Box
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.workspace import Workspace
+from tests.commands import sslsdata
 from tests.corpora.miniatures import (
     assert_labels_show,
     labels_in_seconds,
@@ -42,6 +46,15 @@ def test_a_piece_has_one_box_around_those_of_its_sentences(tmp_path):
     boxed, unboxed = read_corpus("openasl", tmp_path, None).pieces
     assert astuple(boxed.clips[0].box) == pytest.approx((0.2, 0, 0.5, 1))
     assert unboxed.clips[0].box is None
+
+
+@pytest.mark.parametrize(("crop", "box"), [(None, (0, 0, 0.5, 1)), ("0.5,0,0.5,1", (0.5, 0, 0.5, 1)), ("none", None)])
+def test_a_crop_that_is_asked_for_wins_over_the_makers_boxes(tmp_path, crop, box):
+    write_openasl_table(tmp_path, rows := openasl_rows(VIDEO, [(0, 1)]))
+    write_numbered_video(tmp_path / f"{VIDEO}.mp4", 25)
+    (tmp_path / "bbox-v1.0.json").write_text(json.dumps({rows[0][0]: [0, 0, 0.5, 1]}))
+    sslsdata("build-benchmark", "openasl", tmp_path, "-w", tmp_path / "work", *(("--crop", crop) if crop else ()))
+    assert read_pieces(Workspace.at(tmp_path / "work"))[0].clips[0].box == (box and Box(*box))
 
 
 @pytest.mark.parametrize("content", ['{"a": [0.1, 0.', "[]", '{"a": [1, 2]}', '{"a": "left"}'])
