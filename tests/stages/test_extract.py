@@ -22,7 +22,14 @@ from sslsdata.stages.extract.stage import extract_features
 from sslsdata.store import shards
 from sslsdata.store.features import current_features
 from sslsdata.store.rejected import read_rejected
-from tests.backbones.made_up import assert_close, numbered_pieces, random_i3d_tensors, stored_features, workspace_of
+from tests.backbones.made_up import (
+    assert_close,
+    numbered_clip,
+    numbered_pieces,
+    random_i3d_tensors,
+    stored_features,
+    workspace_of,
+)
 from tests.runner import sealed_ray
 from tests.runner.bodies import wait_until
 
@@ -205,3 +212,17 @@ def test_wrong_calls_say_what_to_do(tmp_path):
     workspace = workspace_of([replace(piece, clips=(replace(piece.clips[0], video=None),))], tmp_path / "work")
     assert "has no video" in run("extract-features", "-w", workspace.root, status=2)
     assert "--gpus 99 was asked for" in run("extract-features", "--gpus", 99, "-w", workspace.root, status=2)
+
+
+def test_only_tall_videos_are_computed_again_for_the_other_framing(i3d_run, tmp_path):
+    (wide, _), arguments, _ = i3d_run
+    tall = replace(wide, piece_id="tall", clips=(numbered_clip(tmp_path / "tall.mp4", 1, size=(48, 64)),))
+    workspace = workspace_of([wide, tall], tmp_path / "work")
+    arguments = [*arguments, "--workers", 1, "-w", workspace.root]
+    run(*arguments, "--tall", "centre")
+    centred = stored_features(workspace)
+    assert current_features(workspace).spec.preprocessing == "kinetics"
+    assert "1 piece computed, 1 reused" in run(*arguments)
+    whole = stored_features(workspace)
+    assert [np.array_equal(whole[name, 0], centred[name, 0]) for name in (wide.piece_id, "tall")] == [True, False]
+    assert "0 pieces computed, 2 reused" in run(*arguments, "--tall", "centre")

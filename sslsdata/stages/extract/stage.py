@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from sslsdata.backbones.backbone import Backbone, choose_backbone
+from sslsdata.backbones.frames import is_tall
 from sslsdata.backbones.options import ExtractOptions
 from sslsdata.backbones.preprocessing import PLAIN, View
 from sslsdata.errors import BadFileError, UsageError
@@ -14,10 +15,11 @@ from sslsdata.outcome import Outcome, counted
 from sslsdata.progress import track
 from sslsdata.records import Piece, Rejection
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers, usable_cores
+from sslsdata.runner.workers import Failure, Seat, Workers, count_gpus, usable_cores
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import write_rejected
+from sslsdata.store.shards import Entry
 from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 
@@ -41,6 +43,9 @@ def extract_features(workspace: Workspace, options: ExtractOptions, workers: Wor
     stored = store.index()
     wanted = [(piece, view) for piece in pieces for view in range(1 + options.views * (piece.split == "train"))]
     missing = [item for item in wanted if store.key(*item) not in stored]
+    if missing and backbone.twin:
+        copied = _copy_from_twin(FeatureStore(workspace, backbone.twin), store, missing, replace(workers, gpus=0))
+        missing = [item for item in missing if item not in copied]
 
     failed = _compute(backbone, store, missing, _suited_to(backbone, workers))
 
@@ -57,9 +62,24 @@ def extract_features(workspace: Workspace, options: ExtractOptions, workers: Wor
 def _suited_to(backbone: Backbone, workers: Workers) -> Workers:
     if backbone.weights is None:
         return replace(workers, gpus=0)
-    if workers.processes or workers.ray:
+    if workers.processes or workers.ray or count_gpus(workers.gpus):
         return workers
     return replace(workers, processes=min(usable_cores(), MAX_NETWORKS_ON_CPU))
+
+
+def _copy_from_twin(twin: FeatureStore, store: FeatureStore, items: Sequence[Item], workers: Workers) -> set[Item]:
+    """The two framings differ only for tall pictures, so no network runs again for the other videos."""
+    stored = twin.index(thorough=True)
+    found = [item for item in items if twin.key(*item) in stored]
+    tasks = [[(item, stored[twin.key(*item)]) for item in task] for task in _into_tasks(found)]
+    results = track(run_tasks(partial(_copy_shard, store), tasks, workers), "Copying features", len(tasks))
+    return {item for _, copied in results if not isinstance(copied, Failure) for item in copied}
+
+
+def _copy_shard(store: FeatureStore, task: list[tuple[Item, Entry]], seat: Seat) -> list[Item]:
+    alike = {item: entry for item, entry in task if not is_tall(item[0].clips)}
+    store.write((*item, entry.read()) for item, entry in alike.items())
+    return list(alike)
 
 
 def _compute(backbone: Backbone, store: FeatureStore, items: Sequence[Item], workers: Workers) -> dict[Item, str]:
