@@ -9,6 +9,7 @@ from sslsdata.cli.commands import ALL_COMMANDS
 from sslsdata.cli.common import say
 from sslsdata.error_log import keep_traceback
 from sslsdata.errors import SslsdataError, UsageError
+from sslsdata.runner.attempt import gpu_fault
 
 _EXTRAS = {"torch": "models", "transformers": "models", "safetensors": "models", "ray": "ray", "pose_format": "pose"}
 
@@ -27,6 +28,8 @@ class _Commands(click.Group):
         except Exception as error:
             if isinstance(error, ModuleNotFoundError) and (extra := _EXTRAS.get(str(error.name))):
                 message, status = f'This needs {error.name}. In the sslsdata folder, run: pip install ".[{extra}]"', 2
+            elif fault := gpu_fault(error):
+                message, status = str(fault), 1
             else:
                 workspace = ctx.meta.get("workspace")
                 where = keep_traceback(traceback.format_exc(), workspace.log if workspace else None)

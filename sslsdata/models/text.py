@@ -13,8 +13,8 @@ TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 16_384}
 
 
 class TextEncoder:
-    def __init__(self, name: str, *, device: str | None = None) -> None:
-        self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    def __init__(self, name: str, *, device: str = "cpu") -> None:
+        self.device = torch.device(device)
         # Otherwise every load lists the unused pretraining heads.
         logging.set_verbosity_error()
         logging.disable_progress_bar()

@@ -63,7 +63,7 @@ def _source(
     if not tagger or tagger == NO_TAGGER:
         return RuleTags()
     path = Path(tagger).expanduser().resolve()
-    source = ModelTags(workspace, path)
+    source = ModelTags(workspace, path, options.gpus)
     if options.tagger:
         workspace.remember(tagger=path)
     return source

@@ -9,7 +9,7 @@ import numpy as np
 
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import Pair, Piece, to_seconds
-from sslsdata.runner.workers import count_gpus
+from sslsdata.runner.workers import own_device
 from sslsdata.signs.files import find_sign_files
 from sslsdata.signs.reader import SignReader, names_in
 from sslsdata.signs.rule import rule_tags
@@ -65,11 +65,11 @@ class FileTags:
 class ModelTags:
     """A trained tagger reads whole pieces, in the kind of features that it was trained on."""
 
-    def __init__(self, workspace: Workspace, path: Path) -> None:
+    def __init__(self, workspace: Workspace, path: Path, gpus: int | None) -> None:
         from sslsdata.signs.tagger.network import load_tagger
 
         self._tagger = load_tagger(path)
-        self._tagger.network.to("cuda" if count_gpus(None) else "cpu")
+        self._tagger.network.to(own_device(gpus))
         self.description = f"the tagger {path.name} (digest {self._tagger.digest[:12]})"
         self._store, self._cache = FeatureStore(workspace, self._tagger.network.features), Cache(workspace, "tags")
         self._stored = self._store.index()

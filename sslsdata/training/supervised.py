@@ -10,16 +10,15 @@ from sslsdata.stages.embed.stage import embed_texts
 from sslsdata.store.files import replacing
 from sslsdata.store.workspace import Workspace
 from sslsdata.training.examples import Example
-from sslsdata.training.inputs import Inputs
 from sslsdata.training.options import TrainOptions
 from sslsdata.training.plan import plan_run
-from sslsdata.training.run import RunFiles, complete
+from sslsdata.training.run import Run, RunFiles, complete
 from sslsdata.training.tuning import align_examples, judge, judge_blind, observe_examples
 
 
 def train_with_labels(workspace: Workspace, options: TrainOptions) -> Outcome:
     run = plan_run(workspace, options)
-    embedded = embed_examples(workspace, run.inputs, [*run.train, *run.dev])
+    embedded = embed_examples(workspace, run, [*run.train, *run.dev])
     was_done = run.result.exists()
     complete(run)
     places = adopt_checkpoint(workspace, run, run.options.out)
@@ -44,9 +43,10 @@ def train_with_labels(workspace: Workspace, options: TrainOptions) -> Outcome:
     )
 
 
-def embed_examples(workspace: Workspace, inputs: Inputs, examples: Iterable[Example]) -> Outcome:
+def embed_examples(workspace: Workspace, run: Run, examples: Iterable[Example]) -> Outcome:
     texts = (text for example in examples for text in example.piece.texts)
-    return embed_texts(workspace, inputs.text_model, texts) if inputs.text_model else Outcome()
+    model = run.inputs.text_model
+    return embed_texts(workspace, model, texts, gpus=run.options.gpus) if model else Outcome()
 
 
 def adopt_checkpoint(workspace: Workspace, run: RunFiles, out: str | None) -> list[str]:

@@ -15,6 +15,7 @@ from sslsdata.signs.tags import tags_of
 from sslsdata.store.workspace import Workspace
 from tests.commands import cut, rows, sslsdata, write_lines
 from tests.corpora.miniatures import write_table
+from tests.runner.fake_gpus import pretend_gpus
 
 STRIDE = 2
 
@@ -47,7 +48,7 @@ def train(corpus, *options, status=0):
     return sslsdata("train", "--model", "sign-tagger", *given, *options, status=status)
 
 
-def test_the_tagger_beats_both_baselines_and_is_then_used(corpus):
+def test_the_tagger_beats_both_baselines_and_is_then_used(corpus, monkeypatch):
     work = corpus / "work"
     Workspace.at(work).remember(checkpoint="sentences.safetensors")
     output = train(corpus, "--signs", corpus / "signs.tsv", "--epochs", 5)
@@ -58,7 +59,8 @@ def test_the_tagger_beats_both_baselines_and_is_then_used(corpus):
     assert json.loads((work / "workspace.json").read_text())["checkpoint"] == "sentences.safetensors"
 
     cut(None, work, "--decoder", "proportional")
-    assert "the tagger sign-tagger.safetensors" in sslsdata("tokenize-signs", "-w", work, "--examples", 0)
+    pretend_gpus(monkeypatch)
+    assert "the tagger sign-tagger.safetensors" in sslsdata("tokenize-signs", "-w", work, "--examples", 0, "--gpus", 0)
     assert len(rows(work, "signs")) == pytest.approx(30 * 40, rel=0.2)
     assert "built-in rule" in sslsdata("tokenize-signs", "-w", work, "--tagger", "none", "--examples", 0)
 

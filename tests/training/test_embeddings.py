@@ -1,8 +1,10 @@
 import pickle
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from sslsdata.errors import UsageError
 from sslsdata.models.text import TextEncoder
@@ -10,6 +12,7 @@ from sslsdata.stages.embed.stage import embed_texts
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.workspace import Workspace
 from tests.commands import sslsdata
+from tests.runner.fake_gpus import pretend_gpus
 
 
 def test_a_sentence_gets_the_same_vectors_alone_and_in_a_batch(bert):
@@ -47,3 +50,26 @@ def test_only_new_sentences_are_embedded(work, bert):
 def test_a_folder_that_is_no_model_is_refused_and_not_remembered(work, bert, tmp_path):
     assert "Cannot load the text model" in sslsdata("embed-captions", "--model", tmp_path, "-w", work, status=2)
     assert Workspace.at(work).record.text_model == str(bert)
+
+
+@pytest.mark.parametrize("command", [("embed-captions",), ("train", "--epochs", 1), ("run", "pipeline.toml")])
+def test_gpus_0_keeps_the_text_model_off_the_gpu(command, work, monkeypatch):
+    def stop(name, *, device):
+        raise UsageError(f"on {device}")
+
+    pretend_gpus(monkeypatch)
+    monkeypatch.setattr("sslsdata.models.text.TextEncoder", stop)
+    monkeypatch.chdir(work.parent)
+    (work.parent / "pipeline.toml").write_text("[embed-captions]")
+    shutil.rmtree(work / "embeddings")
+    assert "on cuda:0" in sslsdata(*command, "-w", work, status=2)
+    assert "on cpu" in sslsdata(*command, "-w", work, "--gpus", 0, status=2)
+
+
+def test_a_full_gpu_in_the_commands_own_process_gets_a_remedy(work, monkeypatch):
+    def fail(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 MiB.")
+
+    monkeypatch.setattr(TextEncoder, "encode", fail)
+    shutil.rmtree(work / "embeddings")
+    assert "--gpus 0" in sslsdata("embed-captions", "-w", work, status=1)

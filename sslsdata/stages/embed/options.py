@@ -11,3 +11,4 @@ class EmbedOptions(Options):
     model: str | None = option(
         None, f"A model hub id or a folder.  [default: the one last used, or else {DEFAULT_TEXT_MODEL}]", metavar="NAME"
     )
+    gpus: int | None = option(None, "0 keeps the model off the GPU. It uses one at most.", least=0, keyed=False)

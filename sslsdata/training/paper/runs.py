@@ -33,7 +33,7 @@ def make_tables(workspace: Workspace, base: TrainOptions, paper: PaperOptions) -
     trained = 0
     for number, options in enumerate(wanted, 1):
         run = plan_run(workspace, options)
-        embed_examples(workspace, run.inputs, [*run.train, *run.dev, *held_out["test"]])
+        embed_examples(workspace, run, [*run.train, *run.dev, *held_out["test"]])
         if not run.result.exists():
             print(f"Run {number} of {len(wanted)}: {names[options]}, in {run.folder.name}", file=sys.stderr)
             complete(run)
