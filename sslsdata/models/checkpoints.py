@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sslsdata.errors import UsageError
+from sslsdata.hub import from_the_hub
 from sslsdata.models.architecture import Architecture
 from sslsdata.models.files import NetworkFile
 from sslsdata.models.network import Network
@@ -77,12 +78,8 @@ def find_checkpoint(source: str | Path) -> Path:
         raise UsageError(f"There is no checkpoint at {path}. `sslsdata train` writes one.")
     from huggingface_hub import hf_hub_download
 
-    try:
+    with from_the_hub(f"{source} is neither a file here nor a model on the hub that holds {FILE_IN_FOLDER}."):
         return Path(hf_hub_download(str(source), FILE_IN_FOLDER))
-    except (OSError, ValueError) as error:
-        raise UsageError(
-            f"{source} is neither a file here nor a model on the hub that holds {FILE_IN_FOLDER}: {error}"
-        ) from error
 
 
 def load_checkpoint(source: str | Path) -> Checkpoint:

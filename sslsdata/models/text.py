@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 
-from sslsdata.errors import UsageError
+from sslsdata.hub import from_the_hub
 
 TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 16_384}
 
@@ -18,14 +18,10 @@ class TextEncoder:
         # Otherwise every load lists the unused pretraining heads.
         logging.set_verbosity_error()
         logging.disable_progress_bar()
-        try:
+        with from_the_hub(f"Cannot load the text model {name!r}. Give a model hub id or a folder that transformers saved."):
             self.tokenizer = AutoTokenizer.from_pretrained(name)
-            self.model = AutoModel.from_pretrained(name, dtype=torch.float32).to(self.device).eval()
-        except (OSError, ValueError) as error:
-            raise UsageError(
-                f"Cannot load the text model {name!r}. Give a model hub id or a folder that transformers saved.\n"
-                f"{error}"
-            ) from error
+            model = AutoModel.from_pretrained(name, dtype=torch.float32)
+        self.model = model.to(self.device).eval()
         self.max_tokens = min(self.tokenizer.model_max_length, self.model.config.max_position_embeddings)
 
     @torch.inference_mode()
