@@ -11,11 +11,11 @@ from tokenize import TokenError
 
 import numpy as np
 
-from sslsdata.corpora.poses import read_pose
+from sslsdata.corpora.poses import is_pose, read_pose
 from sslsdata.corpora.walk import is_folder, walk
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import FRAMES_PER_SECOND, Clip, FeatureSpec, to_frames, to_seconds
-from sslsdata.video.probe import probe
+from sslsdata.video.timeline import load_timeline
 
 FEATURE_SUFFIXES = (".npy", ".pose")
 _LONGEST_UNSTATED_WINDOW = 16
@@ -70,14 +70,17 @@ def measure_features(path: Path, clock: FeatureClock) -> tuple[int, int]:
     return clock.frames(len(rows)), rows.shape[1]
 
 
-def check_length(name: str, feature_frames: int, video_frames: int, clock: FeatureClock) -> None:
+def check_length(
+    name: str, feature_frames: int, video_frames: int, clock: FeatureClock, *, own_rate: float | None = None
+) -> None:
     """Refuse features that cannot be of this video. They may lack what a 16-frame window loses, or pad a last step."""
     lost = max((_LONGEST_UNSTATED_WINDOW - 1) * FRAMES_PER_SECOND / clock.rate, clock.frames_per_row)
     if not -lost - _ROUNDING_FRAMES <= feature_frames - video_frames <= clock.frames_per_row + _ROUNDING_FRAMES:
+        options = f"They were read with --feature-rate {clock.rate:g} and --feature-stride {clock.stride}"
+        cause = f"The file states {own_rate:g} frames a second" if own_rate else options
         raise BadFileError(
             f"the features of {name} cover {to_seconds(feature_frames):.2f} s, but its video lasts "
-            f"{to_seconds(video_frames):.2f} s. They were read with --feature-rate {clock.rate:g} "
-            f"and --feature-stride {clock.stride}"
+            f"{to_seconds(video_frames):.2f} s. {cause}"
         )
 
 
@@ -107,10 +110,15 @@ def read_imported(clips: Sequence[Clip], clock: FeatureClock, spec: FeatureSpec)
             raise BadFileError(
                 f"{clip.features.path.name} has {rows.shape[1]} dimensions, and other files have {spec.dimensions}"
             )
-        whole = probe(clip.video.path).frames if clip.video else own_clock.frames(len(rows))
+        timeline = load_timeline(clip.video.path) if clip.video else None
         first, last = np.searchsorted(times, [position, position + clip.span.length])
-        from_middle = times[first:last] - position + clip.span.start - whole / 2
-        nearest = np.floor(from_middle / own_clock.frames_per_row + len(rows) / 2).astype(int)
+        own_times = times[first:last] - position + clip.span.start
+        if timeline and is_pose(clip.features.path) and len(rows) == timeline.pictures:
+            # The video knows the times better than the header, which often rounds 29.97 to 29 or 30.
+            nearest = timeline.on_screen(own_times)
+        else:
+            from_middle = own_times - (timeline.frames if timeline else own_clock.frames(len(rows))) / 2
+            nearest = np.floor(from_middle / own_clock.frames_per_row + len(rows) / 2).astype(int)
         result[first:last] = rows[nearest.clip(0, len(rows) - 1)]
         position += clip.span.length
     return result
@@ -118,7 +126,7 @@ def read_imported(clips: Sequence[Clip], clock: FeatureClock, spec: FeatureSpec)
 
 def _open(path: Path, clock: FeatureClock) -> tuple[np.ndarray, FeatureClock]:
     """The file as rows by dimensions, and the clock of those rows."""
-    if path.suffix.lower() == ".pose":
+    if is_pose(path):
         rows, rate = read_pose(path)
         return rows, FeatureClock(rate)
     array = open_array(path)

@@ -1,6 +1,7 @@
 """Body points from `.pose` files, as features."""
 
 import math
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,26 @@ from sslsdata.errors import BadFileError, UsageError
 _NOT_IN_THE_PICTURE = "POSE_WORLD_LANDMARKS"
 
 
+def is_pose(path: Path) -> bool:
+    return path.suffix.lower() == ".pose"
+
+
 def read_pose(path: Path) -> tuple[np.ndarray, float]:
     """The first person's x and y of every point in each frame, and the frames a second.
 
     One shift and one scale serve the whole file, so movement is kept while place and size in the picture are not.
-    Points that were not found are zeros.
+    Points that were not found are zeros. The array is shared, and so read-only.
     """
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise BadFileError(f"{path.name} cannot be read: {error.strerror}") from None
+    return _read_version(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+# The pieces of one long file come one after another, and each would otherwise read all of it.
+@lru_cache(maxsize=1)
+def _read_version(path: Path, version: tuple[int, ...]) -> tuple[np.ndarray, float]:
     try:
         from pose_format import Pose
     except ImportError:
@@ -38,4 +53,5 @@ def read_pose(path: Path) -> tuple[np.ndarray, float]:
     seen -= seen.mean(axis=0)
     points[found] = seen / (seen.std() or 1)
     points[~found] = 0
+    points.flags.writeable = False
     return points.reshape(len(points), -1), float(pose.body.fps)

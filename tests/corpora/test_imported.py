@@ -1,4 +1,5 @@
 import sys
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -13,6 +14,9 @@ from sslsdata.corpora.imported import (
 )
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import Clip, File, Span
+from sslsdata.store.features import current_features
+from sslsdata.store.workspace import Workspace
+from tests.commands import sslsdata, write_lines
 from tests.numbered_videos import write_numbered_video
 
 
@@ -148,6 +152,34 @@ def test_poses_have_their_own_rate_and_do_not_depend_on_place_or_size(tmp_path):
     np.testing.assert_allclose(moved, rows, atol=1e-4)
 
 
+def test_a_pose_file_is_read_once_for_all_its_pieces_and_again_when_it_changes(tmp_path, monkeypatch):
+    from pose_format import Pose
+
+    read, reads, spec = Pose.read, [], imported_spec(FeatureClock(), 6)
+    monkeypatch.setattr(Pose, "read", lambda data: reads.append(len(data)) or read(data))
+    for frames in (40, 50):
+        path = save_pose(tmp_path / "a.pose", np.random.default_rng(0).random((frames, 3, 2)), np.ones((frames, 3)), 25)
+        for start in range(0, 40, 10):
+            read_imported([clip_of(path, Span(start, start + 10))], FeatureClock(), spec)
+    assert len(reads) == len(set(reads)) == 2
+
+
+@pytest.mark.parametrize(("rate", "poses", "status"), [(29, 600, 0), (25, 600, 0), (29, 610, 1)])
+def test_a_pose_for_each_picture_fits_whatever_rate_the_header_gives(tmp_path, rate, poses, status):
+    write_numbered_video(tmp_path / "in/talk.mp4", 600, rate=Fraction(30000, 1001), size=(32, 24))
+    write_lines(tmp_path / "in", "talk", ["Hello."])
+    counting = np.arange(poses, dtype=float)[:, None, None].repeat(3, 1).repeat(2, 2)
+    save_pose(tmp_path / "in/talk.pose", counting, np.ones((poses, 3)), rate)
+    options = "--features", tmp_path / "in", "-w", tmp_path / "work"
+    output = sslsdata("build-benchmark", "folder", tmp_path / "in", *options, status=status)
+    if status:
+        assert "The file states 29 frames a second" in output
+    else:
+        (entry,) = current_features(Workspace.at(tmp_path / "work")).index().values()
+        pictures = entry.read()[:, 0] * counting.std() + counting.mean()
+        np.testing.assert_allclose(pictures, np.arange(501) * 30 / 1.001 / 25, atol=1)
+
+
 @pytest.mark.parametrize(("value", "confidence", "cause"), [(np.nan, 1, "NaN"), (0, 0, "no point was found")])
 def test_poses_without_sound_points_are_refused(tmp_path, value, confidence, cause):
     path = save_pose(tmp_path / "a.pose", np.full((5, 3, 2), float(value)), np.full((5, 3), float(confidence)), 25)
@@ -157,6 +189,7 @@ def test_poses_without_sound_points_are_refused(tmp_path, value, confidence, cau
 
 def test_poses_without_the_extra_say_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pose_format", None)
+    (tmp_path / "a.pose").touch()
     with pytest.raises(UsageError, match=r"sslsdata\[pose\]"):
         measure_features(tmp_path / "a.pose", FeatureClock())
 

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from sslsdata.corpora.imported import FeatureClock, check_length, measure_features
+from sslsdata.corpora.poses import is_pose, read_pose
 from sslsdata.errors import BadFileError
 from sslsdata.progress import track
 from sslsdata.records import FRAMES_PER_SECOND, MAX_VIDEO_HOURS, Box, Clip, File, Span
@@ -18,10 +19,12 @@ from sslsdata.store.keys import digest_of, key_of
 from sslsdata.store.sources import current_digest, holding_still, known_digest
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.crop import find_signer
-from sslsdata.video.probe import probe
+from sslsdata.video.timeline import load_timeline
 
 # Below this, starting workers takes longer than reading the files.
 _BYTES_WORTH_WORKERS = 300 << 20
+# Raise this with each new fact, and each new reason to refuse a file.
+_FACTS_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,9 @@ class Recordings:
                 raise BadFileError(facts[item].reason)
         frames = facts[present[0]]["frames"]
         if features:
-            check_length(name, facts[features]["frames"], frames, self._clock)
+            poses, rate = facts[features].get("poses", (None, None))
+            if not (video and poses == facts[video]["pictures"]):
+                check_length(name, facts[features]["frames"], frames, self._clock, own_rate=rate)
             if (width := facts[features]["dimensions"]) != self.dimensions:
                 raise BadFileError(f"{features.path.name} has {width} dimensions, and most have {self.dimensions}")
         found_box = video and facts[video].get("box")
@@ -112,7 +117,7 @@ class Recordings:
 
 
 def _key(item: _Input, digest: str) -> str:
-    return key_of("recording", digest, item.clock, item.find_signer)
+    return key_of("recording", _FACTS_VERSION, digest, item.clock, item.find_signer)
 
 
 def _recall(workspace: Workspace, item: _Input) -> dict[str, Any] | None:
@@ -129,8 +134,12 @@ def _inspect(workspace: Workspace | None, item: _Input, seat: Seat) -> dict[str,
             if frames > MAX_VIDEO_HOURS * 3600 * FRAMES_PER_SECOND:
                 raise BadFileError(f"{item.path.name} covers more than the limit of {MAX_VIDEO_HOURS} hours")
             facts = {"frames": frames, "dimensions": dimensions}
+            if is_pose(item.path):
+                rows, rate = read_pose(item.path)
+                facts["poses"] = len(rows), rate
         else:
-            facts = {"frames": probe(item.path).frames}
+            timeline = load_timeline(item.path)
+            facts = {"frames": timeline.frames, "pictures": timeline.pictures}
         facts["digest"] = current_digest(workspace, item.path) if workspace else digest_of(item.path)
     if item.find_signer:
         facts["box"] = _signer_box(cache, item.path, facts["frames"], facts["digest"])
