@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from sslsdata.errors import UsageError
 
+RETRY = "If a download broke off, run the same command again."
+
 
 @contextmanager
 def from_the_hub(failure: str) -> Iterator[None]:
@@ -14,4 +16,4 @@ def from_the_hub(failure: str) -> Iterator[None]:
     except ModuleNotFoundError:
         raise
     except Exception as error:
-        raise UsageError(f"{failure} If a download broke off, run the same command again.\n{error}") from error
+        raise UsageError(f"{failure} {RETRY}\n{error}") from error

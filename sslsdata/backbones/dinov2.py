@@ -17,7 +17,7 @@ from sslsdata.backbones.options import ExtractOptions
 from sslsdata.backbones.preprocessing import View, name_in_spec, preprocessing_of
 from sslsdata.backbones.weights import MODEL_FILES, identify
 from sslsdata.errors import UsageError
-from sslsdata.hub import from_the_hub
+from sslsdata.hub import RETRY, from_the_hub
 from sslsdata.records import Clip, FeatureSpec, File
 
 DEFAULT_MODEL = "facebook/dinov2-small"
@@ -30,14 +30,16 @@ def find_weights(spec: FeatureSpec) -> str | None:
 def _find_model(name: str) -> File:
     """A folder that transformers saved, or a model of the hub, which is downloaded into the hub's own cache."""
     folder = Path(name).expanduser()
-    if not folder.is_dir():
+    if is_from_hub := not folder.is_dir():
         with from_the_hub(
             f"Cannot get the DINOv2 model {name!r}. Give --weights a model hub id or a folder that transformers saved, "
             "or use --backbone motion, which needs no weights."
         ):
             folder = Path(snapshot_download(name, allow_patterns=list(MODEL_FILES)))
     if missing := [pattern for pattern in MODEL_FILES if not any(folder.glob(pattern))]:
-        raise UsageError(f"{name} is not a model that transformers saved: it has no {missing[0]}.")
+        # When the hub cannot be reached, its client gives whatever part of the model it has.
+        remedy = f" {RETRY}" * is_from_hub
+        raise UsageError(f"{name} is not a model that transformers saved: it has no {missing[0]}.{remedy}")
     return identify(folder)
 
 

@@ -18,7 +18,9 @@ class TextEncoder:
         # Otherwise every load lists the unused pretraining heads.
         logging.set_verbosity_error()
         logging.disable_progress_bar()
-        with from_the_hub(f"Cannot load the text model {name!r}. Give a model hub id or a folder that transformers saved."):
+        with from_the_hub(
+            f"Cannot load the text model {name!r}. Give a model hub id or a folder that transformers saved."
+        ):
             self.tokenizer = AutoTokenizer.from_pretrained(name)
             model = AutoModel.from_pretrained(name, dtype=torch.float32)
         self.model = model.to(self.device).eval()

@@ -111,7 +111,7 @@ def _plan(name: str, given: Mapping[str, Any], machine: Mapping[str, Any]) -> St
         if is_path and key != "out" and not Path(value).expanduser().exists():
             raise UsageError(f"{key} is {str(value)!r}, which does not exist.")
     if name == "train":
-        if "gpus" in machine and "ray" not in machine:
+        if "gpus" in machine and not (machine["gpus"] and "ray" in machine):
             # Training without labels uses one GPU, however many made the features.
             given = {**given, "gpus": min(machine["gpus"], 1) if given.get("no_labels") else machine["gpus"]}
         count_gpus(given.get("gpus", 0))

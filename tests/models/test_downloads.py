@@ -16,7 +16,8 @@ from sslsdata.models.checkpoints import load_checkpoint
 from sslsdata.models.text import TextEncoder
 
 time.sleep = lambda seconds: None  # The client waits between its tries.
-for load in (TextEncoder, load_checkpoint, lambda name: choose_backbone(ExtractOptions(backbone="dinov2", weights=name))):
+load_dinov2 = lambda name: choose_backbone(ExtractOptions(backbone="dinov2", weights=name))
+for load in (TextEncoder, load_checkpoint, load_dinov2):
     try:
         load("some/model")
     except SslsdataError as error:
