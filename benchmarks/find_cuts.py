@@ -1,67 +1,89 @@
-"""Time `segment-corpus --no-clips` beside a bare decode of the same videos, and time `--help`.
+"""Time `segment-corpus` beside a bare decode of the same videos, and time `--help`.
 
-    python benchmarks/find_cuts.py VIDEOS [--repeats 3]
+    python benchmarks/find_cuts.py VIDEOS [--height 1080] [--limit 3] [--clips] [--truth TRUTH.tsv] [--repeats 3]
 
-Both sides are whole commands, start-up included, and both spread the files over every core.
+Both sides are whole commands, start-up included, in one process with one thread. With --truth, the cuts from rough
+decoding are scored beside those from exact decoding and the blind baseline.
 """
 
 import argparse
+import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
-from sslsdata.runner.workers import usable_cores
 from sslsdata.video.probe import VIDEO_SUFFIXES
 
 DECODE = """
-import sys
-from concurrent.futures import ProcessPoolExecutor
-import av
-
-def decode(path):
+import sys, av
+for path in sys.argv[1:]:
     with av.open(path) as container:
         container.streams.video[0].codec_context.thread_count = 1
-        return sum(1 for _ in container.decode(video=0))
-
-with ProcessPoolExecutor(int(sys.argv[1])) as pool:
-    list(pool.map(decode, sys.argv[2:]))
+        sum(1 for _ in container.decode(video=0))
 """
+EXACT = "import sslsdata.video.timeline as t, sslsdata.cli as cli; t._COSTLY_PIXELS = 1 << 60; cli.main()"
+SCORER = Path(__file__).parents[1] / "tools/score_pairs.py"
 
 
-def timed(*arguments):
-    """Wall seconds, and CPU seconds of all the command's processes."""
-    wall, cpu = time.perf_counter(), sum(os.times()[2:4])
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - wall, sum(os.times()[2:4]) - cpu
+def run(*arguments):
+    """The CPU seconds of a Python command, and its output."""
+    before, environment = sum(os.times()[2:4]), os.environ | {"OMP_NUM_THREADS": "1"}
+    output = subprocess.check_output([sys.executable, *map(str, arguments)], env=environment)
+    return {"CPU s": sum(os.times()[2:4]) - before}, output
 
 
-def find_cuts(videos):
-    with tempfile.TemporaryDirectory() as workspace:
-        return timed("-m", "sslsdata", "segment-corpus", videos, "--no-clips", "-w", workspace)
+def cut(videos, truth, *options, program=("-m", "sslsdata")):
+    with tempfile.TemporaryDirectory() as work:
+        figures, _ = run(*program, "segment-corpus", videos, "-w", work, "--workers", 1, *options)
+        if megabytes := sum(clip.stat().st_size for clip in Path(work).glob("clips/*/*.mp4")) / 1e6:
+            figures["MB"] = megabytes
+        elif truth:
+            figures["mean IoU"] = json.loads(run(SCORER, Path(work, "pairs.parquet"), truth)[1])["mean_iou"]
+        return figures
+
+
+def prepare(videos, folder, height, limit):
+    """The smallest videos with their captions, scaled and encoded again if a height is given."""
+    files = [path.absolute() for path in videos.iterdir() if path.suffix.lower() in VIDEO_SUFFIXES]
+    for path in sorted(files, key=lambda path: path.stat().st_size)[:limit]:
+        shutil.copy(path.with_suffix(".txt"), folder)
+        if height:
+            scaling = ["-vf", f"scale=-2:{height}:flags=fast_bilinear", "-an", "-c:v", "libx264", "-preset", "veryfast"]
+            subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-i", path, *scaling, folder / path.name], check=True)
+        else:
+            (folder / path.name).symlink_to(path)
+        yield folder / path.name
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("videos", type=Path)
+    parser.add_argument("videos", type=Path, help="a folder of videos, each with a .txt")
+    parser.add_argument("--height", type=int, help="scale the videos to this height first, with ffmpeg")
+    parser.add_argument("--limit", type=int, help="use only this many videos")
+    parser.add_argument("--clips", action="store_true", help="also time the whole job, with and without --size 256")
+    parser.add_argument("--truth", type=Path, help="the true times of all the videos")
     parser.add_argument("--repeats", type=int, default=3, help="report the fastest of this many runs")
     options = parser.parse_args()
-    files = [path.absolute() for path in options.videos.rglob("*") if path.suffix.lower() in VIDEO_SUFFIXES]
-    files.sort(key=lambda path: -path.stat().st_size)
-    ways = {
-        "bare decode": lambda: timed("-c", DECODE, usable_cores(), *files),
-        "finding the cuts": lambda: find_cuts(options.videos),
-        "--help": lambda: timed("-m", "sslsdata", "--help"),
-    }
-    runs = [{name: way() for name, way in ways.items()} for _ in range(options.repeats)]
-    best = {name: min(run[name] for run in runs) for name in ways}
-    print(f"{len(files)} videos, {usable_cores()} cores\n{'':18} {'wall s':>8} {'CPU s':>8}")
-    for name, (wall, cpu) in best.items():
-        print(f"{name:18} {wall:8.2f} {cpu:8.2f}")
-    wall, cpu = (ours / bare for ours, bare in zip(best["finding the cuts"], best["bare decode"], strict=True))
-    print(f"{'cuts / decode':18} {wall:8.2f} {cpu:8.2f}")
+    with tempfile.TemporaryDirectory() as folder:
+        files = list(prepare(options.videos, Path(folder), options.height, options.limit))
+        job = partial(cut, folder, options.truth)
+        ways = {"bare decode": lambda: run("-c", DECODE, *files)[0], "finding the cuts": partial(job, "--no-clips")}
+        if options.truth:
+            ways["with exact decoding"] = partial(job, "--no-clips", program=("-c", EXACT))
+            ways["blind baseline"] = partial(job, "--no-clips", "--decoder", "proportional")
+        if options.clips:
+            ways |= {"with clips": job, "with clips, --size 256": partial(job, "--size", 256)}
+        ways["--help"] = lambda: run("-m", "sslsdata", "--help")[0]
+        runs = [{name: way() for name, way in ways.items()} for _ in range(options.repeats)]
+    best = {name: min((each[name] for each in runs), key=lambda figures: figures["CPU s"]) for name in ways}
+    print(f"{len(files)} videos")
+    for name, figures in best.items():
+        figures = {"decodes": figures["CPU s"] / best["bare decode"]["CPU s"]} | figures
+        print(f"{name:24}", *(f"{value:8.3f} {unit}" for unit, value in figures.items()))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,10 @@ def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]
     return _with_bar(items, description, total) if sys.stderr.isatty() else _with_lines(items, description, total)
 
 
+def rough_duration(seconds: float) -> str:
+    return f"{max(1, round(seconds / 60))} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
 def _with_bar(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -25,9 +29,10 @@ def _with_bar(items: Iterable[Item], description: str, total: int) -> Iterator[I
 
 
 def _with_lines(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
-    last_line = time.monotonic()
+    start = last_line = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
         if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            print(f"{description}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+            left = rough_duration((last_line - start) * (total - done) / done)
+            print(f"{description}: {done:,} of {total:,}, about {left} left", file=sys.stderr, flush=True)

@@ -14,7 +14,7 @@ from sslsdata.errors import UsageError
 from sslsdata.export.arrays import pair_features, pair_tokens
 from sslsdata.export.contents import Item, items_of
 from sslsdata.export.freshness import require_fresh_pairs
-from sslsdata.export.media import NO_VIDEO, PictureSize, parse_size, scaled_size
+from sslsdata.export.media import NO_VIDEO
 from sslsdata.export.selection import Filters, select_pairs
 from sslsdata.outcome import counted
 from sslsdata.records import clips_within
@@ -23,6 +23,7 @@ from sslsdata.store.pieces import read_pieces
 from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.read import read_frames
+from sslsdata.video.size import PictureSize, parse_size, scaled_size
 
 Source = Literal["video", "features", "tokens"]
 

@@ -1,12 +1,11 @@
 """Cuts the clips, pictures and joined videos that an export needs and the workspace does not have."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError
 from sslsdata.export.contents import Item, file_for_video, group_by_video
 from sslsdata.progress import track
 from sslsdata.records import Clip, Piece, Span, clips_within
@@ -16,15 +15,11 @@ from sslsdata.store.clips import ClipFiles
 from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.cut import cut_clips
-from sslsdata.video.geometry import Size, even_size
-from sslsdata.video.read import clip_timeline, read_frames
+from sslsdata.video.read import read_frames
+from sslsdata.video.size import PictureSize, scaled_size
 from sslsdata.video.write import encode_picture
 
-MAX_SIDE_PIXELS = 8192
 NO_VIDEO = "it has features but no video"
-
-# A width and a height, or the shorter side of a picture that keeps its shape.
-PictureSize = Size | int
 
 
 @dataclass(frozen=True)
@@ -41,24 +36,6 @@ class _Task:
 
     video: str
     pieces: list[tuple[tuple[Clip, ...], list[tuple[Span, Path]]]]
-
-
-def parse_size(text: str) -> PictureSize:
-    match = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:[x×X*,:]\s*([0-9]{1,9})\s*)?", text)
-    sides = [int(side) for side in match.groups() if side] if match else [0]
-    if not all(2 <= side <= MAX_SIDE_PIXELS for side in sides):
-        raise UsageError(
-            f"The size {text!r} is not WIDTHxHEIGHT, such as 224x224, nor a shorter side, such as 256. "
-            f"A side has 2 to {MAX_SIDE_PIXELS} pixels."
-        )
-    return (sides[0], sides[1]) if len(sides) == 2 else sides[0]
-
-
-def scaled_size(size: PictureSize | None, width: int, height: int) -> Size:
-    if isinstance(size, int):
-        scale = size / min(width, height)
-        return round(width * scale), round(height * scale)
-    return size or (width, height)
 
 
 def make_clips(
@@ -134,9 +111,7 @@ def _from_same_sources(workspace: Workspace, write: partial[None], task: _Task, 
 
 def _write_clips(size: PictureSize | None, task: _Task, seat: Seat) -> None:
     for clips, cuts in task.pieces:
-        own_size = clip_timeline(clips[0]).geometry.displayed_size(clips[0].box)
-        new_size = even_size(scaled_size(size, *own_size)) if size else None
-        cut_clips(clips, cuts, size=new_size, threads=seat.threads)
+        cut_clips(clips, cuts, size=size, threads=seat.threads)
 
 
 def _write_pictures(size: PictureSize | None, kind: str, task: _Task, seat: Seat) -> None:

@@ -7,6 +7,7 @@ from sslsdata.errors import UsageError
 from sslsdata.export.formats.table import FORMATS
 from sslsdata.export.selection import Filters
 from sslsdata.options import declared, option
+from sslsdata.video.size import check_size
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,17 +26,10 @@ class ExportOptions(Filters):
     overwrite: bool = option(False, "Replace an export of another format, selection or corpus.", keyed=False)
 
     def check(self) -> None:
-        from sslsdata.export.media import parse_size
-
         super().check()
         if self.tokens and self.features is not None:
             raise UsageError("--tokens takes the place of features, so it cannot go with --features or --no-features.")
-        if self.size is not None:
-            if self.clips is False:
-                raise UsageError("--size is the size of the clips, so it cannot go with --no-clips.")
-            sides = size if isinstance(size := parse_size(self.size), tuple) else (size,)
-            if FORMATS[self.format].media == "clips" and any(side % 2 for side in sides):
-                raise UsageError(f"--size is {self.size}, but the sides of a clip must be even.")
+        check_size(self.size, no_clips=self.clips is False, must_be_even=FORMATS[self.format].media == "clips")
 
     def as_typed(self) -> str:
         """The format and all options that decide what an export holds, in one fixed spelling."""

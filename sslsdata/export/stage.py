@@ -15,14 +15,7 @@ from sslsdata.export.contents import Contents, Item, items_of
 from sslsdata.export.destination import CARD, Selection, building
 from sslsdata.export.formats.table import FORMATS
 from sslsdata.export.freshness import require_fresh_pairs
-from sslsdata.export.media import (
-    Media,
-    PictureSize,
-    make_clips,
-    make_pictures,
-    make_whole_videos,
-    parse_size,
-)
+from sslsdata.export.media import Media, make_clips, make_pictures, make_whole_videos
 from sslsdata.export.options import ExportOptions
 from sslsdata.export.selection import frames_of, select_pairs
 from sslsdata.outcome import Outcome, counted
@@ -34,6 +27,7 @@ from sslsdata.store.pairs import Provenance, read_pairs, read_provenance
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections
 from sslsdata.store.workspace import OWN_NAMES, Workspace
+from sslsdata.video.size import PictureSize, parse_size
 
 
 def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers) -> Outcome:

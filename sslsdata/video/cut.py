@@ -16,6 +16,7 @@ from sslsdata.video.convert import BT709, UNTAGGED, Converter, colour_matrix, is
 from sslsdata.video.decode import Picture, decode_pictures
 from sslsdata.video.geometry import Size, even_size
 from sslsdata.video.read import clip_timeline
+from sslsdata.video.size import PictureSize, scaled_size
 from sslsdata.video.timeline import UNITS_PER_SECOND, UNITS_PER_TICK, Timeline
 from sslsdata.video.write import ENCODER_SETTINGS, Mp4Writer
 
@@ -41,12 +42,15 @@ class _Plan:
 
 
 def cut_clips(
-    clips: Sequence[Clip], cuts: Sequence[tuple[Span, Path]], *, size: Size | None = None, threads: int = 1
+    clips: Sequence[Clip], cuts: Sequence[tuple[Span, Path]], *, size: PictureSize | None = None, threads: int = 1
 ) -> None:
     """Write each span of the piece's clock to its path, with exactly the source's pictures that appear in it.
 
-    A span in which none appears gets the picture on screen. `size` scales to exactly that (width, height).
+    A span in which none appears gets the picture on screen. `size` scales to exactly that (width, height), or
+    the first clip to that shorter side.
     """
+    if isinstance(size, int):
+        size = even_size(scaled_size(size, *clip_timeline(clips[0]).geometry.displayed_size(clips[0].box)))
     if size and tuple(size) != even_size(size):
         raise UsageError(f"a clip's width and height must be even and at least 2, not {size[0]}x{size[1]}")
     timelines: dict[int, Timeline] = {}
