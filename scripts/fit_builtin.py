@@ -1,4 +1,4 @@
-"""Fits the built-in scorer and the default prior, prints their cross-validated accuracy, and writes builtin.json.
+"""Fits the built-in scorer and the default prior, prints their held-out accuracy, and writes builtin.json.
 
     python scripts/fit_builtin.py DATA
 
@@ -7,48 +7,43 @@ DATA holds the folders that docs/data.md lists.
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import click
 import numpy as np
+from fit_builtin_corpora import Video, read_excerpts, read_phoenix_clips, read_speech_times, without_pictures
 from fit_builtin_intervals import Results, print_table
-from fit_builtin_tables import fit_table_prior, other_corpora
+from fit_builtin_tables import (
+    CAUTION,
+    cue_errors,
+    fit_cue_errors,
+    fit_table_prior,
+    how2sign_runs,
+    other_corpora,
+    phoenix_runs,
+)
 from fit_builtin_weights import Labelled, fit_weights
 
-from sslsdata.captions.read import read_captions
-from sslsdata.captions.tables import read_table
-from sslsdata.records import Clip, File, Span, to_frames, to_seconds
+from sslsdata.records import to_seconds
 from sslsdata.segmentation import motion
 from sslsdata.segmentation.aligner import align
 from sslsdata.segmentation.builtin import Accuracy
 from sslsdata.segmentation.evidence import Evidence, no_evidence
-from sslsdata.segmentation.metrics import Comparison, Timed, iou, match_sentences, score
+from sslsdata.segmentation.judgement import judge
+from sslsdata.segmentation.metrics import Comparison, Timed, score
 from sslsdata.segmentation.placement import Placement
 from sslsdata.segmentation.prior import Calibration, Prior, fit_calibration
 from sslsdata.segmentation.proportional import proportional_spans
 from sslsdata.segmentation.segopt import segopt
-from sslsdata.video.probe import probe
-from sslsdata.video.read import read_frames
+from sslsdata.segmentation.sources import Source
+from sslsdata.segmentation.trust import Trust, examine
 
 OUTPUT = Path(__file__).resolve().parents[1] / "sslsdata/segmentation/builtin.json"
-SETTINGS = ("without_cues", "with_cues")
-RECORDING_CHARACTERS = 11
 NEAR_FRAMES = 12
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    recording: str
-    video: Labelled
-    truth: Sequence[Timed]
-    cues: Sequence[Span]
-    join_frames: Sequence[int]
-
-    @property
-    def texts(self) -> list[str]:
-        return [true.text for true in self.truth]
+TABLE_STRIDE = 4
+RUNS_FOR_CALIBRATION = 150
 
 
 @click.command(help=__doc__)
@@ -56,104 +51,120 @@ class Excerpt:
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default=OUTPUT, help="The file to write.")
 @click.option("--resamples", type=click.IntRange(min=1), default=1000, help="Bootstrap draws for the intervals.")
 def main(data: Path, out: Path, resamples: int) -> None:
-    excerpts = read_excerpts(data / "excerpts")
-    prior = fit_table_prior(data, without={excerpt.recording for excerpt in excerpts})
+    excerpts, clips, spoken = read_excerpts(data / "excerpts"), read_phoenix_clips(data), read_speech_times(data)
+    filmed = {excerpt.recording for excerpt in excerpts}
+    prior = fit_table_prior(data, without=filmed)
     for name, durations in {"How2Sign": prior.durations, **other_corpora(data)}.items():
         print(name, {key: round(value, 2) for key, value in asdict(durations).items()})
-    evidence = held_out_evidence(excerpts, prior)
-    raw = {setting: decode(excerpts, evidence, prior, setting) for setting in SETTINGS}
-    pooled = [result for results in raw.values() for result in results]
-    blank = [no_evidence(excerpt.video.frames, motion.FRAME_STEP) for excerpt in excerpts]
-    accuracy = {}
-    for setting in SETTINGS:
-        baseline, results = blind(excerpts, setting), calibrate_held_out(raw[setting], pooled)
-        rows = {"baseline": baseline, "prior alone": decode(excerpts, blank, prior, setting), "built-in": results}
-        if setting == "without_cues":
-            rows["built-in, SegOpt"] = [
-                compare(excerpt, [Placement(span) for span in segopt(curve, len(excerpt.truth))])
-                for excerpt, curve in zip(excerpts, evidence, strict=True)
-            ]
-        print_table(setting, rows, resamples)
-        accuracy[setting] = asdict(summarise(results, baseline))
+    corpora = (how2sign_runs(data, filmed), phoenix_runs(data))
+    runs = [without_pictures(run) for runs in corpora for run in runs[:: len(runs) // RUNS_FOR_CALIBRATION]]
+    prior = replace(prior, calibration=calibration_on(runs, prior))
+    unconfirmed, weights = fit_unconfirmed(spoken, filmed, prior), fit_motion(excerpts, prior)
+
+    held_out = {name: fit_motion([each for each in excerpts if each.recording != name], prior) for name in filmed}
+    evidence = [evidence_of(excerpt, held_out[excerpt.recording]) for excerpt in excerpts]
+    uncued, cued = [replace(each, cues=()) for each in excerpts], [at for at, e in enumerate(excerpts) if e.cues]
+    settings = {
+        "without_cues": (uncued, evidence),
+        "with_cues": ([excerpts[at] for at in cued], [evidence[at] for at in cued]),
+        "phoenix": (clips, [evidence_of(run, weights) for run in clips]),
+    }
+    tables = {
+        name: {
+            "baseline": baseline(videos),
+            "no pictures": cut(videos, list(map(blank, videos)), prior, unconfirmed),
+            "built-in": cut(videos, curves, prior, unconfirmed),
+        }
+        for name, (videos, curves) in settings.items()
+    }
+    tables["without_cues"]["built-in, SegOpt"] = [
+        compare(video, list(map(Placement, segopt(curves, len(video.spans)))))
+        for video, curves in zip(uncued, evidence, strict=True)
+    ]
+    tables["speech_times"] = {"baseline": baseline(spoken), "built-in": cross_validate(data, spoken, prior)}
+    for name, rows in tables.items():
+        print_table(name, rows, resamples)
     print_joins(excerpts, evidence)
-    prior = replace(prior, calibration=calibration_of(pooled))
-    print_as_one_video(excerpts, evidence, prior)
     fitted = {
         "prior": asdict(prior),
-        "weights": asdict(fit_weights([excerpt.video for excerpt in excerpts], prior.between)),
-        "accuracy": accuracy,
+        "unconfirmed": asdict(unconfirmed),
+        "weights": asdict(weights),
+        "accuracy": {name: asdict(summarise(rows["built-in"], rows["baseline"])) for name, rows in tables.items()},
     }
     rounded = json.loads(json.dumps(fitted), parse_float=lambda number: float(f"{float(number):.4g}"))
     out.write_text(json.dumps(rounded, indent=2) + "\n", encoding="utf-8")
 
 
-def read_excerpts(folder: Path) -> list[Excerpt]:
-    truths, joins = defaultdict(list), defaultdict(list)
-    for row in read_table(folder / "truth.tsv", required={"video": [], "start": [], "end": [], "text": []}):
-        truths[row["video"]].append(Timed(row["text"], row.seconds("start"), row.seconds("end")))
-    for row in read_table(folder / "joins.tsv", required={"video": [], "time": []}):
-        joins[row["video"]].append(to_frames(row.seconds("time")))
-    excerpts = []
-    for name, truth in truths.items():
-        path, captions = folder / f"videos/{name}.mp4", folder / f"speech-timed/{name}.vtt"
-        frames = probe(path).frames
-        clip = Clip(name, Span(0, frames), File(path, digest=""))
-        pictures = read_frames([clip], size=motion.frame_size, pixel_format="gray", every=motion.FRAME_STEP)
-        video = Labelled(motion.measure_motion(pictures), frames, [Span.from_seconds(t.start, t.end) for t in truth])
-        cues = read_captions(captions, keep_cues=True) if captions.exists() else []
-        spans = [Span.from_seconds(*cue.seconds) for cue in cues]
-        excerpts.append(Excerpt(name[:RECORDING_CHARACTERS], video, truth, spans, joins[name]))
-    return excerpts
+def fit_motion(videos: Sequence[Video], prior: Prior) -> motion.MotionWeights:
+    """With How2Sign's own share of pauses, since these are its videos."""
+    pauses = replace(
+        prior.between, short_share=prior.between.short_share / CAUTION, long_share=prior.between.long_share / CAUTION
+    )
+    return fit_weights([Labelled(video.measures, video.frames, video.spans) for video in videos], pauses)
 
 
-def held_out_evidence(excerpts: Sequence[Excerpt], prior: Prior) -> list[Evidence]:
-    """Each excerpt's evidence, with weights that were fitted without its recording."""
-    weights = {
-        recording: fit_weights([other.video for other in excerpts if other.recording != recording], prior.between)
-        for recording in {excerpt.recording for excerpt in excerpts}
-    }
-    return [motion.motion_evidence(e.video.measures, e.video.frames, weights[e.recording]) for e in excerpts]
+def evidence_of(video: Video, weights: motion.MotionWeights) -> Evidence:
+    return motion.motion_evidence(video.measures, video.frames, weights)
 
 
-def decode(excerpts: Sequence[Excerpt], evidence: Sequence[Evidence], prior: Prior, setting: str) -> Results:
-    is_cued = setting == "with_cues"
-    return [
-        compare(excerpt, align(curves, excerpt.texts, prior, cues=excerpt.cues if is_cued else ()).placements)
-        for excerpt, curves in zip(excerpts, evidence, strict=True)
-        if excerpt.cues or not is_cued
-    ]
+def blank(video: Video) -> Evidence:
+    return no_evidence(video.frames, TABLE_STRIDE)
 
 
-def blind(excerpts: Sequence[Excerpt], setting: str) -> Results:
-    spans = [e.cues if setting == "with_cues" else proportional_spans(e.texts, e.video.frames) for e in excerpts]
-    return [compare(e, list(map(Placement, found))) for e, found in zip(excerpts, spans, strict=True) if found]
-
-
-def compare(excerpt: Excerpt, placements: Sequence[Placement | None]) -> tuple[str, Comparison]:
-    predicted = [
-        Timed(text, to_seconds(found.span.start), to_seconds(found.span.end), found.confidence)
-        for text, found in zip(excerpt.texts, placements, strict=False)  # SegOpt may find too few.
-        if found
-    ]
-    return excerpt.recording, Comparison(predicted, excerpt.truth)
-
-
-def calibration_of(results: Results) -> Calibration:
+def calibration_on(videos: Sequence[Video], prior: Prior) -> Calibration:
     judged = [
-        (comparison.predicted[position].confidence, iou(comparison.predicted[position], comparison.truth[row]) >= 0.5)
-        for _, comparison in results
-        for position, row in match_sentences(comparison).items()
+        (placement.confidence, placement.span.iou(span) >= 0.5)
+        for video in videos
+        for placement, span in zip(
+            align(blank(video), video.texts, prior, cues=video.cues).placements, video.spans, strict=True
+        )
+        if placement
     ]
     return fit_calibration(*zip(*judged, strict=True))
 
 
-def calibrate_held_out(results: Results, pooled: Results) -> Results:
-    calibrated = []
-    for recording, comparison in results:
-        line = calibration_of([result for result in pooled if result[0] != recording])
-        predicted = [replace(pair, confidence=line.apply(pair.confidence)) for pair in comparison.predicted]
-        calibrated.append((recording, replace(comparison, predicted=predicted)))
-    return calibrated
+def fit_unconfirmed(spoken: Sequence[Video], without: Collection[str], prior: Prior) -> Calibration:
+    """On the right rate, since the doubt about a clock is counted apart."""
+    return calibration_on([video.at_its_rate() for video in spoken if video.recording not in without], prior)
+
+
+def cross_validate(data: Path, spoken: Sequence[Video], prior: Prior) -> Results:
+    """Each half of the recordings is cut with the cue errors and the calibration of the other half."""
+    recordings, results = sorted({video.recording for video in spoken}), []
+    for half in (recordings[::2], recordings[1::2]):
+        own = replace(prior, cues=fit_cue_errors(list(cue_errors(data, half))))
+        videos = [video for video in spoken if video.recording in half]
+        results += cut(videos, list(map(blank, videos)), own, fit_unconfirmed(spoken, half, own))
+    return results
+
+
+def cut(videos: Sequence[Video], evidence: Sequence[Evidence], prior: Prior, unconfirmed: Calibration) -> Results:
+    """As `segment-corpus` does: trust is learnt from these videos, without their truth."""
+    problems = [
+        ([Source("motion", curves, motion.DEFAULT_WEIGHT, prior)], video.texts, video.cues or [None] * len(video.texts))
+        for video, curves in zip(videos, evidence, strict=True)
+    ]
+    trust = Trust.learn([examine(*each, settings=True, clocks=True) for at, each in enumerate(problems)])
+    return [
+        compare(video, judge(*problem, {}, trust, unconfirmed).placements)
+        for video, problem in zip(videos, problems, strict=True)
+    ]
+
+
+def baseline(videos: Sequence[Video]) -> Results:
+    spans = [video.cues or proportional_spans(video.texts, video.frames) for video in videos]
+    return [compare(video, list(map(Placement, found))) for video, found in zip(videos, spans, strict=True)]
+
+
+def compare(video: Video, placements: Sequence[Placement | None]) -> tuple[str, Comparison]:
+    def timed(found: Sequence[Placement | None]) -> list[Timed]:
+        return [
+            Timed(text, to_seconds(each.span.start), to_seconds(each.span.end), each.confidence)
+            for text, each in zip(video.texts, found, strict=False)  # SegOpt may find too few.
+            if each
+        ]
+
+    return video.recording, Comparison(timed(placements), timed(list(map(Placement, video.spans))))
 
 
 def summarise(results: Results, baseline: Results) -> Accuracy:
@@ -163,39 +174,22 @@ def summarise(results: Results, baseline: Results) -> Accuracy:
     )
 
 
-def print_joins(excerpts: Sequence[Excerpt], evidence: Sequence[Evidence]) -> None:
+def print_joins(excerpts: Sequence[Video], evidence: Sequence[Evidence]) -> None:
     """Shows whether the scorer lives on the jumps where footage is missing."""
     groups = defaultdict(list)
     for excerpt, curves in zip(excerpts, evidence, strict=True):
         scores, frames = curves.start + curves.end, np.arange(curves.steps + 1) * curves.stride
-        edges = [edge for span in excerpt.video.spans for edge in (span.start, span.end)]
+        edges = [edge for span in excerpt.spans for edge in (span.start, span.end)]
         groups["away from edges, anywhere"] += [s for s, f in zip(scores, frames, strict=True) if not _near(f, edges)]
         for join in excerpt.join_frames:
             if not _near(join, edges):
                 groups["away from edges, at a join"].append(np.interp(join, frames, scores))
-        for span in excerpt.video.spans[1:]:
+        for span in excerpt.spans[1:]:
             place = "near a join" if _near(span.start, excerpt.join_frames) else "away from joins"
             groups[f"true start, {place}"].append(np.interp(span.start, frames, scores))
     print("\nMean of start and end evidence, with its standard error:")
     for name, values in sorted(groups.items()):
         print(f"  {name}: {np.mean(values):.2f} ± {np.std(values) / len(values) ** 0.5:.2f} (n = {len(values)})")
-
-
-def print_as_one_video(excerpts: Sequence[Excerpt], evidence: Sequence[Evidence], prior: Prior) -> None:
-    """Without cues only the two ends of a video hold its sentences in place, so length matters."""
-    steps, truth = 0, []
-    for excerpt, curves in zip(excerpts, evidence, strict=True):
-        offset, steps = to_seconds(steps * curves.stride), steps + curves.steps
-        truth += [Timed(true.text, true.start + offset, true.end + offset) for true in excerpt.truth]
-    joined = replace(
-        no_evidence(steps * motion.FRAME_STEP, motion.FRAME_STEP),
-        start=np.concatenate([*(curves.start[:-1] for curves in evidence), [0.0]]),
-        end=np.concatenate([[0.0], *(curves.end[1:] for curves in evidence)]),
-        pause=np.concatenate([curves.pause for curves in evidence]),
-    )
-    whole = [Excerpt("all", Labelled(np.zeros(0), joined.frames, []), truth, [], [])]
-    rows = {"baseline": blind(whole, "without_cues"), "built-in": decode(whole, [joined], prior, "without_cues")}
-    print_table("as one video", rows, resamples=0)
 
 
 def _near(frame: int, others: Sequence[int]) -> bool:

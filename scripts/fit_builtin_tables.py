@@ -1,8 +1,8 @@
 """Fits the default prior on annotation tables. No picture is read here."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import astuple, dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
 from itertools import groupby, pairwise
 from pathlib import Path
 
@@ -15,15 +15,19 @@ from sslsdata.segmentation.prior import (
     MEDIAN_ABSOLUTE_DEVIATION,
     CueErrors,
     Durations,
+    Pauses,
     Prior,
     TimedText,
     fit_durations,
     fit_pauses,
+    text_lengths,
 )
 
 # In about half of How2Sign's videos the signing runs at 4/3 of the listed speech times.
 CLOCK_RATIOS = (1, 4 / 3)
 FEWEST_CUES = 5
+# How2Sign's signers pause more than others do, and a pause that is imposed costs more than one that is missed.
+CAUTION = 0.25
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,62 @@ def fit_table_prior(data: Path, *, without: Collection[str]) -> Prior:
     # A gap in which a row is missing is no pause. The tables do not say when a video ends, so lead-ins stand for both.
     between = [later.span.start - earlier.span.end for run in runs for earlier, later in pairwise(run)]
     lead_ins = [line.span.start for line in lines if line.number == 0]
+    durations = fit_durations([_timed_text(list(video)) for _, video in groupby(lines, lambda line: line.video)])
+    corpora = [how2sign_runs(data, without), phoenix_runs(data)]
     return Prior(
-        durations=fit_durations([_timed_text(list(video)) for _, video in groupby(lines, lambda line: line.video)]),
-        between=fit_pauses(between, Prior().between),
-        outer=fit_pauses(lead_ins, Prior().outer),
+        durations=replace(durations, slack_exponent=fit_slack_exponent(corpora, durations)),
+        between=_rarer(fit_pauses(between, Prior().between)),
+        outer=_rarer(fit_pauses(lead_ins, Prior().outer)),
         cues=fit_cue_errors(list(cue_errors(data, without))),
+        unsigned=CAUTION * Prior.unsigned,
+        uncaptioned=CAUTION * Prior.uncaptioned,
     )
+
+
+def _rarer(pauses: Pauses) -> Pauses:
+    return replace(pauses, short_share=CAUTION * pauses.short_share, long_share=CAUTION * pauses.long_share)
+
+
+def how2sign_runs(data: Path, without: Collection[str]) -> list[TimedText]:
+    """Unbroken runs of the train split, each as a video that starts with its first sentence."""
+    runs = unbroken_runs(read_how2sign(data / "how2sign/how2sign_realigned_train.csv", without))
+    moved = ([replace(line, span=line.span.shifted(-run[0].span.start)) for line in run] for run in runs)
+    return [_timed_text(run) for run in moved if len(run) >= FEWEST_CUES]
+
+
+def phoenix_runs(data: Path) -> list[TimedText]:
+    """Consecutive clips of the train split, without the broadcasts of which `data` holds video."""
+    filmed = {path.stem.rpartition("-")[0] for path in (data / "phoenix2014t/videos").glob("*.mp4")}
+    counts = read_table(data / "phoenix2014t/frames_and_alignments.tsv", required={"name": [], "num_frames": []})
+    frames = {row["name"]: int(row["num_frames"]) for row in counts}
+    table = read_table(data / "phoenix2014t/PHOENIX-2014-T.train.corpus.csv", required={"name": [], "translation": []})
+    texts, runs = {row["name"]: row["translation"] for row in table}, []
+    for names in consecutive(name for name in texts if name.rpartition("-")[0] not in filmed):
+        edges = np.cumsum([0, *(frames[name] for name in names)]).tolist()
+        runs.append(TimedText([texts[name] for name in names], list(map(Span, edges, edges[1:])), edges[-1]))
+    return runs
+
+
+def consecutive(names: Iterable[str]) -> Iterator[list[str]]:
+    """PHOENIX's clips, in runs of consecutive numbers."""
+    ranked = sorted((name.rpartition("-")[0], int(name.rpartition("-")[2])) for name in names)
+    for _, run in groupby(enumerate(ranked), lambda pair: (pair[1][0], pair[1][1] - pair[0])):
+        yield [f"{broadcast}-{number}" for _, (broadcast, number) in run]
+
+
+def fit_slack_exponent(corpora: Sequence[Sequence[TimedText]], durations: Durations) -> float:
+    """How the noise of durations grows with a video's pace. Each corpus counts alike, whatever its size."""
+    log_paces, log_deviations, weights = [], [], []
+    for videos in corpora:
+        usable = [video for video in videos if len(video.spans) >= FEWEST_CUES]
+        for video in usable:
+            lengths, frames = text_lengths(video.texts), np.diff([span.start for span in video.spans] + [video.frames])
+            expected = durations.expected_frames(lengths)
+            residuals = np.log(frames.clip(1) / expected)
+            log_paces.append(np.log(frames.sum() / expected.sum()))
+            log_deviations.append(np.log(np.std(residuals / durations.spreads(lengths), ddof=1)))
+            weights.append(len(usable) ** -0.5)
+    return float(np.polyfit(log_paces, log_deviations, 1, w=weights)[0])
 
 
 def read_how2sign(path: Path, without: Collection[str]) -> list[Line]:
@@ -88,34 +142,28 @@ def cue_errors(data: Path, without: Collection[str]) -> Iterator[np.ndarray]:
 
 
 def fit_cue_errors(runs: list[np.ndarray]) -> CueErrors:
-    """The spreads about each run's lag.
+    """The usual lag, the spread of the runs' lags, and the spreads about each run's own.
 
     One sentence's end and the next one's start share most of their error, and the aligner counts both, so the
-    spreads are widened to match. The length of a cue is already told by its two edges. The lag keeps its wide default,
-    since live interpreters lag further behind than the signers of a studio corpus.
+    spreads are widened to match. The length of a cue is already told by its two edges.
     """
     strays = [errors - np.median(errors) for errors in runs]
     ends, next_starts = np.concatenate([np.stack([each[:-1, 1], each[1:, 0]], axis=1) for each in strays]).T
     widening = np.sqrt(1 + spearmanr(ends, next_starts).statistic)
     start, end = widening * np.median(np.abs(np.concatenate(strays)), axis=0) / MEDIAN_ABSOLUTE_DEVIATION
-    return CueErrors(start_spread_frames=float(start), end_spread_frames=float(end))
+    lags = np.array([np.median(errors) for errors in runs])
+    lag_spread = np.median(np.abs(lags - np.median(lags))) / MEDIAN_ABSOLUTE_DEVIATION
+    return CueErrors(float(start), float(end), float(lag_spread), float(np.median(np.concatenate(runs))))
 
 
 def other_corpora(data: Path) -> dict[str, Durations]:
     """The same fit on corpora that the prior does not use, to show whether its shape is general."""
-    openasl, phoenix = defaultdict(list), defaultdict(list)
+    openasl = defaultdict(list)
     columns = {"yid": [], "start": [], "end": [], "text": ["raw-text"]}
     for row in read_table(data / "openasl/openasl-slice.tsv", required=columns):
         openasl[row["yid"]].append((row["text"], Span.from_seconds(row.seconds("start"), row.seconds("end"))))
-    counts = read_table(data / "phoenix2014t/frames_and_alignments.tsv", required={"name": [], "num_frames": []})
-    frames = {row["name"]: int(row["num_frames"]) for row in counts}
-    table = data / "phoenix2014t/PHOENIX-2014-T.train.corpus.csv"
-    for row in read_table(table, required={"name": [], "translation": []}):
-        phoenix[row["name"].rpartition("-")[0]].append((row["translation"], Span(0, frames[row["name"]])))
-    return {
-        name: fit_durations([TimedText(*zip(*video, strict=True), frames=0) for video in videos.values()])
-        for name, videos in (("OpenASL", openasl), ("PHOENIX", phoenix))
-    }
+    videos = [TimedText(*zip(*video, strict=True), frames=0) for video in openasl.values()]
+    return {"OpenASL": fit_durations(videos), "PHOENIX": fit_durations(phoenix_runs(data))}
 
 
 def _timed_text(lines: list[Line]) -> TimedText:

@@ -41,7 +41,7 @@ class Side:
     is_true: np.ndarray
 
 
-def fit_weights(videos: Sequence[Labelled], pauses: Pauses) -> motion.Weights:
+def fit_weights(videos: Sequence[Labelled], pauses: Pauses) -> motion.MotionWeights:
     signals = read_signals(videos[0].measures)
     sizes = [terms(signals).shape[1] for terms in (motion.start_terms, motion.end_terms, motion.pause_terms)]
     ends, starts = _sides(videos)
@@ -55,7 +55,7 @@ def fit_weights(videos: Sequence[Labelled], pauses: Pauses) -> motion.Weights:
 
     fitted = minimize(loss, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B").x
     start, end, pause = np.split(fitted, np.cumsum(sizes)[:-1])
-    edges = motion.Weights(tuple(start), tuple(end), tuple(pause / TYPICAL_PAUSE_STEPS), boundary=(0.0, 0.0, 0.0))
+    edges = motion.MotionWeights(tuple(start), tuple(end), tuple(pause / TYPICAL_PAUSE_STEPS), boundary=(0.0, 0.0, 0.0))
     return replace(edges, boundary=_fit_boundary(videos, edges))
 
 
@@ -98,7 +98,7 @@ def _log_total(
     return float(np.log(totals).sum()), gradient
 
 
-def _fit_boundary(videos: Sequence[Labelled], weights: motion.Weights) -> tuple[float, ...]:
+def _fit_boundary(videos: Sequence[Labelled], weights: motion.MotionWeights) -> tuple[float, ...]:
     """Logistic regression on the labels that SegOpt expects."""
     terms = np.concatenate(
         [motion.boundary_terms(motion.motion_evidence(video.measures, video.frames, weights)) for video in videos]

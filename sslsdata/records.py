@@ -148,6 +148,9 @@ class Piece:
     def without_labels(self) -> "Piece":
         return replace(self, sentences=tuple(replace(sentence, label=None) for sentence in self.sentences))
 
+    def without_cues(self) -> "Piece":
+        return replace(self, sentences=tuple(replace(sentence, cue=None) for sentence in self.sentences))
+
 
 def count_sentences(pieces: Iterable[Piece]) -> int:
     return sum(len(piece.sentences) for piece in pieces)

@@ -2,20 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from sslsdata.errors import BadFileError
-from sslsdata.evidence.scorer import Scorer
-from sslsdata.evidence.stored import evidence_of
-from sslsdata.progress import track
+from sslsdata.evidence.stored import Scores
 from sslsdata.records import FeatureSpec, Piece
-from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.runner.workers import Seat, Workers
 from sslsdata.segmentation import motion
 from sslsdata.segmentation.builtin import builtin_digest, builtin_prior, builtin_weights
 from sslsdata.segmentation.evidence import Evidence
 from sslsdata.segmentation.labels import LabelScheme
-from sslsdata.segmentation.prior import Prior
+from sslsdata.segmentation.sources import Source, summed
 from sslsdata.store.features import imported_features
 from sslsdata.store.keys import key_of, pictures_of
 from sslsdata.store.shards import Entry
@@ -28,15 +24,20 @@ class BuiltinScorer:
     """Motion and rest in the video, or change in the imported features of a piece that has no video."""
 
     features: FeatureSpec | None
-    adds_to: None = None
+    name: str = "built-in scorer"
+    text_model: None = None
+    uses_gpu: bool = False
+
+    @property
+    def digest(self) -> str:
+        return builtin_digest()
 
     @property
     def label_scheme(self) -> LabelScheme:
         return LabelScheme()
 
-    @property
-    def prior(self) -> Prior:
-        return builtin_prior()
+    def as_source(self, evidence: Evidence) -> Source:
+        return Source(self.name, evidence, motion.DEFAULT_WEIGHT, builtin_prior())
 
     def key(self, piece: Piece, features: Entry | None) -> str:
         return key_of("builtin", builtin_digest(), pictures_of(piece) if piece.has_video else features and features.key)
@@ -64,19 +65,12 @@ def builtin_scorer(workspace: Workspace) -> BuiltinScorer:
 def builtin_scores(
     workspace: Workspace, pieces: Sequence[Piece], workers: Workers
 ) -> tuple[list[Piece], Callable[[Piece], Evidence]]:
-    """The pieces that the built-in scorer can score, and a function that gives the evidence of each."""
-    scorer, store = builtin_scorer(workspace), imported_features(workspace)
-    stored = store.index() if store else {}
-    features = {piece.piece_id: stored.get(store.key(piece)) if store else None for piece in pieces}
-    tasks = [(piece, features[piece.piece_id]) for piece in pieces]
-    results = track(run_tasks(partial(_score, workspace, scorer), tasks, workers), "Scoring motion", len(tasks))
-    failed = {piece.piece_id for (piece, _), result in results if isinstance(result, Failure)}
+    """The pieces that the built-in scorer can score, and a function that gives the weighted evidence of each."""
+    scores = Scores(workspace, (builtin_scorer(workspace),))
+    subjects = {subject.piece.piece_id: subject for subject in scores.subjects(pieces)}
+    failures = scores.compute(list(subjects.values()), workers)
 
     def read(piece: Piece) -> Evidence:
-        return evidence_of(workspace, scorer, piece, features[piece.piece_id], Seat("cpu", 1))[0]
+        return summed(scores.sources(subjects[piece.piece_id], Seat("cpu", 1)), {})
 
-    return [piece for piece in pieces if piece.piece_id not in failed], read
-
-
-def _score(workspace: Workspace, scorer: Scorer, task: tuple[Piece, Entry | None], seat: Seat) -> None:
-    evidence_of(workspace, scorer, *task, seat)
+    return [piece for piece in pieces if not failures.get(piece.piece_id)], read

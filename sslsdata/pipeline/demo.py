@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 
 from sslsdata.corpora.options import BuildOptions
 from sslsdata.errors import UsageError
+from sslsdata.evidence.options import NO_CHECKPOINT
 from sslsdata.outcome import Outcome
 from sslsdata.pipeline.demo_corpus import write_demo_corpus
 from sslsdata.pipeline.segment import segment_corpus
@@ -12,7 +13,7 @@ from sslsdata.report.write import write_report
 from sslsdata.runner.workers import Workers
 from sslsdata.stages.evaluate.options import EvaluateOptions
 from sslsdata.stages.evaluate.stage import evaluate_pairs
-from sslsdata.stages.segment.options import NO_CHECKPOINT, SegmentOptions
+from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.record import DEMO_FOLDER
 from sslsdata.store.workspace import Workspace
 

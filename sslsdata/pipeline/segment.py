@@ -7,15 +7,16 @@ from typing import Any
 
 from sslsdata.corpora.options import BuildOptions
 from sslsdata.errors import UsageError
-from sslsdata.evidence.motion import builtin_scorer
-from sslsdata.evidence.scorer import Scorer
+from sslsdata.evidence.options import NO_CHECKPOINT
+from sslsdata.evidence.table import scorers_for
 from sslsdata.outcome import Outcome
 from sslsdata.pipeline.build import corpus_to_cut
+from sslsdata.pipeline.prepare import prepare_inputs
 from sslsdata.pipeline.summary import summarise_pairs
 from sslsdata.report.write import write_report
 from sslsdata.runner.workers import Workers
 from sslsdata.stages.ingest.stage import build_corpus
-from sslsdata.stages.segment.options import NO_CHECKPOINT, SegmentOptions
+from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.stages.segment.stage import segment_pieces
 from sslsdata.store.workspace import Workspace
 
@@ -31,23 +32,23 @@ def segment_corpus(workspace: Workspace, corpus: BuildOptions, options: SegmentO
     source = checkpoint_to_use(workspace, options)
     if options.visual_only and not source:
         raise UsageError("--visual-only needs a checkpoint. Give one with --checkpoint, or run `sslsdata train`.")
-    scorer: Scorer
+    notes: tuple[str, ...] = ()
     if source:
         from sslsdata.models.checkpoints import load_checkpoint
-        from sslsdata.pipeline.checkpoint import prepare_scorer
 
-        checkpoint = load_checkpoint(source)
-        outcome = build_corpus(workspace, corpus, replace(workers, gpus=0))
-        scorer, prepared = prepare_scorer(workspace, source, checkpoint, workers, visual_only=options.visual_only)
-        workspace.remember(checkpoint=source)
+        # Loaded first, so that a wrong name is refused before any work.
         origin = "" if options.checkpoint else ", which the workspace remembers (--checkpoint none sets it aside)"
-        outcome += Outcome((f"Using the checkpoint {source}{origin}.",)) + prepared
-    else:
-        workers = replace(workers, gpus=0)
-        outcome = build_corpus(workspace, corpus, workers)
-        scorer = builtin_scorer(workspace)
-    outcome += segment_pieces(workspace, options, scorer, workers)
-    workspace.remember(cut=replace(options, checkpoint=source or NO_CHECKPOINT))
+        notes = (f"Using the checkpoint {source}{origin}.",)
+        if load_checkpoint(source).is_silent:
+            notes += ("The checkpoint learnt little, so the built-in scorer stands in.",)
+    options = replace(options, checkpoint=source or NO_CHECKPOINT)
+    outcome = build_corpus(workspace, corpus, replace(workers, gpus=0)) + Outcome(notes)
+    scorers = scorers_for(workspace, options) if options.needs_evidence else ()
+    outcome += prepare_inputs(workspace, scorers, workers)
+    if source:
+        workspace.remember(checkpoint=source)
+    outcome += segment_pieces(workspace, options, scorers, workers)
+    workspace.remember(cut=replace(options, relearn=False))
     write_report(workspace)
     return outcome + Outcome(summarise_pairs(workspace, outcome.computed))
 

@@ -1,18 +1,28 @@
 """The closing summary of the main job: what was made, where it is, and how far to trust it."""
 
 import textwrap
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from sslsdata.corrections.log import read_corrections, unapplied_corrections
 from sslsdata.outcome import counted
-from sslsdata.segmentation.builtin import measured_accuracy
+from sslsdata.segmentation.builtin import describe_accuracy
 from sslsdata.segmentation.metrics import SURE
 from sslsdata.store.pairs import read_pairs, read_provenance
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections, read_rejected
+from sslsdata.store.verdicts import VerdictRow, read_verdicts
 from sslsdata.store.workspace import Workspace
 
 _LINE_WIDTH = 100
+_VERDICTS = {
+    "confirmed": "Cues confirmed",
+    "repaired": "Cues repaired",
+    "unconfirmed": "Cues unconfirmed",
+    "untimed": "No cue times",
+    "contradicted": "Captions contradicted",
+    "no signer": "No signer",
+}
 
 
 def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[str, ...]:
@@ -31,28 +41,41 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
         confidences = [pair.confidence for pair in pairs if pair.confidence is not None] or [0.0]
         sure = counted(sum(confidence >= SURE for confidence in confidences), "pair")
         lines.append(f"Mean confidence is {sum(confidences) / len(confidences):.2f}, with {sure} at {SURE} or more.")
+    lines += [f"{provenance.length_bias}."] if provenance.length_bias else []
+    verdicts = read_verdicts(workspace)
+    lines += describe_verdicts(verdicts)
     lines += describe_waiting_corrections(workspace)
     lines += ["", f"Pairs:     {workspace.shown('pairs.parquet')}"]
     if any(pair.clip for pair in pairs):
         lines.append(f"Clips:     {workspace.shown('clips')}")
+    if verdicts:
+        lines.append(f"Verdicts:  {workspace.shown('verdicts.parquet')}")
     lines += [f"Rejected:  {workspace.shown('rejected.parquet')}", f"Report:    {workspace.shown('report.html')}"]
     if pairs and provenance.decoder in ("align", "segopt") and not provenance.checkpoint:
-        lines += ["", *textwrap.wrap(_builtin_accuracy(), _LINE_WIDTH)]
+        lines += ["", *textwrap.wrap(describe_accuracy(), _LINE_WIDTH)]
     return tuple(lines)
+
+
+def describe_verdicts(verdicts: Sequence[VerdictRow]) -> list[str]:
+    """A line for each kind of verdict with an example, and what to do about it."""
+    kinds: dict[tuple[str, str], list[VerdictRow]] = defaultdict(list)
+    for row in verdicts:
+        kinds[row.verdict, row.advice].append(row)
+    lines = []
+    for (verdict, advice), rows in sorted(kinds.items(), key=lambda kind: list(_VERDICTS).index(kind[0][0])):
+        detail = rows[0].detail and f" ({'for example, ' * (len(rows) > 1)}{rows[0].detail})"
+        lines += [f"  {_VERDICTS[verdict]}: {_some(rows)}{detail}.", *([f"    {advice}"] if advice else [])]
+    for name in sorted({name for row in verdicts for name in row.set_aside}):
+        rows = [row for row in verdicts if name in row.set_aside]
+        lines.append(f"  The {name} does not suit {_some(rows)}, so the built-in scorer cut instead.")
+    return lines
+
+
+def _some(rows: Sequence[VerdictRow]) -> str:
+    others = len({row.video for row in rows}) - 1
+    return rows[0].video + (f" and {counted(others, 'other')}" if others else "")
 
 
 def describe_waiting_corrections(workspace: Workspace) -> list[str]:
     waiting = unapplied_corrections(workspace, read_pieces(workspace)) if read_corrections(workspace) else []
     return [f"{counted(len(waiting), 'correction')} cannot be applied now, such as {waiting[0]}"] if waiting else []
-
-
-def _builtin_accuracy() -> str:
-    accuracy = measured_accuracy()
-    plain, cued = accuracy["without_cues"], accuracy["with_cues"]
-    return (
-        f"The built-in scorer sees only motion and rest. On {plain.sentences} real sentences in one-minute videos, "
-        f"it got {plain.pair_accuracy:.0f}% of clips right without caption times "
-        f"(blind: {plain.baseline_pair_accuracy:.0f}%) and {cued.pair_accuracy:.0f}% with them "
-        f"(cutting at the cues: {cued.baseline_pair_accuracy:.0f}%). Long videos without times fare far worse. "
-        "A trained model is the way to better: see `sslsdata train --help`."
-    )

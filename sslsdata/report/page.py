@@ -10,7 +10,7 @@ from string import Template
 # Browsers load no modules from file://, so these are joined into one script, in this order.
 _SCRIPTS = (
     *("dom", "corpus", "decisions", "list", "timeline", "media", "player"),
-    *("charts", "overview", "videos", "rejected", "signs", "queue", "review", "keys", "main"),
+    *("charts", "verdicts", "overview", "videos", "rejected", "signs", "queue", "review", "keys", "main"),
 )
 _STYLES = ("base", "overview", "review", "signs")
 

@@ -7,7 +7,7 @@ from sslsdata.corrections.transcripts import NEIGHBOURS
 from sslsdata.records import FRAMES_PER_SECOND
 from sslsdata.report.page import render_page
 from sslsdata.report.videos import describe_videos
-from sslsdata.segmentation.builtin import measured_accuracy
+from sslsdata.segmentation.builtin import describe_accuracy
 from sslsdata.segmentation.metrics import SURE
 from sslsdata.signs.storage import read_sign_pictures
 from sslsdata.store.evaluation import read_evaluation
@@ -16,6 +16,7 @@ from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import read_pairs, read_provenance, read_timelines
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import group_rejections, read_rejected
+from sslsdata.store.verdicts import read_verdicts
 from sslsdata.store.workspace import Workspace
 
 
@@ -32,7 +33,8 @@ def write_report(workspace: Workspace) -> None:
         "sure": SURE,
         "neighbours": NEIGHBOURS,
         "provenance": asdict(read_provenance(workspace)),
-        "builtinAccuracy": {setting: asdict(figures) for setting, figures in measured_accuracy().items()},
+        "builtinAccuracy": describe_accuracy(),
+        "cueVerdicts": list(map(vars, read_verdicts(workspace))),
         "evaluation": evaluation and asdict(evaluation),
         "rejected": [
             {"failed": rows[0].failed, "rows": [(row.video, row.text, row.reason) for row in rows]}

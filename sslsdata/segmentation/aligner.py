@@ -1,7 +1,7 @@
 """The default decoder: gives each sentence a span, in order, and the chance that it is right.
 
-Coarse passes over wide bands estimate the video's lag, pace and share of mismatched captions, and find where each
-gap can lie. One fine pass within those narrow bands then gives the edges.
+The cues are first put on the video's clock. Coarse passes over wide bands then estimate its pace and share of
+mismatched captions, and find where each gap can lie. One fine pass within those narrow bands gives the edges.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,12 +11,14 @@ from types import MappingProxyType
 import numpy as np
 
 from sslsdata.records import FRAMES_PER_SECOND, Span
+from sslsdata.segmentation.clock.faults import GIVEN, PRECISION_FRAMES, Faults
+from sslsdata.segmentation.clock.reading import Clock, Clocks
 from sslsdata.segmentation.evidence import Evidence
 from sslsdata.segmentation.grid import Grid, Habits, Problem
-from sslsdata.segmentation.habits import Survey, estimate_lag, initial_habits, signing_clock, survey
+from sslsdata.segmentation.habits import Survey, initial_habits, signing_clock, survey
 from sslsdata.segmentation.lattice import Posterior, backward, forward
-from sslsdata.segmentation.placement import Placement
-from sslsdata.segmentation.prior import Prior, text_lengths
+from sslsdata.segmentation.placement import Placement, outside_reason
+from sslsdata.segmentation.prior import CueErrors, Prior, log_student, text_lengths
 
 _CUED_MARGIN_FRAMES = 45 * FRAMES_PER_SECOND
 _UNCUED_MARGIN_FRAMES = 150 * FRAMES_PER_SECOND
@@ -29,20 +31,32 @@ _MAX_REFINEMENTS = 3
 _MAX_POSITIONS_PER_BAND = 6000
 _MAX_POSITIONS = 30_000_000
 _JOINT_GRID = 100
+# Evidence about content places a sentence by itself, so beside it only a cue that very likely holds is kept.
+_LEAST_HOLD_BESIDE_CONTENT = 0.8
+_LEAST_SHARE_SHOWN = 0.25
+# In a short video the two ends tell the lag of cues that follow speech. In a long one it comes and goes.
+_MOST_SENTENCES_AT_ONE_LAG = 40
+_LAGS_TRIED = np.arange(-2.0, 3.0)
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """`placements` has None for a sentence that is more likely unsigned than signed.
+    """`placements` has None for a sentence that is more likely unsigned than signed, or that the picture cannot show.
 
-    `unsigned` and `uncaptioned` are the expected numbers of such captions, and of gaps that hold such signing.
+    `shown` is the share of each sentence's cue in which the picture moves. `unsigned` and `uncaptioned` are the
+    expected numbers of such captions, and of gaps that hold such signing. Confidences take the `clock` for granted.
     """
 
     placements: list[Placement | None]
-    log_likelihood: float
+    shown: np.ndarray
     habits: Habits
+    clock: Clock | None = None
     unsigned: float = 0.0
     uncaptioned: float = 0.0
+
+    @property
+    def is_unseen(self) -> np.ndarray:
+        return self.shown < _LEAST_SHARE_SHOWN
 
 
 def align(
@@ -52,35 +66,73 @@ def align(
     *,
     cues: Sequence[Span | None] = (),
     fixed: Mapping[int, Span] = MappingProxyType({}),
+    faults: Faults = Faults(),  # noqa: B008
 ) -> Alignment:
     """Sentences in `fixed` keep exactly the span given for their position, and the others move to fit."""
-    if not texts:
-        return Alignment([], 0.0, Habits(1.0, 0.0, prior.unsigned, prior.uncaptioned))
-    problem = _pose(evidence, texts, prior, cues or [None] * len(texts), fixed)
+    clock = Clocks(evidence, cues, fixed).likeliest(faults) if any(cues) else None
+    cues = _usable_cues(clock, evidence) if clock else [None] * len(texts)
+    shown = _shares_shown(evidence, cues, clock.spread_frames if clock else 0)
+    shown[list(fixed)] = 1
+    result = Alignment([None] * len(texts), shown, Habits(1.0, prior.unsigned, prior.uncaptioned), clock)
+    if not (kept := np.flatnonzero(~result.is_unseen).tolist()):
+        return result
+    if evidence.match and len(kept) < len(texts):
+        evidence = replace(evidence, match=evidence.match.of_sentences(np.array(kept)))
+    kept_fixed = {position: fixed[sentence] for position, sentence in enumerate(kept) if sentence in fixed}
+    problem = _problem(evidence, [texts[each] for each in kept], prior, [cues[each] for each in kept], kept_fixed)
+    problem = _with_cue_errors(problem, clock) if clock and any(problem.cues) else problem
     found = _search(problem)
     grid = _grid(problem, 1, found.low_frames, found.high_frames)
     lattice = grid.lattice(found.habits)
-    passed = forward(lattice)
     placements, unsigned, uncaptioned = [], 0.0, 0.0
-    for posterior in backward(lattice, passed):
+    for posterior in backward(lattice, forward(lattice)):
         placements.append(_place(posterior, grid))
         unsigned += 1 - posterior.signed
         uncaptioned += posterior.uncaptioned_after
-    return Alignment(_untangle(placements[::-1], fixed), passed.log_likelihood, found.habits, unsigned, uncaptioned)
+    for sentence, placement in zip(kept, _untangle(placements[::-1], kept_fixed), strict=True):
+        result.placements[sentence] = placement
+    return replace(result, habits=found.habits, unsigned=unsigned, uncaptioned=uncaptioned)
 
 
-def log_likelihood(evidence: Evidence, texts: Sequence[str], prior: Prior, *, cues: Sequence[Span | None]) -> float:
-    """How well the evidence suits these sentences, from one coarse pass. It is for comparing evidence on one video."""
-    problem = _pose(evidence, texts, prior, cues, {})
-    habits, (lows, highs) = initial_habits(problem), _first_guess(problem)
-    margin = _WIDENING * _first_margin(problem)
+def log_likelihood(
+    evidence: Evidence,
+    texts: Sequence[str],
+    prior: Prior,
+    *,
+    near: Sequence[Span | None] = (),
+    reach_frames: int = _CUED_MARGIN_FRAMES,
+) -> float:
+    """How well the evidence suits these sentences, from one coarse pass. It is for comparing evidence on one video.
+
+    Spans in `near` only say where to look, which makes the pass quicker.
+    """
+    problem = _problem(evidence, texts, prior, [None] * len(texts), {})
+    habits, (lows, highs) = initial_habits(problem), _first_guess(replace(problem, cues=near or problem.cues))
+    margin = reach_frames if any(near) else _WIDENING * _UNCUED_MARGIN_FRAMES
     grid = _grid(problem, _coarse_pooling(problem, habits), lows - margin, highs + margin)
-    if any(cues):
-        habits = replace(habits, lag_frames=estimate_lag(grid, habits))
     return forward(grid.lattice(habits)).log_likelihood
 
 
-def _pose(
+def _usable_cues(clock: Clock, evidence: Evidence) -> list[Span | None]:
+    least = _LEAST_HOLD_BESIDE_CONTENT if evidence.match else 0
+    return [cue if holds >= least else None for cue, holds in zip(clock.cues, clock.holds, strict=True)]
+
+
+def _shares_shown(evidence: Evidence, cues: Sequence[Span | None], spread_frames: float) -> np.ndarray:
+    """A cue counts what moves within its spread, too. A sentence without one may be wherever anything moves."""
+    positions = np.minimum(np.arange(evidence.steps + 1) * evidence.stride, evidence.frames)
+    moving = np.append(0, np.cumsum(np.diff(positions) * ~evidence.is_still))
+    shares = np.full(len(cues), float(moving[-1] > 0))
+    for sentence, cue in enumerate(cues):
+        if outside_reason(cue, evidence.frames):
+            shares[sentence] = 0
+        elif cue:
+            before, after = np.interp((cue.start - spread_frames, cue.end + spread_frames), positions, moving)
+            shares[sentence] = min((after - before) / cue.length, 1)
+    return shares
+
+
+def _problem(
     evidence: Evidence, texts: Sequence[str], prior: Prior, cues: Sequence[Span | None], fixed: Mapping[int, Span]
 ) -> Problem:
     lengths = text_lengths(texts)
@@ -90,13 +142,32 @@ def _pose(
     return Problem(evidence, prior, expected, prior.durations.spreads(lengths), cues, fixed)
 
 
+def _with_cue_errors(problem: Problem, clock: Clock) -> Problem:
+    """The prior knows cues that follow speech. Those that follow the signing stray less, and do not lead it."""
+    errors, scale = problem.prior.cues, clock.spread_frames / PRECISION_FRAMES[-1]
+    narrowed = CueErrors(scale * errors.start_spread_frames, scale * errors.end_spread_frames)
+    problem = replace(problem, prior=replace(problem.prior, cues=narrowed))
+    if clock.is_confirmed:
+        return problem
+    lag, spread = clock.precisions[-1] * errors.lag_frames * (clock.course == GIVEN), scale * errors.lag_spread_frames
+
+    def lagging(frames: float) -> Problem:
+        return replace(problem, cues=[cue and cue.shifted(round(frames)) for cue in problem.cues])
+
+    if len(problem.cues) <= _MOST_SENTENCES_AT_ONE_LAG:
+        habits, (lows, highs) = initial_habits(problem), _first_guess(problem)
+        bands = (lows - _CUED_MARGIN_FRAMES, highs + _CUED_MARGIN_FRAMES)
+        grids = [_grid(lagging(lag + each * spread), _coarse_pooling(problem, habits), *bands) for each in _LAGS_TRIED]
+        scores = np.array([forward(grid.lattice(habits)).log_likelihood for grid in grids]) + log_student(_LAGS_TRIED)
+        lag += spread * np.average(_LAGS_TRIED, weights=np.exp(scores - scores.max()))
+    return lagging(lag)
+
+
 def _search(problem: Problem) -> Survey:
     habits = initial_habits(problem)
     pooling, margin = _coarse_pooling(problem, habits), _first_margin(problem)
     lows, highs = _first_guess(problem)
     grid = _grid(problem, pooling, lows - margin, highs + margin)
-    if any(problem.cues):
-        habits = replace(habits, lag_frames=estimate_lag(grid, habits))
     while (found := survey(grid, habits)).is_cramped and margin < problem.evidence.frames:
         margin *= _WIDENING
         grid = _grid(problem, pooling, lows - margin, highs + margin)

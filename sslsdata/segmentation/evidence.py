@@ -13,6 +13,8 @@ class Evidence:
 
     `start`, `end` (one per position) and `pause` (one per step) are log likelihood ratios, already weighted by how
     far the scorer can be trusted: zero says nothing. `boundary` is each step's chance of being a boundary frame.
+    `still` marks the steps in which nobody signs, from a scorer that can tell. `liveliness` falls from 1 to 0 where
+    what moves is unlike signing.
     """
 
     frames: int
@@ -22,10 +24,16 @@ class Evidence:
     pause: np.ndarray
     boundary: np.ndarray
     match: Match | None = None
+    still: np.ndarray | None = None
+    liveliness: float = 1.0
 
     @property
     def steps(self) -> int:
         return len(self.pause)
+
+    @property
+    def is_still(self) -> np.ndarray:
+        return np.zeros(self.steps, dtype=bool) if self.still is None else self.still
 
 
 def no_evidence(frames: int, stride: int) -> Evidence:
@@ -48,4 +56,44 @@ def combined(evidence: Evidence, other: Evidence) -> Evidence:
         start=evidence.start + edges(other.start),
         end=evidence.end + edges(other.end),
         pause=evidence.pause + pauses,
+        still=evidence.is_still | other.is_still.take((own[:-1] + evidence.stride // 2) // other.stride, mode="clip"),
+        liveliness=min(evidence.liveliness, other.liveliness),
+    )
+
+
+def weighted(evidence: Evidence, weight: float) -> Evidence:
+    """The same evidence, trusted more or less. Where a picture is still does not depend on trust."""
+
+    def edges(scores: np.ndarray) -> np.ndarray:
+        """Keeps weaker edges from saying that there are fewer of them."""
+        return weight * scores - _log_mean_ratio(weight * scores) + weight * _log_mean_ratio(scores)
+
+    if weight == 1:
+        return evidence
+    match = evidence.match if weight else None
+    return replace(
+        evidence,
+        start=edges(evidence.start),
+        end=edges(evidence.end),
+        pause=np.where(evidence.is_still, max(weight, 1), weight) * evidence.pause,
+        match=match and replace(match, weight=weight * match.weight, order_weight=weight * match.order_weight),
+    )
+
+
+def _log_mean_ratio(scores: np.ndarray) -> float:
+    return float(np.logaddexp.reduce(scores) - np.log(len(scores)))
+
+
+def opening_of(evidence: Evidence, frames: int, sentences: int) -> Evidence:
+    """For the first frames and sentences alone."""
+    steps = -(-frames // evidence.stride)
+    return replace(
+        evidence,
+        frames=frames,
+        start=evidence.start[: steps + 1],
+        end=evidence.end[: steps + 1],
+        pause=evidence.pause[:steps],
+        boundary=evidence.boundary[:steps],
+        still=evidence.is_still[:steps],
+        match=evidence.match and evidence.match.of_sentences(np.arange(sentences)),
     )

@@ -17,6 +17,10 @@ _SKEW = 0.8
 # Nine in ten sentences are longer than their median less this many spreads.
 _SURE_SPREADS = 1.5
 _UNCAPTIONED_SPREAD = 0.5
+# What rounding to the grid adds to a spread, in cells.
+_ROUNDING_SPREAD = 0.4
+# Paces beyond these are seldom a signer's own.
+_SLACK_PACES = (0.65, 2.0)
 # The mean of `-log_student`. With it a sentence near its cues neither gains nor loses against being unsigned.
 _TYPICAL_CUE_COST = 0.66
 
@@ -43,7 +47,6 @@ class Habits:
     """What differs from video to video, and is estimated from each."""
 
     pace: float
-    lag_frames: float
     unsigned: float
     uncaptioned: float
 
@@ -96,11 +99,15 @@ class Grid:
                 self._matches[sentence] = self._match(sentence, first, last)
             start, end = start + self._matches[sentence][0], end + self._matches[sentence][1]
         if cue := problem.cues[sentence]:
-            errors, cue_clock = problem.prior.cues, np.arange(first, last + 1) * self.stride - habits.lag_frames
-            start = start + log_student((cue_clock - cue.start) / errors.start_spread_frames) + _TYPICAL_CUE_COST
-            end = end + log_student((cue_clock - cue.end) / errors.end_spread_frames) + _TYPICAL_CUE_COST
-        durations = self._durations(habits.pace * problem.expected_frames[sentence], problem.spreads[sentence])
+            errors, frames = problem.prior.cues, np.arange(first, last + 1) * self.stride
+            start = start + self._near(frames - cue.start, errors.start_spread_frames)
+            end = end + self._near(frames - cue.end, errors.end_spread_frames)
+        slack = min(max(habits.pace, _SLACK_PACES[0]), _SLACK_PACES[1]) ** problem.prior.durations.slack_exponent
+        durations = self._durations(habits.pace * problem.expected_frames[sentence], slack * problem.spreads[sentence])
         return Terms(start, end, durations * (1 - habits.unsigned), float(np.log(habits.unsigned)))
+
+    def _near(self, error_frames: np.ndarray, spread_frames: float) -> np.ndarray:
+        return log_student(error_frames / np.hypot(spread_frames, _ROUNDING_SPREAD * self.stride)) + _TYPICAL_CUE_COST
 
     def _match(self, sentence: int, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         """The sum over a span is a difference of running totals, so it folds into the scores of the two edges."""
@@ -130,8 +137,7 @@ class Grid:
     def _durations(self, expected_frames: float, spread: float) -> np.ndarray:
         longest = max(_LONGEST_IN_EXPECTED_DURATIONS * expected_frames, _ALWAYS_ALLOWED_FRAMES)
         frames = np.arange(1, longest // self.stride + 2) * self.stride
-        # Rounding both edges to the grid adds to the spread.
-        spread = np.hypot(spread, 0.4 * self.stride / expected_frames)
+        spread = np.hypot(spread, _ROUNDING_SPREAD * self.stride / expected_frames)
         density = np.exp(log_student(np.log(frames / expected_frames) / spread)) / frames
         return np.concatenate([[0.0], density / density.sum()])
 

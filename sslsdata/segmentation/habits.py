@@ -1,4 +1,4 @@
-"""Estimates a video's lag, pace and share of mismatched captions from coarse passes over it."""
+"""Estimates a video's pace and share of mismatched captions from coarse passes over it."""
 
 from dataclasses import dataclass, replace
 
@@ -8,9 +8,8 @@ from sslsdata.records import FRAMES_PER_SECOND
 from sslsdata.segmentation.evidence import Evidence
 from sslsdata.segmentation.grid import Grid, Habits, Problem
 from sslsdata.segmentation.lattice import backward, forward
-from sslsdata.segmentation.prior import DEGREES_OF_FREEDOM, log_student
+from sslsdata.segmentation.prior import DEGREES_OF_FREEDOM
 
-_LAGS_SECONDS = (-15, -12, -9, -6, -4, -2, 0, 2, 4, 6, 9, 12, 15, 18, 21)
 _SLOWEST_PACE = 3.0
 _STILL_WINDOW_FRAMES = 5 * FRAMES_PER_SECOND
 _STILL_LOG_ODDS = 3.0
@@ -56,25 +55,7 @@ def initial_habits(problem: Problem) -> Habits:
         pace = min(pace, cue_frames / text_frames)
     if len(expected) * problem.evidence.stride > available / 2:
         pace = problem.evidence.frames / expected.sum()
-    return Habits(float(np.clip(pace, 0.02, _SLOWEST_PACE)), 0.0, prior.unsigned, prior.uncaptioned)
-
-
-def estimate_lag(grid: Grid, habits: Habits) -> float:
-    """The posterior mean of the lag, from the likelihood on a coarse list of lags and then around the best."""
-
-    def log_posterior(lag_frames: float) -> float:
-        likelihood = forward(grid.lattice(replace(habits, lag_frames=lag_frames))).log_likelihood
-        return likelihood + float(log_student(np.array(lag_frames / grid.problem.prior.cues.lag_spread_frames)))
-
-    scores = {float(lag * FRAMES_PER_SECOND): log_posterior(lag * FRAMES_PER_SECOND) for lag in _LAGS_SECONDS}
-    for _ in range(2):
-        lags = sorted(scores)
-        best = lags.index(max(lags, key=scores.__getitem__))
-        halfway = {(lags[best] + neighbour) / 2 for neighbour in lags[max(best - 1, 0) : best + 2]} - {lags[best]}
-        scores |= {lag: log_posterior(lag) for lag in halfway}
-    lags = sorted(scores)
-    values = np.array([scores[lag] for lag in lags])
-    return float(np.average(lags, weights=np.exp(values - values.max()) * np.gradient(lags)))
+    return Habits(float(np.clip(pace, 0.02, _SLOWEST_PACE)), prior.unsigned, prior.uncaptioned)
 
 
 def survey(grid: Grid, habits: Habits) -> Survey:

@@ -97,8 +97,3 @@ def widen(inners: Sequence[Span], frames: int, scheme: LabelScheme) -> list[Span
             gap = inners[right].start - inners[left].end
             ends[left] = starts[right] = inners[left].end + gap * margins[left] // (margins[left] + margins[right])
     return [Span(start, end) for start, end in zip(starts, ends, strict=True)]
-
-
-def spans_from_labels(labels: np.ndarray, scheme: LabelScheme) -> list[Span]:
-    """The inverse of `boundary_labels`. VBA's ceiling loses a little: up to a frame a side when beta is 0.2."""
-    return widen(runs_of(labels == 0), len(labels), scheme)

@@ -26,12 +26,17 @@ class Match:
     weight: float = 1.0
     order_weight: float = 1.0
 
-    def with_words_of(self, sentences: np.ndarray) -> "Match":
-        """Sentence `i` takes the tokens of `sentences[i]`, and keeps its expected length."""
+    def of_sentences(self, sentences: np.ndarray) -> "Match":
+        """For these sentences alone, in this order."""
         starts, ends = self.token_offsets[sentences], self.token_offsets[sentences + 1]
         rows = np.concatenate([np.arange(start, end) for start, end in zip(starts, ends, strict=True)])
-        offsets = np.append(0, np.cumsum(ends - starts))
-        return replace(self, tokens=self.tokens[rows], mixtures=self.mixtures[rows], token_offsets=offsets)
+        return replace(
+            self,
+            tokens=self.tokens[rows],
+            mixtures=self.mixtures[rows],
+            token_offsets=np.append(0, np.cumsum(ends - starts)),
+            expected_frames=self.expected_frames[sentences],
+        )
 
     def scores(
         self, sentence: int, first: int, last: int, *, sure_steps: float = np.inf

@@ -16,6 +16,7 @@ from sslsdata.segmentation.evidence import Evidence, no_evidence
 from sslsdata.segmentation.motion_signals import (
     MEASURES,
     Signals,
+    frozen_steps,
     idle_steps,
     read_signals,
     smoothed,
@@ -24,6 +25,8 @@ from sslsdata.segmentation.motion_signals import (
 )
 
 FRAME_STEP = 2
+# At face value the evidence helps the signers that it was fitted on, and harms others.
+DEFAULT_WEIGHT = 0.65
 PIXEL_FORMAT: Final = "gray"
 
 _PIXELS = 64 * 36
@@ -44,7 +47,7 @@ _FEATURE_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
-class Weights:
+class MotionWeights:
     """The coefficients of the columns of `start_terms`, `end_terms`, `pause_terms` and `boundary_terms`."""
 
     start: tuple[float, ...]
@@ -74,7 +77,7 @@ def measure_motion(frames: Iterable[np.ndarray]) -> np.ndarray:
     return measures
 
 
-def motion_evidence(measures: np.ndarray, frames: int, weights: Weights) -> Evidence:
+def motion_evidence(measures: np.ndarray, frames: int, weights: MotionWeights) -> Evidence:
     neutral = no_evidence(frames, FRAME_STEP)
     if not neutral.steps:
         return neutral
@@ -85,7 +88,8 @@ def motion_evidence(measures: np.ndarray, frames: int, weights: Weights) -> Evid
     )
     evidence = replace(neutral, start=start, end=end, pause=signals.trust * pause_terms(signals) @ weights.pause)
     boundary = signals.trust / (1 + np.exp(-boundary_terms(evidence) @ weights.boundary))
-    return _with_idle(replace(evidence, boundary=boundary), signals.is_idle)
+    evidence = _with_idle(replace(evidence, boundary=boundary, liveliness=signals.trust), signals.is_idle)
+    return replace(evidence, still=signals.is_idle | frozen_steps(measures))
 
 
 def feature_evidence(features: np.ndarray, spec: FeatureSpec, frames: int) -> Evidence:
@@ -100,7 +104,7 @@ def feature_evidence(features: np.ndarray, spec: FeatureSpec, frames: int) -> Ev
         differences = np.diff(features[first : first + _FEATURE_BLOCK_ROWS + 1].astype(np.float32), axis=0)
         changes[first : first + _FEATURE_BLOCK_ROWS] = np.nansum(np.abs(differences), axis=1)
     if not changes.any():
-        return neutral
+        return replace(neutral, still=np.full(neutral.steps, len(changes) > 0))
     usual = usual_motion(changes)
     change_frames = spec.offset + (np.arange(len(changes)) + 0.5) * spec.stride
     changes = np.interp(np.arange(neutral.steps) * spec.stride + (spec.stride - 1) / 2, change_frames, changes)
@@ -190,4 +194,4 @@ def _as_ratio(scores: np.ndarray) -> np.ndarray:
 
 def _with_idle(evidence: Evidence, is_idle: np.ndarray) -> Evidence:
     pause = np.where(is_idle, _IDLE_LOG_ODDS_PER_FRAME * evidence.stride, evidence.pause)
-    return replace(evidence, pause=pause, boundary=np.where(is_idle, _IDLE_BOUNDARY, evidence.boundary))
+    return replace(evidence, pause=pause, boundary=np.where(is_idle, _IDLE_BOUNDARY, evidence.boundary), still=is_idle)

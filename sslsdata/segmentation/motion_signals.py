@@ -25,6 +25,9 @@ _IDLE_SHARE = 0.08
 # In grey levels per pixel. Less is no movement. More is usual only in other footage, beside which signing looks still.
 _LEAST_MOTION = 0.02
 _MOST_USUAL_MOTION = 1.0
+# A signer who takes up a hundredth of the picture still moves it by more than this.
+_FROZEN_MOTION = 0.002
+_FROZEN_STEPS = 25
 # The spread of motion over its floor. Noise and steady pans stay below the first, and signing lies above the second.
 _CONTRASTS = (0.1, 0.25)
 _FEWEST_STEPS = 13
@@ -76,6 +79,12 @@ def read_signals(measures: np.ndarray) -> Signals:
     )
 
 
+def frozen_steps(measures: np.ndarray) -> np.ndarray:
+    """True where the picture stands for two seconds or more, or from start to end. A change of slide is no motion."""
+    is_frozen = measures[:, MEASURES.index("motion")] < _FROZEN_MOTION
+    return _long_runs(is_frozen, min(_FROZEN_STEPS, len(is_frozen)))
+
+
 def usual_motion(motion: np.ndarray) -> float:
     """The median, with weights that keep both a long wait and a short burst from deciding it."""
     return float(np.quantile(motion, 0.5, weights=np.sqrt(motion), method="inverted_cdf"))
@@ -84,10 +93,7 @@ def usual_motion(motion: np.ndarray) -> float:
 def idle_steps(motion: np.ndarray, usual: float, shortest_steps: int) -> np.ndarray:
     """True in long stretches with next to no motion. A twitch does not end one."""
     is_still = smoothed(np.minimum(motion, 4 * _IDLE_SHARE * usual), shortest_steps // 8 | 1) < _IDLE_SHARE * usual
-    is_idle = np.zeros(len(motion), dtype=bool)
-    for run in runs_of(is_still):
-        is_idle[run.start : run.end] = run.length >= shortest_steps
-    return is_idle
+    return _long_runs(is_still, shortest_steps)
 
 
 def window_means(values: np.ndarray, first: int, last: int) -> np.ndarray:
@@ -100,6 +106,13 @@ def window_means(values: np.ndarray, first: int, last: int) -> np.ndarray:
 
 def smoothed(values: np.ndarray, odd_steps: int) -> np.ndarray:
     return window_means(values, -(odd_steps // 2), odd_steps // 2 + 1)[:-1]
+
+
+def _long_runs(marks: np.ndarray, shortest_steps: int) -> np.ndarray:
+    kept = np.zeros(len(marks), dtype=bool)
+    for run in runs_of(marks):
+        kept[run.start : run.end] = run.length >= shortest_steps
+    return kept
 
 
 def _around(values: np.ndarray, counts: np.ndarray) -> np.ndarray:

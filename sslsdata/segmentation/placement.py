@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from sslsdata.errors import BadFileError
 from sslsdata.records import Span, to_seconds
@@ -18,8 +19,24 @@ class Placement:
     confidence: float | None = None
 
 
-def require_room(texts: Sequence[str], frames: int) -> None:
+def outside_reason(cue: Span | None, frames: int) -> str | None:
+    """Why a video of this length cannot show a cue, if it cannot."""
+    if cue and cue.start >= frames:
+        start, end = to_seconds(cue.start), to_seconds(frames)
+        return f"the cue starts at {start:.2f} s, past the end of the video at {end:.2f} s"
+    if cue and cue.end <= 0:
+        return f"the cue ends at {to_seconds(cue.end):.2f} s, before the video starts"
+    return None
+
+
+def is_outside(reason: str) -> bool:
+    """True of `outside_reason`'s. They mean a video that was cut short, or wrong captions, and so count as failures."""
+    return reason.startswith("the cue ")
+
+
+def require_room(texts: Sequence[str], frames: int, cues: Sequence[Span | None] = ()) -> None:
     """Refuses captions that nobody could sign in the time: they belong to another video, or to a longer one."""
+    texts = [text for text, cue in zip_longest(texts, cues) if not outside_reason(cue, frames)]
     characters, seconds = sum(map(len, texts)), to_seconds(frames)
     if frames < _MIN_FRAMES_PER_SENTENCE * len(texts) or characters > _MAX_CHARACTERS_PER_SECOND * seconds:
         raise BadFileError(

@@ -22,13 +22,17 @@ _REWEIGHTINGS = 8
 
 @dataclass(frozen=True)
 class Durations:
-    """The log of a sentence's duration is linear in the log of its length, plus the pace of its video, plus noise."""
+    """The log of a sentence's duration is linear in the log of its length, plus the pace of its video, plus noise.
+
+    The noise grows with the pace to the power `slack_exponent`: a signer with time to spare waits within sentences.
+    """
 
     frames_at_reference: float = 150.0
     length_exponent: float = 0.85
     spread: float = 0.25
     spread_exponent: float = -0.3
     pace_spread: float = 0.3
+    slack_exponent: float = 0.0
 
     def expected_frames(self, lengths: np.ndarray) -> np.ndarray:
         return self.frames_at_reference * (lengths / REFERENCE_CHARACTERS) ** self.length_exponent
@@ -46,14 +50,20 @@ class Pauses:
     short_frames: float = 12.0
     long_frames: float = 200.0
 
+    def scaled(self, odds: float) -> Self:
+        """With the odds of there being a pause multiplied."""
+        factor = odds / (1 + (odds - 1) * (self.short_share + self.long_share))
+        return replace(self, short_share=factor * self.short_share, long_share=factor * self.long_share)
+
 
 @dataclass(frozen=True)
 class CueErrors:
-    """How far signing strays from its cues, once the lag of the video is taken out."""
+    """How far signing strays from cues that follow speech, once they are on the video's clock, and its usual lag."""
 
     start_spread_frames: float = 25.0
     end_spread_frames: float = 25.0
-    lag_spread_frames: float = 50.0
+    lag_spread_frames: float = 30.0
+    lag_frames: float = 10.0
 
 
 @dataclass(frozen=True)

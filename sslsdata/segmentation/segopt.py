@@ -7,11 +7,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from sslsdata.errors import UsageError
-from sslsdata.records import Span
+from sslsdata.records import PLACEMENTS, Span
 from sslsdata.segmentation.evidence import Evidence
 from sslsdata.segmentation.labels import LabelScheme, runs_of, widen
 
-PLACEMENTS = ("uncertainty", "peak", "centre", "widen")
 SIGMA_FRAMES = 5.0
 TAU = 0.5
 EPSILON = 1.0

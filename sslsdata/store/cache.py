@@ -30,6 +30,9 @@ class Cache:
         with replacing(self._path(key, ".json"), durable=False) as partial:
             partial.write_text(json.dumps(value), encoding="utf-8")
 
+    def has_evidence(self, key: str) -> bool:
+        return self._path(key, ".npz").is_file()
+
     def read_evidence(self, key: str) -> Evidence | None:
         path = self._path(key, ".npz")
         if not path.is_file():

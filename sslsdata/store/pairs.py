@@ -40,6 +40,7 @@ class Provenance:
     scorer: str
     checkpoint: str | None = None
     min_confidence: float | None = None
+    length_bias: str = ""
 
 
 def write_pairs(workspace: Workspace, pairs: Iterable[Pair], provenance: Provenance) -> None:

@@ -11,7 +11,7 @@ from sslsdata.models.checkpoints import CHECKPOINT_FILE, FORMAT_VERSION, Checkpo
 from sslsdata.records import Piece
 from sslsdata.runner.workers import count_gpus
 from sslsdata.segmentation.builtin import builtin_prior
-from sslsdata.segmentation.prior import Calibration, fit_prior
+from sslsdata.segmentation.prior import Calibration, Prior, fit_prior
 from sslsdata.store.features import current_features
 from sslsdata.store.keys import key_of
 from sslsdata.store.parquet import metadata_of, open_table
@@ -28,7 +28,9 @@ def plan_run(workspace: Workspace, options: TrainOptions) -> Run:
     train, dev = labelled_examples(workspace, pieces, "train"), labelled_examples(workspace, pieces, "dev")
     options, start = settle_options(workspace, options)
     inputs = workspace_inputs(workspace, [example.piece for example in train + dev], options, start)
-    base = replace(start.prior if start else builtin_prior(), calibration=Calibration())
+    # A model can tell when a caption is unsigned, so it need not be as wary of that as the built-in scorer.
+    unfitted = replace(builtin_prior(), unsigned=Prior.unsigned, uncaptioned=Prior.uncaptioned)
+    base = replace(start.prior if start else unfitted, calibration=Calibration())
     prior = fit_prior([example.timed_text for example in train if all(example.spans)], base)
     settings = replace(options, init=start.digest if start else None)
     key = key_of(

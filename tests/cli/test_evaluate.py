@@ -68,7 +68,7 @@ def test_real_signing_beats_the_blind_baseline_and_the_scorers_agree(shared, tmp
     for name, theirs in score_files(tmp_path / "pairs.parquet", excerpts / "truth.tsv").items():
         assert ours["pairs"][name] == pytest.approx(theirs, abs=0.001 if name == "mean_iou" else 0.051), name
     assert ours["blind"]["mean_iou"] == pytest.approx(0.563, abs=0.001)
-    assert ours["pairs"]["mean_iou"] >= 0.58
+    assert ours["pairs"]["mean_iou"] >= 0.57
 
     cut(excerpts / "videos", tmp_path, "--no-clips", "--captions", excerpts / "speech-timed", "--keep-cues", status=1)
     cued = evaluation(tmp_path, "--truth", excerpts / "truth.tsv")

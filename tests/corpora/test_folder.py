@@ -110,19 +110,20 @@ def test_rows_of_two_recordings_are_not_merged(read):
 
 
 def test_every_sentence_is_kept_or_rejected_with_its_cause(read):
-    times = "start,end,text\n1,1,Instant\n2,x,Typo\n3,,Open\n4,5,[Music]\n9,12,Over\n10,11,Late"
+    times = "start,end,text\n1,1,Instant\n2,x,Typo\n3,,Open\n4,5,[Music]\n9,12,Over\n10,11,Late\n90000,90001,Never"
     files = {"a.csv": times, "b.mp4": "broken", "b.txt": "One\nTwo", "d.srt": "\n", "e.txt": "Twin", "f.vtt": "junk"}
     corpus = read(["a.mp4", "c.mp4", "d.mp4", "e.mp4", "e.mkv", "f.mp4"], files)
     (piece,) = corpus.pieces
     assert [(s.index, s.text, s.cue) for s in piece.sentences] == [
         (0, "Instant", Span(25, 26)),
-        (4, "Over", Span(225, 250)),
+        (4, "Over", Span(225, 300)),
+        (5, "Late", Span(250, 275)),
     ]
     expected = [
         ("a", "Typo", "line 3, column end"),
         ("a", "Open", "has no end"),
         ("a", "[Music]", "sound tag"),
-        ("a", "Late", "past the end"),
+        ("a", "Never", "past the end"),
         ("b", "One", "unreadable"),
         ("b", "Two", "unreadable"),
         ("c", None, "no captions"),

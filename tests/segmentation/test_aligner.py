@@ -109,14 +109,6 @@ def test_confidence_is_the_share_that_is_right():
     assert right[240:].mean() > right[:240].mean() + 0.15
 
 
-@pytest.mark.parametrize("lag", [-75, 0, 65, 400])
-def test_the_lag_of_cues_is_estimated(lag):
-    texts, spans, frames = recording(1, 25, lead_in=450)
-    alignment = align(clear_edges(spans, frames), texts, PRIOR, cues=[span.shifted(-lag) for span in spans])
-    assert alignment.habits.lag_frames == pytest.approx(lag, abs=12)
-    assert overlaps(alignment, spans).min() > 0.85
-
-
 def test_a_fixed_span_moves_its_neighbours():
     texts = ["x" * 60] * 4
     free = align(no_evidence(500, STRIDE), texts, PRIOR).placements

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sslsdata.errors import UsageError
 from sslsdata.records import Span
-from sslsdata.segmentation.labels import LabelScheme, boundary_labels, spans_from_labels, step_labels
+from sslsdata.segmentation.labels import LabelScheme, boundary_labels, runs_of, step_labels, widen
 
 
 def written(labels):
@@ -49,6 +49,10 @@ def test_a_sentence_cut_by_the_window_keeps_its_margins():
 
 def test_pooling_keeps_single_boundary_frames():
     assert written(step_labels([Span(0, 14), Span(14, 30)], 30, LabelScheme.parse("sba"), 4)) == "00010001"
+
+
+def spans_from_labels(labels, scheme):
+    return widen(runs_of(labels == 0), len(labels), scheme)
 
 
 @given(layouts(shortest=3))

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -40,7 +41,9 @@ def evidence_of(pictures):
 
 def worst_edge_error(evidence, spans=SENTENCES):
     """A clip may keep a short rest after its sentence, as the annotated clips that the scorer was fitted on do."""
-    found = [placement.span for placement in align(evidence, TEXTS, builtin_prior()).placements]
+    prior = builtin_prior()
+    pausing = replace(prior, between=prior.between.scaled(12), outer=prior.outer.scaled(12))
+    found = [placement.span for placement in align(evidence, TEXTS, pausing).placements]
     pairs = zip(found, spans, strict=True)
     return max(max(abs(a.start - b.start), b.end - a.end, a.end - b.end - REST_FRAMES) for a, b in pairs)
 

@@ -6,7 +6,10 @@ from dataclasses import replace
 from sslsdata.captions.cues import Cue
 from sslsdata.captions.markup import is_sound
 from sslsdata.corpora.overlaps import separate
-from sslsdata.records import Rejection, Sentence, Span, to_seconds
+from sslsdata.records import MAX_VIDEO_HOURS, Rejection, Sentence, Span, to_frames
+from sslsdata.segmentation.placement import outside_reason
+
+_LATEST_CUE_FRAMES = to_frames(2 * MAX_VIDEO_HOURS * 3600)
 
 
 def place_sentences(
@@ -24,9 +27,9 @@ def place_sentences(
         elif problem := cue.problem or _timing_problem(cue, frames, labelled=labelled):
             rejected[index] = Rejection(video, cue.text, problem)
         else:
-            sentences.append(Sentence(cue.text, index, cue=_clamped(cue.seconds, frames) if cue.seconds else None))
+            sentences.append(Sentence(cue.text, index, cue=cue.seconds and _not_empty(Span.from_seconds(*cue.seconds))))
     if labelled:
-        labels = separate([sentence.cue for sentence in sentences if sentence.cue])
+        labels = separate([span for each in sentences if each.cue and (span := each.cue.intersection(Span(0, frames)))])
         sentences = [
             replace(sentence, cue=None, label=label) for sentence, label in zip(sentences, labels, strict=True)
         ]
@@ -40,15 +43,11 @@ def place_sentences(
 def _timing_problem(cue: Cue, frames: int, *, labelled: bool) -> str | None:
     if not cue.seconds:
         return "it has no times, which --labelled needs" if labelled else None
-    start, end = cue.seconds
-    if start >= to_seconds(frames):
-        return f"the cue starts at {start:.2f} s, past the end of the video at {to_seconds(frames):.2f} s"
-    if start < 0 and end <= 0:
-        return f"the cue ends at {end:.2f} s, before the video starts"
-    return None
+    span = Span.from_seconds(*cue.seconds)
+    # A cue outside the video may only be on a wrong clock, which the aligner judges. A label cannot be.
+    is_hopeless = max(abs(span.start), abs(span.end)) > _LATEST_CUE_FRAMES
+    return outside_reason(_not_empty(span), frames) if labelled or is_hopeless else None
 
 
-def _clamped(seconds: tuple[float, float], frames: int) -> Span:
-    span = Span.from_seconds(*seconds)
-    start = min(max(span.start, 0), frames - 1)
-    return Span(start, min(max(span.end, start + 1), frames))
+def _not_empty(span: Span) -> Span:
+    return Span(span.start, max(span.end, span.start + 1))

@@ -54,7 +54,7 @@ function alerts() {
 }
 
 function method() {
-  const { decoder, scorer, min_confidence: threshold } = DATA.provenance;
+  const { decoder, scorer, min_confidence: threshold, length_bias: bias } = DATA.provenance;
   const cued = SENTENCES.filter((sentence) => sentence.cue).length;
   return [
     paragraph(DECODERS[decoder], usedScorer() && ` the evidence of ${scorer}.`),
@@ -63,7 +63,9 @@ function method() {
         ? `Captions gave times for ${number(cued)} of ${counted(SENTENCES.length, "sentence")}.`
         : "The captions had no times.",
     ),
+    verdictCounts(),
     threshold && paragraph(`Pairs with a confidence below ${threshold} were rejected.`),
+    bias && paragraph(`${bias}.`),
     PAIRS.length && !PAIRS.some((pair) => pair.clip) && paragraph("No clips were written."),
     paragraph(
       "To improve the result, ",
@@ -92,20 +94,9 @@ function expectedTrust() {
   return [paragraph(`These pairs have not been measured against true times. ${claim}`)];
 }
 
-function builtinTrust() {
-  const { without_cues: bare, with_cues: cued } = DATA.builtinAccuracy;
-  const whole = (value) => `${Math.round(value)}%`;
-  return paragraph(
-    `The built-in scorer sees only motion and rest. On ${bare.sentences} real sentences of two signers, the aligner got
-    ${whole(bare.pair_accuracy)} right with it (blind: ${whole(bare.baseline_pair_accuracy)}), and
-    ${whole(cued.pair_accuracy)} on the ${cued.sentences} with caption times (those times alone: ${whole(cued.baseline_pair_accuracy)}).
-    Long videos without times fare far worse. A trained model is the way to better.`,
-  );
-}
-
 function drawOverview() {
   const trust = DATA.evaluation ? measuredTrust(DATA.evaluation) : expectedTrust();
-  if (usedScorer() && !DATA.provenance.checkpoint) trust.push(builtinTrust());
+  if (usedScorer() && !DATA.provenance.checkpoint) trust.push(paragraph(DATA.builtinAccuracy.replaceAll("`", "")));
   filled(byId("totals"), {}, totals());
   filled(byId("alerts"), {}, alerts());
   filled(byId("method"), {}, method());

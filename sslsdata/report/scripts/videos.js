@@ -1,6 +1,6 @@
 // The list of videos, each with its timeline.
 
-const videoList = new VirtualList(byId("video-list"), 116, videoRow, paintVideoRow);
+const videoList = new VirtualList(byId("video-list"), 140, videoRow, paintVideoRow);
 
 function videoRow(video) {
   const left = video.sentences.length - video.pairs.length;
@@ -17,6 +17,7 @@ function videoRow(video) {
     "div",
     { class: "video" },
     html("div", { class: "heading" }, name, html("span", { class: "muted" }, facts.filter(Boolean).join(" · "))),
+    verdictLine(video),
     html("canvas", { role: "img", "aria-label": "Timeline. The video's name opens its pairs." }),
   );
 }

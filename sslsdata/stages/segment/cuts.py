@@ -1,37 +1,38 @@
 """One piece's cuts, from whichever decoder was asked for. This is the body that workers run."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+import msgspec
 import numpy as np
 
 from sslsdata.errors import BadFileError
-from sslsdata.evidence.scorer import Scorer
-from sslsdata.evidence.stored import evidence_of
+from sslsdata.evidence.stored import Scores, Subject
 from sslsdata.records import Piece, Span
 from sslsdata.runner.workers import Seat
-from sslsdata.segmentation.aligner import align
+from sslsdata.segmentation.builtin import unconfirmed_calibration
 from sslsdata.segmentation.evidence import Evidence
-from sslsdata.segmentation.placement import Placement, require_room
+from sslsdata.segmentation.judgement import NO_SIGNER, is_still, judge
+from sslsdata.segmentation.placement import Placement, outside_reason, require_room
 from sslsdata.segmentation.proportional import proportional_spans
+from sslsdata.segmentation.sources import summed
+from sslsdata.segmentation.trust import Trust
+from sslsdata.segmentation.verdict import Verdict
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.cache import Cache
 from sslsdata.store.keys import key_of
-from sslsdata.store.shards import Entry
-from sslsdata.store.workspace import Workspace
 
 # Raise this when a decoder changes its results, so that workspaces cut again.
-_DECODERS_VERSION = 1
+_DECODERS_VERSION = 2
 _TIMELINE_POINTS = 600
 
 
 @dataclass(frozen=True)
 class CutTask:
-    """`piece` has no labels. `fixed` holds corrected spans by position."""
+    """`fixed` holds corrected spans by position."""
 
-    piece: Piece
-    features: Entry | None
+    subject: Subject
     fixed: Mapping[int, Span]
 
 
@@ -39,76 +40,100 @@ class CutTask:
 class Cuts:
     """A placement for each sentence, or for each segment of a piece without captions.
 
-    None is a sentence left out for `reason`. `timeline` is the chance of a boundary in percent, for the report.
+    None is a sentence left out for one of `reasons`, by position. `timeline` is the chance of a boundary in percent,
+    for the report. Only the aligner gives a `verdict`.
     """
 
     placements: list[Placement | None]
-    reason: str
-    timeline: list[int]
-    was_scored: bool = False
+    reasons: dict[int, str] = field(default_factory=dict)
+    timeline: list[int] = field(default_factory=list)
+    verdict: Verdict | None = None
 
 
 @dataclass(frozen=True)
 class Cutter:
-    workspace: Workspace
+    scores: Scores
     options: SegmentOptions
-    scorer: Scorer
+    trust: Trust
 
     def recall(self, task: CutTask) -> Cuts | None:
-        stored = Cache(self.workspace, "cuts").read(self._key(task))
-        if stored is None:
-            return None
-        placements = [row and Placement(Span(row[0], row[1]), row[2]) for row in stored["placements"]]
-        return Cuts(placements, stored["reason"], stored["timeline"])
+        stored = Cache(self.scores.workspace, "cuts").read(self._key(task))
+        return stored and msgspec.convert(stored, Cuts, str_keys=True)
 
     def __call__(self, task: CutTask, seat: Seat) -> Cuts:
-        piece, evidence, was_scored = task.piece, None, False
-        if self.options.decoder != "cues":
-            require_room(piece.texts, piece.frames)
-        if self.options.needs_evidence:
-            evidence, was_scored = evidence_of(self.workspace, self.scorer, piece, task.features, seat)
-        placements, reason = self._decode(task, evidence)
+        piece = task.subject.piece
+        if self.options.decoder == "align" and piece.sentences:
+            sources = self.scores.sources(task.subject, seat)
+            found = judge(sources, piece.texts, piece.cues, task.fixed, self.trust, unconfirmed_calibration())
+            cuts = Cuts(found.placements, found.reasons, _timeline(found.evidence), found.verdict)
+        else:
+            cuts = self._without_a_clock(task.subject, seat)
         for position, span in task.fixed.items():
-            placements[position] = Placement(span, 1.0)
-        timeline = _timeline(evidence) if evidence else []
-        rows: list[Any] = [each and (each.span.start, each.span.end, each.confidence) for each in placements]
-        Cache(self.workspace, "cuts").write(
-            self._key(task), {"placements": rows, "reason": reason, "timeline": timeline}
-        )
-        return Cuts(placements, reason, timeline, was_scored)
+            cuts.placements[position] = Placement(span, 1.0)
+        Cache(self.scores.workspace, "cuts").write(self._key(task), msgspec.to_builtins(cuts, str_keys=True))
+        return cuts
+
+    @cached_property
+    def _settings(self) -> str:
+        return key_of("settings", _DECODERS_VERSION, self.options, msgspec.to_builtins(self.trust, order="sorted"))
 
     def _key(self, task: CutTask) -> str:
-        options, piece = self.options, task.piece
-        scorers = filter(None, (self.scorer, self.scorer.adds_to)) if options.needs_evidence else ()
-        scores = [scorer.key(piece, task.features) for scorer in scorers]
+        piece, scores = task.subject.piece, list(task.subject.keys.values())
         captions = [(sentence.text, sentence.cue) for sentence in piece.sentences]
-        return key_of("cuts", _DECODERS_VERSION, options, scores, piece.frames, captions, sorted(task.fixed.items()))
+        return key_of("cuts", self._settings, scores, piece.frames, captions, sorted(task.fixed.items()))
 
-    def _decode(self, task: CutTask, evidence: Evidence | None) -> tuple[list[Placement | None], str]:
-        sentences = task.piece.sentences
-        texts, cues = [sentence.text for sentence in sentences], [sentence.cue for sentence in sentences]
-        if evidence is None:
-            if not sentences:
-                raise BadFileError(f"it has no captions, which --decoder {self.options.decoder} needs")
-            if self.options.decoder == "proportional":
-                return [Placement(span) for span in proportional_spans(texts, task.piece.frames)], ""
-            if not any(cues):
-                raise BadFileError("its captions have no times, which --decoder cues needs")
-            return [
-                Placement(cue) if cue else None for cue in cues
-            ], "the caption has no times, which --decoder cues needs"
-        if self.options.decoder == "align" and sentences:
-            alignment = align(evidence, texts, self.scorer.prior, cues=cues, fixed=task.fixed)
-            return alignment.placements, "unsigned: no signing was found for this caption"
+    def _without_a_clock(self, subject: Subject, seat: Seat) -> Cuts:
+        """The other decoders take cues as they are, so a sentence whose cue is outside the video is not in it."""
+        piece = subject.piece
+        outside = {at: reason for at, cue in enumerate(piece.cues) if (reason := outside_reason(cue, piece.frames))}
+        inside = [at for at in range(len(piece.sentences)) if at not in outside]
+        if piece.sentences and not inside:
+            return Cuts([None] * len(outside), outside)
+        cuts = self._decode(replace(piece, sentences=tuple(piece.sentences[at] for at in inside)), subject, seat)
+        if not piece.sentences:
+            return cuts
+        placed = dict(zip(inside, cuts.placements, strict=True))
+        reasons = outside | {inside[at]: reason for at, reason in cuts.reasons.items()}
+        return replace(cuts, placements=[placed.get(at) for at in range(len(piece.sentences))], reasons=reasons)
+
+    def _decode(self, piece: Piece, subject: Subject, seat: Seat) -> Cuts:
+        if self.options.decoder == "proportional":
+            return Cuts([Placement(span) for span in proportional_spans(piece.texts, piece.frames)])
+        if self.options.decoder == "cues":
+            spans = [cue and cue.intersection(Span(0, piece.frames)) for cue in piece.cues]
+            return _or_else(spans, "the caption has no times, which --decoder cues needs")
         # SegOpt needs scipy, which is slow to import.
         from sslsdata.segmentation.segopt import segopt
 
-        count = len(sentences) if sentences and self.options.adjust_count else None
-        spans = segopt(evidence, count, placement=self.options.placement, scheme=self.scorer.label_scheme)
-        if sentences and len(spans) != len(sentences):
-            reason = f"SegOpt found {len(spans)} segments for {len(sentences)} sentences, so they cannot be paired"
-            return [None] * len(sentences), reason
-        return [Placement(span) for span in spans], ""
+        evidence, count = summed(self.scores.sources(subject, seat), {}), len(piece.sentences)
+        scheme, wanted = self.scores.scorers[-1].label_scheme, count if count and self.options.adjust_count else None
+        found = segopt(evidence, wanted, placement=self.options.placement, scheme=scheme)
+        if count and len(found) != count:
+            reason = f"SegOpt found {len(found)} segments for {count} sentences, so they cannot be paired"
+            cuts = _or_else([None] * count, reason)
+        else:
+            cuts = _or_else([None if is_still(evidence, span) else span for span in found], NO_SIGNER)
+        return replace(cuts, timeline=_timeline(evidence))
+
+
+def refusal(piece: Piece, options: SegmentOptions) -> str | None:
+    """Why the piece cannot be cut, as far as can be told before it is scored."""
+    decoder = options.decoder
+    if not piece.sentences and not options.needs_evidence:
+        return f"it has no captions, which --decoder {decoder} needs"
+    if decoder == "cues":
+        return None if any(piece.cues) else "its captions have no times, which --decoder cues needs"
+    try:
+        require_room(piece.texts, piece.frames, piece.cues)
+    except BadFileError as error:
+        return str(error)
+    return None
+
+
+def _or_else(spans: Sequence[Span | None], reason: str) -> Cuts:
+    return Cuts(
+        [Placement(span) if span else None for span in spans], {at: reason for at, span in enumerate(spans) if not span}
+    )
 
 
 def _timeline(evidence: Evidence) -> list[int]:

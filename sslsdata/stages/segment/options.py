@@ -3,18 +3,13 @@
 from dataclasses import dataclass
 
 from sslsdata.errors import UsageError
-from sslsdata.options import Options, option
+from sslsdata.evidence.options import NO_CHECKPOINT, EvidenceOptions
+from sslsdata.options import option
 from sslsdata.records import PLACEMENTS
-
-NO_CHECKPOINT = "none"
 
 
 @dataclass(frozen=True, kw_only=True)
-class SegmentOptions(Options):
-    checkpoint: str | None = option(
-        None, "A trained model.  [default: the workspace's, if any]", metavar="PATH|HUB_ID|none", keyed=False
-    )
-    visual_only: bool = option(False, "Let the checkpoint score without reading the captions.", keyed=False)
+class SegmentOptions(EvidenceOptions):
     decoder: str = option(
         "align",
         "The aligner, the paper's SegOpt, the blind baseline, or the cue times as they are.",
@@ -22,6 +17,8 @@ class SegmentOptions(Options):
     )
     placement: str = option("uncertainty", "segopt: where to cut within a run of boundary frames.", choices=PLACEMENTS)
     adjust_count: bool = option(True, "segopt: insert and remove boundaries.")
+    ignore_cue_times: bool = option(False, "Cut as if the captions had no times.", keyed=False)
+    relearn: bool = option(False, "Learn again from the corpus how far to trust the evidence.", keyed=False)
     min_confidence: float | None = option(
         None, "Reject pairs that are less sure than this.", least=0, most=1, metavar="P", keyed=False
     )
@@ -32,6 +29,8 @@ class SegmentOptions(Options):
             raise UsageError(
                 f"--decoder {self.decoder} gives no confidence, so --min-confidence needs --decoder align."
             )
+        if self.ignore_cue_times and self.decoder == "cues":
+            raise UsageError("--decoder cues cuts at the times that --ignore-cue-times sets aside. Choose one.")
         if self.checkpoint not in (None, NO_CHECKPOINT) and not self.needs_evidence:
             raise UsageError(f"--decoder {self.decoder} uses no scores, so it cannot use --checkpoint.")
 

@@ -15,12 +15,20 @@ from sslsdata.progress import track
 from sslsdata.records import FRAMES_PER_SECOND, Piece, Span, count_sentences
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.segmentation.clock.faults import Faults
 from sslsdata.segmentation.evidence import Evidence, combined, no_evidence
 from sslsdata.segmentation.prior import Calibration, Prior
 from sslsdata.training.examples import Example
 from sslsdata.training.inputs import Inputs
-from sslsdata.training.no_labels.pseudo_labels import AlignTask, align_task, example_from, explain_task, refit
-from sslsdata.training.no_labels.rough import regress, summarise
+from sslsdata.training.no_labels.pseudo_labels import (
+    AlignTask,
+    align_task,
+    example_from,
+    explain_task,
+    refit,
+    weigh_clocks_task,
+)
+from sslsdata.training.no_labels.rough import Summary, regress, summarise
 
 Result = TypeVar("Result")
 
@@ -29,6 +37,7 @@ _MAX_ROUGH_ROUNDS = 4
 _ROUGH_GROWTH = 2.0
 _FRAMES_HELD_AT_ONCE = 20 * 3600 * FRAMES_PER_SECOND
 _SENTENCES_WORTH_WORKERS = 1000
+_SENTENCES_FOR_CLOCKS = 600
 
 
 @dataclass(frozen=True)
@@ -54,8 +63,14 @@ class Unlabelled:
     prior: Prior
 
     def label_roughly(self, stride: int) -> Labelling:
+        """Wrong cues lead the first guess further astray than none do, so it is made both ways and the better kept."""
+        summary, starts = summarise(self.train, self.inputs, stride), [self]
+        if any(any(piece.cues) for piece in self.train):
+            starts.append(replace(self, train=[piece.without_cues() for piece in self.train]))
+        return max((start._regress(summary, stride) for start in starts), key=lambda found: found[1])[0]
+
+    def _regress(self, summary: Summary, stride: int) -> tuple[Labelling, float]:
         """From cues and durations, and then from a regression on those spans for as long as it keeps gaining."""
-        summary = summarise(self.train, self.inputs, stride)
         labelling, gain = self._label(lambda piece: no_evidence(piece.frames, summary.stride), self.prior), 0.0
         for rounds_left in reversed(range(_MAX_ROUGH_ROUNDS)):
             regression = regress(summary, labelling.examples)
@@ -65,7 +80,7 @@ class Unlabelled:
             labelling = self._label(evidence, labelling.prior)
             if is_last:
                 break
-        return labelling
+        return labelling, gain
 
     def label_with(self, model: Checkpoint, device: str) -> Labelling:
         return self._label(partial(self._score, model, device), model.prior)
@@ -81,7 +96,8 @@ class Unlabelled:
             if shuffled and evidence.match:
                 order = np.random.default_rng(0).permutation(len(piece.sentences))
                 # Each sentence takes the words of its neighbour in a random cycle, so that none keeps its own.
-                evidence = replace(evidence, match=evidence.match.with_words_of(np.roll(order, 1)[np.argsort(order)]))
+                words = evidence.match.of_sentences(np.roll(order, 1)[np.argsort(order)])
+                evidence = replace(evidence, match=replace(words, expected_frames=evidence.match.expected_frames))
             return AlignTask(piece, {}, evidence, model.prior)
 
         real, shuffled = (
@@ -94,7 +110,10 @@ class Unlabelled:
             evidence = combined(evidence_of(piece), self.builtin(piece))
             return AlignTask(piece, self.known[piece.piece_id], evidence, replace(prior, calibration=Calibration()))
 
-        alignments = _for_each(align_task, self.train, task_for, "Aligning")
+        cued = [piece for piece in self.train if any(piece.cues)]
+        sample = cued[:: max(count_sentences(cued) // _SENTENCES_FOR_CLOCKS, 1)]
+        faults = Faults.learn(_for_each(weigh_clocks_task, sample, task_for, "Weighing the cues") if sample else [])
+        alignments = _for_each(align_task, self.train, lambda each: replace(task_for(each), faults=faults), "Aligning")
         examples = [
             example_from(piece, self.known[piece.piece_id], alignment)
             for piece, alignment in zip(self.train, alignments, strict=True)

@@ -1,12 +1,15 @@
 """Turns the aligner's output into examples and a prior to learn from. Workers run this, so it needs no torch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from sslsdata.records import FRAMES_PER_SECOND, Piece, Span
 from sslsdata.runner.workers import Seat
 from sslsdata.segmentation.aligner import Alignment, align, log_likelihood
+from sslsdata.segmentation.clock.faults import Faults, Likelihoods
+from sslsdata.segmentation.clock.fits import LARGEST_LAG_FRAMES
+from sslsdata.segmentation.clock.reading import Clocks
 from sslsdata.segmentation.evidence import Evidence
 from sslsdata.segmentation.prior import Prior, fit_prior
 from sslsdata.training.examples import Example
@@ -25,14 +28,22 @@ class AlignTask:
     known: Mapping[int, Span]
     evidence: Evidence
     prior: Prior
+    faults: Faults = field(default_factory=Faults)
 
 
 def align_task(task: AlignTask, seat: Seat) -> Alignment:
-    return align(task.evidence, task.piece.texts, task.prior, cues=task.piece.cues, fixed=task.known)
+    piece = task.piece
+    return align(task.evidence, piece.texts, task.prior, cues=piece.cues, fixed=task.known, faults=task.faults)
+
+
+def weigh_clocks_task(task: AlignTask, seat: Seat) -> Likelihoods:
+    return Clocks(task.evidence, task.piece.cues, task.known).likelihoods
 
 
 def explain_task(task: AlignTask, seat: Seat) -> float:
-    return log_likelihood(task.evidence, task.piece.texts, task.prior, cues=task.piece.cues)
+    return log_likelihood(
+        task.evidence, task.piece.texts, task.prior, near=task.piece.cues, reach_frames=LARGEST_LAG_FRAMES
+    )
 
 
 def example_from(piece: Piece, known: Mapping[int, Span], alignment: Alignment) -> Example:

@@ -76,7 +76,7 @@ def _known_spans(piece: Piece, corrected: Mapping[int, Span | None], options: Tr
 def _can_teach(piece: Piece) -> bool:
     """A benchmark's test split stays unseen, so that its scores mean the same as after training with labels."""
     try:
-        require_room(piece.texts, piece.frames)
+        require_room(piece.texts, piece.frames, piece.cues)
     except BadFileError:
         return False
     return bool(piece.sentences) and not (piece.split == "test" and piece.is_labelled)

@@ -1,0 +1,15 @@
+"""Which sources of evidence to use. No option here is keyed: a source makes its own keys."""
+
+from dataclasses import dataclass
+
+from sslsdata.options import Options, option
+
+NO_CHECKPOINT = "none"
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvidenceOptions(Options):
+    checkpoint: str | None = option(
+        None, "A trained model.  [default: the workspace's, if any]", metavar="PATH|HUB_ID|none", keyed=False
+    )
+    visual_only: bool = option(False, "Let the checkpoint score without reading the captions.", keyed=False)

@@ -1,0 +1,19 @@
+"""The sources of evidence. Each row gives its scorer if the options ask for it."""
+
+from collections.abc import Callable
+
+from sslsdata.evidence.checkpoint import checkpoint_scorer
+from sslsdata.evidence.motion import builtin_scorer
+from sslsdata.evidence.options import EvidenceOptions
+from sslsdata.evidence.scorer import Scorer
+from sslsdata.store.workspace import Workspace
+
+# Those that may not suit a video come last, and are the first to be set aside.
+SOURCES: tuple[Callable[[Workspace, EvidenceOptions], Scorer | None], ...] = (
+    lambda workspace, options: builtin_scorer(workspace),
+    checkpoint_scorer,
+)
+
+
+def scorers_for(workspace: Workspace, options: EvidenceOptions) -> tuple[Scorer, ...]:
+    return tuple(scorer for source in SOURCES if (scorer := source(workspace, options)))

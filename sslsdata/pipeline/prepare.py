@@ -1,0 +1,51 @@
+"""Makes the features and embeddings that the scorers need."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+
+from sslsdata.errors import UsageError
+from sslsdata.evidence.scorer import Scorer
+from sslsdata.outcome import Outcome
+from sslsdata.records import FeatureSpec
+from sslsdata.runner.workers import Workers
+from sslsdata.store.features import IMPORTED, FeatureStore, imported_features
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.workspace import Workspace
+
+
+def prepare_inputs(workspace: Workspace, scorers: Sequence[Scorer], workers: Workers) -> Outcome:
+    outcome = Outcome()
+    for scorer in scorers:
+        if scorer.features:
+            outcome += _prepare_features(workspace, scorer.features, workers)
+        if scorer.text_model:
+            from sslsdata.stages.embed.stage import embed_texts
+
+            texts = (text for piece in read_pieces(workspace) for text in piece.texts)
+            outcome += embed_texts(workspace, scorer.text_model, texts)
+    return outcome
+
+
+def _prepare_features(workspace: Workspace, wanted: FeatureSpec, workers: Workers) -> Outcome:
+    imported = imported_features(workspace)
+    if imported and imported.spec == wanted:
+        return Outcome()
+    store, pieces = FeatureStore(workspace, wanted), read_pieces(workspace)
+    if imported and (wanted.backbone == IMPORTED or not any(piece.has_video for piece in pieces)):
+        differences = "; ".join(
+            f"{field.name} {getattr(imported.spec, field.name)} against {getattr(wanted, field.name)}"
+            for field in fields(wanted)
+            if getattr(imported.spec, field.name) != getattr(wanted, field.name)
+        )
+        raise UsageError(
+            f"The workspace's features are not those that the checkpoint was trained on: {differences}. "
+            "Import matching ones with `sslsdata build-benchmark --features DIR`, or run `sslsdata train` on these."
+        )
+    # With all of them stored, the weights that made them need not be at hand.
+    if store.index().keys() >= {store.key(piece) for piece in pieces}:
+        return Outcome()
+    # These load torch, which the built-in scorer does without.
+    from sslsdata.backbones.backbone import options_for
+    from sslsdata.stages.extract.stage import extract_features
+
+    return extract_features(workspace, options_for(wanted), workers)
