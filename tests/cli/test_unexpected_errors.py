@@ -26,5 +26,5 @@ def test_in_a_command(tmp_path, monkeypatch):
 
 
 def test_in_one_videos_task(tmp_path, monkeypatch):
-    cut_with_fault(tmp_path, monkeypatch, "sslsdata.stages.ingest.recordings.probe")
+    cut_with_fault(tmp_path, monkeypatch, "sslsdata.stages.ingest.recordings.load_timeline")
     assert ["sslsdata-errors.log" in row["reason"] for row in rows(tmp_path / "work", "rejected")] == [True] * 3
