@@ -40,7 +40,8 @@ class BuiltinScorer:
         return Source(self.name, evidence, motion.DEFAULT_WEIGHT, builtin_prior())
 
     def key(self, piece: Piece, features: Entry | None) -> str:
-        return key_of("builtin", builtin_digest(), pictures_of(piece) if piece.has_video else features and features.key)
+        source = ["rough", pictures_of(piece)] if piece.has_video else features and features.key
+        return key_of("builtin", builtin_digest(), source)
 
     def score(self, piece: Piece, features: Entry | None, seat: Seat) -> Evidence:
         if not piece.has_video:
@@ -53,6 +54,7 @@ class BuiltinScorer:
             pixel_format=motion.PIXEL_FORMAT,
             every=motion.FRAME_STEP,
             threads=seat.threads,
+            rough=True,
         )
         return motion.motion_evidence(motion.measure_motion(pictures), piece.frames, builtin_weights())
 

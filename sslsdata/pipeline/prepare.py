@@ -22,7 +22,7 @@ def prepare_inputs(workspace: Workspace, scorers: Sequence[Scorer], workers: Wor
             from sslsdata.stages.embed.stage import embed_texts
 
             texts = (text for piece in read_pieces(workspace) for text in piece.texts)
-            outcome += embed_texts(workspace, scorer.text_model, texts)
+            outcome += embed_texts(workspace, scorer.text_model, texts, gpus=workers.gpus)
     return outcome
 
 

@@ -8,11 +8,13 @@ import torch
 
 from sslsdata.errors import UsageError
 from sslsdata.models.text import TextEncoder
+from sslsdata.runner.workers import Seat
 from sslsdata.stages.embed.stage import embed_texts
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.workspace import Workspace
-from tests.commands import sslsdata
+from tests.commands import cut, sslsdata
 from tests.runner.fake_gpus import pretend_gpus
+from tests.training.test_train import train
 
 
 def test_a_sentence_gets_the_same_vectors_alone_and_in_a_batch(bert):
@@ -44,7 +46,7 @@ def test_any_sentence_is_read_back_from_any_shard(tmp_path):
 
 def test_only_new_sentences_are_embedded(work, bert):
     assert "Embedded 0 sentences" in sslsdata("embed-captions", "-w", work)
-    assert embed_texts(Workspace.at(work), str(bert), ["wa wa wa"] * 2).computed == {"embeddings": 1}
+    assert embed_texts(Workspace.at(work), str(bert), ["wa wa wa"] * 2, gpus=0).computed == {"embeddings": 1}
 
 
 def test_a_folder_that_is_no_model_is_refused_and_not_remembered(work, bert, tmp_path):
@@ -52,7 +54,9 @@ def test_a_folder_that_is_no_model_is_refused_and_not_remembered(work, bert, tmp
     assert Workspace.at(work).record.text_model == str(bert)
 
 
-@pytest.mark.parametrize("command", [("embed-captions",), ("train", "--epochs", 1), ("run", "pipeline.toml")])
+@pytest.mark.parametrize(
+    "command", [("embed-captions",), ("train", "--epochs", 1), ("train", "--no-labels"), ("run", "pipeline.toml")]
+)
 def test_gpus_0_keeps_the_text_model_off_the_gpu(command, work, monkeypatch):
     def stop(name, *, device):
         raise UsageError(f"on {device}")
@@ -73,3 +77,24 @@ def test_a_full_gpu_in_the_commands_own_process_gets_a_remedy(work, monkeypatch)
     monkeypatch.setattr(TextEncoder, "encode", fail)
     shutil.rmtree(work / "embeddings")
     assert "--gpus 0" in sslsdata("embed-captions", "-w", work, status=1)
+
+
+def test_a_cut_gives_gpus_only_to_networks_and_none_with_gpus_0(work, monkeypatch):
+    def on_one_core(workers, *, tasks):
+        asked.append((workers.processes, workers.gpus))
+        return [Seat("cpu", 1)]
+
+    train(work, "--out", work.parent / "model.safetensors")
+    pretend_gpus(monkeypatch)
+    shutil.rmtree(work / "embeddings")
+    cut(None, work, "--checkpoint", work.parent / "model.safetensors", "--gpus", 0)
+
+    asked = []
+    shutil.rmtree(work / "cache/scores")
+    shutil.rmtree(work / "cache/cuts")
+    monkeypatch.setattr("sslsdata.runner.run.assign_seats", on_one_core)
+    monkeypatch.setattr("sslsdata.stages.segment.learning._SENTENCES_WORTH_WORKERS", 0)
+    sslsdata("segment-corpus", "-w", work, "--workers", 5, "--gpus", 1)
+    assert asked.count((5, 1)) == 1
+    assert set(asked) == {(5, 0), (5, 1)}
+    assert asked[-1] == (5, 0)

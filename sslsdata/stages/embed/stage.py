@@ -26,7 +26,7 @@ def embed_captions(workspace: Workspace, options: EmbedOptions) -> Outcome:
     return outcome
 
 
-def embed_texts(workspace: Workspace, model: str, texts: Iterable[str], *, gpus: int | None = None) -> Outcome:
+def embed_texts(workspace: Workspace, model: str, texts: Iterable[str], *, gpus: int | None) -> Outcome:
     """Sentences are stored in the order given, so that those of one piece are read together."""
     store, distinct = EmbeddingStore(workspace, model), list(dict.fromkeys(texts))
     if missing := store.missing(distinct):

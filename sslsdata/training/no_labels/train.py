@@ -42,7 +42,8 @@ def train_without_labels(workspace: Workspace, options: TrainOptions) -> Outcome
         raise UsageError("The corpus has no captioned video to learn from. `sslsdata status` says what was left out.")
     inputs = workspace_inputs(workspace, pieces, options, start)
     assert inputs.text_model
-    embedded = embed_texts(workspace, inputs.text_model, (each.text for piece in pieces for each in piece.sentences))
+    texts = (text for piece in pieces for text in piece.texts)
+    embedded = embed_texts(workspace, inputs.text_model, texts, gpus=options.gpus)
     pieces, builtin = builtin_scores(workspace, pieces, Workers())
     if not pieces:
         raise UsageError(
