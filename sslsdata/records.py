@@ -72,10 +72,14 @@ class Box:
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """An input. Keys use the digest alone, so a corpus can move without anything being done again."""
+    """An input. Keys use the digest alone, so a corpus can move without anything being done again.
+
+    `picture_start` is the seconds from the start of a video file, where subtitles count from, to its first picture.
+    """
 
     path: Path
     digest: str
+    picture_start: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +123,7 @@ class Piece:
     split: str
     clips: tuple[Clip, ...]
     sentences: tuple[Sentence, ...]
+    caption_kind: str = "manual"
 
     @property
     def frames(self) -> int:
@@ -180,6 +185,7 @@ class Pair:
     piece_id: str
     split: str
     corrected: bool = False
+    caption_kind: str | None = None
 
     def span_in(self, piece: Piece) -> Span:
         return Span.from_seconds(self.start, self.end).shifted(-piece.offset)

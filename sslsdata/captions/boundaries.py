@@ -21,6 +21,13 @@ OPENING = re.compile(
     r"(?:The|This|That|These|There|Here|It|He|She|We|They|You|His|Her|My|Our|And|But|So|Now|Then|Today|What|How|When|If)"
     r"(?:['’][a-z]+)?,? [a-z]"
 )
+# After an abbreviation that can be a sentence's last word, so do these.
+_OPENING_WORD = re.compile(
+    r"(?:I|A|An|In|On|At|For|After|Before|As|All|Some|Every\w*|Please|Why|Where|Who|Do|Don|Let|Yes|Your|Their|Its"
+    r"|Der|Die|Das|Ich|Wir|Es|Er|Sie|Ein|Eine|Dann|Aber|Und)(?:['’][a-z]+)?,? "
+)
+_ENDS_LIST = frozenset(["etc", "usw", "т.д", "т.п", "itd", "ecc", "enz", "osv", "jne"])
+_BEFORE_A_NAME = frozenset(["e.g", "i.e", "cf", "vs", "v", "viz", "z.b", "d.h", "u.a", "ca", "bzw", "p.ex", "fig"])
 _GERMAN = re.compile(r"\b(?:und|der|das|ist|nicht|ein|eine|ich|wir|mit|auf|wird|für|von|im|es|gibt)\b")
 # Titles and the like that pysbd's lists lack, or that files without a language tag need.
 _NEVER_LAST = frozenset(["sra", "srta", "dra", "mme", "mlle", "hr", "fr", "dhr", "mevr", "dott", "bzw", "ggf", "vgl"])
@@ -60,6 +67,17 @@ def sentence_ends(text: str, cue_ends: set[int], *, language: str, is_cased: boo
             yield end
 
 
+def ends_with_abbreviation(text: str) -> bool:
+    """Whether the last full stop is that of a title or an initial, as far as can be told without what follows."""
+    word = text.rpartition(" ")[2].lstrip(_OPENERS)
+    return word.endswith(".") and (bool(re.fullmatch(r"(?:[^\W\d]\.){2,}", word)) or word[:-1].lower() in _titles())
+
+
+@functools.cache
+def _titles() -> frozenset[str]:
+    return _NEVER_LAST | set(_segmenter("en").language_module.Abbreviation.PREPOSITIVE_ABBREVIATIONS)
+
+
 @functools.cache
 def _segmenter(language: str) -> Any:
     with warnings.catch_warnings(action="ignore"):  # Its patterns draw a SyntaxWarning when first compiled.
@@ -84,6 +102,11 @@ def _ends_after_abbreviation(before: str, after: str, language: str) -> bool:
     if word.lower() in _NEVER_LAST or (len(word) == 1 and re.match(r" [^\W\d]\.", after)):
         return False
     if len(word) == 1 and OPENING.match(after.lstrip()):
+        return True
+    if word.lower() in _ENDS_LIST and after.lstrip(_OPENERS)[:1].isalpha():
+        return True
+    is_opening = OPENING.match(after.lstrip(_OPENERS)) or _OPENING_WORD.match(after.lstrip(_OPENERS))
+    if is_opening and len(word) > 1 and not word.isdecimal() and word.lower() not in _titles() | _BEFORE_A_NAME:
         return True
     left, right = " ".join(before.split()[-3:]), " ".join(after.split()[:2])
     return all(_splits(left, right, code) for code in ({language, "en"} if word.istitle() else {language}))

@@ -7,37 +7,36 @@ Only subtitles are cleaned and regrouped.
 import contextlib
 import itertools
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from sslsdata.captions.cues import Cue, check_count, in_time_order, join_lines, timed_cue
+from sslsdata.captions.cues import Cue, check_count, in_time_order
 from sslsdata.captions.elan import read_annotations
-from sslsdata.captions.markup import spoken
+from sslsdata.captions.lines import has_ranges, parse_bare_table, parse_ranges, table_delimiter
+from sslsdata.captions.parallel import require_one_track, with_runs
 from sslsdata.captions.regroup import regroup
-from sslsdata.captions.rolling import unroll
+from sslsdata.captions.remarks import without_remark
+from sslsdata.captions.rolling import join_halves, unroll
+from sslsdata.captions.rows import TEXT_COLUMN, CaptionRow, parse_caption_table
+from sslsdata.captions.spoken import spoken
+from sslsdata.captions.stamps import require_no_stamps
 from sslsdata.captions.subtitles import parse_blocks, parse_substation
-from sslsdata.captions.tables import Row, read_table, read_text
+from sslsdata.captions.tables import NoHeaderError
+from sslsdata.captions.text import read_text
+from sslsdata.captions.times import is_time
 from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO
 
 TABLE_FORMATS = ("csv", "tsv")
-CAPTION_FORMATS = ("txt", "srt", "vtt", "ass", "ssa", "eaf", *TABLE_FORMATS)
+SUBTITLE_FORMATS = ("srt", "vtt", "ass", "ssa")
+CAPTION_FORMATS = ("txt", *SUBTITLE_FORMATS, "eaf", *TABLE_FORMATS)
 MAX_FILE_MEGABYTES = 50
 MAX_TABLE_MEGABYTES = 1000
 # Captions that appear word by word have a cue for each.
 MAX_CUES_PER_VIDEO = 10 * MAX_SENTENCES_PER_VIDEO
 
-_TEXT_COLUMN = {"text": ["text", "sentence", "translation", "caption", "subtitle", "transcript", "raw-text"]}
-_OTHER_COLUMNS = {
-    "video": ["video", "video_name", "video_file", "video_path", "filename", "file", "path", "video_id", "yid"],
-    "start": ["start_realigned", "start", "start_time", "start_seconds", "start_sec", "start_s",
-              "begin", "begin_time", "onset", "from"],
-    "end": ["end_realigned", "end", "end_time", "end_seconds", "end_sec", "end_s", "stop", "stop_time", "offset", "to"],
-    "duration": ["duration", "duration_seconds", "duration_s", "dur"],
-    "start_ms": ["start_ms", "start_time_ms", "begin_ms", "begin_time_ms", "begin_time_msec"],
-    "end_ms": ["end_ms", "end_time_ms", "end_time_msec"],
-    "language": ["language", "lang"],
-}  # fmt: skip
-_NO_TIME = frozenset(["", "-", "-1", "-1.0", "na", "n/a", "#n/a", "nan", "none", "null"])
+_TOP_CHARACTERS = 4000
+_BLOCKS = re.compile(r"^WEBVTT|^ *\d+ *\n+ *[\d:.,]+ *-+> *\d|^ *[\d:]+\d[.,]\d+ --> [\d:.,]+(?: \S+:\S+)* *$", re.M)
 
 
 def format_of(path: Path) -> str:
@@ -51,67 +50,108 @@ def read_captions(
     tier: str | None = None,
     encoding: str | None = None,
     keep_cues: bool = False,
+    labelled: bool = False,
+    video: str = "",
 ) -> list[Cue]:
-    """The sentences of one video, in order, from a file that is not a table. Raises BadFileError if it has none."""
+    """The sentences of one video, in order, from a file that is not a table. Raises BadFileError if it has none.
+
+    With `labelled` the times are to be taken as true, so none is estimated and no cues are joined.
+    """
     _check_size(path, MAX_FILE_MEGABYTES)
+    text = "" if format_of(path) == "eaf" else read_text(path, encoding=encoding, language=language)
+    if (cues := _parse_subtitles(text, path)) is not None:
+        is_stream = "X-TIMESTAMP-MAP" in text or text.count("WEBVTT") > 1
+        return subtitle_sentences(
+            cues, path.name, language=language, keep_cues=keep_cues, labelled=labelled, is_stream=is_stream
+        )
     if format_of(path) == "eaf":
-        sentences = [cue for cue in read_annotations(path, tier) if cue.text]
+        cues = read_annotations(path, tier, video=video, estimate=not labelled)
     else:
-        text = read_text(path, encoding=encoding, language=language)
-        # Browsers and Notepad add .txt to the names of subtitle files.
-        if format_of(path) == "txt" and not re.search(r"^[\d:]+\d[.,]\d+ --> \d", text[:2000], re.MULTILINE):
-            lines = (" ".join(line.split()) for line in text.split("\n"))
-            sentences = [Cue(line) for line in itertools.islice(filter(None, lines), MAX_SENTENCES_PER_VIDEO + 1)]
-        else:
-            sentences = _subtitle_sentences(text, path, language=language, keep_cues=keep_cues)
-    check_count(len(sentences), path.name)
+        cues = _parse_lines(text, path, tier)
+    return _checked([without_remark(cue, labelled=labelled) for cue in cues], path.name)
+
+
+def subtitle_sentences(
+    cues: Sequence[Cue], name: str, *, language: str | None, keep_cues: bool, labelled: bool, is_stream: bool = False
+) -> list[Cue]:
+    """From subtitles in the order of their file, with their markup."""
+    _check_cue_count(len(cues), name)
+    cues = unroll(in_time_order(with_runs(cues)))
+    if is_stream or not labelled:
+        cues = join_halves(cues, is_stream=is_stream)
+    require_one_track(cues, name)
+    cues = spoken([without_remark(cue, labelled=labelled, is_subtitle=True) for cue in cues])
+    if not (keep_cues or labelled):
+        cues = list(itertools.islice(regroup(cues, language=language), MAX_SENTENCES_PER_VIDEO + 1))
+    return _checked(cues, name)
+
+
+def read_caption_table(path: Path, *, encoding: str | None = None, language: str | None = None) -> list[CaptionRow]:
+    """Raises NoHeaderError for a file that may be something else."""
+    _check_size(path, MAX_TABLE_MEGABYTES)
+    text = read_text(path, encoding=encoding, language=language)
+    if format_of(path) == "txt" and not _has_header(text):
+        raise NoHeaderError(f"{path.name} is no table")
+    return parse_caption_table(text, path)
+
+
+def _parse_subtitles(text: str, path: Path) -> list[Cue] | None:
+    """None for a file that holds sentences. Browsers and Notepad add .txt to the names of subtitle files."""
+    _check_cue_count(text.count("-->") + text.count("Dialogue:"), path.name)
+    kind, top = format_of(path), text[:_TOP_CHARACTERS]
+    if kind in ("ass", "ssa") or top.lstrip().startswith("[Script Info]"):
+        return parse_substation(text, path.name)
+    if kind in SUBTITLE_FORMATS or _BLOCKS.search(top):
+        return parse_blocks(text, path.name)
+    if has_ranges(top):
+        return parse_ranges(text, path.name)
+    return None
+
+
+def _parse_lines(text: str, path: Path, tier: str | None) -> list[Cue]:
+    """Spreadsheets and ELAN give their tables the extension .txt too."""
+    if _has_header(text):
+        with contextlib.suppress(NoHeaderError):
+            rows = parse_caption_table(text, path)
+            if len({(row.video, row.language) for row in rows if row.cue.text}) > 1:
+                raise BadFileError(f"{path.name} is a table of several videos or languages. Give it the extension .tsv")
+            return in_time_order([row.cue for row in rows])
+    lines = [line.strip() for line in text.split("\n")]
+    if delimiter := table_delimiter(lines):
+        return parse_bare_table(lines, delimiter, path.name, tier)
+    numbered = ((number, " ".join(line.split())) for number, line in enumerate(lines, start=1) if line)
+    sentences = list(itertools.islice(numbered, MAX_SENTENCES_PER_VIDEO + 1))
+    require_no_stamps(sentences, path.name)
+    return [Cue(sentence) for _, sentence in sentences]
+
+
+def _has_header(text: str) -> bool:
+    lines = text[:_TOP_CHARACTERS].split("\n")
+    return any(_is_header(line) for line in lines if len(line) < 500 and not line.rstrip().endswith((".", "?", "!")))
+
+
+def _is_header(line: str) -> bool:
+    cells = [cell.strip('" ').lower() for cell in re.split("[,;|\t]", line)]
+    # In prose, a comma has a space after it, and words around it.
+    is_prose = ", " in line and any(" " in cell for cell in cells)
+    names_text = len(cells) > 1 and not set(cells).isdisjoint(TEXT_COLUMN["text"])
+    return names_text and not is_prose and not any(map(is_time, cells))
+
+
+def _checked(cues: Sequence[Cue], name: str) -> list[Cue]:
+    sentences = [cue for cue in cues if cue.text]
+    check_count(len(sentences), name)
     if not sentences:
-        raise BadFileError(f"{path.name} is empty: it has no sentences")
+        raise BadFileError(f"{name} is empty: it has no sentences")
     return sentences
+
+
+def _check_cue_count(count: int, name: str) -> None:
+    if count > MAX_CUES_PER_VIDEO:
+        raise BadFileError(f"{name} has more than {MAX_CUES_PER_VIDEO:,} cues, the limit for one video")
 
 
 def _check_size(path: Path, megabytes: int) -> None:
     with contextlib.suppress(OSError):  # The reader names the cause.
         if path.stat().st_size > megabytes * 1e6:
             raise BadFileError(f"{path.name} is larger than {megabytes:,} MB, the limit for a caption file of its kind")
-
-
-def _subtitle_sentences(text: str, path: Path, *, language: str | None, keep_cues: bool) -> list[Cue]:
-    if text.count("-->") + text.count("Dialogue:") > MAX_CUES_PER_VIDEO:
-        raise BadFileError(f"{path.name} has more than {MAX_CUES_PER_VIDEO:,} cues, the limit for one video")
-    parse = parse_substation if format_of(path) in ("ass", "ssa") else parse_blocks
-    cues = spoken(unroll(in_time_order(parse(text, path.name))))
-    return cues if keep_cues else list(itertools.islice(regroup(cues, language=language), MAX_SENTENCES_PER_VIDEO + 1))
-
-
-def read_caption_table(
-    path: Path, *, encoding: str | None = None, language: str | None = None
-) -> list[tuple[str | None, str | None, Cue]]:
-    """The video cell, the language and the sentence of each row with text. The video is None without such a column."""
-    _check_size(path, MAX_TABLE_MEGABYTES)
-    rows = read_table(path, required=_TEXT_COLUMN, optional=_OTHER_COLUMNS, encoding=encoding, language=language)
-    return [(row.cells.get("video"), row["language"] or None, _cue(row, path)) for row in rows if row["text"]]
-
-
-def _cue(row: Row, path: Path) -> Cue:
-    text, where = join_lines(row["text"].splitlines()), f"{path.name}, line {row.line}"
-    try:
-        start, end = (_seconds(row, column) for column in ("start", "end"))
-        if end is None and start is not None and (duration := _seconds(row, "duration")) is not None:
-            end = start + duration
-    except BadFileError as error:
-        return Cue(text, problem=f"{path.name}, {error}")
-    if start is None and end is None:
-        return Cue(text)
-    if start is None or end is None:
-        return Cue(
-            text, problem=f"{where}: it has no {'start' if start is None else 'end'}. Give both times or neither"
-        )
-    return timed_cue(text, start, end, where=where)
-
-
-def _seconds(row: Row, column: str) -> float | None:
-    for name, per_second in ((column, 1), (f"{column}_ms", 1000)):
-        if row[name].lower() not in _NO_TIME:
-            return row.seconds(name) / per_second
-    return None

@@ -6,38 +6,68 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sslsdata.captions.boundaries import OPENING, guess_language, sentence_ends
-from sslsdata.captions.cues import Cue, is_unspaced, join_lines
+from sslsdata.captions.cues import Cue, ends_sentence, follows_closely, in_time_order, is_unspaced, join_lines
+from sslsdata.captions.languages import standard_tag
+from sslsdata.captions.parallel import lanes
 
-MAX_SILENCE_SECONDS = 3.0
 # Text that runs on for longer than this is taken to lack punctuation, not to be one sentence.
 MAX_SENTENCE_CHARACTERS = 500
 MAX_SENTENCE_SECONDS = 60.0
 MAX_CUES_WITHOUT_FULL_STOP = 3
 
+# A cue that ends so is in mid-sentence, whatever follows.
+_UNFINISHED = re.compile(
+    r"(?:[,:;]|\b(?:the|a|and|or|of|to|in|at|with|from|for|by|is|my|der|die|das|den|dem|und|mit|von|im|eine[nmr]?"
+    r"|le|la|les|de|du|et|el|los|y|con|il|di|w|z|i|в|и|с))$"
+)
+
 
 def regroup(cues: Sequence[Cue], *, language: str | None = None) -> Iterator[Cue]:
     """Sentences, from cues in time order with one line each. Times inside a cue are in proportion to its text."""
     sample = " ".join(cue.text for cue in cues[:500])
-    language = re.split("[-_]", language.lower())[0] if language else guess_language(sample)
+    language = standard_tag(language).partition("-")[0] or guess_language(sample)
     is_cased = sample != sample.lower()
-    is_punctuated = bool(re.search(r"[.!?] ", sample))
-    for passage in _passages(cues):
-        if passage[0].seconds:
-            yield from _sentences(passage, language=language, is_cased=is_cased, is_punctuated=is_punctuated)
-        else:
-            yield from passage
+    is_punctuated = bool(re.search(r"[.!?](?: |$)", sample))
+
+    def sentences(lane: Sequence[Cue]) -> Iterator[Cue]:
+        for passage in _passages(lane):
+            if passage[0].seconds and not passage[0].problem:
+                yield from _sentences(passage, language=language, is_cased=is_cased, is_punctuated=is_punctuated)
+            else:
+                yield from passage
+
+    running, aside = lanes(cues)
+    return iter(in_time_order([*sentences(running), *sentences(aside)])) if aside else sentences(running)
 
 
 def _passages(cues: Sequence[Cue]) -> Iterator[Sequence[Cue]]:
-    """Runs of cues that no sentence leaves. A cue without times stands alone."""
-    first = 0
+    """Runs of cues that no sentence leaves. A cue that cannot be used stands alone."""
+    first, unmarked = 0, _unmarked_ends(cues)
     for at, (before, cue) in enumerate(itertools.pairwise(cues), start=1):
-        is_apart = not (before.seconds and cue.seconds) or cue.seconds[0] - before.seconds[1] > MAX_SILENCE_SECONDS
-        if is_apart or (before.text[-1].isalnum() and OPENING.match(cue.text)):
+        is_apart = not follows_closely(before, cue) or before.problem or cue.problem or before.is_sung != cue.is_sung
+        if is_apart or at in unmarked or (before.text[-1].isalnum() and OPENING.match(cue.text)):
             yield cues[first:at]
             first = at
     if cues:
         yield cues[first:]
+
+
+def _unmarked_ends(cues: Sequence[Cue]) -> set[int]:
+    """The cues that begin a sentence, if their captioner writes question marks but leaves out full stops."""
+    stops = sum(ends_sentence(cue.text) and not re.search(r"(?:[!?！？؟…]|\.\.)\W*$", cue.text[-8:]) for cue in cues)
+    joins = [at for at in range(1, len(cues)) if not ends_sentence(cues[at - 1].text)]
+    unfinished = {at for at in joins if _UNFINISHED.search(cues[at - 1].text[-8:])}
+    sample = " ".join(cue.text for cue in cues[:500])
+    if 2 * sum(map(str.islower, sample)) < sum(map(str.isalpha, sample)) or sample.islower():
+        has_inner_stops = bool(re.search(r"[.。।۔] ?\w", sample))
+        return set(joins) - unfinished if len(joins) >= max(3, 10 * stops) and not has_inner_stops else set()
+    capitals = {at for at in joins if cues[at].text.lstrip('"“„«¿¡')[:1].isupper()}
+    ends = capitals - unfinished
+    # Some editors put a capital on every line, and German has one on every noun.
+    is_habit = (
+        len(ends) > max(stops, 1 + bool(stops)) and 2 * len(ends) >= len(joins) and len(ends) > 0.85 * len(capitals)
+    )
+    return ends if is_habit else set()
 
 
 def _sentences(cues: Sequence[Cue], *, language: str, is_cased: bool, is_punctuated: bool) -> Iterator[Cue]:

@@ -12,6 +12,8 @@ FLASH_SECONDS = 0.1
 MAX_GAP_SECONDS = 0.25
 # A whole line of this length is not repeated by chance at the top of the next cue.
 TELLING_LINE_CHARACTERS = 12
+# Nor is a cue of this many words said again without a break on the screen.
+TELLING_CUE_WORDS = 5
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,24 @@ def unroll(cues: Sequence[Cue]) -> list[Cue]:
             elif repeat.continues_line and cue.seconds and kept[-1].seconds:
                 *earlier, last = kept[-1].text.split("\n")
                 grown = [*earlier, join_lines([last, repeat.new_lines[0]]), *repeat.new_lines[1:]]
-                kept[-1] = Cue("\n".join(grown), (kept[-1].seconds[0], cue.seconds[1]))
+                kept[-1] = replace(kept[-1], text="\n".join(grown), seconds=(kept[-1].seconds[0], cue.seconds[1]))
             elif repeat.new_lines:
                 kept.append(replace(cue, text="\n".join(repeat.new_lines)))
+    return kept
+
+
+def join_halves(cues: Sequence[Cue], *, is_stream: bool) -> list[Cue]:
+    """A cue that stays on screen over the edge of a stream's segment is written on both sides of it."""
+    kept: list[Cue] = []
+    shown: dict[str, int] = {}
+    for cue in cues:
+        times = kept[shown[cue.text]].seconds if cue.text in shown else None
+        is_telling = is_stream or len(cue.text.split()) >= TELLING_CUE_WORDS or len(cue.text.encode()) >= 30
+        if times and cue.seconds and is_telling and cue.seconds[0] <= times[1] + 0.0015:
+            kept[shown[cue.text]] = replace(cue, seconds=(times[0], max(times[1], cue.seconds[1])))
+        else:
+            shown[cue.text] = len(kept)
+            kept.append(cue)
     return kept
 
 

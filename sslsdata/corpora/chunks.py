@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from sslsdata.captions.clock import too_short
 from sslsdata.corpora.annotations import Annotation, by_recording, unlabelled_spans, usable
 from sslsdata.corpora.corpus import Corpus, Measure
 from sslsdata.corpora.layout import Layout, measure_recordings
@@ -114,6 +115,9 @@ def _disjoint(rows: Sequence[TimedRow], end: float) -> tuple[list[TimedRow], lis
             dropped.append(timed.span)
         elif uses[timed.span] > 1:
             rejected.append(timed.row.rejection("another sentence has the very same times", failed=False))
+            dropped.append(timed.span)
+        elif timed.span.length > 0 and (haste := too_short(timed.row.text, to_seconds(timed.span.length))):
+            rejected.append(timed.row.rejection(haste, failed=False))
             dropped.append(timed.span)
         else:
             fitting.append(timed)

@@ -1,4 +1,4 @@
-"""Features that users already have: `.npy` arrays with one row per step, and `.pose` files.
+"""Features that users already have: `.npy` arrays with one row per step, BOBSL's `features.mat`, and `.pose` files.
 
 Rows are taken to be evenly spaced and centred in their recording. So the 15 frames that a sliding window of 16 loses
 are shared between the two ends, and its first row lies on the middle of frames 0 to 15.
@@ -45,13 +45,14 @@ class FeatureClock:
 
 
 def find_features(folder: Path) -> dict[str, Path]:
-    """The feature files by name: the path below the folder, without its suffix."""
+    """The feature files by name: the path below the folder, without its suffix, or ID for `ID/features.npy`."""
     if not folder.is_dir():
         raise UsageError(f"--features {folder} is not a folder. Give a folder of .npy or .pose files")
     found: dict[str, Path] = {}
     for path in (Path(entry) for entry in walk(folder) if not is_folder(entry)):
-        if path.suffix.lower() in FEATURE_SUFFIXES:
-            name = path.relative_to(folder).with_suffix("").as_posix()
+        is_only_mat = path.name == "features.mat" and not path.with_suffix(".npy").exists()
+        if path.suffix.lower() in FEATURE_SUFFIXES or is_only_mat:
+            name = path.relative_to(folder).with_suffix("").as_posix().removesuffix("/features")
             if found.setdefault(name, path) != path:
                 raise UsageError(f"{found[name]} and {path} are features of one video. Keep one kind in a folder")
     if not found:
@@ -129,7 +130,7 @@ def _open(path: Path, clock: FeatureClock) -> tuple[np.ndarray, FeatureClock]:
     if is_pose(path):
         rows, rate = read_pose(path)
         return rows, FeatureClock(rate)
-    array = open_array(path)
+    array = _read_mat(path) if path.suffix == ".mat" else open_array(path)
     # Extractors often leave axes of one for the batch or the pooled picture.
     rows = array.squeeze() if array.ndim > 2 else array
     if rows.ndim != 2 or rows.dtype.kind not in "fiub":
@@ -148,3 +149,15 @@ def open_array(path: Path) -> np.ndarray:
         raise BadFileError(
             f"{path.name} is not a whole array from numpy.save, and pickles are never loaded: {error}"
         ) from None
+
+
+def _read_mat(path: Path) -> np.ndarray:
+    from scipy.io import loadmat
+
+    try:
+        arrays = loadmat(path, variable_names=["preds"])
+    except Exception as error:  # A damaged file may raise any.
+        raise BadFileError(f"{path} cannot be read as a MATLAB file of version 7 or earlier: {error}") from None
+    if not isinstance(arrays.get("preds"), np.ndarray):
+        raise BadFileError(f"{path} has no array named preds")
+    return arrays["preds"]

@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from sslsdata.captions.tables import Row, parse_seconds, read_table
+from sslsdata.captions.tables import Row, read_table
+from sslsdata.captions.times import parse_seconds
 from sslsdata.corpora.annotations import Annotation, lost_cell, refuse_official_splits, restored_name
 from sslsdata.corpora.chunks import TimedRow, chunk_corpus
 from sslsdata.corpora.corpus import Corpus, Measure

@@ -11,6 +11,7 @@ class CorpusKind:
     """`options` are those of BuildOptions that not every corpus takes.
 
     One that `has_tables` of its sentences can be counted without its videos, and a dry run gives it no `measure`.
+    The other kind takes a `ReadTracks` too.
     """
 
     module: str
@@ -23,5 +24,6 @@ CORPORA = {
     "phoenix": CorpusKind("phoenix", ("grouping", "splits")),
     "how2sign": CorpusKind("how2sign", ("max_seconds", "splits")),
     "openasl": CorpusKind("openasl", ("max_seconds", "splits")),
+    "bobsl": CorpusKind("bobsl", ("splits",)),
     "folder": CorpusKind("folder.read", (*_CAPTIONS, "labelled"), has_tables=False),
 }

@@ -1,14 +1,20 @@
 """Scores predicted spans against true ones. Times are seconds here, since truth tables are finer than the clock."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from statistics import fmean, median
 
 import numpy as np
 
+from sslsdata.records import FRAMES_PER_SECOND
+
 F1_THRESHOLDS = (0.10, 0.25, 0.50)
 SURE = 0.9
+# The scorer of subtitle alignment counts frames up to this long after the last true sentence.
+TAIL_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,10 +29,11 @@ class Timed:
 
 @dataclass(frozen=True)
 class Comparison:
-    """One video or piece. `truth` holds only the sentences that are signed."""
+    """One video or piece. `truth` holds only the sentences that are signed. `start` is where its clock begins."""
 
     predicted: Sequence[Timed]
     truth: Sequence[Timed]
+    start: float = 0
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,11 @@ class Kept:
 
 @dataclass(frozen=True)
 class Scores:
-    """All in percent but `ser`, `mean_iou` and the edge error. What needs a confidence is None or empty without."""
+    """All in percent but `ser`, `mean_iou` and the seconds. What needs a confidence is None or empty without.
+
+    `f1_10` and its like ignore the text. A hit of `alignment_f1_10` needs the same sentence. Offsets are the true time
+    less the predicted one, so they are above zero where the clips come too early.
+    """
 
     sentences: int
     pairs: int
@@ -58,6 +69,14 @@ class Scores:
     sure_share: float | None
     sure_precision: float | None
     precision_by_share_kept: tuple[Kept, ...]
+    frame_accuracy: float | None = None
+    alignment_f1_10: float | None = None
+    alignment_f1_25: float | None = None
+    alignment_f1_50: float | None = None
+    mean_start_offset_s: float | None = None
+    median_start_offset_s: float | None = None
+    mean_end_offset_s: float | None = None
+    median_end_offset_s: float | None = None
 
 
 def iou(first: Timed, second: Timed) -> float:
@@ -90,20 +109,24 @@ def segment_error_rate(predicted: int, true: int) -> float:
 
 def score(comparisons: Sequence[Comparison]) -> Scores:
     """Counts are pooled over videos, and SER is their mean. A true sentence without a pair scores zero."""
-    overlaps, edge_errors, judged = [], [], []
+    overlaps, start_offsets, end_offsets, judged = [], [], [], []
+    counts = np.zeros(3 + len(F1_THRESHOLDS))
     for comparison in comparisons:
         matches = match_sentences(comparison)
+        counts += _count_frames_and_hits(comparison, matches) if comparison.truth else 0
         for position, predicted in enumerate(comparison.predicted):
             overlap = 0.0
             if position in matches:
                 true = comparison.truth[matches[position]]
                 overlap = iou(predicted, true)
-                edge_errors += [abs(predicted.start - true.start), abs(predicted.end - true.end)]
+                start_offsets.append(true.start - predicted.start)
+                end_offsets.append(true.end - predicted.end)
             overlaps.append(overlap)
             judged.append((predicted.confidence, overlap >= 0.5))
     sentences = sum(len(comparison.truth) for comparison in comparisons)
-    hits = sum((_count_hits(comparison) for comparison in comparisons), np.zeros(len(F1_THRESHOLDS)))
-    f1_10, f1_25, f1_50 = (200 * hits / max(sentences + len(overlaps), 1)).tolist()
+    f1_10, f1_25, f1_50 = segment_f1(comparisons)
+    right_frames, frames, stretches, *hits = counts.tolist()
+    alignment_f1 = [200 * count / max(stretches, 1) for count in hits]
     has_confidence = any(confidence is not None for confidence, _ in judged)
     ranked = sorted(((confidence or 0.0, right) for confidence, right in judged), key=lambda item: -item[0])
     sure = [right for confidence, right in ranked if confidence >= SURE]
@@ -117,14 +140,67 @@ def score(comparisons: Sequence[Comparison]) -> Scores:
         pair_accuracy_50=100 * sum(overlap >= 0.5 for overlap in overlaps) / max(sentences, 1),
         pair_accuracy_75=100 * sum(overlap >= 0.75 for overlap in overlaps) / max(sentences, 1),
         mean_iou=sum(overlaps) / max(sentences, 1),
-        median_edge_error_s=median(edge_errors) if edge_errors else None,
+        median_edge_error_s=median(map(abs, start_offsets + end_offsets)) if start_offsets else None,
         precision=100 * fmean([right for _, right in judged] or [0.0]),
         precision_of_surer_half=_keep(ranked, 50).precision if has_confidence else None,
         mean_confidence=100 * fmean(confidence for confidence, _ in ranked) if has_confidence else None,
         sure_share=100 * len(sure) / len(ranked) if has_confidence else None,
         sure_precision=100 * fmean(sure) if sure else None,
         precision_by_share_kept=tuple(_keep(ranked, share) for share in range(10, 101, 10) if has_confidence),
+        frame_accuracy=100 * right_frames / max(frames, 1),
+        alignment_f1_10=alignment_f1[0],
+        alignment_f1_25=alignment_f1[1],
+        alignment_f1_50=alignment_f1[2],
+        mean_start_offset_s=fmean(start_offsets) if start_offsets else None,
+        median_start_offset_s=median(start_offsets) if start_offsets else None,
+        mean_end_offset_s=fmean(end_offsets) if end_offsets else None,
+        median_end_offset_s=median(end_offsets) if end_offsets else None,
     )
+
+
+def segment_f1(comparisons: Sequence[Comparison]) -> list[float]:
+    """In percent, for each of `F1_THRESHOLDS`."""
+    hits = sum((_count_hits(comparison) for comparison in comparisons), np.zeros(len(F1_THRESHOLDS)))
+    return (200 * hits / max(sum(len(each.predicted) + len(each.truth) for each in comparisons), 1)).tolist()
+
+
+def _count_frames_and_hits(comparison: Comparison, matches: Mapping[int, int]) -> np.ndarray:
+    """The rule of Bull et al. (2021): each frame has one sentence or none, and a later one covers an earlier one.
+
+    Gives the frames that are right, all frames, the stretches of both sides, and the hits at each threshold.
+    """
+    truth, predicted = comparison.truth, comparison.predicted
+    limits = comparison.start, max(true.end for true in truth) + TAIL_SECONDS
+    times = np.array([limits, *((each.start, each.end) for each in (*truth, *predicted))])
+    # Frames are taken in cells, from one edge to the next, so that the cost does not grow with the video.
+    edges, cells = np.unique(np.rint(FRAMES_PER_SECOND * times.clip(*limits)), return_inverse=True)
+    names = [*range(len(truth)), *(matches.get(position, len(truth) + position) for position in range(len(predicted)))]
+    true_names, predicted_names = np.full((2, len(edges) - 1), -1)
+    for position, (name, (first, last)) in enumerate(zip(names, cells.reshape(-1, 2)[1:], strict=True)):
+        (true_names if position < len(truth) else predicted_names)[first:last] = name
+    true_stretches, predicted_stretches = _stretches(true_names, edges), _stretches(predicted_names, edges)
+    claimed: dict[Timed, float] = defaultdict(float)
+    for name, stretches in predicted_stretches.items():
+        for stretch in stretches if name in true_stretches else ():
+            true = max(true_stretches[name], key=partial(iou, stretch))
+            claimed[true] = max(claimed[true], iou(stretch, true))
+    return np.array(
+        [
+            np.diff(edges)[true_names == predicted_names].sum(),
+            edges[-1] - edges[0],
+            sum(map(len, [*true_stretches.values(), *predicted_stretches.values()])),
+            *(sum(overlap >= threshold for overlap in claimed.values()) for threshold in F1_THRESHOLDS),
+        ]
+    )
+
+
+def _stretches(names: np.ndarray, edges: np.ndarray) -> dict[int, list[Timed]]:
+    """Where each sentence shows, in frames."""
+    stretches = defaultdict(list)
+    for first, last in pairwise(np.flatnonzero(np.diff(names, prepend=-2, append=-2))):
+        if names[first] >= 0:
+            stretches[int(names[first])].append(Timed("", edges[first], edges[last]))
+    return dict(stretches)
 
 
 def _count_hits(comparison: Comparison) -> np.ndarray:

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from sslsdata.records import Span
-from sslsdata.segmentation.metrics import Comparison, Timed, score
+from sslsdata.segmentation.metrics import Comparison, Timed, segment_f1
 from sslsdata.signs.options import FALLBACK_FRAMES
 
 OUTSIDE, INSIDE, BEGIN = 0, 1, 2
@@ -69,8 +69,7 @@ def tags_of(signs: Sequence[Span], frames: int) -> np.ndarray:
 def sign_f1(clips: Iterable[tuple[np.ndarray, Sequence[Span]]]) -> float:
     """F1@50 in percent, of each clip's segments against its true signs. Fallback segments count as predictions."""
 
-    def timed(spans: Sequence[Span], prefix: str) -> list[Timed]:
-        # F1 ignores the text. With none in common, no time goes into matching by it.
-        return [Timed(prefix, span.start, span.end) for span in spans]
+    def timed(spans: Sequence[Span]) -> list[Timed]:
+        return [Timed("", span.start, span.end) for span in spans]
 
-    return score([Comparison(timed(spans_of(edges), "found"), timed(signs, "true")) for edges, signs in clips]).f1_50
+    return segment_f1([Comparison(timed(spans_of(edges)), timed(signs)) for edges, signs in clips])[-1]

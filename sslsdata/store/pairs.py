@@ -26,6 +26,7 @@ _SCHEMA = pa.schema(
         "piece_id": pa.string(),
         "split": pa.string(),
         "corrected": pa.bool_(),
+        "caption_kind": pa.string(),
     }
 )
 _TIMELINES = pa.schema({"piece_id": pa.string(), "boundary": pa.list_(pa.uint8())})

@@ -14,7 +14,7 @@ from sslsdata.store.parquet import read_rows, write_rows
 from sslsdata.store.workspace import Workspace
 
 _SPAN = pa.struct({"start": pa.int32(), "end": pa.int32()})
-_FILE = pa.struct({"path": pa.string(), "digest": pa.string()})
+_FILE = pa.struct({"path": pa.string(), "digest": pa.string(), "picture_start": pa.float64()})
 _BOX = pa.struct(dict.fromkeys(("x", "y", "width", "height"), pa.float64()))
 _CLIP = pa.struct({"name": pa.string(), "span": _SPAN, "video": _FILE, "features": _FILE, "box": _BOX})
 _SENTENCE = pa.struct(
@@ -29,6 +29,7 @@ _SCHEMA = pa.schema(
         "frames": pa.int32(),
         "clips": pa.list_(_CLIP),
         "sentences": pa.list_(_SENTENCE),
+        "caption_kind": pa.string(),
         "labels": pa.list_(pa.uint8()),
     }
 )
@@ -53,7 +54,10 @@ def read_pieces(workspace: Workspace) -> list[Piece]:
             f"The workspace {workspace.shown()} has no corpus yet. "
             "Run `sslsdata segment-corpus VIDEOS` or `sslsdata build-benchmark` first."
         )
-    rows = read_rows(workspace.root / "pieces.parquet", ["piece_id", "video", "split", "clips", "sentences"])
+    rows = read_rows(
+        workspace.root / "pieces.parquet",
+        ["piece_id", "video", "split", "clips", "sentences", "caption_kind"],
+    )
     return msgspec.convert(rows, list[Piece], dec_hook=lambda kind, value: kind(value))
 
 

@@ -52,6 +52,27 @@ def test_a_translation_takes_the_times_of_its_parent_and_the_origin_of_the_video
     assert read_tier(saved(eaf, tmp_path), "SENTENCE") == [(1.5, 2.5, "Hi")]
 
 
+def test_the_origin_is_that_of_the_video_that_is_cut(tmp_path):
+    eaf = document(SENTENCE=[(1000, 2000, "Hi")])
+    eaf.add_linked_file("file:///C:\\films\\Side%20view.MP4", mimetype="video/mp4", time_origin=500)
+    eaf.add_linked_file("front.mp4", mimetype="video/mp4", time_origin=4000)
+    path = saved(eaf, tmp_path)
+    assert [read_captions(path, video=name)[0].seconds for name in ("side view", "front")] == [(1.5, 2.5), (5, 6)]
+    with pytest.raises(BadFileError, match="different offsets"):
+        read_captions(path, video="back")
+
+
+def test_subdivisions_follow_their_chain_and_are_no_labels(tmp_path):
+    eaf = document(turn=[(0, 4000, "")])
+    eaf.add_linguistic_type("parts", constraints="Symbolic_Subdivision", timealignable=False)
+    eaf.add_tier("SENTENCE", ling="parts", parent="turn")
+    (parent,) = eaf.tiers["turn"][0]
+    eaf.tiers["SENTENCE"][1].update(a8=(parent, "Two", "a9", None), a9=(parent, "One", None, None))
+    path = saved(eaf, tmp_path)
+    assert [(cue.text, cue.seconds) for cue in read_captions(path)] == [("One", (0, 2)), ("Two", (2, 4))]
+    assert all("no times of its own" in cue.problem for cue in read_captions(path, labelled=True))
+
+
 @pytest.mark.parametrize("text", ["", "<ANNOTATION_DOCUMENT", "<html/>"])
 def test_a_broken_file_is_named(tmp_path, text):
     (tmp_path / "a.eaf").write_text(text)

@@ -9,29 +9,7 @@ from sslsdata.captions.read import read_captions
 from sslsdata.captions.regroup import regroup
 from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(text, name="a.srt", **options):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return read_captions(tmp_path / name, **options)
-
-    return read
-
-
-def srt(*cues):
-    """Each cue is (start, end, text), or a text that is shown for two seconds after the one before."""
-    timed = [cue if isinstance(cue, tuple) else (2 * at, 2 * at + 2, cue) for at, cue in enumerate(cues)]
-
-    def stamp(seconds):
-        return f"{int(seconds // 3600):02}:{int(seconds // 60 % 60):02}:{seconds % 60:06.3f}".replace(".", ",")
-
-    return "".join(f"{at}\n{stamp(a)} --> {stamp(b)}\n{text}\n\n" for at, (a, b, text) in enumerate(timed, start=1))
-
-
-def texts(cues):
-    return [cue.text for cue in cues]
+from tests.captions.writing import srt, texts
 
 
 @pytest.mark.parametrize(
@@ -200,7 +178,7 @@ def test_decomposed_accents_give_the_same_sentences(read):
 
 
 def test_a_long_stretch_without_punctuation_keeps_its_cues(read):
-    lines = [f"Line number {number} runs on and on" for number in range(40)]
+    lines = [f"line number {number} runs on, and on" for number in range(40)]
     assert texts(read(srt(*lines, "to here.", "One more", "sentence."))) == [*lines, "to here.", "One more sentence."]
 
 
@@ -232,4 +210,4 @@ def test_the_limit_on_sentences(read):
     with pytest.raises(BadFileError, match="more than 20,000 sentences"):
         read("Hi.\n" * (MAX_SENTENCES_PER_VIDEO + 1), "a.txt")
     with pytest.raises(BadFileError, match="more than 20,000 sentences"):
-        read(srt(*["Hi! " * 100] * 201))
+        read(srt(*["Hi! " * 100, "Ho! " * 100] * 101))

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sslsdata.captions.tables import NoHeaderError, parse_seconds, read_table, read_text
+from sslsdata.captions.tables import NoHeaderError, read_table
+from sslsdata.captions.text import read_text
+from sslsdata.captions.times import parse_seconds
 from sslsdata.errors import BadFileError
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.captions.writing import srt
 from tests.commands import add_video, cut, evaluation, sslsdata, write_lines
 from tools.score_pairs import score_files
 
@@ -32,6 +33,40 @@ def test_a_table_from_a_spreadsheet_scores_the_same(work, tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("A.en.vtt", srt((0, 2, "aaaa"), (2, 6, "<i>bbbb</i>"))),
+        ("a/signhd.vtt", srt((36_000, 36_002, "aaaa"), (36_002, 36_006, "bbbb"))),
+        ("a.csv", "begin,end,sentence\n0,2000,aaaa\n2000,6000,bbbb"),
+        ("a.txt", "0.0\t2.0\taaaa\n2.0\t6.0\tbbbb"),
+    ],
+)
+def test_the_truth_may_be_any_captions(work, tmp_path, name, text):
+    (path := tmp_path / "true" / name).parent.mkdir(parents=True)
+    path.write_text(text)
+    scores = [
+        evaluation(work, "--truth", truth)["pairs"] for truth in (tmp_path / "truth.tsv", tmp_path / "true", path)
+    ]
+    assert scores[0] == scores[1] == scores[2]
+
+
+def test_a_doubted_cue_and_its_pair_are_not_scored(work, tmp_path):
+    (tmp_path / "a.vtt").write_text(srt((0, 3, "aaaa"), (5, 6, "bbbb [INCORRECT]")))
+    scores = evaluation(work, "--truth", tmp_path / "a.vtt")
+    assert [scores["pairs"][name] for name in ("sentences", "pairs", "alignment_f1_50")] == [1, 1, 100]
+    assert "Not scored" in scores["notes"][-1]
+
+
+@pytest.mark.parametrize(("options", "sentences"), [([], 1), (["--keep-cues"], 2)])
+def test_true_subtitles_are_grouped_as_the_captions_were(tmp_path, options, sentences):
+    add_video(tmp_path / "videos", "a", None)
+    (tmp_path / "videos/a.srt").write_text(srt("The shop opens", "at nine."))
+    cut(tmp_path / "videos", tmp_path / "work", "--decoder", "cues", "--no-clips", *options)
+    scores = evaluation(tmp_path / "work", "--truth", tmp_path / "videos")["pairs"]
+    assert (scores["sentences"], scores["mean_iou"]) == (sentences, 1)
+
+
 def test_sentences_that_the_corpus_lacks_score_zero_and_are_named(work, tmp_path):
     (tmp_path / "truth.tsv").write_text(TRUTH + "a\t6\t7\tcccc\nb\t0\t1\tdddd\n")
     scores = evaluation(work, "--truth", tmp_path / "truth.tsv")
@@ -45,7 +80,7 @@ def test_sentences_that_the_corpus_lacks_score_zero_and_are_named(work, tmp_path
     [
         ("video\tstart\tend\ttext\na\t3\t1\taaaa\n", "line 2"),
         ("video\tstart\tend\ttext\nz\t0\t1\taaaa\n", "No video of"),
-        ("name\twords\n", "start"),
+        ("name\twords\n", "no header row"),
     ],
 )
 def test_a_bad_table_is_explained(work, tmp_path, table, message):

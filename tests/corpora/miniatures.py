@@ -108,4 +108,5 @@ def labels_in_seconds(corpus):
 
 def read_corpus(name, root, measure, **options):
     reader = import_module(f"sslsdata.corpora.{CORPORA[name].module}")
-    return reader.read(BuildOptions(corpus=name, root=root, **options), measure)
+    tracks = [] if CORPORA[name].has_tables else [lambda paths: {path: [] for path in paths}]
+    return reader.read(BuildOptions(corpus=name, root=root, **options), measure, *tracks)

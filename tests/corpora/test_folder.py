@@ -3,6 +3,7 @@ import unicodedata
 
 import pytest
 
+from sslsdata.corpora.folder import files as folder_files
 from sslsdata.errors import UsageError
 from sslsdata.records import Clip, Span
 from tests.corpora.miniatures import read_corpus
@@ -50,6 +51,10 @@ def rows(corpus):
         ("My talk [dQw4w9WgXcQ].mkv", "My talk [dQw4w9WgXcQ].en-orig.srt"),
         ("My talk [dQw4w9WgXcQ].mkv", "dQw4w9WgXcQ.en.srt"),
         ("videos/x/a.mp4", "subtitles/x/a.srt"),
+        ("videos/5085.mp4", "subtitles/5085/signhd.vtt"),
+        ("x/video.mp4", "x/captions.en.srt"),
+        ("x/video.mp4", "x.srt"),
+        ("a.fhls-1080p.mp4", "a.en.srt"),
     ],
 )
 def test_captions_are_found_by_name(read, video, caption):
@@ -73,6 +78,19 @@ def test_a_caption_folder_is_mirrored_or_flat(read):
     assert texts(corpus) == {"x/a": ["X"], "x/b": ["B"], "y/a": ["Y"]}
     assert rows(corpus) == [("d", "D"), ("x/d", None), ("y/d", None)]
     assert all("d.txt fits several videos" in row.reason for row in corpus.rejected)
+
+
+def test_namesakes_are_not_compared_one_by_one(monkeypatch, tmp_path):
+    calls = []
+    monkeypatch.setattr(folder_files, "_folded", lambda name: calls.append(name) or name.casefold())
+    names = folder_files.VideoNames([f"id{number}/video" for number in range(300)], tmp_path)
+    for number in range(300):
+        assert names.match(f"all/ID{number}/Video.mp4", any_folder=True).videos == (f"id{number}/video",)
+    assert len(calls) < 20 * 300
+
+
+def test_a_table_of_all_videos_may_be_saved_as_text(read):
+    assert texts(read(["a.mp4", "b.mp4"], {"all.txt": "video\ttext\na\tA.\nb\tB."})) == {"a": ["A."], "b": ["B."]}
 
 
 def test_rival_captions_need_a_choice(read):

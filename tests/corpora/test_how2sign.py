@@ -140,7 +140,7 @@ def test_every_real_row_is_accounted_for_and_no_source_video_is_in_two_splits(sh
     corpus = read_corpus("how2sign", shared / "data/how2sign", None)
     kept = {sentence.id for sentence in sentences_of(corpus)}
     assert len(kept) + len(corpus.rejected) == 35_263
-    assert len(corpus.rejected) < 600
+    assert len(corpus.rejected) < 700
     assert not any(row.failed for row in corpus.rejected)
     assert len({piece.piece_id for piece in corpus.pieces}) == len(corpus.pieces)
     assert all(piece.frames <= 120 * 25 or len(piece.sentences) == 1 for piece in corpus.pieces)

@@ -98,4 +98,4 @@ def test_wrong_calls_say_why(tmp_path):
 
 def test_every_row_of_the_real_slice_is_accounted_for(shared):
     corpus = read_corpus("openasl", shared / "data/openasl", None)
-    assert (len({sentence.id for sentence in sentences_of(corpus)}), len(corpus.rejected)) == (1944, 2)
+    assert (len({sentence.id for sentence in sentences_of(corpus)}), len(corpus.rejected)) == (1942, 4)

@@ -53,3 +53,39 @@ def test_agrees_with_the_independent_scorer(seed):
     ours = score(comparisons)
     for name, theirs in score_pairs.score(pairs, truth).items():
         assert round(getattr(ours, name), {"mean_iou": 3, "median_edge_error_s": 2}.get(name, 1)) == theirs, name
+
+
+def test_the_figures_of_subtitle_alignment_by_hand():
+    truth = [Timed("a", 2, 6), Timed("b", 6, 10), Timed("c", 12, 20)]
+    predicted = [Timed("a", 2, 5), Timed("b", 5, 7), Timed("never signed", 7, 10), Timed("c", 17, 24)]
+    scores = score([Comparison(predicted, truth)])
+    # Of 30 s, these are right: 0-5, 6-7, 10-12, 17-20 and 24-30.
+    assert scores.frame_accuracy == pytest.approx(100 * 17 / 30)
+    # The IoUs are 3/4, 1/5 and 3/12, among 4 + 3 stretches.
+    alignment = scores.alignment_f1_10, scores.alignment_f1_25, scores.alignment_f1_50
+    assert alignment == pytest.approx([200 * hits / 7 for hits in (3, 2, 1)])
+    assert scores.f1_50 == pytest.approx(200 * 2 / 7)  # It takes the unsigned caption for b.
+    assert (scores.mean_start_offset_s, scores.median_start_offset_s) == pytest.approx(((0 + 1 - 5) / 3, 0))
+    assert (scores.mean_end_offset_s, scores.median_end_offset_s) == pytest.approx(((1 + 3 - 4) / 3, 1))
+
+
+def test_a_shift_by_one_sentence_fools_only_the_segment_f1():
+    shifted = [Timed(text, true.start, true.end) for text, true in zip("bcda", TRUTH, strict=True)]
+    scores = score([Comparison(shifted, TRUTH)])
+    assert (scores.f1_50, scores.alignment_f1_10, scores.frame_accuracy) == (100, 0, 20)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_cells_count_as_single_frames_do(seed):
+    random = np.random.default_rng(seed)
+    starts = np.sort(random.integers(0, 900, 12))
+    true, found = (
+        [(start, start + random.integers(1, 150)) for start in (starts + random.integers(0, most, 12)).tolist()]
+        for most in (1, 400)
+    )
+    frames = np.full((2, max(end for _, end in true) + 250), -1)
+    for side, spans in zip(frames, (true, found), strict=True):
+        for name, (start, end) in enumerate(spans):
+            side[start:end] = name
+    timed = ([Timed(str(name), a / 25, b / 25) for name, (a, b) in enumerate(spans)] for spans in (found, true))
+    assert score([Comparison(*timed)]).frame_accuracy == pytest.approx(100 * np.mean(frames[0] == frames[1]))

@@ -1,22 +1,30 @@
 """Finds the files of a user's folder, and which video a caption file or a table cell names."""
 
+import functools
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from sslsdata.corpora.folder.downloads import merged_name
 from sslsdata.corpora.walk import is_folder, walk
 from sslsdata.video.probe import VIDEO_SUFFIXES
 
 _LANGUAGE = r"[a-z]{2,3}(?:[-_][\w-]+)?"
-_VARIANT = r"(?:\.(?:sdh|cc|forced|auto|default))?"
+_VARIANT = r"(?:\.(?:sdh|cc|forced|auto|asr|manual|default))?"
 _DOWNLOAD_ID = re.compile(r"\[([\w-]{6,})\]$")
 # Folders that sort files by kind, and so say nothing about which recording a file belongs to.
 _KIND_FOLDER = re.compile(
     r"videos?|mp4|captions?|subs|subtitles?|transcripts?|annotations?|texts?|srt|vtt|txt|eaf|elan"
 )
+# Files that are named for their kind, in a folder that is named for the recording. BOBSL has `ID/signhd.vtt`.
+_KIND_FILES = frozenset(["signhd", "video", "captions", "subs", "subtitles", "transcript"])
+# Added to the distance of a name that fits only as that of its recording.
+_INDIRECT = 3
+
+_Spelling = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -46,14 +54,16 @@ def without_suffix(name: str) -> str:
     return name.removesuffix(PurePosixPath(name).suffix)
 
 
-def readings(stem: str, language: str | None) -> Iterator[tuple[str, str | None]]:
+def readings(stem: str, languages: Sequence[str]) -> Iterator[tuple[str, str | None]]:
     """The video and the language that a caption file's name may stand for, the most literal first."""
     yield stem, None
-    for tag in (re.escape(language) if language else _LANGUAGE, _LANGUAGE):
+    for tag in (*map(re.escape, languages), _LANGUAGE):
         if tagged := re.fullmatch(rf"(.+?)\.({tag}){_VARIANT}", stem, re.IGNORECASE | re.DOTALL):
             yield tagged[1], tagged[2]
-    if PurePosixPath(stem).suffix.lower() in (".srt", ".vtt", ".sdh", ".forced", ".auto"):
-        yield from readings(without_suffix(stem), language)
+            if tagged[1].lower().endswith((".auto", ".asr", ".a")):
+                yield without_suffix(tagged[1]), tagged[2]
+    if PurePosixPath(stem).suffix.lower() in (".srt", ".vtt", ".sdh", ".forced", ".auto", ".asr", ".manual"):
+        yield from readings(without_suffix(stem), languages)
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,10 @@ class NameMatch:
     videos: tuple[str, ...]
     distance: int
 
+    @property
+    def has_other_folders(self) -> bool:
+        return self.distance % _INDIRECT == 2
+
 
 class VideoNames:
     """Looks videos up by names as people write them: in another case or Unicode form, or with other folders."""
@@ -71,12 +85,6 @@ class VideoNames:
         self._names = set(names)
         self._root_folders = _folders(root.absolute().as_posix() + "/")
         self._folders = {str(folder) for name in self._names for folder in PurePosixPath(name).parents}
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
-        self._by_download_id: dict[str, list[str]] = defaultdict(list)
-        for name in sorted(self._names):
-            self._by_stem[_folded(name.rpartition("/")[2])].append(name)
-            if download := _DOWNLOAD_ID.search(name):
-                self._by_download_id[download[1]].append(name)
 
     def has_folder(self, folder: str) -> bool:
         """Whether this subfolder holds videos, at any depth."""
@@ -86,38 +94,63 @@ class VideoNames:
         """With `any_folder`, the name may have fewer or more folders in front than the video."""
         if name in self._names:
             return NameMatch((name,), 0)
-        stem = name.rpartition("/")[2]
-        download = _DOWNLOAD_ID.search(stem)
-        namesakes = (
-            self._by_stem.get(_folded(stem))
-            or self._by_download_id.get(stem)
-            or (self._by_stem.get(_folded(download[1])) if download else None)
-            or []
-        )
-        # YouTube ids that differ in case are different videos.
-        namesakes = [video for video in namesakes if video.rpartition("/")[2] == stem] or namesakes
-        folders = _folders(name)
-        distances = {video: self._distance(folders, _folders(video)) for video in namesakes}
-        best = min(distances.values(), default=None)
-        if best is not None and best <= (2 if any_folder else 0):
-            return NameMatch(tuple(video for video in namesakes if distances[video] == best), best)
-        return self.match(without_suffix(name), any_folder=any_folder) if is_video(name) else None
+        farthest = 2 if any_folder else 0
+        if match := self._by_name.closest(name, farthest):
+            return match
+        if is_video(name):
+            return self.match(without_suffix(name), any_folder=any_folder)
+        match = self._by_recording.closest(_recording(name), farthest)
+        return match and NameMatch(match.videos, match.distance + _INDIRECT)
 
-    def _distance(self, written: list[str], actual: list[str]) -> int:
-        if written == actual:
-            return 0
-        if _ends_with(self._root_folders + actual, written):
-            return 1
-        return 2 if _ends_with(written, actual) else 3
+    @functools.cached_property
+    def _by_name(self) -> "_Index":
+        return _Index(((name, name) for name in sorted(self._names)), self._root_folders)
+
+    @functools.cached_property
+    def _by_recording(self) -> "_Index":
+        return _Index(((_recording(name), name) for name in sorted(self._names)), self._root_folders)
+
+
+class _Index:
+    """Videos by a spelling of their stem and by their folders, so that namesakes are not compared one by one."""
+
+    def __init__(self, spelt_videos: Iterable[tuple[str, str]], root_folders: tuple[str, ...]) -> None:
+        self._spellings: set[_Spelling] = set()
+        whole, endings = defaultdict(list), defaultdict(list)
+        for name, video in spelt_videos:
+            stem, folders = name.rpartition("/")[2], _folders(name)
+            spellings = [("exact", stem), ("folded", _folded(stem))]
+            spellings += [("id", download[1])] if (download := _DOWNLOAD_ID.search(stem)) else []
+            self._spellings.update(spellings)
+            for spelling in spellings:
+                whole[spelling, folders].append(video)
+                for first in range(len(root_folders + folders) + 1):
+                    endings[spelling, (root_folders + folders)[first:]].append(video)
+        self._whole, self._endings = ({key: tuple(each) for key, each in found.items()} for found in (whole, endings))
+
+    def closest(self, name: str, farthest: int) -> NameMatch | None:
+        """The distance is 0 for the same folders, 1 for the video's last ones, and 2 for more than it has."""
+        stem, folders = name.rpartition("/")[2], _folders(name)
+        # YouTube ids that differ in case are different videos.
+        spellings = [("exact", stem), ("folded", _folded(stem)), ("id", stem)]
+        if download := _DOWNLOAD_ID.search(stem):
+            spellings += [("exact", download[1]), ("folded", _folded(download[1])), ("id", download[1])]
+        spelling = next((each for each in spellings if each in self._spellings), ("", ""))
+        within = (self._whole.get((spelling, folders[first:]), ()) for first in range(1, len(folders) + 1))
+        found = self._whole.get((spelling, folders)), self._endings.get((spelling, folders)), sum(within, ())
+        return next((NameMatch(videos, at) for at, videos in enumerate(found[: farthest + 1]) if videos), None)
+
+
+def _recording(name: str) -> str:
+    """`ID` for `ID/video` and for `ID.f137`."""
+    folder, _, stem = name.rpartition("/")
+    return folder if folder and stem.lower() in _KIND_FILES else merged_name(name)
 
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _folders(name: str) -> list[str]:
-    return [part for part in _folded(name).split("/")[:-1] if part.strip(".") and not _KIND_FOLDER.fullmatch(part)]
-
-
-def _ends_with(folders: list[str], last: list[str]) -> bool:
-    return not last or folders[-len(last) :] == last
+def _folders(name: str) -> tuple[str, ...]:
+    parts = _folded(name).split("/")[:-1]
+    return tuple(part for part in parts if part.strip(".") and not _KIND_FOLDER.fullmatch(part))

@@ -8,14 +8,15 @@ from sslsdata.options import Options, option
 
 
 @dataclass(frozen=True, kw_only=True)
-class CaptionOptions(Options):
-    captions: Path | None = option(None, "A folder of captions, or one table.  [default: beside the videos]")
-    language: str | None = option(None, "Where there are several, take NAME.CODE.vtt and the like.", metavar="CODE")
+class ChoiceOptions(Options):
+    """Those that hold for true times too."""
+
+    language: str | None = option(
+        None, "Where there are several, take NAME.CODE.vtt and the like. en,ase is a list of choices.", metavar="CODE"
+    )
     caption_format: str | None = option(None, "Where there are several, take this kind, such as srt.", metavar="SUFFIX")
     tier: str | None = option(None, "The tier of ELAN files that holds the sentences. * is a wildcard.", metavar="NAME")
     encoding: str | None = option(None, "Read all captions in this encoding, such as cp1251.", metavar="NAME")
-    keep_cues: bool = option(False, "Keep each cue as a unit, instead of regrouping.", negatable=True)
-    uncaptioned: bool = option(False, "Also cut videos that have no captions.", negatable=True)
 
     def check(self) -> None:
         from sslsdata.captions.read import CAPTION_FORMATS
@@ -35,3 +36,15 @@ class CaptionOptions(Options):
     def formats(self) -> tuple[str, ...]:
         """The suffixes that were asked for, if any were."""
         return (self.caption_format.lower().lstrip("."),) if self.caption_format else ()
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """The best first."""
+        return tuple((self.language or "").replace(",", " ").split())
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaptionOptions(ChoiceOptions):
+    captions: Path | None = option(None, "A folder of captions, or one table.  [default: beside the videos]")
+    keep_cues: bool = option(False, "Keep each cue as a unit, instead of regrouping.", negatable=True)
+    uncaptioned: bool = option(False, "Also cut videos that have no captions.", negatable=True)

@@ -4,16 +4,28 @@ Each video is one piece. Caption times are cues, unless the user says that they 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sslsdata.captions.cues import Cue, check_count
-from sslsdata.captions.read import CAPTION_FORMATS, format_of, read_captions
-from sslsdata.corpora.corpus import Corpus, Measure
-from sslsdata.corpora.folder.files import Listing, NameMatch, VideoNames, is_video, list_files, without_suffix
+from sslsdata.captions.cues import Cue
+from sslsdata.captions.notes import printable
+from sslsdata.captions.read import CAPTION_FORMATS, format_of
+from sslsdata.corpora.corpus import Corpus, Measure, ReadTracks
+from sslsdata.corpora.folder.choice import choose, is_made_by_machine, preferred
+from sslsdata.corpora.folder.cues import on_video_clock, read_source
+from sslsdata.corpora.folder.downloads import describe_unfinished, finished_name, merged_name, without_sound_files
+from sslsdata.corpora.folder.files import Listing, VideoNames, is_video, list_files, without_suffix
 from sslsdata.corpora.folder.sentences import place_sentences
-from sslsdata.corpora.folder.sources import Source, describe_rivals, in_language, sources_in
+from sslsdata.corpora.folder.sources import (
+    Source,
+    by_video,
+    describe_unmatched,
+    require_captions_at,
+    sources_at,
+    sources_in,
+    track_sources,
+)
 from sslsdata.corpora.imported import find_features
 from sslsdata.corpora.options import BuildOptions
 from sslsdata.corpora.splits import split_of
@@ -22,13 +34,15 @@ from sslsdata.records import Piece, Rejection
 from sslsdata.video.probe import VIDEO_SUFFIXES
 
 
-def read(options: BuildOptions, measure: Measure) -> Corpus:
+def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Corpus:
     """The root is a folder or one video. A recording that has features counts as present without a video file."""
     root = options.root
     _require_inputs(root, options)
     is_folder = root.is_dir()
     listing = list_files(root if is_folder else root.parent, recursive=is_folder)
     videos = _recordings(listing, find_features(options.features) if options.features else ())
+    videos = without_sound_files(videos, read_tracks)
+    rejected = _add_unfinished(listing, videos) if is_folder else []
     # The neighbours of a single video are known too, so that their captions are not taken for its own.
     names = VideoNames(videos, root) if is_folder else VideoNames([*videos, root.stem], root.parent)
     if not is_folder:
@@ -36,54 +50,57 @@ def read(options: BuildOptions, measure: Measure) -> Corpus:
     if not videos:
         raise UsageError(f"no videos in {root} or its subfolders. Looked for {', '.join(sorted(VIDEO_SUFFIXES))}")
 
-    sources = _find_sources(root, listing, names, options)
-    by_video, rejected = _assign(sources, options, report_unmatched=is_folder)
+    if options.captions:
+        sources = sources_at(options.captions, names, options, only_video=None if is_folder else root.stem)
+    else:
+        sources = sources_in(listing, names, options, is_beside=not is_folder or any(map(is_video, listing.files)))
+    matched, unmatched = by_video(sources)
+    rejected += _reject_unmatched(unmatched, options) if is_folder else []
     rejected += [Rejection(name, None, f"the folder cannot be read: {why}") for name, why in listing.unreadable.items()]
+    if not options.captions and not options.formats:
+        _add_tracks(videos, matched, options, read_tracks)
     hints = _hints(sources)
-    captions: dict[str, list[Cue]] = {}
+    captions: dict[str, tuple[Source | None, list[Cue]]] = {}
     for name, paths in sorted(videos.items()):
+        problem = _video_problem(name, paths)
         try:
-            if name in by_video:
-                cues = _read(_choose(by_video[name], options), options)
-            elif options.uncaptioned:
-                cues = []
-            else:
-                raise BadFileError(_describe_missing(name, hints, options))
+            source = choose(matched[name], options) if name in matched else None
+            if not source and not options.uncaptioned:
+                raise BadFileError(problem or _describe_missing(name, hints, options))
+            cues = _read(source, options) if source else []
         except BadFileError as error:
             rejected.append(Rejection(name, None, str(error)))
             continue
-        if len(paths) > 1:
-            files = " and ".join(path.name for path in paths)
-            rejected += _reject_all(name, cues, f"the videos {files} have the same name. Rename or remove one")
-        elif _printable(name) != name:
-            rejected += _reject_all(name, cues, "the video's name is not valid Unicode. Rename it")
+        if problem:
+            rejected += _reject_all(name, cues, problem)
         else:
-            captions[name] = cues
+            captions[name] = source, cues
 
     clips = measure({name: videos[name][0] if videos[name] else None for name in captions})
     pieces = []
-    for name, cues in captions.items():
+    for name, (source, cues) in captions.items():
         if isinstance(clip := clips[name], str):
             rejected += _reject_all(name, cues, clip)
             continue
+        cues = on_video_clock(cues, source, clip.span.length, clip.video) if source else cues
         sentences, left_out = place_sentences(name, cues, clip.span.length, labelled=options.labelled)
         rejected += left_out
         if sentences or not cues:
-            pieces.append(Piece(name, name, split_of(name), (clip,), sentences))
-    printable = (replace(row, video=_printable(row.video), reason=_printable(row.reason)) for row in rejected)
-    return Corpus(tuple(pieces), tuple(sorted(printable, key=lambda row: row.video)))
+            kind = "automatic" if source and is_made_by_machine(source) else "manual"
+            pieces.append(Piece(name, name, split_of(name), (clip,), sentences, caption_kind=kind))
+    rejected = [replace(row, video=printable(row.video), reason=printable(row.reason)) for row in rejected]
+    return Corpus(tuple(pieces), tuple(sorted(rejected, key=lambda row: row.video)))
 
 
 def _require_inputs(root: Path, options: BuildOptions) -> None:
-    formats = ", ".join(CAPTION_FORMATS)
     if not root.exists():
         raise UsageError(f"{root} does not exist. Give a folder of videos, or one video")
     if root.is_file() and format_of(root) in CAPTION_FORMATS:
         raise UsageError(f"{root} is a caption file. Give the videos, and name the captions with --captions")
-    if options.captions and not options.captions.exists():
-        raise UsageError(f"--captions {options.captions} does not exist")
-    if options.captions and options.captions.is_file() and format_of(options.captions) not in CAPTION_FORMATS:
-        raise UsageError(f"--captions {options.captions} is not of a known format. Save it as one of {formats}")
+    if root.is_file() and finished_name(root.name):
+        raise UsageError(describe_unfinished(root))
+    if options.captions:
+        require_captions_at(options.captions, "--captions")
 
 
 def _recordings(listing: Listing, feature_names: Collection[str]) -> dict[str, list[Path]]:
@@ -96,90 +113,53 @@ def _recordings(listing: Listing, feature_names: Collection[str]) -> dict[str, l
     return {name: [] for name in feature_names if name not in stems and name.rpartition("/")[2] not in videos} | videos
 
 
-def _find_sources(root: Path, listing: Listing, names: VideoNames, options: BuildOptions) -> list[Source]:
-    given = options.captions
-    is_one_file = given is not None and not given.is_dir()
-    is_beside = given is None and (not root.is_dir() or any(map(is_video, listing.files)))
-    if given is not None:
-        listing = Listing({given.name: given}, {}) if is_one_file else list_files(given)
-    formats = options.formats or CAPTION_FORMATS
-    sources = [
-        source
-        for file_name, path in listing.files.items()
-        if format_of(path) in formats
-        for source in sources_in(
-            file_name, path, names, is_beside=is_beside, language=options.language, encoding=options.encoding
-        )
-    ]
-    if is_one_file and len(sources) == 1:
-        (source,) = sources
-        if source.is_stray and source.error:
-            raise UsageError(source.error)
-        if not root.is_dir() and not source.is_named_by_cell:
-            source = replace(source, match=NameMatch((root.stem,), 0))
-        return [replace(source, is_stray=False)]
-    return sources
+def _add_unfinished(listing: Listing, videos: dict[str, list[Path]]) -> list[Rejection]:
+    """An unfinished video takes its captions, to be rejected with them. Gives a row for each other unfinished file."""
+    present, rejected = set(map(merged_name, videos)), []
+    for file_name, path in listing.files.items():
+        if finished := finished_name(file_name):
+            name = merged_name(without_suffix(finished))
+            if is_video(finished) and name not in present:
+                videos.setdefault(name, [path])
+            else:
+                rejected.append(Rejection(name, None, describe_unfinished(path), failed=False))
+    return rejected
 
 
-def _assign(
-    sources: Sequence[Source], options: BuildOptions, *, report_unmatched: bool
-) -> tuple[dict[str, list[Source]], list[Rejection]]:
-    """Each video's closest sources, and the sentences of those that belong to no video."""
-    closest: dict[str, int] = {}
-    for source in sources:
-        if source.match and len(source.match.videos) == 1 and not source.is_stray:
-            video = source.match.videos[0]
-            closest[video] = min(source.match.distance, closest.get(video, source.match.distance))
-    by_video, unmatched = defaultdict(list), defaultdict(list)
-    for source in sources:
-        if source.is_stray:
-            continue
-        if source.match and len(source.match.videos) == 1 and closest[source.match.videos[0]] == source.match.distance:
-            by_video[source.match.videos[0]].append(source)
-        elif report_unmatched:
-            unmatched[source.video].append(source)
-    rejected = []
-    for source in (source for group in unmatched.values() for source in in_language(group, options.language)):
-        if source.match and len(source.match.videos) > 1:
-            reason = f"{source.file_name} fits several videos: {', '.join(source.match.videos)}. Add the subfolder"
-        elif source.match:
-            reason = f"no video for {source.file_name}: other captions fit {source.match.videos[0]} better"
-        elif source.rows and not source.is_named_by_cell:
-            reason = f"{source.file_name} has no column named video, and no video named {source.video} was found"
-        elif source.video:
-            reason = f"no video named {source.video} was found for {source.file_name}"
-        else:
-            reason = f"a row of {source.file_name} names no video"
+def _add_tracks(
+    videos: Mapping[str, list[Path]], matched: dict[str, list[Source]], options: BuildOptions, read_tracks: ReadTracks
+) -> None:
+    """For the videos that have no caption file in a wanted language."""
+    bare = {
+        name: paths[0]
+        for name, paths in videos.items()
+        if paths and not finished_name(paths[0].name) and not preferred(matched.get(name, ()), options)
+    }
+    found = read_tracks(bare.values())
+    for name, path in bare.items():
+        if (tracks := found[path]) and not isinstance(tracks, str):
+            matched.setdefault(name, []).extend(track_sources(name, path, tracks))
+
+
+def _video_problem(name: str, paths: Sequence[Path]) -> str | None:
+    if len(paths) > 1:
+        return f"the videos {' and '.join(path.name for path in paths)} have the same name. Rename or remove one"
+    if paths and finished_name(paths[0].name):
+        return describe_unfinished(paths[0])
+    return "the video's name is not valid Unicode. Rename it" if printable(name) != name else None
+
+
+def _reject_unmatched(unmatched: Mapping[str, list[Source]], options: BuildOptions) -> Iterator[Rejection]:
+    for source in (source for group in unmatched.values() for source in preferred(group, options)):
+        reason = describe_unmatched(source)
         try:
-            rejected += _reject_all(source.video or source.file_name, _read(source, options), reason)
+            yield from _reject_all(source.video or source.file_name, _read(source, options), reason)
         except BadFileError as error:
-            rejected.append(Rejection(source.video, None, source.error or f"{reason}, and {error}"))
-    return dict(by_video), rejected
-
-
-def _choose(sources: Sequence[Source], options: BuildOptions) -> Source:
-    chosen = in_language(sources, options.language)
-    if not chosen:
-        found = ", ".join(f"{source.file_name} ({source.language})" for source in sources)
-        raise BadFileError(f"no captions for --language {options.language}. Found {found}")
-    if len(chosen) > 1:
-        raise BadFileError(describe_rivals(chosen))
-    return chosen[0]
+            yield Rejection(source.video, None, source.error or f"{reason}, and {error}")
 
 
 def _read(source: Source, options: BuildOptions) -> list[Cue]:
-    if source.error:
-        raise BadFileError(source.error)
-    if source.rows is not None:
-        check_count(len(source.rows), source.file_name)
-        return list(source.rows)
-    return read_captions(
-        source.path,
-        language=source.language or options.language,
-        tier=options.tier,
-        encoding=options.encoding,
-        keep_cues=options.keep_cues or options.labelled,
-    )
+    return read_source(source, options, keep_cues=options.keep_cues, labelled=options.labelled)
 
 
 def _describe_missing(name: str, hints: Mapping[str | None, str], options: BuildOptions) -> str:
@@ -193,18 +173,13 @@ def _describe_missing(name: str, hints: Mapping[str | None, str], options: Build
 
 def _hints(sources: Sequence[Source]) -> dict[str | None, str]:
     """Why files that were passed over are no captions: for the videos they fit, or under None for any video."""
-    hints: dict[str | None, str] = {}
+    hints: dict[tuple[str | None, ...], str] = {}
     for source in sources:
         videos = source.match.videos if source.match else (None,)
         if source.error or len(videos) > 1:
-            hints |= dict.fromkeys(videos, source.error or f"{source.file_name} fits several videos")
-    return hints
+            hints[videos] = source.error or f"{source.file_name} fits several videos"
+    return {video: hint for videos, hint in hints.items() for video in videos}
 
 
 def _reject_all(name: str, cues: Sequence[Cue], reason: str) -> list[Rejection]:
     return [Rejection(name, cue.text, reason) for cue in cues] or [Rejection(name, None, reason)]
-
-
-def _printable(text: str) -> str:
-    """Bytes of a file name that are not UTF-8 are written as escapes, since Parquet cannot hold them."""
-    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sslsdata.captions.clock import too_short
 from sslsdata.captions.cues import Cue
-from sslsdata.captions.markup import is_sound
+from sslsdata.captions.sounds import is_sound
 from sslsdata.corpora.overlaps import separate
 from sslsdata.records import MAX_VIDEO_HOURS, Rejection, Sentence, Span, to_frames
 from sslsdata.segmentation.placement import outside_reason
@@ -25,7 +26,9 @@ def place_sentences(
         if is_sound(cue.text):
             rejected[index] = Rejection(video, cue.text, "a sound tag, not a sentence", failed=False)
         elif problem := cue.problem or _timing_problem(cue, frames, labelled=labelled):
-            rejected[index] = Rejection(video, cue.text, problem)
+            rejected[index] = Rejection(video, cue.text, problem, failed=cue.is_failure)
+        elif labelled and cue.seconds and (haste := too_short(cue.text, cue.seconds[1] - cue.seconds[0])):
+            rejected[index] = Rejection(video, cue.text, haste, failed=False)
         else:
             sentences.append(Sentence(cue.text, index, cue=cue.seconds and _not_empty(Span.from_seconds(*cue.seconds))))
     if labelled:

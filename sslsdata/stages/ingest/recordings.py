@@ -19,12 +19,13 @@ from sslsdata.store.keys import digest_of, key_of
 from sslsdata.store.sources import current_digest, holding_still, known_digest
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.crop import find_signer
+from sslsdata.video.subtitles import picture_start
 from sslsdata.video.timeline import load_timeline
 
 # Below this, starting workers takes longer than reading the files.
 _BYTES_WORTH_WORKERS = 300 << 20
 # Raise this with each new fact, and each new reason to refuse a file.
-_FACTS_VERSION = 2
+_FACTS_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,8 @@ class Recordings:
         found_box = video and facts[video].get("box")
         box = Box(**found_box) if found_box else self._crop if isinstance(self._crop, Box) else None
         video_file, feature_file = (
-            File(item.path, facts[item]["digest"]) if item else None for item in (video, features)
+            File(item.path, facts[item]["digest"], facts[item].get("picture_start", 0.0)) if item else None
+            for item in (video, features)
         )
         return Clip(name, Span(0, frames), video_file, feature_file, box)
 
@@ -139,7 +141,11 @@ def _inspect(workspace: Workspace | None, item: _Input, seat: Seat) -> dict[str,
                 facts["poses"] = len(rows), rate
         else:
             timeline = load_timeline(item.path)
-            facts = {"frames": timeline.frames, "pictures": timeline.pictures}
+            facts = {
+                "frames": timeline.frames,
+                "pictures": timeline.pictures,
+                "picture_start": picture_start(item.path),
+            }
         facts["digest"] = current_digest(workspace, item.path) if workspace else digest_of(item.path)
     if item.find_signer:
         facts["box"] = _signer_box(cache, item.path, facts["frames"], facts["digest"])

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 
 import numpy as np
 
+from sslsdata.captions.notes import taking_notes
 from sslsdata.corpora.corpus import Corpus
 from sslsdata.corpora.imported import FeatureClock, find_features, imported_spec, read_imported
 from sslsdata.corpora.manifests import differences
@@ -19,6 +21,7 @@ from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.stages.ingest.changes import digests_in, gone_videos
 from sslsdata.stages.ingest.recordings import Recordings
+from sslsdata.stages.ingest.tracks import tracks_of
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.parquet import DamagedTableError
 from sslsdata.store.pieces import has_pieces, read_pieces, write_pieces
@@ -30,7 +33,7 @@ STAGE = "build-benchmark"
 
 
 def build_corpus(workspace: Workspace, options: BuildOptions, workers: Workers) -> Outcome:
-    """Writes pieces.parquet. The outcome has no lines, since the callers tell of it in different ways."""
+    """Writes pieces.parquet. The outcome has only the readers' notes, since callers sum up in different ways."""
     options = options.absolute()
     _require_outside(workspace, options)
     corpus, recordings = read_corpus(workspace, options, workers)
@@ -44,7 +47,7 @@ def build_corpus(workspace: Workspace, options: BuildOptions, workers: Workers) 
     spec = imported_spec(_clock(options), recordings.dimensions) if recordings.dimensions else None
     workspace.remember(imported=spec)
     imported = _import_features(FeatureStore(workspace, spec), _clock(options), corpus.pieces) if spec else 0
-    return Outcome(failures=sum(row.failed for row in corpus.rejected), computed={"imported": imported})
+    return Outcome(corpus.notes, sum(row.failed for row in corpus.rejected), computed={"imported": imported})
 
 
 def take_in_replaced_videos(workspace: Workspace, workers: Workers) -> Outcome:
@@ -61,7 +64,7 @@ def take_in_replaced_videos(workspace: Workspace, workers: Workers) -> Outcome:
 def count_corpus(options: BuildOptions, workers: Workers) -> Outcome:
     options = options.absolute()
     corpus, _ = read_corpus(None, options, workers)
-    return Outcome((*describe_corpus(corpus, options), "This was a dry run: nothing was written."))
+    return Outcome((*corpus.notes, *describe_corpus(corpus, options), "This was a dry run: nothing was written."))
 
 
 def describe_corpus(corpus: Corpus, options: BuildOptions) -> list[str]:
@@ -86,7 +89,10 @@ def read_corpus(workspace: Workspace | None, options: BuildOptions, workers: Wor
     crop, kind = options.box() or options.crop, CORPORA[options.corpus]
     recordings = Recordings(workspace, workers, crop=crop, features=features, clock=_clock(options))
     measure = recordings if workspace or not kind.has_tables else None
-    return import_module(f"sslsdata.corpora.{kind.module}").read(options, measure), recordings
+    tracks = [] if kind.has_tables else [partial(tracks_of, workspace, workers)]
+    with taking_notes() as notes:
+        corpus = import_module(f"sslsdata.corpora.{kind.module}").read(options, measure, *tracks)
+    return replace(corpus, notes=notes.lines()), recordings
 
 
 def _clock(options: BuildOptions) -> FeatureClock:
