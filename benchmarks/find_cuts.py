@@ -65,12 +65,16 @@ def main():
     parser.add_argument("--height", type=int, help="scale the videos to this height first, with ffmpeg")
     parser.add_argument("--limit", type=int, help="use only this many videos")
     parser.add_argument("--clips", action="store_true", help="also time the whole job, with and without --size 256")
-    parser.add_argument("--truth", type=Path, help="the true times of all the videos")
+    parser.add_argument("--truth", type=Path, help="true times, with the video in the first column")
     parser.add_argument("--repeats", type=int, default=3, help="report the fastest of this many runs")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as scratch:
         files = list(prepare(options.videos, Path(folder), options.height, options.limit))
-        job = partial(cut, folder, options.truth)
+        if truth := options.truth:
+            header, *rows = truth.read_text(encoding="utf-8").splitlines(keepends=True)
+            kept = [row for row in rows if row.partition("\t")[0] in {path.stem for path in files}]
+            (truth := Path(scratch, "truth.tsv")).write_text("".join([header, *kept]), encoding="utf-8")
+        job = partial(cut, folder, truth)
         ways = {"bare decode": lambda: run("-c", DECODE, *files)[0], "finding the cuts": partial(job, "--no-clips")}
         if options.truth:
             ways["with exact decoding"] = partial(job, "--no-clips", program=("-c", EXACT))
