@@ -124,6 +124,16 @@ class Options:
     def paths(self) -> dict[str, Path]:
         return {name: value for name, value in vars(self).items() if isinstance(value, Path)}
 
+    def as_typed(self) -> dict[str, str]:
+        """By name, each option that is not at its default, as the command line spells it."""
+        typed = {}
+        for each in declared(type(self)):
+            if not each.argument and (value := getattr(self, each.name)) != each.default:
+                flag = f"--{'no-' * (value is False)}{each.spelling}"
+                values = sorted(set(value)) if each.is_repeatable else [value]
+                typed[each.name] = " ".join(flag if isinstance(one, bool) else f"{flag} {one}" for one in values)
+        return typed
+
     def for_key(self) -> dict[str, Any]:
         """What decides the result. An option that is off counts for nothing, so adding one computes nothing again."""
         values = ((each, getattr(self, each.name)) for each in declared(type(self)) if each.keyed)

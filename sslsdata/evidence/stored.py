@@ -14,6 +14,7 @@ from sslsdata.segmentation.sources import Source
 from sslsdata.store.cache import Cache
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.shards import Entry
+from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 
 
@@ -67,6 +68,7 @@ class Scores:
 
     def _evidence(self, scorer: Scorer, subject: Subject, seat: Seat) -> Evidence:
         if not (evidence := self._cache.read_evidence(subject.keys[scorer.name])):
-            evidence = scorer.score(subject.piece, subject.features.get(scorer.name), seat)
+            with unchanged_videos(self.workspace, subject.piece.clips):
+                evidence = scorer.score(subject.piece, subject.features.get(scorer.name), seat)
             self._cache.write_evidence(subject.keys[scorer.name], evidence)
         return evidence

@@ -6,7 +6,7 @@ from pathlib import Path
 from sslsdata.errors import UsageError
 from sslsdata.export.formats.table import FORMATS
 from sslsdata.export.selection import Filters
-from sslsdata.options import declared, option
+from sslsdata.options import option
 from sslsdata.video.size import check_size
 
 
@@ -30,16 +30,6 @@ class ExportOptions(Filters):
         if self.tokens and self.features is not None:
             raise UsageError("--tokens takes the place of features, so it cannot go with --features or --no-features.")
         check_size(self.size, no_clips=self.clips is False, must_be_even=FORMATS[self.format].media == "clips")
-
-    def as_typed(self) -> str:
-        """The format and all options that decide what an export holds, in one fixed spelling."""
-        words = [self.format]
-        for each in declared(type(self)):
-            if each.keyed and not each.argument and (value := getattr(self, each.name)) != each.default:
-                for one in sorted(set(value)) if each.is_repeatable else [value]:
-                    flag = f"--{'no-' * (one is False)}{each.spelling}"
-                    words.append(flag if isinstance(one, bool) else f"{flag} {one}")
-        return " ".join(words)
 
     @property
     def needs_text(self) -> bool:

@@ -21,6 +21,7 @@ from sslsdata.export.selection import frames_of, select_pairs
 from sslsdata.outcome import Outcome, counted
 from sslsdata.records import SPLITS, Pair, Piece, Rejection, to_seconds
 from sslsdata.runner.workers import Workers
+from sslsdata.segmentation.shortness import describe_length_bias
 from sslsdata.signs.storage import Segments, current_source, has_signs, read_signs, require_current_source
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import Provenance, read_pairs, read_provenance
@@ -61,7 +62,8 @@ def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers)
         shutil.rmtree(scratch)
         left_out += Counter({"that could not be exported": len(failed)})
         left_out += left_out_earlier(workspace, provenance)
-        facts = _facts(contents, options, left_out) | sign_facts | ({"Sources": remark} if remark else {})
+        facts = _facts(contents, options, left_out) | _length_bias(pairs, options, provenance) | sign_facts
+        facts |= {"Sources": remark} if remark else {}
         card = data_card(options.format, contents, provenance, facts, FORMATS[options.format].usage)
         (folder / CARD).write_text(card, encoding="utf-8")
     return Outcome((*_summary(contents, options, facts), *describe_rejections(failed)), len(failed))
@@ -77,7 +79,8 @@ def _checked_folder(workspace: Workspace, out: Path) -> Path:
 def _selection(workspace: Workspace, options: ExportOptions, provenance: Provenance) -> Selection:
     cut = f", cut with --min-confidence {provenance.min_confidence}" if provenance.min_confidence else ""
     corpus = workspace.record.corpus
-    return Selection(options.as_typed() + cut, key_of("corpus", corpus and (corpus.corpus, str(corpus.root))))
+    request = " ".join([options.format, *replace(options, overwrite=False).as_typed().values()])
+    return Selection(request + cut, key_of("corpus", corpus and (corpus.corpus, str(corpus.root))))
 
 
 def _select(
@@ -174,6 +177,12 @@ def _facts(contents: Contents, options: ExportOptions, left_out: Counter[str]) -
     return facts
 
 
+def _length_bias(pairs: Sequence[Pair], options: ExportOptions, provenance: Provenance) -> dict[str, str]:
+    is_kept = [(pair.confidence or 0) >= (options.min_confidence or 0) for pair in pairs]
+    own = describe_length_bias([to_seconds(frames_of(pair)) for pair in pairs], is_kept)
+    return {topic: fact for topic, fact in (("Bias of the cut", provenance.length_bias), ("Bias", own)) if fact}
+
+
 def _reasons(left_out: Counter[str]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in left_out.most_common())
 
@@ -186,7 +195,7 @@ def _summary(contents: Contents, options: ExportOptions, facts: dict[str, str]) 
         f"Exported {counted(len(contents.items), 'pair')} ({minutes:,.1f} min) as {options.format}: {splits}.",
         *(
             f"{topic}: {facts[topic]}."
-            for topic in ("Arrays", "Signs", "Sources", "Left out")
+            for topic in ("Arrays", "Signs", "Sources", "Left out", "Bias")
             if facts.get(topic, "none") != "none"
         ),
         f"Data card: {options.out / CARD}",

@@ -18,6 +18,7 @@ from sslsdata.runner.workers import Workers
 from sslsdata.stages.ingest.stage import build_corpus
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.stages.segment.stage import segment_pieces
+from sslsdata.store.checkpoints import is_damaged_checkpoint
 from sslsdata.store.workspace import Workspace
 
 
@@ -25,7 +26,11 @@ def cut_corpus(
     workspace: Workspace, videos: Path | None, reading: Mapping[str, Any], options: SegmentOptions, workers: Workers
 ) -> Outcome:
     """`segment-corpus` as users call it. `reading` has the `ReadingOptions` that they gave."""
-    return segment_corpus(workspace, corpus_to_cut(workspace, videos, reading), options, workers)
+    before, corpus = workspace.record.corpus, corpus_to_cut(workspace, videos, reading)
+    given = corpus.as_typed() | dict(reading)
+    dropped = [typed for name, typed in (before.as_typed() if before else {}).items() if name not in given]
+    note = f"The corpus was last read with {' '.join(dropped)}. If that was left out by mistake, give it again."
+    return Outcome((note,) if dropped else ()) + segment_corpus(workspace, corpus, options, workers)
 
 
 def segment_corpus(workspace: Workspace, corpus: BuildOptions, options: SegmentOptions, workers: Workers) -> Outcome:
@@ -36,6 +41,10 @@ def segment_corpus(workspace: Workspace, corpus: BuildOptions, options: SegmentO
     if source:
         from sslsdata.models.checkpoints import load_checkpoint
 
+        if is_damaged_checkpoint(workspace, source):
+            raise UsageError(
+                f"{source} is damaged. Repeat the `sslsdata train` that made it, or use --checkpoint none."
+            )
         # Loaded first, so that a wrong name is refused before any work.
         origin = "" if options.checkpoint else ", which the workspace remembers (--checkpoint none sets it aside)"
         notes = (f"Using the checkpoint {source}{origin}.",)

@@ -15,6 +15,7 @@ from sslsdata.runner.workers import Workers
 from sslsdata.signs.storage import current_source, has_signs
 from sslsdata.stages.ingest.changes import changes_between
 from sslsdata.stages.ingest.stage import read_corpus
+from sslsdata.store.checkpoints import is_damaged_checkpoint
 from sslsdata.store.clips import ClipFiles
 from sslsdata.store.embeddings import EmbeddingStore, embedded_models
 from sslsdata.store.features import IMPORTED, FeatureStore
@@ -110,7 +111,8 @@ def _embeddings(workspace: Workspace, pieces: Sequence[Piece]) -> _Stage:
 def _checkpoint(workspace: Workspace) -> _Stage:
     source = workspace.record.checkpoint
     is_gone = source is not None and Path(source).is_absolute() and not Path(source).exists()
-    return _Stage("checkpoints", "train", source, ["the file is gone"] if is_gone else [])
+    is_damaged = source is not None and is_damaged_checkpoint(workspace, source)
+    return _Stage("checkpoints", "train", source, ["the file is gone"] * is_gone + ["it is damaged"] * is_damaged)
 
 
 def _pairs(workspace: Workspace, pieces: Sequence[Piece], *, is_corpus_stale: bool) -> _Stage:

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import numpy as np
 
@@ -31,14 +32,18 @@ class Cache:
             partial.write_text(json.dumps(value), encoding="utf-8")
 
     def has_evidence(self, key: str) -> bool:
-        return self._path(key, ".npz").is_file()
+        return is_zipfile(self._path(key, ".npz"))
 
     def read_evidence(self, key: str) -> Evidence | None:
-        path = self._path(key, ".npz")
-        if not path.is_file():
+        """None if it is missing or damaged. The archive has a checksum for each array."""
+        try:
+            with ZipFile(path := self._path(key, ".npz")) as archive:
+                if archive.testzip():
+                    return None
+            with np.load(path) as stored:
+                values = {name: array if array.ndim else array.item() for name, array in stored.items()}
+        except (FileNotFoundError, BadZipFile, EOFError, ValueError):
             return None
-        with np.load(path) as stored:
-            values = {name: array if array.ndim else array.item() for name, array in stored.items()}
         match = {name.removeprefix("match_"): values.pop(name) for name in list(values) if name.startswith("match_")}
         return Evidence(**values, match=Match(**match) if match else None)
 

@@ -25,11 +25,17 @@ class ClipFiles(Checksums):
     def has(self, name: str) -> bool:
         return self.is_sound(name, _is_whole_video)
 
-    def bring_back(self, name: str) -> bool:
-        """Whether a spare clip had the same pictures, and now has this name."""
-        if found := self.has(spare := _spare_name(name)):
-            self.move(spare, name)
-        return found
+    def gather(self, wanted: Collection[str]) -> set[str]:
+        """Gives those that must be cut. The others are in place now, though some were spare or numbered otherwise."""
+        missing = {name: _spare_name(name) for name in wanted if not self.has(name)}
+        sought = set(missing.values())
+        for name in list(self._own_files("clips")) if missing else ():
+            if name not in wanted and _spare_name(name) in sought:
+                self.move(name, _spare_name(name))
+        for name, spare in list(missing.items()):
+            if self.has(spare):
+                self.move(missing.pop(name), name)
+        return set(missing)
 
     def set_aside(self, wanted: Collection[str]) -> int:
         """Moves all other clips out of clips/, and gives their number."""

@@ -18,6 +18,7 @@ _REMEDIES = {
     "pieces.parquet": _CUT_AGAIN,
     "pairs.parquet": _CUT_AGAIN,
     "rejected.parquet": _CUT_AGAIN,
+    "verdicts.parquet": _CUT_AGAIN,
     "signs.parquet": "Run `sslsdata tokenize-signs`, which writes it again.",
     "corrections.parquet": "Put your backup in its place, or move it away and run `sslsdata import-corrections` on "
     "your review and ELAN files again.",

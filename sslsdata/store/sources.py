@@ -17,6 +17,10 @@ _SAMPLES = 16
 _SAMPLE_BYTES = 8 << 10
 
 
+class ChangedMeanwhileError(BadFileError):
+    """Whatever was made from the file is not to be trusted."""
+
+
 @dataclass(frozen=True)
 class Stamp:
     """What the file system says of a file, or of a folder's files.
@@ -86,10 +90,12 @@ def unchanged_videos(workspace: Workspace, clips: Iterable[Clip]) -> Iterator[No
 def holding_still(paths: Iterable[Path]) -> Iterator[None]:
     """Fails at its end if one of the files was written to meanwhile, as when it is still being copied."""
     stamps = {path: Stamp.of(path) for path in paths}
-    yield
-    for path, before in stamps.items():
-        if before and (not (after := Stamp.of(path)) or after.written != before.written):
-            raise BadFileError(f"{path} changed while it was being read. Run the command again")
+    try:
+        yield
+    finally:
+        for path, before in stamps.items():
+            if before and (not (after := Stamp.of(path)) or after.written != before.written):
+                raise ChangedMeanwhileError(f"{path} changed while it was being read. Run the command again")
 
 
 def _remember(workspace: Workspace, stamp: Stamp, digest: str, samples: str) -> None:

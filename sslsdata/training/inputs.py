@@ -37,13 +37,13 @@ class Inputs:
 
 def open_inputs(store: FeatureStore, pieces: Sequence[Piece], text_model: str | None) -> Inputs:
     """Refuses pieces whose features are missing or stale."""
-    index, views = store.index(), {}
+    index, views = store.index(thorough=True), {}
     for piece in pieces:
         keys = takewhile(index.__contains__, (store.key(piece, view) for view in count()))
         views[piece.piece_id] = [index[key] for key in keys]
     if stale := [piece_id for piece_id, entries in views.items() if not entries]:
         raise UsageError(
-            f"The features of {counted(len(stale), 'piece')} are missing or stale, such as {stale[0]}. "
+            f"The features of {counted(len(stale), 'piece')} are missing or stale, or damaged, such as {stale[0]}. "
             "Run `sslsdata extract-features`, or `sslsdata build-benchmark --features DIR` if they were imported."
         )
     return Inputs(store.spec, views, EmbeddingStore(store.workspace, text_model) if text_model else None)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
@@ -62,6 +63,23 @@ def test_a_video_that_is_replaced_during_the_run_gets_no_features(videos, work, 
     monkeypatch.setattr(Backbone, "features", replace_first)
     assert "changed while it was being read" in extract(work, status=1)
     assert list(features(work)) == [("b", 0)]
+
+
+@pytest.mark.parametrize("reader", ["evidence.motion.read_frames", "stages.segment.clips.cut_clips"])
+def test_nor_does_it_leave_scores_or_clips(videos, work, tmp_path, monkeypatch, reader):
+    read, own = resolve_name(f"sslsdata.{reader}"), (videos / "a.mp4").read_bytes()
+
+    def replace_first(clips, *arguments, **options):
+        if clips[0].name == "a":
+            shutil.copyfile(videos / "b.mp4", videos / "a.mp4")
+        return read(clips, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(f"sslsdata.{reader}", replace_first)
+        assert "changed while" in cut(videos, tmp_path / "disturbed", status=1)
+    (videos / "a.mp4").write_bytes(own)
+    assert "wrote 3 clips" in cut(videos, tmp_path / "disturbed", "--relearn")
+    assert rows(tmp_path / "disturbed") == rows(work)
 
 
 def test_chmod_has_no_video_read_again_but_a_copy_with_the_same_size_and_date_has(videos, work, monkeypatch):

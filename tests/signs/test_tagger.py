@@ -58,6 +58,11 @@ def test_the_tagger_beats_both_baselines_and_is_then_used(corpus, monkeypatch):
     assert tagger > max(baselines) + 10
     assert json.loads((work / "workspace.json").read_text())["checkpoint"] == "sentences.safetensors"
 
+    in_use = (work / "checkpoints/sign-tagger.safetensors").read_bytes()
+    assert "used only if" in train(corpus, "--signs", corpus / "signs.tsv", "--epochs", 1, "--learning-rate", 1e-9)
+    assert Workspace.at(work).record.tagger.read_bytes() == in_use
+    assert len(list(work.glob("checkpoints/sign-tagger-*"))) == 1
+
     cut(None, work, "--decoder", "proportional")
     pretend_gpus(monkeypatch)
     assert "the tagger sign-tagger.safetensors" in sslsdata("tokenize-signs", "-w", work, "--examples", 0, "--gpus", 0)

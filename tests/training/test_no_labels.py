@@ -2,18 +2,21 @@
 
 import csv
 import json
+import shutil
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from sslsdata.models.checkpoints import load_checkpoint
+from sslsdata.models.checkpoints import EvidenceWeights, load_checkpoint
 from sslsdata.records import Clip, Piece, Sentence, Span
 from sslsdata.segmentation.aligner import Alignment
 from sslsdata.segmentation.grid import Habits
 from sslsdata.segmentation.placement import Placement
 from sslsdata.store.workspace import Workspace
 from sslsdata.training.loop import Trainer
+from sslsdata.training.no_labels import rounds
 from sslsdata.training.no_labels.pseudo_labels import example_from
 from tests.commands import add_video, cut, evaluation, rows, sslsdata
 from tests.toy_signing import write_toy_corpus
@@ -51,6 +54,20 @@ def test_it_learns_from_captions_alone(learnt):
     scores = evaluation(work, "--truth", truth)
     assert scores["pairs"]["pair_accuracy_75"] > scores["blind"]["pair_accuracy_75"] + 35
     assert scores["pairs"]["sure_precision"] > 90
+
+
+def test_a_worse_training_leaves_the_checkpoint_in_use(learnt, tmp_path, monkeypatch):
+    work = shutil.copytree(learnt[0], tmp_path / "work")
+    best = checkpoint_of(work)
+    # As after an unlucky round: one keeps too little of what it started from to be trusted, and one just enough.
+    for share, verdict in ((0.0, "learnt little"), (0.5, "Its gain on held-out videos is")):
+
+        def weakened(model, *_, share=share):
+            return replace(model, weights=EvidenceWeights(*(share * weight for weight in astuple(model.weights))))
+
+        monkeypatch.setattr(rounds, "_trusted_as_earned", weakened)
+        assert verdict in train(work, "--init", best, "--epochs", 1, "--learning-rate", share * 1e-9)
+    assert checkpoint_of(work) == best
 
 
 def test_a_long_video_with_mismatched_captions_stays_aligned(learnt, tmp_path, bert):

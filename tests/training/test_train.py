@@ -1,9 +1,9 @@
 """`train` and `paper-tables` on a made-up sign language."""
 
 import csv
+import re
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 import torch
@@ -13,7 +13,9 @@ from sslsdata.models.matching import MatchHead
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
+from sslsdata.training import supervised
 from sslsdata.training.loop import Trainer
+from sslsdata.training.tuning import judge_blind
 from tests.commands import cut, evaluation, rows, sslsdata
 from tests.toy_signing import write_toy_corpus
 
@@ -31,7 +33,12 @@ def train(work, *options, status=0, **changes):
 
 
 def trained(work):
-    return Path(Workspace.at(work).record.checkpoint)
+    """The last result, whether or not it was adopted."""
+    return max(work.glob("checkpoints/*/model.safetensors"), key=lambda path: path.stat().st_mtime_ns)
+
+
+def in_use(work):
+    return Workspace.at(work).record.checkpoint
 
 
 def curves(work):
@@ -81,6 +88,47 @@ def test_an_untrained_model_does_not(work, tmp_path):
     train(work, epochs=1, **{"learning-rate": 0.0})
     accuracy, blind = accuracy_on_new_videos(tmp_path, trained(work), videos=12)
     assert accuracy < blind + 10
+
+
+def test_a_model_takes_the_place_only_of_a_worse_one(work, learnt, tmp_path):
+    train(work, epochs=3)
+    middling = trained(work)
+    assert in_use(work) == str(middling)
+    out = tmp_path / "mine.safetensors"
+    train(work, "--init", learnt, "--out", out, epochs=1, **{"learning-rate": 0.0})
+    best = out.read_bytes()
+    assert in_use(work) == str(out)
+
+    assert "for the checkpoint in use" in train(work, "--out", out, epochs=3)
+    train(work, "--no-labels", epochs=1)
+    assert (in_use(work), out.read_bytes()) == (str(out), best)
+
+
+def test_a_model_that_is_no_better_than_blind_is_not_used(work, monkeypatch):
+    monkeypatch.setattr(supervised, "judge_blind", lambda dev: replace(judge_blind(dev), mean_iou=1.0))
+    assert "keeps the built-in scorer" in train(work, epochs=1)
+    assert in_use(work) is None
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-100], lambda data: data[:-100] + bytes(100)])
+def test_a_damaged_checkpoint_is_trained_again(work, damage):
+    train(work, epochs=3)
+    whole = trained(work).read_bytes()
+    trained(work).write_bytes(damage(whole))
+    assert "Repeat the `sslsdata train`" in cut(None, work, status=2)
+    trained(work).with_name("state.pt").touch()
+    assert "Had already" not in train(work, epochs=3)
+    assert trained(work).read_bytes() == whole
+
+
+def test_damaged_embeddings_are_made_again_and_status_sees_those_that_train_made(work, bert, monkeypatch):
+    (shard,) = work.glob("embeddings/*/*")
+    shard.write_bytes(shard.read_bytes()[:2000] + bytes(1000) + shard.read_bytes()[3000:])
+    assert "damaged" in sslsdata("status", "-w", work)
+    Workspace.at(work).remember(text_model=None)
+    monkeypatch.setattr("sslsdata.training.plan.DEFAULT_TEXT_MODEL", str(bert))
+    assert "; 0 were up to date" in train(work, epochs=1)
+    assert re.search(rf"embeddings +done +{re.escape(str(bert))} \(1\d\d of", sslsdata("status", "-w", work))
 
 
 def test_a_match_head_that_fails_on_dev_is_switched_off(work, monkeypatch):
@@ -148,7 +196,7 @@ def test_a_visual_only_model_needs_no_embeddings_and_cuts_videos_without_caption
     train(work, "--no-text", "--out", tmp_path / "visual.safetensors")
     assert not (work / "embeddings").exists()
     assert load_checkpoint(tmp_path / "visual.safetensors").text_model is None
-    cut(None, work, "--decoder", "segopt")
+    cut(None, work, "--decoder", "segopt", "--checkpoint", tmp_path / "visual.safetensors")
     assert len(rows(work)) + len(rows(work, "rejected")) == 200
 
 

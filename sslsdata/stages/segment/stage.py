@@ -8,19 +8,20 @@ from sslsdata.errors import UsageError
 from sslsdata.evidence.checkpoint import ModelScorer
 from sslsdata.evidence.scorer import Scorer
 from sslsdata.evidence.stored import Scores
-from sslsdata.outcome import Outcome
+from sslsdata.outcome import Outcome, counted
 from sslsdata.records import Pair, Piece, Rejection, Span, to_seconds
 from sslsdata.runner.workers import Failure, Workers
 from sslsdata.segmentation.placement import is_outside
 from sslsdata.segmentation.shortness import describe_length_bias
-from sslsdata.stages.segment.clips import clip_path, remove_other_clips, write_clips
+from sslsdata.stages.segment.clips import clip_path, write_clips
 from sslsdata.stages.segment.cuts import Cuts
 from sslsdata.stages.segment.cutting import cut_all
 from sslsdata.stages.segment.options import SegmentOptions
+from sslsdata.store.clips import ClipFiles
 from sslsdata.store.keys import pair_id, sentence_ids
 from sslsdata.store.pairs import Provenance, write_pairs, write_timelines
 from sslsdata.store.pieces import corpus_key, read_pieces
-from sslsdata.store.rejected import reject_piece, write_rejected
+from sslsdata.store.rejected import IN_REVIEW, reject_piece, write_rejected
 from sslsdata.store.verdicts import write_verdicts
 from sslsdata.store.workspace import Workspace
 
@@ -56,12 +57,13 @@ def segment_pieces(
     write_timelines(workspace, {name: result.timeline for name, result in done.items()})
     verdicts = {name: result.verdict for name, result in done.items() if result.verdict}
     write_verdicts(workspace, ((piece, verdicts[piece.piece_id]) for piece in pieces if piece.piece_id in verdicts))
-    write_rejected(workspace, STAGE, rejected)
+    # In this order, a kill between the two cannot hide a rejection that was taken back.
     write_pairs(workspace, pairs, _provenance(pieces, options, scorers, done.values()))
-    # A run that gave nothing was more likely a wrong call than a wish to lose the clips.
-    if options.clips and pairs:
-        remove_other_clips(workspace, {pair.clip for pair in pairs if pair.clip})
-    return Outcome(failures=sum(row.failed for row in rejected), computed=computed)
+    write_rejected(workspace, STAGE, rejected)
+    with ClipFiles(workspace) as files:
+        spare = files.set_aside({pair.clip for pair in pairs if pair.clip})
+    kept = f"Set aside {counted(spare, 'clip')}, kept for when they are wanted again. `sslsdata clean` frees the space."
+    return Outcome((kept,) if spare else (), sum(row.failed for row in rejected), computed)
 
 
 def _pair_up(
@@ -73,7 +75,7 @@ def _pair_up(
     rows: list[Pair | Rejection] = []
     for position, ((name, index, text), placement) in enumerate(zip(named, cuts.placements, strict=True)):
         if position in corrections and corrections[position] is None:
-            rows.append(Rejection(piece.video, text, "rejected in review", failed=False))
+            rows.append(Rejection(piece.video, text, IN_REVIEW, failed=False))
         elif placement is None:
             reason = cuts.reasons[position]
             rows.append(Rejection(piece.video, text, reason, failed=options.decoder == "cues" or is_outside(reason)))
@@ -95,6 +97,7 @@ def _pair_up(
                     piece_id=piece.piece_id,
                     split=piece.split,
                     corrected=position in corrections,
+                    caption_kind=piece.caption_kind if piece.sentences else None,
                 )
             )
     return rows

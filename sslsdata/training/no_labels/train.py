@@ -2,12 +2,14 @@
 
 import csv
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from sslsdata.corrections.log import corrected_spans
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.evidence.motion import builtin_scores
-from sslsdata.models.checkpoints import FORMAT_VERSION, load_checkpoint
+from sslsdata.models.checkpoints import FORMAT_VERSION, Checkpoint, load_checkpoint
 from sslsdata.outcome import Outcome, counted
 from sslsdata.records import Piece, Span, count_sentences, to_seconds
 from sslsdata.runner.workers import Workers
@@ -18,12 +20,14 @@ from sslsdata.store.keys import key_of
 from sslsdata.store.pieces import corpus_key, read_pieces
 from sslsdata.store.rejected import read_rejected
 from sslsdata.store.workspace import Workspace
+from sslsdata.training.adoption import Yardstick, adopt_checkpoint, dev_yardstick
+from sslsdata.training.damage import discard_damaged
 from sslsdata.training.examples import Example
+from sslsdata.training.inputs import Inputs
 from sslsdata.training.no_labels.labelling import Unlabelled
 from sslsdata.training.no_labels.rounds import LEAST_GAIN, SelfTraining, self_train
 from sslsdata.training.options import TrainOptions
-from sslsdata.training.plan import settle_options, workspace_inputs
-from sslsdata.training.supervised import adopt_checkpoint
+from sslsdata.training.plan import labelled_examples, settle_options, workspace_inputs
 
 _HELD_OUT_SHARE = 0.1
 _HELD_OUT_SENTENCES = (100, 800)
@@ -63,10 +67,29 @@ def train_without_labels(workspace: Workspace, options: TrainOptions) -> Outcome
         options=options,
         start=start,
     )
+    discard_damaged(workspace, run)
     was_done = run.result.exists()
     self_train(run)
-    lines = (*_describe(run), *adopt_checkpoint(workspace, run, options.out))
-    return embedded + Outcome(lines, computed={"checkpoints": int(not was_done)})
+    # A silent checkpoint leaves the cuts to the built-in scorer, which does no harm where there is no other.
+    learnt_little = load_checkpoint(run.result).is_silent and bool(workspace.record.checkpoint)
+    yardstick_for = partial(_yardstick, workspace, run, every)
+    places = adopt_checkpoint(workspace, run, options, learnt_little=learnt_little, yardstick_for=yardstick_for)
+    return embedded + Outcome((*_describe(run), *places), computed={"checkpoints": int(not was_done)})
+
+
+def _yardstick(workspace: Workspace, run: SelfTraining, every: Sequence[Piece], in_use: Checkpoint) -> Yardstick:
+    """Labels are read only to compare with a model that has learnt from labels."""
+    if not in_use.adds_to_builtin:
+        with suppress(UsageError):
+            return dev_yardstick(workspace, labelled_examples(workspace, every, "dev"))
+    if not in_use.network.match:
+        raise UsageError("The dev split has no labels, and without a match head it has no gain to measure.")
+
+    def gain(checkpoint: Checkpoint, inputs: Inputs) -> float:
+        corpus = replace(run.corpus, inputs=inputs)
+        return corpus.gain_of(checkpoint, corpus.held_out, str(checkpoint.network.device))
+
+    return Yardstick("gain on held-out videos", run.corpus.held_out, gain)
 
 
 def _known_spans(piece: Piece, corrected: Mapping[int, Span | None], options: TrainOptions) -> dict[int, Span]:
@@ -96,17 +119,28 @@ def _hold_out(pieces: Sequence[Piece], known: Mapping[str, Mapping[int, Span]]) 
     return [piece for piece in pieces if piece.video not in held], [piece for piece in pieces if piece.video in held]
 
 
+def _gains(run: SelfTraining) -> list[float]:
+    """Empty if the curves are lost, which is no reason to train again."""
+    try:
+        with run.curves.open(encoding="utf-8", newline="") as file:
+            return [float(row["held_out_gain"]) for row in csv.DictReader(file)]
+    except (FileNotFoundError, KeyError, TypeError, ValueError, csv.Error):
+        return []
+
+
 def _describe(run: SelfTraining) -> list[str]:
-    with run.curves.open(encoding="utf-8", newline="") as file:
-        gains = [float(row["held_out_gain"]) for row in csv.DictReader(file)]
+    gains = _gains(run)
     hours = to_seconds(sum(piece.frames for piece in run.corpus.train)) / 3600
     lines = [
-        f"Trained {run.options.model} without labels on {counted(len(run.corpus.train), 'piece')} ({hours:.1f} h), "
-        f"for {counted(len(gains), 'round')}.",
-        f"The best gain on {counted(len(run.corpus.held_out), 'held-out piece')} was {max(gains):.2f} nats a sentence."
-        if run.corpus.held_out
-        else "With only one video, none could be held out to judge it.",
+        f"Trained {run.options.model} without labels on {counted(len(run.corpus.train), 'piece')} ({hours:.1f} h)."
     ]
+    if not run.corpus.held_out:
+        lines.append("With only one video, none could be held out to judge it.")
+    elif gains:
+        lines.append(
+            f"The best gain on {counted(len(run.corpus.held_out), 'held-out piece')} "
+            f"was {max(gains):.2f} nats a sentence, in {counted(len(gains), 'round')}."
+        )
     if load_checkpoint(run.result).is_silent:
         lines += [
             f"It learnt little: trusting it takes a gain of {LEAST_GAIN:g} or more over enough held-out sentences.",

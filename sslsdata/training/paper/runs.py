@@ -10,6 +10,7 @@ from sslsdata.store.features import current_features
 from sslsdata.store.keys import key_of
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
+from sslsdata.training.damage import discard_damaged
 from sslsdata.training.examples import Example
 from sslsdata.training.inputs import open_inputs
 from sslsdata.training.options import TrainOptions
@@ -34,6 +35,7 @@ def make_tables(workspace: Workspace, base: TrainOptions, paper: PaperOptions) -
     for number, options in enumerate(wanted, 1):
         run = plan_run(workspace, options)
         embed_examples(workspace, run, [*run.train, *run.dev, *held_out["test"]])
+        discard_damaged(workspace, run)
         if not run.result.exists():
             print(f"Run {number} of {len(wanted)}: {names[options]}, in {run.folder.name}", file=sys.stderr)
             complete(run)
