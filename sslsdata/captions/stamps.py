@@ -22,9 +22,10 @@ _TIME_OF_DAY = re.compile(r"(?:0?[6-9]|1\d|2[0-3]):\d\d")
 
 def require_no_stamps(lines: Sequence[tuple[int, str]], name: str) -> None:
     """`lines` are numbered."""
-    stamped = [(number, stamp[0]) for number, line in lines if (stamp := _STAMP.search(line))]
+    with_digits = [(number, line) for number, line in lines if re.search(r"\d", line)]
+    stamped = [(number, stamp[0]) for number, line in with_digits if (stamp := _STAMP.search(line))]
     if not stamped:
-        stamped = [(number, stamp[0]) for number, line in lines if (stamp := _LIKELY.search(line))]
+        stamped = [(number, stamp[0]) for number, line in with_digits if (stamp := _LIKELY.search(line))]
         if len(stamped) < max(2, len(lines) / 3) or _TIME_OF_DAY.fullmatch(stamped[0][1]):
             return
     raise BadFileError(

@@ -48,7 +48,7 @@ def test_the_best_captions_are_chosen_and_recorded(tmp_path, files, language, ex
     add_video(tmp_path / "in", "a", None)
     saved(tmp_path / "in", **{f"a.{name}": text if "-->" in text else srt(text) for name, text in files.items()})
     (pair,) = pairs(tmp_path, *(["--language", language] if language else []))
-    assert (pair["text"], rows(tmp_path / "work", "pieces")[0]["caption_kind"]) == expected
+    assert (pair["text"], pair["caption_kind"]) == expected
 
 
 def test_real_captions_are_told_apart(shared):
