@@ -11,16 +11,17 @@ from tokenize import TokenError
 
 import numpy as np
 
-from sslsdata.corpora.poses import is_pose, read_pose
+from sslsdata.corpora.poses import LandmarkRows, PlainRows, is_pose, read_pose
 from sslsdata.corpora.walk import is_folder, walk
 from sslsdata.errors import BadFileError, UsageError
+from sslsdata.poses.layout import LANDMARKS, POINTS, landmarks_spec
 from sslsdata.records import FRAMES_PER_SECOND, Clip, FeatureSpec, to_frames, to_seconds
 from sslsdata.video.timeline import load_timeline
 
 FEATURE_SUFFIXES = (".npy", ".pose")
 _LONGEST_UNSTATED_WINDOW = 16
 _ROUNDING_FRAMES = 2
-_ROWS_CHECKED_AT_ONCE = 4096
+_ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,14 @@ def find_features(folder: Path) -> dict[str, Path]:
 
 def measure_features(path: Path, clock: FeatureClock) -> tuple[int, int]:
     """The frames that the file covers on the 25 fps clock, and its dimensions. Every value is checked."""
-    rows, clock = _open(path, clock)
-    for start in range(0, len(rows), _ROWS_CHECKED_AT_ONCE):
+    if is_pose(path):
+        poses = read_pose(path)
+        poses.check()
+        return FeatureClock(poses.file.rate).frames(poses.shape[0]), poses.shape[1]
+    rows = _open_rows(path)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
         with np.errstate(over="ignore"):
-            sound = np.isfinite(rows[start : start + _ROWS_CHECKED_AT_ONCE].astype(np.float32)).all(axis=1)
+            sound = np.isfinite(rows[start : start + _ROWS_AT_ONCE].astype(np.float32)).all(axis=1)
         if not sound.all():
             raise BadFileError(f"{path.name} holds NaN or infinity, first in row {start + int(sound.argmin())}")
     return clock.frames(len(rows)), rows.shape[1]
@@ -106,7 +111,8 @@ def read_imported(clips: Sequence[Clip], clock: FeatureClock, spec: FeatureSpec)
     for clip in clips:
         if clip.features is None:
             raise BadFileError(f"{clip.name} has no feature file")
-        rows, own_clock = _open(clip.features.path, clock)
+        rows, own_clock = _open(clip.features.path, clock, spec)
+        count = rows.shape[0]
         if rows.shape[1] != spec.dimensions:
             raise BadFileError(
                 f"{clip.features.path.name} has {rows.shape[1]} dimensions, and other files have {spec.dimensions}"
@@ -114,22 +120,33 @@ def read_imported(clips: Sequence[Clip], clock: FeatureClock, spec: FeatureSpec)
         timeline = load_timeline(clip.video.path) if clip.video else None
         first, last = np.searchsorted(times, [position, position + clip.span.length])
         own_times = times[first:last] - position + clip.span.start
-        if timeline and is_pose(clip.features.path) and len(rows) == timeline.pictures:
+        if timeline and is_pose(clip.features.path) and count == timeline.pictures:
             # The video knows the times better than the header, which often rounds 29.97 to 29 or 30.
             nearest = timeline.on_screen(own_times)
         else:
-            from_middle = own_times - (timeline.frames if timeline else own_clock.frames(len(rows))) / 2
-            nearest = np.floor(from_middle / own_clock.frames_per_row + len(rows) / 2).astype(int)
-        result[first:last] = rows[nearest.clip(0, len(rows) - 1)]
+            from_middle = own_times - (timeline.frames if timeline else own_clock.frames(count)) / 2
+            nearest = np.floor(from_middle / own_clock.frames_per_row + count / 2).astype(int)
+        for at in range(0, len(nearest), _ROWS_AT_ONCE):
+            result[first:last][at : at + _ROWS_AT_ONCE] = rows[nearest[at : at + _ROWS_AT_ONCE].clip(0, count - 1)]
         position += clip.span.length
     return result
 
 
-def _open(path: Path, clock: FeatureClock) -> tuple[np.ndarray, FeatureClock]:
+def read_landmarks(clips: Sequence[Clip], stride: int) -> np.ndarray:
+    return read_imported(clips, FeatureClock(), landmarks_spec(stride)).reshape(-1, POINTS, 4)
+
+
+def _open(
+    path: Path, clock: FeatureClock, spec: FeatureSpec
+) -> tuple[np.ndarray | PlainRows | LandmarkRows, FeatureClock]:
     """The file as rows by dimensions, and the clock of those rows."""
-    if is_pose(path):
-        rows, rate = read_pose(path)
-        return rows, FeatureClock(rate)
+    if not is_pose(path):
+        return _open_rows(path), clock
+    poses = read_pose(path)
+    return LandmarkRows(poses.file) if spec.backbone == LANDMARKS else poses, FeatureClock(poses.file.rate)
+
+
+def _open_rows(path: Path) -> np.ndarray:
     array = _read_mat(path) if path.suffix == ".mat" else open_array(path)
     # Extractors often leave axes of one for the batch or the pooled picture.
     rows = array.squeeze() if array.ndim > 2 else array
@@ -139,7 +156,7 @@ def _open(path: Path, clock: FeatureClock) -> tuple[np.ndarray, FeatureClock]:
         )
     if not rows.size:
         raise BadFileError(f"{path.name} is empty: its shape is {array.shape}")
-    return rows, clock
+    return rows
 
 
 def open_array(path: Path) -> np.ndarray:

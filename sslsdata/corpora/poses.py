@@ -1,27 +1,94 @@
-"""Body points from `.pose` files, as features."""
+"""A `.pose` file as rows of features. They are read as they are asked for, so a long file is never held whole."""
 
-import math
-from functools import lru_cache
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError
+from sslsdata.poses.estimators import NOT_IN_THE_PICTURE
+from sslsdata.poses.files import PoseFile, open_pose
+from sslsdata.poses.layout import POINTS
+from sslsdata.records import Clip
 
-# MediaPipe repeats the body in metres, which cannot share a scale with points in the picture.
-_NOT_IN_THE_PICTURE = "POSE_WORLD_LANDMARKS"
+_BLOCK_FRAMES = 1024
+
+
+@dataclass(frozen=True)
+class PlainRows:
+    """The first person's x and y of every point, whatever the points are. Those that were not found are zeros.
+
+    One shift and one scale serve the whole file, so movement is kept while place and size in the picture are not.
+    """
+
+    file: PoseFile
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.file.frames, 2 * sum(self._is_wanted)
+
+    def __getitem__(self, numbers: np.ndarray) -> np.ndarray:
+        (points, is_found), (mean, deviation) = self._read(numbers), self._spread
+        return np.where(is_found[..., None], (points - mean) / deviation, 0).reshape(len(numbers), -1)
+
+    def check(self) -> None:
+        """Reads every value."""
+        _ = self._spread
+
+    @cached_property
+    def _spread(self) -> tuple[np.ndarray, float]:
+        """The mean of the points that were found, and their deviation from it."""
+        count, sums, squares, name = 0, np.zeros(2), 0.0, self.file.path.name
+        for first in range(0, self.file.frames, _BLOCK_FRAMES):
+            points, is_found = self._read(np.arange(first, min(first + _BLOCK_FRAMES, self.file.frames)))
+            seen = np.where(is_found[..., None], points, 0).reshape(-1, 2).astype(np.float64)
+            if not np.isfinite(seen).all():
+                raise BadFileError(f"{name} holds NaN or infinity in points that it marks as found")
+            count, sums, squares = (
+                count + is_found.sum(),
+                sums + np.einsum("pa->a", seen),
+                squares + np.vdot(seen, seen),
+            )
+        if not count:
+            raise BadFileError(f"{name} is empty: no point was found in any frame")
+        mean = sums / count
+        return mean, max((squares / count - mean @ mean) / 2, 0) ** 0.5 or 1.0
+
+    @cached_property
+    def _is_wanted(self) -> list[bool]:
+        return [part != NOT_IN_THE_PICTURE for part, names in self.file.parts for _ in names]
+
+    def _read(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        points, confidences = self.file.read(numbers)
+        return points[..., :2].compress(self._is_wanted, axis=1), confidences.compress(self._is_wanted, axis=1) > 0
+
+
+@dataclass(frozen=True)
+class LandmarkRows:
+    file: PoseFile
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.file.frames, 4 * POINTS
+
+    def __getitem__(self, numbers: np.ndarray) -> np.ndarray:
+        return self.file.landmarks(numbers).reshape(len(numbers), -1)
 
 
 def is_pose(path: Path) -> bool:
     return path.suffix.lower() == ".pose"
 
 
-def read_pose(path: Path) -> tuple[np.ndarray, float]:
-    """The first person's x and y of every point in each frame, and the frames a second.
+def has_landmarks(clips: Iterable[Clip]) -> bool:
+    """Whether each came with a pose file whose body and hands can be named."""
+    return all(
+        clip.features and is_pose(clip.features.path) and read_pose(clip.features.path).file.places for clip in clips
+    )
 
-    One shift and one scale serve the whole file, so movement is kept while place and size in the picture are not.
-    Points that were not found are zeros. The array is shared, and so read-only.
-    """
+
+def read_pose(path: Path) -> PlainRows:
     try:
         status = path.stat()
     except OSError as error:
@@ -29,29 +96,7 @@ def read_pose(path: Path) -> tuple[np.ndarray, float]:
     return _read_version(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
-# The pieces of one long file come one after another, and each would otherwise read all of it.
+# The pieces of one long file come one after another, and each would otherwise measure all of it.
 @lru_cache(maxsize=1)
-def _read_version(path: Path, version: tuple[int, ...]) -> tuple[np.ndarray, float]:
-    try:
-        from pose_format import Pose
-    except ImportError:
-        raise UsageError(f"Reading {path.name} needs pose-format: pip install 'sslsdata[pose]'") from None
-    try:
-        pose = Pose.read(path.read_bytes())
-        wanted = [part.name != _NOT_IN_THE_PICTURE for part in pose.header.components for _ in part.points]
-        points = np.ma.getdata(pose.body.data)[:, 0, wanted, :2].astype(np.float32)
-        found = np.asarray(pose.body.confidence)[:, 0, wanted] > 0
-    except Exception as error:  # pose-format has no error of its own, and a damaged file may raise any.
-        raise BadFileError(f"{path.name} cannot be read as a pose file: {error}") from None
-    if not 0 < pose.body.fps < math.inf:
-        raise BadFileError(f"{path.name} states a rate of {pose.body.fps} frames a second")
-    seen = points[found].astype(np.float64)
-    if not seen.size:
-        raise BadFileError(f"{path.name} is empty: no point was found in any frame")
-    if not np.isfinite(seen).all():
-        raise BadFileError(f"{path.name} holds NaN or infinity in points that it marks as found")
-    seen -= seen.mean(axis=0)
-    points[found] = seen / (seen.std() or 1)
-    points[~found] = 0
-    points.flags.writeable = False
-    return points.reshape(len(points), -1), float(pose.body.fps)
+def _read_version(path: Path, version: tuple[int, ...]) -> PlainRows:
+    return PlainRows(open_pose(path))

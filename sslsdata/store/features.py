@@ -6,7 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sslsdata.corpora.poses import is_pose
 from sslsdata.errors import UsageError
+from sslsdata.poses.features import POSE
+from sslsdata.poses.layout import LANDMARKS
 from sslsdata.records import FeatureSpec, Piece
 from sslsdata.store import shards
 from sslsdata.store.keys import key_of, pictures_of, safe_name
@@ -34,6 +37,11 @@ class FeatureStore:
     def key(self, piece: Piece, view: int = 0) -> str:
         is_imported = self.spec.backbone == IMPORTED
         source = [(clip.features, clip.span) for clip in piece.clips] if is_imported else pictures_of(piece)
+        if self.spec.backbone in (POSE, LANDMARKS):
+            source = [
+                *source,
+                *(clip.features for clip in piece.clips if clip.features and is_pose(clip.features.path)),
+            ]
         return f"{safe_name(piece.piece_id)}-{key_of('features', self.spec, source, view)[:16]}"
 
     def index(self, *, thorough: bool = False) -> dict[str, shards.Entry]:

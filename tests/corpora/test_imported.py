@@ -13,6 +13,7 @@ from sslsdata.corpora.imported import (
     read_imported,
 )
 from sslsdata.errors import BadFileError, UsageError
+from sslsdata.poses.files import PoseFile
 from sslsdata.records import Clip, File, Span
 from sslsdata.store.features import current_features
 from sslsdata.store.workspace import Workspace
@@ -152,16 +153,14 @@ def test_poses_have_their_own_rate_and_do_not_depend_on_place_or_size(tmp_path):
     np.testing.assert_allclose(moved, rows, atol=1e-4)
 
 
-def test_a_pose_file_is_read_once_for_all_its_pieces_and_again_when_it_changes(tmp_path, monkeypatch):
-    from pose_format import Pose
-
-    read, reads, spec = Pose.read, [], imported_spec(FeatureClock(), 6)
-    monkeypatch.setattr(Pose, "read", lambda data: reads.append(len(data)) or read(data))
+def test_a_pose_file_is_measured_once_for_all_its_pieces_and_again_when_it_changes(tmp_path, monkeypatch):
+    read, reads, spec = PoseFile.read, [], imported_spec(FeatureClock(), 6)
+    monkeypatch.setattr(PoseFile, "read", lambda file, numbers: reads.append(len(numbers)) or read(file, numbers))
     for frames in (40, 50):
         path = save_pose(tmp_path / "a.pose", np.random.default_rng(0).random((frames, 3, 2)), np.ones((frames, 3)), 25)
         for start in range(0, 40, 10):
             read_imported([clip_of(path, Span(start, start + 10))], FeatureClock(), spec)
-    assert len(reads) == len(set(reads)) == 2
+    assert [frames for frames in reads if frames != 10] == [40, 50]
 
 
 @pytest.mark.parametrize(("rate", "poses", "status"), [(29, 600, 0), (25, 600, 0), (29, 610, 1)])

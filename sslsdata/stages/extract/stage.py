@@ -9,14 +9,21 @@ import numpy as np
 from sslsdata.backbones.backbone import Backbone, choose_backbone
 from sslsdata.backbones.frames import is_tall
 from sslsdata.backbones.options import ExtractOptions
+from sslsdata.backbones.pose import seen_in
 from sslsdata.backbones.preprocessing import PLAIN, View
+from sslsdata.corpora.imported import read_landmarks
+from sslsdata.corpora.poses import has_landmarks
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.outcome import Outcome, counted
+from sslsdata.poses.features import POSE, pose_features
+from sslsdata.poses.layout import POINTS
+from sslsdata.poses.networks import require_networks
 from sslsdata.progress import track
 from sslsdata.records import Piece, Rejection
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Failure, Seat, Workers, count_gpus, usable_cores
 from sslsdata.store.features import FeatureStore
+from sslsdata.store.landmarks import landmark_stores, stored_landmarks
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import write_rejected
 from sslsdata.store.shards import Entry
@@ -33,10 +40,12 @@ FAILURES_SHOWN = 3
 Item = tuple[Piece, int]
 
 
-def extract_features(workspace: Workspace, options: ExtractOptions, workers: Workers) -> Outcome:
-    """Computes the features that are not stored yet, and makes their kind the workspace's current one."""
-    pieces = read_pieces(workspace)
-    if not any(piece.has_video for piece in pieces):
+def extract_features(
+    workspace: Workspace, options: ExtractOptions, workers: Workers, *, make_current: bool = True
+) -> Outcome:
+    """Computes the features that are not stored yet. The current kind is the one that training and exports read."""
+    pieces, is_pose = read_pieces(workspace), options.backbone == POSE
+    if not any(piece.has_video or (is_pose and has_landmarks(piece.clips)) for piece in pieces):
         raise UsageError(f"The corpus in {workspace.shown()} has no video to extract features from.")
     backbone = choose_backbone(options)
     store = FeatureStore(workspace, backbone.spec)
@@ -47,16 +56,53 @@ def extract_features(workspace: Workspace, options: ExtractOptions, workers: Wor
         copied = _copy_from_twin(FeatureStore(workspace, backbone.twin), store, missing, replace(workers, gpus=0))
         missing = [item for item in missing if item not in copied]
 
-    failed = _compute(backbone, store, missing, _suited_to(backbone, workers))
+    if is_pose:
+        failed = _from_landmarks(store, missing, workers)
+    else:
+        failed = _compute(backbone, store, missing, _suited_to(backbone, workers))
 
     store.settle(pieces)
     reasons = {piece.video: reason for (piece, _), reason in failed.items()}
     write_rejected(workspace, STAGE, [Rejection(video, None, reasons[video]) for video in sorted(reasons)])
-    if len(failed) < len(wanted):
+    if make_current and len(failed) < len(wanted):
         store.make_current()
     computed = [item for item in missing if item not in failed]
     lines = _summary(store, computed, reused=len(wanted) - len(missing), reasons=reasons)
     return Outcome(tuple(lines), len(reasons), {"features": len(computed)})
+
+
+def find_landmarks(workspace: Workspace, pieces: Sequence[Piece], stride: int, workers: Workers) -> dict[str, str]:
+    """Follows the signer in each piece that has no landmarks yet. Gives the reasons for failures, by `piece_id`."""
+    stored, store = stored_landmarks(workspace, pieces, stride), landmark_stores(workspace, stride)[-1]
+    missing = [(piece, 0) for piece in pieces if piece.piece_id not in stored and not has_landmarks(piece.clips)]
+    if not missing:
+        return {}
+    require_networks()
+    failed = _compute(Backbone(store.spec), store, missing, replace(workers, gpus=0))
+    store.settle(read_pieces(workspace))
+    return {piece.piece_id: reason for (piece, _), reason in failed.items()}
+
+
+def _from_landmarks(store: FeatureStore, items: Sequence[Item], workers: Workers) -> dict[Item, str]:
+    """Once the landmarks are there, an hour takes about a second, so no worker is needed."""
+    pieces, stride = list({piece.piece_id: piece for piece, _ in items}.values()), store.spec.stride
+    reasons = find_landmarks(store.workspace, pieces, stride, workers)
+    stored = stored_landmarks(store.workspace, pieces, stride)
+
+    def samples() -> Iterator[tuple[Piece, int, np.ndarray]]:
+        for piece, number in (item for item in items if item[0].piece_id not in reasons):
+            if found := stored.get(piece.piece_id):
+                landmarks = found[0].mapped().reshape(-1, POINTS, 4)[:: stride // found[1]]
+            else:
+                landmarks = read_landmarks(piece.clips, stride)
+            yield piece, number, seen_in(_view(store, piece, number), pose_features(landmarks, stride))
+
+    store.write(samples())
+    return {item: reasons[item[0].piece_id] for item in items if item[0].piece_id in reasons}
+
+
+def _view(store: FeatureStore, piece: Piece, number: int) -> View:
+    return View.random(store.key(piece, number)) if number else PLAIN
 
 
 def _suited_to(backbone: Backbone, workers: Workers) -> Workers:
@@ -121,7 +167,7 @@ def _write_shard(backbone: Backbone, store: FeatureStore, task: tuple[Item, ...]
 
     def samples() -> Iterator[tuple[Piece, int, np.ndarray]]:
         for position, (piece, number) in enumerate(task):
-            view = View.random(store.key(piece, number)) if number else PLAIN
+            view = _view(store, piece, number)
             try:
                 with unchanged_videos(store.workspace, piece.clips):
                     rows = backbone.features(piece.clips, view=view, device=seat.device, threads=seat.threads)

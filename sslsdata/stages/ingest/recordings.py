@@ -137,8 +137,8 @@ def _inspect(workspace: Workspace | None, item: _Input, seat: Seat) -> dict[str,
                 raise BadFileError(f"{item.path.name} covers more than the limit of {MAX_VIDEO_HOURS} hours")
             facts = {"frames": frames, "dimensions": dimensions}
             if is_pose(item.path):
-                rows, rate = read_pose(item.path)
-                facts["poses"] = len(rows), rate
+                poses = read_pose(item.path).file
+                facts["poses"] = poses.frames, poses.rate
         else:
             timeline = load_timeline(item.path)
             facts = {
