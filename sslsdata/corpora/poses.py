@@ -46,15 +46,13 @@ class PlainRows:
             seen = np.where(is_found[..., None], points, 0).reshape(-1, 2).astype(np.float64)
             if not np.isfinite(seen).all():
                 raise BadFileError(f"{name} holds NaN or infinity in points that it marks as found")
-            count, sums, squares = (
-                count + is_found.sum(),
-                sums + np.einsum("pa->a", seen),
-                squares + np.vdot(seen, seen),
-            )
+            count += int(is_found.sum())
+            sums += np.einsum("pa->a", seen)
+            squares += float(np.vdot(seen, seen))
         if not count:
             raise BadFileError(f"{name} is empty: no point was found in any frame")
         mean = sums / count
-        return mean, max((squares / count - mean @ mean) / 2, 0) ** 0.5 or 1.0
+        return mean, max((squares / count - float(mean @ mean)) / 2, 0.0) ** 0.5 or 1.0
 
     @cached_property
     def _is_wanted(self) -> list[bool]:

@@ -15,7 +15,8 @@ from sslsdata.errors import BadFileError, UsageError
 from sslsdata.poses import layout
 from sslsdata.poses.estimators import places_in
 
-_LONGEST_HEADER_BYTES = 4 << 20
+# Holistic's, with the whole mesh of the face, takes 15 kB.
+_LONGEST_HEADER_BYTES = 256 << 10
 # By version: the rate, the number of frames and the number of people.
 _BODY_HEADERS = {0.1: struct.Struct("<HHH"), 0.2: struct.Struct("<fIH")}
 

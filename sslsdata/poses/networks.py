@@ -97,9 +97,8 @@ def _cut_out(picture: "Image", region: Region, pixels: int) -> "Image":
         return new("RGB", (pixels, pixels))
     scaled = picture.resize((int(size[0]), int(size[1])), Resampling.BILINEAR, (*low, *high))
     steps = np.column_stack([region.axes.T / pixels, region.to_picture(np.zeros(2)) - low])
-    return scaled.transform(
-        (pixels, pixels), Transform.AFFINE, (steps * (size / (high - low))[:, None]).ravel().tolist()
-    )
+    steps *= (size / (high - low))[:, None]
+    return scaled.transform((pixels, pixels), Transform.AFFINE, steps.ravel().tolist())
 
 
 @cache

@@ -38,10 +38,8 @@ class FeatureStore:
         is_imported = self.spec.backbone == IMPORTED
         source = [(clip.features, clip.span) for clip in piece.clips] if is_imported else pictures_of(piece)
         if self.spec.backbone in (POSE, LANDMARKS):
-            source = [
-                *source,
-                *(clip.features for clip in piece.clips if clip.features and is_pose(clip.features.path)),
-            ]
+            files = [clip.features for clip in piece.clips if clip.features and is_pose(clip.features.path)]
+            source = [source, files]
         return f"{safe_name(piece.piece_id)}-{key_of('features', self.spec, source, view)[:16]}"
 
     def index(self, *, thorough: bool = False) -> dict[str, shards.Entry]:
