@@ -11,6 +11,7 @@ from sslsdata.progress import track
 from sslsdata.records import Clip, Piece, Span, clips_within
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.stages.segment.clips import clip_path
 from sslsdata.store.clips import ClipFiles
 from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
@@ -45,8 +46,9 @@ def make_clips(
     paths, missing = {}, []
     with ClipFiles(workspace, thorough=True) as own:
         for item in items:
-            if size is None and item.pair.clip and own.has(item.pair.clip):
-                paths[item.pair.id] = workspace.root / item.pair.clip
+            wanted = clip_path(item.piece, item.pair.index, item.span, size)
+            if item.pair.clip == wanted and own.has(wanted):
+                paths[item.pair.id] = workspace.root / wanted
             else:
                 paths[item.pair.id] = scratch / f"{item.pair.id}.mp4"
                 missing.append(item)

@@ -32,7 +32,10 @@ from sslsdata.video.size import PictureSize, parse_size
 
 
 def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers) -> Outcome:
-    out, size = _checked_folder(workspace, options.out), parse_size(options.size) if options.size else None
+    out, cut = _checked_folder(workspace, options.out), workspace.record.cut
+    size = parse_size(options.size) if options.size else None
+    if cut and FORMATS[options.format].media == "clips":
+        size = size or cut.clip_size
     pieces, pairs = read_pieces(workspace), list(read_pairs(workspace))
     remark, provenance = require_fresh_pairs(workspace, pieces, pairs), read_provenance(workspace)
     wanted, left_out = _select(workspace, pieces, pairs, options)
@@ -62,7 +65,7 @@ def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers)
         shutil.rmtree(scratch)
         left_out += Counter({"that could not be exported": len(failed)})
         left_out += left_out_earlier(workspace, provenance)
-        facts = _facts(contents, options, left_out) | _length_bias(pairs, options, provenance) | sign_facts
+        facts = _facts(contents, options, size, left_out) | _length_bias(pairs, options, provenance) | sign_facts
         facts |= {"Sources": remark} if remark else {}
         card = data_card(options.format, contents, provenance, facts, FORMATS[options.format].usage)
         (folder / CARD).write_text(card, encoding="utf-8")
@@ -161,7 +164,9 @@ def _media(
             return make_whole_videos(workspace, items, scratch.parent, workers, join=options.clips is not False)
 
 
-def _facts(contents: Contents, options: ExportOptions, left_out: Counter[str]) -> dict[str, str]:
+def _facts(
+    contents: Contents, options: ExportOptions, size: PictureSize | None, left_out: Counter[str]
+) -> dict[str, str]:
     own_splits = "the workspace's, which keep the pairs of a video together"
     facts = {
         "Splits": "the corpus's official ones" if options.official_splits else own_splits,
@@ -171,7 +176,8 @@ def _facts(contents: Contents, options: ExportOptions, left_out: Counter[str]) -
     media = FORMATS[options.format].media
     if contents.media and media in ("clips", "pictures"):
         rate = "H.264, with the source's own frames" if media == "clips" else "25 a second"
-        facts[media.capitalize()] = f"{rate}, at {f'the size {options.size}' if options.size else 'their own size'}"
+        sides = "x".join(map(str, size)) if isinstance(size, tuple) else size
+        facts[media.capitalize()] = f"{rate}, at {f'the size {sides}' if size else 'their own size'}"
     if contents.arrays:
         facts["Arrays"] = f"float32 {contents.arrays.description}"
     return facts

@@ -6,6 +6,7 @@ from sslsdata.errors import UsageError
 from sslsdata.evidence.options import NO_CHECKPOINT, EvidenceOptions
 from sslsdata.options import option
 from sslsdata.records import PLACEMENTS
+from sslsdata.video.size import PictureSize, check_size, parse_size
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,8 +24,12 @@ class SegmentOptions(EvidenceOptions):
         None, "Reject pairs that are less sure than this.", least=0, most=1, metavar="P", keyed=False
     )
     clips: bool = option(True, "Write a clip for each pair, or give the times only.", keyed=False)
+    size: str | None = option(
+        None, "Scale clips to exactly WxH, or to this shorter side. Small is quicker.", metavar="WxH|SIDE", keyed=False
+    )
 
     def check(self) -> None:
+        check_size(self.size, no_clips=not self.clips)
         if self.min_confidence and self.decoder != "align":
             raise UsageError(
                 f"--decoder {self.decoder} gives no confidence, so --min-confidence needs --decoder align."
@@ -37,3 +42,7 @@ class SegmentOptions(EvidenceOptions):
     @property
     def needs_evidence(self) -> bool:
         return self.decoder in ("align", "segopt")
+
+    @property
+    def clip_size(self) -> PictureSize | None:
+        return parse_size(self.size) if self.size else None

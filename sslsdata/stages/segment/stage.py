@@ -16,6 +16,7 @@ from sslsdata.segmentation.shortness import describe_length_bias
 from sslsdata.stages.segment.clips import clip_path, write_clips
 from sslsdata.stages.segment.cuts import Cuts
 from sslsdata.stages.segment.cutting import cut_all
+from sslsdata.stages.segment.forecast import forecast_run
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.clips import ClipFiles
 from sslsdata.store.keys import pair_id, sentence_ids
@@ -35,7 +36,9 @@ def segment_pieces(
     if options.decoder == "cues" and pieces and not any(each.cue for piece in pieces for each in piece.sentences):
         raise UsageError("--decoder cues needs captions with times, and these have none. Leave --decoder out.")
     corrections = corrected_spans(workspace, pieces)
-    cuts, computed = cut_all(Scores(workspace, scorers), options, pieces, corrections, workers)
+    scores = Scores(workspace, scorers)
+    forecast_run(scores, pieces, options, workers)
+    cuts, computed = cut_all(scores, options, pieces, corrections, workers)
     done = {name: result for name, result in cuts.items() if isinstance(result, Cuts)}
     ids = sentence_ids(pieces)
     pairs: list[Pair] = []
@@ -48,7 +51,7 @@ def segment_pieces(
             pairs.append(row) if isinstance(row, Pair) else rejected.append(row)
 
     by_id = {piece.piece_id: piece for piece in pieces}
-    computed["clips"], failures = write_clips(workspace, by_id, pairs, replace(workers, gpus=0))
+    computed["clips"], failures = write_clips(workspace, by_id, pairs, options.clip_size, replace(workers, gpus=0))
     rejected += [
         Rejection(pair.video, pair.text, failures[pair.piece_id]) for pair in pairs if pair.piece_id in failures
     ]
@@ -73,6 +76,7 @@ def _pair_up(
     if not named:
         named = [(pair_id(piece.video, "", index), index, "") for index in range(len(cuts.placements))]
     rows: list[Pair | Rejection] = []
+    size = options.clip_size
     for position, ((name, index, text), placement) in enumerate(zip(named, cuts.placements, strict=True)):
         if position in corrections and corrections[position] is None:
             rows.append(Rejection(piece.video, text, IN_REVIEW, failed=False))
@@ -93,7 +97,7 @@ def _pair_up(
                     start=to_seconds(in_video.start),
                     end=to_seconds(in_video.end),
                     confidence=confidence,
-                    clip=clip_path(piece, index, placement.span) if options.clips and piece.has_video else None,
+                    clip=clip_path(piece, index, placement.span, size) if options.clips and piece.has_video else None,
                     piece_id=piece.piece_id,
                     split=piece.split,
                     corrected=position in corrections,
