@@ -21,6 +21,8 @@ _LARGEST_SHIFT_PIXELS = 3
 _LEAST_ACTIVITY = 0.05
 _LEAST_STEADINESS = 0.3
 _SHARE_OF_PEAK = 0.25
+# A second person counts who moves this much against the first, in a quarter of the bursts, before a steady backdrop.
+_SHARE_OF_FIRST, _TAKING_TURNS_QUANTILE, _LEAST_STEADINESS_OF_OTHERS = 0.25, 0.75, 0.6
 # Room around the hands' usual place, in multiples of its size: for the head, the lap and wide signs.
 _MARGIN_ABOVE, _MARGIN_BELOW, _MARGIN_BESIDE = 0.6, 0.55, 0.55
 _SMALL_SHARE, _LARGE_SHARE = 0.2, 0.7  # of the picture's area
@@ -34,23 +36,40 @@ def locate_signer(bursts: np.ndarray) -> Box | None:
     bursts = bursts[:, :, :height, :width]
     gray = ndimage.gaussian_filter(bursts.mean(axis=-1, dtype=np.float32), (0, 0, 0.7, 0.7))
     steadiness, tickers = _steadiness(bursts[:, 0]), _tickers(gray)
-    activity = np.median([_unexplained_motion(burst, ~tickers) for burst in gray], axis=0)
-    activity = ndimage.gaussian_filter(activity.repeat(_CELL_PIXELS, 0).repeat(_CELL_PIXELS, 1), _CELL_PIXELS / 2)
-    peak = _busiest_point(activity, steadiness)
-    if peak is None:
+    motion = np.array([_unexplained_motion(burst, ~tickers) for burst in gray])
+    usual, frequent = (_in_pixels(np.quantile(motion, share, axis=0)) for share in (0.5, _TAKING_TURNS_QUANTILE))
+    if (peak := _busiest_point(usual, steadiness, _LEAST_ACTIVITY, _LEAST_STEADINESS)) is None:
         return None
-    hands, inset = _hill_around(peak, activity), _inset_around(peak, steadiness)
-    rows, columns = region = inset or _body_around(hands, (steadiness < 0.9) & ~tickers)
+    kept, least = np.zeros(steadiness.shape, np.uint8), max(_SHARE_OF_FIRST * frequent[peak], _LEAST_ACTIVITY)
+    activity = usual
+    # Nothing here tells who signs the captions, so everyone whose hands move is kept.
+    while peak:
+        if (region := _person_at(peak, activity, steadiness, tickers)) is None:
+            return None
+        kept[region] = kept[peak] = 1
+        activity = frequent * ~ndimage.binary_dilation(kept, iterations=_CELL_PIXELS * _CELLS_SHIFTED_TOGETHER // 2)
+        peak = _busiest_point(activity, steadiness, least, _LEAST_STEADINESS_OF_OTHERS)
+    rows, columns = ndimage.find_objects(kept)[0]
     box = Box(columns.start / width, rows.start / height, _length(columns) / width, _length(rows) / height)
-    if box.width * box.height > _LARGE_SHARE:
-        return None
-    outside = np.ones(steadiness.shape, bool)
+    return None if box.width * box.height > _LARGE_SHARE else box
+
+
+def _person_at(peak: Point, activity: np.ndarray, steadiness: np.ndarray, tickers: np.ndarray) -> Region | None:
+    """None where the picture is this person's own: a crop then gains little, and could lose a wide sign."""
+    hands, inset = _hill_around(peak, activity), _inset_around(peak, steadiness)
+    if inset:
+        return inset
+    region, outside = _body_around(hands, (steadiness < 0.9) & ~tickers), np.ones(steadiness.shape, bool)
     outside[region] = False
+    share = 1 - outside.mean()
+    if share > _LARGE_SHARE or abs((hands[1].start + hands[1].stop) / 2 / steadiness.shape[1] - 0.5) < 0.15:
+        return None
     is_alone = steadiness[outside].mean() > 0.98
-    is_central = abs((hands[1].start + hands[1].stop) / 2 / width - 0.5) < 0.15
-    # Where the picture is the signer's own, a crop gains little and could lose a wide sign that the bursts missed.
-    fills_picture = not inset and (is_central or (is_alone and box.width * box.height > _SMALL_SHARE))
-    return None if fills_picture else box
+    return None if is_alone and share > _SMALL_SHARE else region
+
+
+def _in_pixels(cells: np.ndarray) -> np.ndarray:
+    return ndimage.gaussian_filter(cells.repeat(_CELL_PIXELS, 0).repeat(_CELL_PIXELS, 1), _CELL_PIXELS / 2)
 
 
 def _steadiness(pictures: np.ndarray) -> np.ndarray:
@@ -59,12 +78,13 @@ def _steadiness(pictures: np.ndarray) -> np.ndarray:
     return (distance < _VISIBLE_CHANGE).mean(axis=0)
 
 
-def _busiest_point(activity: np.ndarray, steadiness: np.ndarray) -> Point | None:
+def _busiest_point(
+    activity: np.ndarray, steadiness: np.ndarray, least_activity: float, least_steadiness: float
+) -> Point | None:
     steadiness = ndimage.uniform_filter(steadiness, _CELL_PIXELS * _CELLS_SHIFTED_TOGETHER)
-    # Where two people move alike, the interpreter is the one at the side.
-    off_centre = 1 + 2 * np.abs(np.linspace(-1, 1, steadiness.shape[1]))
-    y, x = map(int, np.unravel_index((activity * steadiness * off_centre).argmax(), activity.shape))
-    return (y, x) if activity[y, x] >= _LEAST_ACTIVITY and steadiness[y, x] >= _LEAST_STEADINESS else None
+    scores = activity * steadiness * (activity >= least_activity) * (steadiness >= least_steadiness)
+    y, x = map(int, np.unravel_index(scores.argmax(), activity.shape))
+    return (y, x) if scores[y, x] else None
 
 
 def _hill_around(peak: Point, activity: np.ndarray) -> Region:

@@ -71,6 +71,33 @@ def test_an_inset_is_found(tmp_path, place):
     assert pixels(find_signer(tmp_path / "a.mp4", FRAMES)) == pytest.approx(place, abs=4)
 
 
+def side_by_side(first, second, resting):
+    """Two people in the lower corners of a still studio. The second rests for the first `resting` frames."""
+    first, second = list(first), list(second)
+    for step in range(FRAMES):
+        picture = np.full((HEIGHT, WIDTH, 3), (90, 140, 200), np.uint8)
+        other = second[-1 - max(step, resting)]
+        picture[-len(first[step]) :, 10 : 10 + first[step].shape[1]] = first[step]
+        picture[-len(other) :, -10 - other.shape[1] : -10] = other
+        yield picture
+
+
+@pytest.mark.parametrize(("size", "resting"), [(60, 0), (40, 0), (60, 120)], ids=["alike", "smaller", "taking turns"])
+def test_two_people_are_both_kept(tmp_path, size, resting):
+    write_video(tmp_path / "a.mp4", side_by_side(drawn_signer(60, 60), drawn_signer(size, size), resting))
+    x, y, width, height = pixels(find_signer(tmp_path / "a.mp4", FRAMES) or Box(0, 0, 1, 1))
+    assert (x <= 20, x + width >= WIDTH - 20, y <= HEIGHT - 54, y + height >= HEIGHT - 6) == (True,) * 4
+
+
+def test_two_real_signers_are_both_kept(shared, tmp_path):
+    paths = [shared / f"data/excerpts/videos/{name}.1.mp4" for name in ("-06_nJnhORg", "-d5dN54tH2E")]
+    clips = [clip_of(path, Span(0, FRAMES), Box(0.2, 0, 0.65, 1)) for path in paths]
+    people = [read_frames([clip], size=(100, 90), pixel_format="rgb24") for clip in clips]
+    write_video(tmp_path / "a.mp4", side_by_side(*people, resting=0))
+    x, _, width, _ = pixels(find_signer(tmp_path / "a.mp4", FRAMES) or Box(0, 0, 1, 1))
+    assert (x <= 25, x + width >= WIDTH - 25) == (True, True)
+
+
 def test_a_real_signer_is_found_and_left_whole(shared, tmp_path):
     path = shared / "data/excerpts/videos/-06_nJnhORg.1.mp4"
     assert find_signer(path, FRAMES) is None

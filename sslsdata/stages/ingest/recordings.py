@@ -156,7 +156,7 @@ def _inspect(workspace: Workspace | None, item: _Input, seat: Seat) -> dict[str,
 
 def _signer_box(cache: Cache | None, path: Path, frames: int, digest: str) -> dict[str, float]:
     """Kept by digest, so that a corpus that has moved is not searched again. Empty for the whole picture."""
-    key = key_of("signer", digest)
+    key = key_of("signers", digest)
     found = cache.read(key) if cache else None
     if found is None:
         with holding_still([path]):
