@@ -9,6 +9,7 @@ The baseline is the cues as given where there are any, and else the blind split.
 import argparse
 import csv
 import itertools
+import re
 import resource
 import shutil
 import subprocess
@@ -62,14 +63,17 @@ def write_table(path, rows):
 
 def report(name, workspace, truth, *arguments, baseline):
     """Cuts with the baseline's decoder and then with the default one, and prints a row."""
-    truth, reading = read_table(truth), [each for each in arguments if not str(each).startswith("--checkpoint=")]
+    truth, reading = (
+        read_table(truth),
+        [each for each in arguments if not str(each).startswith(("--checkpoint=", "--spottings="))],
+    )
     sslsdata(workspace, "segment-corpus", *reading, "--no-clips", "--decoder", baseline)
     theirs = score(pq.read_table(workspace / "pairs.parquet").to_pylist(), truth)
     sslsdata(workspace, "segment-corpus", *arguments, "--no-clips", "--relearn")
     pairs = pq.read_table(workspace / "pairs.parquet").to_pylist()
     ours, sure = score(pairs, truth), [pair for pair in pairs if pair["confidence"] >= SURE]
     rows = pq.read_table(workspace / "verdicts.parquet").to_pylist()
-    verdicts = Counter(row["verdict"] + ", checkpoint set aside" * bool(row["set_aside"]) for row in rows)
+    verdicts = Counter(row["verdict"] + ", source set aside" * bool(row["set_aside"]) for row in rows)
     cells = [
         name,
         f"{'cues' if baseline == 'cues' else 'blind'} {theirs['pair_accuracy_50']:.0f} ({theirs['mean_iou']:.3f})",
@@ -136,6 +140,26 @@ def broadcasts(data, scratch, seed):
         # The kinds that show the signing share its scores.
         workspace = scratch / f"w-{kind if kind in ('black', 'testcard') else 'broadcast'}"
         report(f"broadcast, {kind}", workspace, folder / "truth.tsv", folder / kind, baseline=baseline)
+
+
+def spottings(data, scratch, seed):
+    """Simulated: a word of four letters or more, within a second of its place. A wrong one is anywhere within 30 s."""
+    folder = made(scratch / f"broadcasts-{seed}", "make_broadcasts", data, "--seed", seed)
+    truth, random = read_table(folder / "truth.tsv"), np.random.default_rng(seed)
+    for count, wrong in ((1, 0.5), (3, 0.2), (3, 1.0)):
+        lines = ["video,time,word"]
+        for row in truth:
+            start, end, words = float(row["start"]), float(row["end"]), re.findall(r"[A-Za-z']+", row["text"])
+            for at in random.permutation([at for at, word in enumerate(words) if len(word) > 3])[:count].tolist():
+                reach = 30 if random.random() < wrong else 1
+                time = start + (at + 0.5) / len(words) * (end - start) + random.uniform(-reach, reach)
+                lines.append(f"broadcast,{max(time, 0):.2f},{words[at]}")
+        (table := scratch / "spottings.csv").write_text("\n".join(lines), encoding="utf-8")
+        name, arguments = (
+            f"untimed, {count} spotted a sentence, {wrong:.0%} wrong",
+            (folder / "untimed", f"--spottings={table}"),
+        )
+        report(name, scratch / "w-broadcast", folder / "truth.tsv", *arguments, baseline="proportional")
 
 
 def other_video(data, scratch, seed):
@@ -235,7 +259,9 @@ def speed(data, scratch, seed):
             print(f"An hour with {name}, {'built-in' if checkpoint == 'none' else 'checkpoint'}: {seconds:.1f} CPU s")
 
 
-PARTS = {part.__name__: part for part in (real, cues, broadcasts, other_video, no_labels, wrong_captions, speed)}
+PARTS = {
+    part.__name__: part for part in (real, cues, broadcasts, spottings, other_video, no_labels, wrong_captions, speed)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,7 +33,8 @@ def window_start(stride: int) -> int:
 
 
 def choose(options: ExtractOptions) -> Backbone:
-    name, mode, stride = options.weights or DEFAULT_WEIGHTS, options.mode or "dense", options.stride
+    name, stride = options.weights or DEFAULT_WEIGHTS, options.stride
+    mode = options.mode or ("windows" if options.vocabulary else "dense")
     if name in PUBLISHED:
         preprocessing = _tie_preprocessing(name, name, options.preprocessing)
         file = fetch(name, check=load_tensors)
@@ -74,7 +76,26 @@ def _tie_preprocessing(weights: str, known_as: str | None, asked: str | None) ->
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:
-    """The network's tensors from a bare state dict, or from a training checkpoint that holds one."""
+    found = _state_of(path)
+    for name, shape in tensor_shapes().items():
+        if not isinstance(tensor := found.get(name), Tensor):
+            raise UsageError(f"{path} is not an Inception-I3D checkpoint: it lacks {name}.")
+        if tensor.shape != shape:
+            raise UsageError(f"{path} is not an RGB Inception-I3D: {name} is {tuple(tensor.shape)}, not {shape}.")
+    return {name: found[name] for name in tensor_shapes()}
+
+
+def load_classifier(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The last layer's weights, a row for each class, and its biases."""
+    found = _state_of(path)
+    weight, bias = found.get("logits.conv3d.weight"), found.get("logits.conv3d.bias")
+    if not isinstance(weight, Tensor) or not isinstance(bias, Tensor) or weight.numel() != len(bias) * DIMENSIONS:
+        raise UsageError(f"{path} holds no classifier (logits.conv3d), so it cannot spot the words of --vocabulary.")
+    return weight.detach().reshape(-1, DIMENSIONS).float().numpy(), bias.detach().float().numpy()
+
+
+def _state_of(path: Path) -> dict[str, Any]:
+    """From a bare state dict, or from a training checkpoint that holds one."""
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # A damaged pickle can raise nearly anything.
@@ -83,13 +104,7 @@ def load_tensors(path: Path) -> dict[str, Tensor]:
             "which are never loaded because they can run code."
         ) from error
     state = saved.get("state_dict", saved) if isinstance(saved, dict) else None
-    found = {str(name).removeprefix("module."): state[name] for name in state} if isinstance(state, dict) else {}
-    for name, shape in tensor_shapes().items():
-        if not isinstance(tensor := found.get(name), Tensor):
-            raise UsageError(f"{path} is not an Inception-I3D checkpoint: it lacks {name}.")
-        if tensor.shape != shape:
-            raise UsageError(f"{path} is not an RGB Inception-I3D: {name} is {tuple(tensor.shape)}, not {shape}.")
-    return {name: found[name] for name in tensor_shapes()}
+    return {str(name).removeprefix("module."): state[name] for name in state} if isinstance(state, dict) else {}
 
 
 @on_device

@@ -1,9 +1,11 @@
 """The options of `extract-features`. They reach the features' keys as the FeatureSpec that a backbone makes of them."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from sslsdata.backbones.preprocessing import I3D_PREPROCESSING
 from sslsdata.backbones.table import BACKBONES
+from sslsdata.errors import UsageError
 from sslsdata.options import Options, option
 
 
@@ -31,5 +33,16 @@ class ExtractOptions(Options):
         "[default: whole, unless the weights want stretched pictures]",
         choices=("whole", "centre"),
     )
+    vocabulary: Path | None = option(
+        None, "The word list of a sign classifier's weights. Its spottings are stored too.", metavar="FILE"
+    )
     stride: int = option(4, "Frames from one feature to the next, at 25 frames a second.", least=1)
     views: int = option(0, "Also store this many randomly cropped and flipped views of the training split.", least=0)
+
+    def check(self) -> None:
+        if self.vocabulary and self.mode == "dense":
+            raise UsageError(
+                "--vocabulary needs --mode windows: the classifier knows only features of 16 frames alone."
+            )
+        if self.vocabulary and self.weights in (None, "kinetics"):
+            raise UsageError("--vocabulary needs the weights of a sign classifier, such as --weights bsl1k.")

@@ -16,7 +16,7 @@ class BackboneKind:
 
 
 BACKBONES = {
-    "i3d": BackboneKind(("weights", "preprocessing", "mode", "tall")),
+    "i3d": BackboneKind(("weights", "preprocessing", "mode", "tall", "vocabulary")),
     "dinov2": BackboneKind(("weights", "tall")),
     "motion": BackboneKind(),
 }

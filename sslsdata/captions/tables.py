@@ -17,7 +17,7 @@ Columns = Mapping[str, Sequence[str]]
 DELIMITERS = "\t,;|"
 MAX_TITLE_ROWS = 50
 
-_TIME_COLUMN = re.compile("start|end|duration")
+_TIME_COLUMN = re.compile("^time$|start|end|duration")
 _SECONDS = r"s|secs?|seconds|h+:mm:ss[\w.:,]*|(?:mm:)?ss\.\w+"
 _UNIT = re.compile(rf"[(\[](?:in )?(?:{_SECONDS})[)\]]|[ _-]+(?:in[ _])?(?:{_SECONDS})$")
 

@@ -67,7 +67,7 @@ def describe_verdicts(verdicts: Sequence[VerdictRow]) -> list[str]:
         lines += [f"  {_VERDICTS[verdict]}: {_some(rows)}{detail}.", *([f"    {advice}"] if advice else [])]
     for name in sorted({name for row in verdicts for name in row.set_aside}):
         rows = [row for row in verdicts if name in row.set_aside]
-        lines.append(f"  The {name} does not suit {_some(rows)}, so the built-in scorer cut instead.")
+        lines.append(f"  The {name} does not suit {_some(rows)}, and was set aside there.")
     return lines
 
 

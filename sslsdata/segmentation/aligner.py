@@ -31,8 +31,9 @@ _MAX_REFINEMENTS = 3
 _MAX_POSITIONS_PER_BAND = 6000
 _MAX_POSITIONS = 30_000_000
 _JOINT_GRID = 100
-# Evidence about content places a sentence by itself, so beside it only a cue that very likely holds is kept.
-_LEAST_HOLD_BESIDE_CONTENT = 0.8
+# Evidence about content places a sentence by itself, so beside it only a cue that likely holds is kept.
+_LEAST_HOLD_BESIDE_MATCH = 0.8
+_LEAST_HOLD_BESIDE_SPOTTINGS = 0.5
 _LEAST_SHARE_SHOWN = 0.25
 # In a short video the two ends tell the lag of cues that follow speech. In a long one it comes and goes.
 _MOST_SENTENCES_AT_ONE_LAG = 40
@@ -44,13 +45,15 @@ class Alignment:
     """`placements` has None for a sentence that is more likely unsigned than signed, or that the picture cannot show.
 
     `shown` is the share of each sentence's cue in which the picture moves. `unsigned` and `uncaptioned` are the
-    expected numbers of such captions, and of gaps that hold such signing. Confidences take the `clock` for granted.
+    expected numbers of such captions, and of gaps that hold such signing. `cues` are those of the `clock` that
+    were used, and confidences take them for granted.
     """
 
     placements: list[Placement | None]
     shown: np.ndarray
     habits: Habits
     clock: Clock | None = None
+    cues: Sequence[Span | None] = ()
     unsigned: float = 0.0
     uncaptioned: float = 0.0
 
@@ -73,11 +76,11 @@ def align(
     cues = _usable_cues(clock, evidence) if clock else [None] * len(texts)
     shown = _shares_shown(evidence, cues, clock.spread_frames if clock else 0)
     shown[list(fixed)] = 1
-    result = Alignment([None] * len(texts), shown, Habits(1.0, prior.unsigned, prior.uncaptioned), clock)
+    result = Alignment([None] * len(texts), shown, Habits(1.0, prior.unsigned, prior.uncaptioned), clock, cues)
     if not (kept := np.flatnonzero(~result.is_unseen).tolist()):
         return result
-    if evidence.match and len(kept) < len(texts):
-        evidence = replace(evidence, match=evidence.match.of_sentences(np.array(kept)))
+    if len(kept) < len(texts):
+        evidence = evidence.of_sentences(np.array(kept))
     kept_fixed = {position: fixed[sentence] for position, sentence in enumerate(kept) if sentence in fixed}
     problem = _problem(evidence, [texts[each] for each in kept], prior, [cues[each] for each in kept], kept_fixed)
     problem = _with_cue_errors(problem, clock) if clock and any(problem.cues) else problem
@@ -114,7 +117,7 @@ def log_likelihood(
 
 
 def _usable_cues(clock: Clock, evidence: Evidence) -> list[Span | None]:
-    least = _LEAST_HOLD_BESIDE_CONTENT if evidence.match else 0
+    least = _LEAST_HOLD_BESIDE_MATCH if evidence.match else _LEAST_HOLD_BESIDE_SPOTTINGS * evidence.has_content
     return [cue if holds >= least else None for cue, holds in zip(clock.cues, clock.holds, strict=True)]
 
 

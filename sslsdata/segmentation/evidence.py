@@ -6,6 +6,9 @@ import numpy as np
 
 from sslsdata.segmentation.match import Match
 
+# How far a spotting may lie from its sign.
+_SPOTTING_FRAMES = 15
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -14,7 +17,8 @@ class Evidence:
     `start`, `end` (one per position) and `pause` (one per step) are log likelihood ratios, already weighted by how
     far the scorer can be trusted: zero says nothing. `boundary` is each step's chance of being a boundary frame.
     `still` marks the steps in which nobody signs, from a scorer that can tell. `liveliness` falls from 1 to 0 where
-    what moves is unlike signing.
+    what moves is unlike signing. Evidence about content is in `match`, and in `spottings`: rows of a sentence, a frame,
+    and the log odds that the sentence gains by covering that frame, in order of sentence.
     """
 
     frames: int
@@ -26,6 +30,7 @@ class Evidence:
     match: Match | None = None
     still: np.ndarray | None = None
     liveliness: float = 1.0
+    spottings: np.ndarray | None = None
 
     @property
     def steps(self) -> int:
@@ -35,6 +40,34 @@ class Evidence:
     def is_still(self) -> np.ndarray:
         return np.zeros(self.steps, dtype=bool) if self.still is None else self.still
 
+    @property
+    def has_content(self) -> bool:
+        return self.match is not None or (self.spottings is not None and len(self.spottings) > 0)
+
+    def content_scores(
+        self, sentence: int, first: int, last: int, *, sure_steps: float = np.inf
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `Match.scores`, with the spottings added."""
+        if self.match:
+            inside, start, end = self.match.scores(sentence, first, last, sure_steps=sure_steps)
+        else:
+            inside, (start, end) = np.zeros(last - first), np.zeros((2, last - first + 1))
+        if self.spottings is not None:
+            _, frames, gains = self.spottings[slice(*np.searchsorted(self.spottings[:, 0], (sentence, sentence + 1)))].T
+            positions = np.arange(first, last + 1) * self.stride
+            near = (frames > positions[0] - 5 * _SPOTTING_FRAMES) & (frames < positions[-1] + 5 * _SPOTTING_FRAMES)
+            inside = inside + gains[near] @ np.diff(np.tanh((positions - frames[near, None]) / _SPOTTING_FRAMES)) / 2
+        return inside, start, end
+
+    def of_sentences(self, sentences: np.ndarray) -> "Evidence":
+        """For these sentences alone, in this order."""
+        spottings = None
+        if self.spottings is not None:
+            firsts, lasts = (np.searchsorted(self.spottings[:, 0], sentences + side) for side in (0, 1))
+            spottings = np.concatenate([self.spottings[first:last] for first, last in zip(firsts, lasts, strict=True)])
+            spottings[:, 0] = np.repeat(np.arange(len(sentences)), lasts - firsts)
+        return replace(self, match=self.match and self.match.of_sentences(sentences), spottings=spottings)
+
 
 def no_evidence(frames: int, stride: int) -> Evidence:
     steps = -(-frames // stride)
@@ -42,7 +75,7 @@ def no_evidence(frames: int, stride: int) -> Evidence:
 
 
 def combined(evidence: Evidence, other: Evidence) -> Evidence:
-    """`evidence`, with the edges and pauses of a second scorer added on its steps."""
+    """`evidence`, with all but the match of a second scorer added on its steps."""
     positions, own = np.arange(other.steps + 1) * other.stride, np.arange(evidence.steps + 1) * evidence.stride
 
     def edges(scores: np.ndarray) -> np.ndarray:
@@ -58,6 +91,7 @@ def combined(evidence: Evidence, other: Evidence) -> Evidence:
         pause=evidence.pause + pauses,
         still=evidence.is_still | other.is_still.take((own[:-1] + evidence.stride // 2) // other.stride, mode="clip"),
         liveliness=min(evidence.liveliness, other.liveliness),
+        spottings=other.spottings if evidence.spottings is None else evidence.spottings,
     )
 
 
@@ -77,6 +111,7 @@ def weighted(evidence: Evidence, weight: float) -> Evidence:
         end=edges(evidence.end),
         pause=np.where(evidence.is_still, max(weight, 1), weight) * evidence.pause,
         match=match and replace(match, weight=weight * match.weight, order_weight=weight * match.order_weight),
+        spottings=evidence.spottings * (1, 1, weight) if weight and evidence.spottings is not None else None,
     )
 
 
@@ -88,12 +123,11 @@ def opening_of(evidence: Evidence, frames: int, sentences: int) -> Evidence:
     """For the first frames and sentences alone."""
     steps = -(-frames // evidence.stride)
     return replace(
-        evidence,
+        evidence.of_sentences(np.arange(sentences)),
         frames=frames,
         start=evidence.start[: steps + 1],
         end=evidence.end[: steps + 1],
         pause=evidence.pause[:steps],
         boundary=evidence.boundary[:steps],
         still=evidence.is_still[:steps],
-        match=evidence.match and evidence.match.of_sentences(np.arange(sentences)),
     )

@@ -94,7 +94,7 @@ class Grid:
             start, end = (np.where(positions == edge, 0.0, -np.inf) for edge in (span.start, span.end))
             return Terms(start, end, np.ones(span.length + 1), -np.inf)
         start, end = self._start[first : last + 1], self._end[first : last + 1]
-        if problem.evidence.match:
+        if problem.evidence.has_content:
             if sentence not in self._matches:
                 self._matches[sentence] = self._match(sentence, first, last)
             start, end = start + self._matches[sentence][0], end + self._matches[sentence][1]
@@ -112,11 +112,10 @@ class Grid:
     def _match(self, sentence: int, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         """The sum over a span is a difference of running totals, so it folds into the scores of the two edges."""
         evidence = self.problem.evidence
-        assert evidence.match
         first_step = max(first * self.pooling - self.pooling // 2, 0)
         last_step = evidence.steps if last == self.last else min((last + 1) * self.pooling, evidence.steps)
         sure_frames = self.problem.expected_frames[sentence] * np.exp(-_SURE_SPREADS * self.problem.spreads[sentence])
-        inside, start, end = evidence.match.scores(
+        inside, start, end = evidence.content_scores(
             sentence, first_step, last_step, sure_steps=sure_frames / evidence.stride
         )
         start, end, sums = self._pool(start, end, inside, first, last)

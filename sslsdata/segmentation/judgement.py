@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from sslsdata.records import Span
 from sslsdata.segmentation.aligner import Alignment, align
 from sslsdata.segmentation.evidence import Evidence
 from sslsdata.segmentation.placement import Placement, outside_reason
-from sslsdata.segmentation.prior import Calibration, Prior
-from sslsdata.segmentation.rivals import lead_over_rivals, order_likelihoods
+from sslsdata.segmentation.prior import Calibration
+from sslsdata.segmentation.rivals import lead_over_rivals
 from sslsdata.segmentation.sources import Source, summed
 from sslsdata.segmentation.trust import Trust, chance_to_suit
 from sslsdata.segmentation.verdict import Verdict, verdict_on
@@ -42,6 +43,28 @@ class Judgement:
     evidence: Evidence
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    sources: Sequence[Source]
+    evidence: Evidence
+    alignment: Alignment
+
+    @classmethod
+    def at(
+        cls,
+        sources: Sequence[Source],
+        *,
+        texts: Sequence[str],
+        cues: Sequence[Span | None],
+        fixed: Mapping[int, Span],
+        trust: Trust,
+    ) -> "_Attempt":
+        evidence = summed(sources, trust.weights)
+        return cls(
+            sources, evidence, align(evidence, texts, trust.prior(sources), cues=cues, fixed=fixed, faults=trust.faults)
+        )
+
+
 def judge(
     sources: Sequence[Source],
     texts: Sequence[str],
@@ -51,21 +74,27 @@ def judge(
     unconfirmed: Calibration,
 ) -> Judgement:
     """`unconfirmed` turns the aligner's chances into confidences where nothing bears the cues out."""
-    evidence, prior, last = summed(sources, trust.weights), trust.prior(sources), sources[-1]
-    alignment = align(evidence, texts, prior, cues=cues, fixed=fixed, faults=trust.faults)
-    matches_content = False
-    if last.must_suit and any(alignment.placements):
-        suits = _chance_to_suit(last.name, evidence, texts, prior, alignment, trust)
-        matches_content = suits >= _SURE_TO_SUIT and evidence.match is not None
-    else:
-        suits = float(not last.must_suit)
-    if suits < 0.5:
-        others = judge(sources[:-1], texts, cues, fixed, trust, unconfirmed)
-        return _without(last, others, fixed, trust)
-
-    clock = alignment.clock
-    is_confirmed = bool(clock and clock.is_confirmed and evidence.liveliness == 1)
+    attempt = partial(_Attempt.at, texts=texts, cues=cues, fixed=fixed, trust=trust)
+    used, set_aside = [source for source in sources if not source.must_suit], []
+    best, is_sure = None, False
+    for source in (source for source in sources if source.must_suit and source.says_anything):
+        tried = attempt([*used, source])
+        if (suits := _chance_to_suit(tried, texts, trust)) >= 0.5:
+            best, used = tried, [*used, source]
+            is_sure |= suits == 1 and source.evidence.has_content
+        else:
+            set_aside.append(source)
+    best = best or attempt(used)
+    evidence, alignment = best.evidence, best.alignment
+    # Spottings are too sparse to make up for cues that are wrong.
+    matches_content = is_sure and (evidence.match is not None or not any(alignment.cues))
     holds = _holds(alignment, evidence, matches_content=matches_content)
+    verdict = verdict_on(cues, alignment, evidence, holds, matches_content=matches_content)
+    verdict = replace(verdict, set_aside=tuple(source.name for source in set_aside))
+    if not verdict.is_borne_out and verdict.state != "no signer" and (witness := _witness(set_aside, trust)):
+        detail = f"the {witness} suits the other videos, but finds these captions' words nowhere"
+        verdict, holds = replace(verdict, state="contradicted", detail=detail), holds / 2
+
     placements, reasons = list(alignment.placements), {}
     for sentence, placement in enumerate(placements):
         if sentence in fixed:
@@ -74,38 +103,36 @@ def judge(
             placements[sentence], reasons[sentence] = None, _reason(sentence, alignment, evidence)
             continue
         chance = placement.confidence or 0.0
-        if not matches_content and not is_confirmed:
-            chance = min(unconfirmed.apply(chance), _UNEARNED[1][-1]) if clock else float(np.interp(chance, *_UNEARNED))
+        if not verdict.is_borne_out:
+            is_cued = any(alignment.cues)
+            chance = (
+                min(unconfirmed.apply(chance), _UNEARNED[1][-1]) if is_cued else float(np.interp(chance, *_UNEARNED))
+            )
         placements[sentence] = replace(placement, confidence=chance * float(holds[sentence]))
-    verdict = verdict_on(cues, alignment, evidence, holds, matches_content=matches_content)
     return Judgement(placements, reasons, verdict, evidence)
 
 
-def _chance_to_suit(
-    name: str, evidence: Evidence, texts: Sequence[str], prior: Prior, alignment: Alignment, trust: Trust
-) -> float:
-    share, near = trust.suits.get(name, 0.5), [each.span if each else None for each in alignment.placements]
-    is_proven = share >= _PROVEN_SHARE and trust.videos >= _PROVEN_VIDEOS
+def _chance_to_suit(attempt: _Attempt, texts: Sequence[str], trust: Trust) -> float:
+    """That the attempt's last source suits the video. It is 1 only where that is beyond doubt."""
+    name, near = attempt.sources[-1].name, [each.span if each else None for each in attempt.alignment.placements]
+    if not any(near):
+        return 0.0
+    share, is_proven = trust.suits.get(name, 0.5), _is_proven(name, trust)
     shuffles = _SHUFFLES[0] if is_proven else int(np.clip(_SHUFFLED_SENTENCES // len(texts), *_SHUFFLES))
-    orders = order_likelihoods(evidence, texts, prior, shuffles=shuffles, near=near)
-    lead = lead_over_rivals(orders, evidence, texts, prior, near=near)
-    if lead >= max(_DECISIVE_LEAD * len(texts), _DECISIVE_TOTAL):
-        return 1.0
-    return float(chance_to_suit(share, lead)) if share >= _LEAST_SHARE_SUITED else 0.0
+    prior = trust.prior(attempt.sources)
+    lead = lead_over_rivals(attempt.sources, trust.weights, texts, prior, shuffles=shuffles, near=near)
+    chance = float(chance_to_suit(share, lead)) if share >= _LEAST_SHARE_SUITED else 0.0
+    is_decisive = lead >= max(_DECISIVE_LEAD * len(texts), _DECISIVE_TOTAL)
+    return 1.0 if is_decisive or (is_proven and chance >= _SURE_TO_SUIT) else chance
 
 
-def _without(source: Source, others: Judgement, fixed: Mapping[int, Span], trust: Trust) -> Judgement:
-    """Where a source that knows this corpus's words finds none of them, the captions are as much in doubt as it is."""
-    verdict = replace(others.verdict, set_aside=(*others.verdict.set_aside, source.name))
-    is_proven = trust.suits.get(source.name, 0) >= _PROVEN_SHARE
-    if not is_proven or not source.evidence.match or verdict.is_confirmed or verdict.state == "no signer":
-        return replace(others, verdict=verdict)
-    placements = [
-        replace(each, confidence=(each.confidence or 0) / 2) if each and sentence not in fixed else each
-        for sentence, each in enumerate(others.placements)
-    ]
-    detail = f"the {source.name} suits the other videos, but finds these captions' words nowhere"
-    return replace(others, placements=placements, verdict=replace(verdict, state="contradicted", detail=detail))
+def _is_proven(name: str, trust: Trust) -> bool:
+    return trust.suits.get(name, 0) >= _PROVEN_SHARE and trust.videos >= _PROVEN_VIDEOS
+
+
+def _witness(set_aside: Sequence[Source], trust: Trust) -> str | None:
+    """A source that knows this corpus's words. Where it finds none of them, the captions are as much in doubt as it."""
+    return next((each.name for each in set_aside if each.evidence.match and _is_proven(each.name, trust)), None)
 
 
 def _holds(alignment: Alignment, evidence: Evidence, *, matches_content: bool) -> np.ndarray:
@@ -114,7 +141,7 @@ def _holds(alignment: Alignment, evidence: Evidence, *, matches_content: bool) -
     if matches_content:
         return holds
     holds *= np.interp(evidence.liveliness, (0, 1), (_UNLIKE_SIGNING, 1))
-    return holds * (alignment.clock.holds if alignment.clock else _pace_holds(alignment))
+    return holds * (alignment.clock.holds if alignment.clock and any(alignment.cues) else _pace_holds(alignment))
 
 
 def _pace_holds(alignment: Alignment) -> float:

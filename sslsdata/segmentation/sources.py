@@ -12,7 +12,7 @@ class Source:
     """`weight` is how far it is trusted before a corpus has shown better, with 1 for face value.
 
     A source that `must_suit` was made from other data, or may be about other captions, and is used only on videos where
-    it passes a test. Beside one that `stands_alone`, the others say only where the picture is still.
+    it passes a test. Beside one that `stands_alone`, those that need no test say only where the picture is still.
     """
 
     name: str
@@ -22,13 +22,17 @@ class Source:
     must_suit: bool = False
     stands_alone: bool = False
 
+    @property
+    def says_anything(self) -> bool:
+        return self.evidence.has_content or bool(self.evidence.start.any() or self.evidence.pause.any())
+
 
 def summed(sources: Sequence[Source], weights: Mapping[str, float]) -> Evidence:
-    """On the steps of the last source, which is the only one that may match content."""
+    """On the steps of the last source, which is the only one that may have a `match`."""
     *others, last = sources
     evidence = weighted(last.evidence, weights.get(last.name, last.weight))
     for source in others:
-        weight = 0 if last.stands_alone else weights.get(source.name, source.weight)
+        weight = 0 if last.stands_alone and not source.must_suit else weights.get(source.name, source.weight)
         evidence = combined(evidence, weighted(source.evidence, weight))
     return evidence
 

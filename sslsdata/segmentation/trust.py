@@ -17,6 +17,7 @@ from sslsdata.segmentation.sources import Source, prior_of, summed
 # Only a video's opening is tried, which bounds the cost whatever its length.
 _OPENING_SENTENCES = 20
 _SHUFFLES = 2
+_SHUFFLED_TOGETHER = 8
 _PAUSES = "pauses"
 _PAUSE_ODDS = (0.25, 12.0)
 _WEIGHT_FACTORS = (2 / 3, 3 / 2)
@@ -76,20 +77,18 @@ def _try_settings(
     opening: Sequence[Source], texts: Sequence[str]
 ) -> tuple[dict[str, dict[float, float]], dict[str, float]]:
     leads, usable = {}, [source for source in opening if not source.must_suit]
-    orders = _orders(summed(opening, {}), texts, prior_of(opening))
-    if (last := opening[-1]).must_suit:
-        leads[last.name] = lead_over_rivals(orders, summed(opening, {}), texts, prior_of(opening))
-        if leads[last.name] > 0:
-            usable = list(opening)
-        else:
-            orders = _orders(summed(usable, {}), texts, prior_of(usable))
-    prior, usual = prior_of(usable), _standing(orders)
+    for source in (source for source in opening if source.must_suit and source.says_anything):
+        added = [*usable, source]
+        leads[source.name] = lead_over_rivals(added, {}, texts, prior_of(added), shuffles=_SHUFFLES)
+        usable = added if leads[source.name] > 0 else usable
+    prior = prior_of(usable)
 
     def gain(weights: Mapping[str, float], pause_odds: float) -> float:
         return _standing(_orders(summed(usable, weights), texts, _with_pause_odds(prior, pause_odds)))
 
+    usual = gain({}, 1)
     gains = {_PAUSES: {1.0: usual} | {odds: gain({}, odds) for odds in _PAUSE_ODDS}}
-    for source in usable[-1:] if usable[-1].stands_alone else usable:
+    for source in (source for source in usable if source.must_suit or not usable[-1].stands_alone):
         tried = [weight for factor in _WEIGHT_FACTORS if (weight := factor * source.weight) <= 1]
         gains[source.name] = {source.weight: usual} | {weight: gain({source.name: weight}, 1) for weight in tried}
     return gains, leads
@@ -110,7 +109,7 @@ def _opening(sources: Sequence[Source], texts: Sequence[str], cues: Sequence[Spa
 
 
 def _orders(evidence: Evidence, texts: Sequence[str], prior: Prior) -> np.ndarray:
-    return order_likelihoods(evidence, texts, prior, shuffles=_SHUFFLES)
+    return order_likelihoods(evidence, texts, prior, shuffles=_SHUFFLES, among=_SHUFFLED_TOGETHER)
 
 
 def _standing(orders: np.ndarray) -> float:

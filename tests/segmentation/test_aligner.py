@@ -13,11 +13,9 @@ from sslsdata.records import Span
 from sslsdata.segmentation.aligner import align
 from sslsdata.segmentation.evidence import no_evidence
 from sslsdata.segmentation.placement import require_room
-from sslsdata.segmentation.prior import Prior, text_lengths
+from sslsdata.segmentation.prior import text_lengths
 from sslsdata.segmentation.proportional import proportional_spans
-
-PRIOR = Prior()
-STRIDE = 4
+from tests.segmentation.synthetic import PRIOR, STRIDE, recording
 
 
 @dataclass
@@ -31,19 +29,6 @@ class KnownMatch:
         span, frames = self.spans[sentence] or Span(0, 0), np.arange(first, last) * STRIDE
         silent = np.zeros(last - first + 1)
         return np.where((frames >= span.start) & (frames < span.end), 0.6, -0.8), silent, silent
-
-
-def recording(seed, count, *, pause_frames=10, lead_in=20):
-    """Texts, true spans and length, with durations as the prior expects them."""
-    random = np.random.default_rng(seed)
-    texts = ["x" * length for length in random.integers(20, 120, count)]
-    lengths = text_lengths(texts)
-    noise = PRIOR.durations.spreads(lengths) * random.standard_t(5, count).clip(-4, 4)
-    spans, reached = [], lead_in
-    for frames in PRIOR.durations.expected_frames(lengths) * np.exp(noise):
-        spans.append(Span(reached, reached + int(frames)))
-        reached = spans[-1].end + int(random.exponential(pause_frames))
-    return texts, spans, reached + 20
 
 
 def clear_edges(spans, frames):

@@ -4,7 +4,7 @@ The signing of a sentence lies at `rate * cue + lag`, give or take the cues' pre
 """
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,7 +22,8 @@ GROSS_RATES = range(1 + 2 * len(_SLIGHT_RATES), len(RATES))
 
 # The defaults count as this many videos of the corpus.
 _PRIOR_VIDEOS = 5
-_ROUNDS = 300
+_ROUNDS = 200
+_LEAST_LEAD = 4.0
 
 
 @dataclass(frozen=True)
@@ -58,19 +59,26 @@ class Faults:
     @classmethod
     def learn(cls, videos: Sequence[Likelihoods]) -> Self:
         """Expectation and maximisation. A fault must be in more than one video to count as the corpus's."""
-        faults = default = cls()
+        default = cls()
         if len(videos) < 2:
             return default
         peaks = np.array([max(video.table.max(), video.unrelated) for video in videos])
         tables = np.exp(np.array([video.table.ravel() for video in videos]) - peaks[:, None])
         unrelated = np.exp(np.array([video.unrelated for video in videos]) - peaks)
-        for _ in range(_ROUNDS):
-            cells, apart = faults._cells(), faults.precisions[-1] * unrelated
-            weights = 1 / (tables @ cells.ravel() + apart)
-            found = cells * (weights @ tables).reshape(cells.shape)
-            counts = [np.einsum(f"pcre->{axis}", found) for axis in "pcre"]
-            counts[0] = np.append(counts[0], weights @ apart)
-            faults = cls(*map(_shares, counts, astuple(default)))
+
+        def climb(faults: Faults) -> tuple[float, list[np.ndarray]]:
+            for _ in range(_ROUNDS):
+                cells, apart = faults._cells(), faults.precisions[-1] * unrelated
+                weights = 1 / (tables @ cells.ravel() + apart)
+                found = cells * (weights @ tables).reshape(cells.shape)
+                counts = [np.einsum(f"pcre->{axis}", found) for axis in "pcre"]
+                counts[0] = np.append(counts[0], weights @ apart)
+                faults = cls(*map(_shares, counts, astuple(default)))
+            return -float(np.log(weights).sum()), counts
+
+        # Partial captions explain a slow clock nearly as well, so from the defaults a shared rate may never be found.
+        usual, open_minded = climb(default), climb(replace(default, rates=(1 / len(RATES),) * len(RATES)))
+        counts = open_minded[1] if open_minded[0] > usual[0] + _LEAST_LEAD else usual[1]
         return cls(*map(_shares, map(_less_one_video, counts, astuple(default)), astuple(default)))
 
     def _cells(self) -> np.ndarray:

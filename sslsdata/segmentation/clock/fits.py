@@ -59,11 +59,17 @@ def fit_cues(evidence: Evidence, sentences: np.ndarray, cues: np.ndarray) -> lis
     for first in range(0, len(starts), _BLOCK):
         block = slice(first, first + _BLOCK)
         scores = around(opening, starts[block], mode="edge") + around(closing, (starts - gaps)[block], mode="edge")
-        if evidence.match:
+        is_seen, content = around(shows, starts[block]), np.zeros_like(scores)
+        if evidence.has_content:
             spans = zip(sentences[block].tolist(), starts[block].tolist(), ends[block].tolist(), strict=True)
-            scores += [_content(evidence, *span, reach) for span in spans]
-        ratios = _against_other_lags(scores, around(shows, starts[block]))
-        blocks.append([_blurred(ratios, size, share) for size, share in zip(cells, strays, strict=True)])
+            content += [_content(evidence, *span, reach) for span in spans]
+        ratios = _against_other_lags(scores + content if evidence.match else scores, is_seen)
+        rows = [_blurred(ratios, size, share) for size, share in zip(cells, strays, strict=True)]
+        if evidence.has_content and not evidence.match:
+            # Spottings tell a lag, but not an edge, so they speak alike for every precision.
+            spotted = _against_other_lags(content, is_seen)
+            rows = [row * _blurred(spotted, size, _STRAY_SHARE) for row, size in zip(rows, cells, strict=True)]
+        blocks.append(rows)
     lags = np.arange(-reach, reach + 1.0)[None, :] * stride
     return [
         Fits(_pooled(lags, size)[0], np.concatenate(parts))
@@ -81,11 +87,10 @@ def with_known_lags(fits: Fits, known: Mapping[int, float]) -> Fits:
 
 def _content(evidence: Evidence, sentence: int, start: int, end: int, reach: int) -> np.ndarray:
     """How well the span shows the sentence's words, at each lag."""
-    assert evidence.match
     first, last = (min(max(step, 0), evidence.steps) for step in (start - reach, max(start, end) + reach))
     if first == last:
         return np.zeros(2 * reach + 1)
-    totals = np.append(0, np.cumsum(evidence.match.scores(sentence, first, last)[0]))
+    totals = np.append(0, np.cumsum(evidence.content_scores(sentence, first, last)[0]))
     lags = np.arange(-reach, reach + 1) - first
     return totals.take(end + lags, mode="clip") - totals.take(start + lags, mode="clip")
 

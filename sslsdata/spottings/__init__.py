@@ -1,0 +1,1 @@
+"""Word spottings: signs or mouthings that a spotter has recognised, each with its time."""

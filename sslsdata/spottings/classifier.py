@@ -1,0 +1,72 @@
+"""Spots words with the last layer of a sign classifier, on the features that its other layers gave."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from sslsdata.outcome import Outcome, counted
+from sslsdata.progress import track
+from sslsdata.records import FeatureSpec, Piece
+from sslsdata.runner.run import run_tasks
+from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.spottings.storage import FILE, write_spottings
+from sslsdata.spottings.vocabulary import read_vocabulary
+from sslsdata.spottings.words import Spotting
+from sslsdata.store.cache import Cache
+from sslsdata.store.features import FeatureStore
+from sslsdata.store.keys import key_of
+from sslsdata.store.shards import Entry
+
+_LEAST_PROBABILITY = 0.5
+_BLOCK_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """`weight` has a row for each of `words`."""
+
+    words: list[str]
+    weight: np.ndarray
+    bias: np.ndarray
+
+    @classmethod
+    def of(cls, weights: Path, vocabulary: Path) -> "Classifier":
+        from sslsdata.backbones.i3d import load_classifier
+
+        weight, bias = load_classifier(weights)
+        return cls(read_vocabulary(vocabulary, len(bias)), weight, bias)
+
+    def spot(self, features: np.ndarray, spec: FeatureSpec) -> list[Spotting]:
+        found = []
+        for first in range(0, len(features), _BLOCK_ROWS):
+            logits = features[first : first + _BLOCK_ROWS].astype(np.float32) @ self.weight.T + self.bias
+            chances = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
+            for row in np.flatnonzero(chances >= _LEAST_PROBABILITY).tolist():
+                frame = round(spec.offset + (first + row) * spec.stride)
+                found.append(Spotting(frame, self.words[logits[row].argmax()], round(float(chances[row]), 4)))
+        return found
+
+
+def spot_words(classifier: Classifier, store: FeatureStore, pieces: Sequence[Piece], workers: Workers) -> Outcome:
+    """For each piece that has features. Only those that were not spotted before take work."""
+    cache, stored, words = Cache(store.workspace, "spottings"), store.index(), key_of("words", classifier.words)
+    entries = {piece.piece_id: entry for piece in pieces if (entry := stored.get(store.key(piece)))}
+    keys = {name: key_of("spottings", words, entry.key) for name, entry in entries.items()}
+    missing = [(keys[name], entry) for name, entry in entries.items() if cache.read(keys[name]) is None]
+    finished = run_tasks(partial(_spot, classifier, store.spec, cache), missing, workers)
+    failures = [
+        result.reason for _, result in track(finished, "Spotting words", len(missing)) if isinstance(result, Failure)
+    ]
+    found = {name: [Spotting(*row) for row in cache.read(key) or ()] for name, key in keys.items()}
+    write_spottings(store.workspace, pieces, found)
+    total, place = counted(sum(map(len, found.values())), "spotting"), store.workspace.shown(FILE)
+    lines = (f"{total} in {place}, which `sslsdata segment-corpus` will use.", *failures[:1])
+    return Outcome(lines, len(failures), {"spottings": len(missing) - len(failures)})
+
+
+def _spot(classifier: Classifier, spec: FeatureSpec, cache: Cache, task: tuple[str, Entry], seat: Seat) -> None:
+    key, entry = task
+    cache.write(key, classifier.spot(entry.read(), spec))
