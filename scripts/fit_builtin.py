@@ -34,7 +34,7 @@ from sslsdata.segmentation.evidence import Evidence, no_evidence
 from sslsdata.segmentation.judgement import judge
 from sslsdata.segmentation.metrics import Comparison, Timed, score
 from sslsdata.segmentation.placement import Placement
-from sslsdata.segmentation.prior import Calibration, Prior, fit_calibration
+from sslsdata.segmentation.prior import Calibration, Pauses, Prior, fit_calibration
 from sslsdata.segmentation.proportional import proportional_spans
 from sslsdata.segmentation.segopt import segopt
 from sslsdata.segmentation.sources import Source
@@ -96,11 +96,15 @@ def main(data: Path, out: Path, resamples: int) -> None:
 
 
 def fit_motion(videos: Sequence[Video], prior: Prior) -> motion.MotionWeights:
-    """With How2Sign's own share of pauses, since these are its videos."""
-    pauses = replace(
+    labelled = [Labelled(motion.motion_terms(video.measures), video.frames, video.spans) for video in videos]
+    return fit_weights(labelled, how2sign_pauses(prior))
+
+
+def how2sign_pauses(prior: Prior) -> Pauses:
+    """Its own share of them, for fitting on its videos."""
+    return replace(
         prior.between, short_share=prior.between.short_share / CAUTION, long_share=prior.between.long_share / CAUTION
     )
-    return fit_weights([Labelled(video.measures, video.frames, video.spans) for video in videos], pauses)
 
 
 def evidence_of(video: Video, weights: motion.MotionWeights) -> Evidence:
@@ -139,12 +143,15 @@ def cross_validate(data: Path, spoken: Sequence[Video], prior: Prior) -> Results
 
 
 def cut(videos: Sequence[Video], evidence: Sequence[Evidence], prior: Prior, unconfirmed: Calibration) -> Results:
+    return cut_with(videos, [[Source("motion", each, motion.DEFAULT_WEIGHT, prior)] for each in evidence], unconfirmed)
+
+
+def cut_with(videos: Sequence[Video], sources: Sequence[Sequence[Source]], unconfirmed: Calibration) -> Results:
     """As `segment-corpus` does: trust is learnt from these videos, without their truth."""
     problems = [
-        ([Source("motion", curves, motion.DEFAULT_WEIGHT, prior)], video.texts, video.cues or [None] * len(video.texts))
-        for video, curves in zip(videos, evidence, strict=True)
+        (own, video.texts, video.cues or [None] * len(video.texts)) for video, own in zip(videos, sources, strict=True)
     ]
-    trust = Trust.learn([examine(*each, settings=True, clocks=True) for at, each in enumerate(problems)])
+    trust = Trust.learn([examine(*each, settings=True, clocks=True) for each in problems])
     return [
         compare(video, judge(*problem, {}, trust, unconfirmed).placements)
         for video, problem in zip(videos, problems, strict=True)

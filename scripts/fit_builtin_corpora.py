@@ -34,6 +34,7 @@ class Video:
     cues: Sequence[Span] = ()
     measures: np.ndarray = field(default_factory=lambda: np.zeros(0))
     join_frames: Sequence[int] = ()
+    clips: Sequence[Clip] = ()
 
     def at_its_rate(self) -> "Video":
         rate = min(CLOCK_RATIOS, key=lambda rate: abs(rate * self.cues[-1].end - self.spans[-1].end))
@@ -52,14 +53,15 @@ def read_excerpts(folder: Path) -> list[Video]:
         joins[row["video"]].append(to_frames(row.seconds("time")))
     excerpts = []
     for name, truth in truths.items():
-        captions, (lengths, measures) = folder / f"speech-timed/{name}.vtt", _measure([folder / f"videos/{name}.mp4"])
+        captions, (clips, measures) = folder / f"speech-timed/{name}.vtt", _measure([folder / f"videos/{name}.mp4"])
         cues = (
             [Span.from_seconds(*cue.seconds) for cue in read_captions(captions, keep_cues=True)]
             if captions.exists()
             else []
         )
         texts, spans = zip(*truth, strict=True)
-        excerpts.append(Video(name[:RECORDING_CHARACTERS], texts, spans, lengths[0], cues, measures, joins[name]))
+        frames = clips[0].span.length
+        excerpts.append(Video(name[:RECORDING_CHARACTERS], texts, spans, frames, cues, measures, joins[name], clips))
     return excerpts
 
 
@@ -69,10 +71,10 @@ def read_phoenix_clips(data: Path) -> list[Video]:
     tables = (read_table(path, required={"name": [], "translation": []}) for path in folder.glob("*.corpus.csv"))
     texts = {row["name"]: row["translation"] for table in tables for row in table}
     for names in consecutive(path.stem for path in (folder / "videos").glob("*.mp4")):
-        lengths, measures = _measure([folder / f"videos/{name}.mp4" for name in names])
-        edges = np.cumsum([0, *lengths]).tolist()
+        clips, measures = _measure([folder / f"videos/{name}.mp4" for name in names])
+        edges = np.cumsum([0, *(clip.span.length for clip in clips)]).tolist()
         spans = list(map(Span, edges, edges[1:]))
-        runs.append(Video(names[0], [texts[name] for name in names], spans, edges[-1], measures=measures))
+        runs.append(Video(names[0], [texts[name] for name in names], spans, edges[-1], measures=measures, clips=clips))
     return runs
 
 
@@ -91,7 +93,7 @@ def read_speech_times(data: Path) -> list[Video]:
     return videos
 
 
-def _measure(paths: Sequence[Path]) -> tuple[list[int], np.ndarray]:
+def _measure(paths: Sequence[Path]) -> tuple[list[Clip], np.ndarray]:
     clips = [Clip(path.stem, Span(0, probe(path).frames), File(path, digest="")) for path in paths]
     pictures = read_frames(clips, size=motion.frame_size, pixel_format=motion.PIXEL_FORMAT, every=motion.FRAME_STEP)
-    return [clip.span.length for clip in clips], motion.measure_motion(pictures)
+    return clips, motion.measure_motion(pictures)

@@ -15,7 +15,6 @@ from scipy.special import expit
 from sslsdata.records import Span
 from sslsdata.segmentation import motion
 from sslsdata.segmentation.labels import LabelScheme, step_labels
-from sslsdata.segmentation.motion_signals import read_signals
 from sslsdata.segmentation.prior import Pauses, log_student
 
 REACH_STEPS = 60
@@ -27,7 +26,7 @@ TYPICAL_PAUSE_STEPS = 7
 
 @dataclass(frozen=True)
 class Labelled:
-    measures: np.ndarray
+    terms: motion.Terms
     frames: int
     spans: Sequence[Span]
 
@@ -41,17 +40,16 @@ class Side:
     is_true: np.ndarray
 
 
-def fit_weights(videos: Sequence[Labelled], pauses: Pauses) -> motion.MotionWeights:
-    signals = read_signals(videos[0].measures)
-    sizes = [terms(signals).shape[1] for terms in (motion.start_terms, motion.end_terms, motion.pause_terms)]
+def fit_weights(videos: Sequence[Labelled], pauses: Pauses, penalty: float = PENALTY) -> motion.MotionWeights:
+    sizes = [terms.shape[1] for terms in (videos[0].terms.start, videos[0].terms.end, videos[0].terms.pause)]
     ends, starts = _sides(videos)
     lengths = _pause_chances(pauses)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         everywhere, everywhere_gradient = _log_total(weights, ends, starts, lengths, lambda side: side.exists)
         true, true_gradient = _log_total(weights, ends, starts, lengths, lambda side: side.is_true)
-        value = everywhere - true + PENALTY / 2 * weights @ weights
-        return value, everywhere_gradient - true_gradient + PENALTY * weights
+        value = everywhere - true + penalty / 2 * weights @ weights
+        return value, everywhere_gradient - true_gradient + penalty * weights
 
     fitted = minimize(loss, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B").x
     start, end, pause = np.split(fitted, np.cumsum(sizes)[:-1])
@@ -63,9 +61,8 @@ def _sides(videos: Sequence[Labelled]) -> tuple[Side, Side]:
     """The ends and the starts. A pause's sum is a difference of running totals, so it folds into the two."""
     ends, starts = [], []
     for video in videos:
-        signals = read_signals(video.measures)
-        start, end = motion.start_terms(signals), motion.end_terms(signals)
-        totals = np.pad(motion.pause_terms(signals).cumsum(axis=0), ((1, 0), (0, 0))) / TYPICAL_PAUSE_STEPS
+        start, end = video.terms.start, video.terms.end
+        totals = np.pad(video.terms.pause.cumsum(axis=0), ((1, 0), (0, 0))) / TYPICAL_PAUSE_STEPS
         sides = (ends, np.hstack([0 * start, end, -totals])), (starts, np.hstack([start, 0 * end, totals]))
         for earlier, later in pairwise(video.spans):
             edges = np.array([earlier.end, later.start]) / motion.FRAME_STEP
@@ -101,7 +98,7 @@ def _log_total(
 def _fit_boundary(videos: Sequence[Labelled], weights: motion.MotionWeights) -> tuple[float, ...]:
     """Logistic regression on the labels that SegOpt expects."""
     terms = np.concatenate(
-        [motion.boundary_terms(motion.motion_evidence(video.measures, video.frames, weights)) for video in videos]
+        [motion.boundary_terms(motion.linear_evidence(video.terms, video.frames, weights)) for video in videos]
     )
     labels = np.concatenate([step_labels(v.spans, v.frames, LabelScheme(), motion.FRAME_STEP) for v in videos])
 

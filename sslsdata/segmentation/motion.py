@@ -15,7 +15,6 @@ from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec
 from sslsdata.segmentation.evidence import Evidence, no_evidence
 from sslsdata.segmentation.motion_signals import (
     MEASURES,
-    Signals,
     frozen_steps,
     idle_steps,
     read_signals,
@@ -47,8 +46,22 @@ _FEATURE_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
+class Terms:
+    """What a linear scorer weighs, in columns: by position for `start` and `end`, and by step for `pause`.
+
+    Steps that are `is_idle` are sure pauses, and `trust` scales all the rest.
+    """
+
+    start: np.ndarray
+    end: np.ndarray
+    pause: np.ndarray
+    is_idle: np.ndarray
+    trust: float = 1.0
+
+
+@dataclass(frozen=True)
 class MotionWeights:
-    """The coefficients of the columns of `start_terms`, `end_terms`, `pause_terms` and `boundary_terms`."""
+    """The coefficients of the columns of `Terms` and of `boundary_terms`."""
 
     start: tuple[float, ...]
     end: tuple[float, ...]
@@ -78,18 +91,21 @@ def measure_motion(frames: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def motion_evidence(measures: np.ndarray, frames: int, weights: MotionWeights) -> Evidence:
-    neutral = no_evidence(frames, FRAME_STEP)
-    if not neutral.steps:
-        return neutral
-    signals = read_signals(measures)
-    start, end = (
-        _as_ratio(signals.trust * terms @ coefficients)
-        for terms, coefficients in ((start_terms(signals), weights.start), (end_terms(signals), weights.end))
+    if not frames:
+        return no_evidence(frames, FRAME_STEP)
+    evidence = linear_evidence(motion_terms(measures), frames, weights)
+    return replace(evidence, still=evidence.is_still | frozen_steps(measures))
+
+
+def linear_evidence(terms: Terms, frames: int, weights: MotionWeights) -> Evidence:
+    evidence = replace(
+        no_evidence(frames, FRAME_STEP),
+        start=_as_ratio(terms.trust * terms.start @ weights.start),
+        end=_as_ratio(terms.trust * terms.end @ weights.end),
+        pause=terms.trust * terms.pause @ weights.pause,
     )
-    evidence = replace(neutral, start=start, end=end, pause=signals.trust * pause_terms(signals) @ weights.pause)
-    boundary = signals.trust / (1 + np.exp(-boundary_terms(evidence) @ weights.boundary))
-    evidence = _with_idle(replace(evidence, boundary=boundary, liveliness=signals.trust), signals.is_idle)
-    return replace(evidence, still=signals.is_idle | frozen_steps(measures))
+    boundary = terms.trust / (1 + np.exp(-boundary_terms(evidence) @ weights.boundary))
+    return _with_idle(replace(evidence, boundary=boundary, liveliness=terms.trust), terms.is_idle)
 
 
 def feature_evidence(features: np.ndarray, spec: FeatureSpec, frames: int) -> Evidence:
@@ -114,17 +130,15 @@ def feature_evidence(features: np.ndarray, spec: FeatureSpec, frames: int) -> Ev
     return _with_idle(replace(neutral, pause=pause, boundary=0.5 / (1 + activity)), is_idle)
 
 
-def start_terms(signals: Signals) -> np.ndarray:
-    windows = [(signals.activity, _BEFORE), (signals.activity, _AT), (signals.rise, _AT), (signals.oddness, _AFTER)]
-    return np.stack([window_means(signal, *window) for signal, window in windows], axis=1)
-
-
-def end_terms(signals: Signals) -> np.ndarray:
-    return np.stack([window_means(signals.activity, *_AT), window_means(signals.head_oddness, *_BEFORE)], axis=1)
-
-
-def pause_terms(signals: Signals) -> np.ndarray:
-    return np.stack([np.ones(len(signals.activity)), signals.activity, signals.lowness], axis=1)
+def motion_terms(measures: np.ndarray) -> Terms:
+    signals = read_signals(measures)
+    starts = [(signals.activity, _BEFORE), (signals.activity, _AT), (signals.rise, _AT), (signals.oddness, _AFTER)]
+    ends = [(signals.activity, _AT), (signals.head_oddness, _BEFORE)]
+    start, end = (
+        np.column_stack([window_means(signal, *window) for signal, window in each]) for each in (starts, ends)
+    )
+    pause = np.column_stack([np.ones(len(signals.activity)), signals.activity, signals.lowness])
+    return Terms(start, end, pause, signals.is_idle, signals.trust)
 
 
 def boundary_terms(evidence: Evidence) -> np.ndarray:

@@ -64,16 +64,16 @@ def read_signals(measures: np.ndarray) -> Signals:
     own, usual = np.maximum(motion - floor, 0.0), usual_motion(np.maximum(smooth - floor, 0.0))
     is_idle = idle_steps(own, min(usual, _MOST_USUAL_MOTION), _IDLE_STEPS)
     is_busy = ~is_idle
-    level = np.maximum(_around(np.minimum(own, 4 * usual), is_busy), _IDLE_SHARE * min(usual, _MOST_USUAL_MOTION))
+    level = np.maximum(around(np.minimum(own, 4 * usual), is_busy), _IDLE_SHARE * min(usual, _MOST_USUAL_MOTION))
     # Hands carry texture with them whether they are lighter or darker than what is behind.
-    signing_row = _around(motion_moment, is_busy) / np.maximum(_around(motion, is_busy), _LEAST_MOTION)
+    signing_row = around(motion_moment, is_busy) / np.maximum(around(motion, is_busy), _LEAST_MOTION)
     lowness = _centred(texture_moment, is_busy) - signing_row * _centred(texture, is_busy)
     return Signals(
         activity=np.minimum(np.log(own / level + _REST_SHARE), _LARGEST_ACTIVITY),
-        rise=_standardised(rise * own / (own + 0.2 * level), is_busy),
-        lowness=_standardised(lowness, is_busy),
-        oddness=_standardised(oddness, is_busy),
-        head_oddness=_standardised(head_oddness, is_busy),
+        rise=standardised(rise * own / (own + 0.2 * level), is_busy),
+        lowness=standardised(lowness, is_busy),
+        oddness=standardised(oddness, is_busy),
+        head_oddness=standardised(head_oddness, is_busy),
         is_idle=is_idle,
         trust=trust,
     )
@@ -82,7 +82,7 @@ def read_signals(measures: np.ndarray) -> Signals:
 def frozen_steps(measures: np.ndarray) -> np.ndarray:
     """True where the picture stands for two seconds or more, or from start to end. A change of slide is no motion."""
     is_frozen = measures[:, MEASURES.index("motion")] < _FROZEN_MOTION
-    return _long_runs(is_frozen, min(_FROZEN_STEPS, len(is_frozen)))
+    return long_runs(is_frozen, min(_FROZEN_STEPS, len(is_frozen)))
 
 
 def usual_motion(motion: np.ndarray) -> float:
@@ -93,7 +93,7 @@ def usual_motion(motion: np.ndarray) -> float:
 def idle_steps(motion: np.ndarray, usual: float, shortest_steps: int) -> np.ndarray:
     """True in long stretches with next to no motion. A twitch does not end one."""
     is_still = smoothed(np.minimum(motion, 4 * _IDLE_SHARE * usual), shortest_steps // 8 | 1) < _IDLE_SHARE * usual
-    return _long_runs(is_still, shortest_steps)
+    return long_runs(is_still, shortest_steps)
 
 
 def window_means(values: np.ndarray, first: int, last: int) -> np.ndarray:
@@ -108,14 +108,14 @@ def smoothed(values: np.ndarray, odd_steps: int) -> np.ndarray:
     return window_means(values, -(odd_steps // 2), odd_steps // 2 + 1)[:-1]
 
 
-def _long_runs(marks: np.ndarray, shortest_steps: int) -> np.ndarray:
+def long_runs(marks: np.ndarray, shortest_steps: int) -> np.ndarray:
     kept = np.zeros(len(marks), dtype=bool)
     for run in runs_of(marks):
         kept[run.start : run.end] = run.length >= shortest_steps
     return kept
 
 
-def _around(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def around(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The mean of the surrounding steps that count, so that a title card does not shift the signing beside it."""
     steps, half = np.arange(len(values)), _SURROUNDINGS_STEPS // 2
     totals = np.pad(np.cumsum([values * counts, counts], axis=1), ((0, 0), (1, 0)))
@@ -124,11 +124,11 @@ def _around(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _centred(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    return values - _around(values, counts)
+    return values - around(values, counts)
 
 
-def _standardised(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def standardised(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     deviations = _centred(values, counts) * counts
     # The mean absolute deviation of a normal curve is 0.8 of its spread.
-    spread = _around(np.abs(deviations), counts) / 0.8
+    spread = around(np.abs(deviations), counts) / 0.8
     return np.clip(deviations / (spread + 1e-6), -_LARGEST_SCORE, _LARGEST_SCORE)
