@@ -15,6 +15,8 @@ SPLITS = ("train", "dev", "test")
 PLACEMENTS = ("uncertainty", "peak", "centre", "widen")
 SENTENCE_TIER = "SENTENCE"
 SIGN_TIER = "SIGN"
+# The `caption_kind` of a video whose text was transcribed from its sound.
+FROM_SPEECH = "speech"
 
 
 def to_frames(seconds: float) -> int:

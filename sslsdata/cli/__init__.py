@@ -11,7 +11,14 @@ from sslsdata.error_log import keep_traceback
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.runner.attempt import gpu_fault
 
-_EXTRAS = {"torch": "models", "transformers": "models", "safetensors": "models", "ray": "ray", "pose_format": "pose"}
+_EXTRAS = {
+    "torch": "models",
+    "transformers": "models",
+    "safetensors": "models",
+    "ray": "ray",
+    "pose_format": "pose",
+    "silero_vad": "speech",
+}
 
 
 class _Commands(click.Group):

@@ -2,6 +2,7 @@
 
 from dataclasses import MISSING, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from sslsdata.corpora.folder.options import CaptionOptions
 from sslsdata.corpora.table import CORPORA
@@ -50,7 +51,10 @@ class BuildOptions(ReadingOptions):
         LabelScheme.parse(self.labels)
 
     def absolute(self) -> "BuildOptions":
-        return replace(self, **{name: _absolute(path) for name, path in self.paths().items()})  # type: ignore[arg-type]
+        paths: dict[str, Any] = {name: _absolute(path) for name, path in self.paths().items()}
+        if self.speech_model and (folder := Path(self.speech_model).expanduser()).is_dir():
+            paths["speech_model"] = str(folder.resolve())
+        return replace(self, **paths)
 
 
 def _absolute(path: Path) -> Path:

@@ -54,5 +54,7 @@ def corpus_to_cut(workspace: Workspace, videos: Path | None, given: Mapping[str,
                 "Name a new workspace with -w. If the corpus has moved, run `sslsdata build-benchmark` again."
             )
         base = benchmark or base
+    if given.get("speech") is False:
+        base = replace(base, speech_model=None)
     options = replace(base, **given).absolute()
     return options if options.captions == base.captions else replace(options, labelled=False)

@@ -50,7 +50,7 @@ class Command:
 _FORMATS = "\n".join(f"        {name:<13}{kind.purpose}" for name, kind in FORMATS.items())
 # A pipeline's steps run in this order.
 COMMANDS = {
-    "build-benchmark": Command("pipeline.build:build_benchmark", (BuildOptions, ProcessOptions)),
+    "build-benchmark": Command("pipeline.build:build_benchmark", (BuildOptions, WorkerOptions)),
     "extract-features": Command(
         "pipeline.extract:extract_from_corpus",
         (ExtractOptions, WorkerOptions),

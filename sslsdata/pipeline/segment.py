@@ -51,7 +51,7 @@ def segment_corpus(workspace: Workspace, corpus: BuildOptions, options: SegmentO
         if load_checkpoint(source).is_silent:
             notes += ("The checkpoint learnt little, so the built-in scorer stands in.",)
     options = replace(options, checkpoint=source or NO_CHECKPOINT)
-    outcome = build_corpus(workspace, corpus, replace(workers, gpus=0)) + Outcome(notes)
+    outcome = build_corpus(workspace, corpus, workers) + Outcome(notes)
     scorers = scorers_for(workspace, options) if options.needs_evidence else ()
     outcome += prepare_inputs(workspace, scorers, workers)
     if source:

@@ -12,7 +12,7 @@ from sslsdata.segmentation.clock.faults import JUMPS, WANDER
 from sslsdata.segmentation.clock.reading import Clock
 from sslsdata.segmentation.evidence import Evidence
 
-State = Literal["confirmed", "repaired", "unconfirmed", "contradicted", "untimed", "no signer"]
+State = Literal["confirmed", "repaired", "speech-timed", "unconfirmed", "contradicted", "untimed", "no signer"]
 
 _LAG_POINTS = 60
 _LEAST_JUMP_FRAMES = 2 * FRAMES_PER_SECOND
@@ -21,6 +21,7 @@ _CHECK = "Check a few pairs in the report."
 _ADVICE: dict[State, str] = {
     "unconfirmed": f"{_CHECK} Correcting two or three far apart repairs a wrong clock.",
     "repaired": f"The picture could not confirm the repair. {_CHECK}",
+    "speech-timed": f"The signing follows the speech by a lag that the picture could not confirm. {_CHECK}",
     "untimed": f"{_CHECK} Caption times, or a model from `sslsdata train --no-labels`, do far better on long videos.",
     "contradicted": "Check that these are this video's captions. If only the times are wrong, use --ignore-cue-times.",
     "no signer": "Check that the video plays, and that --crop shows the signer.",
@@ -78,6 +79,11 @@ def verdict_on(
     if lags.any():
         return replace(verdict, state="repaired", detail=_repair(clock, times, lags))
     return replace(verdict, state="confirmed") if clock.is_confirmed else verdict
+
+
+def lags_between(given: Sequence[Span | None], moved: Sequence[Span | None]) -> tuple[tuple[float, float], ...]:
+    moves = [(old.start, new.start - old.start) for old, new in zip(given, moved, strict=True) if old and new]
+    return _thinned(*np.array(moves).T) if moves else ()
 
 
 def _repair(clock: Clock, times: np.ndarray, lags: np.ndarray) -> str:

@@ -6,6 +6,8 @@ from pathlib import Path
 from sslsdata.errors import UsageError
 from sslsdata.options import Options, option
 
+DEFAULT_SPEECH_MODEL = "openai/whisper-small"
+
 
 @dataclass(frozen=True, kw_only=True)
 class ChoiceOptions(Options):
@@ -48,3 +50,12 @@ class CaptionOptions(ChoiceOptions):
     captions: Path | None = option(None, "A folder of captions, or one table.  [default: beside the videos]")
     keep_cues: bool = option(False, "Keep each cue as a unit, instead of regrouping.", negatable=True)
     uncaptioned: bool = option(False, "Also cut videos that have no captions.", negatable=True)
+    speech: bool = option(False, "Time the captions by the sound track, or take the text from it.", negatable=True)
+    speech_model: str | None = option(
+        None, f"The Whisper model of --speech.  [default: {DEFAULT_SPEECH_MODEL}]", metavar="FOLDER|HUB_ID"
+    )
+
+    def check(self) -> None:
+        super().check()
+        if self.speech_model and not self.speech:
+            raise UsageError("--speech-model names the model that --speech uses. Add --speech")

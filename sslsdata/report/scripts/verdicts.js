@@ -13,7 +13,7 @@ function verdictLine(video) {
   return html(
     "div",
     { class: "verdict" },
-    html("span", { class: `badge ${row.is_borne_out ? "sure" : row.verdict.match(/^un|^re/) ? "fair" : "unsure"}` }, row.verdict),
+    html("span", { class: `badge ${row.is_borne_out ? "sure" : row.verdict.match(/^un|^re|^speech/) ? "fair" : "unsure"}` }, row.verdict),
     row.lag_seconds.length && clockChart(row, video),
     html("span", { class: "muted line", title: words }, words),
   );

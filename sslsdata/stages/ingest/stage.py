@@ -21,6 +21,7 @@ from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.stages.ingest.changes import digests_in, gone_videos
 from sslsdata.stages.ingest.recordings import Recordings
+from sslsdata.stages.ingest.speech import with_speech
 from sslsdata.stages.ingest.tracks import tracks_of
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.parquet import DamagedTableError
@@ -36,7 +37,7 @@ def build_corpus(workspace: Workspace, options: BuildOptions, workers: Workers) 
     """Writes pieces.parquet. The outcome has only the readers' notes, since callers sum up in different ways."""
     options = options.absolute()
     _require_outside(workspace, options)
-    corpus, recordings = read_corpus(workspace, options, workers)
+    corpus, recordings = read_corpus(workspace, options, replace(workers, gpus=0), transcribers=workers)
     held = _held_pieces(workspace)
     _require_related(workspace, options, held, corpus)
     gone = [] if CORPORA[options.corpus].has_tables else gone_videos(workspace, STAGE, held, corpus)
@@ -56,7 +57,7 @@ def take_in_replaced_videos(workspace: Workspace, workers: Workers) -> Outcome:
     videos = {clip.video for piece in read_pieces(workspace) for clip in piece.clips if clip.video}
     if not options or not any(is_replaced(workspace, video) for video in videos):
         return Outcome()
-    built = build_corpus(workspace, options, replace(workers, gpus=0))
+    built = build_corpus(workspace, options, workers)
     lines = describe_rejections(read_rejected(workspace).get(STAGE, ()))
     return built + Outcome(("Videos have been replaced, so the corpus was read again.", *lines))
 
@@ -84,15 +85,18 @@ def describe_corpus(corpus: Corpus, options: BuildOptions) -> list[str]:
     return lines
 
 
-def read_corpus(workspace: Workspace | None, options: BuildOptions, workers: Workers) -> tuple[Corpus, Recordings]:
+def read_corpus(
+    workspace: Workspace | None, options: BuildOptions, workers: Workers, *, transcribers: Workers | None = None
+) -> tuple[Corpus, Recordings]:
     features = find_features(options.features) if options.features else {}
     crop, kind = options.box() or options.crop, CORPORA[options.corpus]
     recordings = Recordings(workspace, workers, crop=crop, features=features, clock=_clock(options))
     measure = recordings if workspace or not kind.has_tables else None
     tracks = [] if kind.has_tables else [partial(tracks_of, workspace, workers)]
+    reading = replace(options, uncaptioned=True) if options.speech else options
     with taking_notes() as notes:
-        corpus = import_module(f"sslsdata.corpora.{kind.module}").read(options, measure, *tracks)
-    return replace(corpus, notes=notes.lines()), recordings
+        corpus = import_module(f"sslsdata.corpora.{kind.module}").read(reading, measure, *tracks)
+    return with_speech(workspace, replace(corpus, notes=notes.lines()), options, transcribers), recordings
 
 
 def _clock(options: BuildOptions) -> FeatureClock:

@@ -12,13 +12,16 @@ from sslsdata.evidence.stored import Scores, Subject
 from sslsdata.records import Piece, Span
 from sslsdata.runner.workers import Seat
 from sslsdata.segmentation.builtin import unconfirmed_calibration
+from sslsdata.segmentation.clock.faults import Faults
 from sslsdata.segmentation.evidence import Evidence
-from sslsdata.segmentation.judgement import NO_SIGNER, is_still, judge
+from sslsdata.segmentation.judgement import NO_SIGNER, Judgement, is_still, judge
 from sslsdata.segmentation.placement import Placement, outside_reason, require_room
 from sslsdata.segmentation.proportional import proportional_spans
 from sslsdata.segmentation.sources import summed
 from sslsdata.segmentation.trust import Trust
 from sslsdata.segmentation.verdict import Verdict
+from sslsdata.speech.cues import TIMING_VERSION, judge_with_speech
+from sslsdata.speech.transcripts import Transcripts
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.cache import Cache
 from sslsdata.store.keys import key_of
@@ -30,10 +33,11 @@ _TIMELINE_POINTS = 600
 
 @dataclass(frozen=True)
 class CutTask:
-    """`fixed` holds corrected spans by position."""
+    """`fixed` holds corrected spans by position. `transcript` is the key of the video's speech, if any was heard."""
 
     subject: Subject
     fixed: Mapping[int, Span]
+    transcript: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class Cutter:
     scores: Scores
     options: SegmentOptions
     trust: Trust
+    transcripts: Transcripts | None = None
 
     def recall(self, task: CutTask) -> Cuts | None:
         stored = Cache(self.scores.workspace, "cuts").read(self._key(task))
@@ -63,8 +68,7 @@ class Cutter:
     def __call__(self, task: CutTask, seat: Seat) -> Cuts:
         piece = task.subject.piece
         if self.options.decoder == "align" and piece.sentences:
-            sources = self.scores.sources(task.subject, seat)
-            found = judge(sources, piece.texts, piece.cues, task.fixed, self.trust, unconfirmed_calibration())
+            found = self._judge(task, seat)
             cuts = Cuts(found.placements, found.reasons, _timeline(found.evidence), found.verdict)
         else:
             cuts = self._without_a_clock(task.subject, seat)
@@ -73,6 +77,17 @@ class Cutter:
         Cache(self.scores.workspace, "cuts").write(self._key(task), msgspec.to_builtins(cuts, str_keys=True))
         return cuts
 
+    def _judge(self, task: CutTask, seat: Seat) -> Judgement:
+        piece, sources = task.subject.piece, self.scores.sources(task.subject, seat)
+
+        def on(cues: Sequence[Span | None], faults: Faults) -> Judgement:
+            trust = replace(self.trust, faults=faults)
+            return judge(sources, piece.texts, cues, task.fixed, trust, unconfirmed_calibration())
+
+        if self.transcripts and task.transcript:
+            return judge_with_speech(on, piece, self.transcripts.words(piece), task.fixed, self.trust.faults)
+        return on(piece.cues, self.trust.faults)
+
     @cached_property
     def _settings(self) -> str:
         return key_of("settings", _DECODERS_VERSION, self.options, msgspec.to_builtins(self.trust, order="sorted"))
@@ -80,6 +95,7 @@ class Cutter:
     def _key(self, task: CutTask) -> str:
         piece, scores = task.subject.piece, list(task.subject.keys.values())
         captions = [(sentence.text, sentence.cue) for sentence in piece.sentences]
+        scores += [key_of("timed", TIMING_VERSION, task.transcript, piece.caption_kind)] if task.transcript else []
         return key_of("cuts", self._settings, scores, piece.frames, captions, sorted(task.fixed.items()))
 
     def _without_a_clock(self, subject: Subject, seat: Seat) -> Cuts:

@@ -8,6 +8,7 @@ from sslsdata.records import Piece, Span
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Failure, Workers
 from sslsdata.segmentation.trust import Trust
+from sslsdata.speech.transcripts import Transcripts
 from sslsdata.stages.segment.cuts import Cuts, CutTask, Cutter, refusal
 from sslsdata.stages.segment.learning import aligning_workers, learn_trust, stored_trust
 from sslsdata.stages.segment.options import SegmentOptions
@@ -31,10 +32,12 @@ def cut_all(
         scored = scores.compute(subjects, workers)
         readable = [subject for subject in subjects if not scored.get(subject.piece.piece_id)]
         trust = learn_trust(scores, options, readable, workers)
-    cutter, missing = Cutter(scores, options, trust), []
+    transcripts = Transcripts.asked_for(scores.workspace, scores.workspace.record.corpus)
+    cutter, missing = Cutter(scores, options, trust, transcripts), []
     for subject in sorted(subjects, key=lambda subject: -subject.piece.frames):
         name = subject.piece.piece_id
-        task = CutTask(subject, {position: span for position, span in corrections[name].items() if span})
+        fixed = {position: span for position, span in corrections[name].items() if span}
+        task = CutTask(subject, fixed, transcripts.key(subject.piece) if transcripts else None)
         if known := scored.get(name) or cutter.recall(task):
             results[name] = known
         else:

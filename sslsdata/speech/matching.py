@@ -1,0 +1,201 @@
+"""Finds each caption in a transcript, though it be reworded or shortened and the transcript misheard.
+
+Each sentence is aligned with the whole transcript, and of the places where it fits the best chain in order is kept.
+Scores are in nats against chance, so a rare word counts for more than a common one.
+"""
+
+import bisect
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sslsdata.records import Span
+from sslsdata.speech.words import Word
+
+# Chinese, Japanese, Thai, Lao, Burmese and Khmer have no spaces, and are matched letter by letter.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_TOKEN = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+# Only a word's beginning is compared, since endings are what is most often inflected or misheard.
+_STEM_LETTERS = 5
+# The chance that a caption's word is heard as written, and the cost of a word that only one side has.
+_HEARD_AS_WRITTEN = 0.6
+_UNPAIRED_COST = 1.0
+# No word is counted as rarer than this, for a topic repeats its own words.
+_RAREST_SHARE = 1 / 300
+# A match must beat the number of places where it could have been by chance, by this much.
+_MARGIN = 3.0
+_PLACES_KEPT = 8
+_MOST_PAUSE_FRAMES = 125
+_PAUSE_WORDS = 4
+_MOST_WORDS_ADDED = 4
+_CLEAR_PAUSE_FRAMES = 8
+_MOST_EDGE_PAUSE_FRAMES = 50
+
+
+@dataclass(frozen=True)
+class Matches:
+    """`spans` has when each sentence was spoken, or None. The shares are of words.
+
+    `captions_found` and `speech_found` lie in matched sentences. `in_vocabulary` were heard anywhere at all.
+    """
+
+    spans: list[Span | None]
+    captions_found: float = 0.0
+    speech_found: float = 0.0
+    in_vocabulary: float = 0.0
+    words_written: int = 0
+    words_heard: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class _Place:
+    """A sentence fits the transcript's tokens from `first` up to `stop`, but for some of its own at each end."""
+
+    sentence: int
+    score: float
+    first: int
+    stop: int
+    unpaired_before: int
+    unpaired_after: int
+
+
+def tokens_of(text: str) -> list[str]:
+    """Without case, accents and punctuation."""
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    plain = "".join(each for each in letters if unicodedata.category(each)[0] != "M" and each not in "'’ʼ")
+    return [token[:_STEM_LETTERS] for token in _TOKEN.findall(unicodedata.normalize("NFC", plain))]
+
+
+def match(texts: Sequence[str], words: Sequence[Word]) -> Matches:
+    heard = _Heard(words)
+    written = [np.array([heard.numbers.get(token, -1) for token in tokens_of(text)], int) for text in texts]
+    count = sum(map(len, written))
+    if not count or not len(heard.tokens):
+        return Matches([None] * len(texts))
+    places = _find(heard, written, range(len(texts)), 0, len(heard.tokens))
+    spans: list[Span | None] = [None] * len(texts)
+    covered = 0
+    for sentence, first, stop in _widened(heard, places):
+        start, end = heard.edges[first, 0], heard.edges[stop - 1, 1]
+        spans[sentence], covered = Span(round(start), max(round(end), round(start) + 1)), covered + stop - first
+    return Matches(
+        spans,
+        captions_found=sum(len(written[place.sentence]) for place in places) / count,
+        speech_found=covered / len(heard.tokens),
+        in_vocabulary=sum(int((tokens >= 0).sum()) for tokens in written) / count,
+        words_written=count,
+        words_heard=len(heard.tokens),
+    )
+
+
+class _Heard:
+    """The transcript as numbered tokens. `pauses` has the frames before each, and after the last."""
+
+    def __init__(self, words: Sequence[Word]) -> None:
+        self.numbers: dict[str, int] = {}
+        numbers, edges, stops = [], list[tuple[float, float]](), []
+        for word in words:
+            tokens = tokens_of(word.text)
+            numbers += [self.numbers.setdefault(token, len(self.numbers)) for token in tokens]
+            edges += itertools.pairwise(np.linspace(word.span.start, word.span.end, len(tokens) + 1))
+            stops += [len(numbers)] * word.ends_sentence
+        self.tokens, self.edges = np.array(numbers, int), np.array(edges).reshape(-1, 2)
+        self.pauses = np.concatenate([[np.inf], self.edges[1:, 0] - self.edges[:-1, 1], [np.inf]])
+        order = np.argsort(self.tokens, kind="stable")
+        self.places_of = np.split(order, np.cumsum(np.bincount(self.tokens))[:-1])
+        self.follows_stop = np.isin(np.arange(len(self.pauses)), stops)
+        shares = (np.bincount(self.tokens) - 1) / len(numbers) if numbers else np.zeros(0)
+        self.gains = np.log(_HEARD_AS_WRITTEN / np.clip(shares, _RAREST_SHARE, _HEARD_AS_WRITTEN / 2))
+        # A place on this line is a word's worth from the next, and more across a long pause.
+        silences = np.append(0, self.pauses[1:-1]) // _MOST_PAUSE_FRAMES
+        self.positions = np.cumsum(1 + _PAUSE_WORDS * silences)[: len(numbers)]
+
+
+def _find(heard: _Heard, written: Sequence[np.ndarray], sentences: range, first: int, stop: int) -> list[_Place]:
+    """Between two matches there are fewer places to fit by chance, so weaker matches count there."""
+    if not sentences or first >= stop:
+        return []
+    least = _MARGIN + np.log((stop - first) * len(sentences))
+    chain = _best_chain([_places(heard, at, written[at], first, stop, least) for at in sentences], least)
+    if not chain:
+        return []
+    found, sentence = [], sentences.start
+    for place in chain:
+        found += [*_find(heard, written, range(sentence, place.sentence), first, place.first), place]
+        sentence, first = place.sentence + 1, place.stop
+    return found + _find(heard, written, range(sentence, sentences.stop), first, stop)
+
+
+def _places(heard: _Heard, sentence: int, tokens: np.ndarray, first: int, stop: int, least: float) -> list[_Place]:
+    """The best alignments that end at each pair of equal tokens. Only such pairs are visited, which keeps it quick."""
+    # For each pair so far, in the transcript's order. A route is its first place, and its first and last own token.
+    ends, scores = np.zeros(0, int), np.zeros(0)
+    routes = np.zeros((0, 3), int)
+    for own, token in enumerate(tokens.tolist()):
+        if token < 0:
+            continue
+        at = heard.places_of[token]
+        at = at[slice(*np.searchsorted(at, (first, stop)))]
+        new_scores, new_routes = np.zeros(len(at)), np.stack([at, *np.full((2, len(at)), own)], axis=1)
+        if len(ends):
+            reach = scores + _UNPAIRED_COST * heard.positions[ends]
+            leaders = np.maximum.accumulate(np.where(reach >= np.maximum.accumulate(reach), np.arange(len(ends)), 0))
+            earlier = np.searchsorted(ends, at)
+            before = leaders[earlier - 1]
+            carried = np.where(earlier > 0, reach[before] - _UNPAIRED_COST * (heard.positions[at] - 1), 0)
+            new_routes[carried > 0, :2], new_scores = routes[before[carried > 0], :2], np.maximum(carried, 0)
+        order = np.argsort(np.append(ends, at), kind="stable")
+        ends, routes = np.append(ends, at)[order], np.vstack([routes, new_routes])[order]
+        scores = np.append(scores, new_scores + heard.gains[token] + _UNPAIRED_COST)[order]
+    scores -= _UNPAIRED_COST * len(tokens)
+    places: list[_Place] = []
+    while len(places) < _PLACES_KEPT and len(scores) and scores[best := int(scores.argmax())] > least:
+        (begin, own_first, own_last), end = routes[best].tolist(), int(ends[best])
+        places.append(_Place(sentence, float(scores[best]), begin, end + 1, own_first, len(tokens) - 1 - own_last))
+        scores[(ends >= begin) & (routes[:, 0] <= end)] = -np.inf
+    return places
+
+
+def _best_chain(candidates: Sequence[Sequence[_Place]], least: float) -> list[_Place]:
+    """At most one place for each sentence, in order. Neighbours may claim a few of the same words."""
+    # The best chain that ends by each of `middles`, as its total and a linked list.
+    middles: list[float] = [-1.0]
+    chains: list[tuple[float, tuple | None]] = [(0.0, None)]
+    for places in candidates:
+        earlier = [chains[bisect.bisect_right(middles, place.first) - 1] for place in places]
+        for place, (total, links) in zip(places, earlier, strict=True):
+            total, middle = total + place.score - least, (place.first + place.stop) / 2
+            at = bisect.bisect_right(middles, middle)
+            if total > chains[at - 1][0]:
+                beaten = bisect.bisect_right(chains, total, lo=at, key=lambda chain: chain[0])
+                middles[at:beaten], chains[at:beaten] = [middle], [(total, (place, links))]
+    chain, links = [], chains[-1][1]
+    while links:
+        place, links = links
+        chain.append(place)
+    return chain[::-1]
+
+
+def _widened(heard: _Heard, places: Sequence[_Place]) -> Iterator[tuple[int, int, int]]:
+    """Each sentence with its first token and the one after its last, including those at its ends that did not pair."""
+    taken = 0
+    for place, following in itertools.zip_longest(places, places[1:]):
+        room = following.first if following else len(heard.tokens)
+        first = _edge(heard, max(place.first, taken), place.unpaired_before, taken)
+        taken = max(_edge(heard, min(place.stop, room), place.unpaired_after, room), first + 1)
+        yield place.sentence, first, taken
+
+
+def _edge(heard: _Heard, paired: int, unpaired: int, limit: int) -> int:
+    """Outwards from the last paired token: a full stop or a pause, near where the unpaired words would end."""
+    step = 1 if limit > paired else -1
+    edges = paired + step * np.arange(min(abs(limit - paired), unpaired + _MOST_WORDS_ADDED) + 1)
+    pauses = heard.pauses[edges]
+    clarity = heard.follows_stop[edges] + np.minimum(pauses / _CLEAR_PAUSE_FRAMES, 1)
+    is_beyond = np.cumsum(np.append(False, pauses[:-1] > _MOST_EDGE_PAUSE_FRAMES)) > 0
+    misses = np.abs(np.arange(len(edges)) - unpaired) / _MOST_WORDS_ADDED
+    return int(edges[np.where(is_beyond, -np.inf, clarity - misses).argmax()])
