@@ -1,7 +1,7 @@
 """The backbones. Each is the module of its name, with these functions:
 
 - `choose(options)` finds and checks the weights, and gives a `Backbone`.
-- `features(backbone, clips, view, device, threads)` gives the rows.
+- `features(backbone, clips, view, device, threads)` gives the rows. For pose, `landmarks` gives their source.
 - If it has weights, `find_weights(spec)` gives the --weights that can be downloaded for these features, or None.
 """
 
@@ -18,5 +18,6 @@ class BackboneKind:
 BACKBONES = {
     "i3d": BackboneKind(("weights", "preprocessing", "mode", "tall", "vocabulary")),
     "dinov2": BackboneKind(("weights", "tall")),
+    "pose": BackboneKind(),
     "motion": BackboneKind(),
 }

@@ -21,6 +21,7 @@ class ExportOptions(Filters):
     clips: bool | None = option(
         None, "Hold the clips, or join grouped clips into a video.  [default: if there is video]"
     )
+    face: bool = option(True, "Hold the outlines of the face, eyes, brows and lips.")
     features: bool | None = option(None, "Hold features.  [default: if there are any]")
     tokens: bool = option(False, "Write the tokens of `tokenize-signs` in place of frame features.")
     overwrite: bool = option(False, "Replace an export of another format, selection or corpus.", keyed=False)

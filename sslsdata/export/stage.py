@@ -17,6 +17,7 @@ from sslsdata.export.formats.table import FORMATS
 from sslsdata.export.freshness import require_fresh_pairs
 from sslsdata.export.media import Media, make_clips, make_pictures, make_whole_videos
 from sslsdata.export.options import ExportOptions
+from sslsdata.export.poses import make_poses
 from sslsdata.export.selection import frames_of, select_pairs
 from sslsdata.outcome import Outcome, counted
 from sslsdata.records import SPLITS, Pair, Piece, Rejection, to_seconds
@@ -132,7 +133,7 @@ def _signs(
 
 def _wants_media(items: Sequence[Item], options: ExportOptions, *, has_arrays: bool) -> bool:
     media = FORMATS[options.format].media
-    if media is None or media == "whole videos":
+    if media in (None, "whole videos", "poses"):
         return media is not None
     if options.clips is False:
         if not has_arrays:
@@ -160,6 +161,8 @@ def _media(
             return make_clips(workspace, items, scratch, size, workers)
         case "pictures":
             return make_pictures(workspace, items, scratch, size, options.pictures or "jpeg", workers)
+        case "poses":
+            return make_poses(workspace, items, scratch, workers, face=options.face)
         case _:
             return make_whole_videos(workspace, items, scratch.parent, workers, join=options.clips is not False)
 

@@ -13,7 +13,7 @@ class Format:
     """
 
     purpose: str
-    media: Literal["clips", "pictures", "whole videos"] | None
+    media: Literal["clips", "pictures", "poses", "whole videos"] | None
     options: tuple[str, ...]
     usage: str
     needs_arrays: bool = False
@@ -58,6 +58,14 @@ FORMATS = {
         ("size", "pictures"),
         "`settings.yaml` holds what GFSLT-VLP's configuration needs for this export.",
         needs_text=True,
+    ),
+    "pose": Format(
+        "pose-format: body, hands and face as points",
+        "poses",
+        ("face",),
+        "Read a file with `pose_format.Pose.read(path.read_bytes())`; `metadata.jsonl` beside it has its text. "
+        "The points have MediaPipe Holistic's names, with only the outlines of the face, at 25 frames a second. "
+        "Where they were found in every second picture, the frames between are interpolated.",
     ),
     "vtt": Format(
         "subtitles at the times of the signing",
