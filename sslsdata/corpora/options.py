@@ -43,6 +43,11 @@ class BuildOptions(ReadingOptions):
     feature_rate: float = option(25.0, "Frames a second of the features' video.", least=0.001)
     feature_stride: int = option(1, "Frames from one row of features to the next.", least=1)
     feature_window: int = option(1, "Frames that each row of features saw.", least=1)
+    plain_poses: bool | None = option(
+        None,
+        "Take every point of a .pose file, and do not normalise by the shoulders.  [default: as the workspace has]",
+        keyed=False,
+    )
 
     def check(self) -> None:
         from sslsdata.segmentation.labels import LabelScheme

@@ -19,7 +19,6 @@ from sslsdata.runner.workers import Workers
 from sslsdata.stages.extract.stage import find_landmarks
 from sslsdata.store.landmarks import stored_landmarks
 from sslsdata.store.shards import Entry
-from sslsdata.store.sources import is_replaced
 from sslsdata.store.workspace import Workspace
 
 
@@ -35,9 +34,10 @@ def make_poses(workspace: Workspace, items: Sequence[Item], scratch: Path, worke
         if item.pair.video in failures:
             continue
         try:
-            found = stored.get(item.piece.piece_id)
-            landmarks = _at_each_frame(*found, item.span) if found else _imported(workspace, item)
-            size = displayed_size(item.piece.clips) if found else _imported_size(item)
+            if found := stored.get(item.piece.piece_id):
+                landmarks, size = _at_each_frame(*found, item.span), displayed_size(item.piece.clips)
+            else:
+                landmarks, size = _imported(item)
         except BadFileError as error:
             failures[item.pair.video] = str(error)
             continue
@@ -56,15 +56,7 @@ def _at_each_frame(entry: Entry, stride: int, span: Span) -> np.ndarray:
     return before + is_in_both * (rests / stride).astype(np.float32)[:, None, None] * (after - before)
 
 
-def _imported(workspace: Workspace, item: Item) -> np.ndarray:
+def _imported(item: Item) -> tuple[np.ndarray, tuple[int, int]]:
     clips = list(clips_within(item.piece.clips, item.span))
-    for file in (clip.features for clip in clips if clip.features):
-        if is_replaced(workspace, file):
-            raise BadFileError(f"{file.path} has changed since the corpus was read. Run `sslsdata segment-corpus`")
-    return read_landmarks(clips, 1)
-
-
-def _imported_size(item: Item) -> tuple[int, int]:
-    file = next(clips_within(item.piece.clips, item.span)).features
-    assert file
-    return read_pose(file.path).file.size
+    assert clips[0].features
+    return read_landmarks(clips, 1), read_pose(clips[0].features.path).file.size

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import fields
 
+from sslsdata.backbones.backbone import options_for
 from sslsdata.errors import UsageError
 from sslsdata.evidence.scorer import Scorer
 from sslsdata.outcome import Outcome
+from sslsdata.poses.features import POSE
 from sslsdata.records import FeatureSpec
 from sslsdata.runner.workers import Workers
+from sslsdata.stages.extract.stage import can_extract, extract_features
+from sslsdata.stages.ingest.imports import import_plain_poses
 from sslsdata.store.features import IMPORTED, FeatureStore, imported_features
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
@@ -31,7 +35,10 @@ def _prepare_features(workspace: Workspace, wanted: FeatureSpec, workers: Worker
     if imported and imported.spec == wanted:
         return Outcome()
     store, pieces = FeatureStore(workspace, wanted), read_pieces(workspace)
-    if imported and (wanted.backbone == IMPORTED or not any(piece.has_video for piece in pieces)):
+    has_poses = imported and imported.spec.backbone == POSE
+    if has_poses and wanted.backbone == IMPORTED and import_plain_poses(store, pieces):
+        return Outcome()
+    if imported and (wanted.backbone == IMPORTED or not can_extract(wanted.backbone, pieces)):
         differences = "; ".join(
             f"{field.name} {getattr(imported.spec, field.name)} against {getattr(wanted, field.name)}"
             for field in fields(wanted)
@@ -44,8 +51,6 @@ def _prepare_features(workspace: Workspace, wanted: FeatureSpec, workers: Worker
     # With all of them stored, the weights that made them need not be at hand.
     if store.index().keys() >= {store.key(piece) for piece in pieces}:
         return Outcome()
-    # These load torch, which the built-in scorer does without.
-    from sslsdata.backbones.backbone import options_for
-    from sslsdata.stages.extract.stage import extract_features
-
-    return extract_features(workspace, options_for(wanted), workers)
+    # A cut with --poses must not put poses in the place of the features that were made for training.
+    make_current = wanted.backbone != POSE or not workspace.record.features
+    return extract_features(workspace, options_for(wanted), workers, make_current=make_current)

@@ -36,7 +36,7 @@ class FeatureStore:
 
     def key(self, piece: Piece, view: int = 0) -> str:
         is_imported = self.spec.backbone == IMPORTED
-        source = [(clip.features, clip.span) for clip in piece.clips] if is_imported else pictures_of(piece)
+        source: object = [(clip.features, clip.span) for clip in piece.clips] if is_imported else pictures_of(piece)
         if self.spec.backbone in (POSE, LANDMARKS):
             files = [clip.features for clip in piece.clips if clip.features and is_pose(clip.features.path)]
             source = [source, files]

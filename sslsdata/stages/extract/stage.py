@@ -44,8 +44,8 @@ def extract_features(
     workspace: Workspace, options: ExtractOptions, workers: Workers, *, make_current: bool = True
 ) -> Outcome:
     """Computes the features that are not stored yet. The current kind is the one that training and exports read."""
-    pieces, is_pose = read_pieces(workspace), options.backbone == POSE
-    if not any(piece.has_video or (is_pose and has_landmarks(piece.clips)) for piece in pieces):
+    pieces = read_pieces(workspace)
+    if not can_extract(options.backbone, pieces):
         raise UsageError(f"The corpus in {workspace.shown()} has no video to extract features from.")
     backbone = choose_backbone(options)
     store = FeatureStore(workspace, backbone.spec)
@@ -56,7 +56,7 @@ def extract_features(
         copied = _copy_from_twin(FeatureStore(workspace, backbone.twin), store, missing, replace(workers, gpus=0))
         missing = [item for item in missing if item not in copied]
 
-    if is_pose:
+    if options.backbone == POSE:
         failed = _from_landmarks(store, missing, workers)
     else:
         failed = _compute(backbone, store, missing, _suited_to(backbone, workers))
@@ -69,6 +69,10 @@ def extract_features(
     computed = [item for item in missing if item not in failed]
     lines = _summary(store, computed, reused=len(wanted) - len(missing), reasons=reasons)
     return Outcome(tuple(lines), len(reasons), {"features": len(computed)})
+
+
+def can_extract(backbone: str, pieces: Sequence[Piece]) -> bool:
+    return any(piece.has_video or (backbone == POSE and has_landmarks(piece.clips)) for piece in pieces)
 
 
 def find_landmarks(workspace: Workspace, pieces: Sequence[Piece], stride: int, workers: Workers) -> dict[str, str]:

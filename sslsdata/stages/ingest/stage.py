@@ -1,29 +1,26 @@
 """Builds the corpus of a workspace, or counts one without writing anything."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
-import numpy as np
-
 from sslsdata.captions.notes import taking_notes
 from sslsdata.corpora.corpus import Corpus
-from sslsdata.corpora.imported import FeatureClock, find_features, imported_spec, read_imported
+from sslsdata.corpora.imported import find_features
 from sslsdata.corpora.manifests import differences
 from sslsdata.corpora.options import BuildOptions
 from sslsdata.corpora.table import CORPORA
 from sslsdata.errors import UsageError
 from sslsdata.outcome import Outcome, counted
-from sslsdata.progress import track
 from sslsdata.records import SPLITS, Piece, count_sentences, to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.stages.ingest.changes import digests_in, gone_videos
+from sslsdata.stages.ingest.imports import feature_clock, import_features
 from sslsdata.stages.ingest.recordings import Recordings
 from sslsdata.stages.ingest.speech import with_speech
 from sslsdata.stages.ingest.tracks import tracks_of
-from sslsdata.store.features import FeatureStore
 from sslsdata.store.parquet import DamagedTableError
 from sslsdata.store.pieces import has_pieces, read_pieces, write_pieces
 from sslsdata.store.rejected import describe_rejections, read_rejected, write_rejected
@@ -45,17 +42,16 @@ def build_corpus(workspace: Workspace, options: BuildOptions, workers: Workers) 
     write_rejected(workspace, STAGE, [*corpus.rejected, *gone])
     write_pieces(workspace, corpus.pieces, LabelScheme.parse(options.labels))
     workspace.remember(corpus=options)
-    spec = imported_spec(_clock(options), recordings.dimensions) if recordings.dimensions else None
-    workspace.remember(imported=spec)
-    imported = _import_features(FeatureStore(workspace, spec), _clock(options), corpus.pieces) if spec else 0
+    imported = import_features(workspace, options, corpus.pieces, recordings.dimensions)
     return Outcome(corpus.notes, sum(row.failed for row in corpus.rejected), computed={"imported": imported})
 
 
 def take_in_replaced_videos(workspace: Workspace, workers: Workers) -> Outcome:
-    """Reads the corpus again if a video is no longer the one that its piece names."""
+    """Reads the corpus again if a video or its imported features are no longer what its piece names."""
     options = workspace.record.corpus
-    videos = {clip.video for piece in read_pieces(workspace) for clip in piece.clips if clip.video}
-    if not options or not any(is_replaced(workspace, video) for video in videos):
+    clips = [clip for piece in read_pieces(workspace) for clip in piece.clips]
+    files = {file for clip in clips for file in (clip.video, clip.features) if file}
+    if not options or not any(is_replaced(workspace, file) for file in files):
         return Outcome()
     built = build_corpus(workspace, options, workers)
     lines = describe_rejections(read_rejected(workspace).get(STAGE, ()))
@@ -90,17 +86,13 @@ def read_corpus(
 ) -> tuple[Corpus, Recordings]:
     features = find_features(options.features) if options.features else {}
     crop, kind = options.box() or options.crop, CORPORA[options.corpus]
-    recordings = Recordings(workspace, workers, crop=crop, features=features, clock=_clock(options))
+    recordings = Recordings(workspace, workers, crop=crop, features=features, clock=feature_clock(options))
     measure = recordings if workspace or not kind.has_tables else None
     tracks = [] if kind.has_tables else [partial(tracks_of, workspace, workers)]
     reading = replace(options, uncaptioned=True) if options.speech else options
     with taking_notes() as notes:
         corpus = import_module(f"sslsdata.corpora.{kind.module}").read(reading, measure, *tracks)
     return with_speech(workspace, replace(corpus, notes=notes.lines()), options, transcribers), recordings
-
-
-def _clock(options: BuildOptions) -> FeatureClock:
-    return FeatureClock(options.feature_rate, options.feature_stride, options.feature_window)
 
 
 def _require_outside(workspace: Workspace, options: BuildOptions) -> None:
@@ -132,16 +124,3 @@ def _require_related(workspace: Workspace, options: BuildOptions, pieces: Sequen
             f"The workspace {workspace.shown()} holds another corpus ({held.corpus}, from {held.root}). "
             "Name a new workspace with -w."
         )
-
-
-def _import_features(store: FeatureStore, clock: FeatureClock, pieces: Sequence[Piece]) -> int:
-    committed = store.index()
-    missing = [piece for piece in pieces if store.key(piece) not in committed]
-
-    def arrays() -> Iterator[tuple[Piece, int, np.ndarray]]:
-        for piece in track(missing, "Importing features", len(missing)):
-            yield piece, 0, read_imported(piece.clips, clock, store.spec)
-
-    store.write(arrays())
-    store.settle(pieces)
-    return len(missing)
