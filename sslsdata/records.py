@@ -153,7 +153,7 @@ class Piece:
         return bool(self.sentences) and all(sentence.label for sentence in self.sentences)
 
     def without_labels(self) -> "Piece":
-        return replace(self, sentences=tuple(replace(sentence, label=None) for sentence in self.sentences))
+        return replace(self, sentences=tuple(replace(one, label=None) if one.label else one for one in self.sentences))
 
     def without_cues(self) -> "Piece":
         return replace(self, sentences=tuple(replace(sentence, cue=None) for sentence in self.sentences))

@@ -12,6 +12,9 @@ class Notes:
     def add(self, assumption: str, file: str) -> None:
         self._files.setdefault(assumption, {})[printable(file)] = None
 
+    def entries(self) -> list[tuple[str, str]]:
+        return [(assumption, file) for assumption, files in self._files.items() for file in files]
+
     def lines(self) -> tuple[str, ...]:
         return tuple(f"{assumption}: {', '.join(files)}" for assumption, files in self._files.items())
 

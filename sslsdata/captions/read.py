@@ -13,6 +13,7 @@ from pathlib import Path
 from sslsdata.captions.cues import Cue, check_count, in_time_order
 from sslsdata.captions.elan import read_annotations
 from sslsdata.captions.lines import has_ranges, parse_bare_table, parse_ranges, table_delimiter
+from sslsdata.captions.memory import remembered
 from sslsdata.captions.parallel import require_one_track, with_runs
 from sslsdata.captions.regroup import regroup
 from sslsdata.captions.remarks import without_remark
@@ -43,6 +44,7 @@ def format_of(path: Path) -> str:
     return path.suffix[1:].lower()
 
 
+@remembered
 def read_captions(
     path: Path,
     *,

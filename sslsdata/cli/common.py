@@ -1,5 +1,7 @@
 """What the commands share. They import their work only when they run, so that --help is quick."""
 
+import atexit
+import gc
 import re
 from collections.abc import Callable
 from dataclasses import MISSING
@@ -31,6 +33,9 @@ def command(
     def decorate(function: Callable[..., None]) -> click.Command:
         @wraps(function)
         def call(**values: Any) -> None:
+            # A corpus is a million objects. Full collections, the one at exit too, took a quarter of an idle run.
+            gc.set_threshold(*gc.get_threshold()[:2], 1000)
+            atexit.register(gc.freeze)
             function(**{key: each for key, each in values.items() if key not in namesakes or each not in (None, ())})
 
         text = help or str(function.__doc__)

@@ -22,7 +22,9 @@ class Cache:
     def read(self, key: str) -> Any:
         """The JSON value stored under this key, or None."""
         try:
-            return json.loads(self._path(key, ".json").read_bytes())
+            # A run reads several for each video, and making a Path takes as long as the reading.
+            with open(f"{self.workspace.root}/cache/{self.kind}/{key}.json", "rb", buffering=0) as file:  # noqa: PTH123
+                return json.loads(file.read())
         except (FileNotFoundError, ValueError):
             return None
 

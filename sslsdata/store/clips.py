@@ -6,10 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from sslsdata.errors import BadFileError
 from sslsdata.store.checksums import Checksums
 from sslsdata.store.workspace import SPARE, Workspace
-from sslsdata.video.probe import probe
 
 KEY_LENGTH = 12
 # Only files that are named so are ever touched. The number is the sentence's position, and the rest is the key.
@@ -74,7 +72,16 @@ def _spare_name(name: str) -> str:
 
 
 def _is_whole_video(path: Path) -> bool:
-    try:
-        return probe(path).frames > 0
-    except BadFileError:
-        return False
+    """Whether the MP4's boxes fill the file exactly. Opening it as a video would take a hundred times as long."""
+    size, position, kinds = path.stat().st_size, 0, set()
+    with path.open("rb") as file:
+        while position < size:
+            file.seek(position)
+            header = file.read(16)
+            # A length of 1 stands for one of 64 bits, after the kind.
+            length = int.from_bytes(header[8:] if header[:4] == b"\0\0\0\1" else header[:4])
+            if length < 8:
+                return False
+            kinds.add(header[4:8])
+            position += length
+    return position == size and {b"moov", b"mdat"} <= kinds

@@ -5,9 +5,11 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass
 from fractions import Fraction
+from functools import cache, lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ _NAME_LENGTH = 48
 
 def key_of(stage: str, *inputs: object) -> str:
     """Inputs are JSON values and dataclasses. A `File` counts by its digest, and `Options` by `for_key`."""
-    return hashlib.sha256(json.dumps([stage, *inputs], default=_as_json, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_ENCODER.encode([stage, *inputs]).encode()).hexdigest()[:32]
 
 
 def digest_of(path: Path) -> str:
@@ -35,6 +37,7 @@ def pictures_of(piece: Piece) -> list[object]:
     return [(clip.video, clip.span, clip.box) for clip in piece.clips]
 
 
+@lru_cache(maxsize=64)
 def safe_name(name: str) -> str:
     """A readable, unique form of a name that any file system, shell or WebDataset reader takes as it is."""
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
@@ -60,12 +63,23 @@ def sentence_ids(pieces: Iterable[Piece]) -> dict[str, list[str]]:
 
 
 def _as_json(value: Any) -> object:
-    if isinstance(value, File):
-        return value.digest
-    if isinstance(value, Fraction):
-        return str(value)
-    if isinstance(value, Options):
-        return value.for_key()
-    if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    raise TypeError(f"a {type(value).__name__} cannot be part of a key")
+    kind: type = type(value)
+    return _converter(kind)(value)
+
+
+@cache
+def _converter(kind: type) -> Callable[[Any], object]:
+    """Chosen once for each type, since a run makes several keys for every sentence."""
+    if issubclass(kind, File):
+        return attrgetter("digest")
+    if issubclass(kind, Fraction):
+        return str
+    if issubclass(kind, Options):
+        return kind.for_key
+    if is_dataclass(kind):
+        names = [field.name for field in fields(kind)]
+        return lambda value: {name: getattr(value, name) for name in names}
+    raise TypeError(f"a {kind.__name__} cannot be part of a key")
+
+
+_ENCODER = json.JSONEncoder(default=_as_json, sort_keys=True, check_circular=False)

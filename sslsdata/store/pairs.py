@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import msgspec
 import pyarrow as pa
 
 from sslsdata.errors import UsageError
@@ -45,7 +46,8 @@ class Provenance:
 
 
 def write_pairs(workspace: Workspace, pairs: Iterable[Pair], provenance: Provenance) -> None:
-    write_rows(workspace.root / "pairs.parquet", map(asdict, pairs), _SCHEMA, provenance=json.dumps(asdict(provenance)))
+    rows = msgspec.to_builtins(list(pairs))
+    write_rows(workspace.root / "pairs.parquet", rows, _SCHEMA, provenance=json.dumps(asdict(provenance)))
 
 
 def has_pairs(workspace: Workspace) -> bool:
@@ -62,7 +64,7 @@ def read_pairs(workspace: Workspace) -> Iterator[Pair]:
     """In order of piece, then of sentence, a batch at a time."""
     with open_table(pairs_path(workspace)) as file:
         for batch in file.iter_batches(batch_size=4096):
-            yield from (Pair(**row) for row in batch.to_pylist())
+            yield from msgspec.convert(batch.to_pylist(), list[Pair])
 
 
 def read_provenance(workspace: Workspace) -> Provenance:

@@ -1,6 +1,8 @@
 """pieces.parquet: one row for each long video."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -9,7 +11,7 @@ import pyarrow as pa
 from sslsdata.errors import UsageError
 from sslsdata.records import Piece
 from sslsdata.segmentation.labels import LabelScheme, boundary_labels
-from sslsdata.store.keys import key_of
+from sslsdata.store.keys import digest_of, key_of
 from sslsdata.store.parquet import read_rows, write_rows
 from sslsdata.store.workspace import Workspace
 
@@ -54,10 +56,14 @@ def read_pieces(workspace: Workspace) -> list[Piece]:
             f"The workspace {workspace.shown()} has no corpus yet. "
             "Run `sslsdata segment-corpus VIDEOS` or `sslsdata build-benchmark` first."
         )
-    rows = read_rows(
-        workspace.root / "pieces.parquet",
-        ["piece_id", "video", "split", "clips", "sentences", "caption_kind"],
-    )
+    path = workspace.root / "pieces.parquet"
+    return list(_parse(path, digest_of(path)))
+
+
+@lru_cache(maxsize=1)
+def _parse(path: Path, digest: str) -> list[Piece]:
+    """Each stage of a run reads the pieces, which seldom change between two."""
+    rows = read_rows(path, ["piece_id", "video", "split", "clips", "sentences", "caption_kind"])
     return msgspec.convert(rows, list[Piece], dec_hook=lambda kind, value: kind(value))
 
 

@@ -108,6 +108,15 @@ def test_old_text_is_not_exported(videos, work, tmp_path, lines):
     assert [path.read_text().count("Take cake.") for path in tmp_path.glob("out/a.srt")] == [1] * bool(lines)
 
 
+def test_captions_are_parsed_once_and_their_notes_are_repeated(videos, work, monkeypatch):
+    (videos / "a.txt").write_bytes("Grüße.\nBis später.\n".encode("cp1252"))
+    first, pairs = cut(videos, work), rows(work)
+    monkeypatch.setattr("sslsdata.captions.read.read_text", None)
+    assert "Not Unicode" in first
+    assert "Not Unicode" in cut(videos, work)
+    assert rows(work) == pairs
+
+
 def test_a_workspace_is_exported_without_its_videos(videos, work, tmp_path):
     shutil.rmtree(videos)
     assert "not checked" in export("videofolder", tmp_path / "out", work)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
+from sslsdata.captions.memory import remembering
 from sslsdata.captions.notes import taking_notes
 from sslsdata.corpora.corpus import Corpus
 from sslsdata.corpora.imported import find_features
@@ -21,6 +22,7 @@ from sslsdata.stages.ingest.imports import feature_clock, import_features
 from sslsdata.stages.ingest.recordings import Recordings
 from sslsdata.stages.ingest.speech import with_speech
 from sslsdata.stages.ingest.tracks import tracks_of
+from sslsdata.store.cache import Cache
 from sslsdata.store.parquet import DamagedTableError
 from sslsdata.store.pieces import has_pieces, read_pieces, write_pieces
 from sslsdata.store.rejected import describe_rejections, read_rejected, write_rejected
@@ -90,7 +92,7 @@ def read_corpus(
     measure = recordings if workspace or not kind.has_tables else None
     tracks = [] if kind.has_tables else [partial(tracks_of, workspace, workers)]
     reading = replace(options, uncaptioned=True) if options.speech else options
-    with taking_notes() as notes:
+    with taking_notes() as notes, remembering(Cache(workspace, "captions") if workspace else None):
         corpus = import_module(f"sslsdata.corpora.{kind.module}").read(reading, measure, *tracks)
     return with_speech(workspace, replace(corpus, notes=notes.lines()), options, transcribers), recordings
 
