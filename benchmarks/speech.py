@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from rapidfuzz.distance import Levenshtein
 from trust import made, read_table, score, sslsdata, write_table
 
+from sslsdata.corpora.folder.options import DEFAULT_SPEECH_MODEL
 from sslsdata.records import Span, to_seconds
 from sslsdata.speech.matching import match
 from sslsdata.speech.transcripts import Transcripts
@@ -25,6 +26,10 @@ from sslsdata.store.workspace import Workspace
 
 KINDS = ("spoken", "untimed", "live", "wander", "signed", "late", "other")
 SHARE_REWORDED = 0.2
+
+
+def ffmpeg(*arguments):
+    subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], check=True)
 
 
 def cut(given, folder, *options):
@@ -139,20 +144,43 @@ def timing(given):
     )
 
 
-def cost(given):
-    """Transcribes afresh on one thread, timed from the start of the process. The other parts reuse the transcript."""
-    shutil.rmtree(workspace := given.scratch / "w-cost", ignore_errors=True)
-    command = ["build-benchmark", "folder", given.folder / "untimed", *with_speech(given), "--workers=1", "--gpus=0"]
+def transcribed(given, video, model):
+    """Transcribes afresh on one thread, timed from the start of the process. Gives the workspace."""
+    shutil.rmtree(workspace := given.scratch / f"w-cost-{video.stem}", ignore_errors=True)
+    command = ["build-benchmark", "folder", video, "--speech", "--speech-model", model, "--workers=1", "--gpus=0"]
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     process = subprocess.Popen([sys.executable, "-m", "sslsdata", *command, "-w", workspace], env=environment)
     usage = os.wait4(process.pid, 0)[2]
     seconds, length = usage.ru_utime + usage.ru_stime, to_seconds(read_pieces(Workspace.at(workspace))[0].frames)
-    print(f"{length:.0f} s in {seconds:.0f} CPU s: {length / seconds:.1f} times real time, {usage.ru_maxrss >> 10} MiB")
+    print(f"{model}: {length:.0f} s in {seconds:.0f} CPU s, {length / seconds:.1f} times real time.", end=" ")
+    print(f"Peak memory {usage.ru_maxrss >> 10:,} MiB.", flush=True)
+    return workspace
+
+
+def cost(given):
+    """The other parts reuse this transcript."""
+    workspace = transcribed(given, given.folder / "untimed/broadcast.mp4", given.model)
     cut(given, given.folder / "untimed", "--decoder", "proportional")
     shutil.copytree(workspace / "cache/speech", given.workspace / "cache/speech", dirs_exist_ok=True)
 
 
-PARTS = {part.__name__: part for part in (cost, timing, kinds, reworded, uncaptioned)}
+def default_model(given):
+    """On the first three minutes."""
+    ffmpeg("-t", 180, "-i", given.folder / "untimed/broadcast.mp4", "-c", "copy", video := given.scratch / "start.mp4")
+    transcribed(given, video, DEFAULT_SPEECH_MODEL)
+
+
+def memory(given):
+    """Videos of two lengths, with the same 20 s of speech in every ten minutes."""
+    sound = ("-t", 20, "-i", given.folder / "untimed/broadcast.mp4", "-map", "0:v", "-map", "1:a")
+    ten, hour = given.scratch / "ten-minutes.mp4", given.scratch / "hour.mp4"
+    ffmpeg("-f", "lavfi", "-i", "color=s=32x32:r=1", *sound, "-af", "apad", "-t", 600, ten)
+    ffmpeg("-stream_loop", 5, "-i", ten, "-c", "copy", hour)
+    for video in (ten, hour):
+        transcribed(given, video, given.model)
+
+
+PARTS = {part.__name__: part for part in (cost, timing, kinds, reworded, uncaptioned, default_model, memory)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sslsdata.export.contents import Contents, Item
 from sslsdata.export.selection import frames_of
-from sslsdata.records import Rejection, to_seconds
+from sslsdata.records import FROM_SPEECH, Rejection, to_seconds
 from sslsdata.store.pairs import Provenance
 from sslsdata.store.rejected import GONE, IN_REVIEW, read_rejected
 from sslsdata.store.workspace import Workspace
@@ -80,7 +80,9 @@ def _cutting(items: Sequence[Item], provenance: Provenance) -> dict[str, str]:
     cut += f" (digest {provenance.checkpoint})" if provenance.checkpoint else ""
     cut += f", keeping confidences from {provenance.min_confidence:g}" if provenance.min_confidence else ""
     sure = [item.pair.confidence for item in items if item.pair.confidence is not None and not item.pair.corrected]
+    heard = sum(item.pair.caption_kind == FROM_SPEECH for item in items)
     return {
+        **({"Text transcribed automatically from speech": f"{heard:,} of {len(items):,} pairs"} if heard else {}),
         "Cuts": cut,
         "Corrected or accepted in review": f"{sum(item.pair.corrected for item in items):,} of {len(items):,}",
         "Confidence of the others": f"mean {np.mean(sure):.2f}, least {min(sure):.2f}" if sure else "not known",

@@ -8,6 +8,7 @@ from sslsdata.corrections.log import read_corrections, unapplied_corrections
 from sslsdata.outcome import counted
 from sslsdata.segmentation.builtin import describe_accuracy
 from sslsdata.segmentation.metrics import SURE
+from sslsdata.speech.suggestion import suggest_speech
 from sslsdata.store.pairs import read_pairs, read_provenance
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections, read_rejected
@@ -18,6 +19,7 @@ _LINE_WIDTH = 100
 _VERDICTS = {
     "confirmed": "Cues confirmed",
     "repaired": "Cues repaired",
+    "speech-timed": "Timed by the speech",
     "unconfirmed": "Cues unconfirmed",
     "untimed": "No cue times",
     "contradicted": "Captions contradicted",
@@ -43,7 +45,7 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
         lines.append(f"Mean confidence is {sum(confidences) / len(confidences):.2f}, with {sure} at {SURE} or more.")
     lines += [f"{provenance.length_bias}."] if provenance.length_bias else []
     verdicts = read_verdicts(workspace)
-    lines += describe_verdicts(verdicts)
+    lines += describe_verdicts(verdicts) + suggest_speech(workspace, verdicts, rejected)
     lines += describe_waiting_corrections(workspace)
     lines += ["", f"Pairs:     {workspace.shown('pairs.parquet')}"]
     if any(pair.clip for pair in pairs):

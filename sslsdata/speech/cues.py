@@ -1,10 +1,11 @@
 """The times of the speech as cues, and what the speech says about the captions."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from sslsdata.outcome import counted
 from sslsdata.records import FRAMES_PER_SECOND, FROM_SPEECH, Piece, Span
 from sslsdata.segmentation.clock.faults import Faults
 from sslsdata.segmentation.judgement import Judgement
@@ -13,7 +14,7 @@ from sslsdata.speech.matching import Matches, match
 from sslsdata.speech.words import Word
 
 # Raise this when the same transcript gives other cuts.
-TIMING_VERSION = 1
+TIMING_VERSION = 2
 # Speech is on the video's own clock. All that may be left is an interpreter's steady lag.
 _NEVER = 1e-9
 _FAULTS = Faults(
@@ -29,7 +30,7 @@ _AGREEING_SHARE = 0.8
 # With less of either side matched, the captions are not of this speech.
 _LEAST_SHARE_FOUND = 0.25
 # To speak against the captions, speech must be more than an aside, and in their language.
-_LEAST_WORDS_HEARD, _LEAST_HEARD_PER_WRITTEN, _LEAST_IN_VOCABULARY = 40, 0.5, 0.25
+_LEAST_WORDS, _LEAST_HEARD_PER_WRITTEN, _LEAST_IN_VOCABULARY = 40, 0.5, 0.25
 _HOLDS_IF_UNSPOKEN = 0.3
 
 
@@ -60,13 +61,18 @@ def judge_with_speech(
     verdict = judged.verdict
     if verdict.state in ("no signer", "contradicted"):
         return judged
-    moved = [verdict.detail] if verdict.detail else []
+    remarks = [verdict.detail] if verdict.detail else []
+    # A few sentences may be misheard or freely reworded. A long run over other speech is not of this video.
+    runs = [gap for gap in found.gaps if gap.words_written >= _LEAST_WORDS and not verdict.is_borne_out]
+    if unspoken := [at for gap in runs if not _is_aside(gap.words_heard, gap.words_written) for at in gap.sentences]:
+        judged = _doubting(judged, unspoken, fixed)
+        remarks.append(f"the sound track says other things for {counted(len(unspoken), 'sentence')}")
     count = f"{near if agree and spoken == cues else heard:,} of {len(texts):,} sentences"
     if agree and spoken == cues:
-        verdict = replace(verdict, detail=", ".join([f"the cues agree with the speech in {count}", *moved]))
+        verdict = replace(verdict, detail=", ".join([f"the cues agree with the speech in {count}", *remarks]))
     else:
         origin = "the text and its times come from the speech" if is_heard else f"{count} were found in the speech"
-        detail = ", ".join([origin, *moved])
+        detail = ", ".join([origin, *remarks])
         verdict = replace(verdict, state="speech-timed", detail=detail, lags=lags_between(cues, spoken))
     return replace(judged, verdict=verdict)
 
@@ -97,16 +103,26 @@ def _unmatched(judged: Judgement, found: Matches, fixed: Mapping[int, Span]) -> 
     verdict = judged.verdict
     if verdict.state == "no signer" or verdict.is_borne_out:
         return judged
-    is_aside = found.words_heard < max(_LEAST_WORDS_HEARD, _LEAST_HEARD_PER_WRITTEN * found.words_written)
-    if is_aside or found.speech_found >= _LEAST_SHARE_FOUND:
+    if _is_aside(found.words_heard, found.words_written) or found.speech_found >= _LEAST_SHARE_FOUND:
         note = "too little speech was heard to time the captions"
     elif found.in_vocabulary < _LEAST_IN_VOCABULARY:
         note = "the speech seems to be in another language than the captions"
     else:
-        placements = [
-            replace(each, confidence=(each.confidence or 0) * _HOLDS_IF_UNSPOKEN) if each and at not in fixed else each
-            for at, each in enumerate(judged.placements)
-        ]
         detail = f"the sound track says other things: {found.captions_found:.0%} of the captions' text was found in it"
-        return replace(judged, placements=placements, verdict=replace(verdict, state="contradicted", detail=detail))
+        return replace(
+            _doubting(judged, range(len(found.spans)), fixed),
+            verdict=replace(verdict, state="contradicted", detail=detail),
+        )
     return replace(judged, verdict=replace(verdict, detail="; ".join(filter(None, (verdict.detail, note)))))
+
+
+def _is_aside(words_heard: int, words_written: int) -> bool:
+    return words_heard < max(_LEAST_WORDS, _LEAST_HEARD_PER_WRITTEN * words_written)
+
+
+def _doubting(judged: Judgement, sentences: Iterable[int], fixed: Mapping[int, Span]) -> Judgement:
+    placements = list(judged.placements)
+    for at in sentences:
+        if (placement := placements[at]) and at not in fixed:
+            placements[at] = replace(placement, confidence=(placement.confidence or 0) * _HOLDS_IF_UNSPOKEN)
+    return replace(judged, placements=placements)

@@ -37,6 +37,15 @@ _MOST_EDGE_PAUSE_FRAMES = 50
 
 
 @dataclass(frozen=True)
+class Gap:
+    """A run of sentences that were not found, and how many words were heard where they should have been."""
+
+    sentences: range
+    words_written: int
+    words_heard: int
+
+
+@dataclass(frozen=True)
 class Matches:
     """`spans` has when each sentence was spoken, or None. The shares are of words.
 
@@ -49,6 +58,7 @@ class Matches:
     in_vocabulary: float = 0.0
     words_written: int = 0
     words_heard: int = 0
+    gaps: Sequence[Gap] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,17 +88,23 @@ def match(texts: Sequence[str], words: Sequence[Word]) -> Matches:
         return Matches([None] * len(texts))
     places = _find(heard, written, range(len(texts)), 0, len(heard.tokens))
     spans: list[Span | None] = [None] * len(texts)
-    covered = 0
-    for sentence, first, stop in _widened(heard, places):
+    ranges = list(_widened(heard, places))
+    for sentence, first, stop in ranges:
         start, end = heard.edges[first, 0], heard.edges[stop - 1, 1]
-        spans[sentence], covered = Span(round(start), max(round(end), round(start) + 1)), covered + stop - first
+        spans[sentence] = Span(round(start), max(round(end), round(start) + 1))
+    neighbours = itertools.pairwise([(-1, 0, 0), *ranges, (len(texts), len(heard.tokens), 0)])
     return Matches(
         spans,
         captions_found=sum(len(written[place.sentence]) for place in places) / count,
-        speech_found=covered / len(heard.tokens),
+        speech_found=sum(stop - first for _, first, stop in ranges) / len(heard.tokens),
         in_vocabulary=sum(int((tokens >= 0).sum()) for tokens in written) / count,
         words_written=count,
         words_heard=len(heard.tokens),
+        gaps=[
+            Gap(range(before + 1, after), sum(map(len, written[before + 1 : after])), first - stop)
+            for (before, _, stop), (after, first, _) in neighbours
+            if after > before + 1
+        ],
     )
 
 

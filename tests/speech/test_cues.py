@@ -67,6 +67,13 @@ def test_speech_that_says_other_things_counts_against_the_captions():
     assert max(confidences[1:]) < 0.3
 
 
+def test_so_does_a_long_run_of_it_but_not_one_misheard_sentence():
+    other = prose(20, seed=1)
+    _, confidences, verdict = judged(LATE, spoken([*TEXTS[:3], other[3], *TEXTS[4:12], *other[12:]])[0])
+    assert confidences == pytest.approx([0.8] * 12 + [0.24] * 8)
+    assert verdict.detail.endswith("says other things for 8 sentences")
+
+
 @pytest.mark.parametrize(
     ("said", "note"),
     [(prose(2, seed=1), "too little speech"), (prose(20, letters="nopqrstuvwxyz"), "another language")],
