@@ -17,7 +17,6 @@ _EXTRAS = {
     "safetensors": "models",
     "ray": "ray",
     "pose_format": "pose",
-    "silero_vad": "speech",
 }
 
 

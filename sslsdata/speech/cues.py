@@ -9,7 +9,7 @@ from sslsdata.outcome import counted
 from sslsdata.records import FRAMES_PER_SECOND, FROM_SPEECH, Piece, Span
 from sslsdata.segmentation.clock.faults import Faults
 from sslsdata.segmentation.judgement import Judgement
-from sslsdata.segmentation.verdict import lags_between
+from sslsdata.segmentation.verdict import State, lags_between
 from sslsdata.speech.matching import Matches, match
 from sslsdata.speech.words import Word
 
@@ -59,7 +59,7 @@ def judge_with_speech(
         spoken = speech_cues(cues, found.spans)
     judged = judge(spoken, _FAULTS)
     verdict = judged.verdict
-    if verdict.state in ("no signer", "contradicted"):
+    if verdict.state == "no signer":
         return judged
     remarks = [verdict.detail] if verdict.detail else []
     # A few sentences may be misheard or freely reworded. A long run over other speech is not of this video.
@@ -73,7 +73,8 @@ def judge_with_speech(
     else:
         origin = "the text and its times come from the speech" if is_heard else f"{count} were found in the speech"
         detail = ", ".join([origin, *remarks])
-        verdict = replace(verdict, state="speech-timed", detail=detail, lags=lags_between(cues, spoken))
+        state: State = verdict.state if verdict.state == "contradicted" else "speech-timed"
+        verdict = replace(verdict, state=state, detail=detail, lags=lags_between(cues, spoken))
     return replace(judged, verdict=verdict)
 
 

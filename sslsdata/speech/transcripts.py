@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
 from sslsdata.corpora.folder.options import DEFAULT_SPEECH_MODEL, CaptionOptions
+from sslsdata.errors import UsageError
 from sslsdata.progress import track
 from sslsdata.records import FRAMES_PER_SECOND, Clip, Piece, Span
 from sslsdata.runner.run import run_tasks
@@ -24,6 +26,7 @@ _VERSION = 1
 # A part bounds a worker's memory and the work that a stopped run loses, and lets workers share a long video.
 PART_FRAMES = 600 * FRAMES_PER_SECOND
 _RUN_ON_FRAMES = 32 * FRAMES_PER_SECOND
+_MODULES = ("torch", "transformers", "silero_vad")
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,9 @@ class Transcripts:
         """Transcribes whatever is missing. By video, the result has each that took work, and why it failed."""
         parts = {part.key: part for piece in pieces for part in self._parts(piece)}
         missing = [part for part in parts.values() if self._cache.read(part.key) is None]
+        # In a worker, a missing module would only fail each video.
+        if missing and (absent := [name for name in _MODULES if not find_spec(name)]):
+            raise UsageError(f'--speech needs {absent[0]}. In the sslsdata folder, run: pip install ".[speech]"')
         results: dict[str, Failure | None] = {}
         for part, result in track(run_tasks(self._store, missing, workers), "Transcribing speech", len(missing)):
             results[part.clip.name] = results.get(part.clip.name) or result

@@ -1,5 +1,7 @@
 """--speech from the command line, with a stand-in for Whisper."""
 
+import sys
+
 import av
 import numpy as np
 import pytest
@@ -147,3 +149,8 @@ def test_silent_videos_are_treated_as_before(tmp_path, work, heard):
 
 def test_a_model_without_speech_is_a_wrong_call(videos, work):
     assert "Add --speech" in cut(videos, work, "--speech-model", "openai/whisper-tiny", status=2)
+
+
+def test_a_missing_extra_is_named_before_any_work(videos, work, monkeypatch):
+    monkeypatch.setitem(sys.modules, "silero_vad", None)
+    assert 'pip install ".[speech]"' in cut(videos, work, "--speech", status=2)
