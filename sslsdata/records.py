@@ -174,7 +174,10 @@ def clips_within(clips: tuple[Clip, ...], span: Span) -> Iterator[Clip]:
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """A row of pairs.parquet. `start` and `end` are seconds from the first picture of `video`."""
+    """A row of pairs.parquet. `start` and `end` are seconds from the first picture of `video`.
+
+    `raw_confidence` is the aligner's own, where a sample has calibrated `confidence`.
+    """
 
     id: str
     video: str
@@ -188,6 +191,7 @@ class Pair:
     split: str
     corrected: bool = False
     caption_kind: str | None = None
+    raw_confidence: float | None = None
 
     def span_in(self, piece: Piece) -> Span:
         return Span.from_seconds(self.start, self.end).shifted(-piece.offset)

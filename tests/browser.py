@@ -1,4 +1,7 @@
-"""Drives the report in the Chromium that is on PATH. Nothing is downloaded, and no host name resolves."""
+"""Drives the report in the Chromium that is on PATH, or with SSLSDATA_BROWSER=firefox in Firefox.
+
+Nothing is downloaded, and no host name resolves.
+"""
 
 import os
 import shutil
@@ -16,8 +19,45 @@ _FLAGS = (
 )
 
 
-def has_chromium():
-    return bool(shutil.which("chromium") and shutil.which("chromedriver"))
+_FIREFOX_OFF = (
+    *("toolkit.telemetry.enabled", "toolkit.telemetry.unified", "datareporting.healthreport.uploadEnabled"),
+    *("datareporting.policy.dataSubmissionEnabled", "datareporting.usage.uploadEnabled", "app.normandy.enabled"),
+    *("app.update.auto", "extensions.update.enabled", "extensions.blocklist.enabled", "browser.search.update"),
+    *("extensions.systemAddon.update.enabled", "extensions.getAddons.cache.enabled", "media.gmp-manager.updateEnabled"),
+    *(
+        "network.captive-portal-service.enabled",
+        "network.connectivity-service.enabled",
+        "browser.region.update.enabled",
+    ),
+    *("browser.safebrowsing.malware.enabled", "browser.safebrowsing.phishing.enabled", "dom.push.connection.enabled"),
+    *("browser.safebrowsing.downloads.enabled", "browser.newtabpage.enabled"),
+    *("browser.download.alwaysOpenPanel", "browser.download.always_ask_before_handling_new_types"),
+)
+_FIREFOX_VALUES = {"network.dns.disabled": True, "network.trr.mode": 5, "browser.region.network.url": ""}
+BROWSER = os.environ.get("SSLSDATA_BROWSER", "chromium")
+PROGRAMS = {"chromium": ("chromium", "chromedriver"), "firefox": ("firefox-esr", "geckodriver")}[BROWSER]
+
+
+def has_browser():
+    return all(map(shutil.which, PROGRAMS))
+
+
+def open_browser(folder):
+    return {"chromium": chromium, "firefox": firefox}[BROWSER](folder)
+
+
+@contextmanager
+def firefox(folder):
+    options, downloads = webdriver.FirefoxOptions(), folder / "downloads"
+    options.binary_location = str(Path(shutil.which("firefox-esr")).resolve())
+    for flag in ("--headless", "--width=1360", "--height=1000"):
+        options.add_argument(flag)
+    saving = {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
+    for name, value in (dict.fromkeys(_FIREFOX_OFF, False) | _FIREFOX_VALUES | saving).items():
+        options.set_preference(name, value)
+    downloads.mkdir()
+    with webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver"))) as driver:
+        yield Page(driver, downloads)
 
 
 @contextmanager
@@ -42,9 +82,9 @@ class Page:
     def __init__(self, driver, downloads):
         self.driver, self._downloads = driver, downloads
 
-    def open(self, workspace, part="overview"):
+    def open(self, folder, part="overview", name="report.html"):
         self.driver.get("about:blank")
-        self.driver.get(f"{(Path(workspace) / 'report.html').as_uri()}#{part}")
+        self.driver.get(f"{(Path(folder) / name).as_uri()}#{part}")
 
     def value(self, expression):
         return self.driver.execute_script(f"return {expression}")
@@ -62,10 +102,29 @@ class Page:
         chain = ActionChains(self.driver, duration=0)
         (chain.key_down(Keys.SHIFT).send_keys(*keys).key_up(Keys.SHIFT) if shift else chain.send_keys(*keys)).perform()
 
+    def judge(self, *keys):
+        """Presses each key once the pair on the desk has been seen."""
+        for key in keys:
+            self.wait_for("review.hasSeen")
+            self.press(key)
+
+    def chord(self, key, *, shift=False):
+        chain, held = ActionChains(self.driver, duration=0), [Keys.CONTROL, *[Keys.SHIFT] * shift]
+        for modifier in held:
+            chain.key_down(modifier)
+        chain.send_keys(key)
+        for modifier in held:
+            chain.key_up(modifier)
+        chain.perform()
+
+    def go(self, part):
+        self.find(f'nav [href="#{part}"]').click()
+        self.wait_for(f"!byId('{part}-page').hidden")
+
     def save(self):
         """Presses Ctrl+S, and gives the file."""
         earlier = set(self._downloads.glob("*.json"))
-        ActionChains(self.driver, duration=0).key_down(Keys.CONTROL).send_keys("s").key_up(Keys.CONTROL).perform()
+        self.chord("s")
 
         def saved(_):
             return [path for path in set(self._downloads.glob("*.json")) - earlier if path.stat().st_size]
@@ -74,5 +133,5 @@ class Page:
 
     def errors(self):
         """Exceptions and breaches of the content policy since the last call. A missing file is neither."""
-        entries = self.driver.get_log("browser")
+        entries = self.driver.get_log("browser") if BROWSER == "chromium" else []
         return [entry["message"] for entry in entries if entry["level"] == "SEVERE" and entry["source"] != "network"]

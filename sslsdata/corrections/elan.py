@@ -11,7 +11,8 @@ import pympi
 
 from sslsdata.captions.cues import check_count
 from sslsdata.captions.elan import read_annotations
-from sslsdata.corrections.log import Correction, Finder, is_replaced
+from sslsdata.corrections.decision import Correction
+from sslsdata.corrections.log import Finder, is_replaced
 from sslsdata.corrections.reading import Reading, saved_at, tied_to
 from sslsdata.corrections.transcripts import Texts, Transcript
 from sslsdata.errors import BadFileError

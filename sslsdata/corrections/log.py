@@ -9,31 +9,29 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from datetime import datetime
-from typing import Literal
 
 import msgspec
 import pyarrow as pa
 
-from sslsdata.corrections.transcripts import Context, Transcript, transcripts_of
+from sslsdata.corrections.decision import Correction
+from sslsdata.corrections.opinions import agreed, describe_opinions, standing
+from sslsdata.corrections.transcripts import Transcript, transcripts_of
 from sslsdata.records import Piece, Span, normal_text, to_frames, to_seconds
 from sslsdata.store.parquet import read_rows, write_rows
 from sslsdata.store.workspace import Workspace
 
-# "withdrawn" hands a sentence back to the decoder. "unchanged" decides nothing: it notes an ELAN annotation that
-# agreed with its pair, so that it is not taken for a correction once the pair has moved.
-Verdict = Literal["accepted", "moved", "rejected", "withdrawn", "unchanged"]
-
 # Another encoding of one recording may be this much longer or shorter.
 LENGTH_TOLERANCE_FRAMES = 5
+_DISPUTED = "reviewers disagree"
 
 _TEXTS = pa.list_(pa.string())
+_TIME = pa.timestamp("ms", tz="UTC")
 _SCHEMA = pa.schema(
     {
         "video": pa.string(),
         "text": pa.string(),
         "verdict": pa.string(),
-        "decided": pa.timestamp("ms", tz="UTC"),
+        "decided": _TIME,
         "start": pa.float64(),
         "end": pa.float64(),
         "id": pa.string(),
@@ -42,48 +40,23 @@ _SCHEMA = pa.schema(
         "duration": pa.float64(),
         "source": pa.string(),
         "taken_back": pa.bool_(),
+        "reviewer": pa.string(),
+        "claimed": _TIME,
+        "replaces": pa.list_(_TIME),
+        "sample": pa.string(),
     }
 )
 
 
 @dataclass(frozen=True)
-class Correction:
-    """One decision. `recording` and `duration` describe the video as it was seen, and `source` names the file.
-
-    `id` finds the sentence only where there is no `context`. `text` is None where only the id is known.
-    """
-
-    video: str
-    text: str | None
-    verdict: Verdict
-    decided: datetime
-    start: float | None = None
-    end: float | None = None
-    id: str | None = None
-    context: Context | None = None
-    recording: str | None = None
-    duration: float | None = None
-    source: str = ""
-    taken_back: bool = False
-
-    @property
-    def span(self) -> Span | None:
-        return None if self.start is None or self.end is None else Span.from_seconds(self.start, self.end)
-
-    @property
-    def title(self) -> str:
-        text = self.text and (self.text if len(self.text) <= 60 else self.text[:59] + "…")
-        return f"{self.video}: {text!r}" if text else f"{self.video}: {self.id}"
-
-
-@dataclass(frozen=True)
 class Applied:
-    """`span` is on the piece's clock, and None for a rejected pair."""
+    """`span` is on the piece's clock, and None for a rejected pair. `opinions` agree with it, and include it."""
 
     correction: Correction
     piece_id: str
     position: int
     span: Span | None
+    opinions: tuple[Correction, ...]
 
     @property
     def is_shortened(self) -> bool:
@@ -92,10 +65,19 @@ class Applied:
 
 @dataclass(frozen=True)
 class Unapplied:
-    """A correction that is kept, but does not fit the corpus as it is now."""
+    """A correction that is kept, but does not fit the corpus as it is now, or that reviewers disagree on.
+
+    `home` is its sentence's `piece_id` and position, if that was found.
+    """
 
     correction: Correction
     reason: str
+    opinions: tuple[Correction, ...]
+    home: tuple[str, int] | None = None
+
+    @property
+    def is_disputed(self) -> bool:
+        return self.reason.startswith(_DISPUTED)
 
     def __str__(self) -> str:
         return f"{self.correction.title}: {self.reason}"
@@ -166,33 +148,46 @@ def unapplied_corrections(workspace: Workspace, pieces: Sequence[Piece]) -> list
 
 
 def resolve(log: Sequence[Correction], pieces: Sequence[Piece]) -> tuple[list[Applied], list[Unapplied]]:
-    """The last decision on each sentence, as those that are in force and those that cannot be."""
+    """What was decided on each sentence, as the decisions that are in force and those that cannot be."""
+    applied, unapplied = [], []
+    fixed: dict[str, list[tuple[int, Span]]] = defaultdict(list)
+    decided = [(found, tuple(standing(rows))) for found, rows in _by_sentence(log, pieces)]
+    decided = [(found, opinions) for found, opinions in decided if opinions]
+    for found, opinions in sorted(decided, key=lambda each: max(row.decided for row in each[1]), reverse=True):
+        if isinstance(found, str):
+            unapplied.append(Unapplied(opinions[0], found, opinions))
+            continue
+        piece, position = found[0].homes[found[1]]
+        home = piece.piece_id, position
+        if not (row := agreed(opinions)):
+            unapplied.append(Unapplied(opinions[0], f"{_DISPUTED}: {describe_opinions(opinions)}", opinions, home))
+            continue
+        span = row.span and _fit(row.span.shifted(-piece.offset), piece, position, fixed[piece.piece_id])
+        if isinstance(span, str):
+            unapplied.append(Unapplied(row, span, opinions, home))
+        else:
+            applied.append(Applied(row, piece.piece_id, position, span, opinions))
+    return applied, unapplied
+
+
+def _by_sentence(
+    log: Sequence[Correction], pieces: Sequence[Piece]
+) -> list[tuple[tuple[Transcript, int] | str, list[Correction]]]:
+    """Each sentence, or why it is not found, with its decisions in order of time. The last decided comes first."""
     decisions = [row for row in log if not row.taken_back and row.verdict != "unchanged"]
-    if not decisions:
-        return [], []
-    finder = Finder(pieces)
-    latest: dict[object, tuple[Correction, tuple[Transcript, int] | str]] = {}
+    finder = Finder(pieces if decisions else ())
+    groups: dict[object, tuple[tuple[Transcript, int] | str, list[Correction]]] = {}
+    answered = set()
     for row in sorted(decisions, key=lambda row: row.decided)[::-1]:
         found = finder.find(row)
         lost = (row.video, normal_text(row.text or row.id or ""), row.context.occurrence if row.context else 0)
-        latest.setdefault(lost if isinstance(found, str) else found, (row, found))
         # A new decision also answers for one that no longer finds its sentence, as after the video was replaced.
-        latest.setdefault(lost, (row, ""))
-    applied, unapplied = [], []
-    fixed: dict[str, list[tuple[int, Span]]] = defaultdict(list)
-    for row, found in latest.values():
-        if row.verdict == "withdrawn" or not found:
+        if not isinstance(found, str):
+            answered.add(lost)
+        elif lost in answered:
             continue
-        if isinstance(found, str):
-            unapplied.append(Unapplied(row, found))
-            continue
-        piece, position = found[0].homes[found[1]]
-        span = row.span and _fit(row.span.shifted(-piece.offset), piece, position, fixed[piece.piece_id])
-        if isinstance(span, str):
-            unapplied.append(Unapplied(row, span))
-        else:
-            applied.append(Applied(row, piece.piece_id, position, span))
-    return applied, unapplied
+        groups.setdefault(lost if isinstance(found, str) else found, (found, []))[1].insert(0, row)
+    return list(groups.values())
 
 
 def _fit(span: Span, piece: Piece, position: int, fixed: list[tuple[int, Span]]) -> Span | str:

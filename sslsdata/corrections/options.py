@@ -13,6 +13,7 @@ class CorrectionOptions(Options):
     path: Path | None = option(None, argument=True)
     accept_unchanged: bool = option(False, "ELAN: also fix the annotations that were left as exported.")
     tier: str = option(SENTENCE_TIER, "ELAN: the tier that holds the sentences.")
+    reviewer: str | None = option(None, "Who decided, for files that do not say.", metavar="NAME")
     take_back: tuple[str, ...] = option(
         (),
         "Set aside the corrections of a pair, of a video, or from an imported file or folder.",

@@ -2,12 +2,16 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
-from sslsdata.corrections.log import Correction, Finder
+from sslsdata.corrections.decision import Correction
+from sslsdata.corrections.log import Finder
+from sslsdata.corrections.samples.answers import as_answers
+from sslsdata.corrections.samples.storage import Sample
 from sslsdata.corrections.transcripts import Transcript
 from sslsdata.records import MAX_VIDEO_HOURS, to_seconds
 
@@ -17,11 +21,15 @@ _OVERSHOOT_FRAMES = 3
 
 @dataclass(frozen=True)
 class Reading:
-    """`problems` name what could not be taken. `unchanged` counts annotations that were left as exported."""
+    """`problems` name what could not be taken. `unchanged` counts annotations that were left as exported.
+
+    `is_from_page` is true of a file that says whether it answers a sample.
+    """
 
     corrections: list[Correction] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     unchanged: int = 0
+    is_from_page: bool = False
 
 
 def saved_at(path: Path) -> datetime:
@@ -43,11 +51,11 @@ def tied_to(correction: Correction, transcript: Transcript, place: int) -> Corre
     )
 
 
-def checked(reading: Reading, finder: Finder) -> Reading:
+def checked(reading: Reading, finder: Finder, samples: Sequence[Sample]) -> Reading:
     """Leaves out impossible times, and decisions that contradict each other. One without a sentence is kept."""
     corrections = list(reading.corrections)
     faults: dict[int, str] = {}
-    latest: dict[Transcript, dict[int, int]] = defaultdict(dict)
+    latest: dict[tuple[Transcript, str | None], dict[int, int]] = defaultdict(dict)
     for number, correction in sorted(enumerate(corrections), key=lambda entry: entry[1].decided):
         if fault := _fault_in_times(correction):
             faults[number] = fault
@@ -58,20 +66,22 @@ def checked(reading: Reading, finder: Finder) -> Reading:
                     f"it ends at {correction.end:g} s, past the end of the video at {to_seconds(transcript.frames):g} s"
                 )
             else:
-                latest[transcript][place] = number
+                latest[transcript, correction.reviewer][place] = number
                 corrections[number] = correction if correction.context else tied_to(correction, transcript, place)
+    if not reading.is_from_page:
+        corrections = as_answers(corrections, samples)
     for numbers in latest.values():
         faults |= _contradictions([(number, corrections[number]) for _, number in sorted(numbers.items())])
-    return Reading(
-        [correction for number, correction in enumerate(corrections) if number not in faults],
-        [*reading.problems, *(f"{corrections[number].title}: {fault}" for number, fault in sorted(faults.items()))],
-        reading.unchanged,
+    return replace(
+        reading,
+        corrections=[correction for number, correction in enumerate(corrections) if number not in faults],
+        problems=[*reading.problems, *(f"{corrections[at].title}: {fault}" for at, fault in sorted(faults.items()))],
     )
 
 
 def _fault_in_times(correction: Correction) -> str | None:
     start, end = correction.start, correction.end
-    if correction.verdict in ("rejected", "withdrawn"):
+    if correction.verdict in ("rejected", "withdrawn", "undone"):
         return None
     if start is None or end is None:
         return f"it is {correction.verdict}, but lacks a start or an end"
@@ -84,8 +94,11 @@ def _fault_in_times(correction: Correction) -> str | None:
 
 
 def _contradictions(in_order: list[tuple[int, Correction]]) -> dict[int, str]:
-    """Nothing tells which of two such decisions is the wrong one, so neither is taken."""
-    timed = [(number, correction, span) for number, correction in in_order if (span := correction.span)]
+    """Nothing tells which of two such decisions is the wrong one, so neither is taken.
+
+    A sample's pairs are judged one by one, and to leave out the moved ones would flatter its estimate.
+    """
+    timed = [(number, row, span) for number, row in in_order if (span := row.span) and not row.sample]
     faults = {}
     for (first, earlier, before), (second, later, after) in pairwise(timed):
         if before.end > after.start:

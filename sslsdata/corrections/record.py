@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sslsdata.corrections.decision import Correction
 from sslsdata.corrections.elan import ElanReader
 from sslsdata.corrections.log import (
-    Correction,
     Finder,
     is_replaced,
     read_corrections,
@@ -17,15 +17,17 @@ from sslsdata.corrections.log import (
 from sslsdata.corrections.options import CorrectionOptions
 from sslsdata.corrections.reading import Reading, checked
 from sslsdata.corrections.review_file import OtherJsonError, read_review_file
+from sslsdata.corrections.samples.storage import read_samples
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.outcome import Outcome, counted
-from sslsdata.records import to_seconds
+from sslsdata.records import normal_text, to_seconds
 from sslsdata.store.pairs import pairs_path, read_pairs
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 
 _MAX_MEGABYTES = 500
 _LINES_SHOWN = 30
+_FOREIGN_SAMPLE = "it answers a sample that sample.parquet does not hold. Name the workspace that drew it with -w"
 
 
 def record_corrections(workspace: Workspace, options: CorrectionOptions) -> tuple[Outcome, list[Correction]]:
@@ -54,22 +56,33 @@ def describe_corrections(workspace: Workspace, imported: Sequence[Correction]) -
     """How the log fits the corpus. A decision of `imported` that cannot be applied is a failure."""
     applied, unapplied = resolve(read_corrections(workspace), read_pieces(workspace))
     own = set(map(_identity, imported))
-    failures = [each for each in unapplied if _identity(each.correction) in own]
+    disputed, waiting = ([each for each in unapplied if each.is_disputed is kind] for kind in (True, False))
+    failures = [each for each in waiting if own.intersection(map(_identity, each.opinions))]
     fixed = [each for each in applied if each.span]
     lines = [f"In force: {counted(len(fixed), 'fixed span')} and {counted(len(applied) - len(fixed), 'rejection')}."]
     if cut_short := sum(each.is_shortened for each in fixed):
         lines.append(f"Shortened, to fit a later decision or the end of their piece: {cut_short:,}.")
-    standing = {_identity(each.correction) for each in applied} | {_identity(each.correction) for each in failures}
-    if outranked := sum(row.verdict != "withdrawn" and _identity(row) not in standing for row in imported):
+    standing = {_identity(row) for each in applied for row in each.opinions}
+    standing |= {_identity(row) for each in unapplied for row in each.opinions}
+    if outranked := sum(
+        row.verdict not in ("withdrawn", "undone") and _identity(row) not in standing for row in imported
+    ):
         lines.append(f"Replaced by a later decision on the same sentence: {outranked:,}.")
-    if unapplied:
-        lines.append(f"Kept, and applied as soon as they fit: {counted(len(unapplied), 'correction')}.")
-        lines += _listed([str(each) for each in dict.fromkeys([*failures, *unapplied])])
+    if shared := sum(len(each.opinions) > 1 for each in applied) + len(disputed):
+        lines.append(
+            f"Decided by several reviewers: {shared:,}. They give the same span for {shared - len(disputed):,}."
+        )
+    if disputed:
+        lines.append("No decision is in force for the others. Settle them in the report, under Review, Disagreements:")
+        lines += listed(list(map(str, disputed)))
+    if waiting:
+        lines.append(f"Kept, and applied as soon as they fit: {counted(len(waiting), 'correction')}.")
+        lines += listed([str(each) for each in dict.fromkeys([*failures, *waiting])])
     return Outcome(tuple(lines), len(failures))
 
 
 def _identity(row: Correction) -> tuple[object, ...]:
-    return row.video, row.text, row.id, row.verdict, row.span, row.decided
+    return row.video, row.text, row.id, row.verdict, row.span, row.stamp, row.reviewer
 
 
 def _read_all(
@@ -79,17 +92,24 @@ def _read_all(
     pairs = read_pairs(workspace) if any(map(_is_elan, files)) else ()
     elan = ElanReader(finder, pairs, log, tier=options.tier, accept_unchanged=options.accept_unchanged)
     corrections, problems, unchanged, others = [], [], 0, 0
+    samples, reviewer = read_samples(workspace), normal_text(options.reviewer or "") or None
     for file in files:
         try:
             if file.stat().st_size > _MAX_MEGABYTES << 20:
                 raise BadFileError(f"it is larger than the limit of {_MAX_MEGABYTES} MB")
-            reading = checked(elan.read(file.absolute()) if _is_elan(file) else read_review_file(file), finder)
+            reading = elan.read(file.absolute()) if _is_elan(file) else read_review_file(file)
+            if {row.sample for row in reading.corrections} - {None, *(sample.name for sample in samples)}:
+                reading.problems.append(_FOREIGN_SAMPLE)
+                reading.corrections.clear()
+            reading = checked(reading, finder, samples)
         except (BadFileError, OSError) as error:
             if isinstance(error, OtherJsonError) and path.is_dir():
                 others += 1
                 continue
             reading = Reading(problems=[str(error)])
-        corrections += [replace(row, source=_source(file)) for row in reading.corrections]
+        corrections += [
+            replace(row, source=_source(file), reviewer=row.reviewer or reviewer) for row in reading.corrections
+        ]
         problems += [f"{file}: {problem}" for problem in reading.problems]
         unchanged += reading.unchanged
     if others == len(files):
@@ -153,16 +173,18 @@ def _describe(reading: Reading, decisions: Sequence[Correction], new: int) -> tu
         f"{count:,} {verdict}" for verdict, count in sorted(Counter(d.verdict for d in decisions).items())
     )
     lines = [f"Read {counted(len(decisions), 'decision')}" + (f" ({kinds}), {new:,} new." if decisions else ".")]
+    if answers := sum(row.sample is not None for row in decisions):
+        lines.append(f"Answers to a sample: {answers:,}.")
     if reading.unchanged:
         lines.append(
             f"Left unchanged in ELAN, and so not fixed: {counted(reading.unchanged, 'annotation')}. "
             "If they were checked, add --accept-unchanged."
         )
     if reading.problems:
-        lines += ["Not imported. Mend these and import again:", *_listed(reading.problems)]
+        lines += ["Not imported. Mend these and import again:", *listed(reading.problems)]
     return tuple(lines)
 
 
-def _listed(lines: Sequence[str]) -> list[str]:
+def listed(lines: Sequence[str]) -> list[str]:
     rest = [f"And {len(lines) - _LINES_SHOWN:,} more."] if len(lines) > _LINES_SHOWN else []
     return [f"  {line}" for line in [*lines[:_LINES_SHOWN], *rest]]

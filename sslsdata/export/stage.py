@@ -7,6 +7,7 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from sslsdata.corrections.samples.wording import card_facts
 from sslsdata.corrections.transcripts import transcripts_of
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.export.arrays import Arrays, feature_remedy, pair_features, pair_tokens
@@ -67,6 +68,7 @@ def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers)
         left_out += Counter({"that could not be exported": len(failed)})
         left_out += left_out_earlier(workspace, provenance)
         facts = _facts(contents, options, size, left_out) | _length_bias(pairs, options, provenance) | sign_facts
+        facts |= card_facts(workspace, options.min_confidence)
         facts |= {"Sources": remark} if remark else {}
         card = data_card(options.format, contents, provenance, facts, FORMATS[options.format].usage)
         (folder / CARD).write_text(card, encoding="utf-8")

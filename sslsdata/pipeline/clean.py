@@ -8,12 +8,11 @@ from rich.filesize import decimal
 
 from sslsdata.outcome import Outcome, counted
 from sslsdata.records import Piece
-from sslsdata.report.write import write_report
+from sslsdata.report.write import refresh_report
 from sslsdata.stages.ingest.stage import STAGE
 from sslsdata.store import shards
 from sslsdata.store.clips import ClipFiles
 from sslsdata.store.features import feature_stores
-from sslsdata.store.pairs import has_current_pairs
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import GONE, read_rejected, write_rejected
 from sslsdata.store.workspace import SPARE, Workspace
@@ -60,6 +59,5 @@ def delete_spare(workspace: Workspace) -> Outcome:
     if spare.gone:
         rows = read_rejected(workspace)[STAGE]
         write_rejected(workspace, STAGE, (row for row in rows if not row.reason.startswith(GONE)))
-        if has_current_pairs(workspace, pieces):
-            write_report(workspace)
+        refresh_report(workspace)
     return Outcome((f"Freed {spare}." if spare.size_bytes else "There was nothing to free.",))

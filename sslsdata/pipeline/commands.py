@@ -9,6 +9,7 @@ from typing import Any
 from sslsdata.backbones.options import ExtractOptions
 from sslsdata.corpora.options import BuildOptions, ReadingOptions
 from sslsdata.corrections.options import CorrectionOptions
+from sslsdata.corrections.samples.options import SampleOptions
 from sslsdata.export.formats.table import FORMATS
 from sslsdata.export.options import ExportOptions
 from sslsdata.options import Options
@@ -63,6 +64,15 @@ COMMANDS = {
     ),
     "train": Command("pipeline.train:train_model", (TrainOptions, TaggerOptions)),
     "segment-corpus": Command("pipeline.segment:cut_corpus", (SegmentOptions, ReadingOptions, WorkerOptions)),
+    "sample": Command(
+        "pipeline.sample:sample_pairs",
+        (SampleOptions, ProcessOptions),
+        """Draw N pairs at random for signers to check, to measure accuracy on your own videos.
+
+        Each reviewer gets a folder with a page and footage. Give `import-corrections` the files that they save, and
+        `evaluate` says how many pairs are right. From 50 answers, confidences are calibrated too.""",
+        in_pipelines=False,
+    ),
     "import-corrections": Command(
         "pipeline.corrections:import_corrections",
         (CorrectionOptions, WorkerOptions),
@@ -75,7 +85,7 @@ COMMANDS = {
     "evaluate": Command(
         "pipeline.evaluate:evaluate",
         (EvaluateOptions,),
-        "Score the pairs against true times, beside the blind baseline.\n\nThe result also goes into the report.",
+        "Score the pairs against true times, or by a reviewed sample.\n\nThe result also goes into the report.",
     ),
     "tokenize-signs": Command(
         "pipeline.tokenize:tokenize_signs",

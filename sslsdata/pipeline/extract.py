@@ -5,6 +5,7 @@ from dataclasses import replace
 from sslsdata.backbones.backbone import choose_backbone
 from sslsdata.backbones.options import ExtractOptions
 from sslsdata.outcome import Outcome
+from sslsdata.report.write import refresh_report
 from sslsdata.runner.workers import Workers
 from sslsdata.spottings.classifier import Classifier, spot_words
 from sslsdata.stages.extract.stage import extract_features
@@ -23,4 +24,5 @@ def extract_from_corpus(workspace: Workspace, options: ExtractOptions, workers: 
     if classifier:
         store = FeatureStore(workspace, backbone.spec)
         outcome += spot_words(classifier, store, read_pieces(workspace), replace(workers, gpus=0))
+    refresh_report(workspace)
     return outcome

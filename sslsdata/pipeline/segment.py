@@ -1,6 +1,7 @@
 """The main job: reads the corpus, makes what the scorer needs, cuts, and writes the report."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,10 @@ from sslsdata.stages.ingest.stage import build_corpus
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.stages.segment.stage import segment_pieces
 from sslsdata.store.checkpoints import is_damaged_checkpoint
+from sslsdata.store.pairs import has_current_pairs, has_pairs
+from sslsdata.store.parquet import DamagedTableError
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.rejected import LATER_STAGES, surviving_rejected, write_rejected
 from sslsdata.store.workspace import Workspace
 
 
@@ -52,6 +57,7 @@ def segment_corpus(workspace: Workspace, corpus: BuildOptions, options: SegmentO
             notes += ("The checkpoint learnt little, so the built-in scorer stands in.",)
     options = replace(options, checkpoint=source or NO_CHECKPOINT)
     outcome = build_corpus(workspace, corpus, workers) + Outcome(notes)
+    _forget_old_failures(workspace)
     scorers = scorers_for(workspace, options) if options.needs_evidence else ()
     outcome += prepare_inputs(workspace, scorers, workers)
     if source:
@@ -60,6 +66,15 @@ def segment_corpus(workspace: Workspace, corpus: BuildOptions, options: SegmentO
     workspace.remember(cut=replace(options, relearn=False))
     write_report(workspace)
     return outcome + Outcome(summarise_pairs(workspace, outcome.computed))
+
+
+def _forget_old_failures(workspace: Workspace) -> None:
+    """Those of later commands were about the corpus as it was. `status` still says what is missing."""
+    stages = [stage for stage in LATER_STAGES if stage in surviving_rejected(workspace)]
+    if stages and has_pairs(workspace):
+        with suppress(DamagedTableError):
+            for stage in () if has_current_pairs(workspace, read_pieces(workspace)) else stages:
+                write_rejected(workspace, stage, [])
 
 
 def segment_again(workspace: Workspace, workers: Workers) -> Outcome:

@@ -1,5 +1,6 @@
 """`tokenize-signs`: chooses the source of tags, makes features if there are none, and updates the report."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,12 +29,14 @@ def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Work
     require_current_pairs(workspace, pieces)
     if not (pairs := list(read_pairs(workspace))):
         raise UsageError(f"The last cut gave no pairs. {workspace.shown('rejected.parquet')} says why.")
+    if unknown := set(options.show) - {pair.id for pair in pairs}:
+        raise UsageError(f"--show {min(unknown)}: no pair has this id. The report's Signs page gives the ids.")
     source, outcome = _source(workspace, options, pieces, pairs), Outcome()
     if not workspace.record.features:
         outcome = extract_features(workspace, ExtractOptions(backbone="motion"), workers)
     signs, tokenized = tokenize_pairs(workspace, pieces, pairs, source, options.fallback_frames)
     table, spec = reductions(pairs, signs), current_features(workspace).spec
-    notes = _write_pictures(workspace, pieces, pairs, signs, table, options.examples)
+    notes = _write_pictures(workspace, pieces, pairs, signs, table, options)
     write_report(workspace)
     if spec.backbone == "motion":
         notes.append("Motion features show where things change, but are too poor to translate from. For tokens to")
@@ -75,11 +78,13 @@ def _write_pictures(
     pairs: Sequence[Pair],
     signs: dict[str, Segments],
     table: Sequence[Reduction],
-    count: int,
+    options: TokenizeOptions,
 ) -> list[str]:
     """The tokens are stored by now, so a picture that cannot be made is worth a note and no more."""
     by_id = {piece.piece_id: piece for piece in pieces}
-    chosen = [(pair, by_id[pair.piece_id], signs[pair.id]) for pair in choose_examples(pairs, signs, count)]
+    named = [pair for pair in pairs if pair.id in options.show and pair.id in signs]
+    shown = dict.fromkeys([*named, *choose_examples(pairs, signs, options.examples)])
+    chosen = [(pair, by_id[pair.piece_id], signs[pair.id]) for pair in shown]
     maps, notes = {}, []
     if chosen and (checkpoint := workspace.record.checkpoint):
         try:
@@ -89,7 +94,12 @@ def _write_pictures(
         except (SslsdataError, ModuleNotFoundError) as error:
             notes.append(f"The report has no maps of tokens against words: {error}")
     examples = [describe_example(*example) | {"map": maps.get(example[0].id)} for example in chosen]
-    write_sign_pictures(workspace, {"table": [vars(row) for row in table], "examples": examples})
+    # The report's command for showing another pair must give the same tokens.
+    given = {"--tags": options.tags and options.tags.resolve(), "--tier": options.tier}
+    given |= {"--tagger": NO_TAGGER if options.tagger == NO_TAGGER else None}
+    words = [word for flag, value in given.items() if value for word in (flag, str(value))]
+    typed = shlex.join([*words, "--fallback-frames", str(options.fallback_frames)])
+    write_sign_pictures(workspace, {"table": [vars(row) for row in table], "examples": examples, "options": typed})
     return notes
 
 

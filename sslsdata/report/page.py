@@ -7,10 +7,15 @@ from collections.abc import Mapping
 from importlib.resources import files
 from string import Template
 
+from sslsdata.corrections.transcripts import NEIGHBOURS
+from sslsdata.records import FRAMES_PER_SECOND
+from sslsdata.segmentation.metrics import SURE
+
 # Browsers load no modules from file://, so these are joined into one script, in this order.
 _SCRIPTS = (
-    *("dom", "corpus", "decisions", "list", "timeline", "media", "player"),
-    *("charts", "verdicts", "overview", "videos", "rejected", "signs", "queue", "review", "keys", "main"),
+    *("dom", "corpus", "spans", "decisions", "list", "timeline", "media", "player", "dragging"),
+    *("charts", "verdicts", "trust", "overview", "videos", "rejected", "signs"),
+    *("queue", "review", "keys", "saving", "main"),
 )
 _STYLES = ("base", "overview", "review", "signs")
 
@@ -23,8 +28,10 @@ def render_page(data: Mapping[str, object]) -> str:
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
         "media-src 'self' file:; img-src 'self' file: data:; base-uri 'none'; form-action 'none'"
     )
+    constants = {"rate": FRAMES_PER_SECOND, "sure": SURE, "neighbours": NEIGHBOURS}
     # Without "<", no text can end the element that holds it.
-    encoded = json.dumps(data, ensure_ascii=False, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    encoded = json.dumps({**constants, **data}, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    encoded = encoded.replace("<", "\\u003c")
     return Template(_read("page.html")).substitute(policy=policy, style=style, script=script, data=encoded)
 
 

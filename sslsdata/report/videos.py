@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from sslsdata.corrections.log import Applied
+from sslsdata.corrections.decision import Correction
+from sslsdata.corrections.log import Applied, Unapplied
 from sslsdata.corrections.transcripts import transcripts_of
 from sslsdata.records import Clip, Pair, Piece, to_frames
+from sslsdata.segmentation.placement import Placement
 
 _FRAMES_PER_POINT = 5
 
@@ -21,15 +23,13 @@ def describe_videos(
     pieces: Sequence[Piece],
     pairs: Iterable[Pair],
     timelines: Mapping[str, Sequence[int]],
-    corrections: Iterable[Applied],
+    withheld: Mapping[str, Mapping[int, Placement]],
+    reviews: Mapping[str, Mapping[str, Any]],
     root: Path,
 ) -> dict[str, Any]:
     own_pairs: dict[str, dict[int, Pair]] = defaultdict(dict)
     for pair in pairs:
         own_pairs[pair.piece_id][pair.index] = pair
-    verdicts: dict[str, dict[int, str]] = defaultdict(dict)
-    for applied in corrections:
-        verdicts[applied.piece_id][applied.position] = applied.correction.verdict
     sources = {clip.video.path for piece in pieces for clip in piece.clips if clip.video}
     folder = commonprefix([path.as_uri() for path in sources]).rpartition("/")[0]
     videos = [
@@ -43,7 +43,8 @@ def describe_videos(
                     "end": piece.offset + piece.frames,
                     "sources": [_source(clip, folder) for clip in piece.clips] if piece.has_video else [],
                     "evidence": _evidence(timelines.get(piece.piece_id, ()), piece.frames),
-                    "verdicts": verdicts.get(piece.piece_id, {}),
+                    "withheld": {at: _withheld(each, piece) for at, each in withheld.get(piece.piece_id, {}).items()},
+                    **reviews.get(piece.piece_id, {}),
                     **_sentences(piece, own_pairs.get(piece.piece_id, {})),
                 }
                 for piece in transcript.pieces
@@ -52,6 +53,33 @@ def describe_videos(
         for transcript in transcripts_of(pieces).values()
     ]
     return {"videos": videos, "sourceFolders": [_relative_url(folder, root.as_uri()), folder] if sources else []}
+
+
+def describe_reviews(applied: Iterable[Applied], unapplied: Iterable[Unapplied]) -> dict[str, dict[str, Any]]:
+    """By `piece_id`, and within each table by position: what the workspace holds of decisions."""
+    reviews: dict[str, dict[str, Any]] = defaultdict(lambda: {"verdicts": {}, "known": {}, "disputes": {}})
+    for each in applied:
+        reviews[each.piece_id]["verdicts"][each.position] = each.correction.verdict
+        reviews[each.piece_id]["known"][each.position] = _stamps(each.opinions)
+    for waiting in unapplied:
+        if waiting.home:
+            piece_id, position = waiting.home
+            reviews[piece_id]["known"][position] = _stamps(waiting.opinions)
+            reviews[piece_id]["disputes"][position] = waiting.reason if waiting.is_disputed else None
+    return reviews
+
+
+def _stamps(decisions: Iterable[Correction]) -> list[str]:
+    """As the page itself writes times."""
+    return [each.stamp.isoformat(timespec="milliseconds").replace("+00:00", "Z") for each in decisions]
+
+
+def _withheld(placement: Placement, piece: Piece) -> dict[str, Any]:
+    return {"span": astuple(placement.span.shifted(piece.offset)), "confidence": _rounded_down(placement.confidence)}
+
+
+def _rounded_down(confidence: float | None) -> float | None:
+    return confidence and int(confidence * 10_000) / 10_000
 
 
 def _sentences(piece: Piece, pairs: Mapping[int, Pair]) -> dict[str, Any]:
@@ -65,7 +93,7 @@ def _sentences(piece: Piece, pairs: Mapping[int, Pair]) -> dict[str, Any]:
         if pair := pairs.get(index):
             row += [
                 (to_frames(pair.start), to_frames(pair.end)),
-                pair.confidence and int(pair.confidence * 10_000) / 10_000,
+                _rounded_down(pair.confidence),
                 pair.id.removeprefix(id_prefix),
                 pair.clip and pair.clip.removeprefix(clip_prefix),
             ]

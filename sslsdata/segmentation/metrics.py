@@ -10,6 +10,7 @@ from statistics import fmean, median
 import numpy as np
 
 from sslsdata.records import FRAMES_PER_SECOND
+from sslsdata.segmentation.thresholds import steps_of, threshold_between
 
 F1_THRESHOLDS = (0.10, 0.25, 0.50)
 SURE = 0.9
@@ -29,20 +30,29 @@ class Timed:
 
 @dataclass(frozen=True)
 class Comparison:
-    """One video or piece. `truth` holds only the sentences that are signed. `start` is where its clock begins."""
+    """One video or piece. `truth` holds only the sentences that are signed. `start` is where its clock begins.
+
+    `unknown` holds the positions of predictions whose sentence the truth does not list: neither right nor wrong.
+    """
 
     predicted: Sequence[Timed]
     truth: Sequence[Timed]
     start: float = 0
+    unknown: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
 class Kept:
-    """The surest `share` of the pairs, down to `confidence`, of which `precision` are right. Both in percent."""
+    """The threshold `confidence` keeps `pairs`: the surest `share` percent of all, and any that tie with them.
+
+    `judged` of those have a truth, and `precision` percent of these are right.
+    """
 
     share: float
     precision: float
     confidence: float
+    pairs: int
+    judged: int
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,8 @@ class Scores:
     """All in percent but `ser`, `mean_iou` and the seconds. What needs a confidence is None or empty without.
 
     `f1_10` and its like ignore the text. A hit of `alignment_f1_10` needs the same sentence. Offsets are the true time
-    less the predicted one, so they are above zero where the clips come too early.
+    less the predicted one, so they are above zero where the clips come too early. `precision` is the share of `pairs`
+    that are right, and `coverage` the share of true `sentences` that have a pair at all.
     """
 
     sentences: int
@@ -69,6 +80,7 @@ class Scores:
     sure_share: float | None
     sure_precision: float | None
     precision_by_share_kept: tuple[Kept, ...]
+    coverage: float | None = None
     frame_accuracy: float | None = None
     alignment_f1_10: float | None = None
     alignment_f1_25: float | None = None
@@ -107,14 +119,19 @@ def segment_error_rate(predicted: int, true: int) -> float:
     return abs(predicted - true) / true
 
 
-def score(comparisons: Sequence[Comparison]) -> Scores:
-    """Counts are pooled over videos, and SER is their mean. A true sentence without a pair scores zero."""
+def score(comparisons: Sequence[Comparison], confidences: Sequence[float] = (), floor: float | None = None) -> Scores:
+    """Counts are pooled over videos, and SER is their mean. A true sentence without a pair scores zero.
+
+    Give the `confidences` of all pairs if only some are compared, and the `floor` that they were filtered by.
+    """
     overlaps, start_offsets, end_offsets, judged = [], [], [], []
     counts = np.zeros(3 + len(F1_THRESHOLDS))
     for comparison in comparisons:
         matches = match_sentences(comparison)
         counts += _count_frames_and_hits(comparison, matches) if comparison.truth else 0
         for position, predicted in enumerate(comparison.predicted):
+            if position in comparison.unknown:
+                continue
             overlap = 0.0
             if position in matches:
                 true = comparison.truth[matches[position]]
@@ -142,11 +159,14 @@ def score(comparisons: Sequence[Comparison]) -> Scores:
         mean_iou=sum(overlaps) / max(sentences, 1),
         median_edge_error_s=median(map(abs, start_offsets + end_offsets)) if start_offsets else None,
         precision=100 * fmean([right for _, right in judged] or [0.0]),
-        precision_of_surer_half=_keep(ranked, 50).precision if has_confidence else None,
+        precision_of_surer_half=100 * fmean(right for _, right in ranked[: -(-len(ranked) // 2)])
+        if has_confidence
+        else None,
         mean_confidence=100 * fmean(confidence for confidence, _ in ranked) if has_confidence else None,
         sure_share=100 * len(sure) / len(ranked) if has_confidence else None,
         sure_precision=100 * fmean(sure) if sure else None,
-        precision_by_share_kept=tuple(_keep(ranked, share) for share in range(10, 101, 10) if has_confidence),
+        precision_by_share_kept=_by_threshold(ranked, confidences, floor) if has_confidence else (),
+        coverage=100 * len(start_offsets) / max(sentences, 1),
         frame_accuracy=100 * right_frames / max(frames, 1),
         alignment_f1_10=alignment_f1[0],
         alignment_f1_25=alignment_f1[1],
@@ -215,6 +235,12 @@ def _count_hits(comparison: Comparison) -> np.ndarray:
     return claimed.sum(axis=1)
 
 
-def _keep(ranked: Sequence[tuple[float, bool]], percent: int) -> Kept:
-    kept = ranked[: -(-len(ranked) * percent // 100)]
-    return Kept(percent, 100 * fmean(right for _, right in kept), kept[-1][0])
+def _by_threshold(
+    judged: Sequence[tuple[float, bool]], confidences: Sequence[float], floor: float | None
+) -> tuple[Kept, ...]:
+    rows = []
+    for step in steps_of(confidences or [confidence for confidence, _ in judged]):
+        if kept := [right for confidence, right in judged if confidence >= step.least]:
+            threshold = threshold_between(step.least, step.below, floor)
+            rows.append(Kept(step.share, 100 * fmean(kept), threshold, step.pairs, len(kept)))
+    return tuple(rows)

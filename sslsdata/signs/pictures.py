@@ -59,6 +59,7 @@ def choose_examples(pairs: Sequence[Pair], signs: Mapping[str, Segments], count:
 def describe_example(pair: Pair, piece: Piece, segments: Segments) -> dict[str, Any]:
     """`edges` are frames of the video. `strips` has a picture for each of the first segments."""
     return {
+        "id": pair.id,
         "video": pair.video,
         "text": pair.text,
         "edges": segments.edges.tolist(),

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from sslsdata.errors import UsageError
 from sslsdata.records import Pair, Piece
+from sslsdata.segmentation.corpus_calibration import CorpusCalibration
 from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, read_rows, write_rows
 from sslsdata.store.pieces import corpus_key
 from sslsdata.store.workspace import Workspace
@@ -28,6 +29,7 @@ _SCHEMA = pa.schema(
         "split": pa.string(),
         "corrected": pa.bool_(),
         "caption_kind": pa.string(),
+        "raw_confidence": pa.float64(),
     }
 )
 _TIMELINES = pa.schema({"piece_id": pa.string(), "boundary": pa.list_(pa.uint8())})
@@ -35,7 +37,10 @@ _TIMELINES = pa.schema({"piece_id": pa.string(), "boundary": pa.list_(pa.uint8()
 
 @dataclass(frozen=True)
 class Provenance:
-    """How pairs were cut. `scorer` is for people to read; `checkpoint` is a digest, where one scored the videos."""
+    """How pairs were cut. `scorer` is for people to read; `checkpoint` is a digest, where one scored the videos.
+
+    `method` is a key of all that decides the raw confidences, by which a sample knows the cut that it speaks of.
+    """
 
     corpus_key: str
     decoder: str
@@ -43,6 +48,11 @@ class Provenance:
     checkpoint: str | None = None
     min_confidence: float | None = None
     length_bias: str = ""
+    method: str = ""
+    calibration: CorpusCalibration | None = None
+
+    def calibrated(self, raw: float) -> float:
+        return self.calibration.apply(raw) if self.calibration else raw
 
 
 def write_pairs(workspace: Workspace, pairs: Iterable[Pair], provenance: Provenance) -> None:
@@ -69,7 +79,7 @@ def read_pairs(workspace: Workspace) -> Iterator[Pair]:
 
 def read_provenance(workspace: Workspace) -> Provenance:
     with open_table(pairs_path(workspace)) as file:
-        return Provenance(**json.loads(metadata_of(file)["provenance"]))
+        return msgspec.json.decode(metadata_of(file)["provenance"], type=Provenance)
 
 
 def has_current_pairs(workspace: Workspace, pieces: Sequence[Piece]) -> bool:

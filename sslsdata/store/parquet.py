@@ -20,6 +20,7 @@ _REMEDIES = {
     "rejected.parquet": _CUT_AGAIN,
     "verdicts.parquet": _CUT_AGAIN,
     "signs.parquet": "Run `sslsdata tokenize-signs`, which writes it again.",
+    "sample.parquet": "Put your backup in its place, or move it away and draw a new sample.",
     "corrections.parquet": "Put your backup in its place, or move it away and run `sslsdata import-corrections` on "
     "your review and ELAN files again.",
 }

@@ -15,6 +15,9 @@ from sslsdata.store.workspace import Workspace
 GONE = "gone since an earlier run"
 IN_REVIEW = "rejected in review"
 
+# The failures of these cost no pair.
+LATER_STAGES = ("extract-features", "tokenize-signs")
+
 _KINDS_SHOWN = 8
 _SCHEMA = pa.schema(
     {"video": pa.string(), "text": pa.string(), "reason": pa.string(), "failed": pa.bool_(), "stage": pa.string()}
@@ -28,6 +31,11 @@ def read_rejected(workspace: Workspace) -> dict[str, list[Rejection]]:
     for row in read_rows(path) if path.is_file() else []:
         stages.setdefault(row.pop("stage"), []).append(Rejection(**row))
     return stages
+
+
+def read_left_out(workspace: Workspace) -> list[Rejection]:
+    """The sentences and files that gave no pair."""
+    return [row for stage, rows in read_rejected(workspace).items() if stage not in LATER_STAGES for row in rows]
 
 
 def surviving_rejected(workspace: Workspace) -> dict[str, list[Rejection]]:
@@ -53,10 +61,17 @@ def group_rejections(rejections: Sequence[Rejection]) -> list[list[Rejection]]:
     """By kind of reason: failures first, and then the most common."""
     kinds: dict[tuple[bool, str], list[Rejection]] = {}
     for row in rejections:
-        # Reasons differ in their names and numbers.
-        kind = re.sub(r"\S*[\d/_]\S*", "", row.reason.replace(row.video.rpartition("/")[2], "/"))
-        kinds.setdefault((row.failed, kind), []).append(row)
+        kinds.setdefault((row.failed, _kind_of(row.video, row.reason)), []).append(row)
     return sorted(kinds.values(), key=lambda rows: (not rows[0].failed, -len(rows)))
+
+
+def _kind_of(video: str, reason: str) -> str:
+    """Without names, numbers and quotations. A video may be named by any word, so only a name's places are searched."""
+    for name in (video, video.rpartition("/")[2]):
+        for shape in (f"{name}.", f"named {name} ", f"'{name}'") if name else ():
+            reason = reason.replace(shape, "_ " if shape.endswith(" ") else "_")
+        reason = reason.removesuffix(f" for {name}")
+    return " ".join(re.sub(r"""(?<!\w)(['"]).*?\1(?!\w)|\S*([\d/_]|\.\w)\S*""", "", reason).split())
 
 
 def describe_rejections(rejections: Sequence[Rejection]) -> list[str]:

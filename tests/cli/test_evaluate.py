@@ -107,4 +107,20 @@ def test_real_signing_beats_the_blind_baseline_and_the_scorers_agree(shared, tmp
 
     cut(excerpts / "videos", tmp_path, "--no-clips", "--captions", excerpts / "speech-timed", "--keep-cues", status=1)
     cued = evaluation(tmp_path, "--truth", excerpts / "truth.tsv")
-    assert cued["pairs"]["mean_iou"] >= cued["cues"]["mean_iou"] + 0.025
+    assert cued["pairs_with_cues"]["mean_iou"] >= cued["cues"]["mean_iou"] + 0.025
+
+
+@pytest.mark.parametrize(("rest", "precision"), [("", 100), ("a\t\t\tbbbb\n", 50)])
+def test_a_pair_that_the_truth_omits_is_not_scored_and_one_never_signed_is_wrong(work, tmp_path, rest, precision):
+    (tmp_path / "truth.tsv").write_text(f"video\tstart\tend\ttext\na\t0\t3\taaaa\n{rest}")
+    scores = evaluation(work, "--truth", tmp_path / "truth.tsv")["pairs"]
+    assert (scores["precision"], scores["coverage"]) == (precision, 100)
+
+
+def test_cues_are_scored_only_where_there_are_any(work, tmp_path):
+    add_video(tmp_path / "videos", "b", None, first=1)
+    (tmp_path / "videos/b.srt").write_text(srt((1, 3, "Cued.")))
+    cut(None, work, "--decoder", "proportional", "--no-clips")
+    (tmp_path / "truth.tsv").write_text(TRUTH + "b\t1\t3\tCued.\n")
+    scores = evaluation(work, "--truth", tmp_path / "truth.tsv")
+    assert (scores["cues"]["pair_accuracy_50"], scores["pairs_with_cues"]["pair_accuracy_50"]) == (100, 0)

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sslsdata.corrections.log import Correction, corrected_spans, resolve
+from sslsdata.corrections.decision import Correction
+from sslsdata.corrections.log import corrected_spans, resolve
 from sslsdata.corrections.transcripts import Texts, transcripts_of
 from sslsdata.records import Clip, File, Piece, Sentence, Span
 from sslsdata.store.workspace import Workspace

@@ -1,13 +1,13 @@
 import pytest
 
-from tests.browser import chromium, has_chromium
+from tests.browser import PROGRAMS, has_browser, open_browser
 
 
 @pytest.fixture(scope="package")
 def browser(tmp_path_factory):
-    if not has_chromium():
-        pytest.skip("chromium and chromedriver are not on PATH")
-    with chromium(tmp_path_factory.mktemp("chromium")) as page:
+    if not has_browser():
+        pytest.skip(f"{' and '.join(PROGRAMS)} are not on PATH")
+    with open_browser(tmp_path_factory.mktemp("browser")) as page:
         yield page
 
 

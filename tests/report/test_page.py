@@ -1,51 +1,22 @@
 """The report in a real browser."""
 
-import io
 import json
 import shutil
 from dataclasses import replace
 
 import av
 import numpy as np
-import pytest
-from PIL import Image
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.wait import WebDriverWait
+from selenium.webdriver import Keys
 
 from sslsdata.records import Box
 from sslsdata.report.write import write_report
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
-from tests.commands import add_video, cut, evaluation, rows, write_lines
+from tests.commands import add_video, cut, rows, write_lines
 from tests.corrections.decisions import TALK, cut_talk, fixed, take_in
-from tests.numbered_videos import draw_number, read_number, read_numbers, write_numbered_video
-
-
-def open_pair(page, work, index):
-    page.open(work, "review")
-    page.driver.execute_script("openSentence(SENTENCES[arguments[0]])", index)
-    page.wait_for("review.player.hasPictures !== null")
-
-
-def assert_on_screen(page, number):
-    """Waits for the picture, which reaches the screen some time after its seek has ended."""
-
-    def shown():
-        return read_number(np.array(Image.open(io.BytesIO(page.find("#screen").screenshot_as_png)).convert("RGB")))
-
-    wait = WebDriverWait(page.driver, 30, 0.2, ignored_exceptions=[AssertionError])
-    wait.until(lambda _: shown() == number, f"picture {number} is not on the screen")
-
-
-def assert_seeks_show(page, numbers_by_frame):
-    for frame, number in numbers_by_frame.items():
-        page.value(f"review.player.seek({frame})")
-        assert_on_screen(page, number)
-
-
-def frames(pair):
-    return round(pair["start"] * 25), round(pair["end"] * 25)
+from tests.numbered_videos import draw_number, read_numbers, write_numbered_video
+from tests.report.desk import assert_on_screen, assert_seeks_show, drag, frames, open_pair
 
 
 def test_play_move_an_edge_save_and_import(page, tmp_path):
@@ -76,7 +47,7 @@ def test_decisions_survive_a_reload_and_leaving_unsaved_ones_is_questioned(page,
     pairs = rows(work)
     open_pair(page, work, 0)
     assert not is_questioned()
-    page.press(Keys.ENTER, "x", "x", "u")
+    page.judge(Keys.ENTER, "x", "x", "u")
     assert page.text("#text") == TALK[2]
     page.open(work)
     assert page.text("#tally") == "2 decisions, 2 not saved" and is_questioned()
@@ -94,7 +65,7 @@ def test_decisions_survive_a_reload_and_leaving_unsaved_ones_is_questioned(page,
 def test_undoing_a_saved_decision_withdraws_it_in_the_next_file(page, tmp_path):
     work = cut_talk(tmp_path, "--no-clips")
     open_pair(page, work, 2)
-    page.press("x")
+    page.judge("x")
     take_in(work, page.save())
     page.press("u")
     take_in(work, page.save())
@@ -105,7 +76,7 @@ def test_a_page_older_than_the_captions_still_corrects_the_right_repeat(page, tm
     work = cut_talk(tmp_path, "--no-clips")
     pair = rows(work)[4]
     open_pair(page, work, 4)
-    page.press(Keys.ENTER)
+    page.judge(Keys.ENTER)
     write_lines(tmp_path / "videos", "talk", ["Yes.", *TALK])
     cut(None, work, "--no-clips")
     page.open(work)
@@ -117,17 +88,11 @@ def test_edges_follow_the_mouse_and_stop_at_a_reviewed_neighbour(page, tmp_path)
     work = cut_talk(tmp_path, "--no-clips", "--decoder", "proportional")
     start, end = frames(rows(work)[2])
     open_pair(page, work, 1)
-    page.press(Keys.ENTER, "q")
+    page.judge(Keys.ENTER, "q")
     assert "neighbour is in the way" in page.text("#hint")
-    canvas = page.find("#close-up")
-    width = canvas.size["width"]
-    high = min(end + 75, 300)
-    per_frame = width / (high - max(start - 75, 0))
-    drag = ActionChains(page.driver, duration=0).move_to_element_with_offset(
-        canvas, width / 2 - (high - end) * per_frame, 0
-    )
-    drag.click_and_hold().move_by_offset(round(20 * per_frame), 0).release().perform()
-    page.press(Keys.DOWN, Keys.ENTER)
+    drag(page, end, end + 20)
+    page.press(Keys.DOWN)
+    page.judge(Keys.ENTER)
     take_in(work, page.save())
     assert fixed(work)[2] == (start / 25, (end + 20) / 25)
     assert fixed(work)[3][0] == (end + 20) / 25
@@ -149,10 +114,11 @@ def test_markup_in_captions_and_names_stays_text(page, tmp_path):
         assert (page.text("#text"), page.text("#where"), page.text("#name")) == (text, name, "<i>work")
     assert page.value("getComputedStyle(byId('text')).direction") == "rtl"
     assert page.value("review.player.hasPictures && !review.player.note")
-    page.press(Keys.ENTER)
+    page.judge(Keys.ENTER)
     assert json.loads(page.save().read_bytes())["decisions"][0]["text"] == texts[2]
     for part, shown in (("videos", name), ("rejected", "<svg onload=hacked=1>")):
-        page.find(f'nav [href="#{part}"]').click()
+        page.go(part)
+        page.value("document.querySelectorAll('.group').forEach((group) => (group.open = true))")
         page.wait_for(f"byId('{part}-page').innerText.includes({json.dumps(shown)})")
     assert page.value("[window.hacked ?? null, document.scripts.length, document.images.length]") == [None, 2, 0]
 
@@ -213,24 +179,6 @@ def test_grouped_clips_crops_and_late_timestamps_show_the_right_pictures(page, t
     assert_on_screen(page, 2055)
 
 
-@pytest.mark.parametrize("is_measured", [False, True])
-def test_the_plot_says_whether_precision_was_measured(page, tmp_path, is_measured):
-    work = cut_talk(tmp_path, "--no-clips")
-    pairs = rows(work)
-    wanted = 100 * np.mean([pair["confidence"] for pair in pairs])
-    if is_measured:
-        truth = [f"talk\t{pair['start']}\t{pair['end']}\t{pair['text']}" for pair in pairs[:3]]
-        (tmp_path / "truth.tsv").write_text("\n".join(["video\tstart\tend\ttext", *truth]))
-        scores, wanted = evaluation(work, "--truth", tmp_path / "truth.tsv"), 50
-    page.open(work)
-    assert page.text("#precision h2").endswith("measured" if is_measured else "expected")
-    last = page.value("document.querySelector('#precision tbody tr:last-child td:last-child').textContent")
-    assert float(last.rstrip("%")) == pytest.approx(wanted, abs=0.1)
-    assert ("blind baseline, " in page.text("#precision svg")) == is_measured
-    if is_measured:
-        assert f"{scores['blind']['precision']:.1f}%" in page.text("#precision svg")
-
-
 def test_the_source_is_found_after_it_moved_with_the_workspace(page, tmp_path):
     cut_talk(tmp_path / "here", "--no-clips")
     (tmp_path / "here").rename(tmp_path / "there")
@@ -244,5 +192,6 @@ def test_a_run_without_pairs_still_shows_why(page, tmp_path):
     page.open(tmp_path / "work", "review")
     assert page.text("#nothing")
     page.open(tmp_path / "work", "rejected")
+    page.find(".group summary").click()
     page.wait_for("byId('rejected-page').innerText.includes('silent')")
-    assert rows(tmp_path / "work", "rejected")[0]["reason"] in page.text(".group summary")
+    assert rows(tmp_path / "work", "rejected")[0]["reason"] in page.text(".group table")

@@ -2,14 +2,17 @@
 
 import base64
 import io
+import shlex
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from sslsdata.report.write import write_report
 from sslsdata.signs.storage import read_sign_pictures
 from sslsdata.store.workspace import Workspace
-from tests.commands import add_video, cut, sslsdata
+from tests.commands import add_video, cut, evaluation, rows, sslsdata
+from tests.corrections.decisions import cut_talk
 from tests.export.corpus import change_pairs
 from tests.numbered_videos import draw_number
 from tests.toy_signing import write_tiny_bert, write_toy_corpus
@@ -69,3 +72,31 @@ def test_the_map_finds_the_word_of_each_sign(page, tmp_path):
     assert right.mean() > 0.55  # By chance, a third.
     page.open(work, "signs")
     assert page.value("document.querySelectorAll('.word-map tbody td').length") == sum(each.size for each in maps)
+    shares = "[...document.querySelector('.word-map tbody').rows].map((row) => [...row.cells].slice(1).map((cell) => "
+    shown = np.array(page.value(shares + "parseFloat(cell.style.getPropertyValue('--share'))))"))
+    assert shown.argmax() == maps[0].argmax() and shown.max() == pytest.approx(100)
+
+    page.go("overview")
+    assert "the checkpoint model.safetensors" in page.text("#method")
+    assert "built-in scorer" not in page.text("#trust")
+    scores = evaluation(work)
+    page.open(work)
+    assert f"{scores['pairs']['precision']:.1f}%" in page.text("#trust") and "split: test" in page.text("#trust")
+
+
+def test_signs_says_that_it_is_a_sample_shows_a_chosen_pair_and_goes_with_its_features(page, tmp_path):
+    work = cut_talk(tmp_path, "--no-clips")
+    sslsdata("tokenize-signs", "-w", work, "--examples", 1, "--fallback-frames", 7, "--workers", 1)
+    tokens = rows(work, "signs")
+    page.open(work, "signs")
+    assert "a sample of 1 of the 6 pairs" in page.text("#sign-lead")
+    page.find("#sign-search").send_keys("goodbye")
+    sslsdata(*shlex.split(page.text("#sign-examples code"))[1:], "--workers", 1)
+    page.find("#sign-search").send_keys("q")
+    assert "Nothing matches" in page.text("#sign-lead")
+    page.open(work, "signs")
+    assert page.text("#sign-examples h2") == "Goodbye now." and rows(work, "signs") == tokens
+
+    sslsdata("extract-features", "-w", work, "--backbone", "motion", "--stride", 16, "--workers", 1)
+    page.open(work, "signs")
+    assert "Signs" not in page.text("nav")

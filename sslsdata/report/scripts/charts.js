@@ -22,52 +22,50 @@ function plot(description, xTitle, xTicks, yTicks, marks) {
 
 const fifths = (label) => [0, 0.2, 0.4, 0.6, 0.8, 1].map((share) => [share, label(share)]);
 
-// If the confidences are true chances, their mean over the pairs kept is the precision.
-function expectedPrecision() {
-  const ranked = Float64Array.from(CONFIDENCES).sort().reverse();
-  return Array.from({ length: 10 }, (_, tenth) => {
-    const kept = ranked.subarray(0, Math.ceil((ranked.length * (tenth + 1)) / 10));
-    return { share: 10 * (tenth + 1), precision: (100 * sum(kept)) / kept.length, confidence: kept.at(-1) };
-  });
-}
+const PRECISION_NOTES = {
+  measured: "Measured against true times. The blind baseline never sees a picture.",
+  sampled: "Estimated from a random sample, with 95% intervals.",
+  expected: "Expected from the confidences. “sslsdata sample” measures it.",
+};
+const tenths = (value) => `${value.toFixed(1)}%`;
+const interval = ({ low, high }) => `${low.toFixed(1)} to ${tenths(high)}`;
+const keptOfAll = (pairs) => `${number(pairs)} (${Math.round((100 * pairs) / PAIRS.length)}%)`;
 
+// See report/precision.py for the points.
 function precisionChart() {
-  const measured = DATA.evaluation?.pairs.precision_by_share_kept;
-  const isMeasured = Boolean(measured?.length);
-  const points = isMeasured ? measured : expectedPrecision();
-  const blind = isMeasured ? DATA.evaluation.blind.precision : null;
-  const lowest = Math.min(...points.map((point) => point.precision), blind ?? 100);
+  const { kind, points } = DATA.precision;
+  const blind = kind === "measured" ? DATA.evaluation.blind.precision : null;
+  const lowest = Math.min(...points.map((point) => point.low ?? point.precision), blind ?? 100);
   const floor = lowest >= 55 ? 50 : 0;
+  const x = (point) => plotX(point.pairs / PAIRS.length);
   const y = (precision) => plotY((precision - floor) / (100 - floor));
-  const kind = isMeasured ? "measured" : "expected";
-  const describe = (point) => [
-    `${point.share}%`,
-    (Math.floor(point.confidence * 1000) / 1000).toFixed(3),
-    `${point.precision.toFixed(1)}%`,
-  ];
+  const columns = [
+    ["--min-confidence", (point) => point.threshold],
+    ["Pairs kept", (point) => keptOfAll(point.pairs)],
+    kind !== "expected" && ["Rests on", (point) => number(point.judged)],
+    ["Precision", (point) => tenths(point.precision)],
+    kind === "sampled" && ["95% interval", interval],
+  ].filter(Boolean);
   const marks = [
-    isMeasured && svg("line", { class: "blind", x1: PLOT.left, x2: PLOT.right, y1: y(blind), y2: y(blind) }),
-    isMeasured && svg("text", { x: PLOT.left + 6, y: y(blind) + 16 }, `blind baseline, ${blind.toFixed(1)}%`),
-    svg("polyline", {
-      class: kind,
-      points: points.map((at) => `${plotX(at.share / 100)},${y(at.precision)}`).join(" "),
-    }),
-    ...points.map((at) => {
-      const [share, confidence, precision] = describe(at);
-      const title = svg("title", {}, `Keep ${share}, down to confidence ${confidence}: ${precision} right`);
-      return svg("circle", { cx: plotX(at.share / 100), cy: y(at.precision), r: 4 }, title);
-    }),
+    blind !== null && svg("line", { class: "blind", x1: PLOT.left, x2: PLOT.right, y1: y(blind), y2: y(blind) }),
+    blind !== null && svg("text", { x: PLOT.left + 6, y: y(blind) + 16 }, `blind baseline, ${tenths(blind)}`),
+    svg("polyline", { class: kind, points: points.map((at) => `${x(at)},${y(at.precision)}`).join(" ") }),
+    ...points.flatMap((at) => [
+      kind === "sampled" && svg("line", { class: "interval", x1: x(at), x2: x(at), y1: y(at.low), y2: y(at.high) }),
+      svg(
+        "circle",
+        { cx: x(at), cy: y(at.precision), r: 4 },
+        svg("title", {}, columns.map(([title, cell]) => `${title}: ${cell(at)}`).join("\n")),
+      ),
+    ]),
   ];
-  const note = isMeasured
-    ? "Measured against true times. The blind baseline never sees a picture."
-    : "Expected from the confidences. “sslsdata evaluate” measures it.";
   const yTicks = fifths((share) => `${Math.round(floor + share * (100 - floor))}%`);
-  const figures = table(["Share kept", "--min-confidence", `Precision, ${kind}`], points.map(describe));
+  const rows = points.map((point) => columns.map(([, cell]) => cell(point)));
   return [
     html("h2", {}, `Precision against the share kept, ${kind}`),
-    html("p", { class: "muted" }, note),
-    plot(`Precision, ${kind}; the figures follow`, "share of pairs kept, surest first", fifths(percent), yTicks, marks),
-    html("details", {}, html("summary", {}, "Figures"), figures),
+    html("p", { class: "muted" }, PRECISION_NOTES[kind], DATA.synthetic && " The videos are synthetic."),
+    plot(`Precision, ${kind}; the figures follow`, "share of all pairs kept, surest first", fifths(percent), yTicks, marks),
+    html("details", {}, html("summary", {}, "Figures"), table(columns.map(([title]) => title), rows)),
   ];
 }
 

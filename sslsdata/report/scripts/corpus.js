@@ -2,6 +2,7 @@
 // Times are frames of the video's clock, and a span is [start, end].
 
 const DATA = JSON.parse(byId("data").textContent);
+const SAMPLE = DATA.sample ?? null; // in a reviewer's folder
 const FAIR = 0.6;
 
 function readPiece(piece, video) {
@@ -16,7 +17,10 @@ function readPiece(piece, video) {
       confidence,
       id: id === null ? null : piece.idPrefix + id,
       clip: clip === null ? null : piece.clipPrefix + clip,
-      imported: piece.verdicts[position] ?? null, // the verdict that the workspace already holds
+      imported: piece.verdicts?.[position] ?? null, // the verdict that the workspace already holds
+      known: piece.known?.[position] ?? [], // the stamps of the decisions that the workspace holds
+      dispute: piece.disputes?.[position] ?? null,
+      withheld: piece.withheld?.[position] ?? null, // the decoder's { span, confidence }, where that is no pair
       decision: null, // one made in this browser since
     }),
   );
@@ -39,11 +43,15 @@ function meanConfidence(pairs) {
   return known.length ? sum(known.map((pair) => pair.confidence)) / known.length : null;
 }
 
-function verdictOf(sentence) {
-  const verdict = sentence.decision?.verdict ?? sentence.imported;
+function verdictOf({ decision, imported, known }) {
+  if (decision?.verdict === "undone") return known.some((stamp) => !decision.replaces.includes(stamp)) ? imported : null;
+  const verdict = decision?.verdict ?? imported;
   return verdict === "withdrawn" ? null : verdict;
 }
 
+const isDisputed = (sentence) => Boolean(sentence.dispute) && !sentence.decision;
+const hasWords = (sentence, words) =>
+  (sentence.words ??= folded(`${sentence.text}\n${sentence.piece.video.name}\n${sentence.id ?? ""}`)).includes(words);
 const isFixed = (sentence) => ["accepted", "moved"].includes(verdictOf(sentence));
 
 function spanOf({ decision, span }) {
@@ -55,36 +63,18 @@ const levelOf = (confidence) => (confidence >= DATA.sure ? "sure" : confidence >
 // The name of the colour that a sentence has everywhere.
 function toneOf(sentence) {
   if (isFixed(sentence)) return "fixed";
-  if (verdictOf(sentence) || !sentence.span) return "left-out";
+  if (verdictOf(sentence) || !shownSpan(sentence)) return "left-out";
   return sentence.confidence === null || sentence.imported ? "plain" : levelOf(sentence.confidence);
 }
 
 function labelOf(sentence) {
   const verdict = verdictOf(sentence);
   if (verdict) return { accepted: "✓ accepted", moved: "✓ moved", rejected: "✕ rejected" }[verdict];
+  if (isDisputed(sentence)) return "disputed";
   if (sentence.imported) return "taken back";
-  if (!sentence.span) return "no pair";
+  if (!sentence.span) return sentence.withheld?.confidence ? `left out, ${percent(sentence.withheld.confidence)}` : "no pair";
+  if (isDisplaced(sentence)) return "displaced";
   return sentence.confidence === null ? "not reviewed" : percent(sentence.confidence);
 }
 
 const badge = (sentence) => html("span", { class: `badge ${toneOf(sentence)}` }, labelOf(sentence));
-
-// From the nearest sentence before this one that passes the test, to the nearest after.
-function gapAround({ piece, position }, test) {
-  const before = piece.sentences.slice(0, position).findLast(test);
-  const after = piece.sentences.slice(position + 1).find(test);
-  return [before ? spanOf(before)[1] : piece.start, after ? spanOf(after)[0] : piece.end];
-}
-
-const roomOf = (sentence) => gapAround(sentence, isFixed);
-
-// What the reviewer sees, and accepts: the span, less what reviewed neighbours have taken. Null if they leave nothing.
-function proposedSpan(sentence) {
-  const [low, high] = roomOf(sentence);
-  if (high <= low) return null;
-  const [start, end] = spanOf(sentence) ?? gapAround(sentence, spanOf);
-  if (Math.min(end, high) > Math.max(start, low)) return [Math.max(start, low), Math.min(end, high)];
-  const length = Math.min(Math.max(end - start, DATA.rate), high - low);
-  const first = clamp(start, low, high - length);
-  return [first, first + length];
-}

@@ -6,9 +6,10 @@ const plain = (text) =>
     .replace(/[\s\p{Cc}]+/gu, " ")
     .trim();
 
-// What finds a sentence again after its captions are edited. See Context in store/transcripts.py.
+// What finds a sentence again after its captions are edited. See Context in corrections/transcripts.py.
 function contextOf(sentence) {
   const { video } = sentence.piece;
+  if (SAMPLE) return video.context;
   const texts = (video.texts ??= video.sentences.map((each) => plain(each.text)));
   const place = video.sentences.indexOf(sentence);
   const repeats = (among) => among.filter((text) => text === texts[place]).length;
@@ -28,8 +29,12 @@ function identityOf(sentence) {
 
 class Decisions {
   #prefix = `sslsdata:${DATA.storageKey}:`;
-  #entries = new Map(); // by storage key: { decision, saved }
-  #history = [];
+  #nameKey = SAMPLE ? `sslsdata-name:${DATA.storageKey}` : "sslsdata-name";
+  #entries = new Map(); // by storage key: { decision, saved, sent }, with the stamps that have gone into files
+  #history = []; // of { sentence, before, after }. A state is { verdict, span }, or null for the workspace's own.
+  #undone = [];
+  #nameless = SAMPLE?.reviewer ?? `browser-${Math.random().toString(36).slice(2, 6)}`;
+  typedName = "";
   #videos = new Map(VIDEOS.map((video) => [video.name, video]));
   #lastTime = 0;
   storageFailed = false;
@@ -38,11 +43,16 @@ class Decisions {
   constructor() {
     const imported = new Set(DATA.imported);
     this.#withStorage((storage) => {
+      this.typedName = storage.getItem(this.#nameKey) ?? "";
       for (const key of Object.keys(storage).filter((key) => key.startsWith(this.#prefix))) {
         const entry = JSON.parse(storage.getItem(key));
         if (imported.has(Date.parse(entry.decision.decided))) storage.removeItem(key);
         else this.#adopt(key, entry);
       }
+    });
+    // Two people who give no name are still two reviewers.
+    this.#withStorage((storage) => {
+      if (!SAMPLE) storage.setItem("sslsdata-browser", (this.#nameless = storage.getItem("sslsdata-browser") ?? this.#nameless));
     });
     // Another tab of the same report.
     addEventListener("storage", ({ key, newValue }) => {
@@ -60,47 +70,76 @@ class Decisions {
     return [...this.#entries.values()].filter((entry) => !entry.saved).length;
   }
 
-  decide(sentence, verdict, span = null) {
-    this.#history.push([sentence, verdictOf(sentence), isFixed(sentence) ? spanOf(sentence) : null, sentence.decision]);
-    this.#set(sentence, verdict, span);
+  get #reviewer() {
+    return plain(this.typedName) || this.#nameless;
   }
 
-  // Gives the sentence whose decision was undone.
+  rename(name) {
+    this.typedName = name;
+    this.#withStorage((storage) => storage.setItem(this.#nameKey, name));
+    for (const [key, entry] of this.#entries) {
+      if (!entry.saved) this.#store(key, { ...entry, decision: { ...entry.decision, reviewer: this.#reviewer } });
+    }
+  }
+
+  // One that `continues` the last decision is undone together with it.
+  decide(sentence, verdict, span = null, continues = false) {
+    const { decision } = sentence;
+    const now = decision && decision.verdict !== "undone" ? { verdict: decision.verdict, span: decision.end ? spanOf(sentence) : null } : null;
+    const before = continues && this.#history.at(-1)?.sentence === sentence ? this.#history.pop().before : now;
+    this.#history.push({ sentence, before, after: { verdict, span } });
+    this.#undone = [];
+    this.#set(sentence, { verdict, span });
+  }
+
+  // These two give the sentence that changed.
   undo() {
-    if (!this.#history.length) return null;
-    const [sentence, verdict, span, earlier] = this.#history.pop();
-    this.#set(sentence, verdict ?? "withdrawn", span, !earlier);
-    return sentence;
+    return this.#travel(this.#history, this.#undone, "before");
+  }
+
+  redo() {
+    return this.#travel(this.#undone, this.#history, "after");
   }
 
   // The file holds every decision that is not imported yet, so the newest file is the only one needed.
   save() {
-    const decisions = [...this.#entries.values()].map((entry) => entry.decision);
-    const lines = decisions.map((decision) => JSON.stringify(decision)).join(",\n");
-    const file = new Blob([`{"sslsdata": "review", "format_version": 1, "decisions": [\n${lines}\n]}\n`], {
-      type: "application/json",
-    });
-    const name = `review-${new Date().toISOString().slice(0, 19).replace("T", "-").replaceAll(":", "")}.json`;
+    const lines = [...this.#entries.values()].map((entry) => JSON.stringify(entry.decision)).join(",\n");
+    const head = `"sslsdata": "review", "format_version": 1, "sample": ${JSON.stringify(SAMPLE?.name ?? null)}`;
+    const file = new Blob([`{${head}, "decisions": [\n${lines}\n]}\n`], { type: "application/json" });
+    const time = new Date().toISOString().slice(0, 19).replace("T", "-").replaceAll(":", "");
+    const name = `${SAMPLE?.reviewer ?? "review"}-${time}.json`;
     html("a", { href: URL.createObjectURL(file), download: name }).click();
-    for (const [key, { decision, saved }] of this.#entries) {
-      if (!saved) this.#store(key, { decision, saved: true, everSaved: true });
+    for (const [key, { decision, saved, sent = [] }] of this.#entries) {
+      if (!saved) this.#store(key, { decision, saved: true, sent: [...sent, decision.decided] });
     }
     this.onChange();
     return name;
   }
 
-  #set(sentence, verdict, span, restoresWorkspace = false) {
+  #travel(from, to, state) {
+    const step = from.pop();
+    if (!step) return null;
+    to.push(step);
+    this.#set(step.sentence, step[state]);
+    return step.sentence;
+  }
+
+  // A decision names those that it replaces, so that it can never cancel one that its reviewer has not seen.
+  #set(sentence, state) {
     const identity = identityOf(sentence);
     const { video, text, recording, context } = identity;
     const key = this.#prefix + JSON.stringify([video, text, recording, context.occurrence, context.occurrences]);
-    // Once a decision is in a file, only a later one can cancel it.
-    const everSaved = Boolean(this.#entries.get(key)?.everSaved);
-    const saysNothing = !everSaved && (restoresWorkspace || (verdict === "withdrawn" && !sentence.imported));
-    // Each time is unique, since the next report knows the imported decisions by their times.
+    const earlier = this.#entries.get(key);
+    const sent = earlier?.sent ?? (earlier?.saved ? [earlier.decision.decided] : []);
+    const { verdict, span } = state ?? { verdict: "undone" };
+    const replaces = [...new Set([...sent, ...(state ? sentence.known : [])])];
+    // Each time is unique, since files and reports know decisions by their times.
     this.#lastTime = Math.max(Date.now(), this.#lastTime + 1);
     const [start, end] = span ? span.map((frames) => frames / DATA.rate) : [null, null];
-    const decision = { verdict, start, end, ...identity, decided: new Date(this.#lastTime).toISOString() };
-    this.#store(key, saysNothing ? null : { decision, saved: false, everSaved });
+    const decided = new Date(this.#lastTime).toISOString();
+    const decision = { verdict, start, end, ...identity, reviewer: this.#reviewer, decided, replaces };
+    const saysNothing = !replaces.length && ["undone", "withdrawn"].includes(verdict);
+    this.#store(key, saysNothing ? null : { decision, saved: false, sent });
     this.onChange();
   }
 
@@ -113,13 +152,23 @@ class Decisions {
   #adopt(key, entry) {
     if (entry) this.#entries.set(key, entry);
     else this.#entries.delete(key);
-    const [name, text, recording, occurrence, occurrences] = JSON.parse(key.slice(this.#prefix.length));
+    const sentence = this.#find(...JSON.parse(key.slice(this.#prefix.length)));
+    if (!sentence) return;
+    sentence.decision = entry?.decision ?? null;
+    sentence.piece.rooms = null;
+  }
+
+  #find(name, text, recording, occurrence, occurrences) {
+    if (SAMPLE) {
+      const isMeant = (video) => video.name === name && video.context.occurrence === occurrence;
+      return SENTENCES.find((each) => each.text === text && isMeant(each.piece.video));
+    }
     const video = this.#videos.get(name);
-    if (video?.recording !== recording) return;
+    if (video?.recording !== recording) return null;
     video.texts ??= video.sentences.map((each) => plain(each.text));
     const wanted = plain(text);
     const repeats = video.sentences.filter((_, place) => video.texts[place] === wanted);
-    if (repeats.length === occurrences) repeats[occurrence].decision = entry?.decision ?? null;
+    return repeats.length === occurrences ? repeats[occurrence] : null;
   }
 
   #withStorage(use) {

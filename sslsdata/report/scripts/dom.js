@@ -39,6 +39,8 @@ const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "
 // Rounded down, so that nothing reads as surer than it is.
 const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;
 const folded = (text) => text.normalize("NFC").toLowerCase();
+const searchedFor = (id) => folded(byId(id).value.trim());
+const noMatch = (id) => `Nothing matches “${byId(id).value.trim()}”.`;
 
 function clock(frames, decimals = 0) {
   const seconds = Number((frames / DATA.rate).toFixed(decimals));

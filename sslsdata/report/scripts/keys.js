@@ -15,7 +15,8 @@ const COMMANDS = {
   Decide: [
     ["enter", "Enter", "Accept", () => review.accept()],
     ["x", "X", "Reject", () => review.reject()],
-    ["u", "U", "Undo", () => review.undo()],
+    ["u", "U", "Undo", (withShift) => (withShift ? review.redo() : review.undo())],
+    ["r", "R", "Redo", () => review.redo()],
     ["delete", "Del", "Clear", () => review.clear()],
   ],
   "Move the start": [
@@ -42,12 +43,15 @@ const COMMANDS = {
 };
 const BY_KEY = new Map(Object.values(COMMANDS).flatMap((group) => group.map(([key, , , run]) => [key, run])));
 BY_KEY.set("backspace", BY_KEY.get("delete"));
+const WITH_CONTROL = { z: "u", y: "r" };
+// Only these go on while a key is held, or at the second click of a double click. Any other would act on a pair unseen.
+const REPEATING = new Set(["q", "w", "o", "p", "arrowleft", "arrowright", "arrowup", "arrowdown"]);
 
 function drawControls() {
   const groups = Object.entries(COMMANDS).map(([title, commands]) => {
     const buttons = commands.map(([key, cap, label, run]) => {
       const button = html("button", { type: "button", "data-key": key }, html("kbd", {}, cap), html("span", {}, label));
-      button.onclick = (event) => run(event.shiftKey);
+      button.onclick = (event) => (event.detail < 2 || REPEATING.has(key)) && run(event.shiftKey);
       return button;
     });
     return html("div", { role: "group", "aria-label": title }, html("span", { class: "muted" }, title), ...buttons);
@@ -73,11 +77,10 @@ function onKey(event) {
     return;
   }
   const pressesControl = event.target.matches("button, a") && (key === "enter" || key === " ");
-  const run = withControl ? key === "z" && BY_KEY.get("u") : BY_KEY.get(key);
+  const run = BY_KEY.get(withControl ? WITH_CONTROL[key] : key);
   if (!run || pressesControl) return;
   event.preventDefault();
-  // A key that is held down must not judge pairs that nobody has seen.
-  if (!(event.repeat && ["enter", "x", " "].includes(key))) run(event.shiftKey);
+  if (!event.repeat || REPEATING.has(key)) run(event.shiftKey);
 }
 
 addEventListener("keydown", onKey);

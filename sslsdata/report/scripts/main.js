@@ -1,6 +1,6 @@
-// Switches between the pages, and keeps the reviewer told of what is not saved.
+// Switches between the pages. A reviewer's folder has only the desk.
 
-const PAGES = ["overview", "videos", "review", "rejected", ...(DATA.signs ? ["signs"] : [])];
+const PAGES = SAMPLE ? ["review"] : ["overview", "videos", "review", "rejected", ...(DATA.signs ? ["signs"] : [])];
 let shownPage = null;
 
 function showPage(sentence = null) {
@@ -18,38 +18,22 @@ function showPage(sentence = null) {
   byId("desk").focus();
 }
 
-function showDecisions() {
-  const { count, unsaved, storageFailed } = decisions;
-  setText(
-    "tally",
-    count ? `${counted(count, "decision")}, ${unsaved ? `${number(unsaved)} not saved` : "all saved"}` : "",
-  );
-  byId("save").disabled = !count;
-  byId("save").classList.toggle("primary", unsaved > 0);
-  const warning = "This browser cannot keep more decisions through a reload. Save before you close the page.";
-  if (unsaved) setNote("banner", storageFailed ? warning : "");
-  if (review.sentence && shownPage === "review") review.redraw();
-}
-
-byId("save").onclick = () => {
-  const name = decisions.save();
-  setNote("banner", `Your browser is saving ${name}. To apply it, run: sslsdata import-corrections ${name}`);
-};
-addEventListener("beforeunload", (event) => decisions.unsaved && event.preventDefault());
 addEventListener("hashchange", () => showPage());
 matchMedia("(prefers-color-scheme: dark)").onchange = () => {
   videoList.refresh();
   showDecisions();
 };
 
-document.title = `${DATA.name} · sslsdata report`;
+document.title = `${DATA.name} · sslsdata ${SAMPLE ? "review" : "report"}`;
 setText("name", DATA.name);
-decisions.onChange = showDecisions;
-drawOverview();
-drawRejected();
+for (const link of document.querySelectorAll("nav a")) link.hidden = !PAGES.includes(link.hash.slice(1));
+byId("task").hidden = !SAMPLE;
+if (!SAMPLE) {
+  drawOverview();
+  drawRejected();
+  listVideos();
+}
 if (DATA.signs) drawSigns();
-else document.querySelector('nav [href="#signs"]').remove();
 drawControls();
-listVideos();
 showDecisions();
 showPage();

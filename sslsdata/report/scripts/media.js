@@ -89,6 +89,7 @@ function release(element) {
 
 // What to tell the reviewer when the source cannot be shown.
 function mediaNote(piece, hasClips) {
+  if (SAMPLE) return "This footage is missing or cannot be played. Unpack the whole folder, with “footage” in it.";
   if (!piece.sources.length) return "This corpus has features but no video, so there is nothing to watch or review.";
   const cause = "The source video is not on this computer, or this browser cannot play its format";
   if (hasClips) return `${cause}. The neighbouring clips stand in for it, without the pauses between them.`;

@@ -6,12 +6,6 @@ const DECODERS = {
   proportional: "Each sentence got a share of its video in proportion to its length. This is the blind baseline.",
   cues: "The videos were cut at the caption times. Signing often lags the captions, and nothing here allows for that.",
 };
-const SCORES = [
-  ["pair_accuracy_50", "Pairs right, IoU 0.5", (value) => `${value.toFixed(1)}%`],
-  ["pair_accuracy_75", "Pairs right, IoU 0.75", (value) => `${value.toFixed(1)}%`],
-  ["mean_iou", "Mean IoU", (value) => value.toFixed(3)],
-  ["median_edge_error_s", "Median edge error", (value) => (value === null ? "–" : `${value.toFixed(2)} s`)],
-];
 
 const paragraph = (...parts) => html("p", {}, ...parts);
 const usedScorer = () => ["align", "segopt"].includes(DATA.provenance.decoder);
@@ -19,10 +13,11 @@ const sentencesIn = (groups) => sum(groups.map(({ rows }) => rows.filter(([, tex
 
 function totals() {
   const sure = CONFIDENCES.filter((confidence) => confidence >= DATA.sure).length;
+  const paired = VIDEOS.filter((video) => video.pairs.length);
   const frames = sum(PAIRS.map(({ span }) => span[1] - span[0]));
   return [
     ["Pairs", number(PAIRS.length), `${duration(frames)} in all`],
-    ["Videos", number(VIDEOS.length), `${duration(sum(VIDEOS.map((video) => video.frames)))} in all`],
+    ["Videos with pairs", number(paired.length), `${duration(sum(paired.map((video) => video.frames)))} in all`],
     CONFIDENCES.length && ["Sure pairs", number(sure), `confidence ${percent(DATA.sure)} or more`],
     [
       "Rejected sentences",
@@ -42,15 +37,17 @@ function totals() {
 }
 
 function alerts() {
-  const failed = new Set(
-    DATA.rejected.filter((group) => group.failed).flatMap(({ rows }) => rows.map(([name]) => name)),
-  );
+  const videosIn = (groups) => new Set(groups.flatMap(({ rows }) => rows.map(([name]) => name))).size;
+  const failed = videosIn(DATA.rejected.filter((group) => group.label === "failed"));
+  const troubles = [
+    failed && `${counted(failed, "file")} could not be cut in full.`,
+    ...DATA.troubles.map(({ title, rows }) => `${title}: ${number(rows.length)}.`),
+  ].filter(Boolean);
+  const synthetic = "This is the demo. Its videos are synthetic and far easier than real signing, so no figure here holds for yours.";
   return [
-    failed.size && `${counted(failed.size, "file")} could not be processed in full.`,
-    DATA.unapplied.length && `Kept, but not in force now: ${counted(DATA.unapplied.length, "correction")}.`,
-  ]
-    .filter(Boolean)
-    .map((text) => html("p", { class: "note" }, `${text} `, html("a", { href: "#rejected" }, "See why")));
+    DATA.synthetic && html("p", { class: "note" }, synthetic),
+    ...troubles.map((text) => html("p", { class: "note" }, `${text} `, html("a", { href: "#rejected" }, "See why"))),
+  ];
 }
 
 function method() {
@@ -78,31 +75,13 @@ function method() {
   ];
 }
 
-function measuredTrust({ pairs, blind, cues, notes }) {
-  const columns = Object.entries({ "These pairs": pairs, Blind: blind, "Caption times": cues }).filter(([, s]) => s);
-  const rows = SCORES.map(([name, title, format]) => [title, ...columns.map(([, scores]) => format(scores[name]))]);
-  return [
-    html("div", { class: "figures" }, table(["Measured", ...columns.map(([title]) => title)], rows)),
-    html("p", { class: "muted" }, notes.join(" ")),
-  ];
-}
-
-function expectedTrust() {
-  const claim = CONFIDENCES.length
-    ? `By their own confidences, about ${percent(meanConfidence(PAIRS))} are right.`
-    : "They come with no confidence.";
-  return [paragraph(`These pairs have not been measured against true times. ${claim}`)];
-}
-
 function drawOverview() {
-  const trust = DATA.evaluation ? measuredTrust(DATA.evaluation) : expectedTrust();
-  if (usedScorer() && !DATA.provenance.checkpoint) trust.push(paragraph(DATA.builtinAccuracy.replaceAll("`", "")));
   filled(byId("totals"), {}, totals());
   filled(byId("alerts"), {}, alerts());
   filled(byId("method"), {}, method());
-  filled(byId("trust"), {}, trust);
+  filled(byId("trust"), {}, trust());
   for (const [id, chart] of Object.entries({ precision: precisionChart, histogram: confidenceChart })) {
-    if (CONFIDENCES.length) filled(byId(id), {}, chart());
+    if (DATA.precision.points.length) filled(byId(id), {}, chart());
     else byId(id).hidden = true;
   }
 }

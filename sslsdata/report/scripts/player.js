@@ -10,6 +10,7 @@ class Player {
   frame = 0;
   isPlaying = false;
   speed = 1;
+  isShowing = false; // whether the picture of `frame` has arrived
   hasPictures = null; // null until a file has opened or failed
   onChange = () => {};
 
@@ -21,10 +22,17 @@ class Player {
     return this.#usesSource || this.hasPictures === null ? "" : mediaNote(this.#sentence.piece, this.hasPictures);
   }
 
+  // Where clips stand in for the source, there are no pictures between them.
+  hasMostOf(span) {
+    const seen = sum(this.#parts.map((part) => Math.max(lengthOf(within(span, [part.start, part.end])), 0)));
+    return Boolean(this.hasPictures) && 2 * seen >= lengthOf(span);
+  }
+
   open(sentence) {
     this.pause();
     const staysOnSource = this.#usesSource && this.#sentence?.piece === sentence.piece;
     this.#sentence = sentence;
+    this.isShowing = false;
     if (staysOnSource) return;
     this.#display(null, null);
     this.#usesSource = sentence.piece.sources.length > 0;
@@ -80,6 +88,7 @@ class Player {
   async #show(wanted, turn) {
     const { piece } = this.#sentence;
     const frame = (this.frame = clamp(Math.floor(wanted), piece.start, piece.end - 1));
+    this.isShowing = false;
     this.onChange();
     const part = this.#partAt(frame);
     let file = part && (await openPart(part));
@@ -92,6 +101,7 @@ class Player {
     }
     if (!file && this.#usesSource) return this.#fallBack(frame, turn);
     this.hasPictures ||= Boolean(file);
+    this.isShowing = Boolean(file);
     this.#display(part, file);
     const next = part && this.#parts.find((other) => other.start >= part.end);
     if (next) openPart(next);

@@ -3,7 +3,7 @@
 const queue = new VirtualList(byId("queue"), 62, queueRow);
 
 function queueRow(sentence) {
-  const span = spanOf(sentence);
+  const span = shownSpan(sentence);
   const row = html(
     "button",
     { type: "button", class: "pair", tabindex: -1, "aria-current": sentence === review.sentence },
@@ -15,19 +15,24 @@ function queueRow(sentence) {
   return row;
 }
 
-function pairsInScope(current) {
-  const scope = byId("scope").value;
-  if (scope === "video") return (current?.piece.video ?? VIDEOS[0])?.sentences ?? [];
-  return scope === "decided" ? SENTENCES.filter((each) => each.imported || each.decision) : LEAST_SURE_FIRST;
+// A search that is not narrowed to a list also finds sentences that have no pair.
+function pairsInScope(current, isSearch) {
+  const lists = {
+    unsure: () => (isSearch ? SENTENCES : LEAST_SURE_FIRST),
+    video: () => (current?.piece.video ?? VIDEOS[0])?.sentences ?? [],
+    decided: () => SENTENCES.filter((each) => each.imported || each.decision),
+    unpaired: () => SENTENCES.filter((each) => !each.span),
+    disputed: () => SENTENCES.filter((each) => each.dispute),
+  };
+  return SAMPLE ? SENTENCES : lists[byId("scope").value]();
 }
 
 // Selects `wanted` if the list holds it, and else the first pair that awaits a decision.
 function fillQueue(wanted = null) {
-  const words = folded(byId("pair-search").value.trim());
-  const matches = (each) =>
-    (each.words ??= folded(`${each.text}\n${each.piece.video.name}\n${each.id}`)).includes(words);
-  const all = pairsInScope(wanted ?? review.sentence);
-  const items = words ? all.filter(matches) : all;
+  const words = searchedFor("pair-search");
+  const all = pairsInScope(wanted ?? review.sentence, Boolean(words));
+  const items = words ? all.filter((each) => hasWords(each, words)) : all;
+  setText("nothing", words ? noMatch("pair-search") : "There are no pairs to show here.");
   queue.show(items);
   review.select(items.includes(wanted) ? wanted : (items.find((each) => !verdictOf(each)) ?? items[0] ?? null));
 }
@@ -41,4 +46,5 @@ function openSentence(sentence) {
 
 byId("scope").onchange = () => fillQueue(byId("scope").value === "video" ? review.sentence : null);
 byId("pair-search").oninput = () => fillQueue(review.sentence);
+byId("scope").hidden = Boolean(SAMPLE);
 if (!CONFIDENCES.length) byId("scope").options[0].text = "All pairs";

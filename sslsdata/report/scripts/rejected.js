@@ -1,17 +1,20 @@
-// What was left out, grouped by the kind of reason, and the corrections that are not in force.
+// What was left out, by cause, with what else failed and the corrections that are not in force.
 
 const ROWS_AT_A_TIME = 100;
+const MOST_GROUPS = 1000;
+const TONES = { failed: "unsure", "left out": "left-out" };
 
 // A row is [video, text, reason]. The table is built when it is opened, and grows on request.
-function reasonGroup(tone, label, title, rows) {
+function causeGroup({ label, title, remedy, rows }) {
   const sentences = rows.filter(([, text]) => text !== null).length;
   const videos = counted(new Set(rows.map(([video]) => video)).size, "video");
   const summary = html(
     "summary",
     {},
-    html("span", { class: `badge ${tone}` }, label),
+    html("span", { class: `badge ${TONES[label] ?? "fair"}` }, label),
     html("span", { class: "reason", dir: "auto" }, title),
     html("span", { class: "muted" }, sentences ? `${counted(sentences, "sentence")} in ${videos}` : videos),
+    html("span", { class: "remedy muted" }, remedy),
   );
   const group = html("details", { class: "card group" }, summary);
   const showFirst = (count) => {
@@ -26,17 +29,19 @@ function reasonGroup(tone, label, title, rows) {
 }
 
 function drawRejected() {
-  const groups = DATA.rejected.map(({ failed, rows }) => {
-    const reason = rows[0][2] + (rows.some((row) => row[2] !== rows[0][2]) ? " (and the like)" : "");
-    return reasonGroup(failed ? "unsure" : "left-out", failed ? "failed" : "left out", reason, rows);
-  });
-  if (DATA.unapplied.length) {
-    groups.unshift(reasonGroup("fair", "corrections", "Kept, but not in force now", DATA.unapplied));
-  }
+  const words = searchedFor("rejected-search");
+  const matches = (row) => (row.words ??= folded(row.join("\n"))).includes(words);
+  const all = [...DATA.rejected, ...DATA.troubles];
+  const found = all.map((group) => ({ ...group, rows: words ? group.rows.filter(matches) : group.rows }));
+  const groups = found.filter(({ rows }) => rows.length);
   const lead = DATA.rejected.length
     ? "Every sentence is either a pair or listed here, as in rejected.parquet. Failures are tried again on the next run."
     : "Nothing was rejected: every sentence became a pair.";
-  filled(byId("rejected-page"), {}, [html("p", { class: "muted" }, lead), ...groups.slice(0, 1000)]);
-  if (groups.length > 1000) byId("rejected-page").append(paragraph("The rarer reasons are in rejected.parquet."));
-  if (groups.length) groups[0].open = true;
+  setText("rejected-lead", words && !groups.length ? noMatch("rejected-search") : lead);
+  byId("rejected-search").hidden = !all.length;
+  byId("causes").replaceChildren(...groups.slice(0, MOST_GROUPS).map(causeGroup));
+  if (groups.length > MOST_GROUPS) byId("causes").append(paragraph("The rarer causes are in rejected.parquet."));
+  if (words) for (const group of [...byId("causes").children].slice(0, 10)) group.open = true;
 }
+
+byId("rejected-search").oninput = drawRejected;

@@ -81,5 +81,30 @@ function drawSigns() {
     table(["Split", "Pairs", "Mean frames", "Mean tokens", "Reduction ratio", "Fallback tokens"], splits.map(row)),
     html("p", { class: "muted" }, "Below, each band is one segment. A hatched band holds no sign: it is a fallback."),
   );
-  byId("signs-page").replaceChildren(summary, ...examples.map(signExample));
+  byId("signs-page").prepend(summary);
+  for (const example of examples) example.card = signExample(example);
+  listSigns();
 }
+
+// The page holds pictures of a few pairs only. For any other that is found, it gives the command that adds them.
+function listSigns() {
+  const words = searchedFor("sign-search");
+  const { examples } = DATA.signs;
+  const found = words ? PAIRS.filter((pair) => hasWords(pair, words)) : [];
+  const shown = examples.filter(({ id, video, text }) => folded(`${text}\n${video}\n${id ?? ""}`).includes(words));
+  const others = found.filter((pair) => !shown.some(({ id }) => id === pair.id));
+  const row = (pair) => [
+    pair.piece.video.name,
+    pair.text,
+    html("code", {}, `sslsdata tokenize-signs -w ${DATA.workspace} ${DATA.signs.options ?? ""} --show ${pair.id}`),
+  ];
+  const lead = `This is a sample of ${number(examples.length)} of the ${counted(PAIRS.length, "pair")}. Search for any other.`;
+  setText("sign-lead", words && !shown.length && !others.length ? noMatch("sign-search") : lead);
+  const head = ["Video", `${counted(others.length, "other pair")} found`, "To see its signs, run"];
+  byId("sign-examples").replaceChildren(
+    ...shown.map((example) => example.card),
+    ...(others.length ? [html("article", { class: "card" }, table(head, others.slice(0, ROWS_AT_A_TIME).map(row)))] : []),
+  );
+}
+
+byId("sign-search").oninput = listSigns;

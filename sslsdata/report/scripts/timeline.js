@@ -38,9 +38,9 @@ class Timeline {
       for (const sentence of piece.sentences) {
         const isCurrent = sentence === current;
         if (inView(sentence.cue)) this.#bar(sentence.cue, this.spanTop - 6, 3, isCurrent ? "ink" : "cue");
-        if (isCurrent || !inView(spanOf(sentence))) continue;
+        if (isCurrent || !inView(shownSpan(sentence))) continue;
         this.pen.globalAlpha = current ? 0.4 : 1;
-        this.#bar(spanOf(sentence), this.spanTop, spanHeight, toneOf(sentence));
+        this.#bar(shownSpan(sentence), this.spanTop, spanHeight, toneOf(sentence));
         this.pen.globalAlpha = 1;
       }
     }

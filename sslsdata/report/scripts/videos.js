@@ -35,14 +35,18 @@ function paintVideoRow(row, video) {
 }
 
 function nearestPair(video, frame) {
-  const distance = (pair) => Math.max(spanOf(pair)[0] - frame, frame - spanOf(pair)[1]);
+  const distance = (pair) => {
+    const span = shownSpan(pair);
+    return span ? Math.max(span[START] - frame, frame - span[END]) : Infinity;
+  };
   return video.pairs.reduce((best, pair) => (distance(pair) < distance(best) ? pair : best), video.pairs[0]);
 }
 
 function listVideos() {
-  const wanted = folded(byId("video-search").value.trim());
+  const wanted = searchedFor("video-search");
   const videos = VIDEOS.filter((video) => folded(video.name).includes(wanted));
   if (byId("video-order").value === "confidence") videos.sort((a, b) => a.confidence - b.confidence);
+  setNote("no-video", wanted && !videos.length ? noMatch("video-search") : "");
   videoList.show(videos);
 }
 

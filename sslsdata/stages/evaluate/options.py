@@ -16,4 +16,11 @@ class EvaluateOptions(ChoiceOptions):
         "The pieces to score.  [default: test for a checkpoint against labels, else all]",
         choices=(*SPLITS, "all"),
     )
+    precision: float | None = option(
+        None,
+        "Name the threshold for this precision in percent. It takes a sample.",
+        least=1,
+        most=100,
+        metavar="PERCENT",
+    )
     json: bool = option(False, "Print JSON.")

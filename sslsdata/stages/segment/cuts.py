@@ -92,6 +92,13 @@ class Cutter:
     def _settings(self) -> str:
         return key_of("settings", _DECODERS_VERSION, self.options, msgspec.to_builtins(self.trust, order="sorted"))
 
+    @property
+    def method(self) -> str:
+        """All that decides the confidences, but for the corpus and its corrections."""
+        scorers = [(scorer.digest, scorer.text_model) for scorer in self.scores.scorers]
+        switches = self.options.ignore_cue_times, self.options.visual_only, self.transcripts is not None
+        return key_of("method", self._settings, scorers, switches)
+
     def _key(self, task: CutTask) -> str:
         piece, scores = task.subject.piece, list(task.subject.keys.values())
         captions = [(sentence.text, sentence.cue) for sentence in piece.sentences]

@@ -20,8 +20,8 @@ def cut_all(
     pieces: Sequence[Piece],
     corrections: Mapping[str, Mapping[int, Span | None]],
     workers: Workers,
-) -> tuple[dict[str, Cuts | Failure], dict[str, int]]:
-    """By `piece_id`, with the numbers of pieces that had to be scored and cut."""
+) -> tuple[dict[str, Cuts | Failure], dict[str, int], str]:
+    """By `piece_id`, with the numbers of pieces that had to be scored and cut, and the key of the method."""
     pieces = [piece.without_cues() if options.ignore_cue_times else piece for piece in pieces]
     results: dict[str, Cuts | Failure] = {
         piece.piece_id: Failure(reason) for piece in pieces if (reason := refusal(piece, options))
@@ -49,4 +49,4 @@ def cut_all(
     finished = track(run_tasks(cutter, missing, seats), "Finding the cuts", len(missing))
     fresh = {task.subject.piece.piece_id: result for task, result in finished}
     computed = {"scores": list(scored.values()).count(None), "cuts": sum(isinstance(r, Cuts) for r in fresh.values())}
-    return results | fresh, computed
+    return results | fresh, computed, cutter.method

@@ -1,9 +1,12 @@
 """Turns the workspace's pieces into pairs.parquet and clips. Every sentence ends as a pair or as a rejection."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from sslsdata.corrections.crowding import CROWDED_OUT, is_crowded_out
 from sslsdata.corrections.log import corrected_spans
+from sslsdata.corrections.samples.calibration import calibration_for
 from sslsdata.errors import UsageError
 from sslsdata.evidence.checkpoint import ModelScorer
 from sslsdata.evidence.scorer import Scorer
@@ -11,7 +14,9 @@ from sslsdata.evidence.stored import Scores
 from sslsdata.outcome import Outcome, counted
 from sslsdata.records import Pair, Piece, Rejection, Span, to_seconds
 from sslsdata.runner.workers import Failure, Workers
-from sslsdata.segmentation.placement import is_outside
+from sslsdata.segmentation.corpus_calibration import CorpusCalibration
+from sslsdata.segmentation.judgement import UNSIGNED
+from sslsdata.segmentation.placement import Placement, is_outside
 from sslsdata.segmentation.shortness import describe_length_bias
 from sslsdata.stages.segment.clips import clip_path, write_clips
 from sslsdata.stages.segment.cuts import Cuts
@@ -24,6 +29,7 @@ from sslsdata.store.pairs import Provenance, write_pairs, write_timelines
 from sslsdata.store.pieces import corpus_key, read_pieces
 from sslsdata.store.rejected import IN_REVIEW, reject_piece, write_rejected
 from sslsdata.store.verdicts import write_verdicts
+from sslsdata.store.withheld import write_withheld
 from sslsdata.store.workspace import Workspace
 
 STAGE = "segment-corpus"
@@ -38,8 +44,12 @@ def segment_pieces(
     corrections = corrected_spans(workspace, pieces)
     scores = Scores(workspace, scorers)
     forecast_run(scores, pieces, options, workers)
-    cuts, computed = cut_all(scores, options, pieces, corrections, workers)
-    done = {name: result for name, result in cuts.items() if isinstance(result, Cuts)}
+    cuts, computed, method = cut_all(scores, options, pieces, corrections, workers)
+    # Stored cuts stay raw, so a calibration moves no span and is never applied to its own result.
+    raw = {name: result for name, result in cuts.items() if isinstance(result, Cuts)}
+    calibration = calibration_for(workspace, pieces, method)
+    done = {name: _calibrated(result, corrections[name], calibration) for name, result in raw.items()}
+    withheld: dict[str, dict[int, Placement]] = defaultdict(dict)
     ids = sentence_ids(pieces)
     pairs: list[Pair] = []
     rejected: list[Rejection] = []
@@ -47,8 +57,15 @@ def segment_pieces(
         if isinstance(result := cuts[piece.piece_id], Failure):
             rejected += reject_piece(piece, result.reason)
             continue
-        for row in _pair_up(piece, ids[piece.piece_id], result, corrections[piece.piece_id], options):
-            pairs.append(row) if isinstance(row, Pair) else rejected.append(row)
+        name = piece.piece_id
+        for position, row in enumerate(_pair_up(piece, ids[name], done[name], corrections[name], options)):
+            if isinstance(row, Pair):
+                found = result.placements[position]
+                pairs.append(replace(row, raw_confidence=found.confidence) if calibration and found else row)
+                continue
+            rejected.append(row)
+            if placement := done[name].placements[position]:
+                withheld[name][position] = placement
 
     by_id = {piece.piece_id: piece for piece in pieces}
     computed["clips"], failures = write_clips(workspace, by_id, pairs, options.clip_size, replace(workers, gpus=0))
@@ -58,15 +75,29 @@ def segment_pieces(
     pairs = [pair for pair in pairs if pair.piece_id not in failures]
 
     write_timelines(workspace, {name: result.timeline for name, result in done.items()})
+    write_withheld(workspace, withheld)
     verdicts = {name: result.verdict for name, result in done.items() if result.verdict}
     write_verdicts(workspace, ((piece, verdicts[piece.piece_id]) for piece in pieces if piece.piece_id in verdicts))
     # In this order, a kill between the two cannot hide a rejection that was taken back.
-    write_pairs(workspace, pairs, _provenance(pieces, options, scorers, done.values()))
+    provenance = _provenance(pieces, options, scorers, done.values())
+    write_pairs(workspace, pairs, replace(provenance, method=method, calibration=calibration))
     write_rejected(workspace, STAGE, rejected)
     with ClipFiles(workspace) as files:
         spare = files.set_aside({pair.clip for pair in pairs if pair.clip})
     kept = f"Set aside {counted(spare, 'clip')}, kept for when they are wanted again. `sslsdata clean` frees the space."
     return Outcome((kept,) if spare else (), sum(row.failed for row in rejected), computed)
+
+
+def _calibrated(cuts: Cuts, corrections: Mapping[int, Span | None], calibration: CorpusCalibration | None) -> Cuts:
+    if not calibration:
+        return cuts
+    placements = [
+        replace(each, confidence=calibration.apply(each.confidence))
+        if each and each.confidence is not None and not corrections.get(position)
+        else each
+        for position, each in enumerate(cuts.placements)
+    ]
+    return replace(cuts, placements=placements)
 
 
 def _pair_up(
@@ -82,9 +113,13 @@ def _pair_up(
             rows.append(Rejection(piece.video, text, IN_REVIEW, failed=False))
         elif placement is None:
             reason = cuts.reasons[position]
+            if reason == UNSIGNED and any(corrections.values()) and is_crowded_out(piece, position, corrections):
+                reason = CROWDED_OUT
             rows.append(Rejection(piece.video, text, reason, failed=options.decoder == "cues" or is_outside(reason)))
         elif (confidence := placement.confidence) is not None and confidence < (options.min_confidence or 0):
-            reason = f"confidence {confidence:.3f} is below --min-confidence {options.min_confidence:g}"
+            reason = (
+                f"confidence {int(1000 * confidence) / 1000:.3f} is below --min-confidence {options.min_confidence:g}"
+            )
             rows.append(Rejection(piece.video, text, reason, failed=False))
         else:
             in_video = placement.span.shifted(piece.offset)

@@ -1,0 +1,59 @@
+// Where each sentence lies, once reviewed spans have taken their share.
+
+const SHORTEST_FRAMES = 8;
+const FRAMES_PER_LETTER = 2;
+const START = 0;
+const END = 1;
+
+const lengthOf = (span) => span[END] - span[START];
+const within = ([start, end], [low, high]) => [Math.max(start, low), Math.min(end, high)];
+const isSameSpan = (first, second) => String(first) === String(second);
+
+// From the nearest reviewed sentence before this one to the nearest after. A decision clears `rooms`.
+function roomOf({ piece, position }) {
+  if (!piece.rooms) {
+    let [low, high] = [piece.start, piece.end];
+    piece.rooms = piece.sentences.map((each) => {
+      const room = [low, high];
+      if (isFixed(each)) low = spanOf(each)[END];
+      return room;
+    });
+    for (const each of piece.sentences.toReversed()) {
+      piece.rooms[each.position][END] = high;
+      if (isFixed(each)) high = spanOf(each)[START];
+    }
+  }
+  return piece.rooms[position];
+}
+
+// Null if no more than a scrap of the span is in the room.
+function remainder(span, room) {
+  const left = span && within(span, room);
+  const least = span && clamp(lengthOf(span) / 4, Math.min(SHORTEST_FRAMES, lengthOf(span)), Infinity);
+  return left && lengthOf(left) >= least ? left : null;
+}
+
+const shownSpan = (sentence) => (isFixed(sentence) ? spanOf(sentence) : remainder(spanOf(sentence), roomOf(sentence)));
+const isDisplaced = (sentence) => Boolean(spanOf(sentence)) && !shownSpan(sentence);
+
+// What the reviewer may accept as it is: its span, or the one that the decoder found and a filter held back.
+const proposedSpan = (sentence) => shownSpan(sentence) ?? remainder(sentence.withheld?.span, roomOf(sentence));
+
+// Somewhere to start from, for a sentence that has no span. Null if reviewed neighbours leave no room.
+function guessedSpan(sentence) {
+  const [low, high] = roomOf(sentence);
+  if (high - low < SHORTEST_FRAMES) return null;
+  const before = sentence.piece.sentences.slice(0, sentence.position).findLast(shownSpan);
+  const length = Math.min(Math.max(FRAMES_PER_LETTER * sentence.text.length, DATA.rate), high - low);
+  const start = clamp(sentence.cue?.[START] ?? (before ? shownSpan(before)[END] : low), low, high - length);
+  return [start, start + length];
+}
+
+// The pairs that would lose their place if the sentence had this span.
+function displacedBy(sentence, [start, end]) {
+  return sentence.piece.sentences.filter((other) => {
+    if (other === sentence || verdictOf(other) || !shownSpan(other)) return false;
+    const room = other.position < sentence.position ? [-Infinity, start] : [end, Infinity];
+    return !remainder(other.span, within(roomOf(other), room));
+  });
+}
