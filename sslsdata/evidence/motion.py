@@ -1,10 +1,13 @@
 """The built-in source, which needs no training: motion and rest."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sslsdata.errors import BadFileError
+from sslsdata.evidence.options import EvidenceOptions
+from sslsdata.evidence.poses import pose_scorer
 from sslsdata.evidence.stored import Scores
+from sslsdata.poses.scoring import MOTION_WEIGHT
 from sslsdata.records import FeatureSpec, Piece
 from sslsdata.runner.workers import Seat, Workers
 from sslsdata.segmentation import motion
@@ -24,6 +27,7 @@ class BuiltinScorer:
     """Motion and rest in the video, or change in the imported features of a piece that has no video."""
 
     features: FeatureSpec | None
+    weight: float = motion.DEFAULT_WEIGHT
     name: str = "built-in scorer"
     text_model: None = None
     uses_gpu: bool = False
@@ -37,7 +41,7 @@ class BuiltinScorer:
         return LabelScheme()
 
     def as_source(self, evidence: Evidence) -> Source:
-        return Source(self.name, evidence, motion.DEFAULT_WEIGHT, builtin_prior())
+        return Source(self.name, evidence, self.weight, builtin_prior())
 
     def key(self, piece: Piece, features: Entry | None) -> str:
         source = ["rough", pictures_of(piece)] if piece.has_video else features and features.key
@@ -62,6 +66,11 @@ class BuiltinScorer:
 def builtin_scorer(workspace: Workspace) -> BuiltinScorer:
     store = imported_features(workspace)
     return BuiltinScorer(store.spec if store else None)
+
+
+def motion_scorer(workspace: Workspace, options: EvidenceOptions) -> BuiltinScorer:
+    scorer = builtin_scorer(workspace)
+    return replace(scorer, weight=MOTION_WEIGHT) if pose_scorer(workspace, options) else scorer
 
 
 def builtin_scores(

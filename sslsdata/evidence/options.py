@@ -13,6 +13,9 @@ class EvidenceOptions(Options):
     checkpoint: str | None = option(
         None, "A trained model.  [default: the workspace's, if any]", metavar="PATH|HUB_ID|none", keyed=False
     )
+    poses: bool | None = option(
+        None, "Also score the signer's hands and face. It is slow.  [default: if poses were imported]", keyed=False
+    )
     spottings: Path | None = option(
         None, "Words that a spotter found: a table of video, time, word and probability.", metavar="TABLE", keyed=False
     )

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from sslsdata.corrections.log import read_corrections, unapplied_corrections
+from sslsdata.evidence.table import describe_accuracy_of
 from sslsdata.outcome import counted
-from sslsdata.segmentation.builtin import describe_accuracy
 from sslsdata.segmentation.metrics import SURE
 from sslsdata.speech.suggestion import suggest_speech
 from sslsdata.store.pairs import read_pairs, read_provenance
@@ -54,7 +54,7 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
         lines.append(f"Verdicts:  {workspace.shown('verdicts.parquet')}")
     lines += [f"Rejected:  {workspace.shown('rejected.parquet')}", f"Report:    {workspace.shown('report.html')}"]
     if pairs and provenance.decoder in ("align", "segopt") and not provenance.checkpoint:
-        lines += ["", *textwrap.wrap(describe_accuracy(), _LINE_WIDTH)]
+        lines += ["", *textwrap.wrap(describe_accuracy_of(provenance.scorer), _LINE_WIDTH)]
     return tuple(lines)
 
 

@@ -5,11 +5,11 @@ from dataclasses import asdict
 
 from sslsdata.corrections.log import read_corrections, resolve
 from sslsdata.corrections.samples.estimate import read_estimate
+from sslsdata.evidence.table import describe_accuracy_of
 from sslsdata.report.causes import describe_causes, describe_troubles
 from sslsdata.report.page import render_page
 from sslsdata.report.precision import describe_precision, describe_sample
 from sslsdata.report.videos import describe_reviews, describe_videos
-from sslsdata.segmentation.builtin import describe_accuracy
 from sslsdata.signs.storage import read_sign_pictures
 from sslsdata.store.evaluation import read_evaluation
 from sslsdata.store.files import write_text
@@ -36,7 +36,7 @@ def write_report(workspace: Workspace) -> None:
         "storageKey": key_of("report", str(workspace.root))[:12],
         "synthetic": bool(corpus and corpus.root.is_relative_to(workspace.root / DEMO_FOLDER)),
         "provenance": asdict(provenance),
-        "builtinAccuracy": describe_accuracy(),
+        "builtinAccuracy": describe_accuracy_of(read_provenance(workspace).scorer),
         "cueVerdicts": list(map(vars, read_verdicts(workspace))),
         "evaluation": evaluation and asdict(evaluation),
         "estimate": estimate and describe_sample(estimate),

@@ -17,7 +17,7 @@ from sslsdata.segmentation.trust import Trust, chance_to_suit
 from sslsdata.segmentation.verdict import Verdict, verdict_on
 
 UNSIGNED = "unsigned: no signing was found for this caption"
-NO_SIGNER = "no signer: the picture is still, black or frozen at this caption"
+NO_SIGNER = "no signer: the picture is still, black or frozen at this caption, or no hand is seen"
 
 # Confidence that is not earned keeps its order, and stays below 0.9.
 _UNEARNED = ((0.0, 0.8, 1.0), (0.0, 0.8, 0.89))

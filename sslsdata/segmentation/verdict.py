@@ -59,7 +59,7 @@ def verdict_on(
     """`holds` is the chance, for each sentence, that nothing is wrong with the video or its captions."""
     clock = alignment.clock
     if evidence.is_still.all():
-        return Verdict("no signer", "nothing moves in the picture")
+        return Verdict("no signer", "nothing moves in the picture, or no hand is seen")
     if evidence.liveliness < 1 and not matches_content:
         return Verdict("no signer", "what moves in the picture is unlike signing")
     if not clock:

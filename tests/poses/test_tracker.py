@@ -4,7 +4,6 @@ from importlib.metadata import PackageNotFoundError
 import numpy as np
 import pytest
 
-from sslsdata.errors import UsageError
 from sslsdata.poses import layout, networks
 from sslsdata.poses.layout import body_points
 from sslsdata.poses.tracker import track
@@ -15,14 +14,6 @@ from sslsdata.video.cut import cut_clips
 from sslsdata.video.read import read_frames
 from tests.commands import add_video, cut, sslsdata, write_lines
 from tests.poses.figures import load
-
-
-@pytest.fixture
-def needs_networks():
-    try:
-        networks.require_networks()
-    except UsageError as error:
-        pytest.skip(str(error))
 
 
 @pytest.fixture

@@ -38,6 +38,8 @@ class SegmentOptions(EvidenceOptions):
             raise UsageError("--decoder cues cuts at the times that --ignore-cue-times sets aside. Choose one.")
         if self.checkpoint not in (None, NO_CHECKPOINT) and not self.needs_evidence:
             raise UsageError(f"--decoder {self.decoder} uses no scores, so it cannot use --checkpoint.")
+        if self.poses and not self.needs_evidence:
+            raise UsageError(f"--decoder {self.decoder} uses no scores, so it cannot use --poses.")
 
     @property
     def needs_evidence(self) -> bool:

@@ -145,7 +145,7 @@ def _pair_up(
 def _provenance(
     pieces: Sequence[Piece], options: SegmentOptions, scorers: Sequence[Scorer], cuts: Iterable[Cuts]
 ) -> Provenance:
-    name, digest = "the built-in scorer" if scorers else "no scorer", None
+    name, digest = " and ".join(f"the {scorer.name}" for scorer in scorers) or "no scorer", None
     for scorer in scorers:
         if isinstance(scorer, ModelScorer):
             name, digest = f"the checkpoint {scorer.source.rpartition('/')[2]}", scorer.digest
