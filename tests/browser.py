@@ -3,6 +3,7 @@
 Nothing is downloaded, and no host name resolves.
 """
 
+import json
 import os
 import shutil
 from contextlib import contextmanager
@@ -55,6 +56,8 @@ def firefox(folder):
     saving = {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
     for name, value in (dict.fromkeys(_FIREFOX_OFF, False) | _FIREFOX_VALUES | saving).items():
         options.set_preference(name, value)
+    options.enable_bidi = True
+    options.set_capability("unhandledPromptBehavior", {"beforeUnload": "accept"})
     downloads.mkdir()
     with webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver"))) as driver:
         yield Page(driver, downloads)
@@ -87,7 +90,11 @@ class Page:
         self.driver.get(f"{(Path(folder) / name).as_uri()}#{part}")
 
     def value(self, expression):
-        return self.driver.execute_script(f"return {expression}")
+        if BROWSER == "chromium":
+            return self.driver.execute_script(f"return {expression}")
+        # Firefox runs a driver's plain scripts apart from the page's own names.
+        function = f"async () => JSON.stringify((await ({expression})) ?? null)"
+        return json.loads(self.driver.script.execute(function)["value"])
 
     def find(self, selector):
         return self.driver.find_element("css selector", selector)

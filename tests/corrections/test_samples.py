@@ -56,10 +56,11 @@ def test_the_interval_holds_the_true_precision_in_about_95_of_100_draws():
     assert 184 <= held <= 196
 
 
-def test_the_interval_is_agresti_and_coulls_and_closes_on_a_census():
+def test_the_interval_is_agresti_and_coulls_and_narrows_towards_a_census():
     share = share_right([1] * 40 + [0] * 10)
     assert (share.precision, share.low, share.high) == pytest.approx((80, 66.8, 88.9), abs=0.1)
-    assert share_right([1, 0], population=2).low == 50
+    lows = [share_right([1] * 40 + [0] * 10, population).low for population in (1000, 100, 50)]
+    assert share.low < lows[0] < lows[1] < lows[2] < 80
 
 
 def test_calibration_brings_confidences_near_the_truth_and_raises_none_that_was_not_sampled():

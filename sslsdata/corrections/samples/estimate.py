@@ -22,6 +22,8 @@ from sslsdata.store.workspace import Workspace
 
 WANTED_PRECISIONS = (80.0, 90.0, 95.0)
 _Z_95 = 1.959964
+# Even where every pair is judged, other reviewers would find a little more or less, so the interval never closes.
+_LEAST_UNSEEN = 0.1
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,14 @@ class Share:
 
 @dataclass(frozen=True)
 class Above(Share):
-    """Among the pairs that `--min-confidence threshold` keeps, of which there are now `keeps`."""
+    """Among the pairs that `--min-confidence threshold` keeps, of which there are now `keeps`.
+
+    `share` is the percentage of the sample's population that it kept at the draw, where that is known.
+    """
 
     threshold: float
     keeps: int
+    share: float | None = None
 
 
 @dataclass(frozen=True)
@@ -82,8 +88,7 @@ class Estimate(Share):
 def share_right(rightness: Sequence[float], population: float = math.inf) -> Share:
     """Agresti and Coull's interval, narrowed where the sample is much of the population."""
     judged, mean = len(rightness), fmean(rightness)
-    if (unseen := 1 - (judged - 1) / max(population - 1, 1)) <= 0 or judged >= population:
-        return Share(judged, 100 * mean, 100 * mean, 100 * mean)
+    unseen = max(1 - (judged - 1) / max(population - 1, 1), _LEAST_UNSEEN)
     size = judged / unseen + _Z_95**2
     centre = (mean * judged / unseen + _Z_95**2 / 2) / size
     reach = _Z_95 * math.sqrt(centre * (1 - centre) / size)
@@ -119,10 +124,10 @@ def estimate_from(
         if above := [each.rightness for each in answers if (each.pair.raw_confidence or 0) >= step.least]:
             below = None if step.below is None else provenance.calibrated(step.below)
             threshold = threshold_between(provenance.calibrated(step.least), below)
-            keeps = int(np.sum(confidences >= threshold))
+            keeps, share = int(np.sum(confidences >= threshold)), 100 * step.pairs / sample.population
             # Pairs under the cut's own threshold are not in the table, so they could not be counted.
             if threshold >= (provenance.min_confidence or 0):
-                rows[threshold] = Above(**vars(share_right(above, step.pairs)), threshold=threshold, keeps=keeps)
+                rows[threshold] = Above(**vars(share_right(above)), threshold=threshold, keeps=keeps, share=share)
     is_calibrated = is_current and provenance.calibration is not None
     return Estimate(
         **vars(share_right([answer.rightness for answer in answers], sample.population)),

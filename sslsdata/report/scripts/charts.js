@@ -24,7 +24,7 @@ const fifths = (label) => [0, 0.2, 0.4, 0.6, 0.8, 1].map((share) => [share, labe
 
 const PRECISION_NOTES = {
   measured: "Measured against true times. The blind baseline never sees a picture.",
-  sampled: "Estimated from a random sample, with 95% intervals.",
+  sampled: "Estimated from a random sample, for the pairs as they were at the draw, with 95% intervals.",
   expected: "Expected from the confidences. “sslsdata sample” measures it.",
 };
 const tenths = (value) => `${value.toFixed(1)}%`;
@@ -37,7 +37,7 @@ function precisionChart() {
   const blind = kind === "measured" ? DATA.evaluation.blind.precision : null;
   const lowest = Math.min(...points.map((point) => point.low ?? point.precision), blind ?? 100);
   const floor = lowest >= 55 ? 50 : 0;
-  const x = (point) => plotX(point.pairs / PAIRS.length);
+  const x = (point) => plotX(kind === "sampled" ? point.share / 100 : point.pairs / PAIRS.length);
   const y = (precision) => plotY((precision - floor) / (100 - floor));
   const columns = [
     ["--min-confidence", (point) => point.threshold],
@@ -64,8 +64,22 @@ function precisionChart() {
   return [
     html("h2", {}, `Precision against the share kept, ${kind}`),
     html("p", { class: "muted" }, PRECISION_NOTES[kind], DATA.synthetic && " The videos are synthetic."),
-    plot(`Precision, ${kind}; the figures follow`, "share of all pairs kept, surest first", fifths(percent), yTicks, marks),
-    html("details", {}, html("summary", {}, "Figures"), table(columns.map(([title]) => title), rows)),
+    plot(
+      `Precision, ${kind}; the figures follow`,
+      "share of all pairs kept, surest first",
+      fifths(percent),
+      yTicks,
+      marks,
+    ),
+    html(
+      "details",
+      {},
+      html("summary", {}, "Figures"),
+      table(
+        columns.map(([title]) => title),
+        rows,
+      ),
+    ),
   ];
 }
 

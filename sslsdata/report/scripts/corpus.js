@@ -44,7 +44,8 @@ function meanConfidence(pairs) {
 }
 
 function verdictOf({ decision, imported, known }) {
-  if (decision?.verdict === "undone") return known.some((stamp) => !decision.replaces.includes(stamp)) ? imported : null;
+  if (decision?.verdict === "undone")
+    return known.some((stamp) => !decision.replaces.includes(stamp)) ? imported : null;
   const verdict = decision?.verdict ?? imported;
   return verdict === "withdrawn" ? null : verdict;
 }
@@ -72,7 +73,8 @@ function labelOf(sentence) {
   if (verdict) return { accepted: "✓ accepted", moved: "✓ moved", rejected: "✕ rejected" }[verdict];
   if (isDisputed(sentence)) return "disputed";
   if (sentence.imported) return "taken back";
-  if (!sentence.span) return sentence.withheld?.confidence ? `left out, ${percent(sentence.withheld.confidence)}` : "no pair";
+  if (!sentence.span)
+    return sentence.withheld?.confidence ? `left out, ${percent(sentence.withheld.confidence)}` : "no pair";
   if (isDisplaced(sentence)) return "displaced";
   return sentence.confidence === null ? "not reviewed" : percent(sentence.confidence);
 }

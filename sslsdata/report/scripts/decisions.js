@@ -52,7 +52,8 @@ class Decisions {
     });
     // Two people who give no name are still two reviewers.
     this.#withStorage((storage) => {
-      if (!SAMPLE) storage.setItem("sslsdata-browser", (this.#nameless = storage.getItem("sslsdata-browser") ?? this.#nameless));
+      if (!SAMPLE)
+        storage.setItem("sslsdata-browser", (this.#nameless = storage.getItem("sslsdata-browser") ?? this.#nameless));
     });
     // Another tab of the same report.
     addEventListener("storage", ({ key, newValue }) => {
@@ -85,7 +86,10 @@ class Decisions {
   // One that `continues` the last decision is undone together with it.
   decide(sentence, verdict, span = null, continues = false) {
     const { decision } = sentence;
-    const now = decision && decision.verdict !== "undone" ? { verdict: decision.verdict, span: decision.end ? spanOf(sentence) : null } : null;
+    const now =
+      decision && decision.verdict !== "undone"
+        ? { verdict: decision.verdict, span: decision.end ? spanOf(sentence) : null }
+        : null;
     const before = continues && this.#history.at(-1)?.sentence === sentence ? this.#history.pop().before : now;
     this.#history.push({ sentence, before, after: { verdict, span } });
     this.#undone = [];

@@ -43,7 +43,8 @@ function alerts() {
     failed && `${counted(failed, "file")} could not be cut in full.`,
     ...DATA.troubles.map(({ title, rows }) => `${title}: ${number(rows.length)}.`),
   ].filter(Boolean);
-  const synthetic = "This is the demo. Its videos are synthetic and far easier than real signing, so no figure here holds for yours.";
+  const synthetic =
+    "This is the demo. Its videos are synthetic and far easier than real signing, so no figure here holds for yours.";
   return [
     DATA.synthetic && html("p", { class: "note" }, synthetic),
     ...troubles.map((text) => html("p", { class: "note" }, `${text} `, html("a", { href: "#rejected" }, "See why"))),

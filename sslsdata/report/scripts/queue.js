@@ -8,7 +8,7 @@ function queueRow(sentence) {
     "button",
     { type: "button", class: "pair", tabindex: -1, "aria-current": sentence === review.sentence },
     html("span", { class: "line", dir: "auto" }, sentence.text || "(no caption)"),
-    badge(sentence),
+    (!SAMPLE || verdictOf(sentence)) && badge(sentence),
     html("span", { class: "line muted" }, span && `${clock(span[0])} · `, html("bdi", {}, sentence.piece.video.name)),
   );
   row.onclick = () => review.select(sentence);

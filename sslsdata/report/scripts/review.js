@@ -144,7 +144,7 @@ class Review {
     const place = piece.video.sentences.indexOf(sentence) + 1;
     setText("which", SAMPLE ? "" : `sentence ${number(place)} of ${number(piece.video.sentences.length)}`);
     byId("standing").replaceChildren(
-      toneOf(sentence) === levelOf(sentence.confidence) ? "confidence " : "",
+      !this.#draft && toneOf(sentence) === levelOf(sentence.confidence) ? "confidence " : "",
       this.#draft ? html("span", { class: "badge fair" }, "Enter keeps this") : badge(sentence),
     );
     const { before, after } = piece.video.context ?? {};
@@ -153,7 +153,12 @@ class Review {
     setText("text-after", after?.join("\n") ?? piece.sentences[position + 1]?.text ?? "");
     setNote("pair-note", this.#note());
     this.closeUp = new Timeline(byId("close-up"), piece.video, this.closeUp?.range ?? this.#rangeAround(this.span));
-    this.#whole = new Timeline(byId("whole"), piece.video, SAMPLE ? [piece.start, piece.end] : [0, piece.video.frames], { scale: false });
+    this.#whole = new Timeline(
+      byId("whole"),
+      piece.video,
+      SAMPLE ? [piece.start, piece.end] : [0, piece.video.frames],
+      { scale: false },
+    );
     queue.refresh();
     this.#drawPlayhead();
   }
@@ -189,10 +194,11 @@ class Review {
     const { sentence } = this;
     const displaced = this.#draft ? displacedBy(sentence, this.#draft) : [];
     if (displaced.length) {
-      const fate = DATA.provenance.decoder === "align"
-        ? "They will be placed again, and lose their pairs if no room is left."
-        : "They stay where they are until you move them too.";
-      return `This takes the place of ${counted(displaced.length, "other sentence")}, such as “${displaced[0].text}”. ${fate} Enter keeps the move, and U drops it.`;
+      const fate =
+        DATA.provenance.decoder === "align"
+          ? "They will be placed again, and lose their pairs if no room is left."
+          : "They stay where they are until you move them too.";
+      return `This takes the place of ${counted(displaced.length, "other sentence")} (“${displaced[0].text}”${displaced.length > 1 ? " …" : ""}). ${fate} Enter keeps the move, and U drops it.`;
     }
     if (isDisputed(sentence)) return `The ${sentence.dispute}. Your decision settles it.`;
     if (proposedSpan(sentence)) return "";

@@ -103,7 +103,9 @@ function listSigns() {
   const head = ["Video", `${counted(others.length, "other pair")} found`, "To see its signs, run"];
   byId("sign-examples").replaceChildren(
     ...shown.map((example) => example.card),
-    ...(others.length ? [html("article", { class: "card" }, table(head, others.slice(0, ROWS_AT_A_TIME).map(row)))] : []),
+    ...(others.length
+      ? [html("article", { class: "card" }, table(head, others.slice(0, ROWS_AT_A_TIME).map(row)))]
+      : []),
   );
 }
 

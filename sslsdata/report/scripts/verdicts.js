@@ -9,11 +9,19 @@ function verdictLine(video) {
   if (!rows.length) return null;
   const row = rows.find((each) => each.advice) ?? rows[0];
   const aside = row.set_aside.map((name) => `the ${name} does not suit this video`);
-  const words = [[row.detail, ...aside].filter(Boolean).join("; "), row.advice].filter(Boolean).join(". ");
+  const words = [[row.detail, ...aside].filter(Boolean).join("; "), row.advice]
+    .filter(Boolean)
+    .join(". ")
+    .replaceAll("`", "");
   return html(
     "div",
     { class: "verdict" },
-    html("span", { class: `badge ${row.is_borne_out ? "sure" : row.verdict.match(/^un|^re|^speech/) ? "fair" : "unsure"}` }, row.verdict),
+    html(
+      "span",
+      { class: `badge ${row.is_borne_out ? "sure" : row.verdict.match(/^un|^re|^speech/) ? "fair" : "unsure"}` },
+      row.verdict,
+    ),
+    row.lag_seconds.length && html("span", { class: "muted" }, "cue clock"),
     row.lag_seconds.length && clockChart(row, video),
     html("span", { class: "muted line", title: words }, words),
   );
@@ -37,5 +45,8 @@ function clockChart({ cue_seconds: times, lag_seconds: lags }, video) {
 function verdictCounts() {
   const kinds = [...Map.groupBy(DATA.cueVerdicts, (row) => row.verdict)];
   const counts = kinds.map(([verdict, rows]) => `${number(rows.length)} ${verdict}`).join(", ");
-  return kinds.length && html("p", {}, `Verdicts on the captions: ${counts}. `, html("a", { href: "#videos" }, "See each video"));
+  return (
+    kinds.length &&
+    html("p", {}, `Verdicts on the captions: ${counts}. `, html("a", { href: "#videos" }, "See each video"))
+  );
 }
