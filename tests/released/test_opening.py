@@ -9,7 +9,7 @@ import pytest
 from sslsdata import PairDataset
 from sslsdata.store.workspace import Workspace
 from tests.commands import cut, rows, sslsdata
-from tests.corrections.decisions import fixed, take_in
+from tests.corrections.decisions import decision, fixed, review_file, take_in
 from tests.released.make_archive import PLACE
 
 
@@ -63,6 +63,17 @@ def test_a_workspace_goes_on_with_nothing_computed_again(stored):
     assert computed_files(work) == before
     assert Workspace.at(work).record.text_model == str(PLACE / "bert")
     assert json.loads((work / "workspace.json").read_text())["checkpoint"] == f"./{checkpoint.relative_to(work)}"
+
+
+def test_its_log_takes_new_decisions_and_knows_its_own_file_again(stored):
+    work = stored / "work"
+    before = rows(work, "corrections")
+    assert "Run `sslsdata segment-corpus` first" in sslsdata("sample", 2, "-w", work, status=2)
+    assert "0 new" in take_in(work, stored / "review.json")
+    take_in(work, review_file(stored / "new.json", decision(rows(work)[-1], "accepted", reviewer="Ana")))
+    *kept, added = rows(work, "corrections")
+    assert [{name: row[name] for name in before[0]} for row in kept] == before and added["reviewer"] == "Ana"
+    assert (0.4, 1.6) in [(pair["start"], pair["end"]) for pair in rows(work) if pair["corrected"]]
 
 
 def test_its_review_file_and_checkpoint_serve_a_new_workspace(stored):

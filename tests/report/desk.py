@@ -12,7 +12,7 @@ from tests.numbered_videos import read_number
 
 def open_pair(page, work, index):
     page.open(work, "review")
-    page.driver.execute_script("openSentence(SENTENCES[arguments[0]])", index)
+    page.value(f"openSentence(SENTENCES[{index}])")
     page.wait_for("review.player.hasPictures !== null")
 
 

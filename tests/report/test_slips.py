@@ -176,7 +176,7 @@ def test_a_second_reviewer_neither_erases_nor_outranks_the_owner(page, tmp_path)
 def test_a_fast_clock_doubles_nothing(page, tmp_path):
     work = cut_talk(tmp_path, "--no-clips")
     open_pair(page, work, 2)
-    page.value("Date.now = ((now) => () => now() + 100_000)(Date.now)")
+    page.value("void (Date.now = ((now) => () => now() + 100_000)(Date.now))")
     page.judge("x")
     take_in(work, page.save())
     page.judge("x")

@@ -198,7 +198,8 @@ class Review {
         DATA.provenance.decoder === "align"
           ? "They will be placed again, and lose their pairs if no room is left."
           : "They stay where they are until you move them too.";
-      return `This takes the place of ${counted(displaced.length, "other sentence")} (“${displaced[0].text}”${displaced.length > 1 ? " …" : ""}). ${fate} Enter keeps the move, and U drops it.`;
+      const others = `${counted(displaced.length, "other sentence")}, from “${displaced[0].text}” on`;
+      return `This takes the place of ${others}. ${fate} Enter keeps the move, and U drops it.`;
     }
     if (isDisputed(sentence)) return `The ${sentence.dispute}. Your decision settles it.`;
     if (proposedSpan(sentence)) return "";

@@ -98,7 +98,8 @@ function listSigns() {
     pair.text,
     html("code", {}, `sslsdata tokenize-signs -w ${DATA.workspace} ${DATA.signs.options ?? ""} --show ${pair.id}`),
   ];
-  const lead = `This is a sample of ${number(examples.length)} of the ${counted(PAIRS.length, "pair")}. Search for any other.`;
+  const share = `${number(examples.length)} of the ${counted(PAIRS.length, "pair")}`;
+  const lead = `This is a sample of ${share}. Search for any other.`;
   setText("sign-lead", words && !shown.length && !others.length ? noMatch("sign-search") : lead);
   const head = ["Video", `${counted(others.length, "other pair")} found`, "To see its signs, run"];
   byId("sign-examples").replaceChildren(

@@ -29,7 +29,7 @@ function roomOf({ piece, position }) {
 // Null if no more than a scrap of the span is in the room.
 function remainder(span, room) {
   const left = span && within(span, room);
-  const least = span && clamp(lengthOf(span) / 4, Math.min(SHORTEST_FRAMES, lengthOf(span)), Infinity);
+  const least = span && Math.max(lengthOf(span) / 4, Math.min(SHORTEST_FRAMES, lengthOf(span)));
   return left && lengthOf(left) >= least ? left : null;
 }
 
