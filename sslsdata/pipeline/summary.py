@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from sslsdata.corrections.log import read_corrections, unapplied_corrections
+from sslsdata.corrections.samples.estimate import read_estimate
+from sslsdata.corrections.samples.wording import headline
 from sslsdata.evidence.table import describe_accuracy_of
 from sslsdata.outcome import counted
 from sslsdata.segmentation.metrics import SURE
 from sslsdata.speech.suggestion import suggest_speech
 from sslsdata.store.pairs import read_pairs, read_provenance
 from sslsdata.store.pieces import read_pieces
-from sslsdata.store.rejected import describe_rejections, read_rejected
+from sslsdata.store.rejected import describe_rejections, read_left_out
 from sslsdata.store.verdicts import VerdictRow, read_verdicts
 from sslsdata.store.workspace import Workspace
 
@@ -29,7 +31,7 @@ _VERDICTS = {
 
 def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[str, ...]:
     pairs, provenance = list(read_pairs(workspace)), read_provenance(workspace)
-    rejected = [row for rows in read_rejected(workspace).values() for row in rows]
+    rejected = read_left_out(workspace)
     left_out = counted(sum(row.text is not None for row in rejected), "sentence")
     videos = counted(len({pair.video for pair in pairs}), "video")
     minutes = sum(pair.end - pair.start for pair in pairs) / 60
@@ -43,6 +45,8 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
         confidences = [pair.confidence for pair in pairs if pair.confidence is not None] or [0.0]
         sure = counted(sum(confidence >= SURE for confidence in confidences), "pair")
         lines.append(f"Mean confidence is {sum(confidences) / len(confidences):.2f}, with {sure} at {SURE} or more.")
+    if provenance.calibration:
+        lines.append(f"Confidences are calibrated to this corpus, by {provenance.calibration.answers:,} judged pairs.")
     lines += [f"{provenance.length_bias}."] if provenance.length_bias else []
     verdicts = read_verdicts(workspace)
     lines += describe_verdicts(verdicts) + suggest_speech(workspace, verdicts, rejected)
@@ -53,7 +57,9 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
     if verdicts:
         lines.append(f"Verdicts:  {workspace.shown('verdicts.parquet')}")
     lines += [f"Rejected:  {workspace.shown('rejected.parquet')}", f"Report:    {workspace.shown('report.html')}"]
-    if pairs and provenance.decoder in ("align", "segopt") and not provenance.checkpoint:
+    if (estimate := read_estimate(workspace)) and estimate.is_current:
+        lines += ["", headline(estimate), "`sslsdata evaluate` gives it by threshold."]
+    elif pairs and provenance.decoder in ("align", "segopt") and not provenance.checkpoint:
         lines += ["", *textwrap.wrap(describe_accuracy_of(provenance.scorer), _LINE_WIDTH)]
     return tuple(lines)
 

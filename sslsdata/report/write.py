@@ -36,7 +36,7 @@ def write_report(workspace: Workspace) -> None:
         "storageKey": key_of("report", str(workspace.root))[:12],
         "synthetic": bool(corpus and corpus.root.is_relative_to(workspace.root / DEMO_FOLDER)),
         "provenance": asdict(provenance),
-        "builtinAccuracy": describe_accuracy_of(read_provenance(workspace).scorer),
+        "builtinAccuracy": describe_accuracy_of(provenance.scorer),
         "cueVerdicts": list(map(vars, read_verdicts(workspace))),
         "evaluation": evaluation and asdict(evaluation),
         "estimate": estimate and describe_sample(estimate),
