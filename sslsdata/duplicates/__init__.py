@@ -1,0 +1,1 @@
+"""Finds the same footage in different files. Arrays in, arrays out."""
