@@ -10,6 +10,7 @@ import pandas as pd
 from sslsdata.corpora.options import ReadingOptions
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.export.freshness import require_fresh_pairs
+from sslsdata.export.leaks import safe_pairs
 from sslsdata.export.selection import Filters, select_pairs
 from sslsdata.options import by_name
 from sslsdata.pipeline.segment import cut_corpus
@@ -62,7 +63,9 @@ def load_pairs(workspace: str | PathLike[str] = "work", **filters: Any) -> pd.Da
 def _table(found: Workspace, wanted: Filters) -> pd.DataFrame:
     with open_table(pairs_path(found)) as file:
         table = file.read().to_pandas()
-    if wanted.describe():
-        kept, _ = select_pairs(read_pairs(found), wanted)
-        table = table[table["id"].isin([pair.id for pair in kept])].reset_index(drop=True)
+    if wanted != Filters():
+        safe, _ = safe_pairs(found, list(read_pairs(found)), read_pieces(found), wanted, for_trainer=False)
+        splits = {pair.id: pair.split for pair in select_pairs(safe, wanted)[0]}
+        table = table[table["id"].isin(splits)].reset_index(drop=True)
+        table = table.assign(split=table["id"].map(splits))
     return table.assign(clip=table["clip"].map(lambda clip: str(found.root / clip), na_action="ignore"))

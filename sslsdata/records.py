@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 FRAMES_PER_SECOND = 25
 MAX_VIDEO_HOURS = 12
@@ -17,6 +17,10 @@ SENTENCE_TIER = "SENTENCE"
 SIGN_TIER = "SIGN"
 # The `caption_kind` of a video whose text was transcribed from its sound.
 FROM_SPEECH = "speech"
+# Where a text came from, the most trusted first.
+CAPTION_KINDS = ("manual", "automatic", FROM_SPEECH)
+# A recording without a platform id is named by so many letters of its digest.
+DIGEST_ID_LENGTH = 16
 
 
 def to_frames(seconds: float) -> int:
@@ -96,6 +100,30 @@ class Clip:
 
 
 @dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a video was published. `source_id` is the platform's id."""
+
+    source_id: str | None = None
+    url: str | None = None
+    channel: str | None = None
+    date: str | None = None
+    licence: str | None = None
+    channel_id: str | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return self == Origin()
+
+
+@dataclass(frozen=True, slots=True)
+class Released:
+    """What a release says of the pair that a sentence's cue stands for."""
+
+    id: str
+    confidence: float | None
+
+
+@dataclass(frozen=True, slots=True)
 class Sentence:
     """One caption sentence. Its spans are on the clock of its piece.
 
@@ -118,6 +146,8 @@ class Piece:
     """One long video: its clips, played one after another, and its sentences in order.
 
     `video` names the clock that users see: the source for part of one file, and the `piece_id` for grouped clips.
+    A folder's videos may be renamed, so each has a `recording` that lasts. `duplicate_of` names a better copy.
+    If the sentences come from a release, `released` has an entry for each.
     """
 
     piece_id: str
@@ -126,6 +156,24 @@ class Piece:
     clips: tuple[Clip, ...]
     sentences: tuple[Sentence, ...]
     caption_kind: str = "manual"
+    recording: str | None = None
+    origin: Origin = Origin()
+    duplicate_of: str | None = None
+    released: tuple[Released, ...] = ()
+
+    @property
+    def identity(self) -> str:
+        """What the ids of its pairs are made from."""
+        return self.recording or self.video
+
+    @property
+    def digests(self) -> tuple[str, ...]:
+        return tuple(file.digest for clip in self.clips if (file := clip.video or clip.features))
+
+    @property
+    def public_id(self) -> str:
+        """The name by which anyone who has its one file can know it."""
+        return self.origin.source_id or "".join(self.digests)[:DIGEST_ID_LENGTH]
 
     @property
     def frames(self) -> int:
@@ -151,6 +199,12 @@ class Piece:
     @property
     def is_labelled(self) -> bool:
         return bool(self.sentences) and all(sentence.label for sentence in self.sentences)
+
+    def for_pairs(self) -> dict[str, Any]:
+        """The fields of `Pair` that all of its pairs share."""
+        shared = {name: getattr(self, name) for name in ("video", "piece_id", "split", "duplicate_of")}
+        shared |= {name: getattr(self.origin, name) for name in ("source_id", "url", "channel", "date", "licence")}
+        return shared | {"caption_kind": self.caption_kind if self.sentences else None}
 
     def without_labels(self) -> "Piece":
         return replace(self, sentences=tuple(replace(one, label=None) if one.label else one for one in self.sentences))
@@ -192,6 +246,12 @@ class Pair:
     corrected: bool = False
     caption_kind: str | None = None
     raw_confidence: float | None = None
+    duplicate_of: str | None = None
+    source_id: str | None = None
+    url: str | None = None
+    channel: str | None = None
+    date: str | None = None
+    licence: str | None = None
 
     def span_in(self, piece: Piece) -> Span:
         return Span.from_seconds(self.start, self.end).shifted(-piece.offset)

@@ -40,5 +40,14 @@ def add_video(folder, name, sentences=SENTENCES, *, frames=150, first=0):
     return path
 
 
+def write_splits(folder, splits):
+    """A table for --splits, from the split of each video."""
+    path = Path(folder) / "splits.csv"
+    path.write_text(
+        "video,split\n" + "".join(f"{video},{split}\n" for video, split in splits.items()), encoding="utf-8"
+    )
+    return path
+
+
 def write_lines(folder, name, sentences):
     (Path(folder) / f"{name}.txt").write_text("".join(f"{line}\n" for line in sentences), encoding="utf-8")

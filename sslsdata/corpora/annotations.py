@@ -87,9 +87,9 @@ def unlabelled_spans(rows: Sequence[Annotation], sound: Sequence[Annotation]) ->
     return defaultdict(list, {name: [row.span for row in lost if row.span] for name, lost in dropped.items()})
 
 
-def refuse_official_splits(splits: str, title: str, recording: str) -> None:
+def refuse_official_splits(splits: str | None, title: str, recording: str) -> None:
     if splits == "official":
         raise UsageError(
             f"The official splits of {title} are by sentence: one {recording} has sentences in train, dev and test, "
-            "so a piece belongs to none of them. Use --splits hash. Each sentence keeps its official_split"
+            "so a piece belongs to none of them. Leave --splits out. Exports use each sentence's official split"
         )

@@ -65,7 +65,7 @@ def read(options: BuildOptions, measure: Measure | None) -> Corpus:
 
     def split(row: Annotation) -> str:
         # Several signers may have signed one source video, and its sentences must not reach two splits.
-        return split_of(row.recording.rsplit("-", 2)[0]) if options.splits == "hash" else str(row.official_split)
+        return split_of(row.recording.rsplit("-", 2)[0]) if options.splits != "official" else str(row.official_split)
 
     annotations = [row for table in read_annotations(options.root).values() for row in table]
     timed = partial(_realigned, _speech_times(options.root))

@@ -14,15 +14,15 @@ from sslsdata.captions.times import parse_seconds
 from sslsdata.corpora.annotations import Annotation, lost_cell, refuse_official_splits, restored_name
 from sslsdata.corpora.chunks import TimedRow, chunk_corpus
 from sslsdata.corpora.corpus import Corpus, Measure
+from sslsdata.corpora.folder.origins import youtube_origin
 from sslsdata.corpora.layout import Layout, find_files, find_tables, no_tables
 from sslsdata.corpora.options import BuildOptions
-from sslsdata.corpora.splits import split_of
+from sslsdata.corpora.splits import SPLIT_SPELLINGS, split_of
 from sslsdata.errors import BadFileError
 from sslsdata.records import Box, Piece, Rejection, Span
 
 Corners = tuple[float, float, float, float]
 
-_OFFICIAL_SPLITS = {"train": "train", "valid": "dev", "val": "dev", "dev": "dev", "test": "test"}
 _TIME = r"\d\d:\d\d:\d\d\.\d{3}"
 _SENTENCE_NAME = re.compile(rf"(?P<video>.+)-(?P<start>{_TIME})-(?P<end>{_TIME})")
 _LAYOUT = Layout(
@@ -43,7 +43,8 @@ def read(options: BuildOptions, measure: Measure | None) -> Corpus:
     corpus = chunk_corpus(
         options, _LAYOUT, annotations, measure, split_of=lambda row: split_of(row.recording), timed=_timed
     )
-    return replace(corpus, pieces=tuple(_cropped(piece, boxes) for piece in corpus.pieces))
+    pieces = (replace(_cropped(piece, boxes), origin=youtube_origin(piece.video)) for piece in corpus.pieces)
+    return replace(corpus, pieces=tuple(pieces))
 
 
 def _timed(rows: list[Annotation], rejected: list[Rejection]) -> list[TimedRow]:
@@ -74,7 +75,7 @@ def _annotation(row: Row, path: Path) -> Annotation:
         recording=video or row["video"],
         text=row["text"],
         place=f"{path.name}, line {row.line}",
-        official_split=_OFFICIAL_SPLITS.get(row["split"].lower()),
+        official_split=SPLIT_SPELLINGS.get(row["split"].lower()),
         span=span,
         gloss=row["gloss"] or None,
         fault=fault,

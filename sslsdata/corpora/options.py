@@ -6,8 +6,14 @@ from typing import Any
 
 from sslsdata.corpora.folder.options import CaptionOptions
 from sslsdata.corpora.table import CORPORA
+from sslsdata.errors import UsageError
 from sslsdata.options import option
 from sslsdata.records import Box
+
+# A workspace keeps these until they are given as `none`, since to forget one would let videos leak.
+REMEMBERED = ("splits", "exclude", "provenance")
+_NONE = "none"
+_SPLIT_RULES = ("hash", "official", _NONE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,10 +23,25 @@ class ReadingOptions(CaptionOptions):
     crop: str | None = option(
         None, "Find the signer, or give a box in fractions of the picture.", metavar="auto|none|X,Y,W,H"
     )
+    splits: str | None = option(
+        None,
+        "The makers' splits, or a table of your own splits or groups.  [default: hash]",
+        metavar="hash|official|TABLE",
+    )
+    exclude: tuple[str, ...] = option(
+        (),
+        "Leave out these videos and their copies. It may be repeated, and is remembered until you give none.",
+        metavar="IDS.txt|WORKSPACE",
+    )
+    provenance: str | None = option(None, "A table of each video's id, URL, channel, date or licence.", metavar="TABLE")
 
     def check(self) -> None:
         super().check()
         self.box()
+
+    @property
+    def splits_table(self) -> Path | None:
+        return Path(self.splits) if self.splits and self.splits not in _SPLIT_RULES else None
 
     def box(self) -> Box | None:
         if not self.crop or self.crop in ("auto", "none"):
@@ -37,7 +58,6 @@ class BuildOptions(ReadingOptions):
     labelled: bool = option(False, "Caption times are the true times of the signing.")
     labels: str = option("vba:0.2", "Boundary labels: sba, fba:K or vba:BETA.", metavar="SCHEME")
     grouping: str = option("run", "Which clips form a piece.", choices=("run", "date", "broadcast", "paper"))
-    splits: str = option("hash", "How to split the corpus.", choices=("hash", "official"))
     max_seconds: float = option(120.0, "The longest piece.", least=1)
     features: Path | None = option(None, "A folder of .npy or .pose files to take in place of video.")
     feature_rate: float = option(25.0, "Frames a second of the features' video.", least=0.001)
@@ -54,12 +74,40 @@ class BuildOptions(ReadingOptions):
 
         super().check()
         LabelScheme.parse(self.labels)
+        if self.splits == "official" and not CORPORA[self.corpus].has_tables:
+            raise UsageError("--splits official does not apply to folder. Give your own with --splits TABLE.")
+
+    def following(self, before: "BuildOptions | None") -> "BuildOptions":
+        """With what a workspace remembers of its last reading, and with absolute paths."""
+        own, splits, exclude, provenance = self.absolute(), None, list[str](), None
+        if before:
+            splits, provenance = before.splits if before.splits_table else None, before.provenance
+            exclude += before.exclude
+        for path in own.exclude:
+            exclude = [] if path == _NONE else [*exclude, path]
+        splits, provenance = own.splits or splits, own.provenance or provenance
+        return replace(
+            own,
+            splits=None if splits in ("hash", _NONE) else splits,
+            exclude=tuple(dict.fromkeys(exclude)),
+            provenance=None if provenance == _NONE else provenance,
+        )
+
+    def own_files(self) -> set[Path]:
+        """The tables and lists that were named, which are no captions though they lie among the videos."""
+        return {Path(path) for path in (self.splits_table, self.provenance, *self.exclude) if path}
 
     def absolute(self) -> "BuildOptions":
         paths: dict[str, Any] = {name: _absolute(path) for name, path in self.paths().items()}
         if self.speech_model and (folder := Path(self.speech_model).expanduser()).is_dir():
             paths["speech_model"] = str(folder.resolve())
-        return replace(self, **paths)
+        paths["splits"] = _absolute_text(self.splits) if self.splits and self.splits_table else self.splits
+        paths["provenance"] = self.provenance and _absolute_text(self.provenance)
+        return replace(self, exclude=tuple(map(_absolute_text, self.exclude)), **paths)
+
+
+def _absolute_text(path: str) -> str:
+    return path if path == _NONE else str(_absolute(Path(path).expanduser()))
 
 
 def _absolute(path: Path) -> Path:

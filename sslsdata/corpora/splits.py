@@ -2,6 +2,12 @@
 
 import hashlib
 
+SPLIT_SPELLINGS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
 
 def split_of(recording: str) -> str:
     """Train, dev or test, with chances of 80, 10 and 10 in a hundred."""

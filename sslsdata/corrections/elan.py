@@ -156,7 +156,7 @@ def _deleted(exported: Iterable[_Entry], annotations: Sequence[_Entry], transcri
     for entry in exported:
         by_text[entry.text].append(entry)
     # Where the captions have changed since, only its id tells which text a pair had.
-    present = {pair_id(transcript.video, text or "", n) for text, own in remaining.items() for n in range(len(own))}
+    present = {pair_id(transcript.identity, text or "", n) for text, own in remaining.items() for n in range(len(own))}
     missing = [entry for entry in by_text.pop(None, []) if entry.id not in present]
     for text, entries in by_text.items():
         entries.sort(key=lambda entry: -max(map(entry.span.iou, remaining[text]), default=0))

@@ -88,11 +88,18 @@ class Finder:
 
     def __init__(self, pieces: Iterable[Piece]) -> None:
         self.transcripts = transcripts_of(pieces)
-        self._by_recording = {transcript.recording: transcript for transcript in self.transcripts.values()}
+        self._by_recording = {
+            # Of identical files, the best copy is the one that was reviewed.
+            transcript.recording: transcript
+            for transcript in sorted(self.transcripts.values(), key=lambda each: not each.pieces[0].duplicate_of)
+        }
 
     def transcript_of(self, correction: Correction) -> Transcript | None:
-        """A renamed video is known by its digest."""
-        return self.transcripts.get(correction.video) or self._by_recording.get(correction.recording or "")
+        """A renamed video is known by its digest, though another may have taken its name."""
+        named = self.transcripts.get(correction.video)
+        if named and named.recording == correction.recording:
+            return named
+        return self._by_recording.get(correction.recording or "") or named
 
     def find(self, correction: Correction) -> tuple[Transcript, int] | str:
         """The video and the place in it, or why there is none."""

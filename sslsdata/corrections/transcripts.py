@@ -76,6 +76,10 @@ class Transcript:
     video: str
     pieces: tuple[Piece, ...]
 
+    @property
+    def identity(self) -> str:
+        return self.pieces[0].identity if self.pieces else self.video
+
     @cached_property
     def sentences(self) -> Texts:
         return Texts(sentence.text for piece in self.pieces for sentence in piece.sentences)

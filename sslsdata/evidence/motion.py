@@ -1,14 +1,17 @@
 """The built-in source, which needs no training: motion and rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from sslsdata.duplicates.fingerprint import FRAMES_PER_STEP, Fingerprinter
 from sslsdata.errors import BadFileError
 from sslsdata.evidence.options import EvidenceOptions
 from sslsdata.evidence.poses import pose_scorer
 from sslsdata.evidence.stored import Scores
 from sslsdata.poses.scoring import MOTION_WEIGHT
-from sslsdata.records import FeatureSpec, Piece
+from sslsdata.records import Clip, FeatureSpec, Piece
 from sslsdata.runner.workers import Seat, Workers
 from sslsdata.segmentation import motion
 from sslsdata.segmentation.builtin import builtin_digest, builtin_prior, builtin_weights
@@ -16,17 +19,23 @@ from sslsdata.segmentation.evidence import Evidence
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.segmentation.sources import Source, summed
 from sslsdata.store.features import imported_features
+from sslsdata.store.fingerprints import Fingerprints, footage_key
 from sslsdata.store.keys import key_of, pictures_of
 from sslsdata.store.shards import Entry
+from sslsdata.store.sources import holding_still
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.read import read_frames
 
 
 @dataclass(frozen=True)
 class BuiltinScorer:
-    """Motion and rest in the video, or change in the imported features of a piece that has no video."""
+    """Motion and rest in the video, or change in the imported features of a piece that has no video.
+
+    It leaves each video's fingerprint in `fingerprints`, since it decodes the pictures anyway.
+    """
 
     features: FeatureSpec | None
+    fingerprints: Fingerprints | None = None
     weight: float = motion.DEFAULT_WEIGHT
     name: str = "built-in scorer"
     text_model: None = None
@@ -52,20 +61,23 @@ class BuiltinScorer:
             if not features or not self.features:
                 raise BadFileError("there is neither a video nor features")
             return motion.feature_evidence(features.read(), self.features, piece.frames)
-        pictures = read_frames(
-            piece.clips,
-            size=motion.frame_size,
-            pixel_format=motion.PIXEL_FORMAT,
-            every=motion.FRAME_STEP,
-            threads=seat.threads,
-            rough=True,
-        )
-        return motion.motion_evidence(motion.measure_motion(pictures), piece.frames, builtin_weights())
+        taker = Fingerprinter()
+        with holding_still(clip.video.path for clip in piece.clips if clip.video):
+            measures = motion.measure_motion(taker.watch(small_pictures(piece.clips, seat.threads)))
+        if self.fingerprints:
+            self.fingerprints.write(footage_key(piece), taker.result())
+        return motion.motion_evidence(measures, piece.frames, builtin_weights())
+
+
+def small_pictures(clips: Sequence[Clip], threads: int) -> Iterator[np.ndarray]:
+    assert motion.FRAME_STEP == FRAMES_PER_STEP, "fingerprints are taken from these pictures"
+    size, every = motion.frame_size, motion.FRAME_STEP
+    return read_frames(clips, size=size, pixel_format=motion.PIXEL_FORMAT, every=every, threads=threads, rough=True)
 
 
 def builtin_scorer(workspace: Workspace) -> BuiltinScorer:
     store = imported_features(workspace)
-    return BuiltinScorer(store.spec if store else None)
+    return BuiltinScorer(store.spec if store else None, Fingerprints(workspace))
 
 
 def motion_scorer(workspace: Workspace, options: EvidenceOptions) -> BuiltinScorer:

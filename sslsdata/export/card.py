@@ -1,12 +1,14 @@
 """The data card: what an export holds, and how it came to be."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from sslsdata.export.contents import Contents, Item
-from sslsdata.export.selection import frames_of
+from sslsdata.export.parts import Part
+from sslsdata.export.selection import UNKNOWN_LICENCE, frames_of
 from sslsdata.records import FROM_SPEECH, Rejection, to_seconds
 from sslsdata.store.pairs import Provenance
 from sslsdata.store.rejected import GONE, IN_REVIEW, read_rejected
@@ -16,7 +18,7 @@ _BIN_STARTS_SECONDS = (0, 1, 2, 3, 4, 6, 8, 10, 15, 20, 30, 60)
 _LONGEST_BAR = 40
 
 
-def data_card(name: str, contents: Contents, provenance: Provenance, facts: Mapping[str, str], usage: str) -> str:
+def data_card(name: str, contents: Contents, parts: Sequence[Part], facts: Mapping[str, str], usage: str) -> str:
     lines = [
         f"# Sign-language video-sentence pairs ({name})",
         "",
@@ -26,6 +28,13 @@ def data_card(name: str, contents: Contents, provenance: Provenance, facts: Mapp
         "| --- | ---: | ---: | ---: | ---: |",
         *(_counts(split, items) for split, items in [*contents.by_split(), ("all", contents.items)]),
         "",
+        *(_sources(parts) if len(parts) > 1 else ()),
+        "## Licences",
+        "",
+        "| licence | pairs | videos | hours | mean seconds |",
+        "| --- | ---: | ---: | ---: | ---: |",
+        *_by_licence(contents.items),
+        "",
         "## Durations",
         "",
         "```",
@@ -34,7 +43,7 @@ def data_card(name: str, contents: Contents, provenance: Provenance, facts: Mapp
         "",
         "## How it was made",
         "",
-        *(f"- {topic}: {fact}." for topic, fact in (_cutting(contents.items, provenance) | dict(facts)).items()),
+        *(f"- {topic}: {fact}." for topic, fact in (_cutting(contents.items, parts) | dict(facts)).items()),
         "",
         "## Use",
         "",
@@ -58,10 +67,33 @@ def left_out_earlier(workspace: Workspace, provenance: Provenance) -> Counter[st
     return Counter(kind(row) for rows in read_rejected(workspace).values() for row in rows if row.text is not None)
 
 
+def _sources(parts: Sequence[Part]) -> list[str]:
+    return [
+        "## Sources",
+        "",
+        "| source | pairs | videos | hours | mean seconds |",
+        "| --- | ---: | ---: | ---: | ---: |",
+        *(_counts(_as_text(part.name), part.items) for part in parts),
+        "",
+    ]
+
+
+def _by_licence(items: Sequence[Item]) -> list[str]:
+    licences = defaultdict(list)
+    for item in items:
+        licences[item.pair.licence or UNKNOWN_LICENCE].append(item)
+    return [_counts(_as_text(licence), own) for licence, own in sorted(licences.items())]
+
+
+def _as_text(text: str) -> str:
+    """So that Markdown takes none of it for a link, a tag or the end of a cell."""
+    return re.sub(r"([\\`*_\[\]<>|&])", r"\\\1", text)
+
+
 def _counts(split: str, items: Sequence[Item]) -> str:
     seconds = to_seconds(sum(frames_of(item.pair) for item in items))
-    videos = len({item.pair.video for item in items})
-    return f"| {split} | {len(items):,} | {videos:,} | {seconds / 3600:.3f} | {seconds / len(items):.1f} |"
+    videos = len({(item.pair.video, item.piece.identity) for item in items})
+    return f"| {split} | {len(items):,} | {videos:,} | {seconds / 3600:.3f} | {seconds / max(len(items), 1):.1f} |"
 
 
 def _histogram(items: Sequence[Item]) -> list[str]:
@@ -75,10 +107,14 @@ def _histogram(items: Sequence[Item]) -> list[str]:
     return lines
 
 
-def _cutting(items: Sequence[Item], provenance: Provenance) -> dict[str, str]:
+def _method(provenance: Provenance) -> str:
     cut = f"automatic, by the decoder `{provenance.decoder}` with {provenance.scorer}"
     cut += f" (digest {provenance.checkpoint})" if provenance.checkpoint else ""
-    cut += f", keeping confidences from {provenance.min_confidence:g}" if provenance.min_confidence else ""
+    return cut + (f", keeping confidences from {provenance.min_confidence:g}" if provenance.min_confidence else "")
+
+
+def _cutting(items: Sequence[Item], parts: Sequence[Part]) -> dict[str, str]:
+    cut = "; ".join(f"{part.name}: " * (len(parts) > 1) + _method(part.provenance) for part in parts)
     sure = [item.pair.confidence for item in items if item.pair.confidence is not None and not item.pair.corrected]
     heard = sum(item.pair.caption_kind == FROM_SPEECH for item in items)
     return {

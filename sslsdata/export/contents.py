@@ -1,5 +1,6 @@
 """What a format is given to write."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -47,6 +48,13 @@ class Item:
             "official_split": sentence.official_split,
             "signer": sentence.signer,
             "gloss": sentence.gloss,
+            "caption_kind": pair.caption_kind,
+            "duplicate_of": pair.duplicate_of,
+            "source_id": pair.source_id,
+            "url": pair.url,
+            "channel": pair.channel,
+            "date": pair.date,
+            "licence": pair.licence,
         }
 
 
@@ -84,6 +92,13 @@ class Contents:
         videos = group_by_video(self.items)
         for video in track(videos, "Writing files", len(videos)):
             yield video, sorted(videos[video], key=lambda item: (item.pair.start, item.pair.end))
+
+
+def write_metadata(contents: Contents) -> None:
+    """For formats that have no place for it."""
+    with (contents.folder / "metadata.jsonl").open("w", encoding="utf-8") as table:
+        for item in contents.items:
+            print(json.dumps(item.metadata() | {"split": item.pair.split}), file=table)
 
 
 def group_by_video(items: Sequence[Item]) -> dict[str, list[Item]]:

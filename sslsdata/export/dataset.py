@@ -14,6 +14,7 @@ from sslsdata.errors import UsageError
 from sslsdata.export.arrays import pair_features, pair_tokens
 from sslsdata.export.contents import Item, items_of
 from sslsdata.export.freshness import require_fresh_pairs
+from sslsdata.export.leaks import safe_pairs
 from sslsdata.export.media import NO_VIDEO
 from sslsdata.export.selection import Filters, select_pairs
 from sslsdata.outcome import counted
@@ -33,6 +34,7 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
 
     `video` is uint8 RGB of shape (frames, 3, height, width) at 25 fps. `size` is (width, height), or the shorter side.
     The others are float32 of shape (rows, dimensions). `filters` are those of `load_pairs`.
+    As in an export for a trainer, the splits are the corpus's official ones, and copies are left out.
     """
 
     def __init__(
@@ -53,7 +55,10 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
         found.require()
         self._workspace, pieces, pairs = found, read_pieces(found), list(read_pairs(found))
         require_fresh_pairs(found, pieces, pairs)
-        wanted = items_of(select_pairs(pairs, Filters.from_keywords(filters))[0], pieces)
+        chosen = Filters.from_keywords(filters)
+        wanted = items_of(
+            select_pairs(safe_pairs(found, pairs, pieces, chosen, for_trainer=True)[0], chosen)[0], pieces
+        )
         self._arrays = pair_tokens(found) if source == "tokens" else None
         if source == "features":
             self._arrays = pair_features(found, (item.pair for item in wanted), pieces)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from sslsdata.corpora.table import CORPORA
 from sslsdata.corrections.applied import lacks_corrections
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.outcome import counted
@@ -27,7 +28,7 @@ def require_fresh_pairs(workspace: Workspace, pieces: Sequence[Piece], pairs: Se
     if not (options := workspace.record.corpus):
         return None
     try:
-        changes = changes_between(pieces, read_corpus(workspace, options, Workers())[0].pieces)
+        changes = changes_between(pieces, read_corpus(workspace, options, Workers()).pieces)
     except SslsdataError as error:
         if all(map(Path.exists, options.paths().values())) and changes_between(pieces, []).unusable:
             raise UsageError(f"The corpus can no longer be read as it was when the pairs were cut: {error}") from None
@@ -38,4 +39,7 @@ def require_fresh_pairs(workspace: Workspace, pieces: Sequence[Piece], pairs: Se
         "added since the cut, and so left out": changes.added,
         "absent, so not checked for changes": changes.gone,
     }
+    if not CORPORA[options.corpus].has_tables:
+        unchecked = [piece.piece_id for piece in pieces if not piece.recording]
+        remarks["not checked for copies, which `sslsdata segment-corpus` does"] = unchecked
     return "; ".join(f"{counted(len(names), 'piece')} {how}" for how, names in remarks.items() if names) or None

@@ -14,7 +14,12 @@ from sslsdata.video.size import check_size
 class ExportOptions(Filters):
     format: str = option(MISSING, choices=FORMATS, argument=True, metavar="FORMAT")
     out: Path = option(MISSING, argument=True)
-    official_splits: bool = option(False, "Split as the corpus's makers did, even within a video.")
+    add: tuple[Path, ...] = option(
+        (), "Put this workspace's pairs into train. It may be repeated.", metavar="WORKSPACE"
+    )
+    true_times: bool | None = option(
+        None, "Take the corpus's labels where it has any, in place of the cut.  [default: with --add]"
+    )
     keep_empty: bool = option(False, "Keep pairs that have no text, in the formats that would leave them out.")
     size: str | None = option(None, "Scale pictures to exactly WxH, or to this shorter side.", metavar="WxH|SIDE")
     pictures: str | None = option(None, "The kind of file.  [default: jpeg]", choices=("jpeg", "png"))
@@ -30,7 +35,17 @@ class ExportOptions(Filters):
         super().check()
         if self.tokens and self.features is not None:
             raise UsageError("--tokens takes the place of features, so it cannot go with --features or --no-features.")
+        if self.add and self.splits and "train" not in self.splits:
+            raise UsageError("--add puts pairs into train alone, which --split leaves out.")
+        if self.add and not FORMATS[self.format].for_trainers:
+            raise UsageError(f"--add does not apply to {self.format}, whose files belong to one workspace's videos.")
+        if self.true_times and (self.tokens or not FORMATS[self.format].for_trainers):
+            raise UsageError("--true-times is for trainers, and cannot go with --tokens, which follow the cut.")
         check_size(self.size, no_clips=self.clips is False, must_be_even=FORMATS[self.format].media == "clips")
+
+    @property
+    def uses_true_times(self) -> bool:
+        return bool(self.add) and not self.tokens if self.true_times is None else self.true_times
 
     @property
     def needs_text(self) -> bool:

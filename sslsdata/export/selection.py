@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any, Self
 
 from sslsdata.errors import UsageError
 from sslsdata.options import Options, by_name, option
-from sslsdata.records import SPLITS, Pair, Span, to_seconds
+from sslsdata.records import CAPTION_KINDS, SPLITS, Pair, Span, to_seconds
+
+UNKNOWN_LICENCE = "unknown"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +21,16 @@ class Filters(Options):
     min_seconds: float | None = option(None, "Leave out shorter pairs.", least=0, metavar="S")
     max_seconds: float | None = option(None, "Leave out longer pairs.", least=0, metavar="S")
     splits: tuple[str, ...] = option((), "Write this split only. It may be repeated.", choices=SPLITS, flag="split")
+    licences: tuple[str, ...] = option(
+        (), "Only this licence, or unknown. * is a wildcard. It may be repeated.", flag="licence", metavar="NAME"
+    )
+    caption_kinds: tuple[str, ...] = option(
+        (), "Only text from this source. It may be repeated.", choices=CAPTION_KINDS, flag="caption-kind"
+    )
+    official_splits: bool | None = option(
+        None, "Split as the corpus's makers did, even within a video.  [default: for trainers, if it has any]"
+    )
+    keep_duplicates: bool | None = option(None, "Keep copies of other videos.  [default: not for trainers]")
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
@@ -34,6 +47,8 @@ class Filters(Options):
     def describe(self) -> list[str]:
         rules = [
             (self.splits, f"split {' or '.join(self.splits)}"),
+            (self.licences, f"licence {' or '.join(self.licences)}"),
+            (self.caption_kinds, f"{' or '.join(self.caption_kinds)} text"),
             (self.min_confidence, f"confidence at least {self.min_confidence}"),
             (self.min_seconds, f"at least {self.min_seconds} s"),
             (self.max_seconds is not None, f"at most {self.max_seconds} s"),
@@ -44,6 +59,13 @@ class Filters(Options):
     def objection(self, pair: Pair) -> str | None:
         if self.splits and pair.split not in self.splits:
             return "in another split"
+        licence = (pair.licence or UNKNOWN_LICENCE).casefold()
+        if self.licences and not any(
+            fnmatchcase(licence, each.casefold().replace("[", "[[]")) for each in self.licences
+        ):
+            return f"under the licence {pair.licence or UNKNOWN_LICENCE!r}"
+        if self.caption_kinds and pair.caption_kind not in self.caption_kinds:
+            return f"with {pair.caption_kind} text" if pair.caption_kind else "with text of no known source"
         if self.min_confidence:
             if pair.confidence is None:
                 return "without a confidence"

@@ -2,8 +2,9 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from importlib import import_module
 from pathlib import Path
 
@@ -12,72 +13,110 @@ from sslsdata.corrections.transcripts import transcripts_of
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.export.arrays import Arrays, feature_remedy, pair_features, pair_tokens
 from sslsdata.export.card import data_card, left_out_earlier
-from sslsdata.export.contents import Contents, Item, items_of
+from sslsdata.export.contents import Contents, Item, write_metadata
 from sslsdata.export.destination import CARD, Selection, building
 from sslsdata.export.formats.table import FORMATS
-from sslsdata.export.freshness import require_fresh_pairs
+from sslsdata.export.leaks import uses_official_splits
 from sslsdata.export.media import Media, make_clips, make_pictures, make_whole_videos
+from sslsdata.export.merge import HeldOut, held_out_of, merged
 from sslsdata.export.options import ExportOptions
+from sslsdata.export.parts import Part, read_part
 from sslsdata.export.poses import make_poses
-from sslsdata.export.selection import frames_of, select_pairs
+from sslsdata.export.selection import frames_of
 from sslsdata.outcome import Outcome, counted
-from sslsdata.records import SPLITS, Pair, Piece, Rejection, to_seconds
+from sslsdata.records import SPLITS, Pair, Rejection, to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.shortness import describe_length_bias
 from sslsdata.signs.storage import Segments, current_source, has_signs, read_signs, require_current_source
+from sslsdata.store.features import describe_features
 from sslsdata.store.keys import key_of
-from sslsdata.store.pairs import Provenance, read_pairs, read_provenance
-from sslsdata.store.pieces import read_pieces
+from sslsdata.store.pairs import Provenance
 from sslsdata.store.rejected import describe_rejections
 from sslsdata.store.workspace import OWN_NAMES, Workspace
 from sslsdata.video.size import PictureSize, parse_size
 
 
 def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers) -> Outcome:
-    out, cut = _checked_folder(workspace, options.out), workspace.record.cut
+    others = list(dict.fromkeys(map(Workspace.at, options.add)))
+    if workspace in others:
+        raise UsageError(f"--add {workspace.shown()} is the workspace that is exported. Name another one.")
+    with ExitStack() as locks:
+        for other in others:
+            if not other.exists:
+                raise UsageError(f"--add {other.shown()} is not a workspace.")
+            locks.enter_context(other.locked())
+        return _export([workspace, *others], options, workers)
+
+
+def _export(workspaces: Sequence[Workspace], options: ExportOptions, workers: Workers) -> Outcome:
+    kind, out = FORMATS[options.format], _checked_folder(workspaces, options.out)
     size = parse_size(options.size) if options.size else None
-    if cut and FORMATS[options.format].media == "clips":
+    if (cut := workspaces[0].record.cut) and kind.media == "clips":
         size = size or cut.clip_size
-    pieces, pairs = read_pieces(workspace), list(read_pairs(workspace))
-    remark, provenance = require_fresh_pairs(workspace, pieces, pairs), read_provenance(workspace)
-    wanted, left_out = _select(workspace, pieces, pairs, options)
-    arrays = _arrays(workspace, wanted, pieces, options)
-    failures = {item.pair.video: arrays.remedy for item in wanted if arrays and item.pair.id not in arrays.places}
-    items = [item for item in wanted if not arrays or item.pair.id in arrays.places]
-    signs, sign_facts = _signs(workspace, items, options)
-    has_media = _wants_media(items, options, has_arrays=arrays is not None)
+    parts = _parts(workspaces, options)
+    base, held_out = parts[0], held_out_of(parts[0], options) if options.add else None
+    if held_out:
+        _require_same_features(parts, options)
+        parts = merged(parts, held_out, keep_duplicates=bool(options.keep_duplicates), workers=workers)
+    if not any(part.items for part in parts):
+        raise UsageError(f"No pair passes the filters: {_reasons(sum((part.left_out for part in parts), Counter()))}.")
+    arrays, failed = None, list[Rejection]()
+    for at, part in enumerate(parts):
+        if part.items and (own := _arrays(part, options, by_default=base.workspace.record.features is not None)):
+            places = {item.pair.id: own.places[item.pair.id] for item in part.items if item.pair.id in own.places}
+            arrays = replace(arrays or own, places={**(arrays.places if arrays else {}), **places})
+            parts[at] = _without(
+                part, {item.pair.id: own.remedy for item in part.items if item.pair.id not in places}, failed
+            )
+    found_signs = [_signs(part.workspace, part.items, options) for part in parts if part.items]
+    signs = {name: each for own, _ in found_signs for name, each in (own or {}).items()} or None
+    has_media = _wants_media(parts, options, has_arrays=arrays is not None)
     writer = import_module(f"sslsdata.export.formats.{options.format}")
 
-    with building(out, _selection(workspace, options, provenance), overwrite=options.overwrite) as folder:
-        scratch = folder / ".media"
+    with building(out, _selection(base.workspace, options, base.provenance), overwrite=options.overwrite) as folder:
+        scratch, paths = folder / ".media", dict[str, Path]()
         scratch.mkdir()
-        media = _media(workspace, items, scratch, options, size, workers) if has_media else Media({}, {})
-        failures |= media.failures
-        items = [item for item in items if item.pair.video not in media.failures]
-        exported = {item.pair.id for item in items}
-        failed = [
-            Rejection(pair.video, pair.text, failures[pair.video])
-            for pair in (item.pair for item in wanted)
-            if pair.id not in exported
-        ]
-        if not items:
+        for at, part in enumerate(parts if has_media else ()):
+            media = _media(part.workspace, part.items, scratch, options, size, workers)
+            paths |= media.paths
+            pairs = (item.pair for item in part.items if item.pair.video in media.failures)
+            parts[at] = _without(part, {pair.id: media.failures[pair.video] for pair in pairs}, failed)
+        if not (items := [item for part in parts for item in part.items]):
             raise SslsdataError("\n".join(["No pair could be exported.", *describe_rejections(failed)]))
-        contents = Contents(folder, out, items, transcripts_of(pieces), media.paths, arrays, signs)
+        contents = Contents(folder, out, items, transcripts_of(base.pieces), paths, arrays, signs)
         writer.write(contents)
+        if not kind.holds_metadata:
+            write_metadata(contents)
         shutil.rmtree(scratch)
-        left_out += Counter({"that could not be exported": len(failed)})
-        left_out += left_out_earlier(workspace, provenance)
-        facts = _facts(contents, options, size, left_out) | _length_bias(pairs, options, provenance) | sign_facts
-        facts |= card_facts(workspace, options.min_confidence)
-        facts |= {"Sources": remark} if remark else {}
-        card = data_card(options.format, contents, provenance, facts, FORMATS[options.format].usage)
-        (folder / CARD).write_text(card, encoding="utf-8")
+        facts = _facts(contents, parts, options, size) | _of_the_cuts(parts, options)
+        facts |= found_signs[0][1] | (_added(parts[1:], held_out) if held_out else {})
+        (folder / CARD).write_text(data_card(options.format, contents, parts, facts, kind.usage), encoding="utf-8")
     return Outcome((*_summary(contents, options, facts), *describe_rejections(failed)), len(failed))
 
 
-def _checked_folder(workspace: Workspace, out: Path) -> Path:
-    out = out.expanduser().resolve()
-    if out == workspace.root or any(out.is_relative_to(workspace.root / name) for name in OWN_NAMES):
+def _parts(workspaces: Sequence[Workspace], options: ExportOptions) -> list[Part]:
+    """They go by their folders' names, since a card that is published must hold no path."""
+    parts, names = [], [each.root.name for each in workspaces]
+    for at, workspace in enumerate(workspaces):
+        name = names[at] + f" ({at + 1})" * (names.count(names[at]) > 1)
+        try:
+            parts.append(read_part(workspace, name, options, is_added=at > 0))
+        except UsageError as error:
+            raise UsageError(f"--add {workspace.shown()}: {error}" if at else str(error)) from None
+    return parts
+
+
+def _without(part: Part, reasons: Mapping[str, str], failed: list[Rejection]) -> Part:
+    """`reasons` are by pair id. Those pairs are added to `failed`."""
+    pairs = [item.pair for item in part.items if item.pair.id in reasons]
+    failed += [Rejection(pair.video, pair.text, reasons[pair.id]) for pair in pairs]
+    items = [item for item in part.items if item.pair.id not in reasons]
+    return replace(part, items=items, left_out=part.left_out + Counter({"that could not be exported": len(pairs)}))
+
+
+def _checked_folder(workspaces: Sequence[Workspace], out: Path) -> Path:
+    out, roots = out.expanduser().resolve(), [each.root for each in workspaces]
+    if out in roots or any(out.is_relative_to(root / name) for root in roots for name in OWN_NAMES):
         raise UsageError(f"{out} belongs to the workspace. Name a new folder for the export.")
     return out
 
@@ -85,36 +124,40 @@ def _checked_folder(workspace: Workspace, out: Path) -> Path:
 def _selection(workspace: Workspace, options: ExportOptions, provenance: Provenance) -> Selection:
     cut = f", cut with --min-confidence {provenance.min_confidence}" if provenance.min_confidence else ""
     corpus = workspace.record.corpus
-    request = " ".join([options.format, *replace(options, overwrite=False).as_typed().values()])
+    added = tuple(Path(Workspace.at(path).root.name) for path in options.add)
+    request = " ".join([options.format, *replace(options, overwrite=False, add=added).as_typed().values()])
     return Selection(request + cut, key_of("corpus", corpus and (corpus.corpus, str(corpus.root))))
 
 
-def _select(
-    workspace: Workspace, pieces: Sequence[Piece], pairs: Sequence[Pair], options: ExportOptions
-) -> tuple[list[Item], Counter[str]]:
-    if not pairs:
-        raise UsageError(f"The last cut gave no pairs. {workspace.shown('rejected.parquet')} says why.")
-    if options.official_splits:
-        splits = [item.sentence.official_split for item in items_of(pairs, pieces)]
-        if not all(splits):
-            raise UsageError("--official-splits needs a benchmark that has them: PHOENIX, How2Sign or OpenASL.")
-        pairs = [replace(pair, split=str(split)) for pair, split in zip(pairs, splits, strict=True)]
-    kept, left_out = select_pairs(pairs, options)
-    if not kept:
-        raise UsageError(f"No pair passes the filters: {_reasons(left_out)}.")
-    return items_of(kept, pieces), left_out
-
-
-def _arrays(
-    workspace: Workspace, items: Sequence[Item], pieces: Sequence[Piece], options: ExportOptions
-) -> Arrays | None:
+def _wants_features(options: ExportOptions, *, by_default: bool) -> bool:
     kind = FORMATS[options.format]
-    if options.tokens and not kind.shows_signs:
+    return kind.needs_arrays or (
+        by_default and "features" in kind.options if options.features is None else options.features
+    )
+
+
+def _require_same_features(parts: Sequence[Part], options: ExportOptions) -> None:
+    base, *others = parts
+    spec = base.workspace.record.features
+    if not spec or not (options.tokens or _wants_features(options, by_default=True)):
+        return
+    for part in others:
+        if (own := part.workspace.record.features) != spec:
+            names = [name for name, value in asdict(spec).items() if own and asdict(own)[name] != value]
+            theirs = f"{describe_features(own)}, which differ in {' and '.join(names)}" if own else "none"
+            raise UsageError(
+                f"Features of two kinds cannot be mixed. {base.workspace.shown()} has {describe_features(spec)}, and "
+                f"{part.workspace.shown()} has {theirs}. Run `sslsdata extract-features` with the same options in both."
+            )
+
+
+def _arrays(part: Part, options: ExportOptions, *, by_default: bool) -> Arrays | None:
+    workspace = part.workspace
+    if options.tokens and not FORMATS[options.format].shows_signs:
         return pair_tokens(workspace, thorough=True)
-    by_default = "features" in kind.options and workspace.record.features is not None
-    if not (kind.needs_arrays or (by_default if options.features is None else options.features)):
+    if not _wants_features(options, by_default=by_default):
         return None
-    arrays = pair_features(workspace, (item.pair for item in items), pieces, thorough=True)
+    arrays = pair_features(workspace, (item.pair for item in part.items), part.pieces, thorough=True)
     if not arrays.places:
         raise UsageError(f"The stored features are damaged, or not of these videos. {feature_remedy(workspace)} first.")
     return arrays
@@ -133,7 +176,7 @@ def _signs(
     return None, {"Signs": stale} if has_signs(workspace) else {}
 
 
-def _wants_media(items: Sequence[Item], options: ExportOptions, *, has_arrays: bool) -> bool:
+def _wants_media(parts: Sequence[Part], options: ExportOptions, *, has_arrays: bool) -> bool:
     media = FORMATS[options.format].media
     if media in (None, "whole videos", "poses"):
         return media is not None
@@ -141,7 +184,7 @@ def _wants_media(items: Sequence[Item], options: ExportOptions, *, has_arrays: b
         if not has_arrays:
             raise UsageError("With --no-clips and no features there is only text. Run `sslsdata extract-features`.")
         return False
-    if any(item.piece.has_video for item in items):
+    if all(any(item.piece.has_video for item in part.items) for part in parts if part.items):
         return True
     if not has_arrays or options.clips or options.size:
         raise UsageError(
@@ -170,14 +213,24 @@ def _media(
 
 
 def _facts(
-    contents: Contents, options: ExportOptions, size: PictureSize | None, left_out: Counter[str]
+    contents: Contents, parts: Sequence[Part], options: ExportOptions, size: PictureSize | None
 ) -> dict[str, str]:
+    def of_each(say: Callable[[Part], str | None]) -> str:
+        return "; ".join(f"{part.name}: " * (len(parts) > 1) + said for part in parts if (said := say(part)))
+
+    base, for_trainer = parts[0], FORMATS[options.format].for_trainers
+    is_official = uses_official_splits(base.workspace, base.pieces, options, for_trainer=for_trainer)
     own_splits = "the workspace's, which keep the pairs of a video together"
+    left_out = of_each(lambda part: _reasons(part.left_out + left_out_earlier(part.workspace, part.provenance)))
     facts = {
-        "Splits": "the corpus's official ones" if options.official_splits else own_splits,
+        "Splits": "the corpus's official ones" if is_official else own_splits,
         "Filters": "; ".join(options.describe()) or "none",
-        "Left out": _reasons(left_out) or "none",
+        "Left out": left_out or "none",
     }
+    if options.uses_true_times:
+        count = sum(bool(item.sentence.label) and not item.pair.corrected for item in contents.items)
+        facts["At the corpus's own true times, not the cut's"] = f"{count:,} of {len(contents.items):,}"
+    facts |= {"Sources": remarks} if (remarks := of_each(lambda part: part.remark)) else {}
     media = FORMATS[options.format].media
     if contents.media and media in ("clips", "pictures"):
         rate = "H.264, with the source's own frames" if media == "clips" else "25 a second"
@@ -185,6 +238,26 @@ def _facts(
         facts[media.capitalize()] = f"{rate}, at {f'the size {sides}' if size else 'their own size'}"
     if contents.arrays:
         facts["Arrays"] = f"float32 {contents.arrays.description}"
+    return facts
+
+
+def _added(parts: Sequence[Part], held_out: HeldOut) -> dict[str, str]:
+    items = [item for part in parts for item in part.items]
+    return {
+        "Added to train": ", ".join(f"{counted(len(part.items), 'pair')} from {part.name}" for part in parts),
+        "Added sentences whose text also occurs in dev or test": f"{held_out.count_texts(items):,} of {len(items):,}",
+    }
+
+
+def _of_the_cuts(parts: Sequence[Part], options: ExportOptions) -> dict[str, str]:
+    """Bias and accuracy, which say nothing of a source that comes at its true times."""
+    facts: dict[str, str] = {}
+    for part in parts:
+        if not (options.uses_true_times and all(item.sentence.label for item in part.items)):
+            own = _length_bias(part.pairs, options, part.provenance) | card_facts(
+                part.workspace, options.min_confidence
+            )
+            facts |= {topic + f" ({part.name})" * (len(parts) > 1): fact for topic, fact in own.items()}
     return facts
 
 
@@ -206,7 +279,14 @@ def _summary(contents: Contents, options: ExportOptions, facts: dict[str, str]) 
         f"Exported {counted(len(contents.items), 'pair')} ({minutes:,.1f} min) as {options.format}: {splits}.",
         *(
             f"{topic}: {facts[topic]}."
-            for topic in ("Arrays", "Signs", "Sources", "Left out", "Bias")
+            for topic in (
+                *(topic for topic in facts if topic.startswith("Added")),
+                "Arrays",
+                "Signs",
+                "Sources",
+                "Left out",
+                "Bias",
+            )
             if facts.get(topic, "none") != "none"
         ),
         f"Data card: {options.out / CARD}",

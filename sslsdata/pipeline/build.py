@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sslsdata.corpora.corpus import Corpus
 from sslsdata.corpora.options import BuildOptions
 from sslsdata.errors import UsageError
+from sslsdata.evidence.motion import builtin_scores
 from sslsdata.outcome import Outcome
 from sslsdata.runner.workers import Workers
 from sslsdata.stages.ingest.stage import STAGE, build_corpus, describe_corpus
@@ -18,8 +20,9 @@ from sslsdata.store.workspace import Workspace
 
 
 def build_benchmark(workspace: Workspace, options: BuildOptions, workers: Workers) -> Outcome:
-    options = options.absolute()
-    built = build_corpus(workspace, options, workers)
+    options = options.following(workspace.record.corpus)
+    # Scoring takes little longer than the fingerprints alone, and spares the cut its decoding.
+    built = build_corpus(workspace, options, workers, look=partial(builtin_scores, workspace, workers=workers))
     workspace.remember(benchmark=options)
     corpus = Corpus(tuple(read_pieces(workspace)), tuple(read_rejected(workspace).get(STAGE, ())))
     lines = [*describe_corpus(corpus, options), f"Pieces:    {workspace.shown('pieces.parquet')}"]
@@ -56,5 +59,6 @@ def corpus_to_cut(workspace: Workspace, videos: Path | None, given: Mapping[str,
         base = benchmark or base
     if given.get("speech") is False:
         base = replace(base, speech_model=None)
-    options = replace(base, **given).absolute()
+    base = replace(base, splits=None if base.splits_table else base.splits, exclude=(), provenance=None)
+    options = replace(base, **given).following(workspace.record.corpus)
     return options if options.captions == base.captions else replace(options, labelled=False)

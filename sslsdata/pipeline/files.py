@@ -108,8 +108,9 @@ def _plan(name: str, given: Mapping[str, Any], machine: Mapping[str, Any]) -> St
     row, arguments = COMMANDS[name], dict[str, Any]()
     for key, value in given.items():
         is_path = any(each.name == key and each.kind is Path for cls in row.options for each in declared(cls))
-        if is_path and key != "out" and not Path(value).expanduser().exists():
-            raise UsageError(f"{key} is {str(value)!r}, which does not exist.")
+        for path in (value if isinstance(value, list) else [value]) if is_path and key != "out" else ():
+            if not Path(path).expanduser().exists():
+                raise UsageError(f"{key} is {str(path)!r}, which does not exist.")
     if name == "train":
         if "gpus" in machine and not (machine["gpus"] and "ray" in machine):
             # Training without labels uses one GPU, however many made the features.

@@ -1,12 +1,12 @@
 """The main job: reads the corpus, makes what the scorer needs, cuts, and writes the report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sslsdata.corpora.options import BuildOptions
+from sslsdata.corpora.options import REMEMBERED, BuildOptions
 from sslsdata.errors import UsageError
 from sslsdata.evidence.options import NO_CHECKPOINT
 from sslsdata.evidence.table import scorers_for
@@ -14,11 +14,12 @@ from sslsdata.outcome import Outcome
 from sslsdata.pipeline.build import corpus_to_cut
 from sslsdata.pipeline.prepare import prepare_inputs
 from sslsdata.pipeline.summary import summarise_pairs
+from sslsdata.records import Piece
 from sslsdata.report.write import write_report
 from sslsdata.runner.workers import Workers
 from sslsdata.stages.ingest.stage import build_corpus
 from sslsdata.stages.segment.options import SegmentOptions
-from sslsdata.stages.segment.stage import segment_pieces
+from sslsdata.stages.segment.stage import score_motion, segment_pieces
 from sslsdata.store.checkpoints import is_damaged_checkpoint
 from sslsdata.store.pairs import has_current_pairs, has_pairs
 from sslsdata.store.parquet import DamagedTableError
@@ -32,7 +33,7 @@ def cut_corpus(
 ) -> Outcome:
     """`segment-corpus` as users call it. `reading` has the `ReadingOptions` that they gave."""
     before, corpus = workspace.record.corpus, corpus_to_cut(workspace, videos, reading)
-    given = corpus.as_typed() | dict(reading)
+    given = {*corpus.as_typed(), *reading, *REMEMBERED}
     dropped = [typed for name, typed in (before.as_typed() if before else {}).items() if name not in given]
     note = f"The corpus was last read with {' '.join(dropped)}. If that was left out by mistake, give it again."
     return Outcome((note,) if dropped else ()) + segment_corpus(workspace, corpus, options, workers)
@@ -56,13 +57,18 @@ def segment_corpus(workspace: Workspace, corpus: BuildOptions, options: SegmentO
         if load_checkpoint(source).is_silent:
             notes += ("The checkpoint learnt little, so the built-in scorer stands in.",)
     options = replace(options, checkpoint=source or NO_CHECKPOINT)
-    outcome = build_corpus(workspace, corpus, workers) + Outcome(notes)
+    scored: list[str] = []
+
+    def score(pieces: Sequence[Piece]) -> None:
+        scored.extend(score_motion(workspace, pieces, options, workers))
+
+    outcome = build_corpus(workspace, corpus, workers, look=score if options.needs_evidence else None) + Outcome(notes)
     _forget_old_failures(workspace)
     scorers = scorers_for(workspace, options) if options.needs_evidence else ()
     outcome += prepare_inputs(workspace, scorers, workers)
     if source:
         workspace.remember(checkpoint=source)
-    outcome += segment_pieces(workspace, options, scorers, workers)
+    outcome += segment_pieces(workspace, options, scorers, workers, scored=len(scored))
     workspace.remember(cut=replace(options, relearn=False))
     write_report(workspace)
     return outcome + Outcome(summarise_pairs(workspace, outcome.computed))

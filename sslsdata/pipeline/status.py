@@ -72,7 +72,7 @@ def _corpus(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece]
     made = f"{counted(len(pieces), 'piece')} and {sentences} ({options.corpus}, from {options.root})"
     command = "build-benchmark" if workspace.record.benchmark else "segment-corpus"
     try:
-        stale = changes_between(pieces, read_corpus(workspace, options, Workers())[0].pieces).describe()
+        stale = changes_between(pieces, read_corpus(workspace, options, Workers()).pieces).describe()
     except SslsdataError as error:
         stale = [str(error).rstrip(".")]
     return _Stage("corpus", command, made, stale)

@@ -45,9 +45,9 @@ def safe_name(name: str) -> str:
     return f"{readable}-{key_of('name', name)[:10]}"
 
 
-def pair_id(video: str, text: str, occurrence: int) -> str:
+def pair_id(identity: str, text: str, occurrence: int) -> str:
     """Names a sentence by its text rather than its position, so that editing another caption changes nothing."""
-    return f"{safe_name(video)}-{key_of('sentence', text, occurrence)[:12]}"
+    return f"{safe_name(identity)}-{key_of('sentence', text, occurrence)[:12]}"
 
 
 def sentence_ids(pieces: Iterable[Piece]) -> dict[str, list[str]]:
@@ -57,8 +57,10 @@ def sentence_ids(pieces: Iterable[Piece]) -> dict[str, list[str]]:
     for piece in sorted(pieces, key=lambda piece: piece.offset):
         ids[piece.piece_id] = []
         for sentence in piece.sentences:
-            ids[piece.piece_id].append(pair_id(piece.video, sentence.text, seen[piece.video, sentence.text]))
+            ids[piece.piece_id].append(pair_id(piece.identity, sentence.text, seen[piece.video, sentence.text]))
             seen[piece.video, sentence.text] += 1
+        if piece.released:
+            ids[piece.piece_id] = [each.id for each in piece.released]
     return ids
 
 

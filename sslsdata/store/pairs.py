@@ -31,6 +31,7 @@ _SCHEMA = pa.schema(
         "caption_kind": pa.string(),
         "raw_confidence": pa.float64(),
     }
+    | dict.fromkeys(("duplicate_of", "source_id", "url", "channel", "date", "licence"), pa.string())
 )
 _TIMELINES = pa.schema({"piece_id": pa.string(), "boundary": pa.list_(pa.uint8())})
 

@@ -1,6 +1,7 @@
 """pieces.parquet: one row for each long video."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import msgspec
 import pyarrow as pa
 
 from sslsdata.errors import UsageError
-from sslsdata.records import Piece
+from sslsdata.records import Origin, Piece
 from sslsdata.segmentation.labels import LabelScheme, boundary_labels
 from sslsdata.store.keys import digest_of, key_of
 from sslsdata.store.parquet import read_rows, write_rows
@@ -23,6 +24,7 @@ _SENTENCE = pa.struct(
     {"text": pa.string(), "index": pa.int32(), "id": pa.string(), "cue": _SPAN, "label": _SPAN}
     | dict.fromkeys(("official_split", "signer", "gloss"), pa.string())
 )
+ORIGIN = pa.struct({field.name: pa.string() for field in fields(Origin)})
 _SCHEMA = pa.schema(
     {
         "piece_id": pa.string(),
@@ -32,6 +34,10 @@ _SCHEMA = pa.schema(
         "clips": pa.list_(_CLIP),
         "sentences": pa.list_(_SENTENCE),
         "caption_kind": pa.string(),
+        "recording": pa.string(),
+        "origin": ORIGIN,
+        "duplicate_of": pa.string(),
+        "released": pa.list_(pa.struct({"id": pa.string(), "confidence": pa.float64()})),
         "labels": pa.list_(pa.uint8()),
     }
 )
@@ -63,7 +69,7 @@ def read_pieces(workspace: Workspace) -> list[Piece]:
 @lru_cache(maxsize=1)
 def _parse(path: Path, digest: str) -> list[Piece]:
     """Each stage of a run reads the pieces, which seldom change between two."""
-    rows = read_rows(path, ["piece_id", "video", "split", "clips", "sentences", "caption_kind"])
+    rows = read_rows(path, [field.name for field in fields(Piece)])
     return msgspec.convert(rows, list[Piece], dec_hook=lambda kind, value: kind(value))
 
 
@@ -75,4 +81,9 @@ def corpus_key(pieces: Sequence[Piece]) -> str:
             (piece.piece_id, piece.split, piece.clips, [(each.index, each.text, each.cue) for each in piece.sentences])
             for piece in pieces
         ],
+        *(
+            (piece.piece_id, piece.video, piece.recording, piece.origin, piece.duplicate_of, piece.released)
+            for piece in pieces
+            if piece.identity != piece.video or piece.duplicate_of or not piece.origin.is_empty
+        ),
     )

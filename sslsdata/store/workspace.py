@@ -16,7 +16,7 @@ from sslsdata.store.record import RECORD_VERSION, Record, from_document, to_docu
 SPARE = "spare"
 OWN_NAMES = (
     *("pieces.parquet", "pairs.parquet", "rejected.parquet", "corrections.parquet", "signs.parquet", "report.html"),
-    *("verdicts.parquet", "trust.json", "sample.parquet", "samples"),
+    *("recordings.parquet", "verdicts.parquet", "trust.json", "sample.parquet", "samples"),
     *("features", "embeddings", "tokens", "clips", "checkpoints", "report", "cache", SPARE, LOG_NAME),
 )
 

@@ -1,6 +1,7 @@
 """What was made from inputs that have since changed never passes as done."""
 
 import os
+import re
 import shutil
 from pkgutil import resolve_name
 
@@ -76,7 +77,7 @@ def test_nor_does_it_leave_scores_or_clips(videos, work, tmp_path, monkeypatch, 
 
     with monkeypatch.context() as patch:
         patch.setattr(f"sslsdata.{reader}", replace_first)
-        assert "changed while" in cut(videos, tmp_path / "disturbed", status=1)
+        assert re.search("changed (while|since)", cut(videos, tmp_path / "disturbed", status=1))
     (videos / "a.mp4").write_bytes(own)
     assert "wrote 3 clips" in cut(videos, tmp_path / "disturbed", "--relearn")
     assert rows(tmp_path / "disturbed") == rows(work)

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from sslsdata.records import to_frames
+from sslsdata.records import SPLITS, to_frames
 from sslsdata.store.pairs import read_pairs, read_provenance, write_pairs
 from sslsdata.store.workspace import Workspace
-from tests.commands import add_video, cut, rows, sslsdata
+from tests.commands import add_video, cut, rows, sslsdata, write_splits
 
 FRAMES = 60
-# The number of each video's first picture. The three fall into three splits.
+# The number of each video's first picture.
 FIRST = {"srf.2020-03-13": 0, "train station": 100, "day/手話 & co": 200}
 TEXTS = [
     '"Unclosed, and a\ttab',
@@ -32,9 +32,13 @@ def build_workspace(folder):
         path.parent.mkdir(parents=True, exist_ok=True)
         np.save(path, np.arange(first, first + FRAMES, dtype=np.float16)[:, None].repeat(1024, axis=1))
     work = folder / "work"
-    sslsdata(
-        "build-benchmark", "folder", folder / "videos", "--features", folder / "features", "-w", work, "--workers", 1
+    options = (
+        "--features",
+        folder / "features",
+        "--splits",
+        write_splits(folder, dict(zip(FIRST, SPLITS, strict=True))),
     )
+    sslsdata("build-benchmark", "folder", folder / "videos", *options, "-w", work, "--workers", 1)
     cut(None, work, "--decoder", "proportional")
     change_pairs(work, text=TEXTS, confidence=[number / 10 for number in range(1, 10)])
     return work

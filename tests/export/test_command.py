@@ -82,7 +82,7 @@ def test_what_is_missing_or_stale_is_named(tmp_path, out):
     assert "--decoder align" in export("srt", out, work, "--min-confidence", 0.5, status=2)
 
     sslsdata("extract-features", "--backbone", "motion", "-w", work, "--workers", 1)
-    add_video(videos, "b", frames=60)
+    add_video(videos, "b", frames=60, first=100)
     cut(None, work, "--decoder", "proportional", "--no-clips")
     assert "only arrays of 1024 dimensions, and these have 288" in export("fairseq", out, work, status=2)
     assert not out.exists()

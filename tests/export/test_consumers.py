@@ -57,7 +57,7 @@ def test_datasets_reads_fields_that_only_some_pairs_have(template, out, tmp_path
 
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
-    monkeypatch.setattr("sslsdata.export.stage.items_of", sparse)
+    monkeypatch.setattr("sslsdata.export.parts.items_of", sparse)
     export("webdataset", out, template, "--no-clips")
     for order in (1, -1):
         files = sorted(map(str, out.glob("*.tar")))[::order]

@@ -48,11 +48,11 @@ def test_a_workspace_is_read_as_it_is(stored):
 
 def test_a_workspace_goes_on_with_nothing_computed_again(stored):
     work = stored / "work"
-    before, ids = computed_files(work), [pair["id"] for pair in rows(work)]
+    before, ids = computed_files(work), [(pair["id"], pair["split"]) for pair in rows(work)]
     (checkpoint,) = work.glob("checkpoints/tcn-*/model.safetensors")
 
     assert str(checkpoint) in cut(None, work)
-    assert [pair["id"] for pair in rows(work)] == ids
+    assert [(pair["id"], pair["split"]) for pair in rows(work)] == ids
     assert fixed(work) == {0: (0.4, 1.6)}
     assert [row["reason"] for row in rows(work, "rejected")] == ["rejected in review"]
     assert "0 pieces computed, 3 reused" in sslsdata(
@@ -76,10 +76,23 @@ def test_its_log_takes_new_decisions_and_knows_its_own_file_again(stored):
     assert (0.4, 1.6) in [(pair["start"], pair["end"]) for pair in rows(work) if pair["corrected"]]
 
 
+def test_its_videos_can_be_renamed_before_the_first_run(stored):
+    work = stored / "work"
+    before, ids = computed_files(work), {(pair["id"], pair["split"]) for pair in rows(work)}
+    for path in list((stored / "videos").iterdir()):
+        path.rename(path.with_stem(f"new {path.stem}"))
+    (stored / "times.csv").write_text((stored / "times.csv").read_text().replace("\nv", "\nnew v"))
+    cut(None, work)
+    assert {(pair["id"], pair["split"]) for pair in rows(work)} == ids
+    assert fixed(work) == {0: (0.4, 1.6)}
+    assert computed_files(work) == before
+
+
 def test_its_review_file_and_checkpoint_serve_a_new_workspace(stored):
     (checkpoint,) = stored.glob("work/checkpoints/tcn-*/model.safetensors")
     options = ("--captions", stored / "times.csv", "--checkpoint", checkpoint, "--visual-only", "--no-clips")
     cut(stored / "videos", stored / "new", *options)
     take_in(stored / "new", stored / "review.json")
     assert fixed(stored / "new") == {0: (0.4, 1.6)}
-    assert {pair["id"] for pair in rows(stored / "new")} == {pair["id"] for pair in rows(stored / "work")}
+    # A new workspace makes its ids from the videos' content.
+    assert [pair["text"] for pair in rows(stored / "new")] == [pair["text"] for pair in rows(stored / "work")]

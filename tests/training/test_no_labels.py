@@ -124,6 +124,7 @@ def test_videos_that_are_gone_are_explained(tmp_path, bert):
     sslsdata("extract-features", "--backbone", "motion", "-w", work)
     sslsdata("embed-captions", "--model", bert, "-w", work)
     video.unlink()
+    shutil.rmtree(work / "cache/scores")
     assert "None of the videos can be read" in train(work, status=2)
 
 

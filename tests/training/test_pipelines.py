@@ -2,10 +2,11 @@
 
 import pytest
 
+from sslsdata.corpora.splits import split_of
 from sslsdata.pipeline import files
 from sslsdata.runner import options as runner_options
 from tests.cli.test_build import PIPELINES
-from tests.commands import cut, rows, sslsdata
+from tests.commands import cut, rows, sslsdata, write_splits
 from tests.toy_signing import write_toy_corpus
 
 
@@ -13,11 +14,13 @@ from tests.toy_signing import write_toy_corpus
 def run(tmp_path, bert):
     corpus = tmp_path / "corpus"
     truth = write_toy_corpus(corpus)
+    splits = write_splits(tmp_path, {f"v{number}": split_of(f"v{number}") for number in range(40)})
     (tmp_path / "all.toml").write_text(f"""
         [build-benchmark]
         corpus = "folder"
         captions = '{truth}'
         labelled = true
+        splits = '{splits}'
         [embed-captions]
         model = '{bert}'
         [train]

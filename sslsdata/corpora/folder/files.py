@@ -74,6 +74,10 @@ class NameMatch:
     distance: int
 
     @property
+    def is_in_same_folder(self) -> bool:
+        return self.distance % _INDIRECT == 0
+
+    @property
     def has_other_folders(self) -> bool:
         return self.distance % _INDIRECT == 2
 

@@ -1,6 +1,7 @@
 """A user's own folder: videos at any depth, with captions of any kind beside them or in a folder of their own.
 
 Each video is one piece. Caption times are cues, unless the user says that they are the true times of the signing.
+The catalogue then gives the pieces their identities and splits.
 """
 
 from collections import defaultdict
@@ -16,6 +17,8 @@ from sslsdata.corpora.folder.choice import choose, is_made_by_machine, preferred
 from sslsdata.corpora.folder.cues import on_video_clock, read_source
 from sslsdata.corpora.folder.downloads import describe_unfinished, finished_name, merged_name, without_sound_files
 from sslsdata.corpora.folder.files import Listing, VideoNames, is_video, list_files, without_suffix
+from sslsdata.corpora.folder.origins import read_origins
+from sslsdata.corpora.folder.release import read_release, released_corpus
 from sslsdata.corpora.folder.sentences import place_sentences
 from sslsdata.corpora.folder.sources import (
     Source,
@@ -28,7 +31,6 @@ from sslsdata.corpora.folder.sources import (
 )
 from sslsdata.corpora.imported import find_features
 from sslsdata.corpora.options import BuildOptions
-from sslsdata.corpora.splits import split_of
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import Piece, Rejection
 from sslsdata.video.probe import VIDEO_SUFFIXES
@@ -40,6 +42,8 @@ def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Co
     _require_inputs(root, options)
     is_folder = root.is_dir()
     listing = list_files(root if is_folder else root.parent, recursive=is_folder)
+    named = options.own_files()
+    listing = replace(listing, files={name: path for name, path in listing.files.items() if path not in named})
     videos = _recordings(listing, find_features(options.features) if options.features else ())
     videos = without_sound_files(videos, read_tracks)
     rejected = _add_unfinished(listing, videos) if is_folder else []
@@ -50,6 +54,10 @@ def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Co
     if not videos:
         raise UsageError(f"no videos in {root} or its subfolders. Looked for {', '.join(sorted(VIDEO_SUFFIXES))}")
 
+    origins = read_origins(listing, names, videos)
+    if options.captions and (release := read_release(options.captions)):
+        files = {name: next(iter(paths), None) for name, paths in videos.items() if not _video_problem(name, paths[:1])}
+        return released_corpus(options.captions, release, files, origins, measure)
     if options.captions:
         sources = sources_at(options.captions, names, options, only_video=None if is_folder else root.stem)
     else:
@@ -87,7 +95,7 @@ def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Co
         rejected += left_out
         if sentences or not cues:
             kind = "automatic" if source and is_made_by_machine(source) else "manual"
-            pieces.append(Piece(name, name, split_of(name), (clip,), sentences, caption_kind=kind))
+            pieces.append(Piece(name, name, "train", (clip,), sentences, caption_kind=kind, origin=origins[name]))
     rejected = [replace(row, video=printable(row.video), reason=printable(row.reason)) for row in rejected]
     return Corpus(tuple(pieces), tuple(sorted(rejected, key=lambda row: row.video)))
 

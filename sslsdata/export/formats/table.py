@@ -9,7 +9,7 @@ class Format:
     """`purpose` is for --help, and `usage` for the data card.
 
     `options` are those of ExportOptions that not every format takes. One that `shows_signs` gets the signs' times
-    unasked, and never their tokens.
+    unasked, and never their tokens. One that `holds_metadata` has each pair's in its own files.
     """
 
     purpose: str
@@ -19,6 +19,11 @@ class Format:
     needs_arrays: bool = False
     needs_text: bool = False
     shows_signs: bool = False
+    holds_metadata: bool = False
+
+    @property
+    def for_trainers(self) -> bool:
+        return self.media != "whole videos"
 
 
 FORMATS = {
@@ -28,12 +33,14 @@ FORMATS = {
         ("size", "clips", "features", "tokens"),
         'Read it with `webdataset.WebDataset(sorted(glob.glob("train-*.tar")), shardshuffle=100, empty_check=False)`. '
         'Where only some pairs have a value, the others have "", or -1 as their confidence.',
+        holds_metadata=True,
     ),
     "videofolder": Format(
         "Hugging Face datasets",
         "clips",
         ("size",),
         'Read it with `datasets.load_dataset("videofolder", data_dir=FOLDER)`, which calls dev `validation`.',
+        holds_metadata=True,
     ),
     "signjoey": Format(
         "SignJoey (features)",
@@ -66,6 +73,16 @@ FORMATS = {
         "Read a file with `pose_format.Pose.read(path.read_bytes())`; `metadata.jsonl` beside it has its text. "
         "The points have MediaPipe Holistic's names, with only the outlines of the face, at 25 frames a second. "
         "Where they were found in every second picture, the frames between are interpolated.",
+        holds_metadata=True,
+    ),
+    "csv": Format(
+        "publishing without video",
+        None,
+        (),
+        "Download the videos at the URLs in `pairs.csv`, with their ids in their names or with `--write-info-json`. "
+        "Then `sslsdata segment-corpus VIDEOS --captions pairs.csv --decoder cues` gives these pairs, ids and splits. "
+        "A cell that a spreadsheet would not take for text starts with an apostrophe, which is no part of it.",
+        holds_metadata=True,
     ),
     "vtt": Format(
         "subtitles at the times of the signing",

@@ -16,7 +16,8 @@ _SCHEMA = pa.schema(
     dict.fromkeys(("file_name", "id", "text", "source"), pa.string())
     | {"index": pa.int32(), "start": pa.float64(), "end": pa.float64(), "frames": pa.int32()}
     | {"confidence": pa.float64(), "corrected": pa.bool_()}
-    | dict.fromkeys(("sentence_id", "official_split", "signer", "gloss"), pa.string())
+    | dict.fromkeys(("sentence_id", "official_split", "signer", "gloss", "caption_kind"), pa.string())
+    | dict.fromkeys(("duplicate_of", "source_id", "url", "channel", "date", "licence"), pa.string())
 )
 
 

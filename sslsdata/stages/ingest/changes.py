@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from sslsdata.corpora.corpus import Corpus
 from sslsdata.outcome import counted
-from sslsdata.records import File, Piece, Rejection
+from sslsdata.records import Piece, Rejection
 from sslsdata.store.rejected import GONE, reject_piece, surviving_rejected
 from sslsdata.store.workspace import Workspace
 
@@ -20,11 +20,13 @@ class Changes:
     unusable: list[str]
     replaced: list[str]
     recaptioned: list[str]
+    rearranged: list[str]
 
     def describe_outdated(self) -> list[str]:
         """The changes that make what was cut wrong, and not just incomplete."""
         return _described(
             {"replaced": self.replaced, "with changed captions": self.recaptioned, "no longer usable": self.unusable}
+            | {"with another name, split, source or best copy": self.rearranged}
         )
 
     def describe(self) -> list[str]:
@@ -40,6 +42,7 @@ def changes_between(held: Sequence[Piece], fresh: Sequence[Piece]) -> Changes:
         unusable=[name for name in lost if not _is_absent(before[name])],
         replaced=[name for name in both if _content(before[name]) != _content(now[name])],
         recaptioned=[name for name in both if before[name].sentences != now[name].sentences],
+        rearranged=[name for name in both if _is_rearranged(before[name], now[name])],
     )
 
 
@@ -65,11 +68,7 @@ def gone_videos(workspace: Workspace, stage: str, held: Sequence[Piece], corpus:
 
 
 def digests_in(pieces: Sequence[Piece]) -> set[str]:
-    return {file.digest for piece in pieces for file in _files(piece)}
-
-
-def _files(piece: Piece) -> list[File]:
-    return [file for clip in piece.clips if (file := clip.video or clip.features)]
+    return {digest for piece in pieces for digest in piece.digests}
 
 
 def _is_absent(piece: Piece) -> bool:
@@ -77,10 +76,20 @@ def _is_absent(piece: Piece) -> bool:
     return not all(file.path.exists() for file in files)
 
 
+def _is_rearranged(held: Piece, fresh: Piece) -> bool:
+    """A piece from before origins were read has none to be wrong about."""
+    has_origin = held.recording or not held.origin.is_empty
+    is_new_copy = fresh.duplicate_of and not held.duplicate_of
+    return bool(
+        (held.video, held.split, held.released) != (fresh.video, fresh.split, fresh.released)
+        or is_new_copy
+        or (has_origin and held.origin != fresh.origin)
+    )
+
+
 def _content(piece: Piece) -> list[object]:
     return [
-        (clip.name, clip.span, clip.box, [file and file.digest for file in (clip.video, clip.features)])
-        for clip in piece.clips
+        (clip.span, clip.box, [file and file.digest for file in (clip.video, clip.features)]) for clip in piece.clips
     ]
 
 

@@ -1,18 +1,20 @@
 """Builds the corpus of a workspace, or counts one without writing anything."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
 from sslsdata.captions.memory import remembering
 from sslsdata.captions.notes import taking_notes
+from sslsdata.catalogue.arrange import arrange, known_recordings
 from sslsdata.corpora.corpus import Corpus
 from sslsdata.corpora.imported import find_features
 from sslsdata.corpora.manifests import differences
 from sslsdata.corpora.options import BuildOptions
 from sslsdata.corpora.table import CORPORA
 from sslsdata.errors import UsageError
+from sslsdata.evidence.fingerprints import take_fingerprints
 from sslsdata.outcome import Outcome, counted
 from sslsdata.records import SPLITS, Piece, count_sentences, to_seconds
 from sslsdata.runner.workers import Workers
@@ -25,6 +27,7 @@ from sslsdata.stages.ingest.tracks import tracks_of
 from sslsdata.store.cache import Cache
 from sslsdata.store.parquet import DamagedTableError
 from sslsdata.store.pieces import has_pieces, read_pieces, write_pieces
+from sslsdata.store.recordings import Recording, write_recordings
 from sslsdata.store.rejected import describe_rejections, read_rejected, write_rejected
 from sslsdata.store.sources import is_replaced
 from sslsdata.store.workspace import OWN_NAMES, Workspace
@@ -32,18 +35,45 @@ from sslsdata.store.workspace import OWN_NAMES, Workspace
 STAGE = "build-benchmark"
 
 
-def build_corpus(workspace: Workspace, options: BuildOptions, workers: Workers) -> Outcome:
-    """Writes pieces.parquet. The outcome has only the readers' notes, since callers sum up in different ways."""
-    options = options.absolute()
+def build_corpus(
+    workspace: Workspace,
+    options: BuildOptions,
+    workers: Workers,
+    *,
+    look: Callable[[Sequence[Piece]], object] | None = None,
+) -> Outcome:
+    """Writes pieces.parquet. The outcome has only the readers' notes, since callers sum up in different ways.
+
+    A new video's split is final only once its pictures have been seen. `look` is given those videos first, so that a
+    caller who decodes them anyway can leave their fingerprints.
+    """
+    options, cores = options.absolute(), replace(workers, gpus=0)
     _require_outside(workspace, options)
-    corpus, recordings = read_corpus(workspace, options, replace(workers, gpus=0), transcribers=workers)
+    as_read, recordings = _read(workspace, options, cores, transcribers=workers)
     held = _held_pieces(workspace)
-    _require_related(workspace, options, held, corpus)
-    gone = [] if CORPORA[options.corpus].has_tables else gone_videos(workspace, STAGE, held, corpus)
-    # Once the pieces are replaced, nothing else tells what has gone.
-    write_rejected(workspace, STAGE, [*corpus.rejected, *gone])
-    write_pieces(workspace, corpus.pieces, LabelScheme.parse(options.labels))
-    workspace.remember(corpus=options)
+    _require_related(workspace, options, held, as_read)
+    is_folder = not CORPORA[options.corpus].has_tables
+    known = known_recordings(workspace, held) if is_folder else []
+    arranged = arrange(workspace, as_read, options, known, cores)
+    gone = gone_videos(workspace, STAGE, held, arranged.corpus) if is_folder else []
+
+    def write(corpus: Corpus, remembered: Sequence[Recording]) -> None:
+        if is_folder:
+            write_recordings(workspace, remembered)
+        # Once the pieces are replaced, nothing else tells what has gone.
+        write_rejected(workspace, STAGE, [*corpus.rejected, *gone])
+        write_pieces(workspace, corpus.pieces, LabelScheme.parse(options.labels))
+        workspace.remember(corpus=options)
+
+    if arranged.unseen:
+        # This may take hours, and a run that is stopped must find its corpus.
+        write(arranged.corpus, known)
+        wanted = {piece.piece_id for piece in arranged.corpus.pieces}
+        if look:
+            look([piece for piece in arranged.unseen if piece.piece_id in wanted])
+        take_fingerprints(workspace, arranged.unseen, cores)
+        arranged = arrange(workspace, as_read, options, known, cores)
+    write(corpus := arranged.corpus, arranged.recordings)
     imported = import_features(workspace, options, corpus.pieces, recordings.dimensions)
     return Outcome(corpus.notes, sum(row.failed for row in corpus.rejected), computed={"imported": imported})
 
@@ -61,8 +91,8 @@ def take_in_replaced_videos(workspace: Workspace, workers: Workers) -> Outcome:
 
 
 def count_corpus(options: BuildOptions, workers: Workers) -> Outcome:
-    options = options.absolute()
-    corpus, _ = read_corpus(None, options, workers)
+    options = options.following(None)
+    corpus = read_corpus(None, options, workers)
     return Outcome((*corpus.notes, *describe_corpus(corpus, options), "This was a dry run: nothing was written."))
 
 
@@ -83,7 +113,14 @@ def describe_corpus(corpus: Corpus, options: BuildOptions) -> list[str]:
     return lines
 
 
-def read_corpus(
+def read_corpus(workspace: Workspace | None, options: BuildOptions, workers: Workers) -> Corpus:
+    """As a run would find it, as far as can be told without decoding."""
+    is_folder = not CORPORA[options.corpus].has_tables
+    known = known_recordings(workspace, _held_pieces(workspace)) if workspace and is_folder else []
+    return arrange(workspace, _read(workspace, options, workers)[0], options, known).corpus
+
+
+def _read(
     workspace: Workspace | None, options: BuildOptions, workers: Workers, *, transcribers: Workers | None = None
 ) -> tuple[Corpus, Recordings]:
     features = find_features(options.features) if options.features else {}

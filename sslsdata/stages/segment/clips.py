@@ -30,7 +30,7 @@ def clip_path(piece: Piece, index: int, span: Span, size: PictureSize | None) ->
     """Relative to the workspace."""
     pictures = [(clip.video, clip.span, clip.box) for clip in clips_within(piece.clips, span)]
     key = key_of("clip", pictures, ENCODER_SETTINGS | ({"size": size} if size else {}))
-    return f"clips/{safe_name(piece.video)}/{index:05d}_{key[:KEY_LENGTH]}.mp4"
+    return f"clips/{safe_name(piece.piece_id if piece.recording else piece.video)}/{index:05d}_{key[:KEY_LENGTH]}.mp4"
 
 
 def write_clips(

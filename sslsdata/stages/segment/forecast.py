@@ -94,7 +94,7 @@ def _try(work: Work, task: tuple[Piece, int], seat: Seat) -> tuple[float, float]
 
 
 def _score(scorer: BuiltinScorer, piece: Piece, clip: Clip) -> int:
-    scorer.score(replace(piece, clips=(clip,)), None, Seat("cpu", 1))
+    replace(scorer, fingerprints=None).score(replace(piece, clips=(clip,)), None, Seat("cpu", 1))
     return 0
 
 

@@ -9,6 +9,7 @@ from sslsdata.corrections.log import corrected_spans
 from sslsdata.corrections.samples.calibration import calibration_for
 from sslsdata.errors import UsageError
 from sslsdata.evidence.checkpoint import ModelScorer
+from sslsdata.evidence.motion import builtin_scorer
 from sslsdata.evidence.scorer import Scorer
 from sslsdata.evidence.stored import Scores
 from sslsdata.outcome import Outcome, counted
@@ -35,9 +36,18 @@ from sslsdata.store.workspace import Workspace
 STAGE = "segment-corpus"
 
 
+def score_motion(workspace: Workspace, pieces: Sequence[Piece], options: SegmentOptions, workers: Workers) -> list[str]:
+    """Runs the built-in scorer ahead of the cut, for its fingerprints. Gives the pieces that it scored."""
+    scores = Scores(workspace, (builtin_scorer(workspace),))
+    pieces = [piece.without_labels() for piece in pieces]
+    forecast_run(scores, pieces, options, workers)
+    return [name for name, failure in scores.compute(scores.subjects(pieces), workers).items() if not failure]
+
+
 def segment_pieces(
-    workspace: Workspace, options: SegmentOptions, scorers: tuple[Scorer, ...], workers: Workers
+    workspace: Workspace, options: SegmentOptions, scorers: tuple[Scorer, ...], workers: Workers, *, scored: int = 0
 ) -> Outcome:
+    """`scored` counts the pieces that `score_motion` has scored in this run."""
     pieces = [piece.without_labels() for piece in read_pieces(workspace)]
     if options.decoder == "cues" and pieces and not any(each.cue for piece in pieces for each in piece.sentences):
         raise UsageError("--decoder cues needs captions with times, and these have none. Leave --decoder out.")
@@ -45,6 +55,8 @@ def segment_pieces(
     scores = Scores(workspace, scorers)
     forecast_run(scores, pieces, options, workers)
     cuts, computed, method = cut_all(scores, options, pieces, corrections, workers)
+    # Any other scorer has counted those too.
+    computed["scores"] += scored * (len(scorers) == 1)
     # Stored cuts stay raw, so a calibration moves no span and is never applied to its own result.
     raw = {name: result for name, result in cuts.items() if isinstance(result, Cuts)}
     calibration = calibration_for(workspace, pieces, method)
@@ -105,7 +117,7 @@ def _pair_up(
 ) -> list[Pair | Rejection]:
     named = [(name, sentence.index, sentence.text) for name, sentence in zip(ids, piece.sentences, strict=True)]
     if not named:
-        named = [(pair_id(piece.video, "", index), index, "") for index in range(len(cuts.placements))]
+        named = [(pair_id(piece.identity, "", index), index, "") for index in range(len(cuts.placements))]
     rows: list[Pair | Rejection] = []
     size = options.clip_size
     for position, ((name, index, text), placement) in enumerate(zip(named, cuts.placements, strict=True)):
@@ -122,21 +134,20 @@ def _pair_up(
             )
             rows.append(Rejection(piece.video, text, reason, failed=False))
         else:
-            in_video = placement.span.shifted(piece.offset)
+            in_video, is_corrected = placement.span.shifted(piece.offset), position in corrections
+            if piece.released and options.decoder == "cues" and not is_corrected:
+                confidence = piece.released[position].confidence
             rows.append(
                 Pair(
                     id=name,
-                    video=piece.video,
                     index=index,
                     text=text,
                     start=to_seconds(in_video.start),
                     end=to_seconds(in_video.end),
                     confidence=confidence,
                     clip=clip_path(piece, index, placement.span, size) if options.clips and piece.has_video else None,
-                    piece_id=piece.piece_id,
-                    split=piece.split,
-                    corrected=position in corrections,
-                    caption_kind=piece.caption_kind if piece.sentences else None,
+                    corrected=is_corrected,
+                    **piece.for_pairs(),
                 )
             )
     return rows

@@ -1,0 +1,74 @@
+"""Which videos are copies of one another, and which of them is the best."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from sslsdata.catalogue.components import components, sharing
+from sslsdata.duplicates.overlaps import Overlap
+from sslsdata.errors import BadFileError
+from sslsdata.records import CAPTION_KINDS, SPLITS, Piece
+from sslsdata.store.fingerprints import footage_key
+from sslsdata.video.probe import probe
+
+# Another encoding of the whole may be this much shorter.
+_WHOLE_FRAMES = 12
+_SAME_SHARE = 0.8
+
+
+def best_copies(pieces: Sequence[Piece], overlaps: Sequence[Overlap[str]], reviewed: Collection[str]) -> dict[str, str]:
+    """By `piece_id`, the name of the video that takes each copy's place. `reviewed` are pieces that have corrections.
+
+    Two parts of one long video are no copies of each other, so both stay if the long one does not.
+    """
+    keys = {piece.piece_id: footage_key(piece) for piece in pieces}
+    same = [(each.first, each.second) for each in overlaps if each.is_copy and min(each.shares) >= _SAME_SHARE]
+    same += sharing((keys[piece.piece_id], piece.digests) for piece in pieces)
+    footages = components(
+        sorted({*keys.values(), *(key for each in overlaps for key in (each.first, each.second))}), same
+    )
+    footage_of = {key: members[0] for members in footages for key in members}
+    links = [(footage_of[each.first], footage_of[each.second]) for each in overlaps if each.is_copy]
+    neighbours = defaultdict(set)
+    for one, other in links:
+        neighbours[one].add(other)
+        neighbours[other].add(one)
+    by_id, best = {piece.piece_id: piece for piece in pieces}, {}
+    nodes = {name: ("piece", name) for name in by_id}
+    ties = [(nodes[name], ("footage", footage_of[key])) for name, key in keys.items()]
+    for family in components(nodes.values(), [*ties, *((("footage", a), ("footage", b)) for a, b in links)]):
+        kept: list[tuple[str, Piece]] = []
+        for piece in _ranked([by_id[name] for _, name in family], reviewed):
+            own = footage_of[keys[piece.piece_id]]
+            if better := next((other for footage, other in kept if footage == own or footage in neighbours[own]), None):
+                best[piece.piece_id] = better.video
+            else:
+                kept.append((own, piece))
+    return best
+
+
+def _ranked(pieces: list[Piece], reviewed: Collection[str]) -> list[Piece]:
+    """Of copies in two splits, the one in train stays: a model may have seen it already."""
+    whole = max(piece.frames for piece in pieces) - _WHOLE_FRAMES
+
+    def rank(piece: Piece) -> tuple[object, ...]:
+        return (
+            SPLITS.index(piece.split),
+            piece.piece_id not in reviewed,
+            CAPTION_KINDS.index(piece.caption_kind) if piece.sentences else len(CAPTION_KINDS),
+            -min(piece.frames, whole),
+            *(-number for number in _sharpness(piece)),
+            len(piece.identity),
+            piece.identity,
+        )
+
+    return sorted(pieces, key=rank) if len(pieces) > 1 else pieces
+
+
+def _sharpness(piece: Piece) -> tuple[int, int]:
+    """Pixels and bytes."""
+    if video := piece.clips[0].video:
+        with suppress(BadFileError, OSError):
+            info = probe(video.path)
+            return info.width * info.height, video.path.stat().st_size
+    return 0, 0

@@ -1,0 +1,109 @@
+"""--exclude: the videos of a list or of another workspace."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import msgspec
+
+from sslsdata.captions.notes import note
+from sslsdata.captions.spreadsheets import unguarded
+from sslsdata.captions.tables import NoHeaderError, read_table
+from sslsdata.captions.text import read_text
+from sslsdata.corpora.folder.files import is_video, without_suffix
+from sslsdata.corpora.folder.origins import platform_id
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.evidence.fingerprints import borrow_fingerprints
+from sslsdata.records import Piece
+from sslsdata.runner.workers import Workers
+from sslsdata.store.cache import Cache
+from sslsdata.store.fingerprints import footage_key
+from sslsdata.store.keys import key_of
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.workspace import Workspace
+
+_ID_COLUMNS = ("source_id", "yid", "video_id", "youtube_id", "video", "url", "filename", "file", "id")
+# A line of yt-dlp's --download-archive.
+_ARCHIVE_LINE = re.compile(r"[a-z0-9:]+ ([\w-]{6,})")
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """`names` are ids, URLs and names from a list. `marks` and `footage` describe a workspace's videos."""
+
+    source: str
+    names: frozenset[str] = frozenset()
+    marks: frozenset[str] = frozenset()
+    footage: frozenset[str] = frozenset()
+
+    def covers(self, piece: Piece) -> bool:
+        own = {piece.video, PurePosixPath(piece.video).name, piece.identity, piece.origin.source_id, piece.origin.url}
+        own |= {piece.public_id, *(clip.name for clip in piece.clips)}
+        return not (self.names.isdisjoint(own) and self.marks.isdisjoint(marks_sought(piece)))
+
+
+def marks_of(piece: Piece) -> Iterator[str]:
+    """What makes a video of another workspace this one, whatever its pictures. Its name may be an id."""
+    yield from piece.digests
+    yield f"name {PurePosixPath(piece.video).name}"
+    if piece.origin.source_id:
+        yield f"id {piece.origin.source_id}"
+
+
+def marks_sought(piece: Piece) -> Iterator[str]:
+    """Two names say nothing, since any folder may have its own `video1`."""
+    yield from piece.digests
+    yield f"id {PurePosixPath(piece.video).name}"
+    if source_id := piece.origin.source_id:
+        yield from (f"id {source_id}", f"name {source_id}")
+
+
+def read_exclusions(workspace: Workspace | None, paths: Sequence[str], workers: Workers | None) -> list[Exclusion]:
+    """One that has gone is taken as it was last read. `workers` take the fingerprints that are missing."""
+    found = []
+    for path in map(Path, paths):
+        cache, key = workspace and Cache(workspace, "exclusions"), key_of("exclusion", str(path))
+        stored = cache.read(key) if cache else None
+        if not path.exists():
+            if not stored:
+                raise UsageError(
+                    f"--exclude {path} does not exist. Give a file of ids or a workspace. "
+                    "`--exclude none` forgets the earlier ones."
+                )
+            note("Excluded as last read, since it has gone", path)
+            found.append(msgspec.convert(stored, Exclusion))
+            continue
+        found.append(_from_workspace(workspace, Workspace.at(path), workers) if path.is_dir() else _from_list(path))
+        if cache and (fresh := msgspec.to_builtins(found[-1], order="sorted")) != stored:
+            with suppress(OSError):  # Readers may lack the right to write.
+                cache.write(key, fresh)
+    return found
+
+
+def _from_workspace(workspace: Workspace | None, other: Workspace, workers: Workers | None) -> Exclusion:
+    if other == workspace or not other.exists:
+        what = "this workspace itself" if other == workspace else "a folder, but no workspace"
+        raise UsageError(f"--exclude {other.shown()} is {what}. Give a file of ids or another workspace.")
+    pieces = read_pieces(other)
+    if workspace and workers and (unseen := borrow_fingerprints(workspace, other, pieces, workers)):
+        note("Some pictures could not be read, so only ids and identical files are excluded for", unseen[0].video)
+    marks = frozenset(mark for piece in pieces for mark in marks_of(piece))
+    return Exclusion(other.root.name, marks=marks, footage=frozenset(map(footage_key, pieces)))
+
+
+def _from_list(path: Path) -> Exclusion:
+    try:
+        try:
+            cells = [unguarded(row["id"]) for row in read_table(path, required={"id": _ID_COLUMNS})]
+        except NoHeaderError:
+            lines = [re.sub(r"(?:^|\s)#\s.*", "", line).strip() for line in read_text(path).split("\n")]
+            cells = [*lines, *(cell.strip(" \"'") for line in lines for cell in re.split("[,;\t]", line))]
+            cells += [archived[1] for line in lines if (archived := _ARCHIVE_LINE.fullmatch(line))]
+    except BadFileError as error:
+        raise UsageError(f"--exclude {path}: {error}.") from None
+    cells += [without_suffix(cell) for cell in cells if is_video(cell)]
+    if not (names := frozenset(name for cell in cells for name in (cell, platform_id(cell)) if name)):
+        raise UsageError(f"--exclude {path} lists no video. Give one id, URL or name on each line.")
+    return Exclusion(path.name, names=names)

@@ -1,0 +1,182 @@
+"""Identities, copies, splits, exclusions and provenance, as `segment-corpus` gives them."""
+
+import json
+import shutil
+
+import pytest
+
+from sslsdata import PairDataset
+from sslsdata.evidence import motion
+from tests.commands import cut, rows, sslsdata, write_splits
+from tests.corrections.decisions import fixed, take_in
+from tests.export.corpus import export
+from tests.footage import TEXTS, add_signer, rename
+
+QUICK = ("--decoder", "cues", "--no-clips")
+
+
+@pytest.fixture
+def videos(tmp_path):
+    for seed, name in enumerate("abc"):
+        add_signer(tmp_path / "all/videos", name, seed)
+    return tmp_path / "all/videos"
+
+
+@pytest.fixture
+def work(tmp_path):
+    return tmp_path / "work"
+
+
+def column(work, name):
+    return {pair["video"]: pair[name] for pair in rows(work)}
+
+
+def placed(work):
+    return {(pair["id"], pair["split"], pair["start"], pair["end"]) for pair in rows(work)}
+
+
+def test_renaming_and_naming_the_parent_change_and_compute_nothing(videos, work, tmp_path, monkeypatch):
+    decodes, read = [], motion.read_frames
+    monkeypatch.setattr(motion, "read_frames", lambda *clips, **how: decodes.append(1) or read(*clips, **how))
+    assert "scored 3 videos" in cut(videos, work)
+    assert len(decodes) == 3
+    decision = {"video": "a", "text": TEXTS[0], "verdict": "moved", "start": 0.2, "end": 1.0}
+    (tmp_path / "r.json").write_text(json.dumps({"sslsdata": "review", "format_version": 1, "decisions": [decision]}))
+    take_in(work, tmp_path / "r.json")
+    sslsdata("extract-features", "--backbone", "motion", "-w", work, "--workers", 1)
+    before, clips = placed(work), set(column(work, "clip").values())
+
+    for old, new in (("a", "deep/Ä"), ("b", "a"), ("c", "b")):
+        rename(videos, old, new)
+    assert "scored 0 videos, cut 0 and wrote 0 clips" in cut(videos.parent, work)
+    assert (placed(work), set(column(work, "clip").values()), len(decodes)) == (before, clips, 3)
+    assert [pair["video"] for pair in rows(work) if pair["corrected"]] == ["videos/deep/Ä"]
+    assert fixed(work) == {0: (0.2, 1.0)}
+    assert "0 pieces computed, 3 reused" in sslsdata("extract-features", "--backbone", "motion", "-w", work)
+    cut(videos, tmp_path / "fresh", *QUICK)
+    assert {each[:2] for each in placed(tmp_path / "fresh")} == {each[:2] for each in before}
+
+
+def test_identical_files_are_cut_in_one_split_and_exported_once(videos, work, tmp_path):
+    for number in range(11):
+        for suffix in ("mp4", "tsv"):
+            shutil.copy(videos / f"a.{suffix}", videos / f"a{number}.{suffix}")
+    assert "Copies of other videos: 11" in cut(videos, work, *QUICK)
+    assert len({pair["id"] for pair in rows(work)}) == 14 * 3
+    assert len({split for video, split in column(work, "split").items() if video[0] == "a"}) == 1
+    assert column(work, "duplicate_of") == {f"a{number}": "a" for number in range(11)} | dict.fromkeys("abc")
+    assert "Exported 9 pairs" in export("csv", tmp_path / "one", work)
+    assert "Exported 42 pairs" in export("csv", tmp_path / "all-of", work, "--keep-duplicates")
+    assert "Exported 42 pairs" in export("srt", tmp_path / "srt", work)
+    assert (len(PairDataset(work)), len(PairDataset(work, keep_duplicates=True))) == (9, 42)
+
+
+@pytest.mark.parametrize("command", [("segment-corpus", *QUICK), ("segment-corpus",), ("build-benchmark", "folder")])
+def test_a_later_copy_joins_its_original_even_when_that_has_gone(videos, work, tmp_path, command):
+    def run(*options):
+        sslsdata(*command, videos, "-w", work, "--workers", 1, *options)
+        return {row["video"]: (row["split"], row["duplicate_of"]) for row in rows(work, "pieces")}
+
+    run("--splits", write_splits(tmp_path, {"a": "test", "b": "dev", "c": "train"}))
+    add_signer(videos, "small a", 0, skip=21, size=(48, 36), texts=["Other words."])
+    add_signer(videos, "large c", 2, size=(96, 72))
+    add_signer(videos, "small b", 1, skip=10, size=(48, 36))
+    for path in videos.glob("b.*"):
+        path.unlink()
+    assert run() == {
+        "a": ("test", None),
+        "small a": ("test", "a"),
+        "small b": ("dev", None),
+        "c": ("train", "large c"),
+        "large c": ("train", None),
+    }
+
+
+def test_a_copy_in_another_split_reaches_no_trainer(videos, work, tmp_path):
+    add_signer(videos, "again", 0, size=(96, 72))
+    table = write_splits(tmp_path, {"a": "train", "again": "test"})
+    assert "In another split than the best copy" in cut(videos, work, *QUICK, "--splits", table)
+    assert "3 of copies of a video in another split" in export("csv", tmp_path / "out", work, "--keep-duplicates")
+
+
+def test_channels_stay_together_and_groups_take_their_place(tmp_path, work):
+    for at in range(24):
+        add_signer(tmp_path / "v", f"v{at}", at, frames=25, texts=TEXTS[:1], id=f"id{at}", channel=f"c{at % 12}")
+    cut(tmp_path / "v", work, *QUICK)
+    assert len({(pair["channel"], pair["split"]) for pair in rows(work)}) == 12
+    assert len(set(column(work, "split").values())) == 3
+    (tmp_path / "v/signers.csv").write_text("Video ID;Signer\n" + "".join(f"id{at};S{at // 6}\n" for at in range(24)))
+    cut(None, work, *QUICK, "--splits", tmp_path / "v/signers.csv")
+    assert len({(int(video[1:]) // 6, split) for video, split in column(work, "split").items()}) == 4
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("video,split\na,tset", "line 2: the split is 'tset'"),
+        ("video,split\na,test\na.mp4,train", "line 3: an earlier row"),
+        ("video,split,signer\na,test,Jo\nb,train,jo", "is in both test and train"),
+        ("video,colour\na,red", "none of these columns: split, group"),
+        ("video,split\nz,test", "names none of the videos"),
+        ("a,test", "no header row"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_cause(videos, work, tmp_path, table, cause):
+    (tmp_path / "t.csv").write_text(table)
+    assert cause in cut(videos, work, *QUICK, "--splits", tmp_path / "t.csv", status=2)
+
+
+@pytest.mark.parametrize(
+    "listing",
+    ["-bcDEF12345\n", "youtube -bcDEF12345", "# Test\nhttps://youtu.be/-bcDEF12345?t=1", "vid\tyid\n1\t-bcDEF12345"],
+)
+def test_a_list_excludes_a_video_and_its_copy_until_told_otherwise(videos, work, listing):
+    rename(videos, "a", "Talk [-bcDEF12345]")
+    add_signer(videos, "again", 0, skip=11, size=(48, 36))
+    (videos / "test ids.txt").write_text(listing)
+    cut(videos, work, *QUICK, "--exclude", videos / "test ids.txt")
+    assert set(column(work, "split")) == {"b", "c"}
+    assert len(rows(work, "rejected")) == 6
+    (videos / "test ids.txt").unlink()
+    cut(videos, work, *QUICK)
+    assert set(column(work, "split")) == {"b", "c"}
+    cut(videos, work, *QUICK, "--exclude", "none")
+    assert len(column(work, "split")) == 4
+
+
+def test_a_workspace_excludes_by_pictures_and_by_id(videos, work, tmp_path):
+    add_signer(tmp_path / "theirs", "c", 0, skip=11, size=(48, 36))
+    add_signer(tmp_path / "theirs", "x", 8, id="abc")
+    (videos / "b.info.json").write_text('{"id": "abc"}')
+    cut(tmp_path / "theirs", tmp_path / "other", *QUICK)
+    cut(videos, work, *QUICK, "--exclude", tmp_path / "other")
+    assert set(column(work, "split")) == {"c"}
+    export("csv", tmp_path / "out", work)
+    assert "no workspace" in cut(videos, work, "--exclude", tmp_path / "theirs", status=2)
+    assert "does not exist" in cut(videos, work, "--exclude", tmp_path / "typo", status=2)
+
+
+def test_provenance_comes_from_info_json_a_table_or_the_name(videos, work, tmp_path):
+    info = {"id": "x1", "webpage_url": "https://example.org/x1", "channel": "News", "upload_date": "20200313"}
+    (videos / "a.info.json").write_text(json.dumps(info | {"license": "CC BY", "formats": [{}]}))
+    (videos / "c.info.json").write_text('{"id": ')
+    rename(videos, "b", "Talk [abcDEF12345]")
+    (tmp_path / "t.csv").write_text("file,License\nabcDEF12345,CC BY-NC\n")
+    assert "c.info.json" in cut(videos, work, *QUICK, "--provenance", tmp_path / "t.csv")
+    names = ("source_id", "url", "channel", "date", "licence")
+    expected = {
+        "a": ("x1", "https://example.org/x1", "News", "2020-03-13", "CC BY"),
+        "Talk [abcDEF12345]": ("abcDEF12345", "https://www.youtube.com/watch?v=abcDEF12345", None, None, "CC BY-NC"),
+        "c": (None,) * 5,
+    }
+    assert {pair["video"]: tuple(map(pair.get, names)) for pair in rows(work)} == expected
+    export("srt", tmp_path / "out", work)
+    exported = map(json.loads, (tmp_path / "out/metadata.jsonl").read_text().splitlines())
+    assert {pair["source"]: tuple(map(pair.get, names)) for pair in exported} == expected
+    assert "| CC BY-NC | 3 | 1 | 0.001 |" in (tmp_path / "out/README.md").read_text()
+    for at, (licence, count) in enumerate([("cc by", 3), ("CC *", 6), ("unknown", 3)]):
+        assert f"Exported {count} pairs" in export("csv", tmp_path / f"out{at}", work, "--licence", licence)
+    assert "9 with manual text" in export("csv", tmp_path / "none", work, "--caption-kind", "automatic", status=2)
+
+    (tmp_path / "t.csv").write_text("file,License\nabcDEF12345,withdrawn\n")
+    assert "segment-corpus" in export("csv", tmp_path / "stale", work, status=2)
