@@ -11,20 +11,23 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from fit_builtin import held_out_evidence, read_excerpts
-from fit_builtin_tables import fit_table_prior
+from fit_builtin import evidence_of, fit_motion
+from fit_builtin_corpora import read_excerpts
 
-from sslsdata.records import Span, to_seconds
-from sslsdata.segmentation.aligner import align
-from sslsdata.segmentation.metrics import Timed, iou
+from sslsdata.records import Span
+from sslsdata.segmentation.builtin import builtin_prior, unconfirmed_calibration
+from sslsdata.segmentation.judgement import judge
+from sslsdata.segmentation.motion import DEFAULT_WEIGHT
 from sslsdata.segmentation.proportional import proportional_spans
+from sslsdata.segmentation.sources import Source
+from sslsdata.segmentation.trust import Trust
 
 SHARE, RANDOM_DRAWS, RESAMPLES = 0.2, 10, 2000
 
 
 def true_spans(excerpt, positions):
     """A reviewer cannot make two spans overlap, as a few true ones do."""
-    fixed = {position: excerpt.video.spans[position] for position in sorted(positions)}
+    fixed = {position: excerpt.spans[position] for position in sorted(positions)}
     for earlier, later in pairwise(list(fixed)):
         fixed[later] = Span(max(fixed[later].start, fixed[earlier].end), fixed[later].end)
     return fixed
@@ -32,7 +35,7 @@ def true_spans(excerpt, positions):
 
 def blind_between(excerpt, fixed):
     """The blind baseline, given the same corrections: it shares out each stretch between them."""
-    count, frames = len(excerpt.truth), excerpt.video.frames
+    count, frames = len(excerpt.spans), excerpt.frames
     spans = [fixed.get(position) for position in range(count)]
     for (first, left), (last, right) in pairwise([(-1, Span(0, 0)), *fixed.items(), (count, Span(frames, frames))]):
         if texts := excerpt.texts[first + 1 : last]:
@@ -43,9 +46,9 @@ def blind_between(excerpt, fixed):
 def overlaps(excerpts, spans):
     return np.array(
         [
-            iou(Timed("", to_seconds(span.start), to_seconds(span.end)), true) if span else 0.0
+            span.iou(true) if span else 0.0
             for excerpt, own in zip(excerpts, spans, strict=True)
-            for span, true in zip(own, excerpt.truth, strict=True)
+            for span, true in zip(own, excerpt.spans, strict=True)
         ]
     )
 
@@ -59,15 +62,22 @@ def show(title, values, sign=""):
 
 
 def measure(excerpts, evidence, prior, *, cued):
-    homes = [(number, position) for number, excerpt in enumerate(excerpts) for position in range(len(excerpt.truth))]
+    homes = [(number, position) for number, excerpt in enumerate(excerpts) for position in range(len(excerpt.spans))]
     recordings = np.array([excerpts[number].recording for number, _ in homes])
 
     def corrections(chosen):
         return [true_spans(e, [homes[at][1] for at in chosen if homes[at][0] == n]) for n, e in enumerate(excerpts)]
 
+    def place(excerpt, curves, fixed):
+        sources, cues = (
+            [Source("motion", curves, DEFAULT_WEIGHT, prior)],
+            excerpt.cues if cued else [None] * len(excerpt.texts),
+        )
+        return judge(sources, excerpt.texts, cues, fixed, Trust(), unconfirmed_calibration()).placements
+
     def cut(chosen):
         placed = [
-            align(curves, excerpt.texts, prior, cues=excerpt.cues if cued else (), fixed=fixed).placements
+            place(excerpt, curves, fixed)
             for excerpt, curves, fixed in zip(excerpts, evidence, corrections(chosen), strict=True)
         ]
         confidences = [each.confidence if each else np.inf for own in placed for each in own]
@@ -105,8 +115,9 @@ def main():
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
     excerpts = read_excerpts(data / "excerpts")
-    prior = fit_table_prior(data, without={excerpt.recording for excerpt in excerpts})
-    evidence = held_out_evidence(excerpts, prior)
+    prior, recordings = builtin_prior(), {excerpt.recording for excerpt in excerpts}
+    weights = {name: fit_motion([each for each in excerpts if each.recording != name], prior) for name in recordings}
+    evidence = [evidence_of(excerpt, weights[excerpt.recording]) for excerpt in excerpts]
     measure(excerpts, evidence, prior, cued=False)
     with_cues = [(excerpt, curves) for excerpt, curves in zip(excerpts, evidence, strict=True) if excerpt.cues]
     measure(*zip(*with_cues, strict=True), prior, cued=True)

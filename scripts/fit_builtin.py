@@ -44,6 +44,7 @@ OUTPUT = Path(__file__).resolve().parents[1] / "sslsdata/segmentation/builtin.js
 NEAR_FRAMES = 12
 TABLE_STRIDE = 4
 RUNS_FOR_CALIBRATION = 150
+MOST_TRIED = 17
 
 
 @click.command(help=__doc__)
@@ -151,7 +152,7 @@ def cut_with(videos: Sequence[Video], sources: Sequence[Sequence[Source]], uncon
     problems = [
         (own, video.texts, video.cues or [None] * len(video.texts)) for video, own in zip(videos, sources, strict=True)
     ]
-    trust = Trust.learn([examine(*each, settings=True, clocks=True) for each in problems])
+    trust = Trust.learn([examine(*each, settings=at < MOST_TRIED, clocks=True) for at, each in enumerate(problems)])
     return [
         compare(video, judge(*problem, {}, trust, unconfirmed).placements)
         for video, problem in zip(videos, problems, strict=True)

@@ -46,7 +46,7 @@ class Faults:
 
     precisions: tuple[float, ...] = (0.15, 0.15, 0.65, 0.05)
     courses: tuple[float, ...] = (0.77, 0.08, 0.12, 0.03)
-    rates: tuple[float, ...] = (0.974, *(0.004,) * 2 * len(_SLIGHT_RATES), *(0.001,) * len(GROSS_RATES))
+    rates: tuple[float, ...] = (0.981, *(0.004,) * 2 * len(_SLIGHT_RATES), *(0.0003,) * len(GROSS_RATES))
     ends: tuple[float, ...] = (0.6, 0.17, 0.06, 0.05, 0.04, 0.03, 0.05)
 
     def posterior(self, likelihoods: Likelihoods) -> tuple[np.ndarray, float]:
