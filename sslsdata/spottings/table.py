@@ -12,8 +12,8 @@ from sslsdata.outcome import counted
 from sslsdata.records import Piece, to_frames
 from sslsdata.spottings.words import Spotting
 
-_REQUIRED = {"video": ["video_name", "file"], "time": ["seconds", "timestamp"], "word": ["gloss", "sign"]}
-_OPTIONAL = {"probability": ["prob", "confidence", "score"]}
+_REQUIRED = {"video": ["video", "video_name", "file"], "time": ["time", "seconds"], "word": ["word", "gloss", "sign"]}
+_OPTIONAL = {"probability": ["probability", "prob", "confidence", "score"]}
 
 
 def read_spottings(path: Path, pieces: Sequence[Piece]) -> dict[str, list[Spotting]]:
@@ -21,6 +21,8 @@ def read_spottings(path: Path, pieces: Sequence[Piece]) -> dict[str, list[Spotti
     listed = defaultdict(list)
     try:
         for row in read_table(path, required=_REQUIRED, optional=_OPTIONAL):
+            if not row["word"]:
+                raise BadFileError(f"line {row.line} has no word")
             listed[row["video"]].append(Spotting(to_frames(row.seconds("time")), row["word"], _probability(row)))
     except BadFileError as error:
         raise UsageError(f"--spottings {path}: {error}") from None
@@ -37,7 +39,8 @@ def read_spottings(path: Path, pieces: Sequence[Piece]) -> dict[str, list[Spotti
         raise UsageError(f"--spottings {path}: no video{example}.")
     if unknown:
         print(
-            f"{path.name}: {counted(len(unknown), 'name')} fit no one video, such as {unknown[0]!r}.", file=sys.stderr
+            f"{path.name}: no one video was found for {counted(len(unknown), 'name')}, such as {unknown[0]!r}.",
+            file=sys.stderr,
         )
     return {piece.piece_id: _on_its_clock(piece, by_clip) for piece in pieces}
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 from sslsdata.captions.text import read_text
 from sslsdata.errors import BadFileError, UsageError
 
-_NUMBERED = re.compile(r"(\d+)[\s,;]+(\S.*)")
+_NUMBERED = re.compile(r"(\d+(?:\.\d*)?(?:[eE]\+?\d)?\d?)[\s,;]+(\S.*)")
 
 
 class _PlainData(pickle.Unpickler):
@@ -39,8 +39,8 @@ def _pickled(path: Path) -> list[str]:
 
 
 def _listed(path: Path, classes: int) -> list[str]:
-    lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
-    numbered = {int(found[1]): found[2] for line in lines if (found := _NUMBERED.fullmatch(line))}
+    lines = list(filter(None, map(str.strip, read_text(path).replace('"', "").split("\n"))))
+    numbered = {int(float(found[1])): found[2] for line in lines if (found := _NUMBERED.fullmatch(line))}
     if 2 * len(numbered) <= len(lines):
         return lines
     if missing := set(range(len(numbered))) - set(numbered):

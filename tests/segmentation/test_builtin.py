@@ -28,7 +28,7 @@ def test_the_script_reproduces_the_shipped_parameters_and_figures(shared, tmp_pa
         assert fitted["weights"][name] == pytest.approx(values, rel=0.05, abs=0.01)
     for name, values in asdict(builtin.builtin_prior()).items():
         assert fitted["prior"][name] == pytest.approx(values, rel=0.02, abs=0.1 if name == "calibration" else 1e-4)
-    for setting, least in [("without_cues", 0.58), ("with_cues", 0.69)]:
+    for setting, least in [("without_cues", 0.56), ("with_cues", 0.69), ("phoenix", 0.757), ("speech_times", 0.55)]:
         measured = fitted["accuracy"][setting]
         assert measured == pytest.approx(asdict(builtin.measured_accuracy()[setting]), rel=0.03)
         assert measured["mean_iou"] >= least

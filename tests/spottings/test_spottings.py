@@ -79,6 +79,7 @@ def test_spottings_place_a_transcript_and_random_ones_change_nothing(long_video)
     ("table", "cause"),
     [
         ("video,word\na,rain", "time"),
+        ("video,time,word\na,1,", "line 2 has no word"),
         ("video,time,word\na,soon,rain", "line 2"),
         ("video,time,word,probability\na,1,rain,80", "not a number from 0 to 1"),
         ("video,time,word\nb,1,rain", "'b'"),
@@ -94,6 +95,7 @@ def test_a_wrong_table_is_refused(tmp_path, table, cause):
     ("name", "content"),
     [
         ("list.txt", b"0\tbook\r\n1\tthank you\r\n2\train\r\n3\tmore\r\n"),
+        ("list.csv", b'"0.0","book"\n"1.0","thank you"\n"2.0","rain"'),
         ("list.txt", b"book\nthank you\nrain\n\n"),
         ("vocab.pkl", pickle.dumps({"words": ["book", "thank you", "rain"], "words_to_id": {}})),
     ],
