@@ -28,7 +28,6 @@ SURE = 0.9
 BROADCASTS = ("signed", "slow", "late", "jump", "wander", "spoken", "live", "untimed", "other", "black", "testcard")
 LATE_SECONDS = (2, 15)
 RUNS_IN_TWO_HOURS = 200
-DEMO_COPIES = 5
 
 
 def run(*arguments):
@@ -168,15 +167,12 @@ def other_video(data, scratch, seed):
     if not checkpoint.exists():
         from sslsdata.pipeline.demo_corpus import write_demo_corpus
 
-        truth = []
-        for copy in range(DEMO_COPIES):
-            write_demo_corpus(demo / str(copy))
-            rows = read_table(demo / f"{copy}/truth.tsv")
-            truth += [row | {"video": f"{copy}/videos/{row['video']}"} for row in rows]
-        captions = write_table(scratch / "demo.tsv", truth)
-        sslsdata(scratch / "w-demo", "build-benchmark", "folder", demo, "--captions", captions, "--labelled")
+        write_demo_corpus(demo)
+        (demo / "splits.csv").write_text("video,split\nweather,train\nbaking,train\ntravel/trains,dev\n")
+        labels = ("--captions", demo / "truth.tsv", "--labelled", "--splits", demo / "splits.csv")
+        sslsdata(scratch / "w-demo", "build-benchmark", "folder", demo / "videos", *labels)
         sslsdata(scratch / "w-demo", "extract-features", "--backbone", "motion")
-        sslsdata(scratch / "w-demo", "train", "--model", "tcn", "--epochs", 12, "--out", checkpoint)
+        sslsdata(scratch / "w-demo", "train", "--model", "tcn", "--epochs", 60, "--out", checkpoint)
     arguments = (data / "excerpts/truth.tsv", data / "excerpts/videos", f"--checkpoint={checkpoint}")
     report("excerpts, a drawn figure's checkpoint", scratch / "w-other-video", *arguments, baseline="proportional")
 

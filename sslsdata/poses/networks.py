@@ -81,7 +81,7 @@ def require_networks() -> Path:
     if not package or package.version != MEDIAPIPE_VERSION or not all(map(find_spec, ("ai_edge_litert", "PIL"))):
         raise UsageError(
             f"Finding poses needs LiteRT and the models in mediapipe {MEDIAPIPE_VERSION}. "
-            "Under Python 3.11 or 3.12, run: pip install 'sslsdata[pose]'"
+            'Under Python 3.11 or 3.12, in the sslsdata folder, run: pip install ".[pose]"'
         )
     return Path(str(package.locate_file("mediapipe/modules")))
 
