@@ -147,7 +147,7 @@ def _placed(
     _note_torn_channels(members, copies, splits)
     pieces = [replace(piece, split=splits[piece.identity]) for piece in pieces]
     reviewed = [name for name, own in corrected_spans(workspace, pieces).items() if own] if workspace and copies else []
-    best = best_copies(pieces, overlaps, set(reviewed)) if copies else {}
+    best = best_copies(workspace, pieces, overlaps, set(reviewed)) if copies else {}
     placed = [
         replace(each, split=splits[each.id], group=wanted[each.id].group) if each.id in wanted else each
         for each in present

@@ -7,8 +7,10 @@ from contextlib import suppress
 from sslsdata.catalogue.components import components, sharing
 from sslsdata.duplicates.overlaps import Overlap
 from sslsdata.errors import BadFileError
-from sslsdata.records import CAPTION_KINDS, SPLITS, Piece
+from sslsdata.records import CAPTION_KINDS, SPLITS, File, Piece
+from sslsdata.store.cache import Cache
 from sslsdata.store.fingerprints import footage_key
+from sslsdata.store.workspace import Workspace
 from sslsdata.video.probe import probe
 
 # Another encoding of the whole may be this much shorter.
@@ -16,7 +18,9 @@ _WHOLE_FRAMES = 12
 _SAME_SHARE = 0.8
 
 
-def best_copies(pieces: Sequence[Piece], overlaps: Sequence[Overlap[str]], reviewed: Collection[str]) -> dict[str, str]:
+def best_copies(
+    workspace: Workspace | None, pieces: Sequence[Piece], overlaps: Sequence[Overlap[str]], reviewed: Collection[str]
+) -> dict[str, str]:
     """By `piece_id`, the name of the video that takes each copy's place. `reviewed` are pieces that have corrections.
 
     Two parts of one long video are no copies of each other, so both stay if the long one does not.
@@ -38,7 +42,7 @@ def best_copies(pieces: Sequence[Piece], overlaps: Sequence[Overlap[str]], revie
     ties = [(nodes[name], ("footage", footage_of[key])) for name, key in keys.items()]
     for family in components(nodes.values(), [*ties, *((("footage", a), ("footage", b)) for a, b in links)]):
         kept: list[tuple[str, Piece]] = []
-        for piece in _ranked([by_id[name] for _, name in family], reviewed):
+        for piece in _ranked(workspace, [by_id[name] for _, name in family], reviewed):
             own = footage_of[keys[piece.piece_id]]
             if better := next((other for footage, other in kept if footage == own or footage in neighbours[own]), None):
                 best[piece.piece_id] = better.video
@@ -47,8 +51,12 @@ def best_copies(pieces: Sequence[Piece], overlaps: Sequence[Overlap[str]], revie
     return best
 
 
-def _ranked(pieces: list[Piece], reviewed: Collection[str]) -> list[Piece]:
+def _ranked(workspace: Workspace | None, pieces: list[Piece], reviewed: Collection[str]) -> list[Piece]:
     """Of copies in two splits, the one in train stays: a model may have seen it already."""
+    if len(pieces) == 1:
+        return pieces
+    files = {piece.digests: piece.clips[0].video for piece in pieces}
+    sharpness = {digests: _sharpness(workspace, video) for digests, video in files.items()}
     whole = max(piece.frames for piece in pieces) - _WHOLE_FRAMES
 
     def rank(piece: Piece) -> tuple[object, ...]:
@@ -57,18 +65,22 @@ def _ranked(pieces: list[Piece], reviewed: Collection[str]) -> list[Piece]:
             piece.piece_id not in reviewed,
             CAPTION_KINDS.index(piece.caption_kind) if piece.sentences else len(CAPTION_KINDS),
             -min(piece.frames, whole),
-            *(-number for number in _sharpness(piece)),
+            *(-number for number in sharpness[piece.digests]),
             len(piece.identity),
             piece.identity,
         )
 
-    return sorted(pieces, key=rank) if len(pieces) > 1 else pieces
+    return sorted(pieces, key=rank)
 
 
-def _sharpness(piece: Piece) -> tuple[int, int]:
-    """Pixels and bytes."""
-    if video := piece.clips[0].video:
-        with suppress(BadFileError, OSError):
+def _sharpness(workspace: Workspace | None, video: File | None) -> Sequence[int]:
+    """Pixels and bytes. They are kept, since finding them reads the whole file."""
+    cache = workspace and Cache(workspace, "sizes")
+    found = cache.read(video.digest) if cache and video else None
+    with suppress(BadFileError, OSError):
+        if video and not found:
             info = probe(video.path)
-            return info.width * info.height, video.path.stat().st_size
-    return 0, 0
+            found = [info.width * info.height, video.path.stat().st_size]
+            if cache:
+                cache.write(video.digest, found)
+    return found or (0, 0)

@@ -24,7 +24,7 @@ from sslsdata.store.keys import key_of
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 
-_ID_COLUMNS = ("source_id", "yid", "video_id", "youtube_id", "video", "url", "filename", "file", "id")
+_ID_COLUMNS = ("source_id", "yid", "video_id", "youtube_id", "video", "url", "filename", "file")
 # A line of yt-dlp's --download-archive.
 _ARCHIVE_LINE = re.compile(r"[a-z0-9:]+ ([\w-]{6,})")
 
@@ -96,7 +96,8 @@ def _from_workspace(workspace: Workspace | None, other: Workspace, workers: Work
 def _from_list(path: Path) -> Exclusion:
     try:
         try:
-            cells = [unguarded(row["id"]) for row in read_table(path, required={"id": _ID_COLUMNS})]
+            rows = read_table(path, required={"id": (*_ID_COLUMNS, "id")}, optional=dict.fromkeys(_ID_COLUMNS, ()))
+            cells = [unguarded(cell) for row in rows for cell in row.cells.values()]
         except NoHeaderError:
             lines = [re.sub(r"(?:^|\s)#\s.*", "", line).strip() for line in read_text(path).split("\n")]
             cells = [*lines, *(cell.strip(" \"'") for line in lines for cell in re.split("[,;\t]", line))]

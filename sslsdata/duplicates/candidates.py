@@ -18,7 +18,7 @@ _CLOSEST = 7
 _TRIPLES = np.array(list(combinations(range(_CLOSEST), 3)))
 # A block keeps a hash for each step. A clip of a few seconds needs more than that.
 _BLOCK_STEPS = 2000
-_FEWEST_HASHES = 600
+_FEWEST_HASHES = 1500
 _NEIGHBOURS = 4
 _FEWEST_VOTES = 3
 # For each video.

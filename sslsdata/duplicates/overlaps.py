@@ -15,7 +15,7 @@ from sslsdata.records import Span
 Name = TypeVar("Name")
 
 # Raise this when the same fingerprints give other overlaps.
-VERSION = 1
+VERSION = 2
 _WINDOW_STEPS = 25
 _FEWEST_STEPS = 8
 _LEAST_CORRELATION = 0.75

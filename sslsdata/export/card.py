@@ -115,7 +115,8 @@ def _method(provenance: Provenance) -> str:
 
 def _cutting(items: Sequence[Item], parts: Sequence[Part]) -> dict[str, str]:
     cut = "; ".join(f"{part.name}: " * (len(parts) > 1) + _method(part.provenance) for part in parts)
-    sure = [item.pair.confidence for item in items if item.pair.confidence is not None and not item.pair.corrected]
+    judged = (item.pair for item in items if not (item.pair.confidence == 1 and item.span == item.sentence.label))
+    sure = [pair.confidence for pair in judged if pair.confidence is not None and not pair.corrected]
     heard = sum(item.pair.caption_kind == FROM_SPEECH for item in items)
     return {
         **({"Text transcribed automatically from speech": f"{heard:,} of {len(items):,} pairs"} if heard else {}),

@@ -67,6 +67,14 @@ def test_videos_that_have_gone_or_changed_length_are_listed(published, tmp_path)
     assert (len(rows(tmp_path / "work")), len(rows(tmp_path / "work", "rejected"))) == (5, 10)
 
 
+def test_a_release_serves_as_a_list_to_exclude(published, tmp_path):
+    folder = download(published, tmp_path / "downloads")
+    add_signer(folder, "other", 5)
+    shutil.copy(folder / "other.tsv", folder / "=renamed.tsv")
+    cut(folder, tmp_path / "work", "--decoder", "cues", "--no-clips", "--exclude", published / "release/pairs.csv")
+    assert {pair["video"] for pair in rows(tmp_path / "work")} == {"other"}
+
+
 def test_a_release_that_has_lost_a_column_is_not_read_as_plain_captions(published, tmp_path):
     (tmp_path / "pairs.csv").write_bytes((published / "release/pairs.csv").read_bytes().replace(b",split,", b",part,"))
     said = cut(published / "videos", tmp_path / "work", "--captions", tmp_path / "pairs.csv", status=2)

@@ -119,7 +119,7 @@ def _pair_up(
     if not named:
         named = [(pair_id(piece.identity, "", index), index, "") for index in range(len(cuts.placements))]
     rows: list[Pair | Rejection] = []
-    size = options.clip_size
+    size, shared = options.clip_size, piece.for_pairs()
     for position, ((name, index, text), placement) in enumerate(zip(named, cuts.placements, strict=True)):
         if position in corrections and corrections[position] is None:
             rows.append(Rejection(piece.video, text, IN_REVIEW, failed=False))
@@ -147,7 +147,7 @@ def _pair_up(
                     confidence=confidence,
                     clip=clip_path(piece, index, placement.span, size) if options.clips and piece.has_video else None,
                     corrected=is_corrected,
-                    **piece.for_pairs(),
+                    **shared,
                 )
             )
     return rows
