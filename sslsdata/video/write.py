@@ -36,6 +36,8 @@ class Mp4Writer:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._container = av.open(file_url(self._partial), "w", format="mp4", options={"movflags": "+faststart"})
         options = {name: ENCODER_SETTINGS[name] for name in ("preset", "crf")}
+        # With AVX-512, x264 otherwise gives the same frames other bytes from one run to the next.
+        options["x264-params"] = "cpu-independent=1"
         stream = self._container.add_stream(ENCODER_SETTINGS["vcodec"], rate=rate, options=options)
         assert isinstance(stream, av.VideoStream)
         self._stream, encoder = stream, stream.codec_context
