@@ -128,5 +128,5 @@ def require_pose_format(purpose: str) -> Any:
     try:
         import pose_format
     except ImportError:
-        raise UsageError(f"{purpose} needs pose-format: pip install 'sslsdata[pose]'") from None
+        raise UsageError(f'{purpose} needs pose-format. In the sslsdata folder, run: pip install ".[pose]"') from None
     return pose_format

@@ -189,7 +189,7 @@ def test_poses_without_sound_points_are_refused(tmp_path, value, confidence, cau
 def test_poses_without_the_extra_say_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pose_format", None)
     (tmp_path / "a.pose").touch()
-    with pytest.raises(UsageError, match=r"sslsdata\[pose\]"):
+    with pytest.raises(UsageError, match=r'pip install "\.\[pose\]"'):
         measure_features(tmp_path / "a.pose", FeatureClock())
 
 

@@ -79,4 +79,5 @@ def test_without_the_models_the_message_says_what_to_install(tmp_path, monkeypat
     monkeypatch.setattr(networks, "distribution", absent)
     add_video(tmp_path / "in", "talk", frames=10)
     sslsdata("build-benchmark", "folder", tmp_path / "in", "-w", tmp_path / "work")
-    assert "sslsdata[pose]" in sslsdata("extract-features", "-w", tmp_path / "work", "--backbone", "pose", status=2)
+    said = sslsdata("extract-features", "-w", tmp_path / "work", "--backbone", "pose", status=2)
+    assert 'pip install ".[pose]"' in said
