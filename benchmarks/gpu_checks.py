@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from i3d_inputs import first_frames, parser_with_inputs, plain_windows, report, tuned, weights_file
+from i3d_inputs import first_frames, parser_with_inputs, plain_windows, tuned, weights_file
 
 from sslsdata.backbones.device import open_device
 from sslsdata.backbones.i3d import dense_features, load_tensors
@@ -94,6 +94,14 @@ def check_cramped_memory(videos, weights, threads):
     torch.cuda.set_per_process_memory_fraction(CRAMPED_BYTES / torch.cuda.get_device_properties(GPU).total_memory, 0)
     yield parity_check("dense in 400 MB against dense in all the memory", extract(), expected)
     yield "block in 400 MB", f"{device.block_frames} frames", device.block_frames < roomy_block, f"under {roomy_block}"
+
+
+def report(checks):
+    """Prints (name, value, is_met, tolerance) rows, and exits with 1 if the GPU computes something else."""
+    print("\n| check | measured | allowed | passed |\n| --- | --- | --- | --- |")
+    for name, value, is_met, tolerance in checks:
+        print(f"| {name} | {value} | {tolerance} | {'yes' if is_met else 'NO'} |")
+    raise SystemExit(0 if all(is_met for _, _, is_met, _ in checks) else 1)
 
 
 if __name__ == "__main__":

@@ -54,11 +54,3 @@ def plain_windows(tensors, clips, *, stride, device, threads, at_once=1):
     blocks = open_device(device, threads).pictures(clips, I3D_PREPROCESSING["kinetics"], PLAIN)
     frames = sum(clip.span.length for clip in clips)
     return window_features(network, blocks, frames=frames, stride=stride, at_once=at_once)
-
-
-def report(checks):
-    """Prints (name, value, met, target) rows, and exits with 1 if a target is missed."""
-    print("\n| check | measured | target | met |\n| --- | --- | --- | --- |")
-    for name, value, is_met, target in checks:
-        print(f"| {name} | {value} | {target} | {'yes' if is_met else 'NO'} |")
-    raise SystemExit(0 if all(is_met for _, _, is_met, _ in checks) else 1)

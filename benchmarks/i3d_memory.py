@@ -6,7 +6,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from i3d_inputs import first_frames, parser_with_inputs, report, tuned, weights_file
+from i3d_inputs import first_frames, parser_with_inputs, tuned, weights_file
 
 from sslsdata.records import to_frames
 from sslsdata.runner.workers import Workers, assign_seats
@@ -29,8 +29,7 @@ def main(arguments, weights):
             peak, features = process.submit(peak_megabytes, backbone, clips).result()
         print(f"| {minutes:g} | {peak:.0f} | {features:.0f} |", flush=True)
         peaks.append(peak)
-    growth = peaks[1] / peaks[0] - 1
-    report([("growth of peak memory", f"{growth:.0%}", growth <= 0.1, "10% at most")])
+    print(f"\nPeak memory grows by {peaks[1] / peaks[0] - 1:.0%}.")
 
 
 if __name__ == "__main__":

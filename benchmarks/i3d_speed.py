@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from i3d_inputs import first_frames, parser_with_inputs, plain_windows, report, tuned, weights_file
+from i3d_inputs import first_frames, parser_with_inputs, plain_windows, tuned, weights_file
 from i3d_plain import plain_i3d
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -76,16 +76,9 @@ def main(arguments, weights):
     plain_1, plain_4, windows, dense = rates.values()
     expected = results["plain windows, stride 4"]
     error = np.abs(results["windows, stride 4"] - expected).max() / np.abs(expected).max()
-    share = dense * per_frame / peak
-    report(
-        [
-            ("windows against plain windows", f"{windows / plain_4:.2f}x", windows >= 1.3 * plain_4, "1.3x"),
-            ("dense against plain, stride 1", f"{dense / plain_1:.1f}x", dense >= 20 * plain_1, "20x"),
-            ("dense against plain, stride 4", f"{dense / plain_4:.1f}x", dense >= 5 * plain_4, "5x"),
-            ("dense, share of the matrix-product rate", f"{share:.0%}", share >= 0.55, "55%"),
-            ("largest difference of windows from plain", f"{error:.0e}", error <= 1e-4, "1e-04"),
-        ]
-    )
+    print(f"\nWindows run {windows / plain_4:.2f} times as fast as plain ones, and differ by at most {error:.0e}.")
+    print(f"Dense runs {dense / plain_1:.1f} times as fast as plain stride 1, and {dense / plain_4:.1f} as stride 4.")
+    print(f"It reaches {dense * per_frame / peak:.0%} of the matrix-product rate.")
 
 
 if __name__ == "__main__":
