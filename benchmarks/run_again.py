@@ -78,6 +78,18 @@ def change_modes(videos):
         path.chmod(path.stat().st_mode ^ 0o020)
 
 
+def after_adding_info(videos, work):
+    """Each video gets a link to an info.json of 500 kB, the size that a list of automatic captions gives it."""
+    if not (first := videos / "v0.info.json").exists():
+        tracks = [{"url": f"https://example.org/{number:0400}", "name": "Français"} for number in range(1100)]
+        info = {"upload_date": "20200313", "automatic_captions": tracks}
+        first.write_text(json.dumps(info, ensure_ascii=False), encoding="utf-8")
+        for path in list(videos.glob("v[1-9]*.mp4")):
+            path.with_suffix(".info.json").hardlink_to(first)
+        cpu_seconds("segment-corpus", videos, "-w", work)
+    return cpu_seconds("segment-corpus", videos, "-w", work)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--videos", type=int, default=3000)
@@ -88,6 +100,10 @@ def main():
         videos, work = folder / "videos", folder / "work"
         if not videos.exists():
             fill(videos, work, arguments.videos)
+        if infos := list(videos.glob("*.info.json")):
+            for path in infos:
+                path.unlink()
+            cpu_seconds("segment-corpus", videos, "-w", work)
         trials = {
             "no change": lambda: cpu_seconds("segment-corpus", videos, "-w", work),
             "one correction": lambda: cpu_seconds(
@@ -95,6 +111,7 @@ def main():
             ),
             "status": lambda: cpu_seconds("status", "-w", work),
             "status after chmod": lambda: change_modes(videos) or cpu_seconds("status", "-w", work),
+            "no change, with info.json": lambda: after_adding_info(videos, work),
         }
         for name, trial in trials.items():
             print(f"{name}: {min(trial() for _ in range(TRIALS)):.1f} s", flush=True)

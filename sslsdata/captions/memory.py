@@ -1,4 +1,4 @@
-"""Keeps the sentences of caption files between runs, since finding them takes longer than all else in an idle run."""
+"""Keeps what captions and info.json say between runs, since parsing them takes longer than all else in an idle run."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -6,15 +6,18 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Protocol
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import msgspec
 
-from sslsdata.captions.cues import Cue
 from sslsdata.captions.notes import note, taking_notes
 
 Settings = ParamSpec("Settings")
-Reader = Callable[Concatenate[Path, Settings], list[Cue]]
+Result = TypeVar("Result")
+Reader = Callable[Concatenate[Path, Settings], Result]
+
+# A larger file is known by its size and dates, since even its digest would take too long.
+_MOST_BYTES_HASHED = 50_000
 
 
 class Shelf(Protocol):
@@ -22,11 +25,6 @@ class Shelf(Protocol):
 
     def read(self, key: str) -> Any: ...
     def write(self, key: str, value: object) -> None: ...
-
-
-class _Reading(msgspec.Struct):
-    cues: list[Cue]
-    notes: list[tuple[str, str]]
 
 
 _shelf: ContextVar[Shelf | None] = ContextVar("shelf", default=None)
@@ -41,38 +39,41 @@ def remembering(shelf: Shelf | None) -> Iterator[None]:
         _shelf.reset(token)
 
 
-def remembered(read: Reader[Settings]) -> Reader[Settings]:
+def remembered(kind: type[Result]) -> Callable[[Reader[Settings, Result]], Reader[Settings, Result]]:
     """Within `remembering`, a file is parsed once for its content and the settings. A failure is never kept."""
 
-    @wraps(read)
-    def recall(path: Path, /, *arguments: Settings.args, **settings: Settings.kwargs) -> list[Cue]:
-        shelf = _shelf.get()
-        if not shelf or not (key := _key(path, arguments, settings)):
-            return read(path, *arguments, **settings)
-        if stored := shelf.read(key):
-            reading = msgspec.convert(stored, _Reading)
-        else:
-            with taking_notes() as notes:
-                reading = _Reading(read(path, *arguments, **settings), notes.entries())
-            if key == _key(path, arguments, settings):
-                with suppress(OSError):  # Readers may lack the right to write.
-                    shelf.write(key, msgspec.to_builtins(reading))
-        for assumption, file in reading.notes:
-            note(assumption, file)
-        return reading.cues
+    def wrap(read: Reader[Settings, Result]) -> Reader[Settings, Result]:
+        @wraps(read)
+        def recall(path: Path, /, *arguments: Settings.args, **settings: Settings.kwargs) -> Result:
+            shelf, call = _shelf.get(), (read.__name__, arguments, settings)
+            if not shelf or not (key := _key(path, call)):
+                return read(path, *arguments, **settings)
+            if stored := shelf.read(key):
+                result, assumed = msgspec.convert(stored["result"], kind), stored["notes"]
+            else:
+                with taking_notes() as notes:
+                    result, assumed = read(path, *arguments, **settings), notes.entries()
+                if key == _key(path, call):
+                    with suppress(OSError):  # Readers may lack the right to write.
+                        shelf.write(key, {"result": msgspec.to_builtins(result), "notes": assumed})
+            for assumption, file in assumed:
+                note(assumption, file)
+            return result
 
-    return recall
+        return recall
+
+    return wrap
 
 
-def _key(path: Path, *settings: object) -> str | None:
+def _key(path: Path, call: object) -> str | None:
     """None for a file that cannot be read. The path counts, since messages and notes name it."""
     try:
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256")
+        state = path.stat()
+        dates = f"{state.st_size} {state.st_mtime_ns} {state.st_ctime_ns}".encode()
+        content = dates if state.st_size > _MOST_BYTES_HASHED else path.read_bytes()
     except OSError:
         return None
-    digest.update(ascii((_rules(), str(path), settings)).encode())
-    return digest.hexdigest()[:32]
+    return hashlib.sha256(content + ascii((_rules(), str(path), call)).encode()).hexdigest()[:32]
 
 
 @cache

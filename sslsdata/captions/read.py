@@ -44,7 +44,7 @@ def format_of(path: Path) -> str:
     return path.suffix[1:].lower()
 
 
-@remembered
+@remembered(list[Cue])
 def read_captions(
     path: Path,
     *,

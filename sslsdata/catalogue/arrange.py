@@ -8,10 +8,11 @@ from pathlib import Path
 from sslsdata.captions.notes import note, taking_notes
 from sslsdata.catalogue.components import components, sharing
 from sslsdata.catalogue.copies import best_copies
-from sslsdata.catalogue.exclusions import Exclusion, read_exclusions
-from sslsdata.catalogue.identity import as_recording, identify
+from sslsdata.catalogue.exclusions import Exclusion, marks_sought, read_exclusions
+from sslsdata.catalogue.identity import as_recording, identify, with_released_texts
+from sslsdata.catalogue.lookup import Videos, aliases_of
 from sslsdata.catalogue.splits import FEWEST_GROUPS, Member, assign_splits, has_enough_channels
-from sslsdata.catalogue.tables import Grouping, Videos, read_groupings, with_provenance
+from sslsdata.catalogue.tables import Grouping, read_groupings, with_provenance
 from sslsdata.corpora.corpus import Corpus
 from sslsdata.corpora.options import BuildOptions
 from sslsdata.corpora.table import CORPORA
@@ -28,11 +29,15 @@ from sslsdata.store.workspace import Workspace
 
 @dataclass(frozen=True)
 class Arranged:
-    """`recordings` are to be stored once the pieces in `unseen` have fingerprints and all is arranged again."""
+    """`recordings` are to be stored once the pieces in `unseen` have fingerprints and all is arranged again.
+
+    `names` are all that the videos which are present have had.
+    """
 
     corpus: Corpus
     recordings: list[Recording]
     unseen: list[Piece]
+    names: set[str]
 
 
 def known_recordings(workspace: Workspace | None, held: Sequence[Piece]) -> list[Recording]:
@@ -49,16 +54,15 @@ def arrange(
     workers: Workers | None = None,
 ) -> Arranged:
     """It uses the fingerprints that the workspace has. A published corpus or a release has its own ids and splits."""
-    kind, pieces = CORPORA[options.corpus], list(corpus.pieces)
+    kind = CORPORA[options.corpus]
+    pieces = [with_released_texts(piece) if piece.released else piece for piece in corpus.pieces]
     if kind.licence:
         pieces = [replace(piece, origin=replace(piece.origin, licence=kind.licence)) for piece in pieces]
     is_open = not kind.has_tables and not any(piece.recording for piece in pieces)
     with taking_notes() as notes:
         if options.provenance and pieces:
-            pieces = with_provenance(pieces, Path(options.provenance), Videos(pieces, known, options.root))
-        table = options.splits_table if pieces else None
-        groupings = read_groupings(table, Videos(pieces, known, options.root)) if table else {}
-        exclusions = read_exclusions(workspace, options.exclude, workers)
+            videos = _videos(pieces, identify(pieces, known) if is_open else [], options.root)
+            pieces = with_provenance(pieces, Path(options.provenance), videos, options)
         present = identify(pieces, known) if is_open else []
         if is_open:
             pieces = [
@@ -69,13 +73,16 @@ def arrange(
             present = [as_recording(piece) for piece in pieces]
         ids = {each.id for each in present}
         absent = [each for each in known if each.id not in ids]
+        table = options.splits_table if pieces else None
+        groupings = read_groupings(table, _videos(pieces, present, options.root), options) if table else {}
+        exclusions = read_exclusions(workspace, options, workers)
         unseen, overlaps = [], []
         if workspace and (is_open or exclusions):
             store, keys = Fingerprints(workspace), [footage_key(piece) for piece in pieces]
             unseen = [piece for piece, key in zip(pieces, keys, strict=True) if piece.has_video and not store.has(key)]
             keys += [each.footage for each in absent] + [key for each in exclusions for key in each.footage]
             overlaps = store.overlaps(keys)
-        excluded = _excluded(pieces, absent, exclusions, overlaps)
+        excluded = _excluded(pieces, present, absent, exclusions, overlaps, options.root) if exclusions else {}
         rejected = [
             row
             for piece in pieces
@@ -88,23 +95,34 @@ def arrange(
         elif groupings:
             pieces = _regrouped(pieces, groupings)
     lines = (*corpus.notes, *notes.lines(), *_describe_copies(pieces))
-    return Arranged(Corpus(tuple(pieces), (*corpus.rejected, *rejected), lines), [*present, *absent], unseen)
+    names = {name for each in present for name in each.names}
+    return Arranged(Corpus(tuple(pieces), (*corpus.rejected, *rejected), lines), [*present, *absent], unseen, names)
+
+
+def _videos(pieces: Sequence[Piece], present: Sequence[Recording], root: Path) -> Videos:
+    """By name. `present` has the recording of each piece, or none for a published corpus."""
+    known: Sequence[Piece | Recording] = present or pieces
+    return Videos(((piece.video, aliases_of(each)) for piece, each in zip(pieces, known, strict=True)), root)
 
 
 def _excluded(
     pieces: Sequence[Piece],
+    present: Sequence[Recording],
     absent: Sequence[Recording],
     exclusions: Sequence[Exclusion],
     overlaps: Sequence[Overlap[str]],
+    root: Path,
 ) -> dict[str, str]:
     """By video, the reason."""
     reasons: dict[str, str] = {}
+    keys, videos = [footage_key(piece) for piece in pieces], _videos(pieces, present, root)
+    gone = Videos(((each.footage, aliases_of(each)) for each in absent), root)
+    links = [(each.first, each.second) for each in overlaps if each.is_copy]
     for exclusion in exclusions:
-        keys = [footage_key(piece) for piece in pieces]
-        named = {piece.video for piece in pieces if exclusion.covers(piece)}
+        named = {video for cell in exclusion.names for video in videos.all_named(cell)}
+        named |= {piece.video for piece in pieces if not exclusion.marks.isdisjoint(marks_sought(piece))}
         barred = {key for piece, key in zip(pieces, keys, strict=True) if piece.video in named} | exclusion.footage
-        barred |= {each.footage for each in absent if exclusion.names & {each.id, each.origin.source_id, *each.names}}
-        links = [(each.first, each.second) for each in overlaps if each.is_copy]
+        barred |= {key for cell in exclusion.names for key in gone.all_named(cell)}
         barred = {key for family in components({*keys, *barred}, links) if barred & {*family} for key in family}
         copies = {piece.video for piece, key in zip(pieces, keys, strict=True) if key in barred}
         reasons = dict.fromkeys(copies, f"a copy of a video that --exclude {exclusion.source} has") | reasons

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from itertools import permutations
 
 from sslsdata.catalogue.components import components, sharing
 from sslsdata.duplicates.overlaps import Overlap
@@ -16,6 +17,7 @@ from sslsdata.video.probe import probe
 # Another encoding of the whole may be this much shorter.
 _WHOLE_FRAMES = 12
 _SAME_SHARE = 0.8
+_HELD_SHARE = 0.5
 
 
 def best_copies(
@@ -23,7 +25,8 @@ def best_copies(
 ) -> dict[str, str]:
     """By `piece_id`, the name of the video that takes each copy's place. `reviewed` are pieces that have corrections.
 
-    Two parts of one long video are no copies of each other, so both stay if the long one does not.
+    Two parts of one long video are no copies of each other, so both stay if the long one does not. Nor does an
+    excerpt take the place of the whole, however good its captions, unless that lies in another split.
     """
     keys = {piece.piece_id: footage_key(piece) for piece in pieces}
     same = [(each.first, each.second) for each in overlaps if each.is_copy and min(each.shares) >= _SAME_SHARE]
@@ -33,21 +36,28 @@ def best_copies(
     )
     footage_of = {key: members[0] for members in footages for key in members}
     links = [(footage_of[each.first], footage_of[each.second]) for each in overlaps if each.is_copy]
-    neighbours = defaultdict(set)
-    for one, other in links:
-        neighbours[one].add(other)
-        neighbours[other].add(one)
+    # By footage, those that it is linked to, and whether each holds enough of it to stand for it.
+    stands_for: dict[str, dict[str, bool]] = defaultdict(dict)
+    for each in (each for each in overlaps if each.is_copy):
+        for (own, other), share in zip(permutations((each.first, each.second)), each.shares, strict=True):
+            known = stands_for[footage_of[own]]
+            known[footage_of[other]] = known.get(footage_of[other]) or share >= min(_HELD_SHARE, max(each.shares))
     by_id, best = {piece.piece_id: piece for piece in pieces}, {}
     nodes = {name: ("piece", name) for name in by_id}
     ties = [(nodes[name], ("footage", footage_of[key])) for name, key in keys.items()]
     for family in components(nodes.values(), [*ties, *((("footage", a), ("footage", b)) for a, b in links)]):
-        kept: list[tuple[str, Piece]] = []
+        # By footage, the best piece of those that an export can hold.
+        leaders: dict[str, Piece] = {}
         for piece in _ranked(workspace, [by_id[name] for _, name in family], reviewed):
             own = footage_of[keys[piece.piece_id]]
-            if better := next((other for footage, other in kept if footage == own or footage in neighbours[own]), None):
-                best[piece.piece_id] = better.video
-            else:
-                kept.append((own, piece))
+            near = stands_for[own] | {own: True}
+            rivals = [(other, near[footage]) for footage, other in leaders.items() if footage in near]
+            elsewhere = [other.video for other, _ in rivals if other.split != piece.split]
+            better = [other.video for other, is_enough in rivals if is_enough and other.piece_id not in best]
+            if elsewhere or better:
+                best[piece.piece_id] = (elsewhere or better)[0]
+            if not elsewhere:
+                leaders.setdefault(own, piece)
     return best
 
 

@@ -1,19 +1,20 @@
 """--exclude: the videos of a list or of another workspace."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import msgspec
 
 from sslsdata.captions.notes import note
-from sslsdata.captions.spreadsheets import unguarded
+from sslsdata.captions.spreadsheets import intact
 from sslsdata.captions.tables import NoHeaderError, read_table
 from sslsdata.captions.text import read_text
-from sslsdata.corpora.folder.files import is_video, without_suffix
-from sslsdata.corpora.folder.origins import platform_id
+from sslsdata.catalogue.lookup import VIDEO_HEADINGS
+from sslsdata.corpora.folder.origins import ids_in_name, may_be_youtube_id
+from sslsdata.corpora.options import ReadingOptions
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.evidence.fingerprints import borrow_fingerprints
 from sslsdata.records import Piece
@@ -24,7 +25,6 @@ from sslsdata.store.keys import key_of
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 
-_ID_COLUMNS = ("source_id", "yid", "video_id", "youtube_id", "video", "url", "filename", "file")
 # A line of yt-dlp's --download-archive.
 _ARCHIVE_LINE = re.compile(r"[a-z0-9:]+ ([\w-]{6,})")
 
@@ -38,16 +38,11 @@ class Exclusion:
     marks: frozenset[str] = frozenset()
     footage: frozenset[str] = frozenset()
 
-    def covers(self, piece: Piece) -> bool:
-        own = {piece.video, PurePosixPath(piece.video).name, piece.identity, piece.origin.source_id, piece.origin.url}
-        own |= {piece.public_id, *(clip.name for clip in piece.clips)}
-        return not (self.names.isdisjoint(own) and self.marks.isdisjoint(marks_sought(piece)))
-
 
 def marks_of(piece: Piece) -> Iterator[str]:
-    """What makes a video of another workspace this one, whatever its pictures. Its name may be an id."""
+    """What makes a video of another workspace this one, whatever its pictures. Its name may hold an id."""
     yield from piece.digests
-    yield f"name {PurePosixPath(piece.video).name}"
+    yield from (f"name {each}" for each in ids_in_name(piece.video))
     if piece.origin.source_id:
         yield f"id {piece.origin.source_id}"
 
@@ -55,15 +50,15 @@ def marks_of(piece: Piece) -> Iterator[str]:
 def marks_sought(piece: Piece) -> Iterator[str]:
     """Two names say nothing, since any folder may have its own `video1`."""
     yield from piece.digests
-    yield f"id {PurePosixPath(piece.video).name}"
+    yield from (f"id {each}" for each in ids_in_name(piece.video))
     if source_id := piece.origin.source_id:
         yield from (f"id {source_id}", f"name {source_id}")
 
 
-def read_exclusions(workspace: Workspace | None, paths: Sequence[str], workers: Workers | None) -> list[Exclusion]:
+def read_exclusions(workspace: Workspace | None, options: ReadingOptions, workers: Workers | None) -> list[Exclusion]:
     """One that has gone is taken as it was last read. `workers` take the fingerprints that are missing."""
     found = []
-    for path in map(Path, paths):
+    for path in map(Path, options.exclude):
         cache, key = workspace and Cache(workspace, "exclusions"), key_of("exclusion", str(path))
         stored = cache.read(key) if cache else None
         if not path.exists():
@@ -75,7 +70,8 @@ def read_exclusions(workspace: Workspace | None, paths: Sequence[str], workers: 
             note("Excluded as last read, since it has gone", path)
             found.append(msgspec.convert(stored, Exclusion))
             continue
-        found.append(_from_workspace(workspace, Workspace.at(path), workers) if path.is_dir() else _from_list(path))
+        other = Workspace.at(path) if path.is_dir() else None
+        found.append(_from_workspace(workspace, other, workers) if other else _from_list(path, options))
         if cache and (fresh := msgspec.to_builtins(found[-1], order="sorted")) != stored:
             with suppress(OSError):  # Readers may lack the right to write.
                 cache.write(key, fresh)
@@ -93,18 +89,26 @@ def _from_workspace(workspace: Workspace | None, other: Workspace, workers: Work
     return Exclusion(other.root.name, marks=marks, footage=frozenset(map(footage_key, pieces)))
 
 
-def _from_list(path: Path) -> Exclusion:
+def _from_list(path: Path, options: ReadingOptions) -> Exclusion:
     try:
         try:
-            rows = read_table(path, required={"id": (*_ID_COLUMNS, "id")}, optional=dict.fromkeys(_ID_COLUMNS, ()))
-            cells = [unguarded(cell) for row in rows for cell in row.cells.values()]
+            columns = dict.fromkeys(VIDEO_HEADINGS, ())
+            rows = read_table(path, required={"video": VIDEO_HEADINGS}, optional=columns, **options.decoding)
+            cells = [cell for row in rows for cell in row.cells.values()]
         except NoHeaderError:
-            lines = [re.sub(r"(?:^|\s)#\s.*", "", line).strip() for line in read_text(path).split("\n")]
-            cells = [*lines, *(cell.strip(" \"'") for line in lines for cell in re.split("[,;\t]", line))]
-            cells += [archived[1] for line in lines if (archived := _ARCHIVE_LINE.fullmatch(line))]
+            cells = [cell for line in read_text(path, **options.decoding).split("\n") for cell in _cells_of(line)]
+        names = frozenset(map(intact, filter(None, cells)))
     except BadFileError as error:
         raise UsageError(f"--exclude {path}: {error}.") from None
-    cells += [without_suffix(cell) for cell in cells if is_video(cell)]
-    if not (names := frozenset(name for cell in cells for name in (cell, platform_id(cell)) if name)):
+    if not names:
         raise UsageError(f"--exclude {path} lists no video. Give one id, URL or name on each line.")
     return Exclusion(path.name, names=names)
+
+
+def _cells_of(line: str) -> Iterator[str]:
+    """Names have spaces and commas of their own, so the whole line counts, and so do its parts."""
+    yield (line := re.sub(r"(?:^|\s)#\s.*", "", line).strip())
+    yield from (cell.strip(" \"'") for cell in re.split(r"[,;\t|]|^\[(?=[\"'])|(?<=[\"'])\]$", line))
+    yield from (word for word in re.split(r"[\s,;\"'\[\]]", line) if may_be_youtube_id(word) or "://" in word)
+    if archived := _ARCHIVE_LINE.fullmatch(line):
+        yield archived[1]

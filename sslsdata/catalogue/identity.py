@@ -6,15 +6,17 @@ from dataclasses import replace
 from itertools import count
 
 from sslsdata.corrections.log import LENGTH_TOLERANCE_FRAMES
-from sslsdata.records import Piece
+from sslsdata.errors import UsageError
+from sslsdata.records import Piece, normal_text
 from sslsdata.store.fingerprints import footage_key
-from sslsdata.store.keys import key_of
+from sslsdata.store.keys import fits_text, key_of
 from sslsdata.store.recordings import Recording
 
 # What a video must share with a known recording to be it, the surest first. Identical files differ only in their
-# names and captions. The last two are another download or encoding.
+# names and captions. The last three are another download or encoding.
 _LIKENESSES: tuple[Callable[[Recording], Hashable], ...] = (
     lambda each: (each.digest, each.names[-1], each.captions),
+    lambda each: (each.digest, each.names[-1].rpartition("/")[2], each.captions),
     lambda each: (each.digest, each.captions),
     lambda each: (each.digest, each.names[-1]),
     lambda each: each.digest,
@@ -57,6 +59,21 @@ def identify(pieces: Sequence[Piece], known: Sequence[Recording]) -> list[Record
             each = replace(each, id=_unused(pieces[at].public_id, taken_ids))
         fresh[at] = replace(each, piece_id=_unused(each.piece_id, taken_piece_ids))
     return fresh
+
+
+def with_released_texts(piece: Piece) -> Piece:
+    """A release's texts as they were published. Saved in a code page, other scripts become question marks."""
+    sentences = []
+    for sentence, released in zip(piece.sentences, piece.released, strict=True):
+        forms = (sentence.text, normal_text(sentence.text))
+        if (text := next((each for each in forms if fits_text(released.id, each, sentence.index)), None)) is None:
+            raise UsageError(
+                f"The release's pair {released.id} has the text {sentence.text!r}, which is not the one that was "
+                "published. Take the file from the download again, and in a spreadsheet save it as CSV UTF-8. "
+                "To keep a text that you have changed, add a letter to its id."
+            )
+        sentences.append(replace(sentence, text=text))
+    return replace(piece, sentences=tuple(sentences))
 
 
 def _recognise(fresh: Sequence[Recording], known: Sequence[Recording]) -> dict[int, Recording]:

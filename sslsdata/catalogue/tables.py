@@ -1,29 +1,28 @@
 """The user's tables about videos: --splits and --provenance."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sslsdata.captions.dates import iso_dates
 from sslsdata.captions.notes import note
-from sslsdata.captions.spreadsheets import unguarded
+from sslsdata.captions.spreadsheets import intact, unguarded
 from sslsdata.captions.tables import Columns, Row, read_table
-from sslsdata.corpora.folder.files import VideoNames
-from sslsdata.corpora.folder.origins import iso_date, platform_id
+from sslsdata.catalogue.lookup import ID_HEADINGS, URL_HEADINGS, VIDEO_HEADINGS, Videos
+from sslsdata.corpora.folder.options import ChoiceOptions
+from sslsdata.corpora.folder.origins import platform_id
 from sslsdata.corpora.splits import SPLIT_SPELLINGS
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import Piece, normal_text
-from sslsdata.store.recordings import Recording
 
-_IDS = ("source_id", "video_id", "youtube_id", "yid", "id")
-_VIDEO = {"video": ("video", "video_name", "video_file", "filename", "file", "path", *_IDS, "name", "url")}
 _GROUPING = {
     "split": ("split", "set", "subset", "partition"),
     "group": ("group", "signer", "signer_id", "speaker", "programme", "program", "series", "channel"),
 }
 _ORIGIN = {
-    "source_id": _IDS,
-    "url": ("url", "webpage_url", "source_url", "link"),
+    "source_id": (*ID_HEADINGS, "id"),
+    "url": URL_HEADINGS,
     "channel": ("channel", "uploader"),
     "date": ("date", "upload_date"),
     "licence": ("licence", "license"),
@@ -36,39 +35,10 @@ class Grouping:
     group: str | None = None
 
 
-class Videos:
-    """Finds videos by their name as people write it, by a name that they had before, or by their id or URL."""
-
-    def __init__(self, pieces: Sequence[Piece], known: Sequence[Recording], root: Path) -> None:
-        self._by_id: dict[str | None, set[str]] = defaultdict(set)
-        self._by_former_name: dict[str, set[str]] = defaultdict(set)
-        by_digest = defaultdict(list)
-        for piece in pieces:
-            by_digest[piece.digests[:1]].append(piece.video)
-            for name in (piece.origin.source_id, piece.origin.url, *(clip.name for clip in piece.clips)):
-                self._by_id[name].add(piece.video)
-        for old in known:
-            for name in old.names:
-                self._by_former_name[name].update(by_digest.get((old.digest,), ()))
-        self._names = VideoNames((piece.video for piece in pieces), root)
-        self._former_names = VideoNames(self._by_former_name, root)
-
-    def named(self, cell: str) -> list[str]:
-        if found := self._by_id.get(cell) or self._by_id.get(platform_id(cell) or ""):
-            return sorted(found)
-        name = cell.replace("\\", "/")
-        if match := self._names.match(name, any_folder=True):
-            if len(match.videos) > 1:
-                raise BadFileError(f"{cell} fits several videos: {', '.join(match.videos[:5])}. Add the subfolder")
-            return list(match.videos)
-        former = self._former_names.match(name, any_folder=True)
-        return sorted(self._by_former_name[former.videos[0]]) if former and len(former.videos) == 1 else []
-
-
-def read_groupings(path: Path, videos: Videos) -> dict[str, Grouping]:
+def read_groupings(path: Path, videos: Videos, options: ChoiceOptions) -> dict[str, Grouping]:
     found: dict[str, Grouping] = {}
     splits_of_groups: dict[str, str] = {}
-    for video, row in _rows("--splits", path, _GROUPING, videos):
+    for video, row in _rows("--splits", path, _GROUPING, videos, options):
         place = f"--splits {path}, line {row.line}"
         split, group = SPLIT_SPELLINGS.get(row["split"].lower()), normal_text(row["group"]).casefold() or None
         if row["split"] and not split:
@@ -76,16 +46,21 @@ def read_groupings(path: Path, videos: Videos) -> dict[str, Grouping]:
         if found.setdefault(video, Grouping(split, group)) != Grouping(split, group):
             raise UsageError(f"{place}: an earlier row gives {video} another split or group.")
         if split and group and splits_of_groups.setdefault(group, split) != split:
-            raise UsageError(f"{place}: the group {row['group']} is in both {splits_of_groups[group]} and {split}.")
+            raise UsageError(
+                f"{place}: the group {row['group']} is in both {splits_of_groups[group]} and {split}. "
+                "If it may be, give that column another heading."
+            )
     return found
 
 
-def with_provenance(pieces: Sequence[Piece], path: Path, videos: Videos) -> list[Piece]:
+def with_provenance(pieces: Sequence[Piece], path: Path, videos: Videos, options: ChoiceOptions) -> list[Piece]:
     """A cell that is filled takes the place of what info.json says."""
     found: dict[str, dict[str, str | None]] = defaultdict(dict)
-    for video, row in _rows("--provenance", path, _ORIGIN, videos):
+    rows = _rows("--provenance", path, _ORIGIN, videos, options)
+    dates = iso_dates((unguarded(row["date"]) for _, row in rows), path.name)
+    for video, row in rows:
         cells: dict[str, str | None] = {name: normal_text(unguarded(row[name])) for name in _ORIGIN if row[name]}
-        cells |= {"date": iso_date(row["date"])} if row["date"] else {}
+        cells |= {"date": dates[unguarded(row["date"])]} if row["date"] else {}
         cells |= {"channel_id": None} if row["channel"] else {}
         if in_url := platform_id(row["source_id"] or row["url"]):
             cells["source_id"] = in_url
@@ -95,20 +70,31 @@ def with_provenance(pieces: Sequence[Piece], path: Path, videos: Videos) -> list
     return [replace(piece, origin=replace(piece.origin, **found.get(piece.video, {}))) for piece in pieces]
 
 
-def _rows(flag: str, path: Path, columns: Columns, videos: Videos) -> Iterator[tuple[str, Row]]:
+def _rows(flag: str, path: Path, columns: Columns, videos: Videos, options: ChoiceOptions) -> list[tuple[str, Row]]:
     """Each row with each video that it names."""
+    naming = {f"by {heading}": (heading,) for heading in VIDEO_HEADINGS}
     try:
-        rows = [row for row in read_table(path, required=_VIDEO, optional=columns) if row["video"]]
-        named = {cell: videos.named(unguarded(cell)) for cell in dict.fromkeys(row["video"] for row in rows)}
+        rows = read_table(path, required={"video": VIDEO_HEADINGS}, optional={**columns, **naming}, **options.decoding)
+        column, named = _naming_column(rows, list(naming), videos)
     except BadFileError as error:
-        raise UsageError(f"{flag} {path}: {error}. To do without the table, give `{flag} none`.") from None
+        remedy = f"If the table has moved, give `{flag} NEW_PLACE`. " * (not path.exists())
+        raise UsageError(f"{flag} {path}: {error}. {remedy}To do without it, give `{flag} none`.") from None
     if not any(named.values()):
-        raise UsageError(
-            f"{flag} {path} names none of the videos" + "".join(f", but {row['video']}" for row in rows[:1])
-        )
-    if len(rows[0].cells) == 1:
+        raise UsageError(f"{flag} {path} names none of the videos" + "".join(f", but {cell}" for cell in [*named][:1]))
+    if rows[0].cells.keys().isdisjoint(columns):
         wanted = ", ".join(spellings[0] for spellings in columns.values())
         raise UsageError(f"{flag} {path} has none of these columns: {wanted}.")
     if unknown := [cell for cell, found in named.items() if not found]:
         note(f"{len(unknown):,} of the videos in {path.name} are not in the corpus, such as", unknown[0])
-    return ((video, row) for row in rows for video in named[row["video"]])
+    return [(video, row) for row in rows for video in named.get(row[column], ())]
+
+
+def _naming_column(rows: Sequence[Row], columns: Sequence[str], videos: Videos) -> tuple[str, dict[str, list[str]]]:
+    """The first column that names any video, with the videos of each cell. Ids may be what the table is to give."""
+    tried = []
+    for column in columns:
+        cells = dict.fromkeys(filter(None, (row[column] for row in rows)))
+        tried.append((column, {cell: videos.named(intact(cell)) for cell in cells}))
+        if any(tried[-1][1].values()):
+            return tried[-1]
+    return max(tried, key=lambda each: bool(each[1]))

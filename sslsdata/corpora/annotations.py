@@ -4,11 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from sslsdata.captions.spreadsheets import FORMULA_ERRORS
 from sslsdata.errors import UsageError
 from sslsdata.records import Rejection, Sentence, Span
-
-# What spreadsheets show, and save, for a cell that starts with "-" and so looks like a formula.
-_FORMULA_ERRORS = ("#NAME?", "#ERROR!", "#VALUE!", "#REF!", "Err:5")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +40,7 @@ class Annotation:
 
 def restored_name(cell: str) -> str:
     """A name without the mark that a spreadsheet puts before a leading "-". Empty where it lost the name."""
-    return "" if cell.startswith(_FORMULA_ERRORS) else cell.lstrip("='")
+    return "" if cell.startswith(FORMULA_ERRORS) else cell.lstrip("='")
 
 
 def lost_cell(column: str, cell: str) -> str:
@@ -62,7 +60,7 @@ def usable(annotations: Sequence[Annotation], rejected: list[Rejection]) -> list
             rejected.append(annotation.rejection("the row has no sentence", failed=False))
         elif annotation.fault:
             rejected.append(annotation.rejection(annotation.fault, failed=True))
-        elif annotation.text.startswith(_FORMULA_ERRORS):
+        elif annotation.text.startswith(FORMULA_ERRORS):
             rejected.append(annotation.rejection("a spreadsheet took the sentence for a formula", failed=True))
         elif (first := sound.get(annotation.id)) is None:
             sound[annotation.id] = annotation

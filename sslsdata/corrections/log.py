@@ -9,6 +9,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 
 import msgspec
 import pyarrow as pa
@@ -17,6 +18,7 @@ from sslsdata.corrections.decision import Correction
 from sslsdata.corrections.opinions import agreed, describe_opinions, standing
 from sslsdata.corrections.transcripts import Transcript, transcripts_of
 from sslsdata.records import Piece, Span, normal_text, to_frames, to_seconds
+from sslsdata.store.keys import safe_name
 from sslsdata.store.parquet import read_rows, write_rows
 from sslsdata.store.workspace import Workspace
 
@@ -88,18 +90,23 @@ class Finder:
 
     def __init__(self, pieces: Iterable[Piece]) -> None:
         self.transcripts = transcripts_of(pieces)
-        self._by_recording = {
-            # Of identical files, the best copy is the one that was reviewed.
-            transcript.recording: transcript
-            for transcript in sorted(self.transcripts.values(), key=lambda each: not each.pieces[0].duplicate_of)
-        }
+        self._by_identity = {safe_name(each.identity): each for each in self.transcripts.values()}
+
+    @cached_property
+    def _by_recording(self) -> dict[str, Transcript]:
+        """Of identical files, the best copy is the one that was reviewed."""
+        best_last = sorted(self.transcripts.values(), key=lambda each: not each.pieces[0].duplicate_of)
+        return {each.recording: each for each in best_last}
 
     def transcript_of(self, correction: Correction) -> Transcript | None:
-        """A renamed video is known by its digest, though another may have taken its name."""
-        named = self.transcripts.get(correction.video)
-        if named and named.recording == correction.recording:
-            return named
-        return self._by_recording.get(correction.recording or "") or named
+        """A renamed video is known by its digest, though another may have taken its name.
+
+        Its pairs' ids tell it from an identical file, and find it once it has been downloaded anew.
+        """
+        owner = self._by_identity.get((correction.id or "").rpartition("-")[0]) if correction.recording else None
+        likely = [each for each in (owner, self.transcripts.get(correction.video)) if each]
+        same = next((each for each in likely if each.recording == correction.recording), None)
+        return same or self._by_recording.get(correction.recording or "") or next(iter(likely), None)
 
     def find(self, correction: Correction) -> tuple[Transcript, int] | str:
         """The video and the place in it, or why there is none."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class BuiltinScorer:
     text_model: None = None
     uses_gpu: bool = False
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return builtin_digest()
 
@@ -54,7 +55,7 @@ class BuiltinScorer:
 
     def key(self, piece: Piece, features: Entry | None) -> str:
         source = ["rough", pictures_of(piece)] if piece.has_video else features and features.key
-        return key_of("builtin", builtin_digest(), source)
+        return key_of("builtin", self.digest, source)
 
     def score(self, piece: Piece, features: Entry | None, seat: Seat) -> Evidence:
         if not piece.has_video:

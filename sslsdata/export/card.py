@@ -60,6 +60,8 @@ def left_out_earlier(workspace: Workspace, provenance: Provenance) -> Counter[st
             return "that could not be read or cut"
         if "--min-confidence" in row.reason:
             return f"below the cut's --min-confidence {provenance.min_confidence}"
+        if "--exclude" in row.reason:
+            return "of videos that --exclude names, or their copies"
         if row.reason.startswith(GONE):
             return "of videos that have gone"
         return IN_REVIEW if row.reason.startswith(IN_REVIEW) else "found unsigned or unfit before the export"

@@ -236,6 +236,10 @@ def _facts(
         rate = "H.264, with the source's own frames" if media == "clips" else "25 a second"
         sides = "x".join(map(str, size)) if isinstance(size, tuple) else size
         facts[media.capitalize()] = f"{rate}, at {f'the size {sides}' if size else 'their own size'}"
+    if not (media or contents.arrays) and (unlinked := sum(not item.pair.url for item in contents.items)):
+        facts["Without a URL"] = (
+            f"{counted(unlinked, 'pair')}, whose videos readers cannot find (--provenance gives URLs)"
+        )
     if contents.arrays:
         facts["Arrays"] = f"float32 {contents.arrays.description}"
     return facts
@@ -283,6 +287,7 @@ def _summary(contents: Contents, options: ExportOptions, facts: dict[str, str]) 
                 *(topic for topic in facts if topic.startswith("Added")),
                 "Arrays",
                 "Signs",
+                "Without a URL",
                 "Sources",
                 "Left out",
                 "Bias",

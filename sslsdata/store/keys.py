@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass
 from fractions import Fraction
 from functools import cache, lru_cache
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,15 @@ def safe_name(name: str) -> str:
 def pair_id(identity: str, text: str, occurrence: int) -> str:
     """Names a sentence by its text rather than its position, so that editing another caption changes nothing."""
     return f"{safe_name(identity)}-{key_of('sentence', text, occurrence)[:12]}"
+
+
+def fits_text(name: str, text: str, index: int) -> bool:
+    """Whether a pair's id was made from this text. One of another form fits any."""
+    if not (own := re.search(r"-([0-9a-f]{12})$", name)):
+        return True
+    # A segment without text is counted by its index, and a sentence by the equal ones before it.
+    occurrences = chain((0, index), range(1, index))
+    return any(key_of("sentence", text, occurrence).startswith(own[1]) for occurrence in occurrences)
 
 
 def sentence_ids(pieces: Iterable[Piece]) -> dict[str, list[str]]:

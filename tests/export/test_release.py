@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import shutil
 
 import pytest
@@ -9,9 +10,9 @@ from hypothesis import strategies as st
 from sslsdata.captions.spreadsheets import guarded, unguarded
 from tests.commands import cut, rows, write_splits
 from tests.export.corpus import change_pairs, export, files_in
-from tests.footage import add_signer
+from tests.footage import add_signer, rename
 
-TEXTS = ["=1+1", "Yes.", "Yes.", '\'Tis "so", [NOT SURE]; 手話', "-007", "[Music] stays"]
+TEXTS = ["=1+1", "Yes.", "Yes.", '\'Tis "so", [NOT SURE]; 手話', "-007", "[Music] stays\a"]
 SAME = ("id", "text", "start", "end", "split", "confidence", "source_id", "url", "licence", "caption_kind", "index")
 
 
@@ -24,7 +25,7 @@ def published(tmp_path_factory):
     top = tmp_path_factory.mktemp("published")
     for seed, name in enumerate(["secret/one", "two [-bcDEF12345]", "three"]):
         info = {"id": "abcDEF00000", "webpage_url": "https://example.org/1", "license": "CC BY"} if seed == 0 else {}
-        add_signer(top / "videos", name, seed, frames=250, texts=TEXTS, **info)
+        add_signer(top / "videos", name, seed, frames=250, texts=TEXTS, **(info and info | {"upload_date": "20200304"}))
     cut(top / "videos", top / "work", "--no-clips", "--splits", write_splits(top, {"one": "test", "three": "dev"}))
     # The first of two equal sentences is filtered out, so the second cannot be named by counting.
     change_pairs(top / "work", confidence=[0.1 if at % 6 == 1 else 0.75 for at in range(18)])
@@ -53,6 +54,36 @@ def test_a_release_goes_the_whole_way_round(published, tmp_path):
     assert len(pairs(tmp_path / "work")) == 15
     export("csv", tmp_path / "again", tmp_path / "work")
     assert (tmp_path / "again/pairs.csv").read_bytes() == release.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["Title-abcDEF00000", "abcDEF00000.f137", "abcDEF00000/video", "[abcDEF00000] Title"])
+def test_a_download_is_found_by_the_id_in_its_name(published, tmp_path, name):
+    folder = download(published, tmp_path / "downloads")
+    rename(folder, "New title [abcDEF00000]", name)
+    cut(folder, tmp_path / "work", "--captions", published / "release", "--decoder", "cues", "--no-clips")
+    assert pairs(tmp_path / "work") == [pair for pair in pairs(published / "work") if pair[5] > 0.5]
+
+
+def test_a_release_is_not_cut_anew_without_a_word(published, tmp_path):
+    folder = download(published, tmp_path / "downloads")
+    release = shutil.copy(published / "release/pairs.csv", folder)
+    assert "is a release" in cut(folder, tmp_path / "work", "--decoder", "cues", status=2)
+    assert "add --decoder cues" in cut(folder, tmp_path / "work", "--captions", release, "--no-clips")
+
+
+def test_a_spreadsheet_may_save_a_release_unless_it_loses_text(published, tmp_path):
+    table = list(csv.reader(io.StringIO((published / "release/pairs.csv").read_text("utf-8-sig"))))
+    saved = io.StringIO()
+    for row in table:
+        cells = (re.sub(r"^(\d+)\.(\d+)$", r"\1,\2", cell.removesuffix(".0")) for cell in row)
+        csv.writer(saved, delimiter=";").writerow(cell.replace("2020-03-04", "04.03.2020") for cell in cells)
+    folder, options = download(published, tmp_path / "downloads"), ("--decoder", "cues", "--no-clips")
+    (tmp_path / "saved.csv").write_bytes(saved.getvalue().replace("Tis ", "Tis\xa0").encode("utf-8-sig"))
+    cut(folder, tmp_path / "work", "--captions", tmp_path / "saved.csv", *options)
+    export("csv", tmp_path / "again", tmp_path / "work")
+    assert (tmp_path / "again/pairs.csv").read_bytes() == (published / "release/pairs.csv").read_bytes()
+    (tmp_path / "saved.csv").write_bytes(saved.getvalue().encode("cp1252", errors="replace"))
+    assert "; ??" in cut(None, tmp_path / "work", *options, status=2)
 
 
 def test_videos_that_have_gone_or_changed_length_are_listed(published, tmp_path):

@@ -103,7 +103,7 @@ class VideoNames:
             return match
         if is_video(name):
             return self.match(without_suffix(name), any_folder=any_folder)
-        match = self._by_recording.closest(_recording(name), farthest)
+        match = self._by_recording.closest(recording_in(name), farthest)
         return match and NameMatch(match.videos, match.distance + _INDIRECT)
 
     @functools.cached_property
@@ -112,7 +112,7 @@ class VideoNames:
 
     @functools.cached_property
     def _by_recording(self) -> "_Index":
-        return _Index(((_recording(name), name) for name in sorted(self._names)), self._root_folders)
+        return _Index(((recording_in(name), name) for name in sorted(self._names)), self._root_folders)
 
 
 class _Index:
@@ -145,7 +145,7 @@ class _Index:
         return next((NameMatch(videos, at) for at, videos in enumerate(found[: farthest + 1]) if videos), None)
 
 
-def _recording(name: str) -> str:
+def recording_in(name: str) -> str:
     """`ID` for `ID/video` and for `ID.f137`."""
     folder, _, stem = name.rpartition("/")
     return folder if folder and stem.lower() in _KIND_FILES else merged_name(name)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sslsdata.errors import UsageError
 from sslsdata.options import Options, option
@@ -43,6 +44,11 @@ class ChoiceOptions(Options):
     def languages(self) -> tuple[str, ...]:
         """The best first."""
         return tuple((self.language or "").replace(",", " ").split())
+
+    @property
+    def decoding(self) -> dict[str, Any]:
+        """For `read_text` and `read_table`, on a file that names no language."""
+        return {"encoding": self.encoding, "language": next(iter(self.languages), None)}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,12 +4,11 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-import msgspec
-
+from sslsdata.captions.dates import iso_dates
+from sslsdata.captions.download_info import read_download_info
 from sslsdata.captions.notes import note
-from sslsdata.captions.text import read_text
 from sslsdata.corpora.folder.downloads import merged_name
-from sslsdata.corpora.folder.files import Listing, VideoNames
+from sslsdata.corpora.folder.files import Listing, VideoNames, recording_in
 from sslsdata.errors import BadFileError
 from sslsdata.records import Origin, normal_text
 
@@ -17,19 +16,9 @@ _SUFFIX = ".info.json"
 # A word of eleven letters, such as [Interpreted], is no id.
 _IN_NAME = re.compile(r"\[(?![A-Z][a-z]{10}\])([A-Za-z0-9_-]{11})\]$")
 _IN_URL = re.compile(r"(?:youtube\.com/(?:watch\?(?:\S*&)?v=|shorts/|embed/|live/)|youtu\.be/)([\w-]{11})(?![\w-])")
-
-
-class _Info(msgspec.Struct):
-    kind: str | None = msgspec.field(default=None, name="_type")
-    id: str | int | None = None
-    extractor: str | None = None
-    webpage_url: str | None = None
-    channel: str | None = None
-    channel_id: str | int | None = None
-    uploader: str | None = None
-    uploader_id: str | int | None = None
-    upload_date: str | int | None = None
-    license: str | None = None
+_IN_BRACKETS = re.compile(r"\[([\w-]{6,})\]")
+_ELEVEN_LETTERS = re.compile(r"(?<![A-Za-z0-9])(?=([A-Za-z0-9_-]{11})(?![A-Za-z0-9]))")
+_WORD_AND_NUMBER = re.compile(r"[_-]*[A-Z]?[a-z]*[\d_-]*[a-z]?")
 
 
 def read_origins(listing: Listing, names: VideoNames, videos: Collection[str]) -> dict[str, Origin]:
@@ -53,29 +42,39 @@ def platform_id(text: str) -> str | None:
     return found[1] if found else None
 
 
+def ids_in_name(name: str) -> set[str]:
+    """What may be an id in a name such as `ID`, `ID/video`, `Title [ID]`, `Title-ID` or `ID.part1`.
+
+    They are guesses, to be compared with ids that are known.
+    """
+    own = recording_in(name).rpartition("/")[2]
+    return {own, *_IN_BRACKETS.findall(own), *filter(may_be_youtube_id, _ELEVEN_LETTERS.findall(own))}
+
+
+def may_be_youtube_id(text: str) -> bool:
+    """`Interpreter` and `episode_001` have eleven letters too."""
+    return len(text) == 11 and bool(_ELEVEN_LETTERS.match(text)) and not _WORD_AND_NUMBER.fullmatch(text)
+
+
 def youtube_origin(video_id: str | None) -> Origin:
     return Origin(video_id, video_id and f"https://www.youtube.com/watch?v={video_id}")
 
 
-def iso_date(text: str) -> str:
-    """2020-03-13 for yt-dlp's 20200313. Any other form stays as it is."""
-    return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text)
-
-
 def _read_info(path: Path) -> Origin | None:
     try:
-        info = msgspec.json.decode(read_text(path), type=_Info)
-    except (BadFileError, msgspec.DecodeError):
+        info = read_download_info(path)
+    except BadFileError:
         note("Not as yt-dlp writes it, so its video's channel and licence are unknown", path)
         return None
     if info.kind == "playlist":
         return None
+    date = str(info.upload_date or "")
     return Origin(
         # For a site that it does not know, yt-dlp takes the file's name for the id.
         source_id=None if info.extractor == "generic" else _text(info.id),
         url=_text(info.webpage_url) if (info.webpage_url or "").startswith("http") else None,
         channel=_text(info.channel or info.uploader or info.channel_id or info.uploader_id),
-        date=_text(iso_date(str(info.upload_date or ""))),
+        date=iso_dates([date], path).get(date),
         licence=_text(info.license),
         channel_id=_text(info.channel_id or info.uploader_id),
     )

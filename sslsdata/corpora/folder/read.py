@@ -18,7 +18,7 @@ from sslsdata.corpora.folder.cues import on_video_clock, read_source
 from sslsdata.corpora.folder.downloads import describe_unfinished, finished_name, merged_name, without_sound_files
 from sslsdata.corpora.folder.files import Listing, VideoNames, is_video, list_files, without_suffix
 from sslsdata.corpora.folder.origins import read_origins
-from sslsdata.corpora.folder.release import read_release, released_corpus
+from sslsdata.corpora.folder.release import RELEASE_NAME, read_release, released_corpus
 from sslsdata.corpora.folder.sentences import place_sentences
 from sslsdata.corpora.folder.sources import (
     Source,
@@ -55,9 +55,14 @@ def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Co
         raise UsageError(f"no videos in {root} or its subfolders. Looked for {', '.join(sorted(VIDEO_SUFFIXES))}")
 
     origins = read_origins(listing, names, videos)
-    if options.captions and (release := read_release(options.captions)):
+    if options.captions and (release := read_release(options.captions, options)):
         files = {name: next(iter(paths), None) for name, paths in videos.items() if not _video_problem(name, paths[:1])}
         return released_corpus(options.captions, release, files, origins, measure)
+    if not options.captions and (found := listing.files.get(RELEASE_NAME)) and read_release(found, options):
+        raise UsageError(
+            f"{found} is a release, which as plain captions would get other ids and splits. "
+            f"Add `--captions {found} --decoder cues`, or move it away from the videos"
+        )
     if options.captions:
         sources = sources_at(options.captions, names, options, only_video=None if is_folder else root.stem)
     else:

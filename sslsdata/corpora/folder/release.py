@@ -3,13 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
-from pathlib import Path, PurePosixPath
+from dataclasses import fields, replace
+from pathlib import Path
 
+from sslsdata.captions.dates import iso_dates
 from sslsdata.captions.notes import note
-from sslsdata.captions.spreadsheets import unguarded
+from sslsdata.captions.spreadsheets import intact, unguarded
 from sslsdata.captions.tables import NoHeaderError, Row, read_table
 from sslsdata.corpora.corpus import Corpus, Measure
+from sslsdata.corpora.folder.options import ChoiceOptions
+from sslsdata.corpora.folder.origins import ids_in_name
 from sslsdata.corpora.splits import SPLIT_SPELLINGS
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import (
@@ -30,21 +33,24 @@ from sslsdata.records import (
 # The platform's formats of one video differ by a few frames.
 _LENGTH_TOLERANCE_FRAMES = 12
 _ORIGIN = [field.name for field in fields(Origin)]
-_REQUIRED = ("id", "video", "video_length", "start", "end", "text", "split")
-_OPTIONAL = ("index", "confidence", "caption_kind", "duplicate_of", "signer", "gloss", *_ORIGIN)
+_REQUIRED = ("id", "video", "video_length", "start", "end", "text", "split", "index")
+_OPTIONAL = ("confidence", "caption_kind", "duplicate_of", "signer", "gloss", *_ORIGIN)
 _HEADER_BYTES = 4000
+RELEASE_NAME = "pairs.csv"
 
 
-def read_release(path: Path) -> dict[str, list[Row]] | None:
-    """The rows of each video, or None for a file that is no release."""
-    if not path.is_file():
+def read_release(path: Path, options: ChoiceOptions) -> dict[str, list[Row]] | None:
+    """The rows of each video, or None where there is no release. `path` is the file, or the export's folder."""
+    if not (path := path / RELEASE_NAME if path.is_dir() else path).is_file():
         return None
     with path.open("rb") as file:
         top = re.sub(rb"[^a-z]", b"", file.read(_HEADER_BYTES).lower())
     if b"videolength" not in top:
         return None
     try:
-        rows = read_table(path, required=dict.fromkeys(_REQUIRED, ()), optional=dict.fromkeys(_OPTIONAL, ()))
+        required, optional = dict.fromkeys(_REQUIRED, ()), dict.fromkeys(_OPTIONAL, ())
+        rows = read_table(path, required=required, optional=optional, **options.decoding)
+        names = [intact(row["video"]) for row in rows]
     except BadFileError as error:
         # Read as plain captions, a release that has lost a column would get other ids and splits.
         if isinstance(error, NoHeaderError) and b"captionkind" not in top:
@@ -53,10 +59,13 @@ def read_release(path: Path) -> dict[str, list[Row]] | None:
     if not rows:
         raise UsageError(f"--captions {path} has no pairs.")
     videos, lines = defaultdict(list), dict[str, int]()
-    for row in rows:
+    dates = iso_dates((row["date"] for row in rows), path.name)
+    for name, row in zip(names, rows, strict=True):
+        if not name:
+            raise UsageError(f"{path.name}, line {row.line}: it names no video, so it is no pair. Remove it.")
         if (first := lines.setdefault(row["id"], row.line)) != row.line:
             raise UsageError(f"{path.name}, line {row.line}: line {first} has the same id.")
-        videos[unguarded(row["video"])].append(row)
+        videos[name].append(replace(row, cells={**row.cells, "date": dates.get(row["date"], "")}))
     return videos
 
 
@@ -71,7 +80,7 @@ def released_corpus(
     clips, candidates = measure(videos), defaultdict(list)
     for name, clip in clips.items():
         file = None if isinstance(clip, str) else clip.video or clip.features
-        for key in {origins[name].source_id, file and file.digest[:DIGEST_ID_LENGTH], PurePosixPath(name).name}:
+        for key in {origins[name].source_id, file and file.digest[:DIGEST_ID_LENGTH], *ids_in_name(name)}:
             candidates[key].append(name)
     pieces, rejected, unused = [], [], set(clips)
     for video, rows in release.items():
@@ -108,7 +117,7 @@ def _fitting(clips: Mapping[str, Clip | str], frames: int | None) -> Clip | tupl
 
 
 def _sentences(rows: Sequence[Row]) -> Iterator[tuple[Sentence, Released]]:
-    for position, row in enumerate(sorted(rows, key=lambda row: row.seconds("start"))):
+    for row in sorted(rows, key=lambda row: row.seconds("start")):
         span = Span.from_seconds(row.seconds("start"), row.seconds("end"))
         if not (split := SPLIT_SPELLINGS.get(row["split"].lower())):
             raise BadFileError(f"line {row.line}: the split is {row['split']!r}, but must be train, dev or test")
@@ -119,7 +128,7 @@ def _sentences(rows: Sequence[Row]) -> Iterator[tuple[Sentence, Released]]:
         confidence = float(row["confidence"].replace(",", ".")) if row["confidence"] else None
         sentence = Sentence(
             unguarded(row["text"]),
-            int(float(row["index"] or position)),
+            int(float(row["index"])),
             cue=span,
             official_split=split,
             signer=unguarded(row["signer"]) or None,

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from sslsdata.captions.spreadsheets import guarded
-from sslsdata.export.contents import Contents, Item, storable
+from sslsdata.corpora.folder.release import RELEASE_NAME
+from sslsdata.export.contents import Contents, Item
 from sslsdata.records import Piece, to_seconds
 
 _COLUMNS = (
@@ -23,7 +24,7 @@ def write(contents: Contents) -> None:
     names = _public_names(contents.items)
     by_own_name = {video: name for (video, _), name in names.items()}
     # Without the byte-order mark, Excel garbles all but English.
-    with (contents.folder / "pairs.csv").open("w", encoding="utf-8-sig", newline="") as file:
+    with (contents.folder / RELEASE_NAME).open("w", encoding="utf-8-sig", newline="") as file:
         table = csv.DictWriter(file, _COLUMNS, extrasaction="ignore")
         table.writeheader()
         for item in sorted(contents.items, key=lambda item: (names[_key(item.piece)], item.pair.start)):
@@ -35,7 +36,7 @@ def write(contents: Contents) -> None:
                 "split": pair.split,
                 "duplicate_of": pair.duplicate_of and by_own_name.get(pair.duplicate_of),
             }
-            cells = {name: guarded(storable(cell)) for name, cell in row.items() if isinstance(cell, str)}
+            cells = {name: guarded(cell) for name, cell in row.items() if isinstance(cell, str)}
             table.writerow(row | cells | ({"date": pair.date} if (pair.date or "")[:1].isdigit() else {}))
 
 

@@ -1,6 +1,6 @@
 """How a fresh reading of a corpus differs from the pieces that the workspace holds."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -46,9 +46,14 @@ def changes_between(held: Sequence[Piece], fresh: Sequence[Piece]) -> Changes:
     )
 
 
-def gone_videos(workspace: Workspace, stage: str, held: Sequence[Piece], corpus: Corpus) -> list[Rejection]:
-    """The sentences of earlier runs that `corpus` does not account for. They are listed until their video is back."""
-    names = {piece.video for piece in corpus.pieces} | {row.video for row in corpus.rejected}
+def gone_videos(
+    workspace: Workspace, stage: str, held: Sequence[Piece], corpus: Corpus, present: Collection[str]
+) -> list[Rejection]:
+    """The sentences of earlier runs that `corpus` does not account for. They are listed until their video is back.
+
+    `present` has all the names that its videos have had.
+    """
+    names = {*present, *(row.video for row in corpus.rejected)}
     # Captions that are left behind are rejected already, perhaps under another spelling of the video's name.
     paths = ((PurePosixPath(row.video), row.text) for row in corpus.rejected)
     orphans = {(name, text) for path, text in paths for name in (path.name, path.stem)}

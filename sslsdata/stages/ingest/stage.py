@@ -55,7 +55,7 @@ def build_corpus(
     is_folder = not CORPORA[options.corpus].has_tables
     known = known_recordings(workspace, held) if is_folder else []
     arranged = arrange(workspace, as_read, options, known, cores)
-    gone = gone_videos(workspace, STAGE, held, arranged.corpus) if is_folder else []
+    gone = gone_videos(workspace, STAGE, held, arranged.corpus, arranged.names) if is_folder else []
 
     def write(corpus: Corpus, remembered: Sequence[Recording]) -> None:
         if is_folder:

@@ -97,7 +97,9 @@ def segment_pieces(
     with ClipFiles(workspace) as files:
         spare = files.set_aside({pair.clip for pair in pairs if pair.clip})
     kept = f"Set aside {counted(spare, 'clip')}, kept for when they are wanted again. `sslsdata clean` frees the space."
-    return Outcome((kept,) if spare else (), sum(row.failed for row in rejected), computed)
+    is_cut_anew = options.decoder != "cues" and any(piece.released for piece in pieces)
+    anew = "The release's sentences were cut anew. For its own times, add --decoder cues."
+    return Outcome((kept,) * bool(spare) + (anew,) * is_cut_anew, sum(row.failed for row in rejected), computed)
 
 
 def _calibrated(cuts: Cuts, corrections: Mapping[int, Span | None], calibration: CorpusCalibration | None) -> Cuts:
