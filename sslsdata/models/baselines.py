@@ -1,4 +1,4 @@
-"""The action segmentation models that the paper compares with, and a light network of our own. None reads text.
+"""The multi-stage models that the paper compares with, and a light network of our own. None reads text.
 
 MS-TCN: Abu Farha and Gall, CVPR 2019. MS-TCN++: Li et al., TPAMI 2020. ASFormer: Yi et al., BMVC 2021.
 Each has one stage that predicts and three that refine the stage before, and gives the output of all four.
@@ -17,6 +17,7 @@ from sslsdata.models.layers import (
     DilatedStack,
     DualDilatedConvolution,
     Pointwise,
+    Prediction,
     attend,
     output_head,
 )
@@ -29,11 +30,11 @@ class TCN(nn.Module):
 
     def __init__(self, architecture: Architecture, inputs: int) -> None:
         super().__init__()
-        self.stack = _stage(architecture, inputs)
+        self.stack = tcn_stage(architecture, inputs)
         self.head = output_head(architecture.width, edge_head=architecture.edge_head)
 
-    def forward(self, batch: Batch) -> list[Tensor]:
-        return [self.head(self.stack(batch.steps, batch.mask))]
+    def forward(self, batch: Batch) -> Prediction:
+        return Prediction([self.head(self.stack(batch.steps, batch.mask))])
 
 
 class DualDilatedStack(nn.Module):
@@ -56,15 +57,15 @@ class DualDilatedStack(nn.Module):
 class MultiStageTCN(nn.Module):
     def __init__(self, architecture: Architecture, inputs: int) -> None:
         super().__init__()
-        first = (DualDilatedStack if architecture.model == "ms-tcn++" else _stage)(architecture, inputs)
-        self.stages = nn.ModuleList([first, *(_stage(architecture, CLASSES.stop) for _ in range(REFINEMENTS))])
+        first = (DualDilatedStack if architecture.model == "ms-tcn++" else tcn_stage)(architecture, inputs)
+        self.stages = nn.ModuleList([first, *(tcn_stage(architecture, CLASSES.stop) for _ in range(REFINEMENTS))])
         self.heads = _heads(architecture)
 
-    def forward(self, batch: Batch) -> list[Tensor]:
+    def forward(self, batch: Batch) -> Prediction:
         outputs: list[Tensor] = []
         for stage, head in zip(self.stages, self.heads, strict=True):
             outputs.append(head(stage(outputs[-1][..., CLASSES].softmax(-1) if outputs else batch.steps, batch.mask)))
-        return outputs
+        return Prediction(outputs)
 
 
 class ASFormerBlock(nn.Module):
@@ -102,11 +103,8 @@ class ASFormer(nn.Module):
         )
         self.heads = _heads(architecture)
 
-    def forward(self, batch: Batch) -> list[Tensor]:
-        times = torch.arange(batch.mask.shape[1], device=batch.mask.device, dtype=torch.float32)
-        # Padding is infinitely far from all but itself.
-        distances = (times[:, None] - times).abs()
-        distances = torch.where(batch.mask[:, None] | (distances == 0), distances, torch.inf)
+    def forward(self, batch: Batch) -> Prediction:
+        distances = step_distances(batch.mask)
         outputs: list[Tensor] = []
         earlier = None
         for stage, (project, head) in enumerate(zip(self.projections, self.heads, strict=True)):
@@ -115,10 +113,17 @@ class ASFormer(nn.Module):
                 steps = block(steps, batch.mask, distances, earlier, math.exp(-3 * max(stage - 1, 0)))
             outputs.append(head(steps))
             earlier = steps
-        return outputs
+        return Prediction(outputs)
 
 
-def _stage(architecture: Architecture, inputs: int) -> DilatedStack:
+def step_distances(mask: Tensor) -> Tensor:
+    """Pieces by steps by steps. Padding is infinitely far from all but itself."""
+    times = torch.arange(mask.shape[1], device=mask.device, dtype=torch.float32)
+    distances = (times[:, None] - times).abs()
+    return torch.where(mask[:, None] | (distances == 0), distances, torch.inf)
+
+
+def tcn_stage(architecture: Architecture, inputs: int) -> DilatedStack:
     dilations = [2**layer for layer in range(architecture.layers)]
     return DilatedStack(inputs, architecture.width, dilations, architecture.dropout)
 

@@ -46,12 +46,29 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Labels:
+    """The paper's class for each step, and a weight that is 0 in padding and where the class is unknown."""
+
+    classes: Tensor
+    weights: Tensor
+
+    @property
+    def segments(self) -> Tensor:
+        """For each step, the number of the run of one class that it lies in."""
+        return (self.classes.diff(dim=1, prepend=self.classes[:, :1]) != 0).cumsum(1)
+
+
+@dataclass(frozen=True)
 class Batch:
-    """`steps` is pieces by steps by dimensions, and `mask` is true where it is not padding."""
+    """`steps` is pieces by steps by dimensions, and `mask` is true where it is not padding.
+
+    Only a training batch has `labels`, for the models that have losses of their own.
+    """
 
     steps: Tensor
     mask: Tensor
     text: Text | None
+    labels: Labels | None = None
 
     @classmethod
     def of(cls, steps: Sequence[np.ndarray], tokens: Sequence[Sequence[np.ndarray]], device: torch.device) -> Self:

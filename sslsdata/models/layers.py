@@ -1,6 +1,7 @@
 """Parts that the networks share. Tensors are pieces by steps by channels, and padding never reaches a real step."""
 
 import math
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,14 @@ from torch.nn import functional
 # What each stage of a network says about a step. The first two are the classes of the paper: inner and boundary.
 CLASSES = slice(0, 2)
 EDGES = slice(2, 5)  # A sentence starts with this step; one ends with it; it is a pause.
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The logits of a model's stages, of which the last is the answer, and the losses that only this model has."""
+
+    stages: list[Tensor]
+    losses: dict[str, Tensor] = field(default_factory=dict)
 
 
 def output_head(width: int, *, edge_head: bool) -> nn.Linear:
@@ -112,3 +121,9 @@ def sinusoids(values: Tensor, width: int, *, slowest: float, fastest: float) -> 
     rates = torch.logspace(math.log10(slowest), math.log10(fastest), (width + 1) // 2, device=values.device)
     angles = values[..., None] * rates
     return torch.cat([angles.sin(), angles.cos()], dim=-1)[..., :width]
+
+
+def places(mask: Tensor, width: int) -> Tensor:
+    """How far through its own piece each step or token is."""
+    shares = (mask.cumsum(1) - 0.5) / mask.sum(1, keepdim=True)
+    return 1.5 * sinusoids(shares, width, slowest=3, fastest=60)

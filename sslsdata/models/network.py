@@ -24,9 +24,10 @@ _TRUNKS = {
 
 @dataclass(frozen=True)
 class Outputs:
-    """The logits of each stage, of which the last is the answer, and the match head's view of the steps and text."""
+    """The model's `Prediction`, and the match head's view of the steps and text."""
 
     stages: list[Tensor]
+    losses: dict[str, Tensor]
     step_vectors: Tensor | None
     words: Words | None
 
@@ -50,13 +51,15 @@ class Network(nn.Module):
         return self.rates.device
 
     def forward(self, batch: Batch) -> Outputs:
-        batch = Batch(self.standard_steps(batch.steps), batch.mask, batch.text and self._standard(batch.text))
-        if not self.match:
-            return Outputs(self.trunk(batch), None, None)
-        vectors = self.match.steps(batch.steps, batch.mask)
-        # These vectors learn from every word, and not only from the edges, so the trunk reads them too.
-        stages = self.trunk(replace(batch, steps=vectors * self.architecture.width**0.5))
-        return Outputs(stages, vectors, self.match.words(batch.text) if batch.text else None)
+        batch = replace(batch, steps=self.standard_steps(batch.steps), text=batch.text and self._standard(batch.text))
+        vectors = None
+        if self.match:
+            vectors = self.match.steps(batch.steps, batch.mask)
+            # These vectors learn from every word, and not only from the edges, so the trunk reads them too.
+            batch = replace(batch, steps=vectors * self.architecture.width**0.5)
+        prediction = self.trunk(batch)
+        words = self.match.words(batch.text) if self.match and batch.text else None
+        return Outputs(prediction.stages, prediction.losses, vectors, words)
 
     def words(self, text: Text) -> Words:
         assert self.match

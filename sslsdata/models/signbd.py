@@ -9,8 +9,10 @@ from sslsdata.models.layers import (
     DilatedConvolution,
     DualDilatedConvolution,
     Pointwise,
+    Prediction,
     attend,
     output_head,
+    places,
     sinusoids,
 )
 
@@ -73,15 +75,10 @@ class TextDecoder(nn.Module):
         )
         token_mask = mask_of(text.tokens_per_piece, steps.device)
         tokens = padded(tokens, token_mask)
-        step_places, token_places = self._places(mask), self._places(token_mask)
+        step_places, token_places = places(mask, self.width), places(token_mask, self.width)
         for layer in self.layers:
             steps = layer(steps, tokens, token_mask, step_places, token_places)
         return self.head(steps)
-
-    def _places(self, mask: Tensor) -> Tensor:
-        """How far through its own piece each step or token is."""
-        shares = (mask.cumsum(1) - 0.5) / mask.sum(1, keepdim=True)
-        return 1.5 * sinusoids(shares, self.width, slowest=3, fastest=60)
 
 
 class SignBD(nn.Module):
@@ -93,12 +90,12 @@ class SignBD(nn.Module):
         self.head = output_head(architecture.width, edge_head=architecture.edge_head)
         self.decoder = TextDecoder(architecture) if architecture.attends_to_text else None
 
-    def forward(self, batch: Batch) -> list[Tensor]:
+    def forward(self, batch: Batch) -> Prediction:
         """The encoder's output, which is the visual-only mode, and where there is text the decoder's."""
         steps = self.project(batch.steps)
         for layer in self.layers:
             steps = layer(steps, batch.mask)
         steps = self.norm(steps)
         if self.decoder and batch.text:
-            return [self.head(steps), self.decoder(steps, batch.mask, batch.text)]
-        return [self.head(steps)]
+            return Prediction([self.head(steps), self.decoder(steps, batch.mask, batch.text)])
+        return Prediction([self.head(steps)])

@@ -1,4 +1,4 @@
-"""The paper's loss (Eq. 5-7), and those of the extra heads."""
+"""The paper's loss (Eq. 5-7), with the model's own and those of the extra heads."""
 
 import torch
 from torch import Tensor
@@ -6,23 +6,13 @@ from torch.nn import functional
 
 from sslsdata.models.batch import Batch, mask_of, padded
 from sslsdata.models.layers import CLASSES, EDGES
+from sslsdata.models.loss_terms import SMOOTHNESS, cross_entropy, smoothness, weighted_mean
 from sslsdata.models.matching import Words
 from sslsdata.models.network import Network, Outputs
 from sslsdata.training.targets import Targets
 
-SMOOTHNESS = 0.15
 # Neighbouring steps show the same sign, so a sample of them teaches nearly as much as all.
 _MATCHED_STEPS = 512
-
-
-def cross_entropy(logits: Tensor, classes: Tensor, weights: Tensor) -> Tensor:
-    """Eq. 5."""
-    return _mean(-logits.log_softmax(-1).gather(-1, classes[..., None])[..., 0], weights)
-
-
-def smoothness(logits: Tensor, mask: Tensor) -> Tensor:
-    """Eq. 6."""
-    return _mean(logits.softmax(-1).diff(dim=1).square().sum(-1), mask[:, 1:])
 
 
 def boundary_loss(stages: list[Tensor], targets: Targets, mask: Tensor) -> Tensor:
@@ -36,16 +26,16 @@ def boundary_loss(stages: list[Tensor], targets: Targets, mask: Tensor) -> Tenso
 
 
 def all_losses(network: Network, outputs: Outputs, batch: Batch, targets: Targets) -> dict[str, Tensor]:
-    losses = {"boundary": boundary_loss(outputs.stages, targets, batch.mask)}
+    losses = {"boundary": boundary_loss(outputs.stages, targets, batch.mask), **outputs.losses}
     if network.architecture.edge_head:
         logits = torch.stack(outputs.stages)[..., EDGES]
         errors = functional.binary_cross_entropy_with_logits(logits, targets.edges.expand_as(logits), reduction="none")
-        losses["edge"] = _mean(errors.sum((0, -1)), targets.weights)
+        losses["edge"] = weighted_mean(errors.sum((0, -1)), targets.weights)
     if network.match and batch.text and outputs.words and outputs.step_vectors is not None:
         zones = torch.from_numpy(network.match.zones).to(network.device)
         losses["match"] = _match_loss(outputs.step_vectors, outputs.words, batch.text.counts, zones, targets)
         errors = functional.smooth_l1_loss(outputs.words.frames.log(), targets.frames.log(), beta=0.2, reduction="none")
-        losses["duration"] = _mean(errors, targets.sentence_weights)
+        losses["duration"] = weighted_mean(errors, targets.sentence_weights)
     return losses
 
 
@@ -63,8 +53,4 @@ def _match_loss(step_vectors: Tensor, words: Words, counts: list[int], zones: Te
     applies = torch.stack([torch.ones_like(after_start, dtype=torch.bool), after_start < count, before_end < count])
     picked = likelihoods.gather(1, (mixtures * applies).expand(len(counts), -1, -1))
     own = picked.gather(0, targets.sentences[chosen].expand(1, 3, -1))[0]
-    return _mean(picked.sum(0).log() - own.log(), applies * targets.weights[chosen])
-
-
-def _mean(values: Tensor, weights: Tensor) -> Tensor:
-    return (values * weights).sum() / weights.sum().clamp(min=1e-6)
+    return weighted_mean(picked.sum(0).log() - own.log(), applies * targets.weights[chosen])

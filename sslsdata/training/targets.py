@@ -1,14 +1,14 @@
 """Turns crops into a batch, stretched in time at random, and into what the network should say about it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from sslsdata.models.batch import Batch, pool
+from sslsdata.models.batch import Batch, Labels, pool
 from sslsdata.records import Span
 from sslsdata.segmentation.labels import LabelScheme, step_labels
 from sslsdata.training.examples import Crop
@@ -72,6 +72,7 @@ def load_batch(
     )
     per_sentence = torch.tensor([frames, weights], dtype=torch.float32, device=device)
     batch = Batch.of(steps, [inputs.sentence_tokens(crop.texts) for crop in crops], device)
+    batch = replace(batch, labels=Labels(classes, step_weights))
     return batch, Targets(classes, edges, step_weights, sentences, distances, *per_sentence)
 
 
