@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 DEFAULT_TEXT_MODEL = "google-bert/bert-base-multilingual-cased"
 # The layers of each stack, as the authors of each model set them.
-LAYERS = {"signbd": 12, "tcn": 5, "ms-tcn": 10, "ms-tcn++": 10, "asformer-mlp": 10, "asformer-conv": 10}
+LAYERS = {
+    "signbd": 12,
+    "tcn": 5,
+    "ms-tcn": 10,
+    "ms-tcn++": 10,
+    "asformer-mlp": 10,
+    "asformer-conv": 10,
+    "fact": 10,
+    "diffact": 10,
+}
 MODELS = tuple(LAYERS)
 FEED_FORWARDS = ("dual", "dilated", "mlp")
 

@@ -27,6 +27,11 @@ def output_head(width: int, *, edge_head: bool) -> nn.Linear:
     return head
 
 
+def with_chances(logits: Tensor, chances: Tensor) -> Tensor:
+    """The logits, with those of the classes replaced so that they give these chances."""
+    return torch.cat([chances.clamp(min=1e-12).log(), logits[..., CLASSES.stop :]], dim=-1)
+
+
 class Standardise(nn.Module):
     """Brings each dimension to mean 0 and variance 1, by the statistics of the training data."""
 

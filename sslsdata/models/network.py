@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from sslsdata.models.architecture import Architecture
 from sslsdata.models.baselines import TCN, ASFormer, MultiStageTCN
 from sslsdata.models.batch import Batch, Text
+from sslsdata.models.diffact import DiffAct
+from sslsdata.models.fact import FACT
 from sslsdata.models.layers import Standardise
 from sslsdata.models.matching import MatchHead, Words
 from sslsdata.models.signbd import SignBD
@@ -19,6 +21,8 @@ _TRUNKS = {
     "ms-tcn++": MultiStageTCN,
     "asformer-mlp": ASFormer,
     "asformer-conv": ASFormer,
+    "fact": FACT,
+    "diffact": DiffAct,
 }
 
 

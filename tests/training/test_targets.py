@@ -6,10 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sslsdata.models.loss_terms import cross_entropy, smoothness
 from sslsdata.records import Clip, Piece, Sentence, Span
 from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.training.examples import Crop, Example, crops_of
-from sslsdata.training.losses import boundary_loss, cross_entropy, smoothness
+from sslsdata.training.losses import boundary_loss
 from sslsdata.training.targets import Targets, step_targets
 
 # Three steps and one of padding.

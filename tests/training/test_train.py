@@ -215,7 +215,7 @@ def test_a_corpus_that_cannot_be_trained_on_is_refused(work, edit, message):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"epoch": 3}, "Did you mean epochs?"), ({"epochs": 0}, "at least 1"), ({"model": "fact"}, "ms-tcn++")],
+    [({"epoch": 3}, "Did you mean epochs?"), ({"epochs": 0}, "at least 1"), ({"model": "lstm"}, "ms-tcn++")],
 )
 def test_a_wrong_setting_is_refused(work, changes, message):
     assert message in train(work, status=2, **changes)
@@ -240,8 +240,8 @@ def test_the_tables_share_runs_and_resume(work):
     edit_pieces(work, lambda piece: piece if piece.piece_id in kept else piece.without_labels())
     command = ("paper-tables", "-w", work, "--config", recipe(work, epochs=1, width=4))
     first, second = sslsdata(*command), sslsdata(*command)
-    assert "18 runs, of which 0 were already done" in first
-    assert "18 runs, of which 18 were already done" in second
+    assert "20 runs, of which 0 were already done" in first
+    assert "20 runs, of which 20 were already done" in second
     table_rows = [line for line in second.splitlines() if line.startswith("|")]
     assert table_rows == [line for line in first.splitlines() if line.startswith("|")]
     assert sum(line.startswith("| blind") for line in table_rows) == 7

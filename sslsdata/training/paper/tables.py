@@ -63,6 +63,8 @@ def paper_tables(base: TrainOptions, paper: PaperOptions) -> list[Table]:
         "MS-TCN++": "ms-tcn++",
         "ASFormer + MLP": "asformer-mlp",
         "ASFormer + Conv": "asformer-conv",
+        "FACT": "fact",
+        "DiffAct": "diffact",
     }
     heads = {"edge_head": True, "match_head": True}
     models = rows(signbd, {name: {"model": model} for name, model in names.items()} | {"SignBD": {}})
