@@ -15,7 +15,7 @@ UNKNOWN_LICENCE = "unknown"
 
 @dataclass(frozen=True, kw_only=True)
 class Filters(Options):
-    """The limits are inclusive. `export`, `load_pairs` and `PairDataset` all take these."""
+    """The limits are inclusive. `export`, `probe-translation`, `load_pairs` and `PairDataset` all take these."""
 
     min_confidence: float | None = option(None, "Leave out pairs that are less sure.", least=0, most=1, metavar="P")
     min_seconds: float | None = option(None, "Leave out shorter pairs.", least=0, metavar="S")

@@ -5,28 +5,22 @@ import io
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
-from torch import distributed
 
-from sslsdata.errors import SslsdataError
 from sslsdata.models.checkpoints import Checkpoint, checkpoint_bytes, load_checkpoint
-from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers, count_gpus
+from sslsdata.runner.workers import own_device
 from sslsdata.segmentation.prior import Prior
 from sslsdata.store.files import remove_partials, replacing, write_text
 from sslsdata.training.examples import Example
 from sslsdata.training.inputs import Inputs
-from sslsdata.training.loop import DivergedError, Trainer, new_network
+from sslsdata.training.loop import DivergedError
 from sslsdata.training.options import TrainOptions
+from sslsdata.training.together import train_together
+from sslsdata.training.trainer import Trainer, new_network
 from sslsdata.training.tuning import observe_examples, rough_weights, tune
-
-# The other processes wait while the first judges the dev split.
-_LONGEST_WAIT = timedelta(hours=2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,41 +71,15 @@ def complete(run: Run) -> None:
     if run.result.exists():
         return
     remove_partials(run.folder)
-    gpus = count_gpus(run.options.gpus)
-    processes, device = gpus or run.options.processes, "cuda:0" if gpus else "cpu"
-    if processes == 1:
-        _train(run, device, is_first=True)
-    else:
-        with TemporaryDirectory() as meeting_place:
-            body = partial(_train_with_others, run, Path(meeting_place, "rendezvous"), processes)
-            workers = Workers(None if gpus else processes, gpus)
-            for rank, result in run_tasks(body, range(processes), workers, together=True):
-                if isinstance(result, Failure):
-                    raise SslsdataError(f"Training process {rank} failed: {result.reason}. Run again to resume.")
+    train_together(partial(_train, run), gpus=run.options.gpus, processes=run.options.processes)
     best = load_checkpoint(run.best_so_far)
-    best.network.to(device)
+    best.network.to(own_device(run.options.gpus))
     save_checkpoint(tune(best, run.dev, observe_examples(best, run.dev, run.inputs)), run.result)
     run.state.unlink()
     run.best_so_far.unlink()
 
 
-def _train_with_others(run: Run, rendezvous: Path, processes: int, rank: int, seat: Seat) -> None:
-    torch.set_num_threads(seat.threads)
-    if seat.device != "cpu":
-        torch.cuda.set_device(seat.device)
-    distributed.init_process_group(
-        "gloo" if seat.device == "cpu" else "nccl",
-        init_method=rendezvous.as_uri(),
-        timeout=_LONGEST_WAIT,
-        world_size=processes,
-        rank=rank,
-    )
-    _train(run, seat.device, is_first=rank == 0)
-    distributed.barrier()
-    distributed.destroy_process_group()
-
-
-def _train(run: Run, device: str, *, is_first: bool) -> None:
+def _train(run: Run, device: str, is_first: bool) -> None:
     options = run.options
     network = load_checkpoint(options.init).network if options.init else new_network(run.train, run.inputs, options)
     trainer, curves = Trainer(network, run.inputs, options, device=device), []

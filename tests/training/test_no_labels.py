@@ -15,9 +15,9 @@ from sslsdata.segmentation.aligner import Alignment
 from sslsdata.segmentation.grid import Habits
 from sslsdata.segmentation.placement import Placement
 from sslsdata.store.workspace import Workspace
-from sslsdata.training.loop import Trainer
 from sslsdata.training.no_labels import rounds
 from sslsdata.training.no_labels.pseudo_labels import example_from
+from sslsdata.training.trainer import Trainer
 from tests.commands import add_video, cut, evaluation, rows, sslsdata
 from tests.toy_signing import write_toy_corpus
 

@@ -14,7 +14,7 @@ from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.training import supervised
-from sslsdata.training.loop import Trainer
+from sslsdata.training.trainer import Trainer
 from sslsdata.training.tuning import judge_blind
 from tests.commands import cut, evaluation, rows, sslsdata
 from tests.toy_signing import write_toy_corpus

@@ -14,10 +14,10 @@ from sslsdata.records import count_sentences
 from sslsdata.runner.workers import count_gpus
 from sslsdata.segmentation.prior import Calibration, Prior
 from sslsdata.store.files import remove_partials, replacing
-from sslsdata.training.loop import Trainer, new_network
 from sslsdata.training.no_labels.labelling import Unlabelled
 from sslsdata.training.options import TrainOptions
 from sslsdata.training.run import RunFiles, save_checkpoint, write_curves
+from sslsdata.training.trainer import Trainer, new_network
 
 # With no truth to tune them on, these are fixed. The model's pauses are left out: they are wherever its teacher put
 # no sentence, which includes signing without captions.
