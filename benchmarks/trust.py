@@ -35,10 +35,11 @@ def run(*arguments):
     done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
     if done.returncode not in (0, 1) or "Traceback" in done.stderr:
         sys.exit(done.stderr)
+    return done.stdout
 
 
 def sslsdata(workspace, *arguments):
-    run("-m", "sslsdata", *arguments, "-w", workspace)
+    return run("-m", "sslsdata", *arguments, "-w", workspace)
 
 
 def made(folder, tool, data, *arguments):

@@ -85,16 +85,17 @@ def train(workspace: Workspace, config: Path | None, **given: Any) -> None:
 @command("paper-tables", RecipeOptions, PaperOptions)
 @config_option
 def paper_tables(workspace: Workspace, config: Path | None, **given: Any) -> None:
-    """Print the SignBD paper's Tables 2 to 6 and its beta sweep for this corpus, as Markdown.
+    """Print the SignBD paper's Tables 2 to 7 and its beta sweep for this corpus, as Markdown.
 
-    It trains 18 models, all with the same settings and budget. Finished runs are not done again.
+    It trains 20 models, all with the same settings and budget, and two translators.
+    Finished runs are not done again.
     """
-    from sslsdata.training.paper.runs import make_tables
+    from sslsdata.pipeline.paper import print_tables
 
     recipe, paper = read_train_options(config, RecipeOptions.among(given)), PaperOptions.of(given)
     if not isinstance(recipe, TrainOptions):
         raise click.UsageError(f"{config} trains the sign tagger, which is no model of the paper.")
-    _carry_out(lambda held: make_tables(held, recipe, paper), workspace)
+    _carry_out(lambda held: print_tables(held, recipe, paper), workspace)
 
 
 @command("run", WorkerOptions)

@@ -3,16 +3,18 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from sslsdata.catalogue.exclusions import marks_of, marks_sought
+from sslsdata.errors import UsageError
 from sslsdata.evidence.fingerprints import borrow_fingerprints
 from sslsdata.export.contents import Item
 from sslsdata.export.leaks import uses_official_splits
-from sslsdata.export.options import ExportOptions
+from sslsdata.export.options import SourceOptions
 from sslsdata.export.parts import Part
 from sslsdata.records import Piece, Span, normal_text
 from sslsdata.runner.workers import Workers
+from sslsdata.store.features import describe_features
 from sslsdata.store.fingerprints import Fingerprints, footage_key
 
 _LEAKS = "that repeat footage of dev or test"
@@ -42,7 +44,7 @@ class _Shared:
     other_spans: list[Span]
 
 
-def held_out_of(base: Part, options: ExportOptions) -> HeldOut:
+def held_out_of(base: Part, options: SourceOptions) -> HeldOut:
     held, is_official = HeldOut(), uses_official_splits(base.workspace, base.pieces, options, for_trainer=True)
     for piece in base.pieces:
         whole = Span(0, piece.frames)
@@ -55,6 +57,20 @@ def held_out_of(base: Part, options: ExportOptions) -> HeldOut:
             held.spans[footage_key(piece)].append(whole)
     held.texts.discard("")
     return held
+
+
+def require_same_features(parts: Sequence[Part]) -> None:
+    base, *others = parts
+    if not (spec := base.workspace.record.features):
+        return
+    for part in others:
+        if (own := part.workspace.record.features) != spec:
+            names = [name for name, value in asdict(spec).items() if own and asdict(own)[name] != value]
+            theirs = f"{describe_features(own)}, which differ in {' and '.join(names)}" if own else "none"
+            raise UsageError(
+                f"Features of two kinds cannot be mixed. {base.workspace.shown()} has {describe_features(spec)}, and "
+                f"{part.workspace.shown()} has {theirs}. Run `sslsdata extract-features` with the same options in both."
+            )
 
 
 def merged(parts: Sequence[Part], held: HeldOut, *, keep_duplicates: bool, workers: Workers) -> list[Part]:

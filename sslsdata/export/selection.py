@@ -11,6 +11,7 @@ from sslsdata.options import Options, by_name, option
 from sslsdata.records import CAPTION_KINDS, SPLITS, Pair, Span, to_seconds
 
 UNKNOWN_LICENCE = "unknown"
+OTHER_SPLIT = "in another split"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +59,7 @@ class Filters(Options):
 
     def objection(self, pair: Pair) -> str | None:
         if self.splits and pair.split not in self.splits:
-            return "in another split"
+            return OTHER_SPLIT
         licence = (pair.licence or UNKNOWN_LICENCE).casefold()
         if self.licences and not any(
             fnmatchcase(licence, each.casefold().replace("[", "[[]")) for each in self.licences

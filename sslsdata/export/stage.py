@@ -3,8 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -18,9 +17,9 @@ from sslsdata.export.destination import CARD, Selection, building
 from sslsdata.export.formats.table import FORMATS
 from sslsdata.export.leaks import uses_official_splits
 from sslsdata.export.media import Media, make_clips, make_pictures, make_whole_videos
-from sslsdata.export.merge import HeldOut, held_out_of, merged
+from sslsdata.export.merge import HeldOut, held_out_of, merged, require_same_features
 from sslsdata.export.options import ExportOptions
-from sslsdata.export.parts import Part, read_part
+from sslsdata.export.parts import Part, read_parts, with_added
 from sslsdata.export.poses import make_poses
 from sslsdata.export.selection import frames_of
 from sslsdata.outcome import Outcome, counted
@@ -28,7 +27,6 @@ from sslsdata.records import SPLITS, Pair, Rejection, to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.segmentation.shortness import describe_length_bias
 from sslsdata.signs.storage import Segments, current_source, has_signs, read_signs, require_current_source
-from sslsdata.store.features import describe_features
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import Provenance
 from sslsdata.store.rejected import describe_rejections
@@ -37,15 +35,8 @@ from sslsdata.video.size import PictureSize, parse_size
 
 
 def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers) -> Outcome:
-    others = list(dict.fromkeys(map(Workspace.at, options.add)))
-    if workspace in others:
-        raise UsageError(f"--add {workspace.shown()} is the workspace that is exported. Name another one.")
-    with ExitStack() as locks:
-        for other in others:
-            if not other.exists:
-                raise UsageError(f"--add {other.shown()} is not a workspace.")
-            locks.enter_context(other.locked())
-        return _export([workspace, *others], options, workers)
+    with with_added(workspace, options) as workspaces:
+        return _export(workspaces, options, workers)
 
 
 def _export(workspaces: Sequence[Workspace], options: ExportOptions, workers: Workers) -> Outcome:
@@ -53,10 +44,11 @@ def _export(workspaces: Sequence[Workspace], options: ExportOptions, workers: Wo
     size = parse_size(options.size) if options.size else None
     if (cut := workspaces[0].record.cut) and kind.media == "clips":
         size = size or cut.clip_size
-    parts = _parts(workspaces, options)
+    parts = read_parts(workspaces, options)
     base, held_out = parts[0], held_out_of(parts[0], options) if options.add else None
     if held_out:
-        _require_same_features(parts, options)
+        if options.tokens or _wants_features(options, by_default=True):
+            require_same_features(parts)
         parts = merged(parts, held_out, keep_duplicates=bool(options.keep_duplicates), workers=workers)
     if not any(part.items for part in parts):
         raise UsageError(f"No pair passes the filters: {_reasons(sum((part.left_out for part in parts), Counter()))}.")
@@ -94,18 +86,6 @@ def _export(workspaces: Sequence[Workspace], options: ExportOptions, workers: Wo
     return Outcome((*_summary(contents, options, facts), *describe_rejections(failed)), len(failed))
 
 
-def _parts(workspaces: Sequence[Workspace], options: ExportOptions) -> list[Part]:
-    """They go by their folders' names, since a card that is published must hold no path."""
-    parts, names = [], [each.root.name for each in workspaces]
-    for at, workspace in enumerate(workspaces):
-        name = names[at] + f" ({at + 1})" * (names.count(names[at]) > 1)
-        try:
-            parts.append(read_part(workspace, name, options, is_added=at > 0))
-        except UsageError as error:
-            raise UsageError(f"--add {workspace.shown()}: {error}" if at else str(error)) from None
-    return parts
-
-
 def _without(part: Part, reasons: Mapping[str, str], failed: list[Rejection]) -> Part:
     """`reasons` are by pair id. Those pairs are added to `failed`."""
     pairs = [item.pair for item in part.items if item.pair.id in reasons]
@@ -134,21 +114,6 @@ def _wants_features(options: ExportOptions, *, by_default: bool) -> bool:
     return kind.needs_arrays or (
         by_default and "features" in kind.options if options.features is None else options.features
     )
-
-
-def _require_same_features(parts: Sequence[Part], options: ExportOptions) -> None:
-    base, *others = parts
-    spec = base.workspace.record.features
-    if not spec or not (options.tokens or _wants_features(options, by_default=True)):
-        return
-    for part in others:
-        if (own := part.workspace.record.features) != spec:
-            names = [name for name, value in asdict(spec).items() if own and asdict(own)[name] != value]
-            theirs = f"{describe_features(own)}, which differ in {' and '.join(names)}" if own else "none"
-            raise UsageError(
-                f"Features of two kinds cannot be mixed. {base.workspace.shown()} has {describe_features(spec)}, and "
-                f"{part.workspace.shown()} has {theirs}. Run `sslsdata extract-features` with the same options in both."
-            )
 
 
 def _arrays(part: Part, options: ExportOptions, *, by_default: bool) -> Arrays | None:

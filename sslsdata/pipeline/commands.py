@@ -22,6 +22,7 @@ from sslsdata.stages.evaluate.options import EvaluateOptions
 from sslsdata.stages.segment.options import SegmentOptions
 from sslsdata.store.workspace import Workspace
 from sslsdata.training.options import TrainOptions
+from sslsdata.translation.options import ProbeOptions
 
 Step = Callable[[Workspace], Outcome]
 
@@ -105,5 +106,14 @@ COMMANDS = {
 
         OUT is new, empty or an earlier export of the same selection, which is replaced. Any other export takes
         --overwrite. Files that you added or edited are never lost.""",
+    ),
+    "probe-translation": Command(
+        "translation.probe:probe_translation",
+        (ProbeOptions, ProcessOptions),
+        """Train a small translator on the pairs, to learn whether they help.
+
+        It learns from the train pairs that `export` would write, and is scored on all of test, whatever the filters.
+        With --add it is trained with and without the new pairs. A run that was stopped goes on when the same command is
+        given again. See docs/translation.md.""",
     ),
 }

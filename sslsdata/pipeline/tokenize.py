@@ -12,7 +12,7 @@ from sslsdata.report.write import write_report
 from sslsdata.runner.workers import Workers
 from sslsdata.signs.options import TokenizeOptions
 from sslsdata.signs.pictures import Reduction, choose_examples, describe_example, reductions
-from sslsdata.signs.sources import FileTags, ModelTags, RuleTags, TagSource
+from sslsdata.signs.sources import NO_TAGGER, FileTags, settle_source, tag_source
 from sslsdata.signs.storage import Segments, write_sign_pictures
 from sslsdata.signs.tokens import tokenize_pairs
 from sslsdata.stages.extract.stage import extract_features
@@ -20,8 +20,6 @@ from sslsdata.store.features import current_features, describe_features
 from sslsdata.store.pairs import read_pairs, require_current_pairs
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
-
-NO_TAGGER = "none"
 
 
 def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Workers) -> Outcome:
@@ -31,10 +29,14 @@ def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Work
         raise UsageError(f"The last cut gave no pairs. {workspace.shown('rejected.parquet')} says why.")
     if unknown := set(options.show) - {pair.id for pair in pairs}:
         raise UsageError(f"--show {min(unknown)}: no pair has this id. The report's Signs page gives the ids.")
-    source, outcome = _source(workspace, options, pieces, pairs), Outcome()
+    settled = settle_source(workspace, options)
+    source, outcome = tag_source(workspace, settled, pieces, pairs, options.gpus), Outcome()
+    if options.tagger and options.tagger != NO_TAGGER:
+        workspace.remember(tagger=Path(str(settled.tagger)))
     if not workspace.record.features:
         outcome = extract_features(workspace, ExtractOptions(backbone="motion"), workers)
     signs, tokenized = tokenize_pairs(workspace, pieces, pairs, source, options.fallback_frames)
+    workspace.remember(tokens=settled)
     table, spec = reductions(pairs, signs), current_features(workspace).spec
     notes = _write_pictures(workspace, pieces, pairs, signs, table, options)
     write_report(workspace)
@@ -55,21 +57,6 @@ def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Work
         f"Report:    {workspace.shown('report.html')}#signs",
     ]
     return outcome + tokenized + Outcome(tuple(lines))
-
-
-def _source(
-    workspace: Workspace, options: TokenizeOptions, pieces: Sequence[Piece], pairs: Sequence[Pair]
-) -> TagSource:
-    if options.tags:
-        return FileTags(options.tags, options.tier, pieces, pairs)
-    tagger = options.tagger or workspace.record.tagger
-    if not tagger or tagger == NO_TAGGER:
-        return RuleTags()
-    path = Path(tagger).expanduser().resolve()
-    source = ModelTags(workspace, path, options.gpus)
-    if options.tagger:
-        workspace.remember(tagger=path)
-    return source
 
 
 def _write_pictures(

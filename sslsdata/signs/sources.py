@@ -11,6 +11,7 @@ from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import Pair, Piece, to_seconds
 from sslsdata.runner.workers import own_device
 from sslsdata.signs.files import find_sign_files
+from sslsdata.signs.options import TokenizeOptions
 from sslsdata.signs.reader import SignReader, names_in
 from sslsdata.signs.rule import rule_tags
 from sslsdata.signs.tags import UNKNOWN
@@ -18,6 +19,8 @@ from sslsdata.store.cache import Cache
 from sslsdata.store.features import FeatureStore, describe_features
 from sslsdata.store.keys import key_of
 from sslsdata.store.workspace import Workspace
+
+NO_TAGGER = "none"
 
 # From a pair and the features of each of its frames, a tag for each frame.
 PairTags = Callable[[Pair, np.ndarray], np.ndarray]
@@ -87,3 +90,20 @@ class ModelTags:
             self._cache.write(key, stored := self._tagger.tags(entry.mapped(), piece.frames).tolist())
         whole = np.array(stored, np.int8)
         return lambda pair, frame_features: whole[pair.span_in(piece).start :][: len(frame_features)]
+
+
+def settle_source(workspace: Workspace, options: TokenizeOptions) -> TokenizeOptions:
+    """The options that decide the segments, in a form that holds from any folder."""
+    if options.tags:
+        return TokenizeOptions(tags=options.tags.resolve(), tier=options.tier, fallback_frames=options.fallback_frames)
+    tagger = str(options.tagger or workspace.record.tagger or NO_TAGGER)
+    tagger = tagger if tagger == NO_TAGGER else str(Path(tagger).expanduser().resolve())
+    return TokenizeOptions(tagger=tagger, fallback_frames=options.fallback_frames)
+
+
+def tag_source(
+    workspace: Workspace, settled: TokenizeOptions, pieces: Sequence[Piece], pairs: Sequence[Pair], gpus: int | None
+) -> TagSource:
+    if settled.tags:
+        return FileTags(settled.tags, settled.tier, pieces, pairs)
+    return RuleTags() if settled.tagger == NO_TAGGER else ModelTags(workspace, Path(str(settled.tagger)), gpus)

@@ -27,18 +27,9 @@ def tokenize_pairs(
 ) -> tuple[dict[str, Segments], Outcome]:
     """The segments by pair id. A pair without features or tags has none, and is a failure."""
     store = current_features(workspace)
-    index, by_id, own_pairs = store.index(), {piece.piece_id: piece for piece in pieces}, defaultdict(list)
+    index, by_id = store.index(), {piece.piece_id: piece for piece in pieces}
     features = {piece.piece_id: entry for piece in pieces if (entry := index.get(store.key(piece)))}
-    for pair in pairs:
-        own_pairs[pair.piece_id].append(pair)
-    signs: dict[str, Segments] = {}
-    reasons: dict[str, str] = {}
-    for piece_id, own in track(own_pairs.items(), "Finding signs", len(own_pairs)):
-        for pair, result in _segment(by_id[piece_id], own, features.get(piece_id), store.spec, source, fallback_frames):
-            if isinstance(result, Segments):
-                signs[pair.id] = result
-            else:
-                reasons.setdefault(pair.video, result)
+    signs, reasons = find_segments(pieces, pairs, features, store.spec, source, fallback_frames)
     failed = [Rejection(video, None, f"no tokens: {reason}") for video, reason in reasons.items()]
     if not signs:
         raise SslsdataError("\n".join(["No pair could be tokenized.", *describe_rejections(failed)]))
@@ -52,6 +43,29 @@ def tokenize_pairs(
         *describe_rejections(failed),
     ]
     return signs, Outcome(tuple(lines), len(failed), {"tokens": written})
+
+
+def find_segments(
+    pieces: Sequence[Piece],
+    pairs: Sequence[Pair],
+    features: Mapping[str, shards.Entry],
+    spec: FeatureSpec,
+    source: TagSource,
+    fallback_frames: int,
+) -> tuple[dict[str, Segments], dict[str, str]]:
+    """The segments by pair id, and by video why a pair of it has none. `features` are by `piece_id`."""
+    by_id, own_pairs = {piece.piece_id: piece for piece in pieces}, defaultdict(list)
+    for pair in pairs:
+        own_pairs[pair.piece_id].append(pair)
+    signs: dict[str, Segments] = {}
+    reasons: dict[str, str] = {}
+    for piece_id, own in track(own_pairs.items(), "Finding signs", len(own_pairs)):
+        for pair, result in _segment(by_id[piece_id], own, features.get(piece_id), spec, source, fallback_frames):
+            if isinstance(result, Segments):
+                signs[pair.id] = result
+            else:
+                reasons.setdefault(pair.video, result)
+    return signs, reasons
 
 
 def _segment(

@@ -11,6 +11,7 @@ import msgspec
 from sslsdata.corpora.options import BuildOptions
 from sslsdata.errors import UsageError
 from sslsdata.records import FeatureSpec
+from sslsdata.signs.options import TokenizeOptions
 from sslsdata.stages.segment.options import SegmentOptions
 
 RECORD_VERSION = 2
@@ -24,7 +25,8 @@ class Record:
     """`benchmark` is the corpus as `build-benchmark` last read it, and `corpus` as any command did.
 
     `imported` are the features that came with it, and `features` the last that were made or imported. `text_model`
-    and `checkpoint` are absolute paths or model hub ids. `cut` is how the pairs were cut.
+    and `checkpoint` are absolute paths or model hub ids. `cut` is how the pairs were cut, and `tokens` how they were
+    divided into signs.
     """
 
     corpus: BuildOptions | None = None
@@ -35,6 +37,7 @@ class Record:
     checkpoint: str | None = None
     tagger: Path | None = None
     cut: SegmentOptions | None = None
+    tokens: TokenizeOptions | None = None
 
 
 def to_document(record: Record, root: Path) -> dict[str, Any]:

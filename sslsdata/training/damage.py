@@ -13,11 +13,11 @@ def discard_damaged(workspace: Workspace, run: RunFiles) -> None:
     if not is_sound_checkpoint(workspace, run.result):
         with Checksums(workspace, "checkpoints") as checksums:
             checksums.remove(checksums.name_of(run.result))
-    if run.state.exists() and not (_is_whole_archive(run.state) and looks_whole(run.best_so_far)):
+    if run.state.exists() and not (is_whole_archive(run.state) and looks_whole(run.best_so_far)):
         run.state.unlink()
 
 
-def _is_whole_archive(path: Path) -> bool:
+def is_whole_archive(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None

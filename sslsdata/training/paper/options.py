@@ -16,3 +16,4 @@ class PaperOptions(Options):
     )
     sweep_model: str = option("signbd", "For the label schemes.", choices=MODELS)
     sweep_minutes: float | None = option(None, "CPU time for each label scheme.  [default: as the others]", least=0.001)
+    translator_steps: int | None = option(None, "For each model of Table 7.  [default: as probe-translation]", least=1)

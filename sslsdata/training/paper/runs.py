@@ -44,7 +44,7 @@ def make_tables(workspace: Workspace, base: TrainOptions, paper: PaperOptions) -
             scores[split][options] = _scores(workspace, run, examples)
     blind = {split: figures_of(judge_blind(examples)) for split, examples in held_out.items()}
     lines = [line for table in tables for line in markdown(table, blind[table.split], scores[table.split].__getitem__)]
-    lines.append(f"{counted(len(wanted), 'run')}, of which {len(wanted) - trained} were already done.")
+    lines.append(f"{counted(len(wanted), 'run')}, of which {len(wanted) - trained} were already done.\n")
     return Outcome(tuple(lines), computed={"checkpoints": trained})
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sslsdata.models.checkpoints import Checkpoint
+from sslsdata.outcome import markdown_table
 from sslsdata.records import PLACEMENTS
 from sslsdata.segmentation import metrics
 from sslsdata.segmentation.evidence import Evidence
@@ -113,12 +114,7 @@ def markdown(table: Table, blind: Figures, scores_of: Callable[[TrainOptions], M
     body += [
         cells(row.name, scores_of(row.options)[row.decoder], scores_of(row.options)[ALIGNER]) for row in table.rows
     ]
-    widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
-    lines = [
-        "| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) + " |"
-        for row in (header, ["-" * width for width in widths], *body)
-    ]
-    return [f"{table.title} ({table.split} split)", "", *lines, ""]
+    return [f"{table.title} ({table.split} split)", "", *markdown_table(header, body), ""]
 
 
 def _decoder(placement: str, *, uses_count: bool) -> str:

@@ -1,0 +1,1 @@
+"""A small translator, which tells whether pairs help translation."""

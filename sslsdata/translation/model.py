@@ -1,0 +1,108 @@
+"""The translator: a stem over the features, and a small encoder-decoder of transformers' M2M100 class."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+from transformers import GenerationConfig, M2M100Config, M2M100ForConditionalGeneration
+
+from sslsdata.models.architecture import Architecture
+from sslsdata.models.batch import Batch, Text, mask_of, padded
+from sslsdata.models.layers import DilatedStack, Standardise
+from sslsdata.models.matching import MatchHead
+from sslsdata.translation.options import HEADS, TranslatorOptions
+from sslsdata.translation.text import END, PAD, START
+
+_DROPOUT = 0.1
+_SMOOTHING = 0.1
+_SIGN_FRAMES = 12
+
+Pieces = Sequence[Sequence[int]]
+
+
+class Translator(nn.Module):
+    """With `tokens`, the stem is a match head's, and learns to match signs with words first."""
+
+    def __init__(self, dimensions: int, vocabulary: int, options: TranslatorOptions) -> None:
+        super().__init__()
+        width, layers = options.width, options.layers
+        self.standardise = Standardise(dimensions)
+        self.match = _match_head(dimensions, width) if options.tokens else None
+        self.stem = self.match.stem if self.match else DilatedStack(dimensions, width, [1, 2], _DROPOUT)
+        config = M2M100Config(
+            vocab_size=vocabulary,
+            d_model=width,
+            encoder_layers=layers,
+            decoder_layers=layers,
+            encoder_attention_heads=HEADS,
+            decoder_attention_heads=HEADS,
+            encoder_ffn_dim=2 * width,
+            decoder_ffn_dim=2 * width,
+            encoder_layerdrop=0.0,
+            decoder_layerdrop=0.0,
+            dropout=_DROPOUT,
+            attention_dropout=0.0,
+            init_std=width**-0.5 / 2,
+            bos_token_id=START,
+            decoder_start_token_id=START,
+            pad_token_id=PAD,
+            eos_token_id=END,
+        )
+        self.network = M2M100ForConditionalGeneration(config)
+
+    def forward(self, batch: Batch, texts: Pieces | None, glosses: Pieces | None) -> dict[str, Tensor]:
+        """The loss of translating into `texts`, and that of matching signs with `glosses`."""
+        rows, losses = self._rows(batch), {}
+        if texts:
+            framed = [torch.tensor([START, *pieces, END]) for pieces in texts]
+            pieces = pad_sequence(framed, batch_first=True, padding_value=PAD).to(rows.device)
+            states = self.network.model(
+                inputs_embeds=rows, attention_mask=batch.mask, decoder_input_ids=pieces[:, :-1], use_cache=False
+            ).last_hidden_state
+            is_real = pieces[:, 1:] != PAD
+            logits = self.network.lm_head(states[is_real])
+            losses["translation"] = functional.cross_entropy(logits, pieces[:, 1:][is_real], label_smoothing=_SMOOTHING)
+        if glosses:
+            losses["alignment"] = self._alignment_loss(rows, batch.mask, glosses)
+        return losses
+
+    @torch.no_grad()
+    def translate(self, batch: Batch, *, beams: int, most_pieces: int) -> list[list[int]]:
+        settings = GenerationConfig.from_model_config(self.network.config)
+        settings.update(num_beams=beams, max_length=most_pieces + 2)
+        rows = self._rows(batch)
+        return self.network.generate(inputs_embeds=rows, attention_mask=batch.mask, generation_config=settings).tolist()
+
+    def _rows(self, batch: Batch) -> Tensor:
+        return self.stem(self.standardise(batch.steps), batch.mask)
+
+    def _alignment_loss(self, rows: Tensor, mask: Tensor, glosses: Pieces) -> Tensor:
+        """Each sign must pick its own sentence from those of the batch, by its likeness to their content words."""
+        assert self.match
+        counts, device = list(map(len, glosses)), rows.device
+        pieces = torch.tensor([piece for own in glosses for piece in own], device=device)
+        words = self.match.words(Text(self.network.get_input_embeddings()(pieces), counts, [len(counts)]))
+        signs = functional.normalize(self.match.step_vectors(rows[mask]), dim=-1)
+        weighted = words.mixtures[:, :1] * (words.vectors @ signs.T).exp()
+        likelihoods = padded(weighted, mask_of(counts, device)).sum(1)
+        return functional.cross_entropy(likelihoods.log().T, mask.nonzero()[:, 0])
+
+
+def _match_head(dimensions: int, width: int) -> MatchHead:
+    """It reads the translator's own word vectors, and so needs no BERT."""
+    return MatchHead(
+        Architecture(
+            model="tcn",
+            feature_dimensions=dimensions,
+            text_dimensions=width,
+            stride=_SIGN_FRAMES,
+            width=width,
+            layers=1,
+            feed_forward="dilated",
+            dropout=_DROPOUT,
+            edge_head=False,
+            match_head=True,
+        )
+    )
