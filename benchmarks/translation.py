@@ -97,7 +97,9 @@ def expansion(data, scratch, given):
         scores = (found[key] for key in ("bleu", "shuffled_bleu", "chrf"))
         gain = "{bleu:+.1f} ({low:+.1f} to {high:+.1f})".format(**found["gain"])
         row(f"and the rest, {name}", found["train_pairs"], right, *scores, gain, found["cpu_minutes"])
-    print(f"sslsdata recovers {gains[ours] / gains[true]:.0%} of the gain, on {found['scored_pairs']} test sentences.\n")
+    print(
+        f"sslsdata recovers {gains[ours] / gains[true]:.0%} of the gain, on {found['scored_pairs']} test sentences.\n"
+    )
 
 
 def tokens(data, scratch, given):

@@ -21,7 +21,8 @@ _FUNCTION_WORD_LETTERS = 3
 def plain_words(text: str) -> str:
     """Lower case and no punctuation, so that sources which differ only in those teach the same language."""
     lower = unicodedata.normalize("NFKC", text).lower()
-    spaced = "".join(" " if unicodedata.category(letter)[0] in "PC" else letter for letter in lower)
+    kinds = ((letter, unicodedata.category(letter)) for letter in lower)
+    spaced = "".join(" " if kind[0] in "PC" else letter for letter, kind in kinds if kind != "Cf")
     return " ".join(_UNSPACED.sub(r" \g<0> ", spaced).split())
 
 

@@ -238,11 +238,16 @@ def test_other_features_than_the_checkpoints_are_refused(learnt, tmp_path):
 def test_the_tables_share_runs_and_resume(work):
     kept = {piece.split: piece.piece_id for piece in read_pieces(Workspace.at(work))}.values()
     edit_pieces(work, lambda piece: piece if piece.piece_id in kept else piece.without_labels())
-    command = ("paper-tables", "-w", work, "--config", recipe(work, epochs=1, width=4))
+    command = ("paper-tables", "-w", work, "--config", recipe(work, epochs=1, width=4), "--translator-steps", 2)
     first, second = sslsdata(*command), sslsdata(*command)
     assert "20 runs, of which 0 were already done" in first
     assert "20 runs, of which 20 were already done" in second
     table_rows = [line for line in second.splitlines() if line.startswith("|")]
     assert table_rows == [line for line in first.splitlines() if line.startswith("|")]
     assert sum(line.startswith("| blind") for line in table_rows) == 7
+    assert [row.split("|")[1].strip() for row in table_rows[-3:]] == [
+        "single sentences",
+        "runs of four, the same model",
+        "runs of four, trained again",
+    ]
     assert Workspace.at(work).record.checkpoint is None
