@@ -98,7 +98,7 @@ class _Teacher(Loop):
         options, texts = course.options, [each.text for each in course.train]
         self._course, self.model = course, _new_model(course, tokenizer).to(device)
         self._texts = [pieces[:MOST_PIECES] for pieces in pieces_of(tokenizer, texts)]
-        self._glosses = pieces_of(tokenizer, pseudo_glosses(texts)) if options.tokens else None
+        self._glosses = pieces_of(tokenizer, pseudo_glosses(texts))
         regimen = Regimen(
             learning_rate=options.learning_rate,
             weight_decay=0.0,
@@ -107,7 +107,7 @@ class _Teacher(Loop):
             steps=options.steps,
             cpu_minutes=options.cpu_minutes,
         )
-        super().__init__(self.model, regimen, has_idle_parts=options.tokens)
+        super().__init__(self.model, regimen, has_idle_parts=True)
 
     def train_epoch(self) -> dict[str, float]:
         return self.run_epoch(self._batches, self._losses)
@@ -124,9 +124,8 @@ class _Teacher(Loop):
 
     def _losses(self, chosen: np.ndarray, random: np.random.Generator) -> dict[str, Tensor]:
         batch = batch_of(self.model, [self._course.train[at] for at in chosen])
-        only_aligns = self._glosses and self.progress() < _ALIGNMENT_SHARE
-        texts = None if only_aligns else [self._texts[at] for at in chosen]
-        return self.forward(batch, texts, [self._glosses[at] for at in chosen] if self._glosses else None)
+        texts = [self._texts[at] for at in chosen] if self.progress() >= _ALIGNMENT_SHARE else None
+        return self.forward(batch, [self._glosses[at] for at in chosen], texts)
 
 
 def _train(course: Course, folder: Path, new_tokenizer: str, device: str, is_first: bool) -> None:

@@ -10,10 +10,11 @@ from transformers import GenerationConfig, M2M100Config, M2M100ForConditionalGen
 
 from sslsdata.models.architecture import Architecture
 from sslsdata.models.batch import Batch, Text, mask_of, padded
-from sslsdata.models.layers import DilatedStack, Standardise
+from sslsdata.models.layers import Standardise
 from sslsdata.models.matching import MatchHead
 from sslsdata.translation.options import HEADS, TranslatorOptions
 from sslsdata.translation.text import END, PAD, START
+from sslsdata.translation.utterances import STEP_FRAMES
 
 _DROPOUT = 0.1
 _SMOOTHING = 0.1
@@ -23,14 +24,13 @@ Pieces = Sequence[Sequence[int]]
 
 
 class Translator(nn.Module):
-    """With `tokens`, the stem is a match head's, and learns to match signs with words first."""
+    """Its stem is a match head's, so that it can also learn from matching signs with words, which is far quicker."""
 
     def __init__(self, dimensions: int, vocabulary: int, options: TranslatorOptions) -> None:
         super().__init__()
         width, layers = options.width, options.layers
         self.standardise = Standardise(dimensions)
-        self.match = _match_head(dimensions, width) if options.tokens else None
-        self.stem = self.match.stem if self.match else DilatedStack(dimensions, width, [1, 2], _DROPOUT)
+        self.match = _match_head(dimensions, width, _SIGN_FRAMES if options.tokens else STEP_FRAMES)
         config = M2M100Config(
             vocab_size=vocabulary,
             d_model=width,
@@ -52,9 +52,10 @@ class Translator(nn.Module):
         )
         self.network = M2M100ForConditionalGeneration(config)
 
-    def forward(self, batch: Batch, texts: Pieces | None, glosses: Pieces | None) -> dict[str, Tensor]:
-        """The loss of translating into `texts`, and that of matching signs with `glosses`."""
-        rows, losses = self._rows(batch), {}
+    def forward(self, batch: Batch, glosses: Pieces, texts: Pieces | None) -> dict[str, Tensor]:
+        """The loss of matching signs with `glosses`, and that of translating into `texts`."""
+        rows = self._rows(batch)
+        losses = {"alignment": self._alignment_loss(rows, batch.mask, glosses)}
         if texts:
             framed = [torch.tensor([START, *pieces, END]) for pieces in texts]
             pieces = pad_sequence(framed, batch_first=True, padding_value=PAD).to(rows.device)
@@ -64,8 +65,6 @@ class Translator(nn.Module):
             is_real = pieces[:, 1:] != PAD
             logits = self.network.lm_head(states[is_real])
             losses["translation"] = functional.cross_entropy(logits, pieces[:, 1:][is_real], label_smoothing=_SMOOTHING)
-        if glosses:
-            losses["alignment"] = self._alignment_loss(rows, batch.mask, glosses)
         return losses
 
     @torch.no_grad()
@@ -76,11 +75,10 @@ class Translator(nn.Module):
         return self.network.generate(inputs_embeds=rows, attention_mask=batch.mask, generation_config=settings).tolist()
 
     def _rows(self, batch: Batch) -> Tensor:
-        return self.stem(self.standardise(batch.steps), batch.mask)
+        return self.match.stem(self.standardise(batch.steps), batch.mask)
 
     def _alignment_loss(self, rows: Tensor, mask: Tensor, glosses: Pieces) -> Tensor:
-        """Each sign must pick its own sentence from those of the batch, by its likeness to their content words."""
-        assert self.match
+        """Each row must pick its own sentence from those of the batch, by its likeness to their content words."""
         counts, device = list(map(len, glosses)), rows.device
         pieces = torch.tensor([piece for own in glosses for piece in own], device=device)
         words = self.match.words(Text(self.network.get_input_embeddings()(pieces), counts, [len(counts)]))
@@ -90,14 +88,14 @@ class Translator(nn.Module):
         return functional.cross_entropy(likelihoods.log().T, mask.nonzero()[:, 0])
 
 
-def _match_head(dimensions: int, width: int) -> MatchHead:
+def _match_head(dimensions: int, width: int, row_frames: int) -> MatchHead:
     """It reads the translator's own word vectors, and so needs no BERT."""
     return MatchHead(
         Architecture(
             model="tcn",
             feature_dimensions=dimensions,
             text_dimensions=width,
-            stride=_SIGN_FRAMES,
+            stride=row_frames,
             width=width,
             layers=1,
             feed_forward="dilated",

@@ -17,7 +17,7 @@ class TranslatorOptions(Options):
     tokens: bool = option(False, "Translate from signs, found as `tokenize-signs` last did, in place of frames.")
     width: int = option(128, "Channels in each layer.", least=2 * HEADS, most=4096)
     layers: int = option(2, "Layers in the encoder, and in the decoder.", least=1, most=24)
-    batch_size: int = option(32, "Pairs in a batch, for each process.", least=1)
+    batch_size: int = option(16, "Pairs in a batch, for each process.", least=1)
     learning_rate: float = option(2e-3, "For Adam, at its peak.", least=0)
     seed: int = option(0, "Seeds all chance.", least=0, most=2**32 - 1)
     gpus: int | None = option(None, "GPUs to use, one process each.  [default: all there are]", least=0, keyed=False)
