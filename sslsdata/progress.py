@@ -29,10 +29,12 @@ def _with_bar(items: Iterable[Item], description: str, total: int) -> Iterator[I
 
 
 def _with_lines(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
-    start = last_line = time.monotonic()
+    last_line = first_done = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
-        if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+        if done == 1:  # The first also waits for workers and models, so it says little of the pace.
+            first_done = time.monotonic()
+        elif time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            left = rough_duration((last_line - start) * (total - done) / done)
+            left = rough_duration((last_line - first_done) * (total - done) / (done - 1))
             print(f"{description}: {done:,} of {total:,}, about {left} left", file=sys.stderr, flush=True)

@@ -27,6 +27,8 @@ _VERDICTS = {
     "contradicted": "Captions contradicted",
     "no signer": "No signer",
 }
+# These need no advice only where a source matches the captions' content.
+_DOUBTFUL = ("unconfirmed", "untimed")
 
 
 def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[str, ...]:
@@ -72,7 +74,8 @@ def describe_verdicts(verdicts: Sequence[VerdictRow]) -> list[str]:
     lines = []
     for (verdict, advice), rows in sorted(kinds.items(), key=lambda kind: list(_VERDICTS).index(kind[0][0])):
         detail = rows[0].detail and f" ({'for example, ' * (len(rows) > 1)}{rows[0].detail})"
-        lines += [f"  {_VERDICTS[verdict]}: {_some(rows)}{detail}.", *([f"    {advice}"] if advice else [])]
+        title = _VERDICTS[verdict] + ", but placed by their words" * (not advice and verdict in _DOUBTFUL)
+        lines += [f"  {title}: {_some(rows)}{detail}.", *([f"    {advice}"] if advice else [])]
     for name in sorted({name for row in verdicts for name in row.set_aside}):
         rows = [row for row in verdicts if name in row.set_aside]
         lines.append(f"  The {name} does not suit {_some(rows)}, and was set aside there.")

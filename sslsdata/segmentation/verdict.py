@@ -22,7 +22,7 @@ _ADVICE: dict[State, str] = {
     "unconfirmed": f"{_CHECK} Correcting two or three far apart repairs a wrong clock.",
     "repaired": f"The picture could not confirm the repair. {_CHECK}",
     "speech-timed": f"The signing follows the speech by a lag that the picture could not confirm. {_CHECK}",
-    "untimed": f"{_CHECK} Caption times, or a model from `sslsdata train --no-labels`, do far better on long videos.",
+    "untimed": f"{_CHECK} Long videos need caption times, --speech, or a trained model that finds their words.",
     "contradicted": "Check that these are this video's captions. If only the times are wrong, use --ignore-cue-times.",
     "no signer": "Check that the video plays, and that --crop shows the signer.",
 }
