@@ -1,4 +1,4 @@
-"""What pairs are worth to `probe-translation`, on SIMULATED features of PHOENIX-2014T, and its run on real clips.
+"""What pairs are worth to `probe-translation`, on SIMULATED features of PHOENIX-2014T.
 
     python benchmarks/translation.py DATA SCRATCH [PART ...] [--seed N] [--steps N]
 
