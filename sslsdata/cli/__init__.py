@@ -12,9 +12,7 @@ from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.runner.attempt import gpu_fault
 
 _EXTRAS = {
-    "torch": "models",
-    "transformers": "models",
-    "safetensors": "models",
+    **dict.fromkeys(("torch", "transformers", "safetensors", "tokenizers", "sacrebleu", "rapidfuzz"), "models"),
     "ray": "ray",
     "pose_format": "pose",
 }

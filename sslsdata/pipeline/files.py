@@ -119,4 +119,6 @@ def _plan(name: str, given: Mapping[str, Any], machine: Mapping[str, Any]) -> St
         arguments = {"options": _train_options(given)}
     elif name == "segment-corpus":
         arguments = {"videos": None, "reading": ReadingOptions.among(given)}
+    elif name == "probe-translation" and "ray" in machine:
+        machine = {key: value for key, value in machine.items() if key != "gpus"}  # Those are the cluster's.
     return row.prepare({**given, **machine}, **arguments)

@@ -1,6 +1,7 @@
 """The translator: a stem over the features, and a small encoder-decoder of transformers' M2M100 class."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +20,12 @@ from sslsdata.translation.utterances import STEP_FRAMES
 _DROPOUT = 0.1
 _SMOOTHING = 0.1
 _SIGN_FRAMES = 12
+_MARKERS: dict[str, Any] = {
+    "bos_token_id": START,
+    "decoder_start_token_id": START,
+    "pad_token_id": PAD,
+    "eos_token_id": END,
+}
 
 Pieces = Sequence[Sequence[int]]
 
@@ -45,10 +52,7 @@ class Translator(nn.Module):
             dropout=_DROPOUT,
             attention_dropout=0.0,
             init_std=width**-0.5 / 2,
-            bos_token_id=START,
-            decoder_start_token_id=START,
-            pad_token_id=PAD,
-            eos_token_id=END,
+            **_MARKERS,
         )
         self.network = M2M100ForConditionalGeneration(config)
 
@@ -69,8 +73,7 @@ class Translator(nn.Module):
 
     @torch.no_grad()
     def translate(self, batch: Batch, *, beams: int, most_pieces: int) -> list[list[int]]:
-        settings = GenerationConfig.from_model_config(self.network.config)
-        settings.update(num_beams=beams, max_length=most_pieces + 2)
+        settings = GenerationConfig(num_beams=beams, max_length=most_pieces + 2, **_MARKERS)
         rows = self._rows(batch)
         return self.network.generate(inputs_embeds=rows, attention_mask=batch.mask, generation_config=settings).tolist()
 

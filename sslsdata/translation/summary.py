@@ -18,13 +18,6 @@ _LEAST_BLEU_LEAD = 1.0
 
 def describe_probe(report: Mapping[str, Any]) -> list[str]:
     """`report` is what --json prints."""
-    scored, true = report["scored_pairs"], report["scored_at_true_times"]
-    spans = (
-        "at their true times"
-        if true == scored
-        else f"of which {scored - true:,} are as they were cut, and may be wrong"
-    )
-    train_spans = "at their true times" if report["trained_at_true_times"] else "as they were cut"
     models = {"without --add": report["without"], "with --add": report} if "gain" in report else {"the pairs": report}
     table = [f"{'trained on':<20}{'pairs':>8}" + "".join(f"{title:>9}" for title in TITLES.values())]
     for name, own in models.items():
@@ -33,13 +26,20 @@ def describe_probe(report: Mapping[str, Any]) -> list[str]:
     return [
         f"Read {report['features']}.",
         f"Trained for {counted(report['steps'], 'step')}, in {report['cpu_minutes']:.1f} CPU minutes.",
-        f"The workspace's own train pairs are {train_spans}.",
-        f"Scored on {counted(scored, 'pair')} of {report['split']}, {spans}.",
+        f"Train: {_spans(report['train_pairs'], report['trained_at_true_times'])}.",
+        f"Scored on {report['split']}: {_spans(report['scored_pairs'], report['scored_at_true_times'])}.",
         "",
         *table,
         "",
         _verdict(report),
     ]
+
+
+def _spans(pairs: int, at_true_times: int) -> str:
+    if at_true_times == pairs:
+        return f"{counted(pairs, 'pair')} at their true times"
+    true = f", and {at_true_times:,} at their true times" if at_true_times else ""
+    return f"{counted(pairs - at_true_times, 'pair')} as they were cut{true}"
 
 
 def _verdict(report: Mapping[str, Any]) -> str:

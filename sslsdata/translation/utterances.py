@@ -1,7 +1,7 @@
 """What the translator reads: a text, and the stored features of its signing, averaged over steps or over signs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Utterance:
     features: Entry
     spec: FeatureSpec
     edges: np.ndarray
+    is_at_true_time: bool = True
 
     @property
     def span(self) -> Span:
@@ -86,7 +87,8 @@ class Reader:
                 self.failed.append(Rejection(pair.video, pair.text, reasons.get(pair.video, lacking)))
                 continue
             own = even_edges(item.span, self._spec) if edges is None else edges[pair.id] - item.piece.offset
-            utterances.append(utterance_of(pair.id, pair.text, features, self._spec, own))
+            utterance = utterance_of(pair.id, pair.text, features, self._spec, own)
+            utterances.append(replace(utterance, is_at_true_time=pair.corrected or item.span == item.sentence.label))
         return [each for each in utterances if each.text]
 
     def _sign_edges(self, items: Sequence[Item]) -> tuple[dict[str, np.ndarray], dict[str, str]]:

@@ -93,10 +93,10 @@ def test_it_learns_from_the_cut_and_is_scored_at_the_true_times(work, monkeypatc
         ]
 
     monkeypatch.setattr(course.Trained, "translate", watched)
-    assert "as they were cut" in run(work)
+    assert " as they were cut" in run(work)
     assert seen["test"] == labels("test")
     assert seen["train"] != set(labels("train"))
-    run(work, "--true-times")
+    assert "Train: 40 pairs at their true times." in run(work, "--true-times")
     assert seen["train"] == set(labels("train"))
 
 
@@ -150,6 +150,11 @@ def test_two_processes_train_one_model(work, monkeypatch):
     assert figures(work, "--tokens", "--processes", 2, steps=12)["steps"] == 12
 
 
+def test_a_pipeline_file_probes_too(work, more, tmp_path):
+    (pipeline := tmp_path / "probe.toml").write_text(f"[probe-translation]\nadd = ['{more}']\nsteps = 2\nwidth = 8\n")
+    assert "without --add" in sslsdata("run", pipeline, "-w", work, "--workers", 1)
+
+
 def test_few_pairs_are_called_too_few(work):
     assert summary.TOO_FEW in run(work)
     assert figures(work)["too_few"]
@@ -157,7 +162,7 @@ def test_few_pairs_are_called_too_few(work):
 
 def test_pairs_without_true_times_are_scored_as_cut_and_called_so(tmp_path):
     work = build(tmp_path, videos=30, seed=0, labelled=False, splits=SPLITS)
-    assert "of which 100 are as they were cut" in run(work)
+    assert "Scored on test: 100 pairs as they were cut." in run(work)
 
 
 def test_wrong_calls_are_refused_before_any_training(work, tmp_path):
