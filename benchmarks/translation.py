@@ -24,7 +24,7 @@ WITH_PEAK = (
 
 
 def probe(workspace, given, *arguments):
-    """The first run's figures are kept, since a second trains nothing and so takes less memory."""
+    """The peak memory is that of training only if the model was not trained before."""
     steps = ("--steps", given.steps) if given.steps else ()
     output = run("-c", WITH_PEAK, "probe-translation", "-w", workspace, "--json", *steps, *arguments)
     document, _, peak = output.strip().rpartition("\n")
@@ -103,7 +103,7 @@ def expansion(data, scratch, given):
 
 
 def tokens(data, scratch, given):
-    """PHOENIX's official splits, at the true times. The tags are a tagger's."""
+    """PHOENIX's official splits, at the true times. Only the automatic alignments have pauses for a fallback to fill."""
     source, workspace = made(scratch / "clips", "simulate_phoenix_features", data, "--seed", given.seed), scratch / "w"
     sslsdata(workspace, "build-benchmark", "phoenix", data / "phoenix2014t", "--features", source)
     sslsdata(workspace, "segment-corpus", "--no-clips", "--decoder", "proportional")
@@ -112,9 +112,13 @@ def tokens(data, scratch, given):
     row("frames", *map(probe(workspace, given, "--true-times").get, keys))
     if not (workspace / "checkpoints/sign-tagger.safetensors").exists():
         sslsdata(workspace, "train", "--model", "sign-tagger", "--signs", f"{source}.signs.tsv")
-    for frames in (6, 10, 14):
-        sslsdata(workspace, "tokenize-signs", "--fallback-frames", frames, "--examples", 0)
-        row(f"tokens, fallback {frames}", *map(probe(workspace, given, "--true-times", "--tokens").get, keys))
+    sources = {"tokens, the tagger's": ()} | {
+        f"tokens, the alignments', fallback {frames}": ("--tags", f"{source}.signs.tsv", "--fallback-frames", frames)
+        for frames in (6, 10, 14)
+    }
+    for name, options in sources.items():
+        sslsdata(workspace, "tokenize-signs", *options, "--examples", 0)
+        row(name, *map(probe(workspace, given, "--true-times", "--tokens").get, keys))
 
 
 PARTS = {part.__name__: part for part in (expansion, tokens)}
