@@ -14,6 +14,11 @@ import numpy as np
 import pyarrow.parquet as pq
 from trust import made, read_table, run, score, sslsdata, write_table
 
+from sslsdata.store.workspace import Workspace
+from sslsdata.translation.long_inputs import compare_long_inputs
+from sslsdata.translation.options import TranslatorOptions
+
+CPU_MINUTES = 9
 HOUR_FRAMES = 25 * 3600
 SHARES = {"test": 0.10, "dev": 0.06}
 # Prints the command's peak memory in KiB, after its output.
@@ -102,10 +107,15 @@ def expansion(data, scratch, given):
     )
 
 
-def tokens(data, scratch, given):
-    """PHOENIX's official splits, at the true times. Only the automatic alignments have pauses for a fallback to fill."""
+def simulated_phoenix(data, scratch, given):
     source, workspace = made(scratch / "clips", "simulate_phoenix_features", data, "--seed", given.seed), scratch / "w"
     sslsdata(workspace, "build-benchmark", "phoenix", data / "phoenix2014t", "--features", source)
+    return source, workspace
+
+
+def tokens(data, scratch, given):
+    """PHOENIX's official splits, at the true times. Only the automatic alignments have pauses for a fallback to fill."""
+    source, workspace = simulated_phoenix(data, scratch, given)
     sslsdata(workspace, "segment-corpus", "--no-clips", "--decoder", "proportional")
     keys = ("mean_rows", "bleu1", "bleu", "shuffled_bleu", "chrf", "rouge_l", "cpu_minutes", "peak_mib")
     row("reads", *keys)
@@ -121,7 +131,14 @@ def tokens(data, scratch, given):
         row(name, *map(probe(workspace, given, "--true-times", "--tokens").get, keys))
 
 
-PARTS = {part.__name__: part for part in (expansion, tokens)}
+def long_inputs(data, scratch, given):
+    """Table 7 of `paper-tables`, without the twenty models before it."""
+    options = TranslatorOptions(steps=given.steps or TranslatorOptions.steps, cpu_minutes=CPU_MINUTES)
+    with Workspace.at(simulated_phoenix(data, scratch, given)[1]).locked() as workspace:
+        print("\n".join(compare_long_inputs(workspace, options).lines))
+
+
+PARTS = {part.__name__: part for part in (expansion, tokens, long_inputs)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
