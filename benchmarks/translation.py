@@ -114,7 +114,7 @@ def simulated_phoenix(data, scratch, given):
 
 
 def tokens(data, scratch, given):
-    """PHOENIX's official splits, at the true times. Only the automatic alignments have pauses for a fallback to fill."""
+    """PHOENIX's official splits, at the true times. Only the alignments have pauses for a fallback to fill."""
     source, workspace = simulated_phoenix(data, scratch, given)
     sslsdata(workspace, "segment-corpus", "--no-clips", "--decoder", "proportional")
     keys = ("mean_rows", "bleu1", "bleu", "shuffled_bleu", "chrf", "rouge_l", "cpu_minutes", "peak_mib")

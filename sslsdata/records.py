@@ -222,7 +222,7 @@ def clips_within(clips: tuple[Clip, ...], span: Span) -> Iterator[Clip]:
     position = 0
     for clip in clips:
         if part := clip.span.intersection(span.shifted(clip.span.start - position)):
-            yield replace(clip, span=part)
+            yield Clip(clip.name, part, clip.video, clip.features, clip.box)
         position += clip.span.length
 
 

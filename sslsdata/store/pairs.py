@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -11,6 +12,7 @@ import pyarrow as pa
 from sslsdata.errors import UsageError
 from sslsdata.records import Pair, Piece
 from sslsdata.segmentation.corpus_calibration import CorpusCalibration
+from sslsdata.store.keys import digest_of
 from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, read_rows, write_rows
 from sslsdata.store.pieces import corpus_key
 from sslsdata.store.workspace import Workspace
@@ -72,10 +74,17 @@ def pairs_path(workspace: Workspace) -> Path:
 
 
 def read_pairs(workspace: Workspace) -> Iterator[Pair]:
-    """In order of piece, then of sentence, a batch at a time."""
-    with open_table(pairs_path(workspace)) as file:
-        for batch in file.iter_batches(batch_size=4096):
-            yield from msgspec.convert(batch.to_pylist(), list[Pair])
+    """In order of piece, then of sentence."""
+    path = pairs_path(workspace)
+    return iter(_parse(path, digest_of(path)))
+
+
+@lru_cache(maxsize=1)
+def _parse(path: Path, digest: str) -> list[Pair]:
+    """The report and the summary of one run both read them."""
+    with open_table(path) as file:
+        batches = file.iter_batches(batch_size=4096)
+        return [pair for batch in batches for pair in msgspec.convert(batch.to_pylist(), list[Pair])]
 
 
 def read_provenance(workspace: Workspace) -> Provenance:
