@@ -33,7 +33,7 @@ def command(
     def decorate(function: Callable[..., None]) -> click.Command:
         @wraps(function)
         def call(**values: Any) -> None:
-            # A corpus is a million objects. Collections, the one at exit too, took a third of an idle run.
+            # A corpus is a million objects. Full collections, the one at exit too, took a quarter of an idle run.
             gc.set_threshold(10_000, 10, 1000)
             atexit.register(gc.freeze)
             function(**{key: each for key, each in values.items() if key not in namesakes or each not in (None, ())})

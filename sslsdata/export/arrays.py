@@ -32,13 +32,12 @@ def pair_features(
 ) -> Arrays:
     """A `thorough` check reads all shards first."""
     store = current_features(workspace)
-    index = store.index(thorough=thorough)
-    stored = {piece.piece_id: (piece, entry) for piece in pieces if (entry := index.get(store.key(piece)))}
+    by_id = {piece.piece_id: piece for piece in pieces}
+    stored = store.entries(by_id.values(), thorough=thorough)
     places = {}
     for pair in pairs:
-        if pair.piece_id in stored:
-            piece, entry = stored[pair.piece_id]
-            places[pair.id] = entry, rows_within(pair.span_in(piece), store.spec, entry.rows)
+        if entry := stored.get(pair.piece_id):
+            places[pair.id] = entry, rows_within(pair.span_in(by_id[pair.piece_id]), store.spec, entry.rows)
     return Arrays(
         places, describe_features(store.spec), f"it has no features, or damaged ones. {feature_remedy(workspace)}"
     )

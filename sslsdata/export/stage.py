@@ -183,8 +183,8 @@ def _facts(
     def of_each(say: Callable[[Part], str | None]) -> str:
         return "; ".join(f"{part.name}: " * (len(parts) > 1) + said for part in parts if (said := say(part)))
 
-    base, for_trainer = parts[0], FORMATS[options.format].for_trainers
-    is_official = uses_official_splits(base.workspace, base.pieces, options, for_trainer=for_trainer)
+    base = parts[0]
+    is_official = uses_official_splits(base.workspace, base.pieces, options, for_trainer=options.for_trainer)
     own_splits = "the workspace's, which keep the pairs of a video together"
     left_out = of_each(lambda part: _reasons(part.left_out + left_out_earlier(part.workspace, part.provenance)))
     facts = {

@@ -27,8 +27,7 @@ def tokenize_pairs(
 ) -> tuple[dict[str, Segments], Outcome]:
     """The segments by pair id. A pair without features or tags has none, and is a failure."""
     store = current_features(workspace)
-    index, by_id = store.index(), {piece.piece_id: piece for piece in pieces}
-    features = {piece.piece_id: entry for piece in pieces if (entry := index.get(store.key(piece)))}
+    features, by_id = store.entries(pieces), {piece.piece_id: piece for piece in pieces}
     signs, reasons = find_segments(pieces, pairs, features, store.spec, source, fallback_frames)
     failed = [Rejection(video, None, f"no tokens: {reason}") for video, reason in reasons.items()]
     if not signs:

@@ -52,8 +52,8 @@ class Classifier:
 
 def spot_words(classifier: Classifier, store: FeatureStore, pieces: Sequence[Piece], workers: Workers) -> Outcome:
     """For each piece that has features. Only those that were not spotted before take work."""
-    cache, stored, words = Cache(store.workspace, "spottings"), store.index(), key_of("words", classifier.words)
-    entries = {piece.piece_id: entry for piece in pieces if (entry := stored.get(store.key(piece)))}
+    cache, words = Cache(store.workspace, "spottings"), key_of("words", classifier.words)
+    entries = store.entries(pieces)
     keys = {name: key_of("spottings", words, entry.key) for name, entry in entries.items()}
     missing = [(keys[name], entry) for name, entry in entries.items() if cache.read(keys[name]) is None]
     finished = run_tasks(partial(_spot, classifier, store.spec, cache), missing, workers)

@@ -49,6 +49,11 @@ class FeatureStore:
         )
         return spare | own
 
+    def entries(self, pieces: Iterable[Piece], *, thorough: bool = False) -> dict[str, shards.Entry]:
+        """By `piece_id`, the plain view of each piece that has one."""
+        index = self.index(thorough=thorough)
+        return {piece.piece_id: entry for piece in pieces if (entry := index.get(self.key(piece)))}
+
     def write(self, features: Iterable[tuple[Piece, int, np.ndarray]]) -> None:
         """Stores each piece's view, as it arrives."""
         shards.write_shards(self.folder, (self._sample(*item) for item in features))

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from sslsdata.outcome import Outcome, markdown_table
-from sslsdata.records import Piece, Span
+from sslsdata.records import SPLITS, Piece, Span
 from sslsdata.store.features import current_features
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.translation.course import Course, train_translator
 from sslsdata.translation.options import TranslatorOptions
 from sslsdata.translation.scores import TITLES, score_shuffled, score_translations
-from sslsdata.translation.summary import LEAST_SCORED_PAIRS, LEAST_TRAIN_PAIRS, TOO_FEW
+from sslsdata.translation.summary import TOO_FEW, are_too_few
 from sslsdata.translation.text import plain_words
 from sslsdata.translation.utterances import Utterance, even_edges, utterance_of
 
@@ -40,17 +40,17 @@ def compare_long_inputs(workspace: Workspace, options: TranslatorOptions) -> Out
             score_shuffled(translations, references)["bleu"],
         ]
         rows.append([name, *(f"{score:.1f}" for score in scores)])
-    are_few = len(singles["train"]) < LEAST_TRAIN_PAIRS or len(singles["test"]) < LEAST_SCORED_PAIRS
+    are_few = are_too_few(len(singles["train"]), len(singles["test"]))
     lines = [_TITLE, "", *markdown_table(["", *TITLES.values(), "shuffled BLEU-4"], rows), "", *[TOO_FEW, ""] * are_few]
     return Outcome(tuple(lines), computed={"translators": first.is_new + second.is_new})
 
 
 def read_runs(workspace: Workspace, pieces: Sequence[Piece], size: int) -> dict[str, list[Utterance]]:
     """By split, the sentences that fill a run, `size` at a time."""
-    store, found = current_features(workspace), {split: list[Utterance]() for split in ("train", "dev", "test")}
-    index = store.index()
+    store, found = current_features(workspace), {split: list[Utterance]() for split in SPLITS}
+    stored = store.entries(pieces)
     for piece in pieces:
-        if not (features := index.get(store.key(piece))):
+        if not (features := stored.get(piece.piece_id)):
             continue
         for first in range(0, len(piece.sentences) - RUN_SENTENCES + 1, RUN_SENTENCES):
             run = piece.sentences[first : first + RUN_SENTENCES]

@@ -32,8 +32,8 @@ class Material:
 
 
 def gather_material(workspaces: Sequence[Workspace], options: ProbeOptions, workers: Workers) -> Material:
-    readers = [Reader(each, tokens=options.tokens, gpus=options.gpus) for each in workspaces]
     parts = read_parts(workspaces, replace(options, splits=("train",)))
+    readers = [Reader(part, tokens=options.tokens, gpus=options.gpus) for part in parts]
     base, split = parts[0], options.scored_split
     if options.add:
         require_same_features(parts)

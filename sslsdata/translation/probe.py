@@ -15,7 +15,7 @@ from sslsdata.translation.course import Course, Trained, train_translator
 from sslsdata.translation.material import Material, gather_material
 from sslsdata.translation.options import ProbeOptions
 from sslsdata.translation.scores import bleu_gain_interval, score_shuffled, score_translations
-from sslsdata.translation.summary import LEAST_SCORED_PAIRS, LEAST_TRAIN_PAIRS, describe_probe
+from sslsdata.translation.summary import are_too_few, describe_probe
 from sslsdata.translation.utterances import Utterance
 
 TRANSLATIONS = "checkpoints/translations.jsonl"
@@ -55,7 +55,7 @@ def _report(
         "scored_at_true_times": sum(each.is_at_true_time for each in scored),
         "features": material.features,
         "mean_rows": fmean(len(each.edges) - 1 for each in train),
-        "too_few": len(train) < LEAST_TRAIN_PAIRS or len(scored) < LEAST_SCORED_PAIRS,
+        "too_few": are_too_few(len(train), len(scored)),
         "notes": material.notes,
     }
     if not material.added:

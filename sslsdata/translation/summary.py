@@ -6,14 +6,18 @@ from typing import Any
 from sslsdata.outcome import counted
 from sslsdata.translation.scores import TITLES
 
-LEAST_TRAIN_PAIRS = 500
-LEAST_SCORED_PAIRS = 100
+_LEAST_TRAIN_PAIRS = 500
+_LEAST_SCORED_PAIRS = 100
 TOO_FEW = (
-    f"These are too few pairs to judge by. It takes at least {LEAST_TRAIN_PAIRS} to train on, and "
-    f"{LEAST_SCORED_PAIRS} to score."
+    f"These are too few pairs to judge by. It takes at least {_LEAST_TRAIN_PAIRS} to train on, and "
+    f"{_LEAST_SCORED_PAIRS} to score."
 )
-# Two shuffles of one test set may differ by about this much.
+# A smaller lead over the shuffled videos is not called one.
 _LEAST_BLEU_LEAD = 1.0
+
+
+def are_too_few(train_pairs: int, scored_pairs: int) -> bool:
+    return train_pairs < _LEAST_TRAIN_PAIRS or scored_pairs < _LEAST_SCORED_PAIRS
 
 
 def describe_probe(report: Mapping[str, Any]) -> list[str]:

@@ -8,16 +8,15 @@ import numpy as np
 from sslsdata.errors import UsageError
 from sslsdata.export.arrays import feature_remedy
 from sslsdata.export.contents import Item
+from sslsdata.export.parts import Part
 from sslsdata.records import FeatureSpec, Rejection, Span
 from sslsdata.segmentation.rows import nearest_rows
-from sslsdata.signs.sources import tag_source
+from sslsdata.signs.sources import TagSource, tag_source
 from sslsdata.signs.tags import segment_means
 from sslsdata.signs.tokens import find_segments
 from sslsdata.store.features import current_features, describe_features
 from sslsdata.store.keys import key_of
-from sslsdata.store.pieces import read_pieces
 from sslsdata.store.shards import Entry
-from sslsdata.store.workspace import Workspace
 from sslsdata.translation.text import plain_words
 
 STEP_FRAMES = 4
@@ -63,42 +62,41 @@ def utterances_key(utterances: Sequence[Utterance]) -> str:
 class Reader:
     """Makes utterances of one workspace's pairs. Those that it cannot read are noted in `failed`."""
 
-    def __init__(self, workspace: Workspace, *, tokens: bool, gpus: int | None) -> None:
-        self._workspace, self._gpus, self._pieces = workspace, gpus, read_pieces(workspace)
+    def __init__(self, part: Part, *, tokens: bool, gpus: int | None) -> None:
+        self._workspace, self._pieces = workspace, pieces = part.workspace, part.pieces
         store = current_features(workspace)
-        index, self._spec = store.index(thorough=True), store.spec
-        self._features = {piece.piece_id: entry for piece in self._pieces if (entry := index.get(store.key(piece)))}
-        self._tokens = workspace.record.tokens if tokens else None
-        if tokens and not self._tokens:
+        self._features, self._spec = store.entries(pieces, thorough=True), store.spec
+        self._signs: tuple[TagSource, int] | None = None
+        self.description = describe_features(self._spec)
+        self.failed: list[Rejection] = []
+        if not tokens:
+            return
+        if not (settled := workspace.record.tokens):
             raise UsageError(
                 f"--tokens needs to know how signs are found. Run `sslsdata tokenize-signs -w {workspace.shown()}`."
             )
-        self.description = describe_features(self._spec)
-        self.failed: list[Rejection] = []
+        source = tag_source(workspace, settled, pieces, part.pairs, gpus)
+        self._signs = source, settled.fallback_frames
+        self.description = (
+            f"sign tokens of {self.description}, from {source.description}, "
+            f"with fallback segments of {settled.fallback_frames} frames"
+        )
 
     def read(self, items: Sequence[Item]) -> list[Utterance]:
         """A text of punctuation alone has nothing to teach, and is passed over."""
-        edges, reasons = self._sign_edges(items) if self._tokens else (None, {})
+        signs, reasons = None, dict[str, str]()
+        if self._signs:
+            # Found again, since the stored tokens follow the cut, and these pairs may be at their true times.
+            pairs = [item.pair for item in items]
+            signs, reasons = find_segments(self._pieces, pairs, self._features, self._spec, *self._signs)
         utterances = []
         for item in items:
             pair, features = item.pair, self._features.get(item.piece.piece_id)
-            if not features or (edges is not None and pair.id not in edges):
+            if not features or (signs is not None and pair.id not in signs):
                 lacking = f"it has no features, or damaged ones. {feature_remedy(self._workspace)}"
                 self.failed.append(Rejection(pair.video, pair.text, reasons.get(pair.video, lacking)))
                 continue
-            own = even_edges(item.span, self._spec) if edges is None else edges[pair.id] - item.piece.offset
+            own = even_edges(item.span, self._spec) if signs is None else signs[pair.id].edges - item.piece.offset
             utterance = utterance_of(pair.id, pair.text, features, self._spec, own)
             utterances.append(replace(utterance, is_at_true_time=pair.corrected or item.span == item.sentence.label))
         return [each for each in utterances if each.text]
-
-    def _sign_edges(self, items: Sequence[Item]) -> tuple[dict[str, np.ndarray], dict[str, str]]:
-        """Found again, since the stored tokens follow the cut, and these pairs may be at their true times."""
-        assert self._tokens
-        pairs, fallback_frames = [item.pair for item in items], self._tokens.fallback_frames
-        source = tag_source(self._workspace, self._tokens, self._pieces, pairs, self._gpus)
-        signs, reasons = find_segments(self._pieces, pairs, self._features, self._spec, source, fallback_frames)
-        self.description = (
-            f"sign tokens of {describe_features(self._spec)}, from {source.description}, "
-            f"with fallback segments of {fallback_frames} frames"
-        )
-        return {name: segments.edges for name, segments in signs.items()}, reasons
