@@ -1,8 +1,8 @@
-"""Makes 0.1.0.tar.xz: a tiny synthetic corpus, and all that release 0.1.0 stores about it.
+"""Makes COMMIT.tar.xz: a tiny synthetic corpus, and all that the release at that commit stores about it.
 
-    python -m tests.released.make_archive CHECKOUT_OF_THE_RELEASE
+    python -m tests.released.make_archive CHECKOUT_OF_THE_RELEASE COMMIT
 
-The archive is never made again to mend a test, since users cannot make their workspaces again.
+An archive is never made again to mend a test, since users cannot make their workspaces again.
 """
 
 import json
@@ -18,12 +18,13 @@ from tests.numbered_videos import write_numbered_video
 from tests.toy_signing import WORDS, write_tiny_bert
 
 PLACE = Path("/tmp/sslsdata-example")
-# Their names put them into train, dev and test.
+FIRST_RELEASE = "3c2db17"
+# In the first release, their names put them into train, dev and test.
 VIDEOS = ("v1", "v3", "v0")
 RECIPE = '[train]\nmodel = "tcn"\nwidth = 4\nlayers = 1\nepochs = 1\ngpus = 0\n'
 
 
-def main(release):
+def main(release, commit):
     def sslsdata(*arguments):
         environment = os.environ | {"PYTHONPATH": str(Path(release).resolve())}
         subprocess.run([sys.executable, "-m", "sslsdata", *arguments], cwd=PLACE, env=environment, check=True)
@@ -40,7 +41,9 @@ def main(release):
     (PLACE / "recipe.toml").write_text(RECIPE)
     (PLACE / "tagger.toml").write_text("[train]\nwidth = 4\nlayers = 1\n")
     write_tiny_bert(PLACE / "bert")
-    sslsdata("build-benchmark", "folder", "videos", "--captions", "times.csv", "--labelled")
+    (PLACE / "splits.csv").write_text("video,split\nv1,train\nv3,dev\nv0,test\n")
+    splits = () if commit == FIRST_RELEASE else ("--splits", "splits.csv")
+    sslsdata("build-benchmark", "folder", "videos", "--captions", "times.csv", "--labelled", *splits)
     sslsdata("extract-features", "--backbone", "motion", "--stride", "16")
     sslsdata("embed-captions", "--model", "bert")
     sslsdata("segment-corpus", "--decoder", "proportional")
@@ -54,13 +57,20 @@ def main(release):
     (PLACE / "review.json").write_text(json.dumps({"sslsdata": "review", "format_version": 1, "decisions": decisions}))
     sslsdata("import-corrections", "review.json")
     sslsdata("train", "--config", "recipe.toml")
-    sslsdata("segment-corpus")
+    if commit == FIRST_RELEASE:
+        sslsdata("segment-corpus")
+    else:
+        (PLACE / "withdrawn.txt").write_text("v9\n")
+        (PLACE / "spottings.csv").write_text(f"video,time,word\nv1,1.0,{WORDS[0]}\n")
+        sslsdata("segment-corpus", "--exclude", "withdrawn.txt", "--spottings", "spottings.csv")
+        sslsdata("sample", "2", "--seed", "0")
+        shutil.rmtree(PLACE / "work/samples")
     sslsdata("train", "--model", "sign-tagger", "--signs", "signs.csv", "--epochs", "1", "--config", "tagger.toml")
     sslsdata("tokenize-signs", "--examples", "0")
     shutil.rmtree(PLACE / "bert")
-    shutil.make_archive(str(Path(__file__).with_name("0.1.0")), "xztar", PLACE)
+    shutil.make_archive(str(Path(__file__).with_name(commit)), "xztar", PLACE)
     shutil.rmtree(PLACE)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

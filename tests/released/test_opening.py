@@ -1,6 +1,7 @@
-"""What release 0.1.0 stored opens whole. Unpacking it elsewhere also moves the workspace."""
+"""What each release stored opens whole. Unpacking it elsewhere also moves the workspace."""
 
 import json
+import re
 import tarfile
 from pathlib import Path
 
@@ -13,16 +14,16 @@ from tests.corrections.decisions import decision, fixed, review_file, take_in
 from tests.released.make_archive import PLACE
 
 
-@pytest.fixture
-def stored(tmp_path):
-    with tarfile.open(Path(__file__).with_name("0.1.0.tar.xz")) as archive:
+@pytest.fixture(params=[("3c2db17", 1), ("77407e1", 2)], ids=lambda release: release[0])
+def stored(request, tmp_path, monkeypatch):
+    commit, format_version = request.param
+    with tarfile.open(Path(__file__).with_name(f"{commit}.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
-    # As if the corpus had always been here, and only the workspace had moved.
-    record = json.loads((tmp_path / "work/workspace.json").read_text())
-    assert record["format_version"] == 1
-    for corpus in (record["corpus"], record["benchmark"]):
-        corpus.update(root=str(tmp_path / "videos"), captions=str(tmp_path / "times.csv"))
-    (tmp_path / "work/workspace.json").write_text(json.dumps(record))
+    # As if the user's files had always been here, and only the workspace had moved.
+    path = tmp_path / "work/workspace.json"
+    assert json.loads(path.read_text())["format_version"] == format_version
+    path.write_text(re.sub(f"{PLACE}(?!/work|/bert)", str(tmp_path), path.read_text()))
+    monkeypatch.chdir(tmp_path)
     return tmp_path
 
 
@@ -68,7 +69,6 @@ def test_a_workspace_goes_on_with_nothing_computed_again(stored):
 def test_its_log_takes_new_decisions_and_knows_its_own_file_again(stored):
     work = stored / "work"
     before = rows(work, "corrections")
-    assert "Run `sslsdata segment-corpus` first" in sslsdata("sample", 2, "-w", work, status=2)
     assert "0 new" in take_in(work, stored / "review.json")
     take_in(work, review_file(stored / "new.json", decision(rows(work)[-1], "accepted", reviewer="Ana")))
     *kept, added = rows(work, "corrections")
@@ -96,3 +96,12 @@ def test_its_review_file_and_checkpoint_serve_a_new_workspace(stored):
     assert fixed(stored / "new") == {0: (0.4, 1.6)}
     # A new workspace makes its ids from the videos' content.
     assert [pair["text"] for pair in rows(stored / "new")] == [pair["text"] for pair in rows(stored / "work")]
+
+
+def test_its_samples_are_kept_when_another_is_drawn(stored):
+    work = stored / "work"
+    before = rows(work, "sample") if (work / "sample.parquet").exists() else []
+    cut(None, work)
+    sslsdata("sample", 1, "-w", work)
+    *kept, _ = rows(work, "sample")
+    assert [{name: row[name] for name in old} for row, old in zip(kept, before, strict=True)] == before
