@@ -14,13 +14,12 @@ import numpy as np
 from fit_builtin import evidence_of, fit_motion
 from fit_builtin_corpora import read_excerpts
 
+from sslsdata.alignment.confidence import judge
+from sslsdata.alignment.evidence import Source
+from sslsdata.alignment.placement import proportional_spans
+from sslsdata.alignment.trust import Trust
 from sslsdata.records import Span
-from sslsdata.segmentation.builtin import builtin_prior, unconfirmed_calibration
-from sslsdata.segmentation.judgement import judge
-from sslsdata.segmentation.motion import DEFAULT_WEIGHT
-from sslsdata.segmentation.proportional import proportional_spans
-from sslsdata.segmentation.sources import Source
-from sslsdata.segmentation.trust import Trust
+from sslsdata.scorers.motion import DEFAULT_WEIGHT, builtin_prior, unconfirmed_calibration
 
 SHARE, RANDOM_DRAWS, RESAMPLES = 0.2, 10, 2000
 

@@ -14,9 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sslsdata.duplicates.fingerprint import Fingerprinter
-from sslsdata.duplicates.overlaps import find_overlaps
-from sslsdata.evidence.motion import small_pictures
+from sslsdata.corpus.footage.fingerprints import small_pictures
+from sslsdata.corpus.footage.overlaps import Fingerprinter, find_overlaps
 from sslsdata.records import Clip, File, Span, to_seconds
 from sslsdata.video.timeline import load_timeline
 

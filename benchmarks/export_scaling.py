@@ -18,12 +18,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from sslsdata.export.formats.table import FORMATS
-from sslsdata.export.options import ExportOptions
-from sslsdata.export.stage import export_pairs
+from sslsdata.alignment.labels import LabelScheme
+from sslsdata.commands.export import export_pairs
+from sslsdata.exports.options import FORMATS, ExportOptions
 from sslsdata.records import Clip, FeatureSpec, File, Pair, Piece, Sentence, Span
 from sslsdata.runner.workers import Workers
-from sslsdata.segmentation.labels import LabelScheme
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.keys import digest_of, pair_id
 from sslsdata.store.pairs import Provenance, write_pairs
@@ -63,7 +62,7 @@ def prepare(root, count):
 
 
 def measure(root, kind):
-    import_module(f"sslsdata.export.formats.{kind}")
+    import_module(f"sslsdata.exports.formats.{kind}")
     out, began = root.with_name("out"), os.times()
     export_pairs(Workspace.at(root), ExportOptions(format=kind, out=out), Workers(1))
     ended = os.times()

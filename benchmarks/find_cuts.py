@@ -16,7 +16,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from sslsdata.video.probe import VIDEO_SUFFIXES
+from sslsdata.video.timeline import VIDEO_SUFFIXES
 
 DECODE = """
 import sys, av

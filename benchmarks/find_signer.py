@@ -14,8 +14,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from sslsdata.records import Box, Clip, File, Span
 from sslsdata.video.crop import find_signer
-from sslsdata.video.probe import probe
 from sslsdata.video.read import read_frames
+from sslsdata.video.timeline import probe
 from sslsdata.video.write import write_video
 
 WIDTH, HEIGHT, FRAMES = 480, 270, 450

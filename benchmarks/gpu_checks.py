@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from i3d_inputs import first_frames, parser_with_inputs, plain_windows, tuned, weights_file
 
-from sslsdata.backbones.device import open_device
-from sslsdata.backbones.i3d import dense_features, load_tensors
-from sslsdata.backbones.i3d_network import I3D
-from sslsdata.backbones.preprocessing import CROP_PIXELS
+from sslsdata.features.device import open_device
+from sslsdata.features.i3d import dense_features, load_tensors
+from sslsdata.features.i3d_network import I3D
+from sslsdata.features.preprocessing import CROP_PIXELS
 from sslsdata.runner.workers import usable_cores
 
 GPU = "cuda:0"

@@ -8,13 +8,13 @@ from types import SimpleNamespace
 import torch
 from i3d_plain import plain_i3d
 
-from sslsdata.backbones.backbone import choose_backbone
-from sslsdata.backbones.device import open_device
-from sslsdata.backbones.i3d import window_features
-from sslsdata.backbones.options import ExtractOptions
-from sslsdata.backbones.preprocessing import I3D_PREPROCESSING, PLAIN
+from sslsdata.features.backbone import choose_backbone
+from sslsdata.features.device import open_device
+from sslsdata.features.i3d import window_features
+from sslsdata.features.options import ExtractOptions
+from sslsdata.features.preprocessing import I3D_PREPROCESSING, PLAIN
 from sslsdata.records import Clip, File, Span, clips_within
-from sslsdata.video.probe import probe
+from sslsdata.video.timeline import probe
 
 REFERENCE = Path(__file__).resolve().parents[1] / "tools/i3d_reference.py"
 

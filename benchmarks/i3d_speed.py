@@ -10,7 +10,7 @@ from i3d_inputs import first_frames, parser_with_inputs, plain_windows, tuned, w
 from i3d_plain import plain_i3d
 from torch.utils.flop_counter import FlopCounterMode
 
-from sslsdata.backbones.i3d import load_tensors
+from sslsdata.features.i3d import load_tensors
 from sslsdata.runner.workers import Workers, assign_seats
 
 WINDOWS = 6

@@ -13,7 +13,7 @@ from pose_format import Pose, PoseHeader
 from pose_format.numpy import NumPyPoseBody
 from pose_format.pose_header import PoseHeaderComponent, PoseHeaderDimensions
 
-from sslsdata.corpora.imported import FeatureClock, imported_spec, read_imported
+from sslsdata.features.imported import FeatureClock, imported_spec, read_imported
 from sslsdata.records import FRAMES_PER_SECOND, Clip, File, Span
 
 POINTS = 543  # As many as MediaPipe Holistic has.

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from sslsdata.pipeline.demo_corpus import write_demo_corpus
+from sslsdata.commands.demo import write_demo_corpus
 
 SECONDS, SENTENCES = 7200, 1500
 

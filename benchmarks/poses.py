@@ -15,17 +15,27 @@ from pathlib import Path
 import click
 import numpy as np
 
-from sslsdata.backbones.backbone import Backbone
-from sslsdata.poses import layout
-from sslsdata.poses.features import pose_features
-from sslsdata.poses.networks import require_networks
+from sslsdata.features.backbone import Backbone
+from sslsdata.features.landmarks import (
+    BODY_NAMES,
+    FACE,
+    FACE_NUMBERS,
+    HAND_NAMES,
+    LEFT_HAND,
+    POINTS,
+    RIGHT_HAND,
+    USUAL_STRIDE,
+    landmarks_spec,
+)
+from sslsdata.features.pose import pose_features
+from sslsdata.features.pose_finder import require_networks
 from sslsdata.records import FRAMES_PER_SECOND, Clip, File, Span
-from sslsdata.video.probe import probe
 from sslsdata.video.read import read_frames
+from sslsdata.video.timeline import probe
 
-STRIDE = layout.USUAL_STRIDE
+STRIDE = USUAL_STRIDE
 HOUR_FRAMES = 3600 * FRAMES_PER_SECOND
-PARTS = {"arms": slice(11, 17), "face": layout.FACE, "left hand": layout.LEFT_HAND, "right hand": layout.RIGHT_HAND}
+PARTS = {"arms": slice(11, 17), "face": FACE, "left hand": LEFT_HAND, "right hand": RIGHT_HAND}
 HOLISTIC_SIZES = {"pose": 33, "face": 468, "left_hand": 21, "right_hand": 21}
 
 
@@ -39,13 +49,13 @@ def main() -> None:
 @click.option("--seconds", default=8, help="Of each video.")
 def find(videos: tuple[Path, ...], seconds: int) -> None:
     require_networks()  # Holistic, too, is started only in the version that downloads nothing.
-    backbone, found, spent = Backbone(layout.landmarks_spec(STRIDE)), [], np.zeros(2)
+    backbone, found, spent = Backbone(landmarks_spec(STRIDE)), [], np.zeros(2)
     for path in videos:
         clip = Clip(path.stem, Span(0, min(probe(path).frames, seconds * FRAMES_PER_SECOND)), File(path, ""))
         pictures = list(read_frames([clip], size=lambda *size: size, pixel_format="rgb24", every=STRIDE))
         backbone.features((Clip(clip.name, Span(0, 1), clip.video),))
         start = time.process_time()
-        pose_features(ours := backbone.features((clip,)).reshape(-1, layout.POINTS, 4), STRIDE)
+        pose_features(ours := backbone.features((clip,)).reshape(-1, POINTS, 4), STRIDE)
         own_seconds, (theirs, their_seconds) = time.process_time() - start, holistic(pictures)
         spent += own_seconds, their_seconds
         found.append((ours, theirs))
@@ -73,7 +83,7 @@ def holistic(pictures: list[np.ndarray]) -> tuple[np.ndarray, float]:
         for row, result in zip(part, results, strict=True):
             if points := getattr(result, f"{name}_landmarks"):
                 row[:] = [(point.x * width, point.y * height, point.z, 1) for point in points.landmark]
-    return np.hstack([parts[0], parts[1][:, layout.FACE_NUMBERS], *parts[2:]]), seconds
+    return np.hstack([parts[0], parts[1][:, FACE_NUMBERS], *parts[2:]]), seconds
 
 
 @main.command("import")
@@ -82,8 +92,8 @@ def import_an_hour(scratch: Path) -> None:
     """Random points in Holistic's whole layout."""
     from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
 
-    names = {"POSE": layout.BODY_NAMES, "FACE": range(468), "LEFT_HAND": layout.HAND_NAMES}
-    names |= {"RIGHT_HAND": layout.HAND_NAMES, "POSE_WORLD": layout.BODY_NAMES}
+    names = {"POSE": BODY_NAMES, "FACE": range(468), "LEFT_HAND": HAND_NAMES}
+    names |= {"RIGHT_HAND": HAND_NAMES, "POSE_WORLD": BODY_NAMES}
     parts = [
         PoseHeaderComponent(f"{name}_LANDMARKS", list(map(str, each)), [], [], "XYZC") for name, each in names.items()
     ]

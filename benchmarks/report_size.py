@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from selenium.webdriver import Keys
 
+from sslsdata.alignment.labels import LabelScheme
 from sslsdata.records import Clip, File, Pair, Piece, Sentence, Span
-from sslsdata.report.write import write_report
-from sslsdata.segmentation.labels import LabelScheme
+from sslsdata.review.report import write_report
 from sslsdata.store.keys import key_of, safe_name
 from sslsdata.store.pairs import Provenance, write_pairs, write_timelines
 from sslsdata.store.pieces import write_pieces

@@ -15,13 +15,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sslsdata.corrections.decision import Correction
-from sslsdata.corrections.samples.answers import answers_to
-from sslsdata.corrections.samples.calibration import FEWEST_ANSWERS, fit_calibration
-from sslsdata.corrections.samples.draw import draw_sample
-from sslsdata.corrections.samples.estimate import estimate_from
-from sslsdata.corrections.samples.options import SampleOptions
 from sslsdata.records import Clip, File, Pair, Piece, Sentence, Span
+from sslsdata.review.estimate import FEWEST_ANSWERS, estimate_from, fit_calibration
+from sslsdata.review.samples import SampleOptions, answers_to, draw_sample
+from sslsdata.store.corrections import Correction
 from sslsdata.store.keys import sentence_ids
 from sslsdata.store.pairs import Provenance, read_pairs, read_provenance
 from sslsdata.store.pieces import read_pieces

@@ -13,18 +13,18 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from sslsdata.alignment import metrics
+from sslsdata.alignment.aligner import align
+from sslsdata.alignment.placement import proportional_spans
+from sslsdata.alignment.segopt import segopt
 from sslsdata.models.checkpoints import load_checkpoint
 from sslsdata.models.scoring import score
 from sslsdata.records import to_frames, to_seconds
-from sslsdata.segmentation import metrics
-from sslsdata.segmentation.aligner import align
-from sslsdata.segmentation.proportional import proportional_spans
-from sslsdata.segmentation.segopt import segopt
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
-from sslsdata.training.inputs import open_inputs
-from sslsdata.training.tuning import timed
+from sslsdata.train.examples import open_inputs
+from sslsdata.train.tuning import timed
 
 
 @contextmanager

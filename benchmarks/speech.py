@@ -17,10 +17,10 @@ import pyarrow.parquet as pq
 from rapidfuzz.distance import Levenshtein
 from trust import made, read_table, score, sslsdata, write_table
 
-from sslsdata.corpora.folder.options import DEFAULT_SPEECH_MODEL
+from sslsdata.corpus.options import DEFAULT_SPEECH_MODEL, BuildOptions
+from sslsdata.corpus.speech import Transcripts
 from sslsdata.records import Span, to_seconds
-from sslsdata.speech.matching import match
-from sslsdata.speech.transcripts import Transcripts
+from sslsdata.scorers.speech import match
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 
@@ -135,7 +135,7 @@ def timing(given):
     """The voice begins each sentence at its cue in `spoken`."""
     cut(given, given.folder / "untimed", *with_speech(given))
     workspace, rows = Workspace.at(given.workspace), read_table(given.folder / "spoken/broadcast.tsv")
-    words = Transcripts.asked_for(workspace, workspace.record.corpus).words(read_pieces(workspace)[0])
+    words = Transcripts.asked_for(workspace, workspace.recall("corpus", BuildOptions)).words(read_pieces(workspace)[0])
     found = zip(match([each["text"] for each in rows], words).spans, rows, strict=True)
     errors = [abs(to_seconds(span.start) - float(each["start"])) for span, each in found if span]
     median, most = np.percentile(errors, (50, 95))

@@ -12,19 +12,19 @@ from pathlib import Path
 
 import numpy as np
 
-from sslsdata.backbones.options import ExtractOptions
-from sslsdata.corpora.options import BuildOptions
-from sslsdata.pipeline.build import build_benchmark
-from sslsdata.pipeline.segment import segment_corpus
-from sslsdata.pipeline.train import train_model
+from sslsdata.alignment.labels import LabelScheme
+from sslsdata.commands.build_benchmark import build_benchmark
+from sslsdata.commands.segment_corpus import segment_corpus
+from sslsdata.commands.train import train_model
+from sslsdata.corpus.options import BuildOptions
+from sslsdata.features.extract import extract_features
+from sslsdata.features.options import ExtractOptions
 from sslsdata.runner.workers import Workers
-from sslsdata.segmentation.labels import LabelScheme
-from sslsdata.stages.extract.stage import extract_features
-from sslsdata.stages.segment.options import SegmentOptions
+from sslsdata.scorers.cuts import SegmentOptions
 from sslsdata.store.pairs import read_pairs
 from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
-from sslsdata.training.options import TrainOptions
+from sslsdata.train.options import TrainOptions
 
 FOLDS, DEV_RECORDINGS = 3, 2
 DECODERS = {"blind": "proportional", "SignBD, SegOpt": "segopt", "SignBD, aligner": "align"}

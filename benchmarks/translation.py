@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow.parquet as pq
 from trust import made, read_table, run, score, sslsdata, write_table
 
+from sslsdata.research.options import TranslatorOptions
+from sslsdata.research.paper_tables import compare_long_inputs
 from sslsdata.store.workspace import Workspace
-from sslsdata.translation.long_inputs import compare_long_inputs
-from sslsdata.translation.options import TranslatorOptions
 
 CPU_MINUTES = 9
 HOUR_FRAMES = 25 * 3600

@@ -166,7 +166,7 @@ def other_video(data, scratch, seed):
     """A checkpoint that was trained on the demo's drawn figure, on the real excerpts."""
     demo, checkpoint = scratch / "demo", scratch / "drawn.safetensors"
     if not checkpoint.exists():
-        from sslsdata.pipeline.demo_corpus import write_demo_corpus
+        from sslsdata.commands.demo import write_demo_corpus
 
         write_demo_corpus(demo)
         (demo / "splits.csv").write_text("video,split\nweather,train\nbaking,train\ntravel/trains,dev\n")

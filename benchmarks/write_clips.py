@@ -16,8 +16,7 @@ from pathlib import Path
 
 from sslsdata.records import Clip, File, Span, to_seconds
 from sslsdata.video.cut import ENCODER_SETTINGS, cut_clips
-from sslsdata.video.probe import VIDEO_SUFFIXES, probe
-from sslsdata.video.timeline import load_timeline
+from sslsdata.video.timeline import VIDEO_SUFFIXES, load_timeline, probe
 
 
 def in_one_pass(video, cuts, threads):

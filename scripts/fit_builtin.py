@@ -26,21 +26,19 @@ from fit_builtin_tables import (
 )
 from fit_builtin_weights import Labelled, fit_weights
 
+from sslsdata.alignment.aligner import align
+from sslsdata.alignment.confidence import judge
+from sslsdata.alignment.evidence import Evidence, Source, no_evidence
+from sslsdata.alignment.metrics import Comparison, Timed, score
+from sslsdata.alignment.placement import Placement, proportional_spans
+from sslsdata.alignment.prior import Calibration, Pauses, Prior, fit_calibration
+from sslsdata.alignment.segopt import segopt
+from sslsdata.alignment.trust import Trust, examine
 from sslsdata.records import to_seconds
-from sslsdata.segmentation import motion
-from sslsdata.segmentation.aligner import align
-from sslsdata.segmentation.builtin import Accuracy
-from sslsdata.segmentation.evidence import Evidence, no_evidence
-from sslsdata.segmentation.judgement import judge
-from sslsdata.segmentation.metrics import Comparison, Timed, score
-from sslsdata.segmentation.placement import Placement
-from sslsdata.segmentation.prior import Calibration, Pauses, Prior, fit_calibration
-from sslsdata.segmentation.proportional import proportional_spans
-from sslsdata.segmentation.segopt import segopt
-from sslsdata.segmentation.sources import Source
-from sslsdata.segmentation.trust import Trust, examine
+from sslsdata.scorers import motion
+from sslsdata.scorers.motion import Accuracy
 
-OUTPUT = Path(__file__).resolve().parents[1] / "sslsdata/segmentation/builtin.json"
+OUTPUT = Path(__file__).resolve().parents[1] / "sslsdata/scorers/motion.json"
 NEAR_FRAMES = 12
 TABLE_STRIDE = 4
 RUNS_FOR_CALIBRATION = 150

@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 from fit_builtin_tables import CLOCK_RATIOS, consecutive, read_how2sign
 
-from sslsdata.captions.read import read_captions
-from sslsdata.captions.tables import read_table
+from sslsdata.alignment.prior import TimedText
+from sslsdata.corpus.captions.read import read_captions
+from sslsdata.corpus.captions.tables import read_table
+from sslsdata.corpus.footage.fingerprints import PIXEL_FORMAT, small_size
 from sslsdata.records import Clip, File, Span, to_frames
-from sslsdata.segmentation import motion
-from sslsdata.segmentation.prior import TimedText
-from sslsdata.video.probe import probe
+from sslsdata.scorers.motion import FRAME_STEP, measure_motion
 from sslsdata.video.read import read_frames
+from sslsdata.video.timeline import probe
 
 RECORDING_CHARACTERS = 11
 FEWEST_SENTENCES = 3
@@ -95,5 +96,5 @@ def read_speech_times(data: Path) -> list[Video]:
 
 def _measure(paths: Sequence[Path]) -> tuple[list[Clip], np.ndarray]:
     clips = [Clip(path.stem, Span(0, probe(path).frames), File(path, digest="")) for path in paths]
-    pictures = read_frames(clips, size=motion.frame_size, pixel_format=motion.PIXEL_FORMAT, every=motion.FRAME_STEP)
-    return clips, motion.measure_motion(pictures)
+    pictures = read_frames(clips, size=small_size, pixel_format=PIXEL_FORMAT, every=FRAME_STEP)
+    return clips, measure_motion(pictures)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from sslsdata.segmentation.metrics import Comparison, iou, match_sentences
+from sslsdata.alignment.metrics import Comparison, iou, match_sentences
 
 Results = list[tuple[str, Comparison]]
 

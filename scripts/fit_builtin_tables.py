@@ -9,9 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import spearmanr
 
-from sslsdata.captions.tables import read_table
-from sslsdata.records import FRAMES_PER_SECOND, Span
-from sslsdata.segmentation.prior import (
+from sslsdata.alignment.prior import (
     MEDIAN_ABSOLUTE_DEVIATION,
     CueErrors,
     Durations,
@@ -22,6 +20,8 @@ from sslsdata.segmentation.prior import (
     fit_pauses,
     text_lengths,
 )
+from sslsdata.corpus.captions.tables import read_table
+from sslsdata.records import FRAMES_PER_SECOND, Span
 
 # In about half of How2Sign's videos the signing runs at 4/3 of the listed speech times.
 CLOCK_RATIOS = (1, 4 / 3)

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from sslsdata.alignment.labels import LabelScheme, step_labels
+from sslsdata.alignment.prior import Pauses, log_student
 from sslsdata.records import Span
-from sslsdata.segmentation import motion
-from sslsdata.segmentation.labels import LabelScheme, step_labels
-from sslsdata.segmentation.prior import Pauses, log_student
+from sslsdata.scorers import motion
 
 REACH_STEPS = 60
 LABEL_ERROR_STEPS = 1.5

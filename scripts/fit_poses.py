@@ -17,16 +17,14 @@ from fit_builtin_corpora import Video, read_excerpts, read_phoenix_clips
 from fit_builtin_intervals import Results, print_table
 from fit_builtin_weights import Labelled, fit_weights
 
-from sslsdata.backbones.backbone import Backbone
-from sslsdata.poses import scoring
-from sslsdata.poses.features import pose_features
-from sslsdata.poses.layout import POINTS, landmarks_spec
-from sslsdata.segmentation.builtin import builtin_prior, unconfirmed_calibration
-from sslsdata.segmentation.evidence import Evidence
-from sslsdata.segmentation.motion import MotionWeights
-from sslsdata.segmentation.sources import Source
+from sslsdata.alignment.evidence import Evidence, Source
+from sslsdata.features.backbone import Backbone
+from sslsdata.features.landmarks import POINTS, landmarks_spec
+from sslsdata.features.pose import pose_features
+from sslsdata.scorers.motion import MotionWeights, builtin_prior, unconfirmed_calibration
+from sslsdata.scorers.poses import DEFAULT_WEIGHT, FEATURES, MOTION_WEIGHT, pose_evidence, pose_terms
 
-OUTPUT = Path(__file__).resolve().parents[1] / "sslsdata/poses/scorer.json"
+OUTPUT = Path(__file__).resolve().parents[1] / "sslsdata/scorers/poses.json"
 PENALTY = 8.0
 # The recordings of the excerpts' second signer.
 SECOND_SIGNER = ("-d5dN54tH2E", "-f1_kdl050s", "-fZc293MpJk")
@@ -73,7 +71,7 @@ def main(data: Path, scratch: Path, out: Path, resamples: int) -> None:
 
 
 def with_poses(video: Video, scratch: Path) -> Posed:
-    path, stride = scratch / f"{video.clips[0].name}.npy", scoring.FEATURES.stride
+    path, stride = scratch / f"{video.clips[0].name}.npy", FEATURES.stride
     if not path.exists():
         scratch.mkdir(parents=True, exist_ok=True)
         np.save(path, Backbone(landmarks_spec(stride)).features(tuple(video.clips)))
@@ -81,14 +79,14 @@ def with_poses(video: Video, scratch: Path) -> Posed:
 
 
 def fit_poses(videos: Sequence[Posed]) -> MotionWeights:
-    labelled = [Labelled(scoring.pose_terms(each.rows), each.video.frames, each.video.spans) for each in videos]
+    labelled = [Labelled(pose_terms(each.rows), each.video.frames, each.video.spans) for each in videos]
     return fit_weights(labelled, how2sign_pauses(builtin_prior()), PENALTY)
 
 
 def scored(videos: Sequence[Posed], training: Sequence[Posed]) -> list[Scored]:
     motion, poses = fit_motion([each.video for each in training], builtin_prior()), fit_poses(training)
     return [
-        Scored(each.video, evidence_of(each.video, motion), scoring.pose_evidence(each.rows, each.video.frames, poses))
+        Scored(each.video, evidence_of(each.video, motion), pose_evidence(each.rows, each.video.frames, poses))
         for each in videos
     ]
 
@@ -110,12 +108,12 @@ def compare_sources(videos: Sequence[Scored]) -> dict[str, Results]:
     plain, prior, unconfirmed = [each.video for each in videos], builtin_prior(), unconfirmed_calibration()
     both = [
         [
-            Source("motion", each.motion, scoring.MOTION_WEIGHT, prior),
-            Source("poses", each.poses, scoring.DEFAULT_WEIGHT),
+            Source("motion", each.motion, MOTION_WEIGHT, prior),
+            Source("poses", each.poses, DEFAULT_WEIGHT),
         ]
         for each in videos
     ]
-    alone = [[Source("poses", each.poses, scoring.DEFAULT_WEIGHT, prior)] for each in videos]
+    alone = [[Source("poses", each.poses, DEFAULT_WEIGHT, prior)] for each in videos]
     return {
         "baseline": baseline(plain),
         "built-in": cut(plain, [each.motion for each in videos], prior, unconfirmed),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from sslsdata.corpora.manifests import BENCHMARKS, describe
+from sslsdata.corpus.benchmarks.manifests import BENCHMARKS, describe
 from sslsdata.errors import SslsdataError
 from sslsdata.records import SPLITS
 

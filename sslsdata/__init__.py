@@ -7,16 +7,16 @@ if TYPE_CHECKING:
     from sslsdata.api import cut_video as cut_video
     from sslsdata.api import load_pairs as load_pairs
     from sslsdata.errors import SslsdataError as SslsdataError
-    from sslsdata.export.dataset import PairDataset as PairDataset
-    from sslsdata.export.dataset import collate_pairs as collate_pairs
+    from sslsdata.exports.dataset import PairDataset as PairDataset
+    from sslsdata.exports.dataset import collate_pairs as collate_pairs
 
 # Each is imported when it is first used, so that neither --help nor a worker waits for pandas or torch.
 _MODULES = {
     "cut_video": "api",
     "load_pairs": "api",
     "SslsdataError": "errors",
-    "PairDataset": "export.dataset",
-    "collate_pairs": "export.dataset",
+    "PairDataset": "exports.dataset",
+    "collate_pairs": "exports.dataset",
 }
 
 

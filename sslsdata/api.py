@@ -1,4 +1,4 @@
-"""The Python API, with `export.dataset`. Import its names from `sslsdata`."""
+"""The Python API, with `exports.dataset`. Import its names from `sslsdata`."""
 
 import warnings
 from os import PathLike
@@ -7,15 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from sslsdata.corpora.options import ReadingOptions
+from sslsdata.commands.segment_corpus import cut_corpus
+from sslsdata.corpus.options import ReadingOptions
 from sslsdata.errors import SslsdataError, UsageError
-from sslsdata.export.freshness import require_fresh_pairs
-from sslsdata.export.leaks import safe_pairs
-from sslsdata.export.selection import Filters, select_pairs
+from sslsdata.exports.leaks import safe_pairs
+from sslsdata.exports.parts import require_fresh_pairs
+from sslsdata.exports.selection import Filters, select_pairs
 from sslsdata.options import by_name
-from sslsdata.pipeline.segment import cut_corpus
-from sslsdata.runner.options import WorkerOptions
-from sslsdata.stages.segment.options import SegmentOptions
+from sslsdata.runner.workers import WorkerOptions
+from sslsdata.scorers.cuts import SegmentOptions
 from sslsdata.store.pairs import pairs_path, read_pairs
 from sslsdata.store.parquet import open_table
 from sslsdata.store.pieces import read_pieces

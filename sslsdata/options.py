@@ -1,7 +1,7 @@
 """An option is declared once, as a field of a subclass of `Options`.
 
-The command line, pipeline files, the Python API, workspace.json and keys all read that declaration. Modules that
-declare options import nothing heavy, since --help loads them all.
+The command line, pipeline files, the Python API, workspace.json and keys all read that declaration. A module that
+declares options must not import torch, since --help loads it.
 """
 
 import sys
@@ -17,6 +17,15 @@ import msgspec
 
 from sslsdata.errors import UsageError
 
+# --help lists a command's options under these, in this order.
+HEADINGS = COMMON, CAPTIONS, EVIDENCE, FOOTAGE, DECODING, MACHINES = (
+    "Options",
+    "Reading captions",
+    "Evidence",
+    "Splits and provenance",
+    "Decoding",
+    "Where it runs",
+)
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
 
 
@@ -45,6 +54,7 @@ class Option:
     argument: bool = False
     negatable: bool = False
     keyed: bool = True
+    heading: str = COMMON
     # `declared` fills these in from a table of choices.
     chooser: str = ""
     only_for: tuple[str, ...] = ()

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from sslsdata.cli.common import command
+from sslsdata.cli import OptionsCommand
+from sslsdata.commands import Step
 from sslsdata.errors import UsageError
+from sslsdata.messages import Outcome
 from sslsdata.options import Options, option
 from sslsdata.store.keys import key_of
 
@@ -26,7 +28,12 @@ class Later(Earlier):
 
 def test_a_command_gets_only_what_was_given_and_its_help_has_the_rest():
     calls = []
-    made = command("try", Later, help="Tries.")(lambda workspace, **given: calls.append(given))
+
+    def prepare(given):
+        calls.append(given)
+        return Step(lambda workspace: Outcome(), locks=False)
+
+    made = OptionsCommand("try", [Later], prepare, "Tries.")
     CliRunner().invoke(made, ["--best-share", "0", "--no-loud", "--kind", "b", "--kind", "a"])
     assert calls == [{"best_share": 0.0, "loud": False, "kinds": ("b", "a")}]
     assert "Seeds.  [default: 0; at least 0]" in CliRunner().invoke(made, ["--help"]).output

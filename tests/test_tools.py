@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from tests.commands import sslsdata
+from tests.running import sslsdata
 from tools import make_cue_corpus
 from tools.score_pairs import score_files
 

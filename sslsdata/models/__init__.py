@@ -1,1 +1,1 @@
-"""Networks and their checkpoints."""
+"""SignBD and its baselines, and their checkpoints."""

@@ -5,14 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from sslsdata.errors import UsageError
-from sslsdata.hub import from_the_hub
+from sslsdata.alignment.labels import LabelScheme
+from sslsdata.alignment.prior import Prior
+from sslsdata.errors import UsageError, from_the_hub
 from sslsdata.models.architecture import Architecture
 from sslsdata.models.files import NetworkFile
 from sslsdata.models.network import Network
 from sslsdata.records import FeatureSpec
-from sslsdata.segmentation.labels import LabelScheme
-from sslsdata.segmentation.prior import Prior
 
 FORMAT_VERSION = 1
 FILE_IN_FOLDER = "model.safetensors"

@@ -15,8 +15,7 @@ from torch.nn import functional
 from sslsdata.models.architecture import Architecture
 from sslsdata.models.baselines import ASFormerBlock, step_distances
 from sslsdata.models.batch import Batch, Labels
-from sslsdata.models.layers import CLASSES, Prediction, output_head, sinusoids, with_chances
-from sslsdata.models.loss_terms import weighted_mean
+from sslsdata.models.layers import CLASSES, Prediction, output_head, sinusoids, weighted_mean, with_chances
 
 _SAMPLING_STEPS = 8
 # Clean labels are this for boundary, and its negative for inner.

@@ -13,8 +13,17 @@ from torch import Tensor, nn
 from sslsdata.models.architecture import Architecture
 from sslsdata.models.baselines import tcn_stage
 from sslsdata.models.batch import Batch, Labels
-from sslsdata.models.layers import CLASSES, Prediction, output_head, places, with_chances
-from sslsdata.models.loss_terms import SMOOTHNESS, cross_entropy, smoothness, weighted_mean
+from sslsdata.models.layers import (
+    CLASSES,
+    SMOOTHNESS,
+    Prediction,
+    cross_entropy,
+    output_head,
+    places,
+    smoothness,
+    weighted_mean,
+    with_chances,
+)
 
 # The class, after inner and boundary, of a token that stands for no segment.
 UNUSED = CLASSES.stop

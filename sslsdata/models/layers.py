@@ -1,4 +1,4 @@
-"""Parts that the networks share. Tensors are pieces by steps by channels, and padding never reaches a real step."""
+"""Layers and losses that the networks share. Tensors are pieces by steps by channels, and padding never counts."""
 
 import math
 from dataclasses import dataclass, field
@@ -132,3 +132,20 @@ def places(mask: Tensor, width: int) -> Tensor:
     """How far through its own piece each step or token is."""
     shares = (mask.cumsum(1) - 0.5) / mask.sum(1, keepdim=True)
     return 1.5 * sinusoids(shares, width, slowest=3, fastest=60)
+
+
+SMOOTHNESS = 0.15
+
+
+def cross_entropy(logits: Tensor, classes: Tensor, weights: Tensor) -> Tensor:
+    """Eq. 5."""
+    return weighted_mean(-logits.log_softmax(-1).gather(-1, classes[..., None])[..., 0], weights)
+
+
+def smoothness(logits: Tensor, mask: Tensor) -> Tensor:
+    """Eq. 6."""
+    return weighted_mean(logits.softmax(-1).diff(dim=1).square().sum(-1), mask[:, 1:])
+
+
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum() / weights.sum().clamp(min=1e-6)

@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from sslsdata.alignment.aligner import align
+from sslsdata.alignment.evidence import Evidence, Match
 from sslsdata.models.batch import Batch, Text, pool
 from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights
 from sslsdata.models.layers import EDGES
 from sslsdata.records import Span
-from sslsdata.segmentation.aligner import align
-from sslsdata.segmentation.evidence import Evidence
-from sslsdata.segmentation.match import Match
 
 # Evidence that is summed over steps counts once per this many frames, about one sign, so weights suit any stride.
 _FRAMES_PER_OBSERVATION = 10

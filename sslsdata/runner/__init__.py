@@ -1,1 +1,1 @@
-"""Run one worker body inline, in processes, on GPUs or on Ray."""
+"""Runs heavy work in worker processes, on GPUs or on a Ray cluster."""

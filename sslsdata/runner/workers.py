@@ -11,6 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from sslsdata.errors import UsageError
+from sslsdata.options import MACHINES, Options, option
 
 CGROUP_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
 LOCAL_RAY = "local"
@@ -111,3 +112,25 @@ def _gpus_of_torch() -> tuple[int, int]:
 @cache
 def _say_once(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProcessOptions(Options):
+    workers: int | None = option(None, "Worker processes.  [default: one for each core]", least=1, heading=MACHINES)
+
+    def chosen(self) -> Workers:
+        return Workers(self.workers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerOptions(ProcessOptions):
+    gpus: int | None = option(
+        None, "GPUs to use, one worker each.  [default: all there are]", least=0, heading=MACHINES
+    )
+    ray: str | None = option(None, "Run on this Ray cluster. 'local' starts one.", metavar="ADDRESS", heading=MACHINES)
+
+    def chosen(self) -> Workers:
+        """Too many GPUs are refused before any work, except on a cluster not yet joined."""
+        if self.gpus and self.ray in (None, LOCAL_RAY):
+            count_gpus(self.gpus)
+        return Workers(self.workers, self.gpus, self.ray)

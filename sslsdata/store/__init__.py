@@ -1,1 +1,1 @@
-"""The workspace on disk: keys, atomic writes, tables and shards."""
+"""The files of a workspace."""

@@ -8,8 +8,7 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import numpy as np
 
-from sslsdata.segmentation.evidence import Evidence
-from sslsdata.segmentation.match import Match
+from sslsdata.alignment.evidence import Evidence, Match
 from sslsdata.store.files import replacing
 from sslsdata.store.workspace import Workspace
 

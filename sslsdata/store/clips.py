@@ -1,13 +1,23 @@
-"""clips/ holds just the clips of the pairs. Those that are no longer wanted wait in spare/clips/."""
+"""The clips of the pairs. A clip's name holds its key, and those that are no longer wanted wait in spare/."""
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from sslsdata.messages import track
+from sslsdata.records import Clip, Pair, Piece, Span, clips_within
+from sslsdata.runner.run import run_tasks
+from sslsdata.runner.workers import Failure, Seat, Workers
 from sslsdata.store.checksums import Checksums
+from sslsdata.store.keys import key_of, safe_name
+from sslsdata.store.sources import ChangedMeanwhileError, unchanged_videos
 from sslsdata.store.workspace import SPARE, Workspace
+from sslsdata.video.cut import ENCODER_SETTINGS, PictureSize, cut_clips
 
 KEY_LENGTH = 12
 # Only files that are named so are ever touched. The number is the sentence's position, and the rest is the key.
@@ -85,3 +95,49 @@ def _is_whole_video(path: Path) -> bool:
             kinds.add(header[4:8])
             position += length
     return position == size and {b"moov", b"mdat"} <= kinds
+
+
+@dataclass(frozen=True)
+class _Task:
+    piece_id: str
+    clips: tuple[Clip, ...]
+    cuts: list[tuple[Span, Path]]
+
+
+def clip_path(piece: Piece, index: int, span: Span, size: PictureSize | None) -> str:
+    """Relative to the workspace."""
+    pictures = [(clip.video, clip.span, clip.box) for clip in clips_within(piece.clips, span)]
+    key = key_of("clip", pictures, ENCODER_SETTINGS | ({"size": size} if size else {}))
+    return f"clips/{safe_name(piece.piece_id if piece.recording else piece.video)}/{index:05d}_{key[:KEY_LENGTH]}.mp4"
+
+
+def write_clips(
+    workspace: Workspace, pieces: Mapping[str, Piece], pairs: Sequence[Pair], size: PictureSize | None, workers: Workers
+) -> tuple[int, dict[str, str]]:
+    """Writes those that are neither sound nor spare. Gives their number, and by `piece_id` why some failed."""
+    missing, failures = defaultdict(list), {}
+    with ClipFiles(workspace) as files:
+        to_cut = files.gather({pair.clip for pair in pairs if pair.clip})
+        for pair in pairs:
+            if pair.clip and pair.clip in to_cut:
+                missing[pair.piece_id].append((pair.span_in(pieces[pair.piece_id]), workspace.root / pair.clip))
+        tasks = [_Task(piece_id, pieces[piece_id].clips, cuts) for piece_id, cuts in missing.items()]
+        tasks.sort(key=lambda task: -sum(span.length for span, _ in task.cuts))
+        results = run_tasks(partial(_cut, workspace, size), tasks, workers)
+        for task, result in track(results, "Writing clips", len(tasks)):
+            if isinstance(result, Failure):
+                failures[task.piece_id] = result.reason
+            else:
+                for _, path in task.cuts:
+                    files.note(files.name_of(path))
+    return sum(len(task.cuts) for task in tasks if task.piece_id not in failures), failures
+
+
+def _cut(workspace: Workspace, size: PictureSize | None, task: _Task, seat: Seat) -> None:
+    try:
+        with unchanged_videos(workspace, task.clips):
+            cut_clips(task.clips, task.cuts, size=size, threads=seat.threads)
+    except ChangedMeanwhileError:
+        for _, path in task.cuts:
+            path.unlink(missing_ok=True)
+        raise

@@ -6,15 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from sslsdata.corpora.poses import is_pose
 from sslsdata.errors import UsageError
-from sslsdata.poses.features import POSE
-from sslsdata.poses.layout import LANDMARKS
 from sslsdata.records import FeatureSpec, Piece
 from sslsdata.store import shards
 from sslsdata.store.keys import key_of, pictures_of, safe_name
 from sslsdata.store.workspace import SPARE, Workspace
 
+POSE = "pose"
+LANDMARKS = "landmarks"
 IMPORTED = "imported"
 
 
@@ -123,3 +122,7 @@ def describe_features(spec: FeatureSpec) -> str:
     kind = ", ".join(filter(None, (spec.backbone, spec.mode, spec.preprocessing)))
     step = "frame" if spec.stride == 1 else f"{spec.stride} frames"
     return f"features ({kind}) of {spec.dimensions} dimensions, one row for every {step} at 25 fps"
+
+
+def is_pose(path: Path) -> bool:
+    return path.suffix.lower() == ".pose"

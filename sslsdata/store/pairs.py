@@ -1,6 +1,7 @@
-"""pairs.parquet, the product, with a note of how it was cut and the evidence that the report draws."""
+"""What a cut writes: pairs.parquet with a note of how it was cut, verdicts.parquet, and what the report draws."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache
@@ -9,9 +10,10 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
+from sslsdata.alignment.confidence import CorpusCalibration, Verdict
+from sslsdata.alignment.placement import Placement
 from sslsdata.errors import UsageError
-from sslsdata.records import Pair, Piece
-from sslsdata.segmentation.corpus_calibration import CorpusCalibration
+from sslsdata.records import Pair, Piece, Span
 from sslsdata.store.keys import digest_of
 from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, read_rows, write_rows
 from sslsdata.store.pieces import corpus_key
@@ -112,3 +114,90 @@ def read_timelines(workspace: Workspace) -> dict[str, list[int]]:
         return {row["piece_id"]: row["boundary"] for row in read_rows(workspace.root / "cache/timelines.parquet")}
     except (FileNotFoundError, DamagedTableError):
         return {}
+
+
+_WITHHELD_FILE = "cache/withheld.parquet"
+_WITHHELD = pa.schema(
+    {
+        "piece_id": pa.string(),
+        "position": pa.int32(),
+        "start": pa.int64(),
+        "end": pa.int64(),
+        "confidence": pa.float64(),
+    }
+)
+
+
+def write_withheld(workspace: Workspace, placements: Mapping[str, Mapping[int, Placement]]) -> None:
+    rows = (
+        dict(zip(_WITHHELD.names, (piece_id, position, each.span.start, each.span.end, each.confidence), strict=True))
+        for piece_id, own in placements.items()
+        for position, each in own.items()
+    )
+    write_rows(workspace.root / _WITHHELD_FILE, rows, _WITHHELD)
+
+
+def read_withheld(workspace: Workspace) -> dict[str, dict[int, Placement]]:
+    """By `piece_id` and position, on the piece's clock."""
+    try:
+        rows = read_rows(workspace.root / _WITHHELD_FILE)
+    except (FileNotFoundError, DamagedTableError):
+        return {}
+    placements: dict[str, dict[int, Placement]] = defaultdict(dict)
+    for row in rows:
+        placements[row["piece_id"]][row["position"]] = Placement(Span(row["start"], row["end"]), row["confidence"])
+    return placements
+
+
+VERDICTS_FILE = "verdicts.parquet"
+_VERDICTS = pa.schema(
+    {
+        "video": pa.string(),
+        "piece_id": pa.string(),
+        "verdict": pa.string(),
+        "detail": pa.string(),
+        "advice": pa.string(),
+        "is_borne_out": pa.bool_(),
+        "set_aside": pa.list_(pa.string()),
+        "cue_seconds": pa.list_(pa.float64()),
+        "lag_seconds": pa.list_(pa.float64()),
+    }
+)
+
+
+@dataclass(frozen=True)
+class VerdictRow:
+    """The signing follows the cue at each of `cue_seconds` by that many `lag_seconds`."""
+
+    video: str
+    piece_id: str
+    verdict: str
+    detail: str
+    advice: str
+    is_borne_out: bool
+    set_aside: list[str]
+    cue_seconds: list[float]
+    lag_seconds: list[float]
+
+
+def write_verdicts(workspace: Workspace, verdicts: Iterable[tuple[Piece, Verdict]]) -> None:
+    rows = (
+        VerdictRow(
+            video=piece.video,
+            piece_id=piece.piece_id,
+            verdict=verdict.state,
+            detail=verdict.detail,
+            advice=verdict.advice,
+            is_borne_out=verdict.is_borne_out,
+            set_aside=list(verdict.set_aside),
+            cue_seconds=[cue for cue, _ in verdict.lags],
+            lag_seconds=[lag for _, lag in verdict.lags],
+        )
+        for piece, verdict in verdicts
+    )
+    write_rows(workspace.root / VERDICTS_FILE, map(vars, rows), _VERDICTS)
+
+
+def read_verdicts(workspace: Workspace) -> list[VerdictRow]:
+    path = workspace.root / VERDICTS_FILE
+    return [VerdictRow(**row) for row in read_rows(path)] if path.is_file() else []

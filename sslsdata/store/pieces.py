@@ -1,7 +1,7 @@
-"""pieces.parquet: one row for each long video."""
+"""pieces.parquet has a row for each long video, and recordings.parquet for each that the folder has ever held."""
 
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
+from sslsdata.alignment.labels import LabelScheme, boundary_labels
 from sslsdata.errors import UsageError
 from sslsdata.records import Origin, Piece
-from sslsdata.segmentation.labels import LabelScheme, boundary_labels
 from sslsdata.store.keys import digest_of, key_of
-from sslsdata.store.parquet import read_rows, write_rows
+from sslsdata.store.parquet import DamagedTableError, read_rows, write_rows
 from sslsdata.store.workspace import Workspace
 
 _SPAN = pa.struct({"start": pa.int32(), "end": pa.int32()})
@@ -87,3 +87,40 @@ def corpus_key(pieces: Sequence[Piece]) -> str:
             if piece.identity != piece.video or piece.duplicate_of or not piece.origin.is_empty
         ),
     )
+
+
+_RECORDINGS = pa.schema(
+    dict.fromkeys(("id", "piece_id", "digest", "captions", "footage", "split", "group"), pa.string())
+    | {"names": pa.list_(pa.string()), "frames": pa.int32(), "origin": ORIGIN}
+)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """`names` are those that it has had, the latest last. `captions` and `footage` are keys.
+
+    `group` is the user's. One that has always been excluded has no `split`.
+    """
+
+    id: str
+    piece_id: str
+    names: tuple[str, ...]
+    digest: str
+    frames: int
+    captions: str
+    footage: str
+    origin: Origin
+    split: str | None = None
+    group: str | None = None
+
+
+def read_recordings(workspace: Workspace) -> list[Recording] | None:
+    """None if the table is absent or damaged."""
+    try:
+        return msgspec.convert(read_rows(workspace.root / "recordings.parquet"), list[Recording])
+    except (FileNotFoundError, DamagedTableError):
+        return None
+
+
+def write_recordings(workspace: Workspace, recordings: Iterable[Recording]) -> None:
+    write_rows(workspace.root / "recordings.parquet", msgspec.to_builtins(list(recordings)), _RECORDINGS)

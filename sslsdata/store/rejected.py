@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pyarrow as pa
 
-from sslsdata.outcome import counted
+from sslsdata.messages import counted
 from sslsdata.records import Piece, Rejection
 from sslsdata.store.parquet import DamagedTableError, read_rows, write_rows
 from sslsdata.store.workspace import Workspace

@@ -1,16 +1,91 @@
-"""The workspace folder: where things lie in it, what it remembers, and its lock."""
+"""The workspace folder: where things lie in it, what workspace.json remembers, and its lock."""
 
+import filecmp
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from sslsdata.error_log import LOG_NAME, current_log
-from sslsdata.errors import UsageError
+import msgspec
+
+from sslsdata.errors import LOG_NAME, UsageError, current_log
+from sslsdata.options import Options
+from sslsdata.records import FeatureSpec
 from sslsdata.store.files import remove_partials, write_text
-from sslsdata.store.record import RECORD_VERSION, Record, from_document, to_document
+
+RECORD_VERSION = 2
+DEMO_FOLDER = "demo-corpus"
+# A path within the workspace is stored with this in place of the workspace's own, so that the two move together.
+_HERE = "./"
+
+
+Remembered = TypeVar("Remembered", bound=Options)
+
+
+@dataclass(frozen=True)
+class Record:
+    """`benchmark` is the corpus as `build-benchmark` last read it, and `corpus` as any command did.
+
+    `imported` are the features that came with it, and `features` the last that were made or imported. `text_model`
+    and `checkpoint` are absolute paths or model hub ids. `cut` is how the pairs were cut, and `tokens` how they were
+    divided into signs. Read options back with `Workspace.recall`.
+    """
+
+    corpus: dict[str, Any] | None = None
+    benchmark: dict[str, Any] | None = None
+    imported: FeatureSpec | None = None
+    features: FeatureSpec | None = None
+    text_model: str | None = None
+    checkpoint: str | None = None
+    tagger: Path | None = None
+    cut: dict[str, Any] | None = None
+    tokens: dict[str, Any] | None = None
+
+
+def to_document(record: Record, root: Path) -> dict[str, Any]:
+    def relative(text: str) -> str:
+        return _HERE + Path(text).relative_to(root).as_posix() if Path(text).is_relative_to(root) else text
+
+    stored = _with_texts(msgspec.to_builtins(record, enc_hook=str), relative)
+    return {"sslsdata": "workspace", "format_version": RECORD_VERSION, **stored}
+
+
+def from_document(document: dict[str, Any], root: Path) -> Record:
+    """Raises ValueError for one that is damaged."""
+    if document["format_version"] == 1:
+        document = _from_version_1(document, root)
+    absolute = _with_texts(document, lambda text: str(root / text) if text.startswith(_HERE) else text)
+    try:
+        return msgspec.convert(absolute, Record, dec_hook=lambda kind, value: kind(value))
+    except msgspec.ValidationError as error:
+        raise ValueError(error) from None
+
+
+def _from_version_1(document: dict[str, Any], root: Path) -> dict[str, Any]:
+    """Version 1 has absolute paths, but for the tagger's. The workspace may have moved since they were written."""
+
+    def own(text: str) -> str:
+        old = Path(text)
+        for depth in (3, 2):
+            inner = Path(*old.parts[-depth:])
+            new = root / inner
+            if inner.parts[:1] in (("checkpoints",), (DEMO_FOLDER,)) and new.exists():
+                is_same = not (old.is_absolute() and old.exists()) or filecmp.cmp(old, new, shallow=False)
+                return str(new) if is_same else text
+        return text
+
+    return _with_texts(document, own)
+
+
+def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_texts(each, change) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_texts(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
+
 
 # Finished work that is no longer wanted waits here, in the same layout, until it is wanted again or cleaned away.
 SPARE = "spare"
@@ -65,11 +140,22 @@ class Workspace:
             require_known_version(document.get("format_version"), RECORD_VERSION, self._record_path)
             return from_document(document, self.root)
         except ValueError as error:
-            raise UsageError(
-                f"{self._record_path} is damaged ({error}). Delete it, and repeat the `sslsdata segment-corpus VIDEOS` "
-                "or `sslsdata build-benchmark` that started the workspace, with its options. All finished work is "
-                "reused. Repeat `extract-features` and `train` too, if you ran them, so that they are remembered."
-            ) from None
+            raise self._damaged(error) from None
+
+    def recall(self, name: str, cls: type[Remembered]) -> Remembered | None:
+        """The options that this field of the `record` holds."""
+        values = getattr(self.record, name)
+        try:
+            return None if values is None else cls.of(values)
+        except UsageError as error:
+            raise self._damaged(error) from None
+
+    def _damaged(self, cause: Exception) -> UsageError:
+        return UsageError(
+            f"{self._record_path} is damaged ({cause}). Delete it, and repeat the `sslsdata segment-corpus VIDEOS` "
+            "or `sslsdata build-benchmark` that started the workspace, with its options. All finished work is "
+            "reused. Repeat `extract-features` and `train` too, if you ran them, so that they are remembered."
+        )
 
     def remember(self, **changes: Any) -> None:
         """Sets fields of the `record`."""

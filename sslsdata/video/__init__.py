@@ -1,1 +1,1 @@
-"""Probe, read and cut video. No other package imports av."""
+"""Reads and writes video. No other folder imports PyAV."""

@@ -9,9 +9,9 @@ import numpy as np
 
 from sslsdata.errors import BadFileError
 from sslsdata.records import Box, Clip
+from sslsdata.video.container import Size
 from sslsdata.video.convert import Converter
 from sslsdata.video.decode import decode_pictures
-from sslsdata.video.geometry import Size
 from sslsdata.video.timeline import UNITS_PER_SECOND, Timeline, load_timeline
 
 # Three pictures at 23.976 a second. A longer blend would smear the hands' short holds.

@@ -11,8 +11,7 @@ from av.stream import Disposition
 
 from sslsdata.errors import BadFileError
 from sslsdata.records import FRAMES_PER_SECOND, Span, to_seconds
-from sslsdata.video.container import open_video
-from sslsdata.video.geometry import as_fraction
+from sslsdata.video.container import as_fraction, open_video
 from sslsdata.video.timeline import load_timeline
 
 SAMPLE_RATE = 16_000

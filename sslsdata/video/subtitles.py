@@ -7,8 +7,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition, Stream
 
-from sslsdata.video.container import open_video
-from sslsdata.video.geometry import as_fraction
+from sslsdata.video.container import as_fraction, open_video
 from sslsdata.video.timeline import load_timeline
 
 # Encoders delay the picture by a frame or two, which no captioner sees.

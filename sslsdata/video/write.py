@@ -11,10 +11,9 @@ import numpy as np
 from av.video.frame import PictureType
 from av.video.reformatter import ColorRange
 
-from sslsdata.video.container import file_url
+from sslsdata.video.container import Geometry, even_size, file_url
 from sslsdata.video.convert import BT601, UNTAGGED, Converter
 from sslsdata.video.decode import Picture
-from sslsdata.video.geometry import Geometry, even_size
 from sslsdata.video.timeline import UNITS_PER_SECOND
 
 # The keys are also the names of ffmpeg's options.

@@ -5,11 +5,11 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from sslsdata.alignment.labels import LabelScheme
+from sslsdata.alignment.prior import Calibration, Prior
 from sslsdata.errors import UsageError
 from sslsdata.models.checkpoints import CHECKPOINT_FILE, Checkpoint, EvidenceWeights, checkpoint_bytes, load_checkpoint
 from sslsdata.records import FeatureSpec
-from sslsdata.segmentation.labels import LabelScheme
-from sslsdata.segmentation.prior import Calibration, Prior
 from tests.models.test_networks import network_of
 
 

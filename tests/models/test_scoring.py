@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sslsdata.alignment.labels import LabelScheme
+from sslsdata.alignment.prior import Prior
 from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights
 from sslsdata.models.scoring import score
 from sslsdata.records import FeatureSpec
-from sslsdata.segmentation.labels import LabelScheme
-from sslsdata.segmentation.prior import Prior
 from tests.models.test_networks import network_of, piece
 
 

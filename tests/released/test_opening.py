@@ -9,9 +9,9 @@ import pytest
 
 from sslsdata import PairDataset
 from sslsdata.store.workspace import Workspace
-from tests.commands import cut, rows, sslsdata
-from tests.corrections.decisions import decision, fixed, review_file, take_in
 from tests.released.make_archive import PLACE
+from tests.review.decisions import decision, fixed, review_file, take_in
+from tests.running import cut, rows, sslsdata
 
 
 @pytest.fixture(params=[("3c2db17", 1), ("77407e1", 2)], ids=lambda release: release[0])

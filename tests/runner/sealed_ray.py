@@ -13,8 +13,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
+from sslsdata.features import extract
 from sslsdata.runner.workers import Workers
-from sslsdata.stages.extract import stage as extract
 from sslsdata.store.workspace import Workspace
 from tests.runner.bodies import wait_until
 

@@ -6,9 +6,8 @@ import pytest
 
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.runner import workers as workers_module
-from sslsdata.runner.options import WorkerOptions
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers, assign_seats
+from sslsdata.runner.workers import Failure, Seat, WorkerOptions, Workers, assign_seats
 from tests.runner.bodies import on_gpus
 from tests.runner.fake_gpus import pretend_gpus
 

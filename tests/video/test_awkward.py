@@ -10,9 +10,8 @@ import pytest
 from sslsdata.errors import BadFileError
 from sslsdata.records import Clip, File, Span
 from sslsdata.video.cut import cut_clips
-from sslsdata.video.probe import probe
 from sslsdata.video.read import read_frames
-from sslsdata.video.timeline import load_timeline
+from sslsdata.video.timeline import load_timeline, probe
 from tests.numbered_videos import decode_video
 from tools import make_awkward_videos
 from tools.make_awkward_videos import read_counter

@@ -4,11 +4,11 @@ import numpy as np
 import pysubs2
 import pytest
 
-from sslsdata.pipeline.demo_corpus import write_demo_corpus
+from sslsdata.commands.demo import write_demo_corpus
 from sslsdata.records import Span
 from sslsdata.video.crop import find_signer
-from sslsdata.video.probe import probe
 from sslsdata.video.read import read_frames
+from sslsdata.video.timeline import probe
 from tests.video.test_read import clip_of
 
 

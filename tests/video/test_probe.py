@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from sslsdata.errors import BadFileError
-from sslsdata.video.probe import VideoInfo, probe
+from sslsdata.video.timeline import VideoInfo, probe
 from tests.numbered_videos import draw_number, read_number, write_numbered_folder, write_numbered_video
 from tests.video.pictures import read_pictures
 

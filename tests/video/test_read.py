@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 from sslsdata.errors import BadFileError
 from sslsdata.records import Box, Clip, File, Span
-from sslsdata.video.probe import probe
 from sslsdata.video.read import read_frames
-from sslsdata.video.timeline import load_timeline
+from sslsdata.video.timeline import load_timeline, probe
 from sslsdata.video.write import write_video
 from tests.numbered_videos import draw_number, read_number, write_numbered_folder, write_numbered_video
 from tests.video.pictures import read_pictures

@@ -5,7 +5,7 @@ import pytest
 from sslsdata.records import Span
 from sslsdata.video.sound import SAMPLE_RATE, has_sound, read_sound
 from tests.numbered_videos import write_numbered_video
-from tests.speech.made_up import with_sound
+from tests.scorers.speech.made_up import with_sound
 
 SECONDS = 20
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sslsdata.video.probe import VideoInfo, probe
+from sslsdata.video.timeline import VideoInfo, probe
 from sslsdata.video.write import encode_picture, write_video
 from tests.numbered_videos import draw_number, read_numbers
 

@@ -1,1 +1,0 @@
-"""Backbones, which turn pictures into feature vectors. Only the ones that need torch import it."""

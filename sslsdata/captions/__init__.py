@@ -1,1 +1,0 @@
-"""Read caption files, repair them and regroup their cues into sentences."""

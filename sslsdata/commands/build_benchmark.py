@@ -1,0 +1,52 @@
+"""`build-benchmark`, and the corpus that `segment-corpus` reads for itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from sslsdata.commands import Step
+from sslsdata.corpus.contents import Corpus
+from sslsdata.corpus.ingest import STAGE, build_corpus, count_corpus, describe_corpus
+from sslsdata.corpus.options import BuildOptions
+from sslsdata.messages import Outcome
+from sslsdata.options import Options, option
+from sslsdata.runner.workers import ProcessOptions, WorkerOptions, Workers
+from sslsdata.scorers.motion import builtin_scores
+from sslsdata.store.features import imported_features
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.rejected import read_rejected
+from sslsdata.store.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arguments(Options):
+    dry_run: bool = option(False, "Count pieces and sentences, and write nothing.")
+
+
+OPTIONS = (BuildOptions, WorkerOptions)
+ARGUMENTS = Arguments
+HELP = """\
+ROOT is the corpus as its makers distribute it, or for `folder` your own videos. It defaults to the current folder."""
+
+
+def prepare(given: Mapping[str, Any]) -> Step:
+    options = BuildOptions.of(given)
+    if Arguments.of(given).dry_run:
+        return Step(lambda workspace: count_corpus(options, ProcessOptions.of(given).chosen()), locks=False)
+    return Step(partial(build_benchmark, options=options, workers=WorkerOptions.of(given).chosen()), creates=True)
+
+
+def build_benchmark(workspace: Workspace, options: BuildOptions, workers: Workers) -> Outcome:
+    options = options.following(workspace.recall("corpus", BuildOptions))
+    # Scoring takes little longer than the fingerprints alone, and spares the cut its decoding.
+    built = build_corpus(workspace, options, workers, look=partial(builtin_scores, workspace, workers=workers))
+    workspace.remember(benchmark=options)
+    corpus = Corpus(tuple(read_pieces(workspace)), tuple(read_rejected(workspace).get(STAGE, ())))
+    lines = [*describe_corpus(corpus, options), f"Pieces:    {workspace.shown('pieces.parquet')}"]
+    if store := imported_features(workspace):
+        store.make_current()
+        lines.append(f"Features:  {workspace.shown(store.folder)}")
+    if corpus.rejected:
+        lines.append(f"Rejected:  {workspace.shown('rejected.parquet')}")
+    return built + Outcome(tuple(lines))

@@ -1,0 +1,57 @@
+"""`sample`: draws pairs at random, records them, and packs them for reviewers."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from sslsdata.commands import Step
+from sslsdata.errors import UsageError
+from sslsdata.messages import Outcome, counted
+from sslsdata.review.pages import PAGE, write_folders
+from sslsdata.review.samples import FILE, SampleOptions, draw_sample, read_samples, write_samples
+from sslsdata.runner.workers import ProcessOptions, Workers
+from sslsdata.store.corrections import lacks_corrections
+from sslsdata.store.pairs import read_pairs, read_provenance, require_current_pairs
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.workspace import Workspace
+
+OPTIONS = (SampleOptions, ProcessOptions)
+HELP = """\
+Each reviewer gets a folder with a page and footage. Give `import-corrections` the files that they save, and
+`evaluate` says how many pairs are right. From 50 answers, confidences are calibrated too."""
+
+
+def prepare(given: Mapping[str, Any]) -> Step:
+    return Step(partial(sample_pairs, options=SampleOptions.of(given), workers=ProcessOptions.of(given).chosen()))
+
+
+def sample_pairs(workspace: Workspace, options: SampleOptions, workers: Workers) -> Outcome:
+    pairs, pieces, provenance = list(read_pairs(workspace)), read_pieces(workspace), read_provenance(workspace)
+    require_current_pairs(workspace, pieces)
+    if not provenance.method or lacks_corrections(workspace, pieces, pairs):
+        raise UsageError("These pairs will change at the next cut. Run `sslsdata segment-corpus` first.")
+    earlier = read_samples(workspace)
+    sample = draw_sample(pairs, pieces, provenance, options, len(earlier) + 1)
+    lines = [
+        f"Drew {len(sample.pairs):,} of {counted(sample.population, 'unreviewed pair')}, with --seed {sample.seed}."
+    ]
+    if any(piece.has_video for piece in pieces):
+        folders, failures = write_folders(workspace, sample, pieces, options.context, workers)
+        lines += [f"  No footage of {video}: {reason}" for video, reason in failures.items()]
+        lines += ["Mend those videos and draw again, or the estimate leaves them out."] if failures else []
+        lines += ["", f"Send each reviewer a folder. They open its {PAGE}, and send back the file that it saves."]
+        for folder, share in zip(folders, sample.shares().values(), strict=True):
+            megabytes = sum(file.stat().st_size for file in folder.rglob("*")) / 1e6
+            lines.append(f"  {workspace.shown(folder)}: {counted(len(share), 'pair')}, {megabytes:,.1f} MB")
+    else:
+        failures = {}
+        lines.append(
+            "The corpus has no video, so there is no folder to send. docs/review.md gives the form of answers."
+        )
+    write_samples(workspace, [*earlier, sample])
+    lines += [
+        "",
+        f"Sample:    {workspace.shown(FILE)}",
+        "Then run `sslsdata import-corrections` and `sslsdata evaluate`.",
+    ]
+    return Outcome(tuple(lines), len(failures))

@@ -1,1 +1,0 @@
-"""Turn a corpus on disk into pieces."""

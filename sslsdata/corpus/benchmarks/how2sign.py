@@ -1,0 +1,176 @@
+"""How2Sign (Duarte et al., CVPR 2021): instructional videos, signed in American Sign Language in a studio.
+
+Each sentence was first timed by the English speech, and then realigned to the signing. Only the realigned times are
+true, and some rows of the realigned tables still have their speech times.
+"""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+from sslsdata.corpus.benchmarks.annotations import Annotation, lost_cell, restored_name
+from sslsdata.corpus.benchmarks.chunks import TimedRow, chunk_corpus
+from sslsdata.corpus.benchmarks.layout import Layout, find_files, find_tables, no_tables
+from sslsdata.corpus.captions.tables import NoHeaderError, Row, read_table
+from sslsdata.corpus.contents import Corpus, Measure
+from sslsdata.corpus.footage.splits import split_of
+from sslsdata.corpus.options import BuildOptions
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.records import Rejection, Span
+
+_TABLE_SPLITS = {"train": "train", "dev": "val", "test": "test"}
+_SPEECH_TABLES = r"how2sign_(train|val|test)\.[ct]sv"
+_SENTENCE_NAME = re.compile(r"(?P<source>.+)_(?P<number>\d+)(?P<take>-(?P<signer>\d+)-rgb_[a-z]+)")
+_LAYOUT = Layout(
+    title="How2Sign",
+    expected_tables="how2sign_realigned_{train,val,test}.csv",
+    expected_videos=(
+        "the whole videos, raw_videos/<VIDEO_NAME>.mp4. The ready-cut sentence clips will not do: "
+        "they follow the speech, not the signing"
+    ),
+    top_folders="video_level|sentence_level",
+    inner_folders="train|val|test|rgb_front|raw_videos|text|en|raw_text|re_aligned|videos?|annotations",
+)
+_REQUIRED = {
+    "video": ["VIDEO_NAME"],
+    "name": ["SENTENCE_NAME"],
+    "start": ["START_REALIGNED", "START"],
+    "end": ["END_REALIGNED", "END"],
+    "text": ["SENTENCE"],
+}
+_OPTIONAL = {"realigned": ["START_REALIGNED"]}
+
+
+@dataclass(frozen=True, slots=True)
+class _Chain:
+    """Rows of one video that agree on their order, and the frames that they cover."""
+
+    frames: int
+    rows: tuple[TimedRow, ...]
+
+    def followed_by(self, row: TimedRow) -> "_Chain":
+        start = max(row.span.start, self.rows[-1].span.end) if self.rows else row.span.start
+        return _Chain(self.frames + row.span.end - start, (*self.rows, row))
+
+    def merit(self) -> tuple[int, int]:
+        return self.frames, len(self.rows)
+
+
+def read(options: BuildOptions, measure: Measure | None) -> Corpus:
+    """Chunk the whole videos into pieces. With no `measure`, every video is taken to be there and long enough."""
+
+    def split(row: Annotation) -> str:
+        # Several signers may have signed one source video, and its sentences must not reach two splits.
+        return split_of(row.recording.rsplit("-", 2)[0]) if options.splits != "official" else str(row.official_split)
+
+    annotations = [row for table in read_annotations(options.root).values() for row in table]
+    timed = partial(_realigned, _speech_times(options.root))
+    return chunk_corpus(options, _LAYOUT, annotations, measure, split_of=split, timed=timed)
+
+
+def read_annotations(root: Path) -> dict[str, list[Annotation]]:
+    """The rows of each official split whose realigned table is there."""
+    stems = {split: f"how2sign_realigned_{name}" for split, name in _TABLE_SPLITS.items()}
+    tables = find_tables(root, _LAYOUT, stems)
+    if not tables:
+        speech_timed = find_files(root, _LAYOUT, _SPEECH_TABLES)
+        raise _speech_timed(speech_timed[0]) if speech_timed else no_tables(root, _LAYOUT)
+    annotations = {}
+    for split, path in tables.items():
+        rows = read_table(path, required=_REQUIRED, optional=_OPTIONAL)
+        if rows and "realigned" not in rows[0].cells:
+            raise _speech_timed(path)
+        annotations[split] = [_annotation(row, path, split) for row in rows]
+    return annotations
+
+
+def _speech_timed(path: Path) -> UsageError:
+    return UsageError(
+        f"{path} has the times of the English speech, not of the signing, so it is not ground truth. "
+        f"Get the realigned tables, {_LAYOUT.expected_tables}, which have START_REALIGNED and END_REALIGNED"
+    )
+
+
+def _speech_times(root: Path) -> dict[str, Span | None]:
+    """The speech times by sentence name, from whichever of those tables the user has."""
+    rows = []
+    for path in find_files(root, _LAYOUT, _SPEECH_TABLES):
+        # Other tools give these names to tables of their own.
+        with suppress(NoHeaderError):
+            table = read_table(path, required=_REQUIRED, optional=_OPTIONAL)
+            rows += [_annotation(row, path, None) for row in table if "realigned" not in row.cells]
+    return {row.id: row.span for row in rows}
+
+
+def _annotation(row: Row, path: Path, split: str | None) -> Annotation:
+    name = _SENTENCE_NAME.fullmatch(restored_name(row["name"]))
+    fault = None if name else lost_cell("SENTENCE_NAME", row["name"])
+    span = None
+    try:
+        span = Span.from_seconds(row.seconds("start"), row.seconds("end"))
+    except BadFileError as error:
+        fault = fault or str(error)
+    return Annotation(
+        id=name[0] if name else row["name"],
+        recording=restored_name(row["video"]) or (name["source"] + name["take"] if name else row["video"]),
+        text=row["text"],
+        place=f"{path.name}, line {row.line}",
+        official_split=split,
+        span=span,
+        signer=name["signer"] if name else None,
+        fault=fault,
+    )
+
+
+def _number(row: Annotation) -> int:
+    """The sentence's position in the source video's transcript."""
+    return int(row.id.rsplit("-", 2)[0].rpartition("_")[2])
+
+
+def _realigned(speech: Mapping[str, Span | None], rows: list[Annotation], rejected: list[Rejection]) -> list[TimedRow]:
+    """One video's rows, without those that kept their speech times, which are added to `rejected`."""
+    rows = sorted(rows, key=_number)
+    candidates = [TimedRow(row, row.span) for row in rows if row.span and row.span != speech.get(row.id)]
+    kept = _in_order(candidates)
+    kept_ids = {timed.row.id for timed in kept}
+    for row in rows:
+        if row.span == speech.get(row.id):
+            rejected.append(row.rejection("the row was never realigned: it has the speech's times", failed=False))
+        elif row.id not in kept_ids:
+            reason = "the times do not fit between the neighbouring rows, as in rows that were never realigned"
+            rejected.append(row.rejection(reason, failed=False))
+    numbers = [_number(timed.row) for timed in kept]
+    return [
+        TimedRow(
+            timed.row,
+            timed.span,
+            missing_before=number > 0 and number - 1 not in numbers,
+            missing_after=timed.row is not rows[-1] and number + 1 not in numbers,
+        )
+        for number, timed in zip(numbers, kept, strict=True)
+    ]
+
+
+def _in_order(rows: list[TimedRow]) -> tuple[TimedRow, ...]:
+    """Of the subsets whose times rise with the transcript, the one that covers most of the video.
+
+    Signing runs later than speech, so a row that kept its speech time lies on top of earlier sentences.
+    """
+    if all(_may_follow(before.span, after.span) for before, after in pairwise(rows)):
+        return tuple(rows)
+    chains = [_Chain(0, ())]
+    for row in rows:
+        extended = [
+            chain.followed_by(row) for chain in chains if not chain.rows or _may_follow(chain.rows[-1].span, row.span)
+        ]
+        chains.append(max(extended, key=_Chain.merit))
+    return max(chains, key=_Chain.merit).rows
+
+
+def _may_follow(before: Span, after: Span) -> bool:
+    """Neighbours may overlap, but not by most of the shorter one. Two sentences signed as one have equal times."""
+    return before == after or 2 * (before.end - after.start) <= min(before.length, after.length)

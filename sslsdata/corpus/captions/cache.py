@@ -1,0 +1,82 @@
+"""Keeps what captions and info.json say between runs, since parsing them takes longer than all else in an idle run."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+import msgspec
+
+from sslsdata.corpus.captions.text import note, taking_notes
+
+Settings = ParamSpec("Settings")
+Result = TypeVar("Result")
+Reader = Callable[Concatenate[Path, Settings], Result]
+
+# A larger file is known by its size and dates, since even its digest would take too long.
+_MOST_BYTES_HASHED = 50_000
+
+
+class Shelf(Protocol):
+    """The workspace's cache, which this package may not import."""
+
+    def read(self, key: str) -> Any: ...
+    def write(self, key: str, value: object) -> None: ...
+
+
+_shelf: ContextVar[Shelf | None] = ContextVar("shelf", default=None)
+
+
+@contextmanager
+def remembering(shelf: Shelf | None) -> Iterator[None]:
+    token = _shelf.set(shelf)
+    try:
+        yield
+    finally:
+        _shelf.reset(token)
+
+
+def remembered(kind: type[Result]) -> Callable[[Reader[Settings, Result]], Reader[Settings, Result]]:
+    """Within `remembering`, a file is parsed once for its content and the settings. A failure is never kept."""
+
+    def wrap(read: Reader[Settings, Result]) -> Reader[Settings, Result]:
+        @wraps(read)
+        def recall(path: Path, /, *arguments: Settings.args, **settings: Settings.kwargs) -> Result:
+            shelf, call = _shelf.get(), (read.__name__, arguments, settings)
+            if not shelf or not (key := _key(path, call)):
+                return read(path, *arguments, **settings)
+            if stored := shelf.read(key):
+                result, assumed = msgspec.convert(stored["result"], kind), stored["notes"]
+            else:
+                with taking_notes() as notes:
+                    result, assumed = read(path, *arguments, **settings), notes.entries()
+                if key == _key(path, call):
+                    with suppress(OSError):  # Readers may lack the right to write.
+                        shelf.write(key, {"result": msgspec.to_builtins(result), "notes": assumed})
+            for assumption, file in assumed:
+                note(assumption, file)
+            return result
+
+        return recall
+
+    return wrap
+
+
+def _key(path: Path, call: object) -> str | None:
+    """None for a file that cannot be read. The path counts, since messages and notes name it."""
+    try:
+        state = path.stat()
+        dates = f"{state.st_size} {state.st_mtime_ns} {state.st_ctime_ns}".encode()
+        content = dates if state.st_size > _MOST_BYTES_HASHED else path.read_bytes()
+    except OSError:
+        return None
+    return hashlib.sha256(content + ascii((_rules(), str(path), call)).encode()).hexdigest()[:32]
+
+
+@cache
+def _rules() -> str:
+    """Changes with this package's code, so that no release meets the sentences of another."""
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()

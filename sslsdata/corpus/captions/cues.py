@@ -1,0 +1,143 @@
+"""What every caption reader gives: text with optional times, counted from the video's first frame."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
+
+from sslsdata.corpus.captions.text import note
+from sslsdata.errors import BadFileError
+from sslsdata.records import MAX_SENTENCES_PER_VIDEO
+
+# No sentence runs across a longer silence.
+MAX_SILENCE_SECONDS = 3.0
+
+_SENTENCE_END = re.compile(r"[.!?…。！？｡।॥؟۔።։][\"'”’»«“)\]」』）]*$")
+
+
+@dataclass(frozen=True, slots=True)
+class Cue:
+    """`problem` says why the cue cannot be used. Such a cue keeps its place, so that it can be reported.
+
+    `is_failure` is false where it is left out by judgement. `track` is what tells it from cues shown at the same time.
+    """
+
+    text: str
+    seconds: tuple[float, float] | None = None
+    problem: str | None = None
+    is_failure: bool = True
+    is_sung: bool = field(default=False, compare=False)
+    track: str = field(default="", compare=False)
+
+
+def timed_cue(text: str, start: float, end: float, *, where: str) -> Cue:
+    if end < start:
+        return Cue(text, problem=f"{where}: it ends at {end:g} s, before its start at {start:g} s")
+    return Cue(text, (start, end))
+
+
+def in_time_order(cues: Sequence[Cue]) -> list[Cue]:
+    """A cue without times stays behind the one that it follows in the file."""
+    starts = []
+    start = -math.inf
+    for cue in cues:
+        start = cue.seconds[0] if cue.seconds else start
+        starts.append(start)
+    return [cues[position] for position in sorted(range(len(cues)), key=starts.__getitem__)]
+
+
+def follows_closely(before: Cue, cue: Cue) -> bool:
+    return bool(before.seconds and cue.seconds and cue.seconds[0] - before.seconds[1] <= MAX_SILENCE_SECONDS)
+
+
+def ends_sentence(text: str) -> bool:
+    return bool(_SENTENCE_END.search(text[-8:].rstrip()))
+
+
+def check_count(sentences: int, source: str) -> None:
+    if sentences > MAX_SENTENCES_PER_VIDEO:
+        raise BadFileError(
+            f"{source} has more than {MAX_SENTENCES_PER_VIDEO:,} sentences, the limit for one video. "
+            "Split the video and its captions"
+        )
+
+
+def is_unspaced(character: str) -> bool:
+    """Whether this belongs to Chinese or Japanese, which put no space between words. Korean is wide too, but does."""
+    return unicodedata.east_asian_width(character) in "WF" and not "가" <= character <= "힣"
+
+
+def join_lines(lines: Iterable[str]) -> str:
+    """One line with single spaces, and none where a line break fell inside Chinese or Japanese text."""
+    parts: list[str] = []
+    for line in lines:
+        if line := " ".join(line.split()):
+            spaced = parts and not (is_unspaced(parts[-1][-1]) and is_unspaced(line[0]))
+            parts.append(" " + line if spaced else line)
+    return "".join(parts)
+
+
+# Broadcasters start a programme's timecode at one of these.
+BROADCAST_HOURS = (1, 10)
+# Live subtitles may be this late, and the aligner copes with that.
+_SLACK_SECONDS = 150
+# Nobody signs outside these bounds, in seconds for a character of the caption. How2Sign's median is 0.07.
+_FASTEST, _SLOWEST = 1 / 60, 0.7
+
+
+def too_short(text: str, seconds: float) -> str | None:
+    """Why so short a time cannot be the truth about this sentence, if it cannot."""
+    if seconds < _FASTEST * len(text):
+        return f"its time is too short for its text: {seconds:.2f} s for {len(text)} characters"
+    return None
+
+
+def shifted(cues: Sequence[Cue], seconds: float) -> list[Cue]:
+    return _retimed(cues, lambda time: time + seconds) if seconds else list(cues)
+
+
+def from_programme_start(cues: Sequence[Cue], length: float, name: str) -> list[Cue]:
+    """Takes a broadcaster's hours off, where only that brings the cues into a video of this length."""
+    starts = [cue.seconds[0] for cue in cues if cue.seconds]
+
+    def inside(hours: int) -> int:
+        return sum(-_SLACK_SECONDS <= start - 3600 * hours <= 1.05 * length + _SLACK_SECONDS for start in starts)
+
+    # The first subtitle may name the programme, at zero.
+    enough = max(inside(0) + 1, len(starts) - 1 - len(starts) // 20)
+    for hours in BROADCAST_HOURS if enough <= len(starts) else ():
+        if inside(hours) >= enough:
+            note(f"Times were counted from {hours:02}:00:00, as broadcasters do", name)
+            return shifted(cues, -3600 * hours)
+    return list(cues)
+
+
+def in_seconds(cues: Sequence[Cue], length: float, name: str) -> list[Cue]:
+    """For a table, whose numbers have no unit. They are milliseconds if only those suit both the text and the video."""
+    timed = [(*cue.seconds, len(cue.text)) for cue in cues if cue.seconds and cue.text]
+    if not timed:
+        return list(cues)
+    last, duration = max(end for _, end, _ in timed), median(end - start for start, end, _ in timed)
+    pace = median((end - start) / characters for start, end, characters in timed)
+    is_too_slow = last > 1.5 * length and pace > _SLOWEST and duration > 20
+    if is_too_slow and duration >= 500 and pace / 1000 >= _FASTEST and last / 1000 <= 1.05 * length + _SLACK_SECONDS:
+        note("Times were read as milliseconds", name)
+        return _retimed(cues, lambda time: time / 1000)
+    if is_too_slow or (len(timed) > 1 and last < _FASTEST / 4 * sum(characters for *_, characters in timed)):
+        problem = (
+            f"the times of {name} run to {last:g} in a video of {length:g} s, so they may be frames, milliseconds or "
+            "some other unit. Give seconds, or name the columns start_ms and end_ms"
+        )
+        return [Cue(cue.text, problem=problem) for cue in cues]
+    return list(cues)
+
+
+def _retimed(cues: Sequence[Cue], change: Callable[[float], float]) -> list[Cue]:
+    return [
+        replace(cue, seconds=(round(change(cue.seconds[0]), 6), round(change(cue.seconds[1]), 6)))
+        if cue.seconds
+        else cue
+        for cue in cues
+    ]

@@ -1,0 +1,221 @@
+"""Captions with a sentence in each row of a table or each line of a .txt file, with or without times."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sslsdata.corpus.captions.cues import Cue, ends_sentence, in_time_order, join_lines, timed_cue
+from sslsdata.corpus.captions.elan import matching_tiers
+from sslsdata.corpus.captions.subtitles import ARROW, INVISIBLE
+from sslsdata.corpus.captions.tables import DELIMITERS, Row, Table, parse_table, records
+from sslsdata.corpus.captions.times import CLOCK, Notation, is_time, parse_seconds, require_no_stamps
+from sslsdata.errors import BadFileError
+from sslsdata.records import normal_text
+
+_STARTS = ("start", "begin", "onset", "from", "in")
+_ENDS = ("end", "stop", "finish", "offset", "to", "out")
+
+
+def _spellings(words: Sequence[str], unit: str = "") -> list[str]:
+    forms = ("{}", "{} time", "time {}", "{} timestamp", "{} timecode", "tc {}")
+    return [form.format(word) + unit for word in words for form in forms]
+
+
+TEXT_COLUMN = {"text": ["text", "sentence", "translation", "caption", "subtitle", "transcript", "raw-text"]}
+_OTHER_COLUMNS = {
+    "video": ["video", "video_name", "video_file", "video_path", "filename", "file", "path", "video_id", "yid"],
+    "start": ["start_realigned", *_spellings(_STARTS), "startseconds", "startsec", "starts"],
+    "end": ["end_realigned", *_spellings(_ENDS), "endseconds", "endsec", "ends"],
+    "duration": ["duration", "durationseconds", "durations", "dur"],
+    "start_ms": _spellings(_STARTS, " ms"),
+    "end_ms": _spellings(_ENDS, " ms"),
+    "duration_ms": ["duration ms", "dur ms"],
+    "language": ["language", "lang"],
+}
+_NO_TIME = frozenset(["", "-", "-1", "-1.0", "na", "n/a", "#n/a", "nan", "none", "null"])
+_TIME_HEADING = re.compile(r"time|start|begin|onset|offset|\bend|zeit|^(?:t\d?|s|secs?|seconds?|ms|frame)$", re.I)
+_COUNT_HEADING = re.compile(
+    r"(?:^|[\W_])(?:ids?|no|nr|n|num|number|index|count|frames|words|length|duration)\b|#", re.I
+)
+_CLOCKS = re.compile(rf"\W*{CLOCK}(?:\W+{CLOCK})?\W*")
+_ROWS_JUDGED = 200
+
+
+@dataclass(frozen=True, slots=True)
+class CaptionRow:
+    """`video` is None in a table without such a column. The text of `cue` may be empty."""
+
+    video: str | None
+    language: str | None
+    cue: Cue
+
+
+def parse_caption_table(text: str, path: Path) -> list[CaptionRow]:
+    table = parse_table(text, path, TEXT_COLUMN, _OTHER_COLUMNS)
+    rows = [CaptionRow(row.cells.get("video"), row["language"] or None, _cue(row, path)) for row in table.rows]
+    if not any(row.cue.seconds or row.cue.problem for row in rows):
+        _require_no_other_times(table, path)
+        require_no_stamps([(row.line, row["text"]) for row in table.rows if row["text"]], path.name)
+    return rows
+
+
+def _cue(row: Row, path: Path) -> Cue:
+    text, where = join_lines(row["text"].splitlines()), f"{path.name}, line {row.line}"
+    try:
+        start, end = (_seconds(row, column) for column in ("start", "end"))
+        if end is None and start is not None and (duration := _seconds(row, "duration")) is not None:
+            end = start + duration
+    except BadFileError as error:
+        return Cue(text, problem=f"{path.name}, {error}")
+    if start is None and end is None:
+        return Cue(text)
+    if start is None or end is None:
+        return Cue(
+            text, problem=f"{where}: it has no {'start' if start is None else 'end'}. Give both times or neither"
+        )
+    return timed_cue(text, start, end, where=where)
+
+
+def _seconds(row: Row, column: str) -> float | None:
+    for name, per_second in ((column, 1), (f"{column}_ms", 1000)):
+        if row[name].lower() not in _NO_TIME:
+            return row.seconds(name) / per_second
+    return None
+
+
+def _require_no_other_times(table: Table, path: Path) -> None:
+    """Times under a heading that is not known show in its words, in their form, or in how they rise."""
+    suspects, rising = [], {}
+    for heading, column in table.others:
+        cells = [cell for cell in column[:_ROWS_JUDGED] if cell.lower() not in _NO_TIME]
+        times = [cell for cell in cells if is_time(cell) or _CLOCKS.fullmatch(cell)]
+        if 2 * len(times) <= len(cells) or _COUNT_HEADING.search(heading):
+            continue
+        if _TIME_HEADING.search(heading) or any(":" in time for time in times):
+            suspects.append(heading)
+        elif _rises(values := [parse_seconds(time, Notation(",")) for time in times]) or (
+            len(times) == 1 and "." in times[0]
+        ):
+            rising[heading] = values
+    for (name, starts), (other, ends) in itertools.permutations(rising.items(), 2):
+        if len(starts) == len(ends) and all(start < end for start, end in zip(starts, ends, strict=True)):
+            # Each start comes after the middle of the row above.
+            steps = [time for start, end in zip(starts, ends, strict=True) for time in (start, (start + end) / 2)]
+            suspects += [name, other] if _rises(steps, share=0.8) else []
+    for name, values in rising.items():
+        suspects += [name] if len(values) > 1 and max(values) > 1 and any(value % 1 for value in values) else []
+    if suspects:
+        raise BadFileError(
+            f"{path.name} seems to have times under {', '.join(map(repr, dict.fromkeys(suspects)))}. "
+            "Name the columns start and end (in seconds), or start_ms and end_ms, or else delete them"
+        )
+
+
+def _rises(values: Sequence[float], share: float = 0.65) -> bool:
+    """Times start again with each video, so most steps will do."""
+    return len(values) > 1 and sum(a < b for a, b in itertools.pairwise(values)) >= share * (len(values) - 1)
+
+
+_TIME = rf"{CLOCK}|\d+\.\d+s?"
+_RANGE = re.compile(rf"([\[(]?)({_TIME}) *({ARROW.pattern}|[-–—,]| ) *({_TIME})(?![\d:])[\])]?:?(?: +(?:- )?(.*))?")
+_TABLE_HINT = re.compile(r"\t|[;|]|(?:^|,) ?\"?\d[\d:.]*\"?,")
+_LINES_JUDGED = 50
+
+
+def has_ranges(text: str) -> bool:
+    """Whether times stand before the text, as Whisper prints them, or above it, as in YouTube's SBV files."""
+    top = [line for line in map(_plain, text.split("\n")) if line][:_LINES_JUDGED]
+    ranges = [found for line in top if (found := _RANGE.fullmatch(line))]
+    # `10:30-11:00 is our break.` is a sentence.
+    return 4 * len(ranges) >= len(top) and any(
+        found[1] or ">" in found[3] or not found[5] or re.match(r"0|\d+:\d\d[:.,]", found[2]) for found in ranges
+    )
+
+
+def parse_ranges(text: str, name: str) -> list[Cue]:
+    notation = Notation.of([text])
+    cues: list[Cue] = []
+    is_open = False
+    for number, line in enumerate(map(_plain, text.split("\n")), start=1):
+        where = f"{name}, line {number}"
+        if found := _RANGE.fullmatch(line):
+            try:
+                start, end = (parse_seconds(time, notation) for time in (found[2], found[4]))
+                cues.append(timed_cue(found[5] or "", start, end, where=where))
+            except BadFileError as error:
+                cues.append(Cue(found[5] or "", problem=f"{where}: {error}"))
+            is_open = not found[5]
+        elif not line:
+            is_open = is_open and not cues[-1].text
+        elif cues and (is_open or line[0].islower()):
+            cues[-1] = replace(cues[-1], text=f"{cues[-1].text}\n{line}".strip())
+        elif cues or ends_sentence(line):
+            cues.append(Cue(line, problem=f"{where}: it has no times of the form START --> END"))
+    return cues
+
+
+def _plain(line: str) -> str:
+    """With single spaces and without a terminal's colours. Tabs stay, since they make a table."""
+    return re.sub(r"[^\S\t]+", " ", INVISIBLE.sub("", line)).strip()
+
+
+def table_delimiter(lines: Sequence[str]) -> str | None:
+    """What separates the cells, if most lines are rows. Sentences have commas, but hardly a number between them."""
+    top = [line for line in lines if line][:_LINES_JUDGED]
+    if 2 * sum(bool(_TABLE_HINT.search(line)) for line in top) < len(top):
+        return None
+    for delimiter in sorted(DELIMITERS, key=lambda each: each == ","):
+        rows = [[cell for cell in cells if cell] for _, cells in records(top, 0, delimiter)]
+        timed = sum(len(cells) > 1 and _has_number_cell(cells, delimiter) for cells in rows)
+        is_table = delimiter in "\t|" and 2 * sum(len(cells) > 1 for cells in rows) > len(rows)
+        if is_table or (timed and 2 * timed >= len(rows) and (delimiter != "," or timed > 1 or len(rows) == 1)):
+            return delimiter
+    return None
+
+
+def _has_number_cell(cells: Sequence[str], delimiter: str) -> bool:
+    if delimiter != ",":
+        return any(map(is_time, cells))
+    # `1,250 came` and `Count 1, 2, 3` are sentences.
+    times = [cell for cell in cells[:-1] if is_time(cell)]
+    return len(times) > 1 and not is_time(cells[-1].rstrip(".!?")) and not cells[-1].startswith("and ")
+
+
+def parse_bare_table(lines: Sequence[str], delimiter: str, name: str, tier: str | None) -> list[Cue]:
+    """Rows of a start, an end and a text, as Audacity exports its labels, perhaps after a tier's name, as ELAN does."""
+    rows = [(number, [cell for cell in cells if cell]) for number, cells in records(list(lines), 0, delimiter)]
+    notation = Notation.of((cell for _, cells in rows for cell in cells), delimiter)
+    tiers: dict[str, list[Cue]] = {}
+    for number, cells in rows:
+        row = _bare_row(cells, notation, f"{name}, line {number}") if cells else None
+        if row and row[1].text:
+            tiers.setdefault(row[0], []).append(row[1])
+        elif not row and len(cells) > (0 if tiers else 1):  # One cell above the rows is a title.
+            tiers.clear()
+            break
+    if not tiers:
+        raise BadFileError(
+            f"{name} is a table, and its line {number} is not a start, an end and a text. Give it a header row "
+            "that names the columns text, start and end"
+        )
+    chosen = tiers if list(tiers) == [""] else matching_tiers(tiers, tier, name)
+    return in_time_order([cue for each in chosen for cue in tiers[each]])
+
+
+def _bare_row(cells: Sequence[str], notation: Notation, where: str) -> tuple[str, Cue] | None:
+    """ELAN may write each time in several notations, and then the duration."""
+    first = next((at for at, cell in enumerate(cells) if is_time(cell)), len(cells))
+    text = "" if is_time(cells[-1]) and len(cells) - first != 3 else cells[-1]
+    times = cells[first : len(cells) - bool(text)]
+    if len(times) < 2 or not all(map(is_time, times)):
+        return None
+    clocks = [time for time in times if ":" in time]
+    try:
+        start, end, *rest = (parse_seconds(time, notation) for time in clocks[:3] or times)
+    except (BadFileError, ValueError):
+        return None
+    if rest and (len(rest) > 1 or abs(end - start - rest[0]) > 0.002):
+        return None
+    return normal_text(cells[0]) if first else "", timed_cue(" ".join(text.split()), start, end, where=where)

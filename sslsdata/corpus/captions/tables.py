@@ -1,0 +1,187 @@
+"""Tables, as people type them and spreadsheets save them."""
+
+import csv
+import functools
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sslsdata.corpus.captions.text import read_text
+from sslsdata.corpus.captions.times import Notation, parse_seconds
+from sslsdata.errors import BadFileError
+
+_NOT_TEXT = re.compile(
+    r"\s|['=+\-@＝＋－＠#]|(?:[\d\s.,:/%$€£()eE+-]+(?:[ap]m)?|true|false)$"
+    r"|(?:\d+\.?[ -])?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*(?:(?<=[a-z])[ -][\d, -]+)$"
+    r"|\d+\.?[ -](?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*$",
+    re.IGNORECASE,
+)
+# What spreadsheets show, and save, for a cell that starts with "-" and so looks like a formula.
+FORMULA_ERRORS = ("#NAME?", "#ERROR!", "#VALUE!", "#REF!", "Err:5")
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
+
+
+def guarded(text: str) -> str:
+    return f"'{text}" if _NOT_TEXT.match(text) else text
+
+
+def unguarded(cell: str) -> str:
+    """A text that starts with an apostrophe of its own has two."""
+    return cell[1:] if cell.startswith("'") and _NOT_TEXT.match(cell[1:]) else cell
+
+
+def intact(cell: str) -> str:
+    """A cell that names a video. To pass over a ruined one would let that video into the wrong split."""
+    if cell.startswith(FORMULA_ERRORS) or _ROUNDED.fullmatch(cell):
+        raise BadFileError(f"a spreadsheet has turned an id into {cell}. Import that column as text, or give URLs")
+    return cell[1:] if cell.startswith("=-") else unguarded(cell)
+
+
+Columns = Mapping[str, Sequence[str]]
+
+DELIMITERS = "\t,;|"
+MAX_TITLE_ROWS = 50
+
+_TIME_COLUMN = re.compile("^time$|start|end|duration")
+_SECONDS = r"s|secs?|seconds|h+:mm:ss[\w.:,]*|(?:mm:)?ss\.\w+"
+_UNIT = re.compile(rf"[(\[](?:in )?(?:{_SECONDS})[)\]]|[ _-]+(?:in[ _])?(?:{_SECONDS})$")
+
+
+class NoHeaderError(BadFileError):
+    """No row names the required columns, so the file may be a table of something else."""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`cells` has the wanted columns that the table has."""
+
+    line: int
+    cells: Mapping[str, str]
+    notation: Notation
+
+    def __getitem__(self, name: str) -> str:
+        return self.cells.get(name, "")
+
+    def seconds(self, name: str) -> float:
+        """The cell as a time. The rest of the table decides what `1,250` means."""
+        try:
+            return parse_seconds(self[name], self.notation)
+        except BadFileError as error:
+            raise BadFileError(f"line {self.line}, column {name}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Table:
+    """`others` has each column that was not asked for: its heading, and its cell in each row."""
+
+    rows: list[Row]
+    others: list[tuple[str, list[str]]]
+
+
+def read_table(
+    path: Path,
+    *,
+    required: Columns,
+    optional: Columns | None = None,
+    encoding: str | None = None,
+    language: str | None = None,
+) -> list[Row]:
+    """The rows below the header, without blank ones.
+
+    `required` and `optional` give each column's accepted spellings, best first. Case, spaces and punctuation in
+    a header do not matter.
+    """
+    return parse_table(read_text(path, encoding=encoding, language=language), path, required, optional or {}).rows
+
+
+def parse_table(text: str, path: Path, required: Columns, optional: Columns) -> Table:
+    lines = text.split("\n")
+    header_line, delimiter, header, positions = _find_header(path, lines, required, optional)
+    filled = []
+    for line, cells in records(lines, header_line + 1, delimiter):
+        if any(cells[len(header) :]):
+            cells = _with_text_rejoined(path, line, lines[line - 1], delimiter, len(header))
+        if any(cells) and cells != header:
+            filled.append((line, cells + [""] * (len(header) - len(cells))))
+    timed = [at for name, at in positions.items() if _TIME_COLUMN.search(name)]
+    notation = Notation.of((cells[at] for _, cells in filled for at in timed), delimiter)
+    return Table(
+        [Row(line, {name: cells[at] for name, at in positions.items()}, notation) for line, cells in filled],
+        [(name, [cells[at] for _, cells in filled]) for at, name in enumerate(header) if at not in positions.values()],
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _bare_heading(heading: str) -> str:
+    """Without the unit if that is seconds, and with `ms` for any spelling of milliseconds."""
+    bare = re.sub(r"[\W_]", "", _UNIT.sub("", heading[:100].casefold()))
+    return re.sub(r"(?:(?<=time)in|(?<=start)in|(?<=end)in)?(?:ms|msecs?|millis|milliseconds)$", "ms", bare)
+
+
+def _find_header(
+    path: Path, lines: list[str], required: Columns, optional: Columns
+) -> tuple[int, str, list[str], dict[str, int]]:
+    """The row near the top that names most columns: its index, delimiter, cells and the wanted columns' positions."""
+    spellings = {
+        name: [_bare_heading(text) for text in (*texts, name)] for name, texts in {**required, **optional}.items()
+    }
+    top = list(
+        itertools.islice((index for index, line in enumerate(lines) if line.strip(DELIMITERS + " ")), MAX_TITLE_ROWS)
+    )
+    candidates = []
+    for index, delimiter in itertools.product(top, DELIMITERS):
+        _, cells = next(records([lines[index][:10_000]], 0, delimiter))
+        headings = [_bare_heading(cell) for cell in cells]
+        positions = {}
+        for name, texts in spellings.items():
+            if found := next((text for text in texts if text in headings), None):
+                positions[name] = headings.index(found)
+        if positions.keys() >= required.keys():
+            candidates.append((index, delimiter, cells, positions))
+    if not candidates:
+        wanted = "; ".join(" or ".join(texts or [name]) for name, texts in required.items())
+        first = f"Its first line is {lines[top[0]][:80]!r}" if top else "It is empty"
+        raise NoHeaderError(f"{path.name} has no header row with these columns: {wanted}. {first}")
+    index, delimiter, cells, positions = max(candidates, key=lambda candidate: len(candidate[3]))
+    for at in positions.values():
+        if [cell.casefold() for cell in cells].count(cells[at].casefold()) > 1:
+            raise BadFileError(f"{path.name} has two columns named {cells[at]!r}. Rename the one that is not wanted")
+    return index, delimiter, cells, positions
+
+
+def records(lines: list[str], first: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each record's line number and trimmed cells. A quote that does not enclose a cell is text."""
+    index = first
+    while index < len(lines):
+        following = (lines[at] + "\n" for at in range(index, len(lines)))
+        reader = csv.reader(following, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            cells = next(reader)
+        except csv.Error:
+            cells = None
+        # Tables with tabs or pipes are often written unquoted, and there a quotation may run over several rows.
+        if cells is None or (delimiter in "\t|" and any("\n" in cell and delimiter in cell for cell in cells)):
+            cells, used = _cells_with_stray_quotes(lines[index], delimiter), 1
+        else:
+            used = reader.line_num
+        yield index + 1, [cell.strip() for cell in cells]
+        index += used
+
+
+def _cells_with_stray_quotes(line: str, delimiter: str) -> list[str]:
+    mark = re.escape(delimiter)
+    cells = re.findall(rf'(?: *"((?:[^"]|"")*+)" *|([^{mark}]*)){mark}', line + delimiter)
+    return [bare or quoted.replace('""', '"') for quoted, bare in cells]
+
+
+def _with_text_rejoined(path: Path, number: int, line: str, delimiter: str, width: int) -> list[str]:
+    """A row with too many cells, where they come from commas typed in its last column."""
+    cells = line.rstrip(delimiter + " ").split(delimiter, width - 1)
+    if any(not part.startswith(" ") for part in cells[-1].split(delimiter)[1:]) or '"' in "".join(cells[:-1]):
+        raise BadFileError(
+            f"{path.name}, line {number}, has more cells than the {width} of the header. "
+            f"Put double quotes around a cell that holds {delimiter!r}"
+        )
+    return [cell.strip() for cell in cells]

@@ -1,0 +1,121 @@
+"""Turns bytes into text, and gathers notes on what the readers had to assume."""
+
+import functools
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+import charset_normalizer
+
+from sslsdata.errors import BadFileError
+
+
+class Notes:
+    def __init__(self) -> None:
+        self._files: dict[str, dict[str, None]] = {}
+
+    def add(self, assumption: str, file: str) -> None:
+        self._files.setdefault(assumption, {})[printable(file)] = None
+
+    def entries(self) -> list[tuple[str, str]]:
+        return [(assumption, file) for assumption, files in self._files.items() for file in files]
+
+    def lines(self) -> tuple[str, ...]:
+        return tuple(f"{assumption}: {', '.join(files)}" for assumption, files in self._files.items())
+
+
+_taking: ContextVar[Notes | None] = ContextVar("notes", default=None)
+
+
+@contextmanager
+def taking_notes() -> Iterator[Notes]:
+    token = _taking.set(notes := Notes())
+    try:
+        yield notes
+    finally:
+        _taking.reset(token)
+
+
+def note(assumption: str, file: object) -> None:
+    if notes := _taking.get():
+        notes.add(assumption, str(file))
+
+
+def printable(text: str) -> str:
+    """Bytes of a file name that are not UTF-8 are written as escapes, since Parquet cannot hold them."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+_LANGUAGES = {
+    "cp1250": "bs cs hr hu pl ro sk sl sq sr-latn",
+    "cp1251": "be bg kk ky mk mn ru sr tt uk",
+    "cp1253": "el",
+    "cp1254": "az tr",
+    "cp1255": "he",
+    "cp1256": "ar fa ur",
+    "cp1257": "et lt lv",
+    "cp1258": "vi",
+    "cp874": "th",
+    "cp932": "ja",
+    "cp949": "ko",
+    "cp950": "zh-hant zh-hk zh-mo zh-tw",
+    "gb18030": "zh",
+}
+_CODE_PAGES = {language: page for page, languages in _LANGUAGES.items() for language in languages.split()}
+
+
+@functools.cache
+def standard_tag(tag: str | None) -> str:
+    """One spelling for each language: `de-at` for `ger_AT`. Empty where the language is not given."""
+    language, dash, rest = (tag or "").strip().lower().replace("_", "-").partition("-")
+    if language.isascii() and language.isalpha() and len(language) in (2, 3):
+        import langcodes  # It takes a tenth of a second, which most folders can save.
+
+        language = langcodes.Language.get(language).language or ""
+    return language and language + dash + rest
+
+
+def code_page(language: str | None) -> str:
+    """For a tag such as `tr` or `zh_TW`. Any other language gets the Western one."""
+    parts = standard_tag(language).split("-")
+    return _CODE_PAGES.get("-".join(parts[:2])) or _CODE_PAGES.get(parts[0], "cp1252")
+
+
+def read_text(path: Path, *, encoding: str | None = None, language: str | None = None) -> str:
+    """The file's text, with `\\n` line ends: in `encoding`, or else in Unicode or the code page of `language`."""
+    try:
+        data = path.read_bytes()
+        text = data.decode(encoding) if encoding else _unicode_or_page(data, code_page(language), path)
+    except OSError as error:
+        raise BadFileError(f"{path.name} cannot be read: {error.strerror}") from None
+    except ValueError:
+        raise BadFileError(
+            f"{path.name} is not text in {encoding or f'UTF-8, UTF-16 or {code_page(language)}'}. "
+            "Name its encoding with --encoding, such as --encoding cp1251"
+        ) from None
+    if "\0" in text:
+        raise BadFileError(
+            f"{path.name} holds NUL characters. It is damaged or not text, or it needs --encoding utf-16-le"
+        )
+    if encoding and not data.isascii() and _differs_in_utf8(data, text):
+        note(f"Read in {encoding} as --encoding says, though valid as UTF-8", path)
+    # Files that were joined end to end have a byte-order mark inside.
+    return re.sub(r"\r{1,2}\n|\r", "\n", text.replace("\ufeff", "")).rstrip("\x1a")
+
+
+def _unicode_or_page(data: bytes, page: str, path: Path) -> str:
+    allowed = ["utf_8", "utf_16", page]
+    matches = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
+    # `best` goes by looks, and takes short UTF-8 such as "ÀÉÎ" for a code page.
+    match = min(matches, key=lambda match: not match.encoding.startswith("utf"))
+    if not match.encoding.startswith("utf"):
+        note(f"Not Unicode, so read in {page} (--language or --encoding chooses another)", path)
+    return str(match)
+
+
+def _differs_in_utf8(data: bytes, text: str) -> bool:
+    as_utf8 = data.decode("utf-8-sig", errors="replace")
+    return "\ufffd" not in as_utf8 and as_utf8 != text.removeprefix("\ufeff")

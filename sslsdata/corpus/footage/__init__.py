@@ -1,0 +1,1 @@
+"""Which videos show the same footage, and the ids, exclusions and splits that follow from it."""

@@ -1,0 +1,369 @@
+"""Builds the corpus of a workspace, and tells how a fresh reading differs from the one that it holds."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from sslsdata.alignment.labels import LabelScheme
+from sslsdata.corpus.benchmarks.manifests import differences
+from sslsdata.corpus.captions.cache import remembering
+from sslsdata.corpus.captions.text import taking_notes
+from sslsdata.corpus.contents import Corpus
+from sslsdata.corpus.footage.arrange import arrange, known_recordings
+from sslsdata.corpus.footage.fingerprints import take_fingerprints
+from sslsdata.corpus.measure import Recordings, tracks_of
+from sslsdata.corpus.options import CORPORA, BuildOptions
+from sslsdata.corpus.speech import Transcripts, sentences_of
+from sslsdata.errors import UsageError
+from sslsdata.features.imported import FeatureClock, find_features, imported_spec, read_imported, read_landmarks
+from sslsdata.features.landmarks import USUAL_STRIDE
+from sslsdata.features.pose import pose_features, pose_spec
+from sslsdata.features.pose_files import has_landmarks, read_pose
+from sslsdata.messages import Outcome, counted, track
+from sslsdata.records import FROM_SPEECH, SPLITS, Piece, Rejection, count_sentences, to_seconds
+from sslsdata.runner.workers import Workers
+from sslsdata.store.cache import Cache
+from sslsdata.store.features import POSE, FeatureStore
+from sslsdata.store.parquet import DamagedTableError
+from sslsdata.store.pieces import Recording, has_pieces, read_pieces, write_pieces, write_recordings
+from sslsdata.store.rejected import (
+    GONE,
+    describe_rejections,
+    read_rejected,
+    reject_piece,
+    surviving_rejected,
+    write_rejected,
+)
+from sslsdata.store.sources import is_replaced
+from sslsdata.store.workspace import OWN_NAMES, Workspace
+
+STAGE = "build-benchmark"
+
+
+def build_corpus(
+    workspace: Workspace,
+    options: BuildOptions,
+    workers: Workers,
+    *,
+    look: Callable[[Sequence[Piece]], object] | None = None,
+) -> Outcome:
+    """Writes pieces.parquet. The outcome has only the readers' notes, since callers sum up in different ways.
+
+    A new video's split is final only once its pictures have been seen. `look` is given those videos first, so that a
+    caller who decodes them anyway can leave their fingerprints.
+    """
+    options, cores = options.absolute(), replace(workers, gpus=0)
+    _require_outside(workspace, options)
+    as_read, recordings = _read(workspace, options, cores, transcribers=workers)
+    held = _held_pieces(workspace)
+    _require_related(workspace, options, held, as_read)
+    is_folder = not CORPORA[options.corpus].has_tables
+    known = known_recordings(workspace, held) if is_folder else []
+    arranged = arrange(workspace, as_read, options, known, cores)
+    gone = gone_videos(workspace, STAGE, held, arranged.corpus, arranged.names) if is_folder else []
+
+    def write(corpus: Corpus, remembered: Sequence[Recording]) -> None:
+        if is_folder:
+            write_recordings(workspace, remembered)
+        # Once the pieces are replaced, nothing else tells what has gone.
+        write_rejected(workspace, STAGE, [*corpus.rejected, *gone])
+        write_pieces(workspace, corpus.pieces, LabelScheme.parse(options.labels))
+        workspace.remember(corpus=options)
+
+    if arranged.unseen:
+        # This may take hours, and a run that is stopped must find its corpus.
+        write(arranged.corpus, known)
+        wanted = {piece.piece_id for piece in arranged.corpus.pieces}
+        if look:
+            look([piece for piece in arranged.unseen if piece.piece_id in wanted])
+        take_fingerprints(workspace, arranged.unseen, cores)
+        arranged = arrange(workspace, as_read, options, known, cores)
+    write(corpus := arranged.corpus, arranged.recordings)
+    imported = import_features(workspace, options, corpus.pieces, recordings.dimensions)
+    return Outcome(corpus.notes, sum(row.failed for row in corpus.rejected), computed={"imported": imported})
+
+
+def take_in_replaced_videos(workspace: Workspace, workers: Workers) -> Outcome:
+    """Reads the corpus again if a video or its imported features are no longer what its piece names."""
+    options = workspace.recall("corpus", BuildOptions)
+    clips = [clip for piece in read_pieces(workspace) for clip in piece.clips]
+    files = {file for clip in clips for file in (clip.video, clip.features) if file}
+    if not options or not any(is_replaced(workspace, file) for file in files):
+        return Outcome()
+    built = build_corpus(workspace, options, workers)
+    lines = describe_rejections(read_rejected(workspace).get(STAGE, ()))
+    return built + Outcome(("Videos have been replaced, so the corpus was read again.", *lines))
+
+
+def count_corpus(options: BuildOptions, workers: Workers) -> Outcome:
+    options = options.following(None)
+    corpus = read_corpus(None, options, workers)
+    return Outcome((*corpus.notes, *describe_corpus(corpus, options), "This was a dry run: nothing was written."))
+
+
+def describe_corpus(corpus: Corpus, options: BuildOptions) -> list[str]:
+    lines = [f"{'split':<6}{'pieces':>9}{'sentences':>11}{'per piece':>11}{'hours':>8}"]
+    for split in SPLITS:
+        pieces = [piece for piece in corpus.pieces if piece.split == split]
+        count, frames = count_sentences(pieces), sum(piece.frames for piece in pieces)
+        # A dry run of PHOENIX knows no lengths.
+        hours = f"{to_seconds(frames) / 3600:.1f}" if all(piece.frames for piece in corpus.pieces) else "-"
+        lines.append(f"{split:<6}{len(pieces):>9,}{count:>11,}{count / max(len(pieces), 1):>11.2f}{hours:>8}")
+    kept = count_sentences(corpus.pieces)
+    total = kept + sum(row.text is not None for row in corpus.rejected)
+    lines.append(f"{kept:,} of {counted(total, 'sentence')} are in {counted(len(corpus.pieces), 'piece')}.")
+    lines += describe_rejections(corpus.rejected)
+    if found := differences(options.corpus, options.root):
+        lines += ["Your copy of the annotations differs from the published one:", *(f"  {line}" for line in found)]
+    return lines
+
+
+def read_corpus(workspace: Workspace | None, options: BuildOptions, workers: Workers) -> Corpus:
+    """As a run would find it, as far as can be told without decoding."""
+    is_folder = not CORPORA[options.corpus].has_tables
+    known = known_recordings(workspace, _held_pieces(workspace)) if workspace and is_folder else []
+    return arrange(workspace, _read(workspace, options, workers)[0], options, known).corpus
+
+
+def _read(
+    workspace: Workspace | None, options: BuildOptions, workers: Workers, *, transcribers: Workers | None = None
+) -> tuple[Corpus, Recordings]:
+    features = find_features(options.features) if options.features else {}
+    crop, kind = options.box() or options.crop, CORPORA[options.corpus]
+    recordings = Recordings(workspace, workers, crop=crop, features=features, clock=feature_clock(options))
+    measure = recordings if workspace or not kind.has_tables else None
+    tracks = [] if kind.has_tables else [partial(tracks_of, workspace, workers)]
+    reading = replace(options, uncaptioned=True) if options.speech else options
+    with taking_notes() as notes, remembering(Cache(workspace, "captions") if workspace else None):
+        corpus = import_module(f"sslsdata.corpus.{kind.module}").read(reading, measure, *tracks)
+    return with_speech(workspace, replace(corpus, notes=notes.lines()), options, transcribers), recordings
+
+
+def _require_outside(workspace: Workspace, options: BuildOptions) -> None:
+    for path in options.paths().values():
+        if path == workspace.root or any(path.is_relative_to(workspace.root / name) for name in OWN_NAMES):
+            raise UsageError(f"{path} is both an input and part of the workspace. Name another workspace with -w.")
+
+
+def _held_pieces(workspace: Workspace) -> list[Piece]:
+    try:
+        return read_pieces(workspace) if has_pieces(workspace) else []
+    except DamagedTableError:
+        return []
+
+
+def _require_related(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece], corpus: Corpus) -> None:
+    """The same place, or most of the same recordings in a new place, is the same corpus."""
+    held = workspace.recall("corpus", BuildOptions)
+    if not held or not has_pieces(workspace) or (held.corpus, held.root) == (options.corpus, options.root):
+        return
+    if options.root != held.root and options.root.is_relative_to(held.root) and held.corpus == "folder":
+        raise UsageError(
+            f"The workspace {workspace.shown()} holds all of {held.root}, and would lose the rest of it. "
+            f"Leave the path out to bring the whole up to date, or give {options.root.name} a workspace with -w."
+        )
+    before, now = digests_in(pieces), digests_in(corpus.pieces)
+    if before and (held.corpus != options.corpus or 2 * len(before & now) < len(before)):
+        raise UsageError(
+            f"The workspace {workspace.shown()} holds another corpus ({held.corpus}, from {held.root}). "
+            "Name a new workspace with -w."
+        )
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Each is a list of `piece_id`s. A piece that is `unusable` still has its files, and one that is `gone` has not."""
+
+    added: list[str]
+    gone: list[str]
+    unusable: list[str]
+    replaced: list[str]
+    recaptioned: list[str]
+    rearranged: list[str]
+
+    def describe_outdated(self) -> list[str]:
+        """The changes that make what was cut wrong, and not just incomplete."""
+        return _described(
+            {"replaced": self.replaced, "with changed captions": self.recaptioned, "no longer usable": self.unusable}
+            | {"with another name, split, source or best copy": self.rearranged}
+        )
+
+    def describe(self) -> list[str]:
+        return _described({"added": self.added, "gone": self.gone}) + self.describe_outdated()
+
+
+def changes_between(held: Sequence[Piece], fresh: Sequence[Piece]) -> Changes:
+    before, now = ({piece.piece_id: piece for piece in pieces} for pieces in (held, fresh))
+    both, lost = [name for name in before if name in now], [name for name in before if name not in now]
+    return Changes(
+        added=[name for name in now if name not in before],
+        gone=[name for name in lost if _is_absent(before[name])],
+        unusable=[name for name in lost if not _is_absent(before[name])],
+        replaced=[name for name in both if _content(before[name]) != _content(now[name])],
+        recaptioned=[name for name in both if before[name].sentences != now[name].sentences],
+        rearranged=[name for name in both if _is_rearranged(before[name], now[name])],
+    )
+
+
+def gone_videos(
+    workspace: Workspace, stage: str, held: Sequence[Piece], corpus: Corpus, present: Collection[str]
+) -> list[Rejection]:
+    """The sentences of earlier runs that `corpus` does not account for. They are listed until their video is back.
+
+    `present` has all the names that its videos have had.
+    """
+    names = {*present, *(row.video for row in corpus.rejected)}
+    # Captions that are left behind are rejected already, perhaps under another spelling of the video's name.
+    paths = ((PurePosixPath(row.video), row.text) for row in corpus.rejected)
+    orphans = {(name, text) for path, text in paths for name in (path.name, path.stem)}
+    earlier = [row for row in surviving_rejected(workspace).get(stage, ()) if row.reason.startswith(GONE)]
+    listed, digests = {row.video for row in earlier}, digests_in(corpus.pieces)
+    gone = [
+        row
+        for piece in held
+        if piece.video not in names and piece.video not in listed and not digests_in([piece]) <= digests
+        for row in reject_piece(piece, f"{GONE}. Its work is kept until `sslsdata clean`", failed=False)
+    ]
+    return [
+        row
+        for row in (*earlier, *gone)
+        if row.video not in names and (PurePosixPath(row.video).name, row.text) not in orphans
+    ]
+
+
+def digests_in(pieces: Sequence[Piece]) -> set[str]:
+    return {digest for piece in pieces for digest in piece.digests}
+
+
+def _is_absent(piece: Piece) -> bool:
+    files = (file for clip in piece.clips for file in (clip.video, clip.features) if file)
+    return not all(file.path.exists() for file in files)
+
+
+def _is_rearranged(held: Piece, fresh: Piece) -> bool:
+    """A piece from before origins were read has none to be wrong about."""
+    has_origin = held.recording or not held.origin.is_empty
+    is_new_copy = fresh.duplicate_of and not held.duplicate_of
+    return bool(
+        (held.video, held.split, held.released) != (fresh.video, fresh.split, fresh.released)
+        or is_new_copy
+        or (has_origin and held.origin != fresh.origin)
+    )
+
+
+def _content(piece: Piece) -> list[object]:
+    return [
+        (clip.span, clip.box, [file and file.digest for file in (clip.video, clip.features)]) for clip in piece.clips
+    ]
+
+
+def _described(changes: dict[str, list[str]]) -> list[str]:
+    return [f"{counted(len(names), 'piece')} {how}, such as {names[0]}" for how, names in changes.items() if names]
+
+
+def with_speech(workspace: Workspace | None, corpus: Corpus, options: BuildOptions, workers: Workers | None) -> Corpus:
+    """`corpus` has the uncaptioned videos too. Without `workers`, only stored transcripts are used."""
+    if not workspace or not (transcripts := Transcripts.asked_for(workspace, options)):
+        return corpus
+    computed = transcripts.compute(corpus.pieces, workers) if workers else {}
+    pieces, rejected, silent, written = [], list(corpus.rejected), [], []
+    for piece in corpus.pieces:
+        if failure := computed.get(piece.video):
+            rejected.append(Rejection(piece.video, None, f"its sound could not be transcribed: {failure.reason}"))
+        words = transcripts.words(piece)
+        if not piece.sentences and (sentences := sentences_of(words)):
+            pieces.append(replace(piece, sentences=sentences, caption_kind=FROM_SPEECH))
+            written.append(piece.video)
+        elif piece.sentences or options.uncaptioned:
+            pieces.append(piece)
+            silent += [] if words or failure else [piece.video]
+        elif not failure:
+            rejected.append(Rejection(piece.video, None, "no captions were found for it, and no speech was heard"))
+    notes = (
+        f"This run transcribed {counted(list(computed.values()).count(None), 'video')} with {transcripts.model}.",
+        *_about(written, "There are no captions for {}, so the text is what was heard. It may have errors."),
+        *_about(silent, "No speech was heard in {}, so --speech changes nothing there."),
+    )
+    return replace(corpus, pieces=tuple(pieces), rejected=tuple(rejected), notes=corpus.notes + notes)
+
+
+def _about(videos: Sequence[str], sentence: str) -> list[str]:
+    others = f" and {counted(len(videos) - 1, 'other')}" if len(videos) > 1 else ""
+    return [sentence.format(videos[0] + others)] if videos else []
+
+
+def feature_clock(options: BuildOptions) -> FeatureClock:
+    return FeatureClock(options.feature_rate, options.feature_stride, options.feature_window)
+
+
+def import_features(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece], dimensions: int) -> int:
+    """Gives the number of pieces that were not stored yet. The files of a corpus are all of one width."""
+    clock = feature_clock(options)
+    spec = imported_spec(clock, dimensions) if dimensions else None
+    # A workspace keeps the kind that its models and tokens were made from.
+    is_plain = workspace.record.imported == spec if options.plain_poses is None else options.plain_poses
+    if pieces and not is_plain and has_landmarks(pieces[0].clips):
+        spec = pose_spec(USUAL_STRIDE)
+    workspace.remember(imported=spec)
+    return _store(FeatureStore(workspace, spec), clock, pieces) if spec else 0
+
+
+def import_plain_poses(store: FeatureStore, pieces: Sequence[Piece]) -> bool:
+    """For a model that was trained on plain poses. False if the corpus's files do not give the store's kind."""
+    options, file = store.workspace.recall("corpus", BuildOptions), pieces[0].clips[0].features
+    assert options and file
+    clock = feature_clock(options)
+    if fits := imported_spec(clock, read_pose(file.path).shape[1]) == store.spec:
+        _store(store, clock, pieces)
+    return fits
+
+
+def _store(store: FeatureStore, clock: FeatureClock, pieces: Sequence[Piece]) -> int:
+    committed, spec = store.index(), store.spec
+    missing = [piece for piece in pieces if store.key(piece) not in committed]
+
+    def arrays() -> Iterator[tuple[Piece, int, np.ndarray]]:
+        for piece in track(missing, "Importing features", len(missing)):
+            if spec.backbone == POSE:
+                yield piece, 0, pose_features(read_landmarks(piece.clips, spec.stride), spec.stride)
+            else:
+                yield piece, 0, read_imported(piece.clips, clock, spec)
+
+    store.write(arrays())
+    store.settle(pieces)
+    return len(missing)
+
+
+def corpus_to_cut(workspace: Workspace, videos: Path | None, given: Mapping[str, Any]) -> BuildOptions:
+    """The corpus as last read if no videos are named, and else a fresh reading. `given` options replace its own.
+
+    A benchmark stays the base of a fresh reading, since its labels must not turn into cues.
+    """
+    benchmark = workspace.recall("benchmark", BuildOptions)
+    if videos is None:
+        base = workspace.recall("corpus", BuildOptions)
+        if base is None:
+            raise UsageError(
+                f"The workspace {workspace.shown()} has no corpus yet. Name a folder of videos, or a video."
+            )
+        if not base.root.exists():
+            command = f"build-benchmark {base.corpus} NEW_PLACE" if benchmark else "segment-corpus NEW_PLACE"
+            raise UsageError(f"The corpus is no longer at {base.root}. If it has moved, run `sslsdata {command}`.")
+    else:
+        base = BuildOptions(corpus="folder", root=videos).absolute()
+        if benchmark and benchmark.root != base.root:
+            raise UsageError(
+                f"The workspace {workspace.shown()} holds another corpus ({benchmark.corpus}, from {benchmark.root}). "
+                "Name a new workspace with -w. If the corpus has moved, run `sslsdata build-benchmark` again."
+            )
+        base = benchmark or base
+    if given.get("speech") is False:
+        base = replace(base, speech_model=None)
+    base = replace(base, splits=None if base.splits_table else base.splits, exclude=(), provenance=None)
+    options = replace(base, **given).following(workspace.recall("corpus", BuildOptions))
+    return options if options.captions == base.captions else replace(options, labelled=False)

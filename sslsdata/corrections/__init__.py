@@ -1,1 +1,0 @@
-"""People's decisions about pairs: reading them, keeping them, and finding their sentences again."""

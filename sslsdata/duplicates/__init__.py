@@ -1,1 +1,0 @@
-"""Finds the same footage in different files. Arrays in, arrays out."""

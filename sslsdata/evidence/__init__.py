@@ -1,1 +1,0 @@
-"""The sources of evidence about where sentences lie, one file each."""

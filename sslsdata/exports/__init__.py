@@ -1,0 +1,1 @@
+"""Selects pairs, checks them for leaks, and writes them with a data card."""

@@ -1,0 +1,1 @@
+"""Backbones, the pose finder and text embeddings."""

@@ -1,0 +1,181 @@
+"""Features that users already have: `.npy` arrays with one row per step, BOBSL's `features.mat`, and `.pose` files.
+
+Rows are taken to be evenly spaced and centred in their recording. So the 15 frames that a sliding window of 16 loses
+are shared between the two ends, and its first row lies on the middle of frames 0 to 15.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.features.landmarks import POINTS, landmarks_spec
+from sslsdata.features.pose_files import LandmarkRows, PlainRows, read_pose
+from sslsdata.records import FRAMES_PER_SECOND, Clip, FeatureSpec, to_frames, to_seconds
+from sslsdata.store.features import LANDMARKS, is_pose
+from sslsdata.video.folder import is_folder, walk
+from sslsdata.video.timeline import load_timeline
+
+FEATURE_SUFFIXES = (".npy", ".pose")
+_LONGEST_UNSTATED_WINDOW = 16
+_ROUNDING_FRAMES = 2
+_ROWS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class FeatureClock:
+    """The source video's frames a second, the frames from one row to the next, and the frames that a row saw.
+
+    A `.pose` file has one row per frame, at a rate that it states itself.
+    """
+
+    rate: float = 25
+    stride: int = 1
+    window: int = 1
+
+    @property
+    def frames_per_row(self) -> float:
+        """The step from one row to the next, on the 25 fps clock."""
+        return self.stride * FRAMES_PER_SECOND / self.rate
+
+    def frames(self, rows: int) -> int:
+        """How much of the 25 fps clock so many rows saw."""
+        return max(1, to_frames(((rows - 1) * self.stride + max(self.window, self.stride)) / self.rate))
+
+
+def find_features(folder: Path) -> dict[str, Path]:
+    """The feature files by name: the path below the folder, without its suffix, or ID for `ID/features.npy`."""
+    if not folder.is_dir():
+        raise UsageError(f"--features {folder} is not a folder. Give a folder of .npy or .pose files")
+    found: dict[str, Path] = {}
+    for path in (Path(entry) for entry in walk(folder) if not is_folder(entry)):
+        is_only_mat = path.name == "features.mat" and not path.with_suffix(".npy").exists()
+        if path.suffix.lower() in FEATURE_SUFFIXES or is_only_mat:
+            name = path.relative_to(folder).with_suffix("").as_posix().removesuffix("/features")
+            if found.setdefault(name, path) != path:
+                raise UsageError(f"{found[name]} and {path} are features of one video. Keep one kind in a folder")
+    if not found:
+        raise UsageError(f"{folder} holds no features: looked in it and below it for NAME.npy and NAME.pose")
+    return found
+
+
+def measure_features(path: Path, clock: FeatureClock) -> tuple[int, int]:
+    """The frames that the file covers on the 25 fps clock, and its dimensions. Every value is checked."""
+    if is_pose(path):
+        poses = read_pose(path)
+        poses.check()
+        return FeatureClock(poses.file.rate).frames(poses.shape[0]), poses.shape[1]
+    rows = _open_rows(path)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        with np.errstate(over="ignore"):
+            sound = np.isfinite(rows[start : start + _ROWS_AT_ONCE].astype(np.float32)).all(axis=1)
+        if not sound.all():
+            raise BadFileError(f"{path.name} holds NaN or infinity, first in row {start + int(sound.argmin())}")
+    return clock.frames(len(rows)), rows.shape[1]
+
+
+def check_length(
+    name: str, feature_frames: int, video_frames: int, clock: FeatureClock, *, own_rate: float | None = None
+) -> None:
+    """Refuse features that cannot be of this video. They may lack what a 16-frame window loses, or pad a last step."""
+    lost = max((_LONGEST_UNSTATED_WINDOW - 1) * FRAMES_PER_SECOND / clock.rate, clock.frames_per_row)
+    if not -lost - _ROUNDING_FRAMES <= feature_frames - video_frames <= clock.frames_per_row + _ROUNDING_FRAMES:
+        options = f"They were read with --feature-rate {clock.rate:g} and --feature-stride {clock.stride}"
+        cause = f"The file states {own_rate:g} frames a second" if own_rate else options
+        raise BadFileError(
+            f"the features of {name} cover {to_seconds(feature_frames):.2f} s, but its video lasts "
+            f"{to_seconds(video_frames):.2f} s. {cause}"
+        )
+
+
+def imported_spec(clock: FeatureClock, dimensions: int) -> FeatureSpec:
+    stride = max(1, round(clock.frames_per_row))
+    return FeatureSpec(
+        "imported",
+        dimensions,
+        stride,
+        offset=(stride - 1) / 2,
+        preprocessing=f"rate {clock.rate:g}, stride {clock.stride}, window {clock.window}",
+    )
+
+
+def read_imported(clips: Sequence[Clip], clock: FeatureClock, spec: FeatureSpec) -> np.ndarray:
+    """A piece's rows as float32: for each row of `spec`, the source row that is nearest in time."""
+    frames = sum(clip.span.length for clip in clips)
+    # Frame f lasts from f to f + 1, so its middle is at f + 0.5.
+    times = np.minimum(spec.offset + spec.stride * np.arange(spec.rows(frames)), frames - 1) + 0.5
+    result = np.empty((len(times), spec.dimensions), np.float32)
+    position = 0
+    for clip in clips:
+        if clip.features is None:
+            raise BadFileError(f"{clip.name} has no feature file")
+        rows, own_clock = _open(clip.features.path, clock, spec)
+        count = rows.shape[0]
+        if rows.shape[1] != spec.dimensions:
+            raise BadFileError(
+                f"{clip.features.path.name} has {rows.shape[1]} dimensions, and other files have {spec.dimensions}"
+            )
+        timeline = load_timeline(clip.video.path) if clip.video else None
+        first, last = np.searchsorted(times, [position, position + clip.span.length])
+        own_times = times[first:last] - position + clip.span.start
+        if timeline and is_pose(clip.features.path) and count == timeline.pictures:
+            # The video knows the times better than the header, which often rounds 29.97 to 29 or 30.
+            nearest = timeline.on_screen(own_times)
+        else:
+            from_middle = own_times - (timeline.frames if timeline else own_clock.frames(count)) / 2
+            nearest = np.floor(from_middle / own_clock.frames_per_row + count / 2).astype(int)
+        for at in range(0, len(nearest), _ROWS_AT_ONCE):
+            result[first:last][at : at + _ROWS_AT_ONCE] = rows[nearest[at : at + _ROWS_AT_ONCE].clip(0, count - 1)]
+        position += clip.span.length
+    return result
+
+
+def read_landmarks(clips: Sequence[Clip], stride: int) -> np.ndarray:
+    return read_imported(clips, FeatureClock(), landmarks_spec(stride)).reshape(-1, POINTS, 4)
+
+
+def _open(
+    path: Path, clock: FeatureClock, spec: FeatureSpec
+) -> tuple[np.ndarray | PlainRows | LandmarkRows, FeatureClock]:
+    """The file as rows by dimensions, and the clock of those rows."""
+    if not is_pose(path):
+        return _open_rows(path), clock
+    poses = read_pose(path)
+    return LandmarkRows(poses.file) if spec.backbone == LANDMARKS else poses, FeatureClock(poses.file.rate)
+
+
+def _open_rows(path: Path) -> np.ndarray:
+    array = _read_mat(path) if path.suffix == ".mat" else open_array(path)
+    # Extractors often leave axes of one for the batch or the pooled picture.
+    rows = array.squeeze() if array.ndim > 2 else array
+    if rows.ndim != 2 or rows.dtype.kind not in "fiub":
+        raise BadFileError(
+            f"{path.name} holds {array.dtype} of shape {array.shape}. Features are numbers of shape (time, dimensions)"
+        )
+    if not rows.size:
+        raise BadFileError(f"{path.name} is empty: its shape is {array.shape}")
+    return rows
+
+
+def open_array(path: Path) -> np.ndarray:
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError, SyntaxError, TokenError) as error:
+        raise BadFileError(
+            f"{path.name} is not a whole array from numpy.save, and pickles are never loaded: {error}"
+        ) from None
+
+
+def _read_mat(path: Path) -> np.ndarray:
+    from scipy.io import loadmat
+
+    try:
+        arrays = loadmat(path, variable_names=["preds"])
+    except Exception as error:  # A damaged file may raise any.
+        raise BadFileError(f"{path} cannot be read as a MATLAB file of version 7 or earlier: {error}") from None
+    if not isinstance(arrays.get("preds"), np.ndarray):
+        raise BadFileError(f"{path} has no array named preds")
+    return arrays["preds"]

@@ -1,0 +1,74 @@
+"""What users read: progress while a command runs, and the lines that close it."""
+
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+_CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`lines` close the run, and `failures` set its exit status. `computed` counts the work that was not reused."""
+
+    lines: tuple[str, ...] = ()
+    failures: int = 0
+    computed: Mapping[str, int] = field(default_factory=dict)
+
+    def __add__(self, later: "Outcome") -> "Outcome":
+        return Outcome(self.lines + later.lines, self.failures + later.failures, {**self.computed, **later.computed})
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """Prints a line. Names and captions are the user's, so they must not be able to drive the terminal."""
+    print(_CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text), file=sys.stderr if err else None, flush=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def markdown_table(header: Sequence[str], body: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
+    return [
+        "| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) + " |"
+        for row in (header, ["-" * width for width in widths], *body)
+    ]
+
+
+Item = TypeVar("Item")
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    if not total:
+        return iter(items)
+    return _with_bar(items, description, total) if sys.stderr.isatty() else _with_lines(items, description, total)
+
+
+def rough_duration(seconds: float) -> str:
+    return f"{max(1, round(seconds / 60))} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
+def _with_bar(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as progress:
+        yield from progress.track(items, total=total, description=description)
+
+
+def _with_lines(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    last_line = first_done = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if done == 1:  # The first also waits for workers and models, so it says little of the pace.
+            first_done = time.monotonic()
+        elif time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            left = rough_duration((last_line - first_done) * (total - done) / (done - 1))
+            print(f"{description}: {done:,} of {total:,}, about {left} left", file=sys.stderr, flush=True)

@@ -1,1 +1,0 @@
-"""The commands that chain stages. The caller holds the workspace's lock."""

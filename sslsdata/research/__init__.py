@@ -1,0 +1,1 @@
+"""What the main job never calls: the paper's tables, the translation probe and sign tokens."""

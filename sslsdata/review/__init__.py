@@ -1,0 +1,1 @@
+"""The report, reviewers' decisions, samples and evaluation."""

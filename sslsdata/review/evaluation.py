@@ -1,0 +1,233 @@
+"""Scores the pairs against true times, beside the blind baseline, and keeps the result for the report."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+
+from sslsdata.alignment.metrics import Comparison, Scores, Timed, match_sentences, score
+from sslsdata.alignment.placement import proportional_spans
+from sslsdata.corpus.captions.text import taking_notes
+from sslsdata.corpus.folder.sources import read_truth
+from sslsdata.corpus.options import BuildOptions, ChoiceOptions
+from sslsdata.errors import UsageError
+from sslsdata.messages import counted
+from sslsdata.options import option
+from sslsdata.records import SPLITS, Piece, Span, normal_text, to_seconds
+from sslsdata.store.cache import Cache
+from sslsdata.store.keys import digest_of, key_of
+from sslsdata.store.pairs import pairs_path, read_pairs, read_provenance, require_current_pairs
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.workspace import Workspace
+
+# Raise this when a figure changes its meaning.
+_VERSION = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(ChoiceOptions):
+    truth: Path | None = option(None, "True times, in any form that --captions takes.  [default: the corpus's labels]")
+    split: str | None = option(
+        None,
+        "The pieces to score.  [default: test for a checkpoint against labels, else all]",
+        choices=(*SPLITS, "all"),
+    )
+    precision: float | None = option(
+        None,
+        "Name the threshold for this precision in percent. It takes a sample.",
+        least=1,
+        most=100,
+        metavar="PERCENT",
+    )
+    json: bool = option(False, "Print JSON.")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`cues` scores cutting at the cue times, on the sentences that have any. `notes` say what was scored.
+
+    If some have none, `pairs_with_cues` scores the pairs on those same sentences.
+    """
+
+    pairs: Scores
+    blind: Scores
+    cues: Scores | None
+    notes: tuple[str, ...]
+    pairs_with_cues: Scores | None = None
+
+
+def write_evaluation(workspace: Workspace, evaluation: Evaluation) -> None:
+    Cache(workspace, "evaluations").write(_key(workspace), asdict(evaluation))
+
+
+def read_evaluation(workspace: Workspace) -> Evaluation | None:
+    stored = Cache(workspace, "evaluations").read(_key(workspace))
+    return msgspec.convert(stored, Evaluation | None)
+
+
+def _key(workspace: Workspace) -> str:
+    return key_of("evaluation", _VERSION, digest_of(pairs_path(workspace)))
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Of one video or piece. Nobody is sure of the times of the `doubted`, and the `unsigned` texts have none."""
+
+    signed: list[Timed] = field(default_factory=list)
+    doubted: list[Timed] = field(default_factory=list)
+    unsigned: list[str] = field(default_factory=list)
+
+    def compare(self, predicted: Sequence[Timed], start: float) -> Comparison:
+        """A pair whose sentence is not listed is neither right nor wrong. If it lies on true spans, it is a segment."""
+        matches = match_sentences(Comparison(predicted, [*self.signed, *self.doubted]))
+        unsigned, kept, unknown = Counter(self.unsigned), [], set()
+        for at, each in enumerate(predicted):
+            if at in matches:
+                kept += [each] if matches[at] < len(self.signed) else []
+            elif unsigned[each.text] or (not each.text and self._surrounds(each)):
+                unsigned[each.text] -= bool(each.text)
+                kept.append(each)
+            elif self._covers(each):
+                unknown.add(len(kept))
+                kept.append(each)
+        return Comparison(kept, self.signed, start, frozenset(unknown))
+
+    def only_of(self, sentences: Sequence[Timed]) -> "Truth":
+        """With all other sentences set aside."""
+        wanted, texts = set(match_sentences(Comparison(sentences, self.signed)).values()), {s.text for s in sentences}
+        return replace(
+            self,
+            signed=[each for at, each in enumerate(self.signed) if at in wanted],
+            doubted=[*self.doubted, *(each for at, each in enumerate(self.signed) if at not in wanted)],
+            unsigned=[text for text in self.unsigned if text in texts],
+        )
+
+    def _surrounds(self, span: Timed) -> bool:
+        return any(true.start < span.end for true in self.signed) and any(span.start < true.end for true in self.signed)
+
+    def _covers(self, span: Timed) -> bool:
+        shared = sum(max(min(span.end, true.end) - max(span.start, true.start), 0) for true in self.signed)
+        return 2 * shared >= span.end - span.start
+
+
+class NoTruthError(UsageError):
+    """There are no true times, though a sample may still measure the pairs."""
+
+
+def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation:
+    """Labels may have trained the checkpoint, so its pairs are scored on the test split unless another is named."""
+    pieces = read_pieces(workspace)
+    require_current_pairs(workspace, pieces)
+    provenance = read_provenance(workspace)
+    has_labels = not options.truth and any(sentence.label for piece in pieces for sentence in piece.sentences)
+    split = options.split or ("test" if provenance.checkpoint and has_labels else "all")
+    chosen = [piece for piece in pieces if split in ("all", piece.split)]
+    if not chosen:
+        raise UsageError(f"The corpus has no piece in the split {split}. Choose another with --split, or --split all.")
+
+    def unit(piece: Piece) -> str:
+        return piece.video if options.truth else piece.piece_id
+
+    assumed: tuple[str, ...] = ()
+    if options.truth:
+        with taking_notes() as taken:
+            truth = _read_truth(workspace, options.truth, pieces, options)
+        assumed = taken.lines()
+        if split != "all":
+            truth = {piece.video: truth[piece.video] for piece in chosen if piece.video in truth}
+    else:
+        labels = _timed(chosen, unit, lambda piece: [sentence.label for sentence in piece.sentences])
+        truth = {name: Truth(signed) for name, signed in labels.items()}
+    if not any(each.signed for each in truth.values()):
+        raise NoTruthError(
+            "There are no true times to score against. Have a signer check a random sample (`sslsdata sample 100`), "
+            "give --truth, such as a table of video, start, end and text, or build the corpus with "
+            "`sslsdata build-benchmark --labelled`."
+        )
+    units = {piece.piece_id: unit(piece) for piece in chosen}
+    predicted, corrected, pairs = defaultdict(list), 0, list(read_pairs(workspace))
+    for pair in pairs:
+        if units.get(pair.piece_id) in truth:
+            predicted[units[pair.piece_id]].append(Timed(normal_text(pair.text), pair.start, pair.end, pair.confidence))
+            corrected += pair.corrected
+    blind = _timed(chosen, unit, lambda piece: proportional_spans(piece.texts, piece.frames))
+    starts = {} if options.truth else {piece.piece_id: to_seconds(piece.offset) for piece in chosen}
+    confidences = [pair.confidence for pair in pairs if pair.confidence is not None]
+
+    def scored(spans: Mapping[str, Sequence[Timed]], truth: Mapping[str, Truth]) -> Scores:
+        compared = [true.compare(spans.get(name, ()), starts.get(name, 0)) for name, true in truth.items()]
+        return score(compared, confidences, provenance.min_confidence)
+
+    scores = scored(predicted, truth)
+    source = options.truth.name if options.truth else "the corpus's labels"
+    notes = [f"{counted(scores.sentences, 'sentence')} of {source}, split: {split}."]
+    notes += _absences({name: each.signed for name, each in truth.items()}, blind)
+    if scores.pairs < len(pairs):
+        notes.append(
+            f"The truth speaks of {scores.pairs:,} of the {counted(len(pairs), 'pair')}. The others count as neither "
+            "right nor wrong."
+        )
+    if count := sum(len(each.doubted) for each in truth.values()):
+        notes.append(f"Not scored, since the truth marks them as unsure or gives no length: {counted(count, 'cue')}.")
+    notes += assumed
+    if corrected:
+        notes.append(f"Corrected in review, and scored as they now stand: {counted(corrected, 'pair')}.")
+    evaluation = Evaluation(scores, scored(blind, truth), None, tuple(notes))
+
+    # Cues are judged only where there are any, and the pairs beside them on the same sentences.
+    cued = _timed(chosen, unit, lambda piece: piece.cues)
+    cued_truth = {name: true.only_of(cued[name]) for name, true in truth.items() if name in cued}
+    if with_cues := sum(len(true.signed) for true in cued_truth.values()):
+        cues = _timed(chosen, unit, lambda each: [cue and cue.intersection(Span(0, each.frames)) for cue in each.cues])
+        beside = scored(predicted, cued_truth) if with_cues < scores.sentences else None
+        evaluation = replace(evaluation, cues=scored(cues, cued_truth), pairs_with_cues=beside)
+    write_evaluation(workspace, evaluation)
+    return evaluation
+
+
+def _timed(
+    pieces: Iterable[Piece], unit: Callable[[Piece], str], spans_of: Callable[[Piece], Sequence[Span | None]]
+) -> dict[str, list[Timed]]:
+    timed = defaultdict(list)
+    for piece in pieces:
+        for sentence, span in zip(piece.sentences, spans_of(piece), strict=True):
+            if span:
+                start, end = to_seconds(span.start + piece.offset), to_seconds(span.end + piece.offset)
+                timed[unit(piece)].append(Timed(normal_text(sentence.text), start, end))
+    return dict(timed)
+
+
+def _read_truth(
+    workspace: Workspace, path: Path, pieces: Sequence[Piece], options: EvaluateOptions
+) -> dict[str, Truth]:
+    """By video. A row without times is a caption that is never signed."""
+    corpus = workspace.recall("corpus", BuildOptions)
+    choice = replace(options, language=options.language or (corpus.language if corpus else None))
+    truth = {}
+    for name, cues in read_truth(path, pieces, corpus.root if corpus else Path(), choice).items():
+        true = truth[name] = Truth()
+        for cue in cues:
+            if cue.seconds:
+                is_true = not cue.problem and cue.seconds[0] < cue.seconds[1]
+                (true.signed if is_true else true.doubted).append(Timed(normal_text(cue.text), *cue.seconds))
+            elif not cue.problem:
+                true.unsigned.append(normal_text(cue.text))
+    return truth
+
+
+def _absences(truth: Mapping[str, Sequence[Timed]], present: Mapping[str, Sequence[Timed]]) -> list[str]:
+    """True sentences that the corpus does not hold score zero for every method, which would otherwise puzzle."""
+    notes = []
+    if videos := [name for name in truth if name not in present]:
+        notes.append(f"Not in the corpus, and scored as zero: {counted(len(videos), 'video')}, such as {videos[0]}.")
+    held = {(name, each.text) for name, sentences in present.items() for each in sentences}
+    if texts := [
+        each.text for name in truth if name in present for each in truth[name] if (name, each.text) not in held
+    ]:
+        notes.append(
+            f"Not among the captions, and scored as zero: {counted(len(texts), 'sentence')}, such as {texts[0]!r}. "
+            "If each cue is one true sentence, cut with --keep-cues."
+        )
+    return notes

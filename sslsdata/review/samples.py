@@ -1,0 +1,204 @@
+"""Draws random samples of pairs, keeps them in sample.parquet, and finds the decisions that answer them."""
+
+import json
+import secrets
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import MISSING, dataclass, replace
+from statistics import fmean
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from sslsdata.alignment.metrics import Step, steps_of
+from sslsdata.errors import UsageError
+from sslsdata.options import Options, option
+from sslsdata.records import Pair, Piece, Span
+from sslsdata.store.corrections import Correction, is_same, standing, transcripts_of
+from sslsdata.store.keys import key_of
+from sslsdata.store.pairs import Provenance
+from sslsdata.store.parquet import metadata_of, open_table, write_rows
+from sslsdata.store.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleOptions(Options):
+    count: int = option(MISSING, argument=True, metavar="N", flag="N", least=1, most=10_000)
+    reviewers: int = option(1, "Share the pairs among this many folders.", least=1, most=100, metavar="K")
+    min_confidence: float | None = option(None, "Draw only from pairs this sure.", least=0, most=1, metavar="P")
+    context: float = option(15.0, "Seconds of footage on each side of a pair.", least=1, most=600, metavar="S")
+    seed: int | None = option(None, "Makes the draw repeatable.  [default: a random one]", least=0, most=2**32)
+
+    def check(self) -> None:
+        if self.reviewers > self.count:
+            raise UsageError(f"{self.reviewers} reviewers need at least as many pairs, and N is {self.count}.")
+
+
+FILE = "sample.parquet"
+_SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "video": pa.string(),
+        "text": pa.string(),
+        "start": pa.float64(),
+        "end": pa.float64(),
+        "confidence": pa.float64(),
+        "raw_confidence": pa.float64(),
+        "reviewers": pa.list_(pa.string()),
+        "caption_key": pa.string(),
+        "sample": pa.string(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """`caption_key` tells whether the corpus still holds this sentence, with the same cue and recording."""
+
+    id: str
+    video: str
+    text: str
+    start: float
+    end: float
+    confidence: float | None
+    raw_confidence: float | None
+    reviewers: tuple[str, ...]
+    caption_key: str
+
+    @property
+    def span(self) -> Span:
+        return Span.from_seconds(self.start, self.end)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One draw from `population` unreviewed pairs. `steps` divide those by their raw confidence.
+
+    `floor` is the raw confidence below which none could be drawn. `method` and `corpus_key` are the cut's.
+    """
+
+    name: str
+    seed: int
+    population: int
+    steps: tuple[Step, ...]
+    min_confidence: float | None
+    floor: float
+    method: str
+    corpus_key: str
+    pairs: tuple[Drawn, ...]
+
+    def shares(self) -> dict[str, list[Drawn]]:
+        """By reviewer, in the order of the draw."""
+        reviewers = dict.fromkeys(name for pair in self.pairs for name in pair.reviewers[:1])
+        return {name: [pair for pair in self.pairs if name in pair.reviewers] for name in reviewers}
+
+
+def read_samples(workspace: Workspace) -> list[Sample]:
+    """The oldest first."""
+    if not (path := workspace.root / FILE).is_file():
+        return []
+    with open_table(path) as file:
+        draws, rows = json.loads(metadata_of(file)["samples"]), file.read(use_threads=False).to_pylist()
+    whole = [draw | {"pairs": [row for row in rows if row["sample"] == draw["name"]]} for draw in draws]
+    return msgspec.convert(whole, list[Sample])
+
+
+def write_samples(workspace: Workspace, samples: Sequence[Sample]) -> None:
+    draws = msgspec.to_builtins(samples)
+    rows = [row | {"sample": draw["name"]} for draw in draws for row in draw.pop("pairs")]
+    write_rows(workspace.root / FILE, rows, _SCHEMA, samples=json.dumps(draws))
+
+
+@dataclass(frozen=True)
+class Answer:
+    pair: Drawn
+    opinions: Sequence[Correction]
+
+    @property
+    def votes(self) -> list[bool]:
+        return [is_same(self.pair.span, opinion.span) for opinion in self.opinions]
+
+    @property
+    def rightness(self) -> float:
+        """A pair counts once however many judged it, and by half where two of them differ."""
+        return fmean(self.votes)
+
+
+def answers_to(sample: Sample, log: Sequence[Correction]) -> list[Answer]:
+    decisions = defaultdict(list)
+    for row in log:
+        if row.sample == sample.name and not row.taken_back:
+            decisions[row.id].append(row)
+    return [Answer(pair, opinions) for pair in sample.pairs if (opinions := standing(decisions[pair.id]))]
+
+
+def as_answers(decisions: list[Correction], samples: Sequence[Sample]) -> list[Correction]:
+    """For a file that does not say how its pairs were chosen, such as a script's.
+
+    It answers the last sample only where it judges a reviewer's whole share, since then no choice can have biased it.
+    """
+    judged = {row.id for row in decisions if row.verdict in ("accepted", "moved", "rejected")}
+    shares = [{pair.id for pair in share} for sample in samples[-1:] for share in sample.shares().values()]
+    answered = {name for share in shares if share <= judged for name in share}
+    return [replace(row, sample=samples[-1].name) if row.id in answered else row for row in decisions]
+
+
+# The share of the pairs that a second reviewer also gets, so that agreement can be measured.
+_SHARED = 0.15
+
+
+def draw_sample(
+    pairs: Sequence[Pair], pieces: Sequence[Piece], provenance: Provenance, options: SampleOptions, number: int
+) -> Sample:
+    """Pairs that were reviewed already need no estimate. The order is random too, so any first part is a sample."""
+    threshold = max(options.min_confidence or 0, provenance.min_confidence or 0)
+    if threshold and all(pair.confidence is None for pair in pairs):
+        raise UsageError("These pairs have no confidence, so leave --min-confidence out.")
+    eligible = [pair for pair in pairs if pair.text and not pair.corrected and (pair.confidence or 0) >= threshold]
+    if not eligible:
+        sure = f" and a confidence of {threshold:g} or more" if threshold else ""
+        raise UsageError(f"There is nothing to draw: no unreviewed pair has a caption{sure}.")
+    seed = secrets.randbits(32) if options.seed is None else options.seed
+    random = np.random.default_rng(seed)
+    chosen = [eligible[at] for at in random.permutation(len(eligible))[: options.count]]
+    keys, shares = caption_keys(pieces), _share_out(len(chosen), options.reviewers, random)
+    drawn = tuple(
+        Drawn(each.id, each.video, each.text, each.start, each.end, each.confidence, _raw(each), names, keys[each.id])
+        for each, names in zip(chosen, shares, strict=True)
+    )
+    confidences = [raw for pair in eligible if (raw := _raw(pair)) is not None]
+    return Sample(
+        name=f"{number}-{key_of('sample', seed, drawn)[:6]}",
+        seed=seed,
+        population=len(eligible),
+        steps=steps_of(confidences),
+        min_confidence=threshold or None,
+        floor=min(confidences) if threshold else 0.0,
+        method=provenance.method,
+        corpus_key=provenance.corpus_key,
+        pairs=drawn,
+    )
+
+
+def caption_keys(pieces: Sequence[Piece]) -> dict[str, str]:
+    """By pair id. Stored samples hold these, so the way to work them out must never change."""
+    return {
+        name: key_of("caption", transcript.recording, piece.sentences[position].text, piece.sentences[position].cue)
+        for transcript in transcripts_of(pieces).values()
+        for name, (piece, position) in zip(transcript.ids, transcript.homes, strict=True)
+    }
+
+
+def _raw(pair: Pair) -> float | None:
+    return pair.confidence if pair.raw_confidence is None else pair.raw_confidence
+
+
+def _share_out(count: int, reviewers: int, random: np.random.Generator) -> list[tuple[str, ...]]:
+    """Shared pairs go to each two neighbouring reviewers in turn, and lie anywhere in their lists."""
+    reviewers = min(reviewers, count)
+    shares = [[at % reviewers] for at in range(count)]
+    for turn in range(min(max(round(_SHARED * count), reviewers), count) if reviewers > 1 else 0):
+        alone = [share for share in shares if share == [turn % reviewers]]
+        alone[random.integers(len(alone))].append((turn + 1) % reviewers)
+    return [tuple(f"reviewer-{number + 1}" for number in share) for share in shares]

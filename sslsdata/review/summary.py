@@ -1,0 +1,90 @@
+"""The closing summary of the main job: what was made, where it is, and how far to trust it."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from sslsdata.alignment.metrics import SURE
+from sslsdata.corpus.speech import suggest_speech
+from sslsdata.messages import counted
+from sslsdata.review.estimate import headline, read_estimate
+from sslsdata.scorers.cuts import describe_accuracy_of
+from sslsdata.store.corrections import read_corrections, unapplied_corrections
+from sslsdata.store.pairs import VerdictRow, read_pairs, read_provenance, read_verdicts
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.rejected import describe_rejections, read_left_out
+from sslsdata.store.workspace import Workspace
+
+_LINE_WIDTH = 100
+_VERDICTS = {
+    "confirmed": "Cues confirmed",
+    "repaired": "Cues repaired",
+    "speech-timed": "Timed by the speech",
+    "unconfirmed": "Cues unconfirmed",
+    "untimed": "No cue times",
+    "contradicted": "Captions contradicted",
+    "no signer": "No signer",
+}
+# These need no advice only where a source matches the captions' content.
+_DOUBTFUL = ("unconfirmed", "untimed")
+
+
+def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[str, ...]:
+    pairs, provenance = list(read_pairs(workspace)), read_provenance(workspace)
+    rejected = read_left_out(workspace)
+    left_out = counted(sum(row.text is not None for row in rejected), "sentence")
+    videos = counted(len({pair.video for pair in pairs}), "video")
+    minutes = sum(pair.end - pair.start for pair in pairs) / 60
+    lines = [
+        f"{counted(len(pairs), 'pair')} ({minutes:,.1f} min) from {videos}; {left_out} rejected.",
+        *describe_rejections(rejected),
+        f"This run scored {counted(computed['scores'], 'video')}, cut {computed['cuts']:,} "
+        f"and wrote {counted(computed['clips'], 'clip')}.",
+    ]
+    if pairs and provenance.decoder == "align":
+        confidences = [pair.confidence for pair in pairs if pair.confidence is not None] or [0.0]
+        sure = counted(sum(confidence >= SURE for confidence in confidences), "pair")
+        lines.append(f"Mean confidence is {sum(confidences) / len(confidences):.2f}, with {sure} at {SURE} or more.")
+    if provenance.calibration:
+        lines.append(f"Confidences are calibrated to this corpus, by {provenance.calibration.answers:,} judged pairs.")
+    lines += [f"{provenance.length_bias}."] if provenance.length_bias else []
+    verdicts = read_verdicts(workspace)
+    lines += describe_verdicts(verdicts) + suggest_speech(workspace, verdicts, rejected)
+    lines += describe_waiting_corrections(workspace)
+    lines += ["", f"Pairs:     {workspace.shown('pairs.parquet')}"]
+    if any(pair.clip for pair in pairs):
+        lines.append(f"Clips:     {workspace.shown('clips')}")
+    if verdicts:
+        lines.append(f"Verdicts:  {workspace.shown('verdicts.parquet')}")
+    lines += [f"Rejected:  {workspace.shown('rejected.parquet')}", f"Report:    {workspace.shown('report.html')}"]
+    if (estimate := read_estimate(workspace)) and estimate.is_current:
+        lines += ["", headline(estimate), "`sslsdata evaluate` gives it by threshold."]
+    elif pairs and provenance.decoder in ("align", "segopt") and not provenance.checkpoint:
+        lines += ["", *textwrap.wrap(describe_accuracy_of(provenance.scorer), _LINE_WIDTH)]
+    return tuple(lines)
+
+
+def describe_verdicts(verdicts: Sequence[VerdictRow]) -> list[str]:
+    """A line for each kind of verdict with an example, and what to do about it."""
+    kinds: dict[tuple[str, str], list[VerdictRow]] = defaultdict(list)
+    for row in verdicts:
+        kinds[row.verdict, row.advice].append(row)
+    lines = []
+    for (verdict, advice), rows in sorted(kinds.items(), key=lambda kind: list(_VERDICTS).index(kind[0][0])):
+        detail = rows[0].detail and f" ({'for example, ' * (len(rows) > 1)}{rows[0].detail})"
+        title = _VERDICTS[verdict] + ", but placed by their words" * (not advice and verdict in _DOUBTFUL)
+        lines += [f"  {title}: {_some(rows)}{detail}.", *([f"    {advice}"] if advice else [])]
+    for name in sorted({name for row in verdicts for name in row.set_aside}):
+        rows = [row for row in verdicts if name in row.set_aside]
+        lines.append(f"  The {name} does not suit {_some(rows)}, and was set aside there.")
+    return lines
+
+
+def _some(rows: Sequence[VerdictRow]) -> str:
+    others = len({row.video for row in rows}) - 1
+    return rows[0].video + (f" and {counted(others, 'other')}" if others else "")
+
+
+def describe_waiting_corrections(workspace: Workspace) -> list[str]:
+    waiting = unapplied_corrections(workspace, read_pieces(workspace)) if read_corrections(workspace) else []
+    return [f"{counted(len(waiting), 'correction')} cannot be applied now, such as {waiting[0]}"] if waiting else []

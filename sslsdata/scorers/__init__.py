@@ -1,0 +1,1 @@
+"""One file for each source of evidence, and the cut that gathers them."""

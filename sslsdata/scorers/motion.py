@@ -1,0 +1,458 @@
+"""The built-in scorer: evidence of sentence edges from motion and rest. scripts/fit_builtin.py fits it.
+
+Each signal is relative to the half minute around it, so nothing here depends on how large or bright the signer is.
+Lengths are in steps of two frames.
+
+A sentence tends to start where a hold gives way to an upward burst into the usual signing posture, and to end with a
+turned or tilted head and a last movement. Between sentences the hands are still and low.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from importlib.resources import files
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from sslsdata.alignment.evidence import Evidence, Source, no_evidence, summed
+from sslsdata.alignment.labels import LabelScheme, runs_of
+from sslsdata.alignment.prior import Calibration, Prior
+from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key, small_pictures
+from sslsdata.corpus.footage.overlaps import FRAMES_PER_STEP, Fingerprinter
+from sslsdata.errors import BadFileError
+from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec, Piece
+from sslsdata.runner.workers import Seat, Workers
+from sslsdata.scorers.scorer import Scores
+from sslsdata.store.features import imported_features
+from sslsdata.store.keys import key_of, pictures_of
+from sslsdata.store.shards import Entry
+from sslsdata.store.sources import holding_still
+from sslsdata.store.workspace import Workspace
+
+# The columns of `measure_motion`. A moment is the same sum with each pixel weighted by its row, from 0 to 1 downwards.
+MEASURES = ("motion", "motion_moment", "rise", "texture", "texture_moment", "oddness", "head_oddness")
+
+_SURROUNDINGS_STEPS = 375
+_SMOOTHING_STEPS = 13
+_LARGEST_SCORE = 2.5
+_LARGEST_ACTIVITY = 1.5
+# Keeps the log finite, and makes all motion below this share of the usual alike.
+_REST_SHARE = 0.1
+# Interpreters wait up to about five seconds within a sentence.
+_IDLE_STEPS = 100
+_IDLE_SHARE = 0.08
+# In grey levels per pixel. Less is no movement. More is usual only in other footage, beside which signing looks still.
+_LEAST_MOTION = 0.02
+_MOST_USUAL_MOTION = 1.0
+# A signer who takes up a hundredth of the picture still moves it by more than this.
+_FROZEN_MOTION = 0.002
+_FROZEN_STEPS = 25
+# The spread of motion over its floor. Noise and steady pans stay below the first, and signing lies above the second.
+_CONTRASTS = (0.1, 0.25)
+_FEWEST_STEPS = 13
+
+
+@dataclass(frozen=True)
+class Signals:
+    """One value per step, near zero in ordinary signing and of about unit spread.
+
+    `activity` is the log of the amount of motion, `rise` its upward direction, `lowness` how low the hands are, and
+    `oddness` how far the posture is from the usual one (`head_oddness` for the head alone). `is_idle` marks
+    stillness too long to be within a sentence. `trust` falls from 1 to 0 for a video in which movement and rest do
+    not alternate.
+    """
+
+    activity: np.ndarray
+    rise: np.ndarray
+    lowness: np.ndarray
+    oddness: np.ndarray
+    head_oddness: np.ndarray
+    is_idle: np.ndarray
+    trust: float
+
+
+def read_signals(measures: np.ndarray) -> Signals:
+    motion, motion_moment, rise, texture, texture_moment, oddness, head_oddness = measures.T.astype(float)
+    smooth = smoothed(motion, _SMOOTHING_STEPS)
+    # Noise and a moving backdrop lift even the stillest moments.
+    floor = np.quantile(smooth, 0.01)
+    trust = float(np.interp(smooth.std() / (floor + _LEAST_MOTION), _CONTRASTS, (0.0, 1.0)))
+    if len(motion) < _FEWEST_STEPS or not trust:
+        still = np.zeros(len(motion))
+        return Signals(still, still, still, still, still, is_idle=still.astype(bool), trust=0.0)
+    own, usual = np.maximum(motion - floor, 0.0), usual_motion(np.maximum(smooth - floor, 0.0))
+    is_idle = idle_steps(own, min(usual, _MOST_USUAL_MOTION), _IDLE_STEPS)
+    is_busy = ~is_idle
+    level = np.maximum(around(np.minimum(own, 4 * usual), is_busy), _IDLE_SHARE * min(usual, _MOST_USUAL_MOTION))
+    # Hands carry texture with them whether they are lighter or darker than what is behind.
+    signing_row = around(motion_moment, is_busy) / np.maximum(around(motion, is_busy), _LEAST_MOTION)
+    lowness = _centred(texture_moment, is_busy) - signing_row * _centred(texture, is_busy)
+    return Signals(
+        activity=np.minimum(np.log(own / level + _REST_SHARE), _LARGEST_ACTIVITY),
+        rise=standardised(rise * own / (own + 0.2 * level), is_busy),
+        lowness=standardised(lowness, is_busy),
+        oddness=standardised(oddness, is_busy),
+        head_oddness=standardised(head_oddness, is_busy),
+        is_idle=is_idle,
+        trust=trust,
+    )
+
+
+def frozen_steps(measures: np.ndarray) -> np.ndarray:
+    """True where the picture stands for two seconds or more, or from start to end. A change of slide is no motion."""
+    is_frozen = measures[:, MEASURES.index("motion")] < _FROZEN_MOTION
+    return long_runs(is_frozen, min(_FROZEN_STEPS, len(is_frozen)))
+
+
+def usual_motion(motion: np.ndarray) -> float:
+    """The median, with weights that keep both a long wait and a short burst from deciding it."""
+    return float(np.quantile(motion, 0.5, weights=np.sqrt(motion), method="inverted_cdf"))
+
+
+def idle_steps(motion: np.ndarray, usual: float, shortest_steps: int) -> np.ndarray:
+    """True in long stretches with next to no motion. A twitch does not end one."""
+    is_still = smoothed(np.minimum(motion, 4 * _IDLE_SHARE * usual), shortest_steps // 8 | 1) < _IDLE_SHARE * usual
+    return long_runs(is_still, shortest_steps)
+
+
+def window_means(values: np.ndarray, first: int, last: int) -> np.ndarray:
+    """For each position, the mean of the steps from `first` up to `last` after it. The ends stay level."""
+    margin = max(abs(first), abs(last))
+    sums = np.concatenate([[0.0], np.cumsum(np.pad(values, margin, mode="edge"), dtype=float)])
+    positions = np.arange(len(values) + 1) + margin
+    return (sums[positions + last] - sums[positions + first]) / (last - first)
+
+
+def smoothed(values: np.ndarray, odd_steps: int) -> np.ndarray:
+    return window_means(values, -(odd_steps // 2), odd_steps // 2 + 1)[:-1]
+
+
+def long_runs(marks: np.ndarray, shortest_steps: int) -> np.ndarray:
+    kept = np.zeros(len(marks), dtype=bool)
+    for run in runs_of(marks):
+        kept[run.start : run.end] = run.length >= shortest_steps
+    return kept
+
+
+def around(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean of the surrounding steps that count, so that a title card does not shift the signing beside it."""
+    steps, half = np.arange(len(values)), _SURROUNDINGS_STEPS // 2
+    totals = np.pad(np.cumsum([values * counts, counts], axis=1), ((0, 0), (1, 0)))
+    sums, numbers = totals[:, np.minimum(steps + half + 1, len(values))] - totals[:, np.maximum(steps - half, 0)]
+    return sums / np.maximum(numbers, 1)
+
+
+def _centred(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return values - around(values, counts)
+
+
+def standardised(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    deviations = _centred(values, counts) * counts
+    # The mean absolute deviation of a normal curve is 0.8 of its spread.
+    spread = around(np.abs(deviations), counts) / 0.8
+    return np.clip(deviations / (spread + 1e-6), -_LARGEST_SCORE, _LARGEST_SCORE)
+
+
+FRAME_STEP = FRAMES_PER_STEP
+# At face value the evidence helps the signers that it was fitted on, and harms others.
+DEFAULT_WEIGHT = 0.65
+_BLOCK_STEPS = 80
+_NOISE_GREY_LEVELS = 2
+_LONGEST_BLEND_STEPS = 3
+_HEAD_SHARE_OF_MOTION = 0.12
+# Windows around a position, in steps.
+_BEFORE, _AT, _AFTER = (-7, -2), (-1, 2), (2, 8)
+_BOUNDARY_STEPS = 7
+_IDLE_LOG_ODDS_PER_FRAME = 0.15
+_IDLE_BOUNDARY = 0.99
+# What the fit on video gives ordinary signing.
+_BUSY_LOG_ODDS_PER_FRAME = -0.04
+_IDLE_FEATURE_FRAMES = 8 * FRAMES_PER_SECOND
+_FEATURE_BLOCK_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a linear scorer weighs, in columns: by position for `start` and `end`, and by step for `pause`.
+
+    Steps that are `is_idle` are sure pauses, and `trust` scales all the rest.
+    """
+
+    start: np.ndarray
+    end: np.ndarray
+    pause: np.ndarray
+    is_idle: np.ndarray
+    trust: float = 1.0
+
+
+@dataclass(frozen=True)
+class MotionWeights:
+    """The coefficients of the columns of `Terms` and of `boundary_terms`."""
+
+    start: tuple[float, ...]
+    end: tuple[float, ...]
+    pause: tuple[float, ...]
+    boundary: tuple[float, ...]
+
+
+def measure_motion(frames: Iterable[np.ndarray]) -> np.ndarray:
+    """One row of `MEASURES` for each grey picture. Three blocks of pictures are held at a time."""
+    pictures, rows = _blend_repeats(frames), [np.zeros((0, len(MEASURES)), dtype=np.float32)]
+    block = np.array(list(islice(pictures, _BLOCK_STEPS)), dtype=np.int16)
+    before = block[:1].repeat(2, axis=0)
+    while len(block):
+        following = np.array(list(islice(pictures, _BLOCK_STEPS)), dtype=np.int16)
+        rows.append(_measure_block(before, block, following if len(following) else block[-1:]))
+        before, block = block, following
+    measures = np.concatenate(rows)
+    if len(measures) > 1:  # The first picture has none to differ from.
+        measures[0] = measures[1]
+    return measures
+
+
+def motion_evidence(measures: np.ndarray, frames: int, weights: MotionWeights) -> Evidence:
+    if not frames:
+        return no_evidence(frames, FRAME_STEP)
+    evidence = linear_evidence(motion_terms(measures), frames, weights)
+    return replace(evidence, still=evidence.is_still | frozen_steps(measures))
+
+
+def linear_evidence(terms: Terms, frames: int, weights: MotionWeights) -> Evidence:
+    evidence = replace(
+        no_evidence(frames, FRAME_STEP),
+        start=_as_ratio(terms.trust * terms.start @ weights.start),
+        end=_as_ratio(terms.trust * terms.end @ weights.end),
+        pause=terms.trust * terms.pause @ weights.pause,
+    )
+    boundary = terms.trust / (1 + np.exp(-boundary_terms(evidence) @ weights.boundary))
+    return _with_idle(replace(evidence, boundary=boundary, liveliness=terms.trust), terms.is_idle)
+
+
+def feature_evidence(features: np.ndarray, spec: FeatureSpec, frames: int) -> Evidence:
+    """Evidence from features of unknown meaning: a pause is sure where they freeze, and less likely where they change.
+
+    Nothing general says what a sentence edge does to them, so edges get no evidence. `boundary` guesses at the
+    calmer moments, and stays below one half outside the frozen stretches.
+    """
+    neutral = no_evidence(frames, spec.stride)
+    changes = np.zeros(max(len(features) - 1, 0))
+    for first in range(0, len(changes), _FEATURE_BLOCK_ROWS):
+        differences = np.diff(features[first : first + _FEATURE_BLOCK_ROWS + 1].astype(np.float32), axis=0)
+        changes[first : first + _FEATURE_BLOCK_ROWS] = np.nansum(np.abs(differences), axis=1)
+    if not changes.any():
+        return replace(neutral, still=np.full(neutral.steps, len(changes) > 0))
+    usual = usual_motion(changes)
+    change_frames = spec.offset + (np.arange(len(changes)) + 0.5) * spec.stride
+    changes = np.interp(np.arange(neutral.steps) * spec.stride + (spec.stride - 1) / 2, change_frames, changes)
+    activity = smoothed(changes, FRAMES_PER_SECOND // 2 // spec.stride | 1) / usual
+    pause = np.interp(activity, (0.5, 1.0), (0.0, _BUSY_LOG_ODDS_PER_FRAME * spec.stride))
+    is_idle = idle_steps(changes, usual, max(_IDLE_FEATURE_FRAMES // spec.stride, 2))
+    return _with_idle(replace(neutral, pause=pause, boundary=0.5 / (1 + activity)), is_idle)
+
+
+def motion_terms(measures: np.ndarray) -> Terms:
+    signals = read_signals(measures)
+    starts = [(signals.activity, _BEFORE), (signals.activity, _AT), (signals.rise, _AT), (signals.oddness, _AFTER)]
+    ends = [(signals.activity, _AT), (signals.head_oddness, _BEFORE)]
+    start, end = (
+        np.column_stack([window_means(signal, *window) for signal, window in each]) for each in (starts, ends)
+    )
+    pause = np.column_stack([np.ones(len(signals.activity)), signals.activity, signals.lowness])
+    return Terms(start, end, pause, signals.is_idle, signals.trust)
+
+
+def boundary_terms(evidence: Evidence) -> np.ndarray:
+    curves = (np.ones(evidence.steps), (evidence.start + evidence.end)[:-1], evidence.pause)
+    return np.stack([smoothed(curve, _BOUNDARY_STEPS) for curve in curves], axis=1)
+
+
+def _blend_repeats(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Fades a briefly repeated picture into the next, or every movement in a slow video would pass for a jump."""
+    held, count = np.zeros(0), 0
+    for picture in frames:
+        if picture is not held:
+            for step in range(count):
+                share = step / count if count <= _LONGEST_BLEND_STEPS else 0
+                yield held * (1 - share) + picture * share if share else held
+            held, count = picture, 0
+        count += 1
+    yield from [held] * count
+
+
+def _measure_block(before: np.ndarray, block: np.ndarray, after: np.ndarray) -> np.ndarray:
+    pictures = np.concatenate([before[-2:], block, after[:1]])
+    differences = np.diff(pictures, axis=0)
+    changes = _above_noise(differences)
+    # A cut changes a pixel in one step only. A moving hand changes it in the step before or after as well.
+    moved = np.minimum(changes[1:-1], np.maximum(changes[:-2], changes[2:]))
+    # Slopes are central differences, so the outermost rows and columns have none.
+    down, across = pictures[1:-1, 2:] - pictures[1:-1, :-2], block[:, 1:-1, 2:] - block[:, 1:-1, :-2]
+    moving_slopes = (down[:-1] + down[1:]).astype(np.float32) * moved[:, 1:-1]
+    # Where something rises, a pixel takes on the shade of the one below it.
+    upwards = _by_row(moving_slopes * np.sign(differences[1:-1, 1:-1])).sum(axis=1)
+    rise = upwards / (_by_row(np.abs(moving_slopes)).sum(axis=1) + 1e-6)
+    usual, is_head = _usual_posture(np.concatenate([before[::2], block[::2], after[::2]]))
+    motion, oddness = _by_row(moved), _by_row(np.abs(block - usual))
+    texture = _by_row(np.abs(down[1:, :, 1:-1]) + np.abs(across))
+    depths = np.linspace(0, 1, block.shape[1])
+    by_row = [motion, motion * depths, rise[:, None], texture, texture * depths[1:-1], oddness, oddness * is_head]
+    return np.stack([values.mean(axis=1) for values in by_row], axis=1, dtype=np.float32)
+
+
+def _above_noise(differences: np.ndarray) -> np.ndarray:
+    excess = np.abs(differences) - _NOISE_GREY_LEVELS
+    return excess * (excess > 0)
+
+
+def _usual_posture(pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the pictures that are in motion, which leaves title cards out, and how far each row is head.
+
+    The head is the top of whatever moves.
+    """
+    changes = _by_row(_above_noise(np.diff(pictures, axis=0)))
+    moved = np.minimum(changes[:-1], changes[1:]) + 1e-9
+    weights, row_shares = np.sqrt(moved.mean(axis=1)), moved.sum(axis=0) / moved.sum()
+    is_head = np.clip((_HEAD_SHARE_OF_MOTION - row_shares.cumsum()) / row_shares + 1, 0, 1)
+    return np.einsum("t,tyx->yx", weights / weights.sum(), pictures[1:-1]).round().astype(np.int16), is_head
+
+
+def _by_row(pictures: np.ndarray) -> np.ndarray:
+    """The mean of each row. On rows this short, einsum is several times quicker than `mean`."""
+    return np.einsum("tyx->ty", pictures, dtype=np.float32) / pictures.shape[2]
+
+
+def _as_ratio(scores: np.ndarray) -> np.ndarray:
+    """Shifts log scores so that their mean ratio is one. They then say where edges lie, and not how many there are."""
+    return scores - np.log(np.exp(scores).mean())
+
+
+def _with_idle(evidence: Evidence, is_idle: np.ndarray) -> Evidence:
+    pause = np.where(is_idle, _IDLE_LOG_ODDS_PER_FRAME * evidence.stride, evidence.pause)
+    return replace(evidence, pause=pause, boundary=np.where(is_idle, _IDLE_BOUNDARY, evidence.boundary), still=is_idle)
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """Cross-validated on real signing. Pair accuracies are in percent, at IoU 0.5.
+
+    The baseline never sees a picture: proportional spans without cues, and the cues as given with them.
+    """
+
+    videos: int
+    sentences: int
+    mean_iou: float
+    pair_accuracy: float
+    baseline_mean_iou: float
+    baseline_pair_accuracy: float
+
+
+@cache
+def builtin_prior() -> Prior:
+    return Prior.from_dict(_fitted()["prior"])
+
+
+@cache
+def unconfirmed_calibration() -> Calibration:
+    """From the aligner's chances to the share that is right, for cues that nothing bears out."""
+    return Calibration(**_fitted()["unconfirmed"])
+
+
+def builtin_weights() -> MotionWeights:
+    return MotionWeights(**{name: tuple(values) for name, values in _fitted()["weights"].items()})
+
+
+def builtin_digest() -> str:
+    """Changes whenever the fitted parameters do, for cache keys."""
+    parameters = [_fitted()["prior"], _fitted()["weights"], _fitted()["unconfirmed"]]
+    return hashlib.sha256(json.dumps(parameters, sort_keys=True).encode()).hexdigest()
+
+
+def measured_accuracy() -> dict[str, Accuracy]:
+    """On How2Sign excerpts `without_cues` and `with_cues`, on `phoenix` clips, and on How2Sign's `speech_times`."""
+    return {setting: Accuracy(**figures) for setting, figures in _fitted()["accuracy"].items()}
+
+
+def describe_accuracy() -> str:
+    """For the closing message and the report."""
+    figures = {
+        name: (f"{each.pair_accuracy:.0f}%", f"{each.baseline_pair_accuracy:.0f}%")
+        for name, each in measured_accuracy().items()
+    }
+    return (
+        "The built-in scorer sees only motion and rest. It can confirm and repair cues that follow the signing. "
+        "Without cues it is no better than a blind split: on real videos of a minute or less it got {} of How2Sign "
+        "clips right (blind: {}) and {} of PHOENIX clips (blind: {}), and long videos fare far worse. "
+        "With the times of the speech it got {} on those How2Sign videos (cutting at the cues: {}), and {} on "
+        "How2Sign's tables, where many run at a wrong rate (the cues: {}). "
+        "A trained model is the way to better: see `sslsdata train --help`."
+    ).format(*(each for name in ("without_cues", "phoenix", "with_cues", "speech_times") for each in figures[name]))
+
+
+@cache
+def _fitted() -> dict[str, Any]:
+    return json.loads(files("sslsdata.scorers").joinpath("motion.json").read_text(encoding="utf-8"))
+
+
+@dataclass(frozen=True)
+class BuiltinScorer:
+    """Motion and rest in the video, or change in the imported features of a piece that has no video.
+
+    It leaves each video's fingerprint in `fingerprints`, since it decodes the pictures anyway.
+    """
+
+    features: FeatureSpec | None
+    fingerprints: Fingerprints | None = None
+    weight: float = DEFAULT_WEIGHT
+    name: str = "built-in scorer"
+    text_model: None = None
+    uses_gpu: bool = False
+
+    @cached_property
+    def digest(self) -> str:
+        return builtin_digest()
+
+    @property
+    def label_scheme(self) -> LabelScheme:
+        return LabelScheme()
+
+    def as_source(self, evidence: Evidence) -> Source:
+        return Source(self.name, evidence, self.weight, builtin_prior())
+
+    def key(self, piece: Piece, features: Entry | None) -> str:
+        source = ["rough", pictures_of(piece)] if piece.has_video else features and features.key
+        return key_of("builtin", self.digest, source)
+
+    def score(self, piece: Piece, features: Entry | None, seat: Seat) -> Evidence:
+        if not piece.has_video:
+            if not features or not self.features:
+                raise BadFileError("there is neither a video nor features")
+            return feature_evidence(features.read(), self.features, piece.frames)
+        taker = Fingerprinter()
+        with holding_still(clip.video.path for clip in piece.clips if clip.video):
+            measures = measure_motion(taker.watch(small_pictures(piece.clips, seat.threads)))
+        if self.fingerprints:
+            self.fingerprints.write(footage_key(piece), taker.result())
+        return motion_evidence(measures, piece.frames, builtin_weights())
+
+
+def builtin_scorer(workspace: Workspace) -> BuiltinScorer:
+    store = imported_features(workspace)
+    return BuiltinScorer(store.spec if store else None, Fingerprints(workspace))
+
+
+def builtin_scores(
+    workspace: Workspace, pieces: Sequence[Piece], workers: Workers
+) -> tuple[list[Piece], Callable[[Piece], Evidence]]:
+    """The pieces that the built-in scorer can score, and a function that gives the weighted evidence of each."""
+    scores = Scores(workspace, (builtin_scorer(workspace),))
+    subjects = {subject.piece.piece_id: subject for subject in scores.subjects(pieces)}
+    failures = scores.compute(list(subjects.values()), workers)
+
+    def read(piece: Piece) -> Evidence:
+        return summed(scores.sources(subjects[piece.piece_id], Seat("cpu", 1)), {})
+
+    return [piece for piece in pieces if not failures.get(piece.piece_id)], read

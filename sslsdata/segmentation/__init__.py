@@ -1,1 +1,0 @@
-"""Labels, decoders and metrics: arrays in, arrays out, no I/O."""

@@ -1,1 +1,0 @@
-"""Sign tokens: dividing each pair into signs, and averaging its features over each."""

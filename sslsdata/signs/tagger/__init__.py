@@ -1,1 +1,0 @@
-"""A network that learns where signs begin."""

@@ -1,1 +1,0 @@
-"""Computes each caption's token vectors."""

@@ -1,1 +1,0 @@
-"""Scores the pairs against true times."""

@@ -1,1 +1,0 @@
-"""Computes each piece's visual features."""

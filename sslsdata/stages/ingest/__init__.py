@@ -1,1 +1,0 @@
-"""Reads a corpus into pieces.parquet, and imports its features."""

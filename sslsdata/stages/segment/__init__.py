@@ -1,1 +1,0 @@
-"""Scores each piece, decodes it into spans and cuts the clips."""

@@ -1,0 +1,134 @@
+"""signs.parquet and tokens/. Both count only while the pairs and the features are those that they were made from."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sslsdata.errors import UsageError
+from sslsdata.records import FRAMES_PER_SECOND, Span, to_frames
+from sslsdata.store.files import replacing, write_text
+from sslsdata.store.keys import key_of
+from sslsdata.store.pairs import has_pairs, pairs_path, read_provenance
+from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, versioned
+from sslsdata.store.workspace import Workspace
+
+_SCHEMA = pa.schema({"pair_id": pa.string(), "start": pa.float64(), "end": pa.float64(), "fallback": pa.bool_()})
+_PAIRS_PER_GROUP = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Segments:
+    """One pair's: the edges in frames of its video, and for each segment whether no sign was found in it."""
+
+    edges: np.ndarray
+    fallback: np.ndarray
+
+
+def signs_path(workspace: Workspace) -> Path:
+    return workspace.root / "signs.parquet"
+
+
+def tokens_folder(workspace: Workspace) -> Path:
+    return workspace.root / "tokens"
+
+
+def forget_signs(workspace: Workspace) -> None:
+    """Call it before the tokens change, so that a stopped run leaves nothing that looks current."""
+    _pictures_path(workspace).unlink(missing_ok=True)
+    signs_path(workspace).unlink(missing_ok=True)
+
+
+def write_signs(workspace: Workspace, signs: Mapping[str, Segments], source: str) -> None:
+    """Call it once the tokens are written: it is what makes them count. `source` is for people to read."""
+    schema, ids = versioned(_SCHEMA, source=source, made_from=_made_from(workspace)), list(signs)
+    with (
+        replacing(signs_path(workspace)) as partial,
+        pq.ParquetWriter(partial, schema, write_page_checksum=True) as writer,
+    ):
+        for first in range(0, len(ids), _PAIRS_PER_GROUP):
+            group = {name: signs[name] for name in ids[first : first + _PAIRS_PER_GROUP]}
+            columns = [
+                [name for name, own in group.items() for _ in own.fallback],
+                np.concatenate([own.edges[:-1] for own in group.values()]) / FRAMES_PER_SECOND,
+                np.concatenate([own.edges[1:] for own in group.values()]) / FRAMES_PER_SECOND,
+                np.concatenate([own.fallback for own in group.values()]),
+            ]
+            # `read_signs` relies on no pair being parted between two groups.
+            writer.write_table(pa.table(columns, schema=schema), row_group_size=len(columns[0]))
+
+
+def has_signs(workspace: Workspace) -> bool:
+    return signs_path(workspace).is_file()
+
+
+def current_source(workspace: Workspace) -> str | None:
+    """Where the tags came from, or None if there are no signs or they are stale or damaged."""
+    if not has_signs(workspace) or not has_pairs(workspace):
+        return None
+    try:
+        with open_table(signs_path(workspace)) as file:
+            metadata = metadata_of(file)
+    except DamagedTableError:
+        return None
+    return metadata["source"] if metadata["made_from"] == _made_from(workspace) else None
+
+
+def require_current_source(workspace: Workspace) -> str:
+    if source := current_source(workspace):
+        return source
+    if has_signs(workspace):
+        raise UsageError(
+            "The pairs or the features have changed since the tokens were made, or signs.parquet is damaged. "
+            "Run `sslsdata tokenize-signs`."
+        )
+    raise UsageError(f"The workspace {workspace.shown()} has no sign tokens. Run `sslsdata tokenize-signs` first.")
+
+
+def read_signs(workspace: Workspace, pair_ids: Iterable[str]) -> dict[str, Segments]:
+    """Those of the pairs that have any. Check first that they are current."""
+    wanted, signs = set(pair_ids), {}
+    with open_table(signs_path(workspace)) as file:
+        for group in range(file.num_row_groups):
+            table = file.read_row_group(group)
+            ids, starts, ends, fallback = (column.to_numpy() for column in table.columns)
+            frames = np.rint(starts * FRAMES_PER_SECOND).astype(np.int32)
+            firsts = [0, *np.flatnonzero(ids[1:] != ids[:-1]) + 1]
+            for first, last in zip(firsts, [*firsts[1:], len(ids)], strict=True):
+                if ids[first] in wanted:
+                    edges = np.append(frames[first:last], to_frames(ends[last - 1]))
+                    signs[ids[first]] = Segments(edges, fallback[first:last])
+    return signs
+
+
+def write_sign_pictures(workspace: Workspace, pictures: Mapping[str, Any]) -> None:
+    write_text(_pictures_path(workspace), json.dumps(pictures))
+
+
+def read_sign_pictures(workspace: Workspace) -> dict[str, Any] | None:
+    """What the report shows of the signs, with their `source`, if they are current."""
+    if source := current_source(workspace):
+        with suppress(FileNotFoundError, ValueError):
+            return json.loads(_pictures_path(workspace).read_bytes()) | {"source": source}
+    return None
+
+
+def _pictures_path(workspace: Workspace) -> Path:
+    return workspace.root / "cache/sign-pictures.json"
+
+
+def _made_from(workspace: Workspace) -> str:
+    with open_table(pairs_path(workspace)) as file:
+        spans = file.read(["id", "start", "end"]).to_pydict()
+    return key_of("signs", read_provenance(workspace).corpus_key, spans, workspace.record.features)
+
+
+def spans_of(edges: np.ndarray) -> list[Span]:
+    return [Span(start, end) for start, end in pairwise(edges.tolist())]

@@ -1,0 +1,1 @@
+"""Trains the networks, with and without labels."""

@@ -1,1 +1,0 @@
-"""Fits a network to examples, and judges it on held-out ones."""

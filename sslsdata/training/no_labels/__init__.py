@@ -1,1 +1,0 @@
-"""Training from features and captions alone."""

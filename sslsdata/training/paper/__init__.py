@@ -1,1 +1,0 @@
-"""The comparisons of the SignBD paper."""

@@ -1,1 +1,0 @@
-"""A small translator, which tells whether pairs help translation."""

@@ -1,0 +1,83 @@
+import json
+from importlib.metadata import PackageNotFoundError
+
+import numpy as np
+import pytest
+
+from sslsdata.features import pose_finder as networks
+from sslsdata.features.landmarks import BODY_NAMES, FACE, LEFT_HAND, RIGHT_HAND, body_points
+from sslsdata.features.pose_finder import track
+from sslsdata.records import Clip, File, Span
+from sslsdata.store.features import current_features
+from sslsdata.store.workspace import Workspace
+from sslsdata.video.cut import cut_clips
+from sslsdata.video.read import read_frames
+from tests.features.poses.figures import load
+from tests.running import add_video, cut, sslsdata, write_lines
+
+
+@pytest.fixture
+def signer(shared, needs_networks):
+    path = shared / "data/phoenix2014t/videos/01April_2010_Thursday_heute-6696.mp4"
+    return [Clip("signer", Span(0, 24), File(path, ""))]
+
+
+def pictures_of(clips):
+    return list(read_frames(clips, size=(210, 260), pixel_format="rgb24", every=2))
+
+
+def test_hands_lie_at_their_wrists_and_the_face_around_the_nose(signer):
+    points = np.array(list(track(pictures_of(signer))))
+    left, right = np.median(points[:, body_points("LEFT_SHOULDER", "RIGHT_SHOULDER"), :2], axis=0)
+    assert 80 < left[0] - right[0] < 140
+    for part, name in ((LEFT_HAND, "LEFT_WRIST"), (RIGHT_HAND, "RIGHT_WRIST"), (FACE, "NOSE")):
+        found = points[points[:, part.start, 3] > 0]
+        assert len(found) >= 10
+        assert np.median(np.hypot(*(found[:, part.start, :2] - found[:, BODY_NAMES.index(name), :2]).T)) < 20
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_of_two_people_the_one_who_moves_is_followed(signer, side):
+    pictures = pictures_of(signer)
+    pairs = [np.hstack([pictures[0], picture] if side else [picture, pictures[0]]) for picture in pictures[:8]]
+    assert [points[0, 0] // 210 for points in track(pairs)][4:] == [side] * 4
+
+
+def test_a_signer_is_lost_on_a_blank_picture_and_found_again(signer):
+    first, second, *_ = pictures_of(signer)
+    assert [points.any() for points in track([first, 0 * first, second])] == [True, False, True]
+
+
+def test_a_video_is_read_once_for_features_of_any_stride_and_for_export(signer, tmp_path, monkeypatch):
+    videos, work = tmp_path / "in", tmp_path / "work"
+    videos.mkdir()
+    cut_clips(signer, [(Span(0, 24), videos / "talk.mp4")])
+    write_lines(videos, "talk", ["Rain."])
+    cut(videos, work, "--decoder", "proportional", "--no-clips")
+    sslsdata("extract-features", "-w", work, "--backbone", "pose", "--workers", 1)
+    monkeypatch.setattr(networks.Network, "__call__", None)
+    sslsdata("extract-features", "-w", work, "--backbone", "pose", "--workers", 1, "--stride", 2)
+    (entry,) = current_features(Workspace.at(work)).index().values()
+    assert entry.read().shape == (12, 152) and entry.read()[:, -4].all()
+
+    sslsdata("export", "pose", tmp_path / "out", "-w", work, "--workers", 1)
+    (table,) = (tmp_path / "out").glob("*/metadata.jsonl")
+    row = json.loads(table.read_text())
+    pose = load(table.parent / row["file_name"])
+    assert (row["text"], pose.body.fps, pose.body.data.shape) == ("Rain.", 25, (24, 1, 203, 3))
+    assert (pose.header.dimensions.width, pose.header.dimensions.height) == (210, 260)
+    nose = pose.body.data[:, 0, 0]
+    np.testing.assert_allclose(nose[1], (nose[0] + nose[2]) / 2, rtol=1e-5)
+    assert 70 < nose[0, 0] < 140 and nose[:, 2].all()
+    assert pose.body.confidence.min() >= 0 and pose.body.confidence.max() <= 1
+
+
+def test_without_the_models_the_message_says_what_to_install(tmp_path, monkeypatch):
+    def absent(name):
+        raise PackageNotFoundError(name)
+
+    monkeypatch.setattr(networks, "distribution", absent)
+    add_video(tmp_path / "in", "talk", frames=10)
+    sslsdata("build-benchmark", "folder", tmp_path / "in", "-w", tmp_path / "work")
+    said = sslsdata("extract-features", "-w", tmp_path / "work", "--backbone", "pose", status=2)
+    assert 'pip install ".[pose]"' in said

@@ -1,0 +1,106 @@
+"""The pages that tell how far to trust the pairs, and what was left out."""
+
+import re
+
+import numpy as np
+import pytest
+from selenium.webdriver import Keys
+
+from sslsdata import load_pairs
+from tests.review.decisions import cut_talk
+from tests.running import add_video, cut, evaluation, rows, sslsdata
+
+
+def figures(page, selector):
+    cells = f"[...document.querySelectorAll('{selector} tbody tr')].map((r) => [...r.cells].map((c) => c.textContent))"
+    return page.value(cells)
+
+
+def write_truth(path, pairs):
+    lines = [f"{pair['video']}\t{pair['start']}\t{pair['end']}\t{pair['text']}" for pair in pairs]
+    path.write_text("\n".join(["video\tstart\tend\ttext", *lines]))
+    return path
+
+
+def test_each_threshold_keeps_what_it_says_and_pairs_without_truth_are_not_wrong(page, tmp_path):
+    add_video(tmp_path / "videos", "other", first=500)
+    work = cut_talk(tmp_path, "--no-clips")
+    pairs = rows(work)
+    page.open(work)
+    expected = figures(page, "#precision")
+    assert page.text("#precision h2").endswith("expected")
+    assert float(expected[-1][-1][:-1]) == pytest.approx(100 * np.mean([p["confidence"] for p in pairs]), abs=0.1)
+
+    known = [pair for pair in pairs if pair["video"] == "talk"][:4]
+    scores = evaluation(work, "--truth", write_truth(tmp_path / "truth.tsv", known))
+    page.open(work)
+    measured = figures(page, "#precision")
+    assert measured[-1][1:] == ["9 (100%)", "4", "100.0%"]
+    assert f"blind baseline, {scores['blind']['precision']:.1f}%" in page.text("#precision svg")
+    for threshold, kept, *_ in [*expected, *measured]:
+        assert len(load_pairs(work, min_confidence=float(threshold))) == int(kept.split()[0])
+    printed = re.findall(
+        r"^ +(0\.\d+) +(\d+) +(\d+)", sslsdata("evaluate", "-w", work, "--truth", tmp_path / "truth.tsv"), re.M
+    )
+    assert printed == [(threshold, kept.split()[0], judged) for threshold, kept, judged, _ in measured]
+
+    cut(None, work, "--no-clips", "--min-confidence", sorted(pair["confidence"] for pair in pairs)[3])
+    evaluation(work, "--truth", write_truth(tmp_path / "truth.tsv", pairs))
+    page.open(work)
+    assert [row[1] for row in figures(page, "#trust")[:2]] == ["100.0%", "66.7%"]
+
+
+def test_the_demo_says_that_it_is_synthetic_and_each_video_shows_its_verdict(page, tmp_path):
+    sslsdata("demo", "-w", tmp_path)
+    page.open(tmp_path)
+    assert "synthetic" in page.text("#alerts") and "Measured" not in page.text("#trust")
+    assert "sentences with caption times" in page.text("#trust")
+    page.go("videos")
+    page.wait_for("document.querySelector('.verdict')")
+    lines = page.value(
+        "[...document.querySelectorAll('.video')].map((row) => [row.querySelector('button').textContent, "
+        "row.querySelector('.verdict .badge').textContent, row.querySelector('.clock')?.getBoundingClientRect().width, "
+        "row.querySelector('canvas').getBoundingClientRect().bottom <= row.parentNode.getBoundingClientRect().bottom])"
+    )
+    assert lines == [
+        [row["video"], row["verdict"], 120 if row["lag_seconds"] else None, True] for row in rows(tmp_path, "verdicts")
+    ]
+    assert any(width for _, _, width, _ in lines)
+    page.find("#video-search").send_keys("zebra")
+    assert page.text("#no-video") == "Nothing matches “zebra”."
+
+
+def test_rejected_is_folded_by_cause_has_remedies_and_can_be_searched(page, tmp_path):
+    add_video(videos := tmp_path / "videos", "good")
+    for first, name in enumerate(("a", "no", "my long talk"), 1):
+        add_video(videos, name, None, frames=10, first=first)
+        add_video(videos, f"{name} too", None, frames=10, first=first + 5)
+        (videos / f"{name} too.srt").write_text("")
+    output = cut(videos, work := tmp_path / "work", "--no-clips", status=1)
+    assert output.count("and 2 others") == 2
+    page.open(work)
+    assert re.search(r"from (\d+) video", output)[1] == page.text("#totals div:nth-child(2) b")
+    page.go("rejected")
+    groups = page.value(
+        "[...byId('causes').children].map((g) => [g.open, ...[...g.firstChild.children].map((e) => e.innerText)])"
+    )
+    assert [count for _, _, _, count, _ in groups[:2]] == ["3 videos"] * 2
+    assert all(remedy and not is_open for is_open, *_, remedy in groups)
+    page.find("#rejected-search").send_keys("LONG TALK TOO")
+    page.wait_for("document.querySelector('#causes table')")
+    assert [row[0] for row in figures(page, "#causes")] == ["my long talk too"]
+    page.find("#rejected-search").send_keys("x", Keys.ENTER)
+    assert "Nothing matches" in page.text("#rejected-lead")
+
+
+def test_a_failure_of_a_later_command_shows_at_once_and_goes_with_the_video(page, tmp_path):
+    add_video(tmp_path / "videos", "other", first=500)
+    work = cut_talk(tmp_path, "--no-clips")
+    (tmp_path / "videos/other.mp4").rename(tmp_path / "other.mp4")
+    sslsdata("extract-features", "-w", work, "--backbone", "motion", "--workers", 1, status=1)
+    page.open(work)
+    assert page.text("#alerts") == "Videos that lack features: 1. See why"
+    add_video(tmp_path / "videos", "other", first=600)
+    assert "Failed" not in cut(None, work, "--no-clips")
+    page.open(work)
+    assert page.text("#alerts") == ""

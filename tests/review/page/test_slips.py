@@ -1,0 +1,185 @@
+"""What a reviewer does by accident must not become a decision."""
+
+import json
+import shlex
+import shutil
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+
+from tests.review.decisions import TALK, cut_talk, decision, fixed, review_file, take_in
+from tests.review.page.desk import decided, drag, frames, mark, open_pair
+from tests.running import cut, rows, sslsdata
+
+
+@pytest.fixture(scope="module")
+def blind(tmp_path_factory):
+    return cut_talk(tmp_path_factory.mktemp("blind"), "--no-clips", "--decoder", "proportional")
+
+
+@pytest.fixture
+def spans(page, blind):
+    """The desk shows the third pair of a workspace that no test changes."""
+    open_pair(page, blind, 2)
+    page.wait_for("review.hasSeen")
+    yield [frames(pair) for pair in rows(blind)]
+    page.value("localStorage.clear()")
+
+
+def key_down(key, **details):
+    """For presses that must come faster than a driver can send them, or be marked as held."""
+    details = json.dumps({"key": key, "bubbles": True, **details})
+    return f"byId('desk').dispatchEvent(new KeyboardEvent('keydown', {details}))"
+
+
+def test_a_blocked_move_records_nothing(page, spans):
+    start, end = spans[2]
+    drag(page, start, end + 20)
+    drag(page, end, start + 1)
+    assert decided(page) == {} and "too short" in page.text("#hint")
+    page.press(Keys.DOWN)
+    page.judge(Keys.ENTER)
+    page.press(Keys.UP, Keys.UP)
+    page.wait_for("review.hasSeen")
+    for frame, key in ((spans[4][1], "s"), (spans[3][0] + 10, "s"), (spans[4][1], "e"), (end - 2, "s")):
+        mark(page, frame, key)
+        assert "neighbour is in the way" in page.text("#hint")
+    drag(page, end, end + 20)
+    assert list(decided(page)) == [3]
+
+
+def test_a_wobble_moves_nothing_and_the_body_can_be_dragged(page, spans):
+    start, end = spans[2]
+    drag(page, end - 1, end - 1, pixels=1)
+    drag(page, start + 30, start + 30, pixels=-2)
+    assert decided(page) == {}
+    drag(page, start + 30, start + 40)
+    assert decided(page) == {2: ("moved", (start + 10, end + 10))}
+
+
+@pytest.mark.parametrize("key", ["enter", "x"])
+def test_a_double_click_or_a_double_press_judges_one_pair(page, spans, key):
+    ActionChains(page.driver, duration=0).double_click(page.find(f'[data-key="{key}"]')).perform()
+    assert list(decided(page)) == [2]
+    page.wait_for("review.hasSeen")
+    page.value(f"[1, 2].forEach(() => {key_down(key)})")
+    assert list(decided(page)) == [2, 3] and "not been shown" in page.text("#hint")
+
+
+def test_one_undo_takes_back_one_decision_and_redo_restores_it(page, spans):
+    page.judge(Keys.ENTER, "x")
+    page.wait_for("review.hasSeen")
+    page.press("o", "p", "p", "p")
+    whole = decided(page)
+    assert whole[4] == ("moved", (spans[4][0], spans[4][1] + 10))
+    page.press("u")
+    for _ in range(3):
+        page.value(key_down("u", repeat=True))
+    assert list(decided(page)) == [2, 3]
+    page.chord("z")
+    assert list(decided(page)) == [2]
+    page.chord("z", shift=True)
+    page.press("r", "r")
+    assert decided(page) == whole and "nothing to redo" in page.text("#hint")
+
+
+def test_the_buttons_stay_on_a_small_screen(page, spans):
+    before = page.driver.get_window_size()
+    frame = page.value("[outerWidth - innerWidth, outerHeight - innerHeight]")
+    page.press("x")
+    page.save()
+    try:
+        page.driver.set_window_size(1093 + frame[0], 530 + frame[1])
+        page.wait_for("innerWidth === 1093 && innerHeight === 530")
+        boxes = page.value("[...document.querySelectorAll('#controls button')].map((b) => b.getBoundingClientRect())")
+        assert all(box["bottom"] <= 530 and box["right"] <= 1093 for box in boxes)
+        assert page.find("#stage").size["height"] >= 200
+    finally:
+        page.driver.set_window_size(**before)
+
+
+def test_a_filtered_sentence_is_found_and_offered_the_decoders_span(page, tmp_path):
+    work = cut_talk(tmp_path)
+    pairs = rows(work)
+    least = min(pairs, key=lambda pair: pair["confidence"])
+    cut(None, work, "--min-confidence", sorted(pair["confidence"] for pair in pairs)[3])
+
+    def find_it():
+        page.open(work, "review")
+        page.find("#pair-search").send_keys(least["text"], Keys.ENTER)
+        page.value(f"review.select(queue.items.find((each) => each.position === {least['index']}))")
+
+    (tmp_path / "videos").rename(tmp_path / "away")
+    find_it()
+    page.wait_for("review.player.hasPictures !== null && !review.player.isPlaying")
+    page.press(Keys.ENTER, "p", "x")
+    assert page.value("review.player.hasPictures") and decided(page) == {}
+    (tmp_path / "away").rename(tmp_path / "videos")
+    find_it()
+    page.judge(Keys.ENTER)
+    take_in(work, page.save())
+    assert fixed(work) == {least["index"]: (least["start"], least["end"])}
+    page.find("#pair-search").send_keys("zebra")
+    assert "Nothing matches" in page.text("#nothing")
+
+
+def test_a_far_move_warns_waits_for_enter_and_its_victims_are_named(page, tmp_path):
+    work = cut_talk(tmp_path / "my talks", "--no-clips")
+    open_pair(page, work, 3)
+    page.wait_for("review.hasSeen")
+    mark(page, 0, "s")
+    assert decided(page) == {} and "the place of 3 other sentences" in page.text("#pair-note")
+    page.judge(Keys.ENTER)
+    assert (
+        page.value("SENTENCES.slice(0, 3).map((each) => [labelOf(each), shownSpan(each)])") == [["displaced", None]] * 3
+    )
+    saved = page.save()
+    *_, workspace_flag, workspace = shlex.split(page.text("#banner").rpartition(": ")[2])
+    output = sslsdata("import-corrections", saved, workspace_flag, workspace, "--workers", 1)
+    assert f"No longer pairs after this cut: 3 sentences.\n  talk: {TALK[0]!r}: no room" in output
+    assert {row["reason"][:8] for row in rows(work, "rejected")} == {"no room:"}
+
+    open_pair(page, work, 3)
+    page.press(Keys.DELETE, Keys.UP)
+    page.judge(Keys.ENTER)
+    assert list(decided(page)) == [3] and "set its start and end" in page.text("#hint")
+
+
+def test_a_second_reviewer_neither_erases_nor_outranks_the_owner(page, tmp_path):
+    work = cut_talk(tmp_path, "--no-clips")
+    pair = rows(work)[2]
+    (sent := tmp_path / "sent").mkdir()
+    shutil.copy(work / "report.html", sent)
+    take_in(work, review_file(tmp_path / "owner.json", decision(pair, "accepted")))
+    owners = fixed(work)
+
+    open_pair(page, sent, 2)
+    page.judge("x")
+    assert "reviewers disagree: browser-" in take_in(work, page.save()) and fixed(work) == {}
+    page.press("u")
+    take_in(work, page.save())
+    assert fixed(work) == owners
+
+    page.press("r")
+    take_in(work, page.save())
+    page.open(work, "review")
+    page.find("#reviewer").send_keys("Owner", Keys.ESCAPE)
+    page.find("#scope option[value=disputed]").click()
+    page.value("byId('desk').focus()")
+    assert "rejected it" in page.text("#pair-note")
+    page.judge(Keys.ENTER)
+    assert json.loads((saved := page.save()).read_bytes())["decisions"][0]["reviewer"] == "Owner"
+    page.value("localStorage.clear()")
+    assert "disagree" not in take_in(work, saved) and fixed(work) == owners
+
+
+def test_a_fast_clock_doubles_nothing(page, tmp_path):
+    work = cut_talk(tmp_path, "--no-clips")
+    open_pair(page, work, 2)
+    page.value("void (Date.now = ((now) => () => now() + 100_000)(Date.now))")
+    page.judge("x")
+    take_in(work, page.save())
+    page.judge("x")
+    assert "1 new" in take_in(work, page.save()) and len(rows(work, "corrections")) == 2
+    page.open(work)
+    assert page.text("#tally") == ""

@@ -1,0 +1,193 @@
+import pytest
+
+from sslsdata.store.corrections import unapplied_corrections
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.workspace import Workspace
+from tests.numbered_videos import read_numbers, write_numbered_video
+from tests.review.decisions import TALK, cut_talk, decision, fixed, review_file, take_in
+from tests.running import add_video, cut, rows, write_lines
+
+
+@pytest.fixture
+def work(tmp_path):
+    return cut_talk(tmp_path, "--no-clips")
+
+
+def decide(work, index, verdict="moved", *, name="review.json", status=0, **changes):
+    pair = next(pair for pair in rows(work) if pair["index"] == index)
+    return take_in(work, review_file(work.parent / name, decision(pair, verdict, **changes)), status=status)
+
+
+def held(work):
+    workspace = Workspace.at(work)
+    return [str(each) for each in unapplied_corrections(workspace, read_pieces(workspace))]
+
+
+def test_a_moved_span_is_cut_again_and_its_neighbours_make_way(tmp_path):
+    work = cut_talk(tmp_path)
+    decide(work, 2, start=6.0, end=8.0)
+    pairs = rows(work)
+    assert fixed(work) == {2: (6.0, 8.0)}
+    assert read_numbers(work / pairs[2]["clip"]) == list(range(150, 200))
+    assert pairs[1]["end"] <= 6.0 and pairs[3]["start"] >= 8.0
+
+
+def test_accepting_fixes_the_span_as_it_was_seen(work):
+    seen = rows(work)[2]
+    cut(None, work, "--no-clips", "--decoder", "proportional")
+    take_in(work, review_file(work.parent / "review.json", decision(seen, "accepted")))
+    assert fixed(work) == {2: (seen["start"], seen["end"])}
+
+
+def test_a_rejected_pair_is_listed_and_can_come_back(work):
+    pair = rows(work)[3]
+    decide(work, 3, "rejected")
+    assert [(row["text"], row["reason"]) for row in rows(work, "rejected")] == [(TALK[3], "rejected in review")]
+    take_in(work, review_file(work.parent / "later.json", decision(pair, "withdrawn")))
+    assert rows(work)[3] == pair
+
+
+def test_importing_twice_changes_nothing(work):
+    decide(work, 2, start=6.0, end=8.0)
+    files = [work / "corrections.parquet", work / "pairs.parquet"]
+    before = [file.read_bytes() for file in files]
+    assert "0 new" in take_in(work, work.parent / "review.json")
+    assert [file.read_bytes() for file in files] == before
+
+
+def test_the_later_decision_wins_in_any_order_of_import(work):
+    decide(work, 2, start=5.0, end=7.0, decided="2020-02-02T10:00:00Z", name="late.json")
+    output = decide(work, 2, start=6.0, end=8.0, decided="2020-02-02T11:00:00+02:00", name="early.json")
+    assert "Replaced by a later decision on the same sentence: 1" in output
+    assert fixed(work) == {2: (5.0, 7.0)}
+    take_in(work, "--take-back", "late.json")
+    assert fixed(work) == {2: (6.0, 8.0)}
+    take_in(work, "--take-back", rows(work)[2]["id"])
+    assert fixed(work) == {}
+    take_in(work, work.parent / "late.json")
+    assert fixed(work) == {2: (5.0, 7.0)}
+    assert "no correction matches" in take_in(work, "--take-back", "other", status=2)
+
+
+def test_an_earlier_correction_yields_to_a_later_neighbour(work):
+    decide(work, 2, start=4.0, end=6.0)
+    assert "Shortened" in decide(work, 3, start=5.6, end=8.0)
+    assert fixed(work) == {2: (4.0, 5.6), 3: (5.6, 8.0)}
+    decide(work, 3, start=3.0, end=8.0)
+    assert fixed(work) == {3: (3.0, 8.0)}
+    assert "a later decision" in held(work)[0]
+
+
+def test_a_sentence_squeezed_out_by_corrections_is_still_accounted_for(work):
+    decide(work, 2, start=4.0, end=6.0)
+    decide(work, 4, start=6.0, end=8.0)
+    assert fixed(work) == {2: (4.0, 6.0), 4: (6.0, 8.0)}
+    assert [row["text"] for row in rows(work, "rejected")] == [TALK[3]]
+
+
+def test_a_repeat_inserted_earlier_does_not_take_the_correction(work):
+    decide(work, 4, start=9.0, end=10.0)
+    write_lines(work.parent / "videos", "talk", ["Yes.", "Hello, you.", *TALK[1:]])
+    cut(None, work, "--no-clips")
+    assert fixed(work) == {5: (9.0, 10.0)}
+
+
+def test_a_changed_sentence_is_reported_and_applies_when_it_returns(work):
+    pair = rows(work)[2]
+    write_lines(work.parent / "videos", "talk", [*TALK[:2], "It snows today.", *TALK[3:]])
+    path = review_file(work.parent / "review.json", decision(pair, start=6.0, end=8.0))
+    assert "'It rains today.': the captions no longer hold this sentence" in take_in(work, path, status=1)
+    assert fixed(work) == {}
+    write_lines(work.parent / "videos", "talk", TALK)
+    cut(None, work, "--no-clips")
+    assert fixed(work) == {2: (6.0, 8.0)} and not held(work)
+
+
+def test_an_unknown_video_is_reported_and_applies_when_it_arrives(work):
+    assert "no such video" in decide(work, 2, video="other", start=6.0, end=8.0, status=1)
+    add_video(work.parent / "videos", "other", TALK, frames=300, first=1)
+    cut(None, work, "--no-clips")
+    assert fixed(work) == {2: (6.0, 8.0)}
+
+
+def test_corrections_wait_for_an_absent_video_and_follow_a_renamed_one(work):
+    videos = work.parent / "videos"
+    add_video(videos, "other", first=7)
+    decide(work, 2, start=6.0, end=8.0)
+    for suffix in ("mp4", "txt"):
+        (videos / f"talk.{suffix}").rename(work.parent / f"talk.{suffix}")
+    cut(None, work, "--no-clips")
+    assert held(work) == ["talk: 'It rains today.': the corpus has no such video"]
+    for suffix in ("mp4", "txt"):
+        (work.parent / f"talk.{suffix}").rename(videos / f"renamed.{suffix}")
+    cut(None, work, "--no-clips")
+    assert fixed(work) == {2: (6.0, 8.0)}
+
+
+def test_a_replaced_video_keeps_its_corrections_only_at_the_same_length(work):
+    decide(work, 2, start=6.0, end=8.0)
+    write_numbered_video(work.parent / "videos/talk.mp4", 300, size=(96, 72))
+    cut(None, work, "--no-clips")
+    assert fixed(work) == {2: (6.0, 8.0)}
+    write_numbered_video(work.parent / "videos/talk.mp4", 350)
+    cut(None, work, "--no-clips")
+    assert fixed(work) == {}
+    assert "it lasted 12 s, and now 14 s" in held(work)[0]
+    take_in(work, "--same-times", "talk")
+    assert fixed(work) == {2: (6.0, 8.0)}
+
+
+def test_corrections_are_kept_when_the_cut_fails(work):
+    (work.parent / "videos").rename(work.parent / "away")
+    assert "The corrections are kept" in decide(work, 2, start=6.0, end=8.0, status=1)
+    cut(work.parent / "away", work, "--no-clips")
+    assert fixed(work) == {2: (6.0, 8.0)}
+
+
+def test_bad_decisions_are_named_and_the_others_are_taken(work):
+    pairs = rows(work)
+    decide(work, 2, start=6.0, end=8.0)
+    faults = {
+        "its start is nan": {"start": float("nan")},
+        "its end is 1e+308": {"end": 1e308},
+        "out of range": {"end": 10**400},
+        "its start is -1": {"start": -1},
+        "not at least a frame after": {"start": 7, "end": 6},
+        "past the end of the video at 12 s": {"start": 6, "end": 13},
+        "lacks a start or an end": {"end": None},
+        "got `str` - at `$.start`": {"start": "soon"},
+        "'fine' - at `$.verdict`": {"verdict": "fine"},
+        "Invalid isoformat": {"decided": "yesterday"},
+        "surrogates": {"text": "\ud800"},
+        "occurrence 3 of 1": {"context": {"occurrence": 3, "occurrences": 1, "before": [], "after": []}},
+    }
+    bad = [decision(pairs[2]) | changes for changes in faults.values()]
+    output = take_in(work, review_file(work.parent / "bad.json", *bad, 5, decision(pairs[0], start=0, end=1)), status=1)
+    assert [message for message in [*faults, "Expected `object`"] if message not in output] == []
+    assert fixed(work) == {0: (0.0, 1.0), 2: (6.0, 8.0)}
+
+
+@pytest.mark.parametrize(("start", "message"), [(7.0, "it overlaps"), (1.0, "out of the captions' order")])
+def test_decisions_that_contradict_each_other_are_both_refused(work, start, message):
+    pairs = rows(work)
+    both = decision(pairs[2], start=6.0, end=8.0), decision(pairs[3], start=start, end=start + 2)
+    assert take_in(work, review_file(work.parent / "bad.json", *both), status=1).count(message) == 2
+    assert not (work / "corrections.parquet").exists()
+
+
+def test_bad_files_are_named_and_the_rest_of_a_folder_is_taken(work):
+    folder = work.parent / "returned"
+    folder.mkdir()
+    assert "holds no .eaf file" in take_in(work, folder, status=2)
+    assert "does not exist" in take_in(work, folder / "none.json", status=2)
+    (folder / "cut short.json").write_text('{"sslsdata": "review", "deci')
+    (folder / "future.json").write_text('{"sslsdata": "review", "format_version": 2}')
+    (folder / "unrelated.json").write_text("[1]")
+    (folder / "broken.EAF").write_text("<ANNOTATION_DOCUMENT")
+    good = review_file(folder / "good.json", decision(rows(work)[2], start=6.0, end=8.0))
+    good.write_text(good.read_text(), encoding="utf-16")
+    output = take_in(work, folder, status=1)
+    assert "cut short.json: it is not JSON" in output and "format version 2" in output
+    assert "broken.EAF is not a whole ELAN file" in output and "unrelated" not in output
+    assert fixed(work) == {2: (6.0, 8.0)}
+    assert "not a file saved from report.html" in take_in(work, folder / "unrelated.json", status=1)

@@ -1,0 +1,253 @@
+"""`train` and `paper-tables` on a made-up sign language."""
+
+import csv
+import re
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+
+from sslsdata.alignment.labels import LabelScheme
+from sslsdata.models.checkpoints import load_checkpoint
+from sslsdata.models.matching import MatchHead
+from sslsdata.store.pieces import read_pieces, write_pieces
+from sslsdata.store.workspace import Workspace
+from sslsdata.train import supervised
+from sslsdata.train.trainer import Trainer
+from sslsdata.train.tuning import judge_blind
+from tests.running import cut, evaluation, rows, sslsdata
+from tests.toy_signing import write_toy_corpus
+
+TINY = {"width": 16, "layers": 2, "stride": 2, "epochs": 2, "learning-rate": 0.01, "gpus": 0}
+
+
+def recipe(work, **changes):
+    path = work.parent / "recipe.toml"
+    path.write_text("[train]\n" + "".join(f"{key} = {value!r}\n" for key, value in (TINY | changes).items()))
+    return path
+
+
+def train(work, *options, status=0, **changes):
+    return sslsdata("train", "-w", work, "--config", recipe(work, **changes), *options, status=status)
+
+
+def trained(work):
+    """The last result, whether or not it was adopted."""
+    return max(work.glob("checkpoints/*/model.safetensors"), key=lambda path: path.stat().st_mtime_ns)
+
+
+def in_use(work):
+    return Workspace.at(work).record.checkpoint
+
+
+def curves(work):
+    with trained(work).with_name("curves.csv").open() as file:
+        return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+
+
+def edit_pieces(work, edit):
+    workspace = Workspace.at(work)
+    write_pieces(workspace, [edit(piece) for piece in read_pieces(workspace)], LabelScheme())
+
+
+def before_second_epoch(monkeypatch, action):
+    train_epoch = Trainer.train_epoch
+
+    def disturbed(trainer, examples):
+        if trainer.epochs == 1:
+            action(trainer)
+        return train_epoch(trainer, examples)
+
+    monkeypatch.setattr(Trainer, "train_epoch", disturbed)
+
+
+@pytest.fixture(scope="module")
+def learnt(prepared, tmp_path_factory):
+    work = shutil.copytree(prepared, tmp_path_factory.mktemp("learnt") / "work")
+    train(work, epochs=12)
+    return trained(work)
+
+
+def accuracy_on_new_videos(folder, checkpoint, **shape):
+    """Pair accuracy at IoU 0.75 on videos without labels, and the blind baseline's."""
+    truth, work = write_toy_corpus(folder / "new", seed=1, **shape), folder / "new-work"
+    sslsdata("build-benchmark", "folder", folder / "new", "--features", folder / "new", "-w", work, "--workers", 1)
+    cut(None, work, "--checkpoint", checkpoint)
+    scores = evaluation(work, "--truth", truth)
+    return scores["pairs"]["pair_accuracy_75"], scores["blind"]["pair_accuracy_75"]
+
+
+@pytest.mark.parametrize("shape", [{"videos": 12}, {"videos": 1, "sentences": 100}], ids=["short", "long"])
+def test_a_trained_model_beats_the_blind_baseline(learnt, tmp_path, shape):
+    accuracy, blind = accuracy_on_new_videos(tmp_path, learnt, **shape)
+    assert accuracy > blind + 25
+
+
+def test_an_untrained_model_does_not(work, tmp_path):
+    train(work, epochs=1, **{"learning-rate": 0.0})
+    accuracy, blind = accuracy_on_new_videos(tmp_path, trained(work), videos=12)
+    assert accuracy < blind + 10
+
+
+def test_a_model_takes_the_place_only_of_a_worse_one(work, learnt, tmp_path):
+    train(work, epochs=3)
+    middling = trained(work)
+    assert in_use(work) == str(middling)
+    out = tmp_path / "mine.safetensors"
+    train(work, "--init", learnt, "--out", out, epochs=1, **{"learning-rate": 0.0})
+    best = out.read_bytes()
+    assert in_use(work) == str(out)
+
+    assert "for the checkpoint in use" in train(work, "--out", out, epochs=3)
+    train(work, "--no-labels", epochs=1)
+    assert (in_use(work), out.read_bytes()) == (str(out), best)
+
+
+def test_a_model_that_is_no_better_than_blind_is_not_used(work, monkeypatch):
+    monkeypatch.setattr(supervised, "judge_blind", lambda dev: replace(judge_blind(dev), mean_iou=1.0))
+    assert "keeps the built-in scorer" in train(work, epochs=1)
+    assert in_use(work) is None
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-100], lambda data: data[:-100] + bytes(100)])
+def test_a_damaged_checkpoint_is_trained_again(work, damage):
+    train(work, epochs=3)
+    whole = trained(work).read_bytes()
+    trained(work).write_bytes(damage(whole))
+    assert "Repeat the `sslsdata train`" in cut(None, work, status=2)
+    trained(work).with_name("state.pt").touch()
+    assert "Had already" not in train(work, epochs=3)
+    assert trained(work).read_bytes() == whole
+
+
+def test_damaged_embeddings_are_made_again_and_status_sees_those_that_train_made(work, bert, monkeypatch):
+    (shard,) = work.glob("embeddings/*/*")
+    shard.write_bytes(shard.read_bytes()[:2000] + bytes(1000) + shard.read_bytes()[3000:])
+    assert "damaged" in sslsdata("status", "-w", work)
+    Workspace.at(work).remember(text_model=None)
+    monkeypatch.setattr("sslsdata.train.plan.DEFAULT_TEXT_MODEL", str(bert))
+    assert "; 0 were up to date" in train(work, epochs=1)
+    assert re.search(rf"embeddings +done +{re.escape(str(bert))} \(1\d\d of", sslsdata("status", "-w", work))
+
+
+def test_a_match_head_that_fails_on_dev_is_switched_off(work, monkeypatch):
+    # As after learning a small corpus by heart: any other sentence explains new signing far better than its own.
+    monkeypatch.setattr(MatchHead, "baselines", lambda head, steps: torch.full((len(steps), 11), 30.0))
+    train(work, epochs=1)
+    assert load_checkpoint(trained(work)).weights.match == 0
+    assert curves(work)[0]["dev_pair_50"] > 40
+
+
+def test_a_killed_run_resumes_to_the_same_checkpoint(work, tmp_path, monkeypatch):
+    unbroken = shutil.copytree(work, tmp_path / "unbroken")
+    train(unbroken, epochs=3)
+
+    def interrupt(trainer):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        before_second_epoch(patch, interrupt)
+        train(work, epochs=3, status=1)
+    assert "Resuming after epoch 1" in train(work, epochs=3)
+    assert trained(work).read_bytes() == trained(unbroken).read_bytes()
+    assert [row["epoch"] for row in curves(work)] == [1, 2, 3]
+    assert "Had already trained" in train(work, epochs=3)
+
+
+def test_the_best_epoch_is_kept_and_not_the_last(work, monkeypatch):
+    before_second_epoch(monkeypatch, lambda trainer: [each.data.normal_(0, 3) for each in trainer.network.parameters()])
+    train(work)
+    assert max(each.abs().max() for each in load_checkpoint(trained(work)).network.parameters()) < 5
+
+
+def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(work, monkeypatch):
+    before_second_epoch(monkeypatch, lambda trainer: trainer.network.trunk.head.bias.data.fill_(torch.nan))
+    output = train(work, status=1)
+    (kept,) = work.glob("checkpoints/*/best-so-far.safetensors")
+    assert "NaN in epoch 2" in output
+    assert str(kept) in output
+    assert all(each.isfinite().all() for each in load_checkpoint(kept).network.parameters())
+
+
+def test_two_processes_share_the_batches(work, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    # Only the processes that are started have the real method.
+    monkeypatch.setattr(Trainer, "train_epoch", None)
+    train(work, "--processes", 2, epochs=3)
+    first, _, last = curves(work)
+    assert last["match_loss"] < first["match_loss"]
+
+
+def test_fine_tuning_starts_from_the_checkpoint(work, learnt):
+    train(work, "--init", learnt, "--model", "tcn", epochs=1, width=4, **{"learning-rate": 0.0})
+    before, after = (load_checkpoint(path).network for path in (learnt, trained(work)))
+    assert trained(work) != learnt
+    assert all(torch.equal(*both) for both in zip(before.parameters(), after.parameters(), strict=True))
+
+
+def test_a_budget_of_cpu_time_ends_the_run(work):
+    train(work, "--cpu-minutes", 0.001, epochs=1000)
+    assert len(curves(work)) < 20
+
+
+def test_a_visual_only_model_needs_no_embeddings_and_cuts_videos_without_captions(work, tmp_path):
+    shutil.rmtree(work / "embeddings")
+    train(work, "--no-text", "--out", tmp_path / "visual.safetensors")
+    assert not (work / "embeddings").exists()
+    assert load_checkpoint(tmp_path / "visual.safetensors").text_model is None
+    cut(None, work, "--decoder", "segopt", "--checkpoint", tmp_path / "visual.safetensors")
+    assert len(rows(work)) + len(rows(work, "rejected")) == 200
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda piece: piece.without_labels(), "train --no-labels"),
+        (lambda piece: replace(piece, split="train"), "dev split is empty"),
+        (lambda piece: replace(piece, clips=piece.clips * 2), "missing or stale"),
+    ],
+)
+def test_a_corpus_that_cannot_be_trained_on_is_refused(work, edit, message):
+    edit_pieces(work, edit)
+    assert message in train(work, status=2)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"epoch": 3}, "Did you mean epochs?"), ({"epochs": 0}, "at least 1"), ({"model": "lstm"}, "ms-tcn++")],
+)
+def test_a_wrong_setting_is_refused(work, changes, message):
+    assert message in train(work, status=2, **changes)
+
+
+def test_out_never_replaces_another_file(work, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert "not a checkpoint" in train(work, "--out", tmp_path / "notes.txt", status=2)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_other_features_than_the_checkpoints_are_refused(learnt, tmp_path):
+    corpus, work = tmp_path / "wide", tmp_path / "work"
+    options = ("--features", corpus, "--captions", write_toy_corpus(corpus, dimensions=7), "--labelled")
+    sslsdata("build-benchmark", "folder", corpus, *options, "-w", work, "--workers", 1)
+    assert "other features" in train(work, "--init", learnt, status=2)
+    assert "dimensions 7 against 12" in cut(None, work, "--checkpoint", learnt, status=2)
+
+
+def test_the_tables_share_runs_and_resume(work):
+    kept = {piece.split: piece.piece_id for piece in read_pieces(Workspace.at(work))}.values()
+    edit_pieces(work, lambda piece: piece if piece.piece_id in kept else piece.without_labels())
+    command = ("paper-tables", "-w", work, "--config", recipe(work, epochs=1, width=4), "--translator-steps", 2)
+    first, second = sslsdata(*command), sslsdata(*command)
+    assert "20 runs, of which 0 were already done" in first
+    assert "20 runs, of which 20 were already done" in second
+    table_rows = [line for line in second.splitlines() if line.startswith("|")]
+    assert table_rows == [line for line in first.splitlines() if line.startswith("|")]
+    assert sum(line.startswith("| blind") for line in table_rows) == 7
+    assert [row.split("|")[1].strip() for row in table_rows[-3:]] == [
+        "single sentences",
+        "runs of four, the same model",
+        "runs of four, trained again",
+    ]
+    assert Workspace.at(work).record.checkpoint is None
