@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory
 from i3d_inputs import first_frames, parser_with_inputs, tuned, weights_file
 
 from sslsdata.records import to_frames
-from sslsdata.runner.workers import Workers, assign_seats
+from sslsdata.runner.workers import Workers, assign_devices
 
 
 def peak_megabytes(backbone, clips):
-    (seat,) = assign_seats(Workers(processes=1), tasks=1)
-    features = backbone.features(clips, threads=seat.threads)
+    (device,) = assign_devices(Workers(processes=1), tasks=1)
+    features = backbone.features(clips, threads=device.threads)
     # getrusage would report the parent's peak, which a new process inherits.
     kilobytes = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
     return kilobytes * 1024 / 1e6, features.nbytes / 1e6

@@ -11,7 +11,7 @@ from i3d_plain import plain_i3d
 from torch.utils.flop_counter import FlopCounterMode
 
 from sslsdata.features.i3d import load_tensors
-from sslsdata.runner.workers import Workers, assign_seats
+from sslsdata.runner.workers import Workers, assign_devices
 
 WINDOWS = 6
 DENSE_FRAMES = 320
@@ -39,17 +39,17 @@ def matrix_product_rate(clock):
 
 
 def main(arguments, weights):
-    (seat,) = assign_seats(Workers(processes=1), tasks=1)
-    if arguments.cpu_time and seat.threads > 1:
+    (device,) = assign_devices(Workers(processes=1), tasks=1)
+    if arguments.cpu_time and device.threads > 1:
         raise SystemExit("--cpu-time needs OMP_NUM_THREADS=1")
     clock = time.process_time if arguments.cpu_time else time.perf_counter
     tensors = load_tensors(weights)
 
     def plain(stride):
-        return partial(plain_windows, tensors, stride=stride, device="cpu", threads=seat.threads)
+        return partial(plain_windows, tensors, stride=stride, device="cpu", threads=device.threads)
 
     def ours(mode):
-        return partial(tuned(weights, mode, 4).features, threads=seat.threads)
+        return partial(tuned(weights, mode, 4).features, threads=device.threads)
 
     rivals = {
         "plain windows, stride 1": (plain(1), WINDOWS),
@@ -68,7 +68,9 @@ def main(arguments, weights):
         peak = max(peak, matrix_product_rate(clock))
 
     per_frame = operations_per_frame(tensors)
-    print(f"{seat.threads} thread(s), {'CPU time' if arguments.cpu_time else 'wall clock'}, torch {torch.__version__}")
+    print(
+        f"{device.threads} thread(s), {'CPU time' if arguments.cpu_time else 'wall clock'}, torch {torch.__version__}"
+    )
     print(f"{per_frame / 1e9:.2f} GFLOP a frame; matrix products at {peak / 1e9:.0f} GFLOP/s\n")
     print("| method | frames a second |\n| --- | --- |")
     for name, rate in rates.items():

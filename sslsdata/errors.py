@@ -5,7 +5,74 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import datetime
+from enum import StrEnum
 from pathlib import Path
+
+
+class Cause(StrEnum):
+    """Why something was left out. The value is the `code` column of rejected.parquet."""
+
+    heading: str
+    remedy: str
+
+    def __new__(cls, code: str, heading: str = "", remedy: str = "") -> "Cause":
+        member = str.__new__(cls, code)
+        member._value_, member.heading, member.remedy = code, heading, remedy
+        return member
+
+    BAD_FILE = (
+        "bad-file",
+        "A file could not be used",
+        "Mend the file that the reason names, and cut again. Only what has changed is done again.",
+    )
+    BAD_VIDEO = (
+        "bad-video",
+        "The video is damaged or incomplete",
+        "Get a whole copy, or mend it as its reason says, and cut again.",
+    )
+    BAD_CAPTION = "bad-caption", "A caption could not be used", "If it is wanted, change the caption and cut again."
+    NO_CAPTIONS = (
+        "no-captions",
+        "No captions were found",
+        "Put a caption file of the same name beside the video, or name it with --captions. See also --language.",
+    )
+    NO_VIDEO = "no-video", "Captions without a video", "Add the video, or give the caption file the video's name."
+    SOUND_TAG = "sound-tag", "A sound tag, not a sentence", "Nothing needs doing."
+    EXCLUDED = "excluded", "Left out by --exclude", "Take the video off the list, or give --exclude none."
+    GONE = "gone", "The video has gone", "Put it back and cut again, or run “sslsdata clean” to forget it."
+    TOO_MUCH_TEXT = (
+        "too-much-text",
+        "More text than the video can hold",
+        "The captions probably belong to another video, or to a longer one.",
+    )
+    OUTSIDE_VIDEO = (
+        "outside-video",
+        "The caption's time is outside the video",
+        "Check that the video is whole, and that these are its captions.",
+    )
+    UNSIGNED = "unsigned", "No signing was found for the caption", "If it is signed, find it under Review and place it."
+    NO_SIGNER = (
+        "no-signer",
+        "The video is still, black or frozen",
+        "If the crop misses the signer, set --crop. If the caption is signed, find it under Review and place it.",
+    )
+    DECODER = "decoder", "The decoder could not place it", "Cut with --decoder align."
+    LOW_CONFIDENCE = (
+        "low-confidence",
+        "Confidence below --min-confidence",
+        "Cut again with a lower --min-confidence, or accept the good ones under Review, Without a pair.",
+    )
+    IN_REVIEW = (
+        "rejected-in-review",
+        "Rejected in review",
+        "To restore one, find it under Review, press Delete, and import the saved file.",
+    )
+    CROWDED_OUT = (
+        "crowded-out",
+        "Crowded out by a corrected neighbour",
+        "Under Review, place it or clear its neighbour's decision.",
+    )
+    WORKER_DIED = "worker-died", "A worker died", "Cut again, with fewer --workers if memory ran out."
 
 
 class SslsdataError(Exception):
@@ -18,6 +85,10 @@ class UsageError(SslsdataError):
 
 class BadFileError(SslsdataError):
     """One input cannot be used. The message becomes a row of rejected.parquet, and the other inputs go on."""
+
+    def __init__(self, message: str, code: Cause = Cause.BAD_FILE) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 class GpuError(SslsdataError):

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from sslsdata.errors import Cause
+
 FRAMES_PER_SECOND = 25
 MAX_VIDEO_HOURS = 12
 MAX_SENTENCES_PER_VIDEO = 20_000
@@ -261,13 +263,15 @@ class Pair:
 class Rejection:
     """A row of rejected.parquet: one sentence, or with no `text` a whole file that gave no sentences.
 
-    `failed` is false where something was left out by judgement, which does not change the exit status.
+    `failed` is false where something was left out by judgement, which does not change the exit status. Programs
+    decide by the `code`, and never by the wording of the `reason`.
     """
 
     video: str
     text: str | None
     reason: str
     failed: bool = True
+    code: Cause = Cause.BAD_FILE
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from sslsdata.alignment.evidence import Evidence
 from sslsdata.alignment.labels import LabelScheme, runs_of, widen
@@ -72,6 +71,8 @@ def uncertainty(confidence: np.ndarray) -> np.ndarray:
 
 
 def _confidence(evidence: Evidence, sigma_frames: float) -> np.ndarray:
+    from scipy.ndimage import gaussian_filter1d
+
     centres = np.arange(len(evidence.boundary)) * evidence.stride + (evidence.stride - 1) / 2
     per_frame = np.interp(np.arange(evidence.frames), centres, evidence.boundary)
     return gaussian_filter1d(per_frame, sigma_frames, mode="nearest") if sigma_frames else per_frame

@@ -9,6 +9,7 @@ from rich.filesize import decimal
 
 from sslsdata.commands import Step
 from sslsdata.corpus.ingest import STAGE
+from sslsdata.errors import Cause
 from sslsdata.messages import Outcome, counted
 from sslsdata.records import Piece
 from sslsdata.review.report import refresh_report
@@ -16,7 +17,7 @@ from sslsdata.store import shards
 from sslsdata.store.clips import ClipFiles
 from sslsdata.store.features import feature_stores
 from sslsdata.store.pieces import read_pieces
-from sslsdata.store.rejected import GONE, read_rejected, write_rejected
+from sslsdata.store.rejected import read_rejected, write_rejected
 from sslsdata.store.workspace import SPARE, Workspace
 
 OPTIONS = ()
@@ -52,7 +53,7 @@ def find_spare(workspace: Workspace, pieces: Sequence[Piece]) -> Spare:
     for store in feature_stores(workspace):
         is_wanted = store.wanted_by(pieces)
         features += [entry for entry in store.index().values() if not is_wanted(entry)]
-    gone = {row.video for row in read_rejected(workspace).get(STAGE, ()) if row.reason.startswith(GONE)}
+    gone = {row.video for row in read_rejected(workspace).get(STAGE, ()) if row.code == Cause.GONE}
     size = sum(clips) + sum(entry.size for entry in features)
     return Spare(len(clips), len({entry.metadata["piece_id"] for entry in features}), size, len(gone))
 
@@ -69,6 +70,6 @@ def delete_spare(workspace: Workspace) -> Outcome:
             folder.rmdir()
     if spare.gone:
         rows = read_rejected(workspace)[STAGE]
-        write_rejected(workspace, STAGE, (row for row in rows if not row.reason.startswith(GONE)))
+        write_rejected(workspace, STAGE, (row for row in rows if row.code != Cause.GONE))
         refresh_report(workspace)
     return Outcome((f"Freed {spare}." if spare.size_bytes else "There was nothing to free.",))

@@ -9,7 +9,7 @@ from typing import Any
 
 from sslsdata.commands import Step
 from sslsdata.commands.segment_corpus import segment_again
-from sslsdata.errors import BadFileError, SslsdataError, UsageError
+from sslsdata.errors import BadFileError, Cause, SslsdataError, UsageError
 from sslsdata.messages import Outcome, counted
 from sslsdata.options import Options, option
 from sslsdata.records import SENTENCE_TIER, normal_text, to_seconds
@@ -20,7 +20,7 @@ from sslsdata.store.corrections import Correction, Finder, is_replaced, read_cor
 from sslsdata.store.pairs import pairs_path, read_pairs
 from sslsdata.store.parquet import read_rows
 from sslsdata.store.pieces import read_pieces
-from sslsdata.store.rejected import IN_REVIEW, read_rejected
+from sslsdata.store.rejected import read_rejected
 from sslsdata.store.workspace import Workspace
 
 
@@ -239,7 +239,7 @@ def _lost(workspace: Workspace, before: Sequence[Mapping[str, str]]) -> Outcome:
     """Names the pairs that nobody rejected, and that are gone all the same."""
     present = {pair.id for pair in read_pairs(workspace)}
     rows = (row for rows in read_rejected(workspace).values() for row in rows)
-    reasons = {(row.video, row.text): row.reason for row in rows if row.reason != IN_REVIEW}
+    reasons = {(row.video, row.text): row.reason for row in rows if row.code != Cause.IN_REVIEW}
     lost = [
         f"{pair['video']}: {pair['text']!r}: {reason}"
         for pair in before

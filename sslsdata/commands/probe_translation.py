@@ -8,9 +8,6 @@ from sslsdata.commands import Step
 from sslsdata.research.options import ProbeOptions
 from sslsdata.runner.workers import ProcessOptions
 
-TRANSLATIONS = "checkpoints/translations.jsonl"
-
-
 OPTIONS = (ProbeOptions, ProcessOptions)
 HELP = """\
 It learns from the train pairs that `export` would write, and is scored on all of test, whatever the filters.

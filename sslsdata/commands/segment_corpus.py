@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sslsdata.alignment.confidence import UNSIGNED, CorpusCalibration
+from sslsdata.alignment.confidence import NO_SIGNER, UNSIGNED, CorpusCalibration
 from sslsdata.alignment.metrics import describe_length_bias
 from sslsdata.alignment.placement import Placement, is_outside
 from sslsdata.commands import Step
 from sslsdata.corpus.ingest import build_corpus, corpus_to_cut, import_plain_poses
 from sslsdata.corpus.options import REMEMBERED, BuildOptions, ReadingOptions
-from sslsdata.errors import UsageError
+from sslsdata.errors import Cause, UsageError
 from sslsdata.features.backbone import options_for
 from sslsdata.features.extract import can_extract, extract_features
 from sslsdata.messages import Outcome, counted
@@ -44,7 +44,7 @@ from sslsdata.store.pairs import (
 )
 from sslsdata.store.parquet import DamagedTableError
 from sslsdata.store.pieces import corpus_key, read_pieces
-from sslsdata.store.rejected import IN_REVIEW, LATER_STAGES, reject_piece, surviving_rejected, write_rejected
+from sslsdata.store.rejected import LATER_STAGES, reject_piece, surviving_rejected, write_rejected
 from sslsdata.store.workspace import Workspace
 
 
@@ -208,7 +208,7 @@ def segment_pieces(
     rejected: list[Rejection] = []
     for piece in pieces:
         if isinstance(result := cuts[piece.piece_id], Failure):
-            rejected += reject_piece(piece, result.reason)
+            rejected += reject_piece(piece, result.reason, result.code)
             continue
         name = piece.piece_id
         for position, row in enumerate(_pair_up(piece, ids[name], done[name], corrections[name], options)):
@@ -265,17 +265,20 @@ def _pair_up(
     size, shared = options.clip_size, piece.for_pairs()
     for position, ((name, index, text), placement) in enumerate(zip(named, cuts.placements, strict=True)):
         if position in corrections and corrections[position] is None:
-            rows.append(Rejection(piece.video, text, IN_REVIEW, failed=False))
+            rows.append(Rejection(piece.video, text, "rejected in review", failed=False, code=Cause.IN_REVIEW))
         elif placement is None:
             reason = cuts.reasons[position]
             if reason == UNSIGNED and any(corrections.values()) and is_crowded_out(piece, position, corrections):
                 reason = CROWDED_OUT
-            rows.append(Rejection(piece.video, text, reason, failed=options.decoder == "cues" or is_outside(reason)))
+            code = {UNSIGNED: Cause.UNSIGNED, NO_SIGNER: Cause.NO_SIGNER, CROWDED_OUT: Cause.CROWDED_OUT}.get(
+                reason, Cause.OUTSIDE_VIDEO if is_outside(reason) else Cause.DECODER
+            )
+            rows.append(Rejection(piece.video, text, reason, options.decoder == "cues" or is_outside(reason), code))
         elif (confidence := placement.confidence) is not None and confidence < (options.min_confidence or 0):
             reason = (
                 f"confidence {int(1000 * confidence) / 1000:.3f} is below --min-confidence {options.min_confidence:g}"
             )
-            rows.append(Rejection(piece.video, text, reason, failed=False))
+            rows.append(Rejection(piece.video, text, reason, failed=False, code=Cause.LOW_CONFIDENCE))
         else:
             in_video, is_corrected = placement.span.shifted(piece.offset), position in corrections
             if piece.released and options.decoder == "cues" and not is_corrected:

@@ -19,7 +19,7 @@ from sslsdata.corpus.footage.fingerprints import take_fingerprints
 from sslsdata.corpus.measure import Recordings, tracks_of
 from sslsdata.corpus.options import CORPORA, BuildOptions
 from sslsdata.corpus.speech import Transcripts, sentences_of
-from sslsdata.errors import UsageError
+from sslsdata.errors import Cause, UsageError
 from sslsdata.features.imported import FeatureClock, find_features, imported_spec, read_imported, read_landmarks
 from sslsdata.features.landmarks import USUAL_STRIDE
 from sslsdata.features.pose import pose_features, pose_spec
@@ -32,7 +32,6 @@ from sslsdata.store.features import POSE, FeatureStore
 from sslsdata.store.parquet import DamagedTableError
 from sslsdata.store.pieces import Recording, has_pieces, read_pieces, write_pieces, write_recordings
 from sslsdata.store.rejected import (
-    GONE,
     describe_rejections,
     read_rejected,
     reject_piece,
@@ -221,13 +220,15 @@ def gone_videos(
     # Captions that are left behind are rejected already, perhaps under another spelling of the video's name.
     paths = ((PurePosixPath(row.video), row.text) for row in corpus.rejected)
     orphans = {(name, text) for path, text in paths for name in (path.name, path.stem)}
-    earlier = [row for row in surviving_rejected(workspace).get(stage, ()) if row.reason.startswith(GONE)]
+    earlier = [row for row in surviving_rejected(workspace).get(stage, ()) if row.code == Cause.GONE]
     listed, digests = {row.video for row in earlier}, digests_in(corpus.pieces)
     gone = [
         row
         for piece in held
         if piece.video not in names and piece.video not in listed and not digests_in([piece]) <= digests
-        for row in reject_piece(piece, f"{GONE}. Its work is kept until `sslsdata clean`", failed=False)
+        for row in reject_piece(
+            piece, "gone since an earlier run. Its work is kept until `sslsdata clean`", Cause.GONE, failed=False
+        )
     ]
     return [
         row
@@ -283,7 +284,11 @@ def with_speech(workspace: Workspace | None, corpus: Corpus, options: BuildOptio
             pieces.append(piece)
             silent += [] if words or failure else [piece.video]
         elif not failure:
-            rejected.append(Rejection(piece.video, None, "no captions were found for it, and no speech was heard"))
+            rejected.append(
+                Rejection(
+                    piece.video, None, "no captions were found for it, and no speech was heard", code=Cause.NO_CAPTIONS
+                )
+            )
     notes = (
         f"This run transcribed {counted(list(computed.values()).count(None), 'video')} with {transcripts.model}.",
         *_about(written, "There are no captions for {}, so the text is what was heard. It may have errors."),

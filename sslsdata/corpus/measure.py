@@ -15,7 +15,7 @@ from sslsdata.features.pose_files import read_pose
 from sslsdata.messages import track
 from sslsdata.records import FRAMES_PER_SECOND, MAX_VIDEO_HOURS, Box, Clip, File, Span
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.store.cache import Cache
 from sslsdata.store.features import is_pose
 from sslsdata.store.keys import digest_of, key_of
@@ -130,7 +130,7 @@ def _recall(workspace: Workspace, item: _Input) -> dict[str, Any] | None:
     return Cache(workspace, "recordings").read(_key(item, digest)) if digest else None
 
 
-def _inspect(workspace: Workspace | None, item: _Input, seat: Seat) -> dict[str, Any]:
+def _inspect(workspace: Workspace | None, item: _Input, device: Device) -> dict[str, Any]:
     cache = Cache(workspace, "recordings") if workspace else None
     facts: dict[str, Any]
     with holding_still([item.path]):
@@ -189,7 +189,7 @@ def tracks_of(workspace: Workspace | None, workers: Workers, paths: Collection[P
     }
 
 
-def _read(cache: Cache | None, path: Path, seat: Seat) -> object:
+def _read(cache: Cache | None, path: Path, device: Device) -> object:
     stamp, tracks = Stamp.of(path), msgspec.to_builtins(read_tracks(path))
     if cache and stamp:
         cache.write(stamp.written, tracks)

@@ -13,11 +13,11 @@ from sslsdata.corpus.captions.cues import Cue
 from sslsdata.corpus.captions.sentences import regroup
 from sslsdata.corpus.folder.files import is_video
 from sslsdata.corpus.options import DEFAULT_SPEECH_MODEL, BuildOptions, CaptionOptions
-from sslsdata.errors import UsageError
+from sslsdata.errors import Cause, UsageError
 from sslsdata.messages import track
 from sslsdata.records import FRAMES_PER_SECOND, Clip, Piece, Rejection, Sentence, Span, to_seconds
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.store.cache import Cache
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import VerdictRow
@@ -137,7 +137,7 @@ class Transcripts:
         starts = range(0, clip.span.end, PART_FRAMES)
         return [_Part(clip, at, key_of("speech", _VERSION, self._identity, clip.video, at)) for at in starts]
 
-    def _store(self, part: _Part, seat: Seat) -> None:
+    def _store(self, part: _Part, device: Device) -> None:
         # It loads torch.
         from sslsdata.corpus.whisper import transcribe
 
@@ -145,7 +145,7 @@ class Transcripts:
         span = Span(part.start, min(part.start + PART_FRAMES + _RUN_ON_FRAMES, part.clip.span.end))
         with unchanged_videos(self.workspace, [part.clip]):
             samples = read_sound(part.clip.video.path, span)
-        words = transcribe(self.model, samples, seat, until_frame=PART_FRAMES)
+        words = transcribe(self.model, samples, device, until_frame=PART_FRAMES)
         rows = [(word.text, part.start + word.span.start, part.start + word.span.end) for word in words]
         self._cache.write(part.key, rows)
 
@@ -175,7 +175,7 @@ def suggest_speech(workspace: Workspace, verdicts: Sequence[VerdictRow], rejecte
         if (piece.piece_id in doubted or not piece.sentences) and is_audible(workspace, piece.clips[0]):
             gain = "times its sentences by when they were spoken" if piece.sentences else "takes its text from that"
             return [f"  {piece.video} has sound. If the signer interprets speech, --speech {gain}."]
-    for name in [row.video for row in rejected if row.reason.startswith("no captions")][:_MOST_FILES_OPENED]:
+    for name in [row.video for row in rejected if row.code == Cause.NO_CAPTIONS][:_MOST_FILES_OPENED]:
         if any(map(has_sound, _files_of(name, corpus.root))):
             return [f"  {name} has sound. If the signer interprets speech, --speech takes its text from that."]
     return []

@@ -21,7 +21,7 @@ from sslsdata.corpus.captions.cues import is_unspaced
 from sslsdata.corpus.speech import Word
 from sslsdata.errors import GpuError, UsageError, from_the_hub
 from sslsdata.records import FRAMES_PER_SECOND, Span
-from sslsdata.runner.workers import Seat
+from sslsdata.runner.workers import Device
 from sslsdata.video.sound import SAMPLE_RATE, SAMPLES_PER_FRAME
 
 _SMOOTHING_FRAMES = 3
@@ -102,15 +102,15 @@ class _Reading:
     is_credible: bool
 
 
-def transcribe(model: str, samples: np.ndarray, seat: Seat, *, until_frame: int) -> list[Word]:
+def transcribe(model: str, samples: np.ndarray, device: Device, *, until_frame: int) -> list[Word]:
     """The window that holds `until_frame` is heard to its end. The model is loaded only if somebody speaks."""
     torch.set_num_threads(1)
     windows = [window for window in into_windows(find_voice(samples)) if window[0].start < until_frame]
-    torch.set_num_threads(seat.threads)
+    torch.set_num_threads(device.threads)
     words: list[Word] = []
     while windows:
         batch, windows = windows[:_WINDOWS_AT_ONCE], windows[_WINDOWS_AT_ONCE:]
-        for window, reading in zip(batch, _load(model, seat.device).read(samples, batch), strict=True):
+        for window, reading in zip(batch, _load(model, device.name).read(samples, batch), strict=True):
             if len(window) > 1 and (not reading.is_credible or _has_skipped(window, reading.words)):
                 windows += _halves(window)
             elif reading.is_credible:

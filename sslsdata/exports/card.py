@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from sslsdata.errors import Cause
 from sslsdata.exports.contents import Contents, Item
 from sslsdata.exports.parts import Part
 from sslsdata.exports.selection import UNKNOWN_LICENCE, frames_of
 from sslsdata.records import FROM_SPEECH, Rejection, to_seconds
 from sslsdata.store.pairs import Provenance
-from sslsdata.store.rejected import GONE, IN_REVIEW, read_rejected
+from sslsdata.store.rejected import read_rejected
 from sslsdata.store.workspace import Workspace
 
 _BIN_STARTS_SECONDS = (0, 1, 2, 3, 4, 6, 8, 10, 15, 20, 30, 60)
@@ -58,13 +59,12 @@ def left_out_earlier(workspace: Workspace, provenance: Provenance) -> Counter[st
     def kind(row: Rejection) -> str:
         if row.failed:
             return "that could not be read or cut"
-        if "--min-confidence" in row.reason:
-            return f"below the cut's --min-confidence {provenance.min_confidence}"
-        if "--exclude" in row.reason:
-            return "of videos that --exclude names, or their copies"
-        if row.reason.startswith(GONE):
-            return "of videos that have gone"
-        return IN_REVIEW if row.reason.startswith(IN_REVIEW) else "found unsigned or unfit before the export"
+        return {
+            Cause.LOW_CONFIDENCE: f"below the cut's --min-confidence {provenance.min_confidence}",
+            Cause.EXCLUDED: "of videos that --exclude names, or their copies",
+            Cause.GONE: "of videos that have gone",
+            Cause.IN_REVIEW: "rejected in review",
+        }.get(row.code, "found unsigned or unfit before the export")
 
     return Counter(kind(row) for rows in read_rejected(workspace).values() for row in rows if row.text is not None)
 

@@ -17,7 +17,7 @@ from sslsdata.features.preprocessing import displayed_size
 from sslsdata.messages import track
 from sslsdata.records import FRAMES_PER_SECOND, Clip, Piece, Span, clips_within
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.store.clips import ClipFiles, clip_path
 from sslsdata.store.shards import Entry
 from sslsdata.store.sources import unchanged_videos
@@ -108,27 +108,27 @@ def _run(
     return {task.video: result.reason for task, result in results if isinstance(result, Failure)}
 
 
-def _from_same_sources(workspace: Workspace, write: partial[None], task: _Task, seat: Seat) -> None:
+def _from_same_sources(workspace: Workspace, write: partial[None], task: _Task, device: Device) -> None:
     """The times of the pairs would be wrong for any other video."""
     sources = [clip for clips, _ in task.pieces for clip in clips]
     if not all(clip.video for clip in sources):
         raise BadFileError(NO_VIDEO)
     with unchanged_videos(workspace, sources):
-        write(task, seat)
+        write(task, device)
 
 
-def _write_clips(size: PictureSize | None, task: _Task, seat: Seat) -> None:
+def _write_clips(size: PictureSize | None, task: _Task, device: Device) -> None:
     for clips, cuts in task.pieces:
-        cut_clips(clips, cuts, size=size, threads=seat.threads)
+        cut_clips(clips, cuts, size=size, threads=device.threads)
 
 
-def _write_pictures(size: PictureSize | None, kind: str, task: _Task, seat: Seat) -> None:
+def _write_pictures(size: PictureSize | None, kind: str, task: _Task, device: Device) -> None:
     suffix = {"jpeg": "jpg", "png": "png"}[kind]
     for clips, cuts in task.pieces:
         for span, folder in cuts:
             folder.mkdir(exist_ok=True)
             parts, digits = list(clips_within(clips, span)), max(4, len(str(span.length)))
-            pictures = read_frames(parts, size=partial(scaled_size, size), pixel_format="rgb24", threads=seat.threads)
+            pictures = read_frames(parts, size=partial(scaled_size, size), pixel_format="rgb24", threads=device.threads)
             for number, picture in enumerate(pictures, 1):
                 (folder / f"images{number:0{digits}d}.{suffix}").write_bytes(encode_picture(picture, kind))
 

@@ -30,7 +30,7 @@ GPU_BLOCK_FRAMES = 256
 
 
 @dataclass
-class Device:
+class Inference:
     """`block_frames` shrinks when memory runs out, and stays so for the worker's later videos."""
 
     name: str
@@ -83,16 +83,16 @@ class Device:
 
 
 @cache
-def open_device(name: str, threads: int) -> Device:
+def open_device(name: str, threads: int) -> Inference:
     torch.set_num_threads(threads)
     if name == "cpu":
-        return Device(name, torch.float32, CPU_BLOCK_FRAMES, decoding_threads=1)
+        return Inference(name, torch.float32, CPU_BLOCK_FRAMES, decoding_threads=1)
     torch.cuda.set_device(name)
-    return Device(name, torch.float16, GPU_BLOCK_FRAMES, decoding_threads=threads)
+    return Inference(name, torch.float16, GPU_BLOCK_FRAMES, decoding_threads=threads)
 
 
 def on_device(
-    compute: Callable[[FeatureSpec, File, tuple[Clip, ...], View, Device], np.ndarray],
+    compute: Callable[[FeatureSpec, File, tuple[Clip, ...], View, Inference], np.ndarray],
 ) -> Callable[[Backbone, tuple[Clip, ...], View, str, int], np.ndarray]:
     """Makes a network's `features` of a function that needs its device opened."""
 

@@ -12,7 +12,7 @@ from transformers.utils import logging
 
 from sslsdata.errors import RETRY, UsageError, from_the_hub
 from sslsdata.features.backbone import MODEL_FILES, Backbone, identify
-from sslsdata.features.device import Device, on_device
+from sslsdata.features.device import Inference, on_device
 from sslsdata.features.options import ExtractOptions
 from sslsdata.features.preprocessing import View, count_frames, name_in_spec, preprocessing_of
 from sslsdata.records import Clip, FeatureSpec, File
@@ -54,7 +54,7 @@ def choose(options: ExtractOptions) -> Backbone:
 
 
 @on_device
-def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: View, device: Device) -> np.ndarray:
+def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: View, device: Inference) -> np.ndarray:
     model = _load(weights, device.name, device.dtype)
     rows, filled = np.empty((spec.rows(count_frames(clips)), spec.dimensions), np.float32), 0
     for block in device.pictures(clips, preprocessing_of(str(spec.preprocessing)), view, every=spec.stride):

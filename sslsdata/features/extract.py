@@ -18,7 +18,7 @@ from sslsdata.features.preprocessing import PLAIN, View, is_tall
 from sslsdata.messages import Outcome, counted, track
 from sslsdata.records import Piece, Rejection
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers, count_gpus, usable_cores
+from sslsdata.runner.workers import Device, Failure, Workers, count_gpus, usable_cores
 from sslsdata.store.features import POSE, FeatureStore
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import write_rejected
@@ -122,7 +122,7 @@ def _copy_from_twin(twin: FeatureStore, store: FeatureStore, items: Sequence[Ite
     return {item for _, copied in results if not isinstance(copied, Failure) for item in copied}
 
 
-def _copy_shard(store: FeatureStore, task: list[tuple[Item, Entry]], seat: Seat) -> list[Item]:
+def _copy_shard(store: FeatureStore, task: list[tuple[Item, Entry]], device: Device) -> list[Item]:
     alike = {item: entry for item, entry in task if not is_tall(item[0].clips)}
     store.write((*item, entry.read()) for item, entry in alike.items())
     return list(alike)
@@ -161,7 +161,7 @@ def _into_tasks(items: Sequence[Item]) -> list[tuple[Item, ...]]:
     return sorted(map(tuple, tasks), key=lambda task: -sum(piece.frames for piece, _ in task))
 
 
-def _write_shard(backbone: Backbone, store: FeatureStore, task: tuple[Item, ...], seat: Seat) -> dict[int, str]:
+def _write_shard(backbone: Backbone, store: FeatureStore, task: tuple[Item, ...], device: Device) -> dict[int, str]:
     """The worker's body. It gives the reasons for the items that it left out, by their position in the task."""
     reasons = {}
 
@@ -170,7 +170,7 @@ def _write_shard(backbone: Backbone, store: FeatureStore, task: tuple[Item, ...]
             view = _view(store, piece, number)
             try:
                 with unchanged_videos(store.workspace, piece.clips):
-                    rows = backbone.features(piece.clips, view=view, device=seat.device, threads=seat.threads)
+                    rows = backbone.features(piece.clips, view=view, device=device.name, threads=device.threads)
                 yield piece, number, rows
             except BadFileError as error:
                 reasons[position] = str(error)

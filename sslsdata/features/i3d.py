@@ -12,7 +12,7 @@ from torch import Tensor
 
 from sslsdata.errors import UsageError
 from sslsdata.features.backbone import PUBLISHED, Backbone, fetch, identify, published_name
-from sslsdata.features.device import Device, on_device
+from sslsdata.features.device import Inference, on_device
 from sslsdata.features.i3d_network import DIMENSIONS, I3D, NATIVE_STRIDE, Stream, tensor_shapes
 from sslsdata.features.options import ExtractOptions
 from sslsdata.features.preprocessing import I3D_PREPROCESSING, WHOLE, View, count_frames, name_in_spec, preprocessing_of
@@ -105,7 +105,7 @@ def _state_of(path: Path) -> dict[str, Any]:
 
 
 @on_device
-def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: View, device: Device) -> np.ndarray:
+def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: View, device: Inference) -> np.ndarray:
     is_dense = spec.mode == "dense"
     network = _load(
         weights, math.gcd(spec.stride, NATIVE_STRIDE) if is_dense else NATIVE_STRIDE, device.name, device.dtype

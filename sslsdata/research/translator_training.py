@@ -28,7 +28,7 @@ from sslsdata.store.cache import Cache
 from sslsdata.store.files import remove_partials, replacing
 from sslsdata.store.keys import key_of
 from sslsdata.store.workspace import Workspace
-from sslsdata.train.loop import Loop, Regimen, train_together
+from sslsdata.train.loop import Loop, TrainingConfig, train_together
 from sslsdata.train.run import is_whole_archive, write_curves
 
 # Raise it when the same pairs and options would give another model.
@@ -102,7 +102,7 @@ class _Teacher(Loop):
         self._course, self.model = course, _new_model(course, tokenizer).to(device)
         self._texts = [pieces[:MOST_PIECES] for pieces in pieces_of(tokenizer, texts)]
         self._glosses = pieces_of(tokenizer, pseudo_glosses(texts))
-        regimen = Regimen(
+        config = TrainingConfig(
             learning_rate=options.learning_rate,
             weight_decay=0.0,
             schedule="cosine",
@@ -110,7 +110,7 @@ class _Teacher(Loop):
             steps=options.steps,
             cpu_minutes=options.cpu_minutes,
         )
-        super().__init__(self.model, regimen, has_idle_parts=True)
+        super().__init__(self.model, config, has_idle_parts=True)
 
     def train_epoch(self) -> dict[str, float]:
         return self.run_epoch(self._batches, self._losses)

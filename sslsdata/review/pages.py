@@ -22,7 +22,7 @@ from sslsdata.messages import track
 from sslsdata.records import FRAMES_PER_SECOND, Piece, Span, to_frames
 from sslsdata.review.samples import Drawn, Sample
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.store.corrections import NEIGHBOURS, Transcript, transcripts_of
 from sslsdata.store.files import write_text
 from sslsdata.store.keys import key_of
@@ -115,11 +115,11 @@ def _window(pair: Drawn, piece: Piece, context: int) -> Span:
     return Span(max(pair.span.start - context, piece.offset), min(pair.span.end + context, piece.offset + piece.frames))
 
 
-def _cut(workspace: Workspace, task: _Task, seat: Seat) -> None:
+def _cut(workspace: Workspace, task: _Task, device: Device) -> None:
     clips = task.piece.clips
     with unchanged_videos(workspace, clips):
         side = min(*clip_timeline(clips[0]).geometry.displayed_size(clips[0].box), _LARGEST_SIDE_PIXELS)
-        cut_clips(clips, task.cuts, size=side, threads=seat.threads)
+        cut_clips(clips, task.cuts, size=side, threads=device.threads)
 
 
 def _video(pair: Drawn, transcript: Transcript, window: Span, file: str) -> Mapping[str, Any]:

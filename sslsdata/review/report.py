@@ -1,7 +1,6 @@
 """Writes report.html: each video's pairs, the precision by threshold, and the causes of rejections."""
 
 import base64
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +14,7 @@ import numpy as np
 from sslsdata.alignment.metrics import as_typed, steps_of, threshold_between
 from sslsdata.alignment.placement import Placement
 from sslsdata.corpus.options import BuildOptions
+from sslsdata.errors import Cause
 from sslsdata.records import Clip, Pair, Piece, Rejection, to_frames
 from sslsdata.review.estimate import Estimate, describe_agreement, headline, read_estimate
 from sslsdata.review.evaluation import Evaluation, read_evaluation
@@ -33,71 +33,32 @@ from sslsdata.store.pairs import (
     read_withheld,
 )
 from sslsdata.store.pieces import read_pieces
-from sslsdata.store.rejected import GONE, IN_REVIEW, LATER_STAGES, group_rejections, read_left_out, read_rejected
+from sslsdata.store.rejected import LATER_STAGES, group_rejections, read_left_out, read_rejected
 from sslsdata.store.signs import read_sign_pictures
 from sslsdata.store.workspace import DEMO_FOLDER, Workspace
 
-_PLACE_IT = "If it is signed, find it under Review and place it."
-# A pattern of reasons, the cause and its remedy. The first that fits holds.
-_CAUSES = (
-    (IN_REVIEW, "Rejected in review", "To restore one, find it under Review, press Delete, and import the saved file."),
-    (
-        "confidence .* is below",
-        "Less sure than --min-confidence",
-        "Cut again with a lower --min-confidence, or accept the good ones under Review, Without a pair.",
-    ),
-    ("no room:", "Crowded out by a corrected neighbour", "Under Review, place it or clear its neighbour's decision."),
-    ("unsigned:", "No signing was found for the caption", _PLACE_IT),
-    ("no signer:", "The picture is still, black or frozen", f"If the crop misses the signer, set --crop. {_PLACE_IT}"),
-    ("a sound tag", "A sound tag, not a sentence", "Nothing needs doing."),
-    (GONE, "The video has gone", "Put it back and cut again, or run “sslsdata clean” to forget it."),
-    (
-        "the cue (starts|ends|lies)",
-        "The caption's time is outside the video",
-        "Check that the video is whole and that these are its captions. --ignore-cue-times cuts without the times.",
-    ),
-    (
-        "more sentences than can fit",
-        "More text than the video can hold",
-        "The captions probably belong to another video, or to a longer one.",
-    ),
-    (
-        "no captions|it has no captions",
-        "No captions were found",
-        "Put a caption file of the same name beside the video, or name it with --captions. See also --language.",
-    ),
-    (
-        "no video (named|for)|.* no video named ",
-        "Captions without a video",
-        "Add the video, or give the caption file the video's name.",
-    ),
-    (
-        "the video (is|file is|holds no)|the file has no picture|.* is an unfinished download",
-        "The video is damaged or incomplete",
-        "Get a whole copy, or mend it as its reason says, and cut again.",
-    ),
-    ("SegOpt found", "SegOpt's segments do not fit the sentences", "Cut with --decoder align."),
-    ("its worker died", "A worker died", "Cut again, with fewer --workers if memory ran out."),
-)
-_OTHER_REMEDIES = {
-    True: "Mend the file that the reason names, and cut again. Only what has changed is done again.",
-    False: "If these are wanted, change their captions and cut again.",
-}
 _LATER_TITLES = {"extract-features": "Videos that lack features", "tokenize-signs": "Videos that lack sign tokens"}
 
 
 def describe_causes(rejections: Iterable[Rejection]) -> list[dict[str, Any]]:
-    """Failures first, and then the most common."""
-    known, others = defaultdict(list), []
+    """Returns the rejections in groups, each with its remedy. Failures come first, and then the most common."""
+    by_code = defaultdict(list)
     for row in rejections:
-        cause = next((cause for cause in _CAUSES if re.match(cause[0], row.reason)), None)
-        known[row.failed, *cause[1:]].append(row) if cause else others.append(row)
-    groups = [(title, remedy, rows) for (_, title, remedy), rows in known.items()]
-    for rows in group_rejections(others):
-        like = " (and the like)" * any(row.reason != rows[0].reason for row in rows)
-        groups.append((rows[0].reason + like, _OTHER_REMEDIES[rows[0].failed], rows))
-    groups.sort(key=lambda group: (not group[2][0].failed, -len(group[2])))
-    return [_group("failed" if rows[0].failed else "left out", title, remedy, rows) for title, remedy, rows in groups]
+        by_code[row.code, row.failed].append(row)
+    groups = []
+    for (code, _), rows in by_code.items():
+        if code not in (Cause.BAD_FILE, Cause.BAD_CAPTION):
+            groups.append((code.heading, rows))
+            continue
+        # These have many reasons, and each says more than their heading would.
+        for alike in group_rejections(rows):
+            groups.append(
+                (alike[0].reason + " (and the like)" * any(r.reason != alike[0].reason for r in alike), alike)
+            )
+    groups.sort(key=lambda group: (not group[1][0].failed, -len(group[1])))
+    return [
+        _group("failed" if rows[0].failed else "left out", title, rows[0].code.remedy, rows) for title, rows in groups
+    ]
 
 
 def describe_troubles(later: Mapping[str, Sequence[Rejection]], unapplied: Sequence[Unapplied]) -> list[dict[str, Any]]:

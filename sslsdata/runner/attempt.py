@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from sslsdata.errors import BadFileError, GpuError, SslsdataError
-from sslsdata.runner.workers import Failure, Seat
+from sslsdata.runner.workers import Device, Failure
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -16,23 +16,23 @@ R = TypeVar("R")
 _GPU_WORDS = re.compile(r"CUDA|cuDNN|CUDNN|CUBLAS|NVIDIA|NVML|NCCL|\bHIP\b|unable to find an engine")
 
 
-def attempt(body: Callable[[T, Seat], R], task: T, seat: Seat) -> R | Failure | SslsdataError:
+def attempt(body: Callable[[T, Device], R], task: T, device: Device) -> R | Failure | SslsdataError:
     """The body's result, a Failure of this task alone, a GpuError, or an error that must stop the whole run.
 
     Errors are returned, so that they cross between processes like any result.
     """
     try:
-        return body(task, seat)
+        return body(task, device)
     except Exception as error:
         if full := _full_disk(error):
             return SslsdataError(
                 f"The disk is full ({full}). Free some space and run the same command again; finished work is kept."
             )
         if isinstance(error, BadFileError):
-            return Failure(str(error))
+            return Failure(str(error), code=error.code)
         if isinstance(error, SslsdataError):
             return error
-        if seat.device != "cpu" and (fault := gpu_fault(error)):
+        if device.name != "cpu" and (fault := gpu_fault(error)):
             return fault
         return Failure(f"unexpected {type(error).__name__}: {error}", traceback.format_exc())
 

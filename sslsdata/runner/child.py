@@ -47,10 +47,10 @@ def _serve() -> None:
     inbox: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(questions, inbox), daemon=True).start()
     try:
-        body, seat = pickle.loads(inbox.get())
+        body, device = pickle.loads(inbox.get())
         send(answers, None)
         while True:
-            send(answers, attempt(body, pickle.loads(inbox.get()), seat))
+            send(answers, attempt(body, pickle.loads(inbox.get()), device))
     except (SystemExit, BrokenPipeError):
         os._exit(1)  # Without the interpreter's clean-up, which takes a second once torch is loaded.
 

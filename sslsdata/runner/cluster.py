@@ -19,7 +19,7 @@ from typing import Any
 from sslsdata.errors import UsageError
 from sslsdata.runner.attempt import R, T, attempt
 from sslsdata.runner.schedule import WorkerDied
-from sslsdata.runner.workers import LOCAL_RAY, Seat, Workers, count_gpus
+from sslsdata.runner.workers import LOCAL_RAY, Device, Workers, count_gpus
 
 NO_STATISTICS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "off"}
 # Despite its name, the first of these keeps Ray on the loopback address on Linux too.
@@ -51,16 +51,16 @@ def connect(address: str) -> None:
             ) from error
 
 
-def cluster_seats(workers: Workers, *, tasks: int) -> list[Seat]:
+def cluster_devices(workers: Workers, *, tasks: int) -> list[Device]:
     import ray
 
     if workers.ray == LOCAL_RAY:  # Ray counts GPUs that a CPU build of torch cannot use.
         workers = replace(workers, gpus=count_gpus(workers.gpus))
-    return seats_on([node["Resources"] for node in ray.nodes() if node["Alive"]], workers, tasks=tasks)
+    return devices_on([node["Resources"] for node in ray.nodes() if node["Alive"]], workers, tasks=tasks)
 
 
-def seats_on(nodes: Sequence[Mapping[str, float]], workers: Workers, *, tasks: int) -> list[Seat]:
-    """One seat for each GPU or, without GPUs, for each core. Ray shows a worker its own GPU alone, as number 0."""
+def devices_on(nodes: Sequence[Mapping[str, float]], workers: Workers, *, tasks: int) -> list[Device]:
+    """One device for each GPU or, without GPUs, for each core. Ray shows a worker its own GPU alone, as number 0."""
     present = int(sum(node.get("GPU", 0) for node in nodes))
     gpus = present if workers.gpus is None else workers.gpus
     if gpus > present:
@@ -69,20 +69,20 @@ def seats_on(nodes: Sequence[Mapping[str, float]], workers: Workers, *, tasks: i
             "Leave --gpus out to use the GPUs that there are, or else the CPUs."
         )
     if gpus:
-        # Any seat may land on any node, so each asks only for what the leanest node can give.
+        # Any device may land on any node, so each asks only for what the leanest node can give.
         threads = min(int(node.get("CPU", 0) // node["GPU"]) for node in nodes if node.get("GPU"))
-        return [Seat("cuda:0", threads)] * min(gpus, tasks)
+        return [Device("cuda:0", threads)] * min(gpus, tasks)
     cores = int(sum(node.get("CPU", 0) for node in nodes))
-    return [Seat("cpu", 1)] * min(workers.processes or max(1, cores), tasks)
+    return [Device("cpu", 1)] * min(workers.processes or max(1, cores), tasks)
 
 
 class RayWorker:
-    def __init__(self, address: str, body: Callable[[T, Seat], R], seat: Seat) -> None:
+    def __init__(self, address: str, body: Callable[[T, Device], R], device: Device) -> None:
         import ray
 
-        actor_class = ray.remote(num_cpus=seat.threads, num_gpus=int(seat.device != "cpu"))(_Actor)
+        actor_class = ray.remote(num_cpus=device.threads, num_gpus=int(device.name != "cpu"))(_Actor)
         home = str(Path.home()) if address == LOCAL_RAY else None
-        self._actor: Any = actor_class.remote(body, Seat(seat.device, max(1, seat.threads)), home)
+        self._actor: Any = actor_class.remote(body, Device(device.name, max(1, device.threads)), home)
 
     def start(self) -> Future:
         return self._actor.start.remote().future()
@@ -108,8 +108,8 @@ class RayWorker:
 
 
 class _Actor:
-    def __init__(self, body: Callable[[Any, Seat], Any], seat: Seat, home: str | None) -> None:
-        self._body, self._seat = body, seat
+    def __init__(self, body: Callable[[Any, Device], Any], device: Device, home: str | None) -> None:
+        self._body, self._device = body, device
         if home:  # The local cluster runs in a private home, but the user's models are cached in the real one.
             os.environ["HOME"] = home
 
@@ -117,7 +117,7 @@ class _Actor:
         """Returns once Ray has found the actor a place."""
 
     def attempt(self, task: object) -> object:
-        return attempt(self._body, task, self._seat)
+        return attempt(self._body, task, self._device)
 
 
 def _private_home() -> str:

@@ -13,17 +13,17 @@ from typing import IO, Any, cast
 from sslsdata.errors import SslsdataError, current_log, keep_traceback
 from sslsdata.runner import child
 from sslsdata.runner.attempt import R, T, attempt
-from sslsdata.runner.cluster import RayWorker, cluster_seats, connect
+from sslsdata.runner.cluster import RayWorker, cluster_devices, connect
 from sslsdata.runner.schedule import WorkerDied, schedule
-from sslsdata.runner.workers import Failure, Seat, Workers, assign_seats
+from sslsdata.runner.workers import Device, Failure, Workers, assign_devices
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 SECONDS_TO_TIDY_UP = 2
 
 
 class ProcessWorker:
-    def __init__(self, body: Callable[[T, Seat], R], seat: Seat) -> None:
-        self._job = body, seat
+    def __init__(self, body: Callable[[T, Device], R], device: Device) -> None:
+        self._job = body, device
         self._messenger = ThreadPoolExecutor(1)
         self._process = subprocess.Popen(
             # -P keeps a stray `numpy.py` in the current folder out of the worker.
@@ -32,7 +32,7 @@ class ProcessWorker:
             stdout=subprocess.PIPE,
             env={
                 **os.environ,
-                **dict.fromkeys(THREAD_LIMITS, str(seat.threads)),
+                **dict.fromkeys(THREAD_LIMITS, str(device.threads)),
                 "PYTHONPATH": os.pathsep.join(sys.path),
             },
             # Ctrl-C then reaches only the parent, which ends its workers itself.
@@ -73,7 +73,7 @@ class ProcessWorker:
 
 
 def run_tasks(
-    body: Callable[[T, Seat], R], tasks: Sequence[T], workers: Workers, *, together: bool = False
+    body: Callable[[T, Device], R], tasks: Sequence[T], workers: Workers, *, together: bool = False
 ) -> Iterator[tuple[T, R | Failure]]:
     """Each task with its result, in order of completion. Tasks start in the order given.
 
@@ -94,13 +94,13 @@ def run_tasks(
 
 
 def _answers(
-    body: Callable[[T, Seat], R], tasks: Sequence[T], workers: Workers, together: bool
+    body: Callable[[T, Device], R], tasks: Sequence[T], workers: Workers, together: bool
 ) -> Generator[tuple[T, Any], None, None]:
     if workers.ray:
         connect(workers.ray)
-        seats = cluster_seats(workers, tasks=len(tasks))
-        return schedule(partial(RayWorker, workers.ray, body), seats, tasks, together=together)
-    seats = assign_seats(workers, tasks=len(tasks))
-    if len(seats) > 1:
-        return schedule(partial(ProcessWorker, body), seats, tasks, together=together)
-    return ((task, attempt(body, task, seats[0])) for task in tasks)
+        devices = cluster_devices(workers, tasks=len(tasks))
+        return schedule(partial(RayWorker, workers.ray, body), devices, tasks, together=together)
+    devices = assign_devices(workers, tasks=len(tasks))
+    if len(devices) > 1:
+        return schedule(partial(ProcessWorker, body), devices, tasks, together=together)
+    return ((task, attempt(body, task, devices[0])) for task in tasks)

@@ -9,9 +9,9 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, Protocol
 
-from sslsdata.errors import GpuError, SslsdataError
+from sslsdata.errors import Cause, GpuError, SslsdataError
 from sslsdata.runner.attempt import T
-from sslsdata.runner.workers import Failure, Seat
+from sslsdata.runner.workers import Device, Failure
 
 MAX_DEATHS = 3
 
@@ -36,42 +36,44 @@ class Worker(Protocol):
 
 
 def schedule(
-    hire: Callable[[Seat], Worker], seats: Sequence[Seat], tasks: Sequence[T], *, together: bool = False
+    hire: Callable[[Device], Worker], devices: Sequence[Device], tasks: Sequence[T], *, together: bool = False
 ) -> Generator[tuple[T, Any], None, None]:
     """Each task, once, with its answer from `attempt`, in order of completion.
 
     Seats beyond the number of tasks are spares. With `together`, the tasks need each other, so none is tried again.
     """
-    crew, unanswered = _Crew(hire, seats, tasks, together), len(tasks)
+    crew, unanswered = _Crew(hire, devices, tasks, together), len(tasks)
     try:
-        for _ in seats[: len(tasks)]:
+        for _ in devices[: len(tasks)]:
             crew.fill(crew.spares.popleft())
         while unanswered:
             if answered := crew.step():
                 unanswered -= 1
                 yield answered
     finally:
-        for worker in crew.seated:
+        for worker in crew.busy:
             worker.interrupt()
-        for worker in crew.seated:
+        for worker in crew.busy:
             worker.close()
 
 
 class _Crew:
     """Tasks go by their number, and None stands for a worker's start."""
 
-    def __init__(self, hire: Callable[[Seat], Worker], seats: Sequence[Seat], tasks: Sequence, together: bool) -> None:
+    def __init__(
+        self, hire: Callable[[Device], Worker], devices: Sequence[Device], tasks: Sequence, together: bool
+    ) -> None:
         self._hire, self._tasks, self._together = hire, tasks, together
-        self.spares = deque(seats)
-        # With each seat, the tasks on which its workers have died since it last gave an answer.
-        self.seated: dict[Worker, tuple[Seat, list[int]]] = {}
+        self.spares = deque(devices)
+        # With each device, the tasks on which its workers have died since it last gave an answer.
+        self.busy: dict[Worker, tuple[Device, list[int]]] = {}
         self._waiting = deque(range(len(tasks)))
         self._idle: list[Worker] = []
         self._busy: dict[Future, tuple[Worker, int | None]] = {}
         self._deaths: Counter[int | None] = Counter()
 
-    def fill(self, seat: Seat, died_on: Sequence[int] = ()) -> None:
-        self.seated[worker := self._hire(seat)] = seat, list(died_on)
+    def fill(self, device: Device, died_on: Sequence[int] = ()) -> None:
+        self.busy[worker := self._hire(device)] = device, list(died_on)
         self._busy[worker.start()] = worker, None
 
     def step(self) -> tuple[Any, Any] | None:
@@ -88,7 +90,7 @@ class _Crew:
             if is_settled := not isinstance(answer, GpuError):
                 self._idle.append(worker)
                 if number is not None:
-                    self.seated[worker][1].clear()
+                    self.busy[worker][1].clear()
             else:
                 self._retire(self._dismiss(worker)[0], answer)
         if number is not None and not is_settled:
@@ -101,32 +103,35 @@ class _Crew:
 
     def _replace(self, worker: Worker, number: int | None, death: WorkerDied) -> Failure | None:
         """Gives the task's failure, once it has been the death of too many."""
-        seat, died_on = self._dismiss(worker)
+        device, died_on = self._dismiss(worker)
         self._deaths[number] += 1
-        if self._deaths[None] >= MAX_DEATHS * (len(self.seated) + 1):
+        if self._deaths[None] >= MAX_DEATHS * (len(self.busy) + 1):
             raise SslsdataError(f"The workers die as they start: {death}") from None
         if number is not None:
             if self._together:
-                return Failure(f"its worker died ({death})")
+                return Failure(f"its worker died ({death})", code=Cause.WORKER_DIED)
             died_on.append(number)
         # A broken GPU may crash its process. Only another GPU can show whether the tasks were the cause.
-        if seat.device != "cpu" and len(died_on) >= MAX_DEATHS and (self.seated or self.spares):
+        if device.name != "cpu" and len(died_on) >= MAX_DEATHS and (self.busy or self.spares):
             self._deaths.subtract(died_on)
-            self._retire(seat, GpuError(f"its worker died {MAX_DEATHS} times in a row ({death})"))
+            self._retire(device, GpuError(f"its worker died {MAX_DEATHS} times in a row ({death})"))
         else:
-            self.fill(seat, died_on)
+            self.fill(device, died_on)
         if number is None or self._deaths[number] < MAX_DEATHS:
             return None
-        return Failure(f"its worker died {MAX_DEATHS} times ({death}); if memory ran out, use fewer workers")
+        return Failure(
+            f"its worker died {MAX_DEATHS} times ({death}); if memory ran out, use fewer workers",
+            code=Cause.WORKER_DIED,
+        )
 
-    def _retire(self, seat: Seat, fault: GpuError) -> None:
-        if self._together or not (self.seated or self.spares):
+    def _retire(self, device: Device, fault: GpuError) -> None:
+        if self._together or not (self.busy or self.spares):
             raise fault
-        print(f"Going on without the GPU {seat.device}: {fault.args[0]}.", file=sys.stderr, flush=True)
+        print(f"Going on without the GPU {device.name}: {fault.args[0]}.", file=sys.stderr, flush=True)
         if self.spares:
             self.fill(self.spares.popleft())
 
-    def _dismiss(self, worker: Worker) -> tuple[Seat, list[int]]:
+    def _dismiss(self, worker: Worker) -> tuple[Device, list[int]]:
         worker.interrupt()
         worker.close()
-        return self.seated.pop(worker)
+        return self.busy.pop(worker)

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path
 
-from sslsdata.errors import UsageError
+from sslsdata.errors import Cause, UsageError
 from sslsdata.options import MACHINES, Options, option
 
 CGROUP_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
@@ -31,10 +31,10 @@ class Workers:
 
 
 @dataclass(frozen=True)
-class Seat:
+class Device:
     """What one worker may use: a torch device name, and a number of CPU threads."""
 
-    device: str
+    name: str
     threads: int
 
 
@@ -44,6 +44,7 @@ class Failure:
 
     reason: str
     traceback: str | None = None
+    code: Cause = Cause.BAD_FILE
 
 
 def usable_cores() -> int:
@@ -80,8 +81,8 @@ def own_device(gpus: int | None) -> str:
     return "cuda:0" if gpus != 0 and count_gpus(None) else "cpu"
 
 
-def assign_seats(workers: Workers, *, tasks: int) -> list[Seat]:
-    """One seat for each worker of this machine, with the cores shared out. GPUs beyond the tasks are spares."""
+def assign_devices(workers: Workers, *, tasks: int) -> list[Device]:
+    """One device for each worker of this machine, with the cores shared out. GPUs beyond the tasks are spares."""
     cores = usable_cores()
     if gpus := count_gpus(None) if workers.gpus is None else workers.gpus:
         devices, cores = [f"cuda:{number}" for number in range(gpus)], min(cores, workers.processes or cores)
@@ -90,7 +91,7 @@ def assign_seats(workers: Workers, *, tasks: int) -> list[Seat]:
     threads = cores // min(len(devices), tasks)
     if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         threads = min(threads, int(limit))
-    return [Seat(device, max(1, threads)) for device in devices]
+    return [Device(name, max(1, threads)) for name in devices]
 
 
 def _gpus_of_torch() -> tuple[int, int]:

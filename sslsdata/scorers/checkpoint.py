@@ -9,7 +9,7 @@ from sslsdata.alignment.labels import LabelScheme
 from sslsdata.alignment.prior import Prior
 from sslsdata.errors import BadFileError
 from sslsdata.records import FeatureSpec, Piece
-from sslsdata.runner.workers import Seat
+from sslsdata.runner.workers import Device
 from sslsdata.scorers.scorer import NO_CHECKPOINT, EvidenceOptions
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.keys import key_of
@@ -42,20 +42,20 @@ class ModelScorer:
         captions = [(sentence.text, sentence.cue) for sentence in piece.sentences] if self.embeddings else None
         return key_of("model", self.digest, features and features.key, captions)
 
-    def score(self, piece: Piece, features: Entry | None, seat: Seat) -> Evidence:
+    def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
         import torch
 
         from sslsdata.models.scoring import score
 
         if not features:
             raise BadFileError("its features could not be extracted")
-        torch.set_num_threads(seat.threads)
+        torch.set_num_threads(device.threads)
         sentences = piece.sentences if self.embeddings else ()
         texts = [sentence.text for sentence in sentences]
         tokens = list(map(self.embeddings.read, texts)) if self.embeddings else []
         cues = [sentence.cue for sentence in sentences]
         checkpoint = _checkpoint(self.source, self.digest)
-        return score(checkpoint, features.read(), piece.frames, texts, tokens, cues=cues, device=seat.device)
+        return score(checkpoint, features.read(), piece.frames, texts, tokens, cues=cues, device=device.name)
 
 
 def checkpoint_scorer(workspace: Workspace, options: EvidenceOptions) -> ModelScorer | None:

@@ -15,7 +15,7 @@ from sslsdata.errors import BadFileError, UsageError
 from sslsdata.messages import Outcome, counted, track
 from sslsdata.records import FeatureSpec, Piece
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.scorers.spottings import FILE, Spotting, write_spottings
 from sslsdata.store.cache import Cache
 from sslsdata.store.features import FeatureStore
@@ -109,6 +109,6 @@ def spot_words(classifier: Classifier, store: FeatureStore, pieces: Sequence[Pie
     return Outcome(lines, len(failures), {"spottings": len(missing) - len(failures)})
 
 
-def _spot(classifier: Classifier, spec: FeatureSpec, cache: Cache, task: tuple[str, Entry], seat: Seat) -> None:
+def _spot(classifier: Classifier, spec: FeatureSpec, cache: Cache, task: tuple[str, Entry], device: Device) -> None:
     key, entry = task
     cache.write(key, classifier.spot(entry.read(), spec))

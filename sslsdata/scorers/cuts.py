@@ -19,7 +19,7 @@ from sslsdata.messages import track
 from sslsdata.options import DECODING, option
 from sslsdata.records import PLACEMENTS, Piece, Span, count_sentences
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.scorers.checkpoint import checkpoint_scorer
 from sslsdata.scorers.motion import BuiltinScorer, builtin_scorer, describe_accuracy, unconfirmed_calibration
 from sslsdata.scorers.poses import MOTION_WEIGHT, PoseScorer, describe_pose_accuracy, pose_scorer
@@ -141,20 +141,20 @@ class Cutter:
         stored = Cache(self.scores.workspace, "cuts").read(self._key(task))
         return stored and msgspec.convert(stored, Cuts, str_keys=True)
 
-    def __call__(self, task: CutTask, seat: Seat) -> Cuts:
+    def __call__(self, task: CutTask, device: Device) -> Cuts:
         piece = task.subject.piece
         if self.options.decoder == "align" and piece.sentences:
-            found = self._judge(task, seat)
+            found = self._judge(task, device)
             cuts = Cuts(found.placements, found.reasons, _timeline(found.evidence), found.verdict)
         else:
-            cuts = self._without_a_clock(task.subject, seat)
+            cuts = self._without_a_clock(task.subject, device)
         for position, span in task.fixed.items():
             cuts.placements[position] = Placement(span, 1.0)
         Cache(self.scores.workspace, "cuts").write(self._key(task), msgspec.to_builtins(cuts, str_keys=True))
         return cuts
 
-    def _judge(self, task: CutTask, seat: Seat) -> Judgement:
-        piece, sources = task.subject.piece, self.scores.sources(task.subject, seat)
+    def _judge(self, task: CutTask, device: Device) -> Judgement:
+        piece, sources = task.subject.piece, self.scores.sources(task.subject, device)
 
         def on(cues: Sequence[Span | None], faults: Faults) -> Judgement:
             trust = replace(self.trust, faults=faults)
@@ -181,21 +181,21 @@ class Cutter:
         scores += [key_of("timed", TIMING_VERSION, task.transcript, piece.caption_kind)] if task.transcript else []
         return key_of("cuts", self._settings, scores, piece.frames, captions, sorted(task.fixed.items()))
 
-    def _without_a_clock(self, subject: Subject, seat: Seat) -> Cuts:
+    def _without_a_clock(self, subject: Subject, device: Device) -> Cuts:
         """The other decoders take cues as they are, so a sentence whose cue is outside the video is not in it."""
         piece = subject.piece
         outside = {at: reason for at, cue in enumerate(piece.cues) if (reason := outside_reason(cue, piece.frames))}
         inside = [at for at in range(len(piece.sentences)) if at not in outside]
         if piece.sentences and not inside:
             return Cuts([None] * len(outside), outside)
-        cuts = self._decode(replace(piece, sentences=tuple(piece.sentences[at] for at in inside)), subject, seat)
+        cuts = self._decode(replace(piece, sentences=tuple(piece.sentences[at] for at in inside)), subject, device)
         if not piece.sentences:
             return cuts
         placed = dict(zip(inside, cuts.placements, strict=True))
         reasons = outside | {inside[at]: reason for at, reason in cuts.reasons.items()}
         return replace(cuts, placements=[placed.get(at) for at in range(len(piece.sentences))], reasons=reasons)
 
-    def _decode(self, piece: Piece, subject: Subject, seat: Seat) -> Cuts:
+    def _decode(self, piece: Piece, subject: Subject, device: Device) -> Cuts:
         if self.options.decoder == "proportional":
             return Cuts([Placement(span) for span in proportional_spans(piece.texts, piece.frames)])
         if self.options.decoder == "cues":
@@ -204,7 +204,7 @@ class Cutter:
         # SegOpt needs scipy, which is slow to import.
         from sslsdata.alignment.segopt import segopt
 
-        evidence, count = summed(self.scores.sources(subject, seat), {}), len(piece.sentences)
+        evidence, count = summed(self.scores.sources(subject, device), {}), len(piece.sentences)
         scheme, wanted = self.scores.scorers[-1].label_scheme, count if count and self.options.adjust_count else None
         found = segopt(evidence, wanted, placement=self.options.placement, scheme=scheme)
         if count and len(found) != count:
@@ -296,8 +296,8 @@ def aligning_workers(subjects: Sequence[Subject], workers: Workers) -> Workers:
     return Workers(1) if is_little else replace(workers, gpus=0)
 
 
-def _examine(scores: Scores, trial: _Trial, seat: Seat) -> Findings:
-    piece, sources = trial.subject.piece, scores.sources(trial.subject, seat)
+def _examine(scores: Scores, trial: _Trial, device: Device) -> Findings:
+    piece, sources = trial.subject.piece, scores.sources(trial.subject, device)
     return examine(sources, piece.texts, piece.cues, settings=trial.settings, clocks=trial.clocks)
 
 
@@ -344,8 +344,8 @@ def cut_all(
     scored |= scores.compute([task.subject for task in missing], workers)
     results |= {name: failure for name, failure in scored.items() if failure}
     missing = [task for task in missing if task.subject.piece.piece_id not in results]
-    seats = aligning_workers([task.subject for task in missing], workers) if scores.scorers else Workers(1)
-    finished = track(run_tasks(cutter, missing, seats), "Finding the cuts", len(missing))
+    devices = aligning_workers([task.subject for task in missing], workers) if scores.scorers else Workers(1)
+    finished = track(run_tasks(cutter, missing, devices), "Finding the cuts", len(missing))
     fresh = {task.subject.piece.piece_id: result for task, result in finished}
     computed = {"scores": list(scored.values()).count(None), "cuts": sum(isinstance(r, Cuts) for r in fresh.values())}
     return results | fresh, computed, cutter.method

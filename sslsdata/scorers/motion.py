@@ -25,7 +25,7 @@ from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key, smal
 from sslsdata.corpus.footage.overlaps import FRAMES_PER_STEP, Fingerprinter
 from sslsdata.errors import BadFileError
 from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec, Piece
-from sslsdata.runner.workers import Seat, Workers
+from sslsdata.runner.workers import Device, Workers
 from sslsdata.scorers.scorer import Scores
 from sslsdata.store.features import imported_features
 from sslsdata.store.keys import key_of, pictures_of
@@ -426,14 +426,14 @@ class BuiltinScorer:
         source = ["rough", pictures_of(piece)] if piece.has_video else features and features.key
         return key_of("builtin", self.digest, source)
 
-    def score(self, piece: Piece, features: Entry | None, seat: Seat) -> Evidence:
+    def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
         if not piece.has_video:
             if not features or not self.features:
                 raise BadFileError("there is neither a video nor features")
             return feature_evidence(features.read(), self.features, piece.frames)
         taker = Fingerprinter()
         with holding_still(clip.video.path for clip in piece.clips if clip.video):
-            measures = measure_motion(taker.watch(small_pictures(piece.clips, seat.threads)))
+            measures = measure_motion(taker.watch(small_pictures(piece.clips, device.threads)))
         if self.fingerprints:
             self.fingerprints.write(footage_key(piece), taker.result())
         return motion_evidence(measures, piece.frames, builtin_weights())
@@ -453,6 +453,6 @@ def builtin_scores(
     failures = scores.compute(list(subjects.values()), workers)
 
     def read(piece: Piece) -> Evidence:
-        return summed(scores.sources(subjects[piece.piece_id], Seat("cpu", 1)), {})
+        return summed(scores.sources(subjects[piece.piece_id], Device("cpu", 1)), {})
 
     return [piece for piece in pieces if not failures.get(piece.piece_id)], read

@@ -15,7 +15,7 @@ from sslsdata.errors import BadFileError, UsageError
 from sslsdata.features.pose import BODY_NAMES, FACE, FACE_NUMBERS, KEPT_LEFT_HAND, KEPT_RIGHT_HAND, pose_spec, split
 from sslsdata.features.pose_files import has_landmarks
 from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec, Piece
-from sslsdata.runner.workers import Seat
+from sslsdata.runner.workers import Device
 from sslsdata.scorers.motion import (
     FRAME_STEP,
     MotionWeights,
@@ -186,7 +186,7 @@ class PoseScorer:
     def key(self, piece: Piece, features: Entry | None) -> str:
         return key_of("poses", pose_digest(), features and features.key)
 
-    def score(self, piece: Piece, features: Entry | None, seat: Seat) -> Evidence:
+    def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
         if not features:
             raise BadFileError("its poses could not be found")
         return pose_evidence(features.read(), piece.frames, pose_weights())

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
-from sslsdata.alignment.evidence import Evidence, Source
+from sslsdata.alignment.evidence import Evidence, Match, Source
 from sslsdata.alignment.labels import LabelScheme
 from sslsdata.messages import track
 from sslsdata.options import EVIDENCE, Options, option
 from sslsdata.records import FeatureSpec, Piece
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers
-from sslsdata.store.cache import Cache
+from sslsdata.runner.workers import Device, Failure, Workers
+from sslsdata.store.cache import ArrayFiles
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.shards import Entry
 from sslsdata.store.sources import unchanged_videos
@@ -69,7 +69,7 @@ class Scorer(Protocol):
     @property
     def label_scheme(self) -> LabelScheme: ...
     def key(self, piece: Piece, features: Entry | None) -> str: ...
-    def score(self, piece: Piece, features: Entry | None, seat: Seat) -> Evidence: ...
+    def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence: ...
     def as_source(self, evidence: Evidence) -> Source: ...
 
 
@@ -103,27 +103,36 @@ class Scores:
             missing = [
                 subject
                 for subject in sorted(subjects, key=lambda subject: -subject.piece.frames)
-                if not results.get(subject.piece.piece_id) and not self._cache.has_evidence(subject.keys[scorer.name])
+                if not results.get(subject.piece.piece_id) and not self._cache.has(subject.keys[scorer.name])
             ]
-            seats = workers if scorer.uses_gpu else replace(workers, gpus=0)
-            finished = run_tasks(partial(self._store, scorer), missing, seats)
+            devices = workers if scorer.uses_gpu else replace(workers, gpus=0)
+            finished = run_tasks(partial(self._store, scorer), missing, devices)
             for subject, result in track(finished, f"Scoring with the {scorer.name}", len(missing)):
                 results[subject.piece.piece_id] = result
         return results
 
-    def sources(self, subject: Subject, seat: Seat) -> list[Source]:
-        return [scorer.as_source(self._evidence(scorer, subject, seat)) for scorer in self.scorers]
+    def sources(self, subject: Subject, device: Device) -> list[Source]:
+        return [scorer.as_source(self._evidence(scorer, subject, device)) for scorer in self.scorers]
 
     @property
-    def _cache(self) -> Cache:
-        return Cache(self.workspace, "scores")
+    def _cache(self) -> ArrayFiles:
+        return ArrayFiles(self.workspace.root / "cache/scores")
 
-    def _store(self, scorer: Scorer, subject: Subject, seat: Seat) -> None:
-        self._evidence(scorer, subject, seat)
+    def _store(self, scorer: Scorer, subject: Subject, device: Device) -> None:
+        self._evidence(scorer, subject, device)
 
-    def _evidence(self, scorer: Scorer, subject: Subject, seat: Seat) -> Evidence:
-        if not (evidence := self._cache.read_evidence(subject.keys[scorer.name])):
-            with unchanged_videos(self.workspace, subject.piece.clips):
-                evidence = scorer.score(subject.piece, subject.features.get(scorer.name), seat)
-            self._cache.write_evidence(subject.keys[scorer.name], evidence)
+    def _evidence(self, scorer: Scorer, subject: Subject, device: Device) -> Evidence:
+        if stored := self._cache.read(subject.keys[scorer.name]):
+            values: dict[str, Any] = {name: array if array.ndim else array.item() for name, array in stored.items()}
+            match = {name[6:]: values.pop(name) for name in list(values) if name.startswith("match_")}
+            return Evidence(**values, match=Match(**match) if match else None)
+        with unchanged_videos(self.workspace, subject.piece.clips):
+            evidence = scorer.score(subject.piece, subject.features.get(scorer.name), device)
+        values = vars(evidence) | {
+            f"match_{name}": each for name, each in vars(evidence.match or evidence).items() if evidence.match
+        }
+        self._cache.write(
+            subject.keys[scorer.name],
+            {name: each for name, each in values.items() if each is not None and name != "match"},
+        )
         return evidence

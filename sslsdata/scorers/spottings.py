@@ -20,7 +20,7 @@ from sslsdata.corpus.folder.files import VideoNames
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.messages import counted
 from sslsdata.records import FRAMES_PER_SECOND, Piece, to_frames, to_seconds
-from sslsdata.runner.workers import Seat
+from sslsdata.runner.workers import Device
 from sslsdata.scorers.motion import FRAME_STEP, builtin_prior
 from sslsdata.scorers.scorer import EvidenceOptions
 from sslsdata.store.keys import key_of, pictures_of
@@ -209,7 +209,7 @@ class SpottingScorer:
     def key(self, piece: Piece, features: Entry | None) -> str:
         return key_of("spottings", _VERSION, piece.frames, piece.texts, sorted(self.spottings[piece.piece_id]))
 
-    def score(self, piece: Piece, features: Entry | None, seat: Seat) -> Evidence:
+    def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
         ties = tie_to_sentences(self.spottings[piece.piece_id], piece.texts) if piece.sentences else None
         return replace(no_evidence(piece.frames, FRAME_STEP), spottings=ties)
 

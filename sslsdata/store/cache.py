@@ -1,62 +1,72 @@
-"""Results that can be computed again, one file for each key."""
+"""Results that can be computed again: one file in cache/KIND/ for each key. A damaged file counts as missing."""
 
-import json
-from dataclasses import dataclass, fields
+import zipfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile, ZipFile, is_zipfile
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
-from sslsdata.alignment.evidence import Evidence, Match
 from sslsdata.store.files import replacing
 from sslsdata.store.workspace import Workspace
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class Cache:
-    workspace: Workspace
+    """Values of one `type`, as JSON. Without a workspace, as in a dry run, it keeps nothing."""
+
+    workspace: Workspace | None
     kind: str
+    type: Any = Any
 
     def read(self, key: str) -> Any:
-        """The JSON value stored under this key, or None."""
+        if not self.workspace:
+            return None
         try:
             # A run reads several for each video, and making a Path takes as long as the reading.
             with open(f"{self.workspace.root}/cache/{self.kind}/{key}.json", "rb", buffering=0) as file:  # noqa: PTH123
-                return json.loads(file.read())
+                return msgspec.json.decode(file.read(), type=self.type)
         except (FileNotFoundError, ValueError):
             return None
 
     def write(self, key: str, value: object) -> None:
-        # Waiting for the disk would cost more than most of these results do.
-        with replacing(self._path(key, ".json"), durable=False) as partial:
-            partial.write_text(json.dumps(value), encoding="utf-8")
+        if self.workspace:
+            path = self.workspace.root / "cache" / self.kind / f"{key}.json"
+            # Readers may lack the right to write, and waiting for the disk would cost more than most results do.
+            with suppress(PermissionError), replacing(path, durable=False) as partial:
+                partial.write_bytes(msgspec.json.encode(value))
 
-    def has_evidence(self, key: str) -> bool:
-        return is_zipfile(self._path(key, ".npz"))
+    def get(self, key: str, compute: Callable[[], Value]) -> Value:
+        """Returns the stored value, or computes and stores it."""
+        if (value := self.read(key)) is None:
+            self.write(key, value := compute())
+        return value
 
-    def read_evidence(self, key: str) -> Evidence | None:
-        """None if it is missing or damaged. The archive has a checksum for each array."""
+
+@dataclass(frozen=True)
+class ArrayFiles:
+    """Named arrays under each key, as `.npz` files, which hold a checksum for each array."""
+
+    folder: Path
+
+    def has(self, key: str) -> bool:
+        return zipfile.is_zipfile(self.folder / f"{key}.npz")
+
+    def read(self, key: str) -> dict[str, np.ndarray] | None:
         try:
-            with ZipFile(path := self._path(key, ".npz")) as archive:
+            with zipfile.ZipFile(path := self.folder / f"{key}.npz") as archive:
                 if archive.testzip():
                     return None
             with np.load(path) as stored:
-                values = {name: array if array.ndim else array.item() for name, array in stored.items()}
-        except (FileNotFoundError, BadZipFile, EOFError, ValueError):
+                return dict(stored)
+        except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
             return None
-        match = {name.removeprefix("match_"): values.pop(name) for name in list(values) if name.startswith("match_")}
-        return Evidence(**values, match=Match(**match) if match else None)
 
-    def write_evidence(self, key: str, evidence: Evidence) -> None:
-        values = _arrays(evidence, "") | (_arrays(evidence.match, "match_") if evidence.match else {})
-        with replacing(self._path(key, ".npz")) as partial, partial.open("wb") as file:
-            np.savez(file, **values)
-
-    def _path(self, key: str, suffix: str) -> Path:
-        return self.workspace.root / "cache" / self.kind / f"{key}{suffix}"
-
-
-def _arrays(record: Evidence | Match, prefix: str) -> dict[str, Any]:
-    values = {prefix + field.name: getattr(record, field.name) for field in fields(record) if field.name != "match"}
-    return {name: value for name, value in values.items() if value is not None}
+    def write(self, key: str, arrays: Mapping[str, Any]) -> None:
+        with replacing(self.folder / f"{key}.npz") as partial, partial.open("wb") as file:
+            np.savez(file, **arrays)

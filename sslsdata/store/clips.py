@@ -12,7 +12,7 @@ from pathlib import Path
 from sslsdata.messages import track
 from sslsdata.records import Clip, Pair, Piece, Span, clips_within
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.store.checksums import Checksums
 from sslsdata.store.keys import key_of, safe_name
 from sslsdata.store.sources import ChangedMeanwhileError, unchanged_videos
@@ -133,10 +133,10 @@ def write_clips(
     return sum(len(task.cuts) for task in tasks if task.piece_id not in failures), failures
 
 
-def _cut(workspace: Workspace, size: PictureSize | None, task: _Task, seat: Seat) -> None:
+def _cut(workspace: Workspace, size: PictureSize | None, task: _Task, device: Device) -> None:
     try:
         with unchanged_videos(workspace, task.clips):
-            cut_clips(task.clips, task.cuts, size=size, threads=seat.threads)
+            cut_clips(task.clips, task.cuts, size=size, threads=device.threads)
     except ChangedMeanwhileError:
         for _, path in task.cuts:
             path.unlink(missing_ok=True)

@@ -17,10 +17,11 @@ from typing import Literal
 import msgspec
 import pyarrow as pa
 
+from sslsdata.errors import Cause
 from sslsdata.records import Pair, Piece, Span, normal_text, to_frames, to_seconds
 from sslsdata.store.keys import key_of, safe_name, sentence_ids
 from sslsdata.store.parquet import read_rows, write_rows
-from sslsdata.store.rejected import IN_REVIEW, read_rejected
+from sslsdata.store.rejected import read_rejected
 from sslsdata.store.workspace import Workspace
 
 NEIGHBOURS = 3
@@ -417,7 +418,7 @@ def lacks_corrections(workspace: Workspace, pieces: Sequence[Piece], pairs: Sequ
     cut = {piece_id for piece_id, _ in present}
     fixed = {(pair.piece_id, pair.index): pair.span_in(by_id[pair.piece_id]) for pair in pairs if pair.corrected}
     rejected = [row for rows in read_rejected(workspace).values() for row in rows]
-    in_review = Counter((row.video, row.text) for row in rejected if row.reason.startswith(IN_REVIEW))
+    in_review = Counter((row.video, row.text) for row in rejected if row.code == Cause.IN_REVIEW)
     failed = {row.video for row in rejected if row.failed}
     for applied in resolve(read_corrections(workspace), pieces)[0]:
         piece = by_id[applied.piece_id]

@@ -6,14 +6,19 @@ from dataclasses import asdict
 
 import pyarrow as pa
 
+from sslsdata.errors import Cause
 from sslsdata.messages import counted
 from sslsdata.records import Piece, Rejection
 from sslsdata.store.parquet import DamagedTableError, read_rows, write_rows
 from sslsdata.store.workspace import Workspace
 
-# The beginnings of the reasons that other commands look for.
-GONE = "gone since an earlier run"
-IN_REVIEW = "rejected in review"
+# Tables without a `code` column told these causes by their wording.
+_UNCODED = {
+    "gone since an earlier run": Cause.GONE,
+    "rejected in review": Cause.IN_REVIEW,
+    "--exclude": Cause.EXCLUDED,
+    "--min-confidence": Cause.LOW_CONFIDENCE,
+}
 
 # The failures of these cost no pair.
 LATER_STAGES = ("extract-features", "tokenize-signs")
@@ -21,6 +26,7 @@ LATER_STAGES = ("extract-features", "tokenize-signs")
 _KINDS_SHOWN = 8
 _SCHEMA = pa.schema(
     {"video": pa.string(), "text": pa.string(), "reason": pa.string(), "failed": pa.bool_(), "stage": pa.string()}
+    | {"code": pa.string()}
 )
 
 
@@ -29,7 +35,8 @@ def read_rejected(workspace: Workspace) -> dict[str, list[Rejection]]:
     path = workspace.root / "rejected.parquet"
     stages: dict[str, list[Rejection]] = {}
     for row in read_rows(path) if path.is_file() else []:
-        stages.setdefault(row.pop("stage"), []).append(Rejection(**row))
+        code = row.pop("code", None) or next((_UNCODED[each] for each in _UNCODED if each in row["reason"]), None)
+        stages.setdefault(row.pop("stage"), []).append(Rejection(**row, code=Cause(code or Cause.BAD_FILE)))
     return stages
 
 
@@ -52,9 +59,9 @@ def write_rejected(workspace: Workspace, stage: str, rejections: Iterable[Reject
     write_rows(workspace.root / "rejected.parquet", rows, _SCHEMA)
 
 
-def reject_piece(piece: Piece, reason: str, *, failed: bool = True) -> list[Rejection]:
+def reject_piece(piece: Piece, reason: str, code: Cause, *, failed: bool = True) -> list[Rejection]:
     texts: Sequence[str | None] = piece.texts or [None]
-    return [Rejection(piece.video, text, reason, failed) for text in texts]
+    return [Rejection(piece.video, text, reason, failed, code) for text in texts]
 
 
 def group_rejections(rejections: Sequence[Rejection]) -> list[list[Rejection]]:

@@ -23,7 +23,7 @@ from sslsdata.models.checkpoints import Checkpoint
 from sslsdata.models.scoring import score
 from sslsdata.records import FRAMES_PER_SECOND, Piece, Span, count_sentences
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers
+from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.train.examples import Example, Inputs
 from sslsdata.train.pseudo_labels import AlignTask, align_task, example_from, explain_task, refit, weigh_clocks_task
 
@@ -221,7 +221,7 @@ class Unlabelled:
 
 
 def _for_each(
-    body: Callable[[AlignTask, Seat], Result],
+    body: Callable[[AlignTask, Device], Result],
     pieces: Sequence[Piece],
     task_for: Callable[[Piece], AlignTask],
     description: str,

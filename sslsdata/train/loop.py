@@ -19,7 +19,7 @@ from torch.nn.parallel import DistributedDataParallel
 from sslsdata.errors import SslsdataError
 from sslsdata.messages import track
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers, count_gpus
+from sslsdata.runner.workers import Device, Failure, Workers, count_gpus
 
 _WARM_UP = 0.03
 
@@ -39,7 +39,7 @@ class DivergedError(SslsdataError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Regimen:
+class TrainingConfig:
     """Training ends with whichever limit comes first: `epochs`, `steps` or `cpu_minutes`."""
 
     learning_rate: float
@@ -54,10 +54,10 @@ class Regimen:
 class Loop:
     """An optimiser, and how far it has come. Losses call `forward`, which shares gradients between the processes."""
 
-    def __init__(self, network: nn.Module, regimen: Regimen, *, has_idle_parts: bool = False) -> None:
-        self._network, self._regimen = network, regimen
+    def __init__(self, network: nn.Module, config: TrainingConfig, *, has_idle_parts: bool = False) -> None:
+        self._network, self._config = network, config
         self.optimiser = torch.optim.Adam(
-            network.parameters(), regimen.learning_rate, weight_decay=regimen.weight_decay, fused=True
+            network.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
         )
         self.epochs, self.steps, self.cpu_seconds = 0, 0, 0.0
         is_shared = distributed.is_available() and distributed.is_initialized()
@@ -69,7 +69,7 @@ class Loop:
         return self.progress() >= 1
 
     def progress(self, share_of_epoch: float = 0.0) -> float:
-        limits = self._regimen
+        limits = self._config
         return max(
             (self.epochs + share_of_epoch) / limits.epochs,
             self.steps / limits.steps,
@@ -86,7 +86,7 @@ class Loop:
         All chance is seeded by the epoch's number, so a resumed run goes on as an unbroken one would.
         """
         self._network.train()
-        random = np.random.default_rng([self._regimen.seed, self.epochs])
+        random = np.random.default_rng([self._config.seed, self.epochs])
         batches = draw_batches(random)
         random = random.spawn(self.processes)[self._rank]
         torch.manual_seed(int(random.integers(2**32)))
@@ -123,8 +123,8 @@ class Loop:
         # Gradients are shared by now, so all processes stop together.
         if not nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM, foreach=True).isfinite():
             raise DivergedError(f"The loss turned NaN in epoch {self.epochs + 1}. Try a lower learning_rate.")
-        if self._regimen.schedule == "cosine":
-            self.optimiser.param_groups[0]["lr"] = cosine_share(progress) * self._regimen.learning_rate
+        if self._config.schedule == "cosine":
+            self.optimiser.param_groups[0]["lr"] = cosine_share(progress) * self._config.learning_rate
         self.optimiser.step()
 
     def _as_first_process(self, value: float) -> float:
@@ -155,17 +155,17 @@ def train_together(training: Training, *, gpus: int | None, processes: int) -> N
                 raise SslsdataError(f"Training process {rank} failed: {result.reason}. Run again to resume.")
 
 
-def _train_with_others(training: Training, rendezvous: Path, processes: int, rank: int, seat: Seat) -> None:
-    torch.set_num_threads(seat.threads)
-    if seat.device != "cpu":
-        torch.cuda.set_device(seat.device)
+def _train_with_others(training: Training, rendezvous: Path, processes: int, rank: int, device: Device) -> None:
+    torch.set_num_threads(device.threads)
+    if device.name != "cpu":
+        torch.cuda.set_device(device.name)
     distributed.init_process_group(
-        "gloo" if seat.device == "cpu" else "nccl",
+        "gloo" if device.name == "cpu" else "nccl",
         init_method=rendezvous.as_uri(),
         timeout=_LONGEST_WAIT,
         world_size=processes,
         rank=rank,
     )
-    training(seat.device, rank == 0)
+    training(device.name, rank == 0)
     distributed.barrier()
     distributed.destroy_process_group()

@@ -9,7 +9,7 @@ from sslsdata.alignment.evidence import Evidence
 from sslsdata.alignment.prior import Prior, fit_prior
 from sslsdata.alignment.timing import LARGEST_LAG_FRAMES, Clocks, Faults, Likelihoods
 from sslsdata.records import FRAMES_PER_SECOND, Piece, Span
-from sslsdata.runner.workers import Seat
+from sslsdata.runner.workers import Device
 from sslsdata.train.examples import Example
 
 # A shorter gap is mostly the prior's guess. Taught as a pause, it would come back as evidence for itself.
@@ -29,16 +29,16 @@ class AlignTask:
     faults: Faults = field(default_factory=Faults)
 
 
-def align_task(task: AlignTask, seat: Seat) -> Alignment:
+def align_task(task: AlignTask, device: Device) -> Alignment:
     piece = task.piece
     return align(task.evidence, piece.texts, task.prior, cues=piece.cues, fixed=task.known, faults=task.faults)
 
 
-def weigh_clocks_task(task: AlignTask, seat: Seat) -> Likelihoods:
+def weigh_clocks_task(task: AlignTask, device: Device) -> Likelihoods:
     return Clocks(task.evidence, task.piece.cues, task.known).likelihoods
 
 
-def explain_task(task: AlignTask, seat: Seat) -> float:
+def explain_task(task: AlignTask, device: Device) -> float:
     return log_likelihood(
         task.evidence, task.piece.texts, task.prior, near=task.piece.cues, reach_frames=LARGEST_LAG_FRAMES
     )

@@ -21,7 +21,7 @@ from sslsdata.models.matching import BANK_TOKENS, Words
 from sslsdata.models.network import Network, Outputs
 from sslsdata.records import Span, to_frames
 from sslsdata.train.examples import Crop, Example, Inputs, crops_of
-from sslsdata.train.loop import Loop, Regimen
+from sslsdata.train.loop import Loop, TrainingConfig
 from sslsdata.train.options import TrainOptions
 
 _BATCHES_PER_BUCKET = 16
@@ -194,7 +194,7 @@ class Trainer(Loop):
     def __init__(self, network: Network, inputs: Inputs, options: TrainOptions, *, device: str = "cpu") -> None:
         self.network, self.options = network.to(device), options
         self.inputs = inputs if network.architecture.text_dimensions else replace(inputs, embeddings=None)
-        regimen = Regimen(
+        config = TrainingConfig(
             learning_rate=options.learning_rate,
             weight_decay=options.weight_decay,
             schedule=options.schedule,
@@ -202,7 +202,7 @@ class Trainer(Loop):
             epochs=options.epochs,
             cpu_minutes=options.cpu_minutes,
         )
-        super().__init__(network, regimen)
+        super().__init__(network, config)
 
     def train_epoch(self, examples: Sequence[Example]) -> dict[str, float]:
         crops = _crops(examples, self.options)

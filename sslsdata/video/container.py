@@ -12,7 +12,7 @@ import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
-from sslsdata.errors import BadFileError
+from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import Box
 
 Size = tuple[int, int]
@@ -87,7 +87,8 @@ def file_url(path: Path) -> str:
 def damage_near(seconds: float) -> BadFileError:
     return BadFileError(
         f"the video is damaged near {seconds:.1f} s; get a whole copy, or keep what is left with: "
-        "ffmpeg -i FILE mended.mp4"
+        "ffmpeg -i FILE mended.mp4",
+        Cause.BAD_VIDEO,
     )
 
 
@@ -97,26 +98,34 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     with _open_container(path) as container:
         tracks = [track for track in container.streams.video if not track.disposition & Disposition.attached_pic]
         if not tracks:
-            raise BadFileError("the file has no picture track" + (", only audio" if container.streams.audio else ""))
+            raise BadFileError(
+                "the file has no picture track" + (", only audio" if container.streams.audio else ""), Cause.BAD_VIDEO
+            )
         tracks = [track for track in tracks if track.codec_context]
         if not tracks:
-            raise BadFileError("the video is unreadable: its codec is unknown or its pictures are encrypted")
+            raise BadFileError(
+                "the video is unreadable: its codec is unknown or its pictures are encrypted", Cause.BAD_VIDEO
+            )
         try:
             yield container, max(tracks, key=lambda track: track.codec_context.width * track.codec_context.height)
         except av.FFmpegError as error:
-            raise BadFileError(f"the video is damaged: {error.strerror}") from error
+            raise BadFileError(f"the video is damaged: {error.strerror}", Cause.BAD_VIDEO) from error
 
 
 def _open_container(path: Path) -> InputContainer:
     try:
         if path.stat().st_size == 0:
-            raise BadFileError("the video file is empty")
+            raise BadFileError("the video file is empty", Cause.BAD_VIDEO)
         return av.open(file_url(path), container_options=_INPUT_OPTIONS, **_LENIENT_TAGS)
     except OSError as error:
-        raise BadFileError(f"the video is unreadable: {error.strerror}") from error
+        raise BadFileError(f"the video is unreadable: {error.strerror}", Cause.BAD_VIDEO) from error
     except av.FFmpegError as error:
         with path.open("rb") as file:
             is_mp4 = file.read(8)[4:] == b"ftyp"
         if is_mp4:
-            raise BadFileError("the video is truncated or damaged: its MP4 index is missing or unreadable") from error
-        raise BadFileError("the video is unreadable: the file is damaged, or is not a video") from error
+            raise BadFileError(
+                "the video is truncated or damaged: its MP4 index is missing or unreadable", Cause.BAD_VIDEO
+            ) from error
+        raise BadFileError(
+            "the video is unreadable: the file is damaged, or is not a video", Cause.BAD_VIDEO
+        ) from error

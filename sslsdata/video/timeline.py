@@ -12,7 +12,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from sslsdata.errors import BadFileError
+from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import FRAMES_PER_SECOND, MAX_VIDEO_HOURS, Span
 from sslsdata.video.container import Geometry, as_fraction, damage_near, open_video
 from sslsdata.video.folder import decode_picture_file, list_pictures
@@ -71,7 +71,7 @@ def scan_packets(container: InputContainer, stream: av.VideoStream) -> Packets:
         pts.append(stamp)
         is_key.append(packet.is_keyframe)
     if first_frame is None or not pts:
-        raise BadFileError("the video holds no picture that can be decoded")
+        raise BadFileError("the video holds no picture that can be decoded", Cause.BAD_VIDEO)
     # The flag of a ragged last packet can reach the one before it.
     lost = [pts[place] for place in corrupt if not (is_broadcast(container) and place >= len(pts) - 2)]
     if lost := lost or _followed_by_a_hole(skips, np.unique(pts)):
@@ -97,7 +97,9 @@ def _picture_packets(container: InputContainer, stream: av.VideoStream) -> Itera
             skipped_bytes = 0
     ends = [end * float(as_fraction(container.streams[track].time_base)) for track, end in track_ends.items()]
     if (seconds := max(ends, default=0)) < declared_seconds - _MISSING_SECONDS_ALLOWED:
-        raise BadFileError(f"the video is truncated: it ends at {seconds:.1f} s of {declared_seconds:.1f} s")
+        raise BadFileError(
+            f"the video is truncated: it ends at {seconds:.1f} s of {declared_seconds:.1f} s", Cause.BAD_VIDEO
+        )
 
 
 def _stamp(packet: av.Packet) -> int | None:
@@ -132,7 +134,8 @@ def check_last_packet(container: InputContainer, path: Path) -> None:
             if not is_whole(file.read()):
                 raise BadFileError(
                     "the video is truncated: it ends in the middle of a packet; get a whole copy, or keep what there "
-                    "is with: ffmpeg -i FILE -c copy mended.ts"
+                    "is with: ffmpeg -i FILE -c copy mended.ts",
+                    Cause.BAD_VIDEO,
                 )
 
 
@@ -151,7 +154,8 @@ def _check_index(container: InputContainer, stream: av.VideoStream) -> None:
         last = stream.index_entries[len(stream.index_entries) - 1]
         if last.pos + last.size > (container.size or 0):
             raise BadFileError(
-                f"the video is truncated: the file has {container.size:,} bytes of at least {last.pos + last.size:,}"
+                f"the video is truncated: the file has {container.size:,} bytes of at least {last.pos + last.size:,}",
+                Cause.BAD_VIDEO,
             )
 
 
@@ -200,7 +204,7 @@ def load_timeline(path: Path) -> Timeline:
     try:
         status = path.stat()
     except OSError as error:
-        raise BadFileError(f"the video is unreadable: {error.strerror}") from error
+        raise BadFileError(f"the video is unreadable: {error.strerror}", Cause.BAD_VIDEO) from error
     if path.is_dir():
         return _folder_timeline(path)
     return _file_timeline(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
@@ -229,7 +233,7 @@ def _file_timeline(path: Path, version: tuple[int, ...]) -> Timeline:
         shown = packets.pts >= (first.pts if in_order and first.pts is not None else packets.pts.min())
         pts = np.unique(packets.pts[shown])
         if not len(pts):
-            raise BadFileError("the video is damaged: its pictures have no timestamps")
+            raise BadFileError("the video is damaged: its pictures have no timestamps", Cause.BAD_VIDEO)
         # MPEG program streams stamp only some pictures, and after a seek the others get different times.
         can_seek = in_order and container.format.name not in ("mpeg", "mpegvideo")
         keys = np.searchsorted(pts, packets.pts[shown & packets.is_key & can_seek])

@@ -11,7 +11,7 @@ from sslsdata.errors import BadFileError, GpuError, UsageError
 from sslsdata.features import device as device_module
 from sslsdata.features import preprocessing as frames_module
 from sslsdata.features.backbone import choose_backbone, options_for
-from sslsdata.features.device import Device
+from sslsdata.features.device import Inference
 from sslsdata.features.i3d_network import I3D
 from sslsdata.features.options import ExtractOptions
 from sslsdata.features.preprocessing import I3D_PREPROCESSING, PLAIN, View, preprocessing_of
@@ -22,7 +22,7 @@ from tests.numbered_videos import read_number
 
 @pytest.fixture
 def device(monkeypatch):
-    device = Device("cpu", torch.float32, 16, decoding_threads=1)
+    device = Inference("cpu", torch.float32, 16, decoding_threads=1)
     monkeypatch.setattr(device_module, "open_device", lambda *_: device)
     return device
 

@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from sslsdata.cli import main
-from sslsdata.commands.probe_translation import TRANSLATIONS
 from sslsdata.research import translator_training as course
 from sslsdata.research.paper_tables import read_runs
+from sslsdata.research.probe import TRANSLATIONS
 from sslsdata.research.translation_scores import TOO_FEW
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace

@@ -9,7 +9,7 @@ from pathlib import Path
 from sslsdata.errors import BadFileError, UsageError
 
 
-def act(task, seat):
+def act(task, device):
     """Does what the task's first item says, to its second."""
     verb, subject = task
     if verb == "bad file":
@@ -35,27 +35,27 @@ def act(task, seat):
     return subject
 
 
-def describe_worker(task, seat):
+def describe_worker(task, device):
     """Waits until so many workers have come to the folder, so that the first to start cannot take every task."""
     folder, workers = task
     (folder / str(os.getpid())).touch()
     wait_until(lambda: len(list(folder.iterdir())) >= workers)
-    return seat, os.getpid(), os.environ.get("OMP_NUM_THREADS")
+    return device, os.getpid(), os.environ.get("OMP_NUM_THREADS")
 
 
-def on_gpus(faults, folder, task, seat):
+def on_gpus(faults, folder, task, device):
     """`faults` has, by device, what goes wrong there. A sound GPU is slower: it waits until the others have failed."""
-    fault = faults.get(seat.device)
+    fault = faults.get(device.name)
     if fault is None:
         wait_until(lambda: len(list(folder.iterdir())) >= sum(3 if each == "crash" else 1 for each in faults.values()))
-        return seat.device
+        return device.name
     (folder / str(os.getpid())).touch()
     if fault == "crash":
         os.kill(os.getpid(), signal.SIGKILL)
     raise RuntimeError(fault)
 
 
-def standard_input(task, seat):
+def standard_input(task, device):
     return os.path.samestat(os.fstat(0), Path(os.devnull).stat())
 
 

@@ -7,7 +7,7 @@ import pytest
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.runner import workers as workers_module
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, WorkerOptions, Workers, assign_seats
+from sslsdata.runner.workers import Device, Failure, WorkerOptions, Workers, assign_devices
 from tests.runner.bodies import on_gpus
 from tests.runner.fake_gpus import pretend_gpus
 
@@ -62,7 +62,7 @@ def test_a_bug_on_a_gpu_fails_its_task_alone(tmp_path):
 )
 def test_by_default_a_command_uses_the_gpus_that_torch_can_use(machine, devices, monkeypatch):
     pretend_gpus(monkeypatch, **machine)
-    assert [seat.device for seat in assign_seats(WorkerOptions(workers=3).chosen(), tasks=10)] == devices
+    assert [device.name for device in assign_devices(WorkerOptions(workers=3).chosen(), tasks=10)] == devices
 
 
 @pytest.mark.parametrize(("driver_works", "cause"), [(True, "finds 2"), (False, "can use 0 of the 2.*driver")])
@@ -75,4 +75,4 @@ def test_asking_for_more_gpus_than_work_is_a_wrong_call(driver_works, cause, mon
 def test_workers_limits_the_cores_that_feed_the_gpus(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(workers_module, "usable_cores", lambda: 64)
-    assert assign_seats(Workers(processes=6, gpus=2), tasks=9) == [Seat("cuda:0", 3), Seat("cuda:1", 3)]
+    assert assign_devices(Workers(processes=6, gpus=2), tasks=9) == [Device("cuda:0", 3), Device("cuda:1", 3)]

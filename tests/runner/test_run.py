@@ -10,9 +10,9 @@ import pytest
 
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.runner import workers as workers_module
-from sslsdata.runner.cluster import seats_on
+from sslsdata.runner.cluster import devices_on
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Failure, Seat, Workers, assign_seats, usable_cores
+from sslsdata.runner.workers import Device, Failure, Workers, assign_devices, usable_cores
 from tests.runner.bodies import act, describe_worker, standard_input, wait_until
 
 TWO = Workers(processes=2)
@@ -69,7 +69,7 @@ def test_each_gpu_has_one_worker_with_its_share_of_the_cores(monkeypatch, tmp_pa
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(workers_module, "usable_cores", lambda: 16)
     seen = {result for _, result in run_tasks(describe_worker, [(tmp_path, 4)] * 12, Workers(gpus=4))}
-    assert sorted((seat.device, seat.threads, limit) for seat, _, limit in seen) == [
+    assert sorted((device.name, device.threads, limit) for device, _, limit in seen) == [
         (f"cuda:{number}", 4, "4") for number in range(4)
     ]
     assert len({pid for _, pid, _ in seen} - {os.getpid()}) == 4
@@ -78,21 +78,21 @@ def test_each_gpu_has_one_worker_with_its_share_of_the_cores(monkeypatch, tmp_pa
 def test_few_tasks_get_more_threads_each(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(workers_module, "usable_cores", lambda: 8)
-    assert assign_seats(Workers(), tasks=100) == [Seat("cpu", 1)] * 8
-    assert assign_seats(Workers(), tasks=2) == [Seat("cpu", 4)] * 2
-    assert assign_seats(Workers(gpus=2), tasks=1) == [Seat("cuda:0", 8), Seat("cuda:1", 8)]
+    assert assign_devices(Workers(), tasks=100) == [Device("cpu", 1)] * 8
+    assert assign_devices(Workers(), tasks=2) == [Device("cpu", 4)] * 2
+    assert assign_devices(Workers(gpus=2), tasks=1) == [Device("cuda:0", 8), Device("cuda:1", 8)]
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    assert assign_seats(Workers(), tasks=2) == [Seat("cpu", 3)] * 2
+    assert assign_devices(Workers(), tasks=2) == [Device("cpu", 3)] * 2
 
 
 def test_a_cluster_has_a_seat_for_each_gpu_or_else_for_each_core():
     nodes = [{"CPU": 4.0}, {"CPU": 32.0, "GPU": 4.0}, {"CPU": 12.0, "GPU": 2.0}]
-    assert seats_on(nodes, Workers(gpus=None), tasks=99) == [Seat("cuda:0", 6)] * 6
-    assert seats_on(nodes, Workers(gpus=2), tasks=99) == [Seat("cuda:0", 6)] * 2
-    assert seats_on(nodes, Workers(gpus=0), tasks=99) == [Seat("cpu", 1)] * 48
-    assert seats_on(nodes[:1], Workers(gpus=None), tasks=3) == [Seat("cpu", 1)] * 3
+    assert devices_on(nodes, Workers(gpus=None), tasks=99) == [Device("cuda:0", 6)] * 6
+    assert devices_on(nodes, Workers(gpus=2), tasks=99) == [Device("cuda:0", 6)] * 2
+    assert devices_on(nodes, Workers(gpus=0), tasks=99) == [Device("cpu", 1)] * 48
+    assert devices_on(nodes[:1], Workers(gpus=None), tasks=3) == [Device("cpu", 1)] * 3
     with pytest.raises(UsageError, match=r"--gpus 8 .* has 6"):
-        seats_on(nodes, Workers(gpus=8), tasks=99)
+        devices_on(nodes, Workers(gpus=8), tasks=99)
 
 
 def test_workers_that_cannot_start_stop_the_run(monkeypatch):

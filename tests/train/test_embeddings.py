@@ -9,7 +9,7 @@ import torch
 from sslsdata.errors import UsageError
 from sslsdata.features.embeddings import embed_texts
 from sslsdata.features.text_model import TextEncoder
-from sslsdata.runner.workers import Seat
+from sslsdata.runner.workers import Device
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.workspace import Workspace
 from tests.runner.fake_gpus import pretend_gpus
@@ -82,7 +82,7 @@ def test_a_full_gpu_in_the_commands_own_process_gets_a_remedy(work, monkeypatch)
 def test_a_cut_gives_gpus_only_to_networks_and_none_with_gpus_0(work, monkeypatch):
     def on_one_core(workers, *, tasks):
         asked.append((workers.processes, workers.gpus))
-        return [Seat("cpu", 1)]
+        return [Device("cpu", 1)]
 
     train(work, "--out", work.parent / "model.safetensors")
     pretend_gpus(monkeypatch)
@@ -92,7 +92,7 @@ def test_a_cut_gives_gpus_only_to_networks_and_none_with_gpus_0(work, monkeypatc
     asked = []
     shutil.rmtree(work / "cache/scores")
     shutil.rmtree(work / "cache/cuts")
-    monkeypatch.setattr("sslsdata.runner.run.assign_seats", on_one_core)
+    monkeypatch.setattr("sslsdata.runner.run.assign_devices", on_one_core)
     monkeypatch.setattr("sslsdata.scorers.cuts._SENTENCES_WORTH_WORKERS", 0)
     sslsdata("segment-corpus", "-w", work, "--workers", 5, "--gpus", 1)
     assert asked.count((5, 1)) == 1

@@ -43,7 +43,7 @@ from sslsdata.corpus.folder.sources import (
     track_sources,
 )
 from sslsdata.corpus.options import BuildOptions
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.features.imported import find_features
 from sslsdata.records import MAX_VIDEO_HOURS, Piece, Rejection, Sentence, Span, to_frames
 from sslsdata.video.timeline import VIDEO_SUFFIXES
@@ -92,13 +92,16 @@ def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Co
         try:
             source = choose(matched[name], options) if name in matched else None
             if not source and not options.uncaptioned:
-                raise BadFileError(problem or _describe_missing(name, hints, options))
+                raise BadFileError(
+                    problem or _describe_missing(name, hints, options),
+                    Cause.BAD_VIDEO if problem else Cause.NO_CAPTIONS,
+                )
             cues = _read(source, options) if source else []
         except BadFileError as error:
-            rejected.append(Rejection(name, None, str(error)))
+            rejected.append(Rejection(name, None, str(error), code=error.code))
             continue
         if problem:
-            rejected += _reject_all(name, cues, problem)
+            rejected += _reject_all(name, cues, problem, Cause.BAD_VIDEO)
         else:
             captions[name] = source, cues
 
@@ -106,7 +109,7 @@ def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Co
     pieces = []
     for name, (source, cues) in captions.items():
         if isinstance(clip := clips[name], str):
-            rejected += _reject_all(name, cues, clip)
+            rejected += _reject_all(name, cues, clip, Cause.BAD_VIDEO)
             continue
         cues = on_video_clock(cues, source, clip.span.length, clip.video) if source else cues
         sentences, left_out = place_sentences(name, cues, clip.span.length, labelled=options.labelled)
@@ -148,7 +151,7 @@ def _add_unfinished(listing: Listing, videos: dict[str, list[Path]]) -> list[Rej
             if is_video(finished) and name not in present:
                 videos.setdefault(name, [path])
             else:
-                rejected.append(Rejection(name, None, describe_unfinished(path), failed=False))
+                rejected.append(Rejection(name, None, describe_unfinished(path), failed=False, code=Cause.BAD_VIDEO))
     return rejected
 
 
@@ -179,7 +182,7 @@ def _reject_unmatched(unmatched: Mapping[str, list[Source]], options: BuildOptio
     for source in (source for group in unmatched.values() for source in preferred(group, options)):
         reason = describe_unmatched(source)
         try:
-            yield from _reject_all(source.video or source.file_name, _read(source, options), reason)
+            yield from _reject_all(source.video or source.file_name, _read(source, options), reason, Cause.NO_VIDEO)
         except BadFileError as error:
             yield Rejection(source.video, None, source.error or f"{reason}, and {error}")
 
@@ -207,8 +210,8 @@ def _hints(sources: Sequence[Source]) -> dict[str | None, str]:
     return {video: hint for videos, hint in hints.items() for video in videos}
 
 
-def _reject_all(name: str, cues: Sequence[Cue], reason: str) -> list[Rejection]:
-    return [Rejection(name, cue.text, reason) for cue in cues] or [Rejection(name, None, reason)]
+def _reject_all(name: str, cues: Sequence[Cue], reason: str, code: Cause) -> list[Rejection]:
+    return [Rejection(name, text, reason, code=code) for text in [cue.text for cue in cues] or [None]]
 
 
 _LATEST_CUE_FRAMES = to_frames(2 * MAX_VIDEO_HOURS * 3600)
@@ -225,11 +228,13 @@ def place_sentences(
     labelled = labelled and any(cue.seconds for cue in cues)
     for index, cue in enumerate(cues):
         if is_sound(cue.text):
-            rejected[index] = Rejection(video, cue.text, "a sound tag, not a sentence", failed=False)
+            rejected[index] = Rejection(
+                video, cue.text, "a sound tag, not a sentence", failed=False, code=Cause.SOUND_TAG
+            )
         elif problem := cue.problem or _timing_problem(cue, frames, labelled=labelled):
-            rejected[index] = Rejection(video, cue.text, problem, failed=cue.is_failure)
+            rejected[index] = Rejection(video, cue.text, problem, failed=cue.is_failure, code=Cause.BAD_CAPTION)
         elif labelled and cue.seconds and (haste := too_short(cue.text, cue.seconds[1] - cue.seconds[0])):
-            rejected[index] = Rejection(video, cue.text, haste, failed=False)
+            rejected[index] = Rejection(video, cue.text, haste, failed=False, code=Cause.BAD_CAPTION)
         else:
             sentences.append(Sentence(cue.text, index, cue=cue.seconds and _not_empty(Span.from_seconds(*cue.seconds))))
     if labelled:
@@ -239,7 +244,9 @@ def place_sentences(
         ]
         for sentence in sentences:
             if not sentence.label:
-                rejected[sentence.index] = Rejection(video, sentence.text, "its times lie inside another sentence's")
+                rejected[sentence.index] = Rejection(
+                    video, sentence.text, "its times lie inside another sentence's", code=Cause.BAD_CAPTION
+                )
     kept = tuple(sentence for sentence in sentences if sentence.index not in rejected)
     return kept, [rejected[index] for index in sorted(rejected)]
 

@@ -321,8 +321,8 @@ def _read(source: Source, options: ChoiceOptions) -> list[Cue]:
 def _for_video(source: Source, pieces: Sequence[Piece], options: ChoiceOptions) -> list[Cue]:
     frames = max(piece.offset + piece.frames for piece in pieces)
     cues = on_video_clock(_read(source, options), source, frames, pieces[0].clips[0].video)
-    if broken := next((cue for cue in cues if cue.problem and cue.is_failure), None):
-        raise BadFileError(broken.problem)
+    if problem := next((cue.problem for cue in cues if cue.problem and cue.is_failure), None):
+        raise BadFileError(problem)
     cues = [cue for cue in cues if not (cue.text and is_sound(cue.text))]
     if has_subtitles(source):
         texts = {normal_text(text) for piece in pieces for text in piece.texts}

@@ -23,6 +23,7 @@ from sslsdata.corpus.footage.lists import (
 from sslsdata.corpus.footage.overlaps import Overlap
 from sslsdata.corpus.footage.splits import FEWEST_GROUPS, Member, assign_splits, has_enough_channels
 from sslsdata.corpus.options import CORPORA, BuildOptions
+from sslsdata.errors import Cause
 from sslsdata.messages import counted
 from sslsdata.records import Piece
 from sslsdata.runner.workers import Workers
@@ -92,7 +93,7 @@ def arrange(
             row
             for piece in pieces
             if piece.video in excluded
-            for row in reject_piece(piece, excluded[piece.video], failed=False)
+            for row in reject_piece(piece, excluded[piece.video], Cause.EXCLUDED, failed=False)
         ]
         pieces = [piece for piece in pieces if piece.video not in excluded]
         if is_open:

@@ -114,7 +114,7 @@ def _ranked(workspace: Workspace | None, pieces: list[Piece], reviewed: Collecti
 
 def _sharpness(workspace: Workspace | None, video: File | None) -> Sequence[int]:
     """Pixels and bytes. They are kept, since finding them reads the whole file."""
-    cache = workspace and Cache(workspace, "sizes")
+    cache = Cache(workspace, "sizes")
     found = cache.read(video.digest) if cache and video else None
     with suppress(BadFileError, OSError):
         if video and not found:

@@ -18,7 +18,7 @@ from sslsdata.errors import BadFileError
 from sslsdata.messages import track
 from sslsdata.records import Clip, Piece
 from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Seat, Workers
+from sslsdata.runner.workers import Device, Workers
 from sslsdata.store.cache import Cache
 from sslsdata.store.files import replacing
 from sslsdata.store.keys import key_of, pictures_of
@@ -90,10 +90,10 @@ def borrow_fingerprints(
     return take_fingerprints(workspace, pieces, workers)
 
 
-def _take(workspace: Workspace, piece: Piece, seat: Seat) -> None:
+def _take(workspace: Workspace, piece: Piece, device: Device) -> None:
     taker = Fingerprinter()
     with unchanged_videos(workspace, piece.clips):
-        deque(taker.watch(small_pictures(piece.clips, seat.threads)), 0)
+        deque(taker.watch(small_pictures(piece.clips, device.threads)), 0)
     Fingerprints(workspace).write(footage_key(piece), taker.result())
 
 

@@ -218,7 +218,7 @@ def read_exclusions(workspace: Workspace | None, options: ReadingOptions, worker
     """One that has gone is taken as it was last read. `workers` take the fingerprints that are missing."""
     found = []
     for path in map(Path, options.exclude):
-        cache, key = workspace and Cache(workspace, "exclusions"), key_of("exclusion", str(path))
+        cache, key = Cache(workspace, "exclusions"), key_of("exclusion", str(path))
         stored = cache.read(key) if cache else None
         if not path.exists():
             if not stored:

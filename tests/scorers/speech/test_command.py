@@ -55,7 +55,7 @@ def heard(monkeypatch):
     """The first frame of each part that was transcribed."""
     starts = []
 
-    def transcribe(model, samples, seat, *, until_frame):
+    def transcribe(model, samples, device, *, until_frame):
         starts.append(start := round(samples[10 * SAMPLES_PER_FRAME + 320] * FRAMES) - 10)
         words = [Word(word.text, word.span.shifted(-start)) for word in WORDS]
         return [word for word in words if word.span.end > 0 and word.span.start < until_frame + 60]

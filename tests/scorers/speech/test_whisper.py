@@ -12,11 +12,11 @@ from scipy.signal import resample_poly
 from sslsdata.corpus.whisper import WINDOW_FRAMES, into_windows, is_loop, transcribe
 from sslsdata.errors import UsageError
 from sslsdata.records import Span
-from sslsdata.runner.workers import Seat
+from sslsdata.runner.workers import Device
 from sslsdata.scorers.speech import match
 from sslsdata.video.sound import SAMPLE_RATE, SAMPLES_PER_FRAME
 
-SEAT = Seat("cpu", 1)
+SEAT = Device("cpu", 1)
 SAID = {
     100: "Good morning, and welcome to the news.",
     300: "The president will visit the university on Monday.",
