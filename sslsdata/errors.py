@@ -30,6 +30,28 @@ class Cause(StrEnum):
         "The video is damaged or incomplete",
         "Get a whole copy, or mend it as its reason says, and cut again.",
     )
+    SOUND_ONLY = "sound-only", "The file has sound but no picture", "Download the video again, with its picture."
+    BAD_ROW = (
+        "bad-row",
+        "A row of the corpus's table could not be used",
+        "The published tables have a few such rows. If there are many, take the tables from the download again.",
+    )
+    BAD_FEATURES = (
+        "bad-features",
+        "The features are missing or do not fit the video",
+        "Check the file that the reason names, --feature-rate and --feature-stride.",
+    )
+    NO_LABEL = "no-label", "Its times cannot be taken as true", "Correct its times, or leave --labelled out."
+    SEVERAL_CAPTIONS = (
+        "several-captions",
+        "Several captions fit the video",
+        "Choose with the option that the reason names, or remove all but one.",
+    )
+    OUTSIDE_SECTION = (
+        "outside-section",
+        "Not in the section that was downloaded",
+        "Nothing needs doing, unless you want the rest of the video too.",
+    )
     BAD_CAPTION = "bad-caption", "A caption could not be used", "If it is wanted, change the caption and cut again."
     NO_CAPTIONS = (
         "no-captions",

@@ -1,6 +1,8 @@
 """What users read: progress while a command runs, and the lines that close it."""
 
 import re
+import shlex
+import subprocess
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -24,7 +26,20 @@ class Outcome:
 
 def say(text: str, *, err: bool = False) -> None:
     """Prints a line. Names and captions are the user's, so they must not be able to drive the terminal."""
-    print(_CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text), file=sys.stderr if err else None, flush=True)
+    stream = sys.stderr if err else sys.stdout
+    text = _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)
+    # Output that is redirected on Windows has a code page, which lacks most letters.
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def shell_words(*words: object) -> str:
+    """The words as the user must type them: for a POSIX shell, or on Windows for both cmd and PowerShell."""
+    if sys.platform != "win32":
+        return shlex.join(map(str, words))
+    # `list2cmdline` quotes only for spaces, so each word that needs quotes gets one, which is then taken out.
+    quoted = (subprocess.list2cmdline([f" {word}"]).replace(" ", "", 1) for word in words)
+    return " ".join(each[1:-1] if re.fullmatch(r'"[\w.:/\\-]*[\w.]"', each) else each for each in quoted)
 
 
 def counted(count: int, noun: str) -> str:

@@ -26,17 +26,16 @@ from sslsdata.corpus.captions.rows import (
 from sslsdata.corpus.captions.sentences import regroup
 from sslsdata.corpus.captions.spoken import spoken, without_remark
 from sslsdata.corpus.captions.subtitles import join_halves, parse_blocks, parse_substation, unroll
-from sslsdata.corpus.captions.tables import NoHeaderError
-from sslsdata.corpus.captions.text import read_text
+from sslsdata.corpus.captions.tables import NoHeaderError, read_sheets
+from sslsdata.corpus.captions.text import check_size, read_text
 from sslsdata.corpus.captions.times import is_time, require_no_stamps
 from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO
 
-TABLE_FORMATS = ("csv", "tsv")
+TABLE_FORMATS = ("csv", "tsv", "xlsx")
 SUBTITLE_FORMATS = ("srt", "vtt", "ass", "ssa")
 CAPTION_FORMATS = ("txt", *SUBTITLE_FORMATS, "eaf", *TABLE_FORMATS)
 MAX_FILE_MEGABYTES = 50
-MAX_TABLE_MEGABYTES = 1000
 # Captions that appear word by word have a cue for each.
 MAX_CUES_PER_VIDEO = 10 * MAX_SENTENCES_PER_VIDEO
 
@@ -63,7 +62,8 @@ def read_captions(
 
     With `labelled` the times are to be taken as true, so none is estimated and no cues are joined.
     """
-    _check_size(path, MAX_FILE_MEGABYTES)
+    with contextlib.suppress(OSError):  # The reader names the cause.
+        check_size(path.name, path.stat().st_size, MAX_FILE_MEGABYTES)
     text = "" if format_of(path) == "eaf" else read_text(path, encoding=encoding, language=language)
     if (cues := _parse_subtitles(text, path)) is not None:
         is_stream = "X-TIMESTAMP-MAP" in text or text.count("WEBVTT") > 1
@@ -94,11 +94,10 @@ def subtitle_sentences(
 
 def read_caption_table(path: Path, *, encoding: str | None = None, language: str | None = None) -> list[CaptionRow]:
     """Raises NoHeaderError for a file that may be something else."""
-    _check_size(path, MAX_TABLE_MEGABYTES)
-    text = read_text(path, encoding=encoding, language=language)
-    if format_of(path) == "txt" and not _has_header(text):
+    sheets = read_sheets(path, encoding=encoding, language=language)
+    if format_of(path) == "txt" and not _has_header(sheets[""]):
         raise NoHeaderError(f"{path.name} is no table")
-    return parse_caption_table(text, path)
+    return parse_caption_table(sheets, path)
 
 
 def _parse_subtitles(text: str, path: Path) -> list[Cue] | None:
@@ -118,7 +117,7 @@ def _parse_lines(text: str, path: Path, tier: str | None) -> list[Cue]:
     """Spreadsheets and ELAN give their tables the extension .txt too."""
     if _has_header(text):
         with contextlib.suppress(NoHeaderError):
-            rows = parse_caption_table(text, path)
+            rows = parse_caption_table({"": text}, path)
             if len({(row.video, row.language) for row in rows if row.cue.text}) > 1:
                 raise BadFileError(f"{path.name} is a table of several videos or languages. Give it the extension .tsv")
             return in_time_order([row.cue for row in rows])
@@ -155,12 +154,6 @@ def _checked(cues: Sequence[Cue], name: str) -> list[Cue]:
 def _check_cue_count(count: int, name: str) -> None:
     if count > MAX_CUES_PER_VIDEO:
         raise BadFileError(f"{name} has more than {MAX_CUES_PER_VIDEO:,} cues, the limit for one video")
-
-
-def _check_size(path: Path, megabytes: int) -> None:
-    with contextlib.suppress(OSError):  # The reader names the cause.
-        if path.stat().st_size > megabytes * 1e6:
-            raise BadFileError(f"{path.name} is larger than {megabytes:,} MB, the limit for a caption file of its kind")
 
 
 _NAME = re.compile(r"[._-](?:auto|asr|orig)(?:\.\w+)*\.\w+$|\.a\.[a-z]{2,3}\.\w+$", re.IGNORECASE)

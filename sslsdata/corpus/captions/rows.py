@@ -2,14 +2,14 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sslsdata.corpus.captions.cues import Cue, ends_sentence, in_time_order, join_lines, timed_cue
 from sslsdata.corpus.captions.elan import matching_tiers
 from sslsdata.corpus.captions.subtitles import ARROW, INVISIBLE
-from sslsdata.corpus.captions.tables import DELIMITERS, Row, Table, parse_table, records
+from sslsdata.corpus.captions.tables import DELIMITERS, Row, Table, parse_sheets, records
 from sslsdata.corpus.captions.times import CLOCK, Notation, is_time, parse_seconds, require_no_stamps
 from sslsdata.errors import BadFileError
 from sslsdata.records import normal_text
@@ -52,8 +52,8 @@ class CaptionRow:
     cue: Cue
 
 
-def parse_caption_table(text: str, path: Path) -> list[CaptionRow]:
-    table = parse_table(text, path, TEXT_COLUMN, _OTHER_COLUMNS)
+def parse_caption_table(sheets: Mapping[str, str], path: Path) -> list[CaptionRow]:
+    table = parse_sheets(sheets, path, TEXT_COLUMN, _OTHER_COLUMNS)
     rows = [CaptionRow(row.cells.get("video"), row["language"] or None, _cue(row, path)) for row in table.rows]
     if not any(row.cue.seconds or row.cue.problem for row in rows):
         _require_no_other_times(table, path)

@@ -1,16 +1,22 @@
-"""Tables, as people type them and spreadsheets save them."""
+"""The one reader of the tables that users give: text with any delimiter, or an .xlsx workbook."""
 
 import csv
+import datetime
 import functools
+import io
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+import zipfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from sslsdata.corpus.captions.text import read_text
+from sslsdata.corpus.captions.text import check_size, note, read_text
 from sslsdata.corpus.captions.times import Notation, parse_seconds
 from sslsdata.errors import BadFileError
+from sslsdata.messages import counted
 
 _NOT_TEXT = re.compile(
     r"\s|['=+\-@＝＋－＠#]|(?:[\d\s.,:/%$€£()eE+-]+(?:[ap]m)?|true|false)$"
@@ -91,9 +97,72 @@ def read_table(
     """The rows below the header, without blank ones.
 
     `required` and `optional` give each column's accepted spellings, best first. Case, spaces and punctuation in
-    a header do not matter.
+    a header do not matter. Raises NoHeaderError if no row names the required columns, and else BadFileError.
     """
-    return parse_table(read_text(path, encoding=encoding, language=language), path, required, optional or {}).rows
+    sheets = read_sheets(path, encoding=encoding, language=language)
+    return parse_sheets(sheets, path, required, optional or {}).rows
+
+
+def note_unmatched(names: Collection[str], table: Path | str) -> None:
+    """Tells the user, in the summary, of the names in a table or list that match no video."""
+    if names:
+        examples = ", ".join(map(repr, itertools.islice(names, 5))) + " and more" * (len(names) > 5)
+        note(f"No video was found for {counted(len(names), 'name')} in {Path(table).name}", examples)
+
+
+def read_sheets(path: Path, *, encoding: str | None = None, language: str | None = None) -> dict[str, str]:
+    """Each visible sheet of a workbook as CSV text, by its title. A text file is one sheet."""
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise BadFileError(f"{path.name} is a kind of workbook that is not read. Save it as .xlsx or CSV")
+    if path.suffix.lower() != ".xlsx":
+        return {"": read_text(path, encoding=encoding, language=language)}
+    import openpyxl
+
+    try:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # It warns of styles that it drops.
+            check_size(path.name, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            return {sheet.title: _as_csv(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+    except BadFileError:
+        raise
+    except Exception as error:  # openpyxl has no error of its own for a damaged file.
+        raise BadFileError(f"{path.name} cannot be read as an Excel workbook ({error}). Save it as CSV") from None
+
+
+def _as_csv(sheet: Any) -> str:
+    sheet.reset_dimensions()  # Some writers state wrong ones.
+    rows, text = [[_shown(cell) for cell in row] for row in sheet.rows], io.StringIO()
+    width = max(map(len, rows), default=0)
+    csv.writer(text, lineterminator="\n").writerows(row + [""] * (width - len(row)) if any(row) else [] for row in rows)
+    return text.getvalue()
+
+
+def _shown(cell: Any) -> str:
+    """As the user sees it. Excel takes a typed 1:02 for hours and minutes, but shows it as it was typed."""
+    value = cell.value
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(value.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}" + f":{seconds:06.3f}" * ("s" in cell.number_format.lower())
+    if isinstance(value, int) and re.fullmatch("0+", cell.number_format):
+        return str(value).zfill(len(cell.number_format))
+    return "" if value is None else str(value).replace("_x000D_", "")
+
+
+def parse_sheets(sheets: Mapping[str, str], path: Path, required: Columns, optional: Columns) -> Table:
+    """The table of the one sheet that has the required columns."""
+    tables, errors = {}, []
+    for title, text in sheets.items():
+        try:
+            tables[title] = parse_table(text, path, required, optional)
+        except NoHeaderError as error:
+            errors.append(error)
+    if len(filled := [title for title, table in tables.items() if table.rows]) > 1:
+        raise BadFileError(f"{path.name} has such a table on several sheets ({', '.join(filled)}). Keep only one")
+    if not tables:
+        raise errors[0] if errors else NoHeaderError(f"{path.name} has no visible sheet")
+    return max(tables.values(), key=lambda table: len(table.rows))
 
 
 def parse_table(text: str, path: Path, required: Columns, optional: Columns) -> Table:

@@ -1,16 +1,20 @@
-"""Turns bytes into text, and gathers notes on what the readers had to assume."""
+"""Text in and out of files: decoding, language tags, the words that matching compares, and notes on assumptions."""
 
 import functools
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 
 from sslsdata.errors import BadFileError
+
+MAX_TABLE_MEGABYTES = 1000
 
 
 class Notes:
@@ -84,9 +88,15 @@ def code_page(language: str | None) -> str:
     return _CODE_PAGES.get("-".join(parts[:2])) or _CODE_PAGES.get(parts[0], "cp1252")
 
 
+def check_size(name: str, size: int, megabytes: int = MAX_TABLE_MEGABYTES) -> None:
+    if size > megabytes * 1e6:
+        raise BadFileError(f"{name} is larger than {megabytes:,} MB, the limit for a file of its kind")
+
+
 def read_text(path: Path, *, encoding: str | None = None, language: str | None = None) -> str:
     """The file's text, with `\\n` line ends: in `encoding`, or else in Unicode or the code page of `language`."""
     try:
+        check_size(path.name, path.stat().st_size)
         data = path.read_bytes()
         text = data.decode(encoding) if encoding else _unicode_or_page(data, code_page(language), path)
     except OSError as error:
@@ -119,3 +129,38 @@ def _unicode_or_page(data: bytes, page: str, path: Path) -> str:
 def _differs_in_utf8(data: bytes, text: str) -> bool:
     as_utf8 = data.decode("utf-8-sig", errors="replace")
     return "\ufffd" not in as_utf8 and as_utf8 != text.removeprefix("\ufeff")
+
+
+# Thai, Lao, Burmese, Khmer, kana and Chinese characters are written without spaces.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(f"[{_UNSPACED}]|[^ {_UNSPACED}]+")
+# Marks that writers often leave out: accents, and the vowel points of Hebrew and Arabic.
+_OPTIONAL_MARK = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670]")
+
+
+def words_of(text: str) -> list[str]:
+    """The words of a text, in the form in which texts from different sources are compared.
+
+    Case, punctuation and accents are dropped, and traditional Chinese is simplified. Vowel signs, as in Hindi, are
+    part of their words. Scripts without spaces give each character.
+    """
+    letters = "".join(map(_plain_letter, unicodedata.normalize("NFKD", text).casefold()))
+    return _WORD.findall(unicodedata.normalize("NFC", letters))
+
+
+@functools.cache
+def _plain_letter(letter: str) -> str:
+    category = unicodedata.category(letter)
+    if _OPTIONAL_MARK.match(letter) or (category == "Cf" and letter != "\u200b"):
+        return ""
+    if "\u3400" <= letter <= "\u9fff":
+        # Twice, since a simplified character may itself be Taiwan's form of another.
+        return _simplifier().convert(_simplifier().convert(letter))
+    return letter if category[0] in "LMN" else " "
+
+
+@functools.cache
+def _simplifier() -> Any:
+    import opencc
+
+    return opencc.OpenCC("tw2s")

@@ -1,12 +1,14 @@
 import csv
 import io
+from datetime import time
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sslsdata.corpus.captions.tables import NoHeaderError, read_table
-from sslsdata.corpus.captions.text import read_text
+from sslsdata.corpus.captions.text import read_text, words_of
 from sslsdata.corpus.captions.times import parse_seconds
 from sslsdata.errors import BadFileError
 
@@ -123,3 +125,48 @@ def test_unclear_tables_name_the_cause(tmp_path):
         table(tmp_path, "video,text,Text\na,b,c")
     with pytest.raises(BadFileError, match="line 2, has more cells"):
         table(tmp_path, "video,start,text\na,1,5,Hello")
+
+
+def workbook(tmp_path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    if "Data" in sheets:
+        book["Data"]["B6"].number_format = "h:mm"
+    book.save(tmp_path / "a.XLSX")
+    return read_table(tmp_path / "a.XLSX", required={"video": [], "text": []}, optional={"start": []})
+
+
+def test_a_workbook_is_read_as_it_is_shown(tmp_path):
+    rows = [["My captions"], ["Video", "Start", "Text"], [7, 1.25, 'Yes, "sure".\nGo.', "a remark"], []]
+    rows += [["#NAME?", time(0, 1, 2, 500_000), "None"], ["b", time(1, 2), 42]]
+    found = workbook(tmp_path, Notes=[["Read me"]], Data=rows)
+    expected = [("7", 1.25, 'Yes, "sure".\nGo.'), ("#NAME?", 62.5, "None"), ("b", 62, "42")]
+    assert [(row["video"], row.seconds("start"), row["text"]) for row in found] == expected
+    with pytest.raises(BadFileError, match=r"several sheets \(One, Two\)"):
+        workbook(tmp_path, One=rows, Two=rows)
+
+
+@pytest.mark.parametrize(("name", "cause"), [("a.csv", "larger than 1,000 MB"), ("a.xlsx", "Excel"), ("a.ods", "Save")])
+def test_a_table_that_is_too_large_or_of_another_kind(tmp_path, name, cause):
+    with (tmp_path / name).open("wb") as file:
+        file.truncate(1_000_000_001 if name == "a.csv" else 10)
+    with pytest.raises(BadFileError, match=cause):
+        read_table(tmp_path / name, required={"video": []})
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_same"),
+    [
+        ("Ça, c’est l'ÉTÉ!", "ca c'est l’ete", True),
+        ("為什麼我們看著天氣？", "为什么我们看着天气", True),
+        ("كَتَبَ", "كتب", True),
+        ("काम", "कम", False),
+        ("が", "か", False),
+    ],
+)
+def test_the_words_that_are_compared(first, second, is_same):
+    assert (words_of(first) == words_of(second)) == is_same
+    assert words_of("आज मौसम, 晴れ") == ["आज", "मौसम", "晴", "れ"]
