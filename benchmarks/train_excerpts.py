@@ -17,8 +17,8 @@ from sslsdata.commands.build_benchmark import build_benchmark
 from sslsdata.commands.segment_corpus import segment_corpus
 from sslsdata.commands.train import train_model
 from sslsdata.corpus.options import BuildOptions
+from sslsdata.features.backbone import ExtractOptions
 from sslsdata.features.extract import extract_features
-from sslsdata.features.options import ExtractOptions
 from sslsdata.runner.workers import Workers
 from sslsdata.scorers.cuts import SegmentOptions
 from sslsdata.store.pairs import read_pairs

@@ -7,9 +7,8 @@ from typing import Any
 
 from sslsdata.commands import Step
 from sslsdata.corpus.ingest import take_in_replaced_videos
-from sslsdata.features.backbone import choose_backbone
-from sslsdata.features.extract import extract_features
-from sslsdata.features.options import ExtractOptions
+from sslsdata.features.backbone import ExtractOptions
+from sslsdata.features.extract import backbone_in, extract_features
 from sslsdata.messages import Outcome
 from sslsdata.review.report import refresh_report
 from sslsdata.runner.workers import WorkerOptions, Workers
@@ -31,7 +30,7 @@ def prepare(given: Mapping[str, Any]) -> Step:
 def extract_from_corpus(workspace: Workspace, options: ExtractOptions, workers: Workers) -> Outcome:
     classifier = None
     # Read first, so that a wrong list is refused before hours of work.
-    if options.vocabulary and (backbone := choose_backbone(options)).weights:
+    if options.vocabulary and (backbone := backbone_in(workspace, options)).weights:
         classifier = Classifier.of(backbone.weights.path, options.vocabulary)
     outcome = take_in_replaced_videos(workspace, workers) + extract_features(workspace, options, workers)
     if classifier:

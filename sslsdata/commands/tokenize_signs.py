@@ -8,8 +8,8 @@ from typing import Any
 
 from sslsdata.commands import Step
 from sslsdata.errors import SslsdataError, UsageError
+from sslsdata.features.backbone import ExtractOptions
 from sslsdata.features.extract import extract_features
-from sslsdata.features.options import ExtractOptions
 from sslsdata.messages import Outcome, counted
 from sslsdata.records import Pair, Piece
 from sslsdata.research.options import TokenizeOptions

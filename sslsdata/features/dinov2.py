@@ -1,4 +1,4 @@
-"""DINOv2 (Oquab et al., 2023): the class token of one picture in every `stride`."""
+"""DINOv2 (Oquab et al., 2023): the class token of one frame in every `stride`."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -11,17 +11,16 @@ from transformers import AutoConfig, AutoModel
 from transformers.utils import logging
 
 from sslsdata.errors import RETRY, UsageError, from_the_hub
-from sslsdata.features.backbone import MODEL_FILES, Backbone, identify
-from sslsdata.features.device import Inference, on_device
-from sslsdata.features.options import ExtractOptions
-from sslsdata.features.preprocessing import View, count_frames, name_in_spec, preprocessing_of
+from sslsdata.features.backbone import WHOLE, Backbone, ExtractOptions, View, count_frames
+from sslsdata.features.inference import Inference, on_device, preprocessing_of
+from sslsdata.features.weights import MODEL_FILES, identify
 from sslsdata.records import Clip, FeatureSpec, File
 
 DEFAULT_MODEL = "facebook/dinov2-small"
 
 
-def find_weights(spec: FeatureSpec) -> str | None:
-    return DEFAULT_MODEL if _find_model(DEFAULT_MODEL).digest == spec.weights else None
+def find_weights(spec: FeatureSpec) -> File | None:
+    return model if (model := _find_model(DEFAULT_MODEL)).digest == spec.weights else None
 
 
 def _find_model(name: str) -> File:
@@ -48,8 +47,7 @@ def choose(options: ExtractOptions) -> Backbone:
         raise UsageError(f"{weights.path} is not a DINOv2 model: {error}") from error
     if not config.model_type.startswith("dinov2"):
         raise UsageError(f"{weights.path} is a {config.model_type} model, not DINOv2.")
-    preprocessing = name_in_spec("imagenet", options.tall)
-    spec = FeatureSpec("dinov2", config.hidden_size, options.stride, 0.0, None, weights.digest, preprocessing)
+    spec = FeatureSpec("dinov2", config.hidden_size, options.stride, 0.0, None, weights.digest, "imagenet" + WHOLE)
     return Backbone(spec, weights)
 
 
@@ -57,7 +55,7 @@ def choose(options: ExtractOptions) -> Backbone:
 def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: View, device: Inference) -> np.ndarray:
     model = _load(weights, device.name, device.dtype)
     rows, filled = np.empty((spec.rows(count_frames(clips)), spec.dimensions), np.float32), 0
-    for block in device.pictures(clips, preprocessing_of(str(spec.preprocessing)), view, every=spec.stride):
+    for block in device.frames(clips, preprocessing_of(str(spec.preprocessing)), view, every=spec.stride):
         rows[filled : filled + len(block)] = model(block.movedim(3, 1)).pooler_output.cpu().numpy()
         filled += len(block)
     return rows

@@ -1,20 +1,23 @@
-"""Stores the token vectors of the sentences that have none yet."""
+"""Token vectors of captions, from a pretrained text encoder such as BERT. Each sentence is encoded alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
+from sslsdata.errors import from_the_hub
 from sslsdata.messages import Outcome, counted, track
 from sslsdata.runner.workers import own_device
 from sslsdata.store.embeddings import SENTENCES_PER_SHARD, EmbeddingStore
 from sslsdata.store.files import remove_partials
 from sslsdata.store.workspace import Workspace
 
+TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 16_384}
+
 
 def embed_texts(workspace: Workspace, model: str, texts: Iterable[str], *, gpus: int | None) -> Outcome:
-    """Sentences are stored in the order given, so that those of one piece are read together."""
+    """Store the vectors of the texts that have none, in the order given, so that one piece's are read together."""
     store, distinct = EmbeddingStore(workspace, model), list(dict.fromkeys(texts))
     if missing := store.missing(distinct):
-        from sslsdata.features.text_model import TextEncoder
-
         remove_partials(store.folder)
         encoder, firsts = TextEncoder(model, device=own_device(gpus)), range(0, len(missing), SENTENCES_PER_SHARD)
         for first in track(firsts, "Embedding captions (shards)", len(firsts)):
@@ -24,3 +27,56 @@ def embed_texts(workspace: Workspace, model: str, texts: Iterable[str], *, gpus:
         f"Embedded {counted(len(missing), 'sentence')} with {model}; {len(distinct) - len(missing):,} were up to date."
     )
     return Outcome((line,), computed={"embeddings": len(missing)})
+
+
+class TextEncoder:
+    def __init__(self, name: str, *, device: str = "cpu") -> None:
+        import torch
+        from transformers import AutoModel, AutoTokenizer
+        from transformers.utils import logging
+
+        self.device = torch.device(device)
+        # Otherwise every load lists the unused pretraining heads.
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        with from_the_hub(
+            f"Cannot load the text model {name!r}. Give a model hub id or a folder that transformers saved."
+        ):
+            self.tokenizer = AutoTokenizer.from_pretrained(name)
+            model = AutoModel.from_pretrained(name, dtype=torch.float32)
+        self.model = model.to(self.device).eval().requires_grad_(False)
+        self.max_tokens = min(self.tokenizer.model_max_length, self.model.config.max_position_embeddings)
+
+    def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """Return float16 of (tokens, dimensions) for each text, with the start and end markers.
+
+        A text beyond the model's length limit is encoded in consecutive parts, so no word is lost.
+        """
+        parts = self.tokenizer(
+            list(texts),
+            truncation=True,
+            max_length=self.max_tokens,
+            return_overflowing_tokens=True,
+            split_special_tokens=True,
+        )
+        token_ids = parts["input_ids"]
+        vectors = {}
+        for batch in _batches_by_length(token_ids, TOKENS_PER_BATCH[self.device.type]):
+            inputs = self.tokenizer.pad(
+                {"input_ids": [token_ids[part] for part in batch]}, padding_side="right", return_tensors="pt"
+            )
+            states = self.model(**inputs.to(self.device)).last_hidden_state.half().cpu().numpy()
+            vectors.update({part: states[row, : len(token_ids[part])] for row, part in enumerate(batch)})
+        parts_of_text: list[list[np.ndarray]] = [[] for _ in texts]
+        for part, text in enumerate(parts["overflow_to_sample_mapping"]):
+            parts_of_text[text].append(vectors[part])
+        return [np.concatenate(text_parts) for text_parts in parts_of_text]
+
+
+def _batches_by_length(token_ids: Sequence[Sequence[int]], tokens_per_batch: int) -> Iterator[list[int]]:
+    longest_first = sorted(range(len(token_ids)), key=lambda part: -len(token_ids[part]))
+    first = 0
+    while first < len(longest_first):
+        size = max(1, tokens_per_batch // len(token_ids[longest_first[first]]))
+        yield longest_first[first : first + size]
+        first += size

@@ -1,4 +1,4 @@
-"""extract-features: the features of every piece, in WebDataset shards."""
+"""Computes the features of every piece in workers, and stores them in WebDataset shards."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,22 +7,28 @@ from functools import partial
 import numpy as np
 
 from sslsdata.errors import BadFileError, UsageError
-from sslsdata.features.backbone import Backbone, choose_backbone
+from sslsdata.features.backbone import (
+    BACKBONES,
+    PLAIN,
+    WHOLE,
+    Backbone,
+    ExtractOptions,
+    View,
+    backbone_for,
+    choose_backbone,
+)
 from sslsdata.features.imported import read_landmarks
 from sslsdata.features.landmarks import POINTS, landmark_stores, stored_landmarks
-from sslsdata.features.options import ExtractOptions
 from sslsdata.features.pose import pose_features, seen_in
 from sslsdata.features.pose_files import has_landmarks
 from sslsdata.features.pose_finder import require_networks
-from sslsdata.features.preprocessing import PLAIN, View, is_tall
 from sslsdata.messages import Outcome, counted, track
-from sslsdata.records import Piece, Rejection
+from sslsdata.records import FeatureSpec, Piece, Rejection
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers, count_gpus, usable_cores
-from sslsdata.store.features import POSE, FeatureStore
+from sslsdata.store.features import FeatureStore
 from sslsdata.store.pieces import read_pieces
-from sslsdata.store.rejected import write_rejected
-from sslsdata.store.shards import Entry
+from sslsdata.store.rejected import describe_rejections, write_rejected
 from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 
@@ -31,48 +37,64 @@ STAGE = "extract-features"
 TASKS_PER_RUN = 500
 # Each worker holds torch and a network, so a machine with more cores than this gets more threads for each.
 MAX_NETWORKS_ON_CPU = 16
-FAILURES_SHOWN = 3
 
+# A piece, and the number of one of its views.
 Item = tuple[Piece, int]
 
 
 def extract_features(
-    workspace: Workspace, options: ExtractOptions, workers: Workers, *, make_current: bool = True
+    workspace: Workspace, kind: ExtractOptions | FeatureSpec, workers: Workers, *, make_current: bool = True
 ) -> Outcome:
-    """Computes the features that are not stored yet. The current kind is the one that training and exports read."""
-    pieces = read_pieces(workspace)
-    if not can_extract(options.backbone, pieces):
-        raise UsageError(f"The corpus in {workspace.shown()} has no video to extract features from.")
-    backbone = choose_backbone(options)
-    store = FeatureStore(workspace, backbone.spec)
-    stored = store.index()
-    wanted = [(piece, view) for piece in pieces for view in range(1 + options.views * (piece.split == "train"))]
-    missing = [item for item in wanted if store.key(*item) not in stored]
-    if missing and backbone.twin:
-        copied = _copy_from_twin(FeatureStore(workspace, backbone.twin), store, missing, replace(workers, gpus=0))
-        missing = [item for item in missing if item not in copied]
+    """Compute and store the features that are missing, of the `kind` that a user or a trained model asks for.
 
-    if options.backbone == POSE:
+    The current kind is the one that training and exports read.
+    """
+    pieces = read_pieces(workspace)
+    if not can_extract(kind.backbone, pieces):
+        raise UsageError(f"The corpus in {workspace.shown()} has no video to extract features from.")
+    backbone, views = (
+        (backbone_for(kind), 0) if isinstance(kind, FeatureSpec) else (backbone_in(workspace, kind), kind.views)
+    )
+    spec, store = backbone.spec, FeatureStore(workspace, backbone.spec)
+    stored = store.index()
+    wanted = [(piece, view) for piece in pieces for view in range(1 + views * (piece.split == "train"))]
+    missing = [item for item in wanted if store.key(*item) not in stored]
+
+    if BACKBONES[spec.backbone].from_landmarks:
         failed = _from_landmarks(store, missing, workers)
     else:
-        failed = _compute(backbone, store, missing, _suited_to(backbone, workers))
+        failed = _compute(backbone, store, missing, _workers_for(backbone, workers))
 
     store.settle(pieces)
     reasons = {piece.video: reason for (piece, _), reason in failed.items()}
-    write_rejected(workspace, STAGE, [Rejection(video, None, reasons[video]) for video in sorted(reasons)])
+    rejected = [Rejection(video, None, reasons[video]) for video in sorted(reasons)]
+    write_rejected(workspace, STAGE, rejected)
     if make_current and len(failed) < len(wanted):
         store.make_current()
-    computed = [item for item in missing if item not in failed]
-    lines = _summary(store, computed, reused=len(wanted) - len(missing), reasons=reasons)
-    return Outcome(tuple(lines), len(reasons), {"features": len(computed)})
+    new_views = [view for piece, view in missing if (piece, view) not in failed]
+    made = counted(new_views.count(0), "piece")
+    if extra := len(new_views) - new_views.count(0):
+        made += f" and {counted(extra, 'extra view')}"
+    title = ", ".join(filter(None, (spec.backbone, spec.mode, f"stride {spec.stride}")))
+    reused, folder = len(wanted) - len(missing), workspace.shown(store.folder)
+    line = f"Features ({title}): {made} computed, {reused:,} reused, in {folder}"
+    return Outcome((line, *describe_rejections(rejected)), len(rejected), {"features": len(new_views)})
+
+
+def backbone_in(workspace: Workspace, options: ExtractOptions) -> Backbone:
+    """Return the options' backbone. If the workspace's features of that kind crop tall frames, it does so too."""
+    backbone = choose_backbone(options)
+    cropping = replace(backbone.spec, preprocessing=str(backbone.spec.preprocessing).removesuffix(WHOLE))
+    return replace(backbone, spec=cropping) if cropping == workspace.record.features and not options.tall else backbone
 
 
 def can_extract(backbone: str, pieces: Sequence[Piece]) -> bool:
-    return any(piece.has_video or (backbone == POSE and has_landmarks(piece.clips)) for piece in pieces)
+    from_landmarks = backbone in BACKBONES and BACKBONES[backbone].from_landmarks
+    return any(piece.has_video or (from_landmarks and has_landmarks(piece.clips)) for piece in pieces)
 
 
 def find_landmarks(workspace: Workspace, pieces: Sequence[Piece], stride: int, workers: Workers) -> dict[str, str]:
-    """Follows the signer in each piece that has no landmarks yet. Gives the reasons for failures, by `piece_id`."""
+    """Track the signer in each piece that has no landmarks yet. Return the reasons for failures, by `piece_id`."""
     stored, store = stored_landmarks(workspace, pieces, stride), landmark_stores(workspace, stride)[-1]
     missing = [(piece, 0) for piece in pieces if piece.piece_id not in stored and not has_landmarks(piece.clips)]
     if not missing:
@@ -84,7 +106,7 @@ def find_landmarks(workspace: Workspace, pieces: Sequence[Piece], stride: int, w
 
 
 def _from_landmarks(store: FeatureStore, items: Sequence[Item], workers: Workers) -> dict[Item, str]:
-    """Once the landmarks are there, an hour takes about a second, so no worker is needed."""
+    """Compute pose features in this process: once the landmarks are there, an hour takes about a second."""
     pieces, stride = list({piece.piece_id: piece for piece, _ in items}.values()), store.spec.stride
     reasons = find_landmarks(store.workspace, pieces, stride, workers)
     stored = stored_landmarks(store.workspace, pieces, stride)
@@ -105,27 +127,12 @@ def _view(store: FeatureStore, piece: Piece, number: int) -> View:
     return View.random(store.key(piece, number)) if number else PLAIN
 
 
-def _suited_to(backbone: Backbone, workers: Workers) -> Workers:
+def _workers_for(backbone: Backbone, workers: Workers) -> Workers:
     if backbone.weights is None:
         return replace(workers, gpus=0)
     if workers.processes or workers.ray or count_gpus(workers.gpus):
         return workers
     return replace(workers, processes=min(usable_cores(), MAX_NETWORKS_ON_CPU))
-
-
-def _copy_from_twin(twin: FeatureStore, store: FeatureStore, items: Sequence[Item], workers: Workers) -> set[Item]:
-    """The two framings differ only for tall pictures, so no network runs again for the other videos."""
-    stored = twin.index(thorough=True)
-    found = [item for item in items if twin.key(*item) in stored]
-    tasks = [[(item, stored[twin.key(*item)]) for item in task] for task in _into_tasks(found)]
-    results = track(run_tasks(partial(_copy_shard, store), tasks, workers), "Copying features", len(tasks))
-    return {item for _, copied in results if not isinstance(copied, Failure) for item in copied}
-
-
-def _copy_shard(store: FeatureStore, task: list[tuple[Item, Entry]], device: Device) -> list[Item]:
-    alike = {item: entry for item, entry in task if not is_tall(item[0].clips)}
-    store.write((*item, entry.read()) for item, entry in alike.items())
-    return list(alike)
 
 
 def _compute(backbone: Backbone, store: FeatureStore, items: Sequence[Item], workers: Workers) -> dict[Item, str]:
@@ -177,15 +184,3 @@ def _write_shard(backbone: Backbone, store: FeatureStore, task: tuple[Item, ...]
 
     store.write(samples())
     return reasons
-
-
-def _summary(store: FeatureStore, computed: Sequence[Item], *, reused: int, reasons: dict[str, str]) -> Iterator[str]:
-    spec, workspace = store.spec, store.workspace
-    kind = ", ".join(filter(None, (spec.backbone, spec.mode, f"stride {spec.stride}")))
-    views = sum(view > 0 for _, view in computed)
-    made = counted(len(computed) - views, "piece") + (f" and {counted(views, 'extra view')}" if views else "")
-    folder = workspace.shown(str(store.folder.relative_to(workspace.root)))
-    yield f"Features ({kind}): {made} computed, {reused:,} reused, in {folder}"
-    if reasons:
-        yield f"{counted(len(reasons), 'video')} gave no features, and {workspace.shown('rejected.parquet')} says why:"
-        yield from (f"  {video}: {reasons[video]}" for video in sorted(reasons)[:FAILURES_SHOWN])

@@ -11,11 +11,10 @@ import torch
 from torch import Tensor
 
 from sslsdata.errors import UsageError
-from sslsdata.features.backbone import PUBLISHED, Backbone, fetch, identify, published_name
-from sslsdata.features.device import Inference, on_device
+from sslsdata.features.backbone import WHOLE, Backbone, ExtractOptions, View, count_frames
 from sslsdata.features.i3d_network import DIMENSIONS, I3D, NATIVE_STRIDE, Stream, tensor_shapes
-from sslsdata.features.options import ExtractOptions
-from sslsdata.features.preprocessing import I3D_PREPROCESSING, WHOLE, View, count_frames, name_in_spec, preprocessing_of
+from sslsdata.features.inference import PREPROCESSING, Inference, on_device, preprocessing_of
+from sslsdata.features.weights import PUBLISHED, fetch, identify, published_name
 from sslsdata.records import Clip, FeatureSpec, File
 
 DEFAULT_WEIGHTS = "kinetics"
@@ -33,18 +32,20 @@ def choose(options: ExtractOptions) -> Backbone:
     name, stride = options.weights or DEFAULT_WEIGHTS, options.stride
     mode = options.mode or ("windows" if options.vocabulary else "dense")
     if name in PUBLISHED:
-        preprocessing = _tie_preprocessing(name, name, options.preprocessing)
+        preprocessing = _check_preprocessing(name, name, options.preprocessing)
         file = fetch(name, check=load_tensors)
     elif (path := Path(name).expanduser()).is_file():
         file = identify(path)
         load_tensors(path)
-        preprocessing = _tie_preprocessing(name, published_name(file.digest), options.preprocessing)
+        preprocessing = _check_preprocessing(name, published_name(file.digest), options.preprocessing)
     else:
         raise UsageError(
             f"--weights {name!r} is not a file, nor one of {', '.join(PUBLISHED)}. "
             "For other weights, such as WLASL's, download the file and give its path, with --preprocessing."
         )
-    preprocessing = name_in_spec(preprocessing, options.tall)
+    # Stretching loses no more of a tall frame than of any other, so by default it stays as it is.
+    if options.tall or PREPROCESSING[preprocessing].keeps_shape:
+        preprocessing += WHOLE
     return Backbone(describe(weights=file.digest, preprocessing=preprocessing, mode=mode, stride=stride), file)
 
 
@@ -53,22 +54,22 @@ def describe(*, weights: str, preprocessing: str, mode: str, stride: int) -> Fea
     return FeatureSpec("i3d", DIMENSIONS, stride, offset, mode, weights, preprocessing)
 
 
-def find_weights(spec: FeatureSpec) -> str | None:
-    name = str(spec.preprocessing).removesuffix(WHOLE)
+def find_weights(spec: FeatureSpec) -> File | None:
+    name = published_name(str(spec.weights)) or str(spec.preprocessing).removesuffix(WHOLE)
     # Weights whose digest is not published can be known only once they are here.
-    if not published_name(str(spec.weights)) and name in PUBLISHED and not PUBLISHED[name].digest:
-        return name if fetch(name, check=load_tensors).digest == spec.weights else None
-    return published_name(str(spec.weights))
+    if name not in PUBLISHED or PUBLISHED[name].digest not in (None, spec.weights):
+        return None
+    return file if (file := fetch(name, check=load_tensors)).digest == spec.weights else None
 
 
-def _tie_preprocessing(weights: str, known_as: str | None, asked: str | None) -> str:
-    if known_as and asked and I3D_PREPROCESSING[asked] != I3D_PREPROCESSING[known_as]:
+def _check_preprocessing(weights: str, known_as: str | None, asked: str | None) -> str:
+    if known_as and asked and PREPROCESSING[asked] != PREPROCESSING[known_as]:
         raise UsageError(f"--preprocessing {asked} is wrong for the {known_as} weights. Leave it out.")
     if chosen := known_as or asked:
         return chosen
     raise UsageError(
         f"{weights} is not a checkpoint that sslsdata knows, and the wrong input would silently give poor features. "
-        f"Say which input it was trained on, with --preprocessing {'|'.join(I3D_PREPROCESSING)}."
+        "Say which input it was trained on, with --preprocessing kinetics|bsl1k|bsl5k|wlasl."
     )
 
 
@@ -110,7 +111,7 @@ def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: Vi
     network = _load(
         weights, math.gcd(spec.stride, NATIVE_STRIDE) if is_dense else NATIVE_STRIDE, device.name, device.dtype
     )
-    blocks = device.pictures(clips, preprocessing_of(str(spec.preprocessing)), view)
+    blocks = device.frames(clips, preprocessing_of(str(spec.preprocessing)), view)
     if is_dense:
         return dense_features(network, blocks, frames=count_frames(clips), stride=spec.stride)
     at_once = max(1, device.block_frames // WINDOW_FRAMES)
@@ -118,7 +119,10 @@ def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: Vi
 
 
 def dense_features(network: I3D, blocks: Iterable[Tensor], *, frames: int, stride: int) -> np.ndarray:
-    """`stride` is a multiple of the network's. The result does not depend on how the frames are split into blocks."""
+    """Return (ceil(frames / stride), 1024) from blocks of (time, height, width, 3), whatever their lengths.
+
+    `stride` is a multiple of the network's.
+    """
     steps = np.empty((-(-frames // network.stride), DIMENSIONS), np.float32)
     stream, seen, filled = Stream(), 0, 0
     for block in blocks:
@@ -135,6 +139,7 @@ def dense_features(network: I3D, blocks: Iterable[Tensor], *, frames: int, strid
 
 
 def window_features(network: I3D, blocks: Iterable[Tensor], *, frames: int, stride: int, at_once: int) -> np.ndarray:
+    """Return (ceil(frames / stride), 1024), each row from 16 frames alone. `at_once` windows share a batch."""
     rows = np.empty((-(-frames // stride), DIMENSIONS), np.float32)
     windows = _windows(blocks, frames, stride)
     for first in range(0, len(rows), at_once):
@@ -145,12 +150,12 @@ def window_features(network: I3D, blocks: Iterable[Tensor], *, frames: int, stri
 
 def _windows(blocks: Iterable[Tensor], frames: int, stride: int) -> Iterator[Tensor]:
     """A window that reaches past either end of the video repeats the frame at that end."""
-    pictures = enumerate(picture for block in blocks for picture in block)
+    numbered = enumerate(frame for block in blocks for frame in block)
     held: dict[int, Tensor] = {}
     for start in range(window_start(stride), window_start(stride) + frames, stride):
         wanted = [min(max(number, 0), frames - 1) for number in range(start, start + WINDOW_FRAMES)]
         while wanted[-1] not in held:
-            number, held[number] = next(pictures)
+            number, held[number] = next(numbered)
         held = {number: held[number] for number in wanted}
         yield torch.stack([held[number] for number in wanted])
 

@@ -16,6 +16,22 @@ from torch import Tensor
 from torch.nn import functional
 
 TIME, HEIGHT, WIDTH, CHANNELS = 1, 2, 3, 4
+DIMENSIONS = 1024
+NATIVE_STRIDE = 8
+BATCH_NORM_EPSILON = 0.001
+BATCH_NORM_PARTS = ("weight", "bias", "running_mean", "running_var")
+# The output channels of b0, b1a, b1b, b2a, b2b and b3b.
+MIXED_WIDTHS = {
+    "Mixed_3b": (64, 96, 128, 16, 32, 32),
+    "Mixed_3c": (128, 128, 192, 32, 96, 64),
+    "Mixed_4b": (192, 96, 208, 16, 48, 64),
+    "Mixed_4c": (160, 112, 224, 24, 64, 64),
+    "Mixed_4d": (128, 128, 256, 24, 64, 64),
+    "Mixed_4e": (112, 144, 288, 32, 64, 64),
+    "Mixed_4f": (256, 160, 320, 32, 128, 128),
+    "Mixed_5b": (256, 160, 320, 32, 128, 128),
+    "Mixed_5c": (384, 192, 384, 48, 128, 128),
+}
 
 
 @dataclass(frozen=True)
@@ -64,7 +80,7 @@ class Convolution:
     """A convolution and its ReLU. Batch norm is already folded into `weight` and `bias`."""
 
     def __init__(self, weight: Tensor, bias: Tensor, *, stride: int = 1, padding: int = 0, dilation: int = 1) -> None:
-        """`stride` and `padding` are within the picture, and `dilation` is along time."""
+        """`stride` and `padding` are within the frame, and `dilation` is along time."""
         self._weight, self._bias = weight.contiguous(memory_format=torch.channels_last_3d), bias
         self._stride, self._padding, self._dilation = (1, stride, stride), (0, padding, padding), (dilation, 1, 1)
         self._packed, self._packed_for = self._weight, torch.Size()
@@ -100,7 +116,7 @@ def _onednn_calls_work() -> bool:
 
 
 # Pooling goes one axis at a time, with `maximum`: torch's own pooling is several times slower on a CPU.
-# Every pool follows a ReLU, so leaving out the taps beyond the picture's edge is the same as padding with zeros.
+# Every pool follows a ReLU, so leaving out the taps beyond the frame's edge is the same as padding with zeros.
 
 
 def pool_time(steps: Tensor, taps: Taps) -> Tensor:
@@ -112,7 +128,7 @@ def pool_time(steps: Tensor, taps: Taps) -> Tensor:
 
 
 def pool_halving(steps: Tensor, *, size: int) -> Tensor:
-    """Max pooling of each picture, `size` (2 or 3) wide, with stride 2."""
+    """Max pooling of each frame, `size` (2 or 3) wide, with stride 2."""
     for axis in (HEIGHT, WIDTH):
         lines = steps.movedim(axis, 0)
         result = torch.maximum(lines[0::2], lines[1::2])
@@ -123,7 +139,7 @@ def pool_halving(steps: Tensor, *, size: int) -> Tensor:
 
 
 def pool_neighbours(steps: Tensor) -> Tensor:
-    """Max pooling of each picture, 3 wide, with stride 1."""
+    """Max pooling of each frame, 3 wide, with stride 1."""
     for axis in (HEIGHT, WIDTH):
         lines = steps.movedim(axis, 0)
         result = torch.empty_like(lines)
@@ -133,23 +149,6 @@ def pool_neighbours(steps: Tensor) -> Tensor:
         steps = result.movedim(0, axis)
     return steps
 
-
-DIMENSIONS = 1024
-NATIVE_STRIDE = 8
-BATCH_NORM_EPSILON = 0.001
-BATCH_NORM_PARTS = ("weight", "bias", "running_mean", "running_var")
-# The output channels of b0, b1a, b1b, b2a, b2b and b3b.
-MIXED_WIDTHS = {
-    "Mixed_3b": (64, 96, 128, 16, 32, 32),
-    "Mixed_3c": (128, 128, 192, 32, 96, 64),
-    "Mixed_4b": (192, 96, 208, 16, 48, 64),
-    "Mixed_4c": (160, 112, 224, 24, 64, 64),
-    "Mixed_4d": (128, 128, 256, 24, 64, 64),
-    "Mixed_4e": (112, 144, 288, 32, 64, 64),
-    "Mixed_4f": (256, 160, 320, 32, 128, 128),
-    "Mixed_5b": (256, 160, 320, 32, 128, 128),
-    "Mixed_5c": (384, 192, 384, 48, 128, 128),
-}
 
 Folded = Mapping[str, tuple[Tensor, Tensor]]
 Layer = Callable[[Tensor, Stream], Tensor | None]
@@ -225,7 +224,7 @@ def _fold_batch_norm(tensors: Mapping[str, Tensor], device: str, dtype: torch.dt
 class _Stem:
     """Conv3d_1a_7x7, its pool and Conv3d_2b_1x1.
 
-    Three channels are too few to fill a processor's vectors, so the seven frames become 21 channels of one picture.
+    Three channels are too few to fill a processor's vectors, so the seven frames become 21 channels of one frame.
     """
 
     def __init__(self, folded: Folded, taps: Taps) -> None:

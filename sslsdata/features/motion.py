@@ -1,12 +1,10 @@
-"""Features that need no weights: on a coarse grid, where the picture moves and how it differs from its usual self."""
+"""Features that need no weights: on a coarse grid, the change between frames and the difference from the median."""
 
 from itertools import islice
 
 import numpy as np
 
-from sslsdata.features.backbone import Backbone
-from sslsdata.features.options import ExtractOptions
-from sslsdata.features.preprocessing import PLAIN, View, count_frames
+from sslsdata.features.backbone import PLAIN, Backbone, ExtractOptions, View, count_frames
 from sslsdata.records import Clip, FeatureSpec
 from sslsdata.video.read import read_frames
 
@@ -27,10 +25,10 @@ def features(backbone: Backbone, clips: tuple[Clip, ...], view: View, device: st
     """Each row holds the cells' change from frame to frame, and then their brightness, over its `stride` frames."""
     spec = backbone.spec
     rows = np.empty((spec.rows(count_frames(clips)), 2, GRID_CELLS**2), np.float32)
-    pictures = read_frames(clips, size=(PIXELS, PIXELS), pixel_format="gray")
+    frames = read_frames(clips, size=(PIXELS, PIXELS), pixel_format="gray")
     previous = None
     for row in rows:
-        group = _seen_in(view, np.array(list(islice(pictures, spec.stride)), np.int16))
+        group = _seen_in(view, np.array(list(islice(frames, spec.stride)), np.int16))
         changes = np.abs(np.diff(group, axis=0, prepend=group[:1] if previous is None else previous))
         row[:] = np.sqrt(_cell_means(changes) / TYPICAL_CHANGE), _cell_means(group) / TYPICAL_CONTRAST
         previous = group[-1:]
@@ -39,15 +37,15 @@ def features(backbone: Backbone, clips: tuple[Clip, ...], view: View, device: st
     return rows.reshape(len(rows), spec.dimensions)
 
 
-def _seen_in(view: View, pictures: np.ndarray) -> np.ndarray:
+def _seen_in(view: View, frames: np.ndarray) -> np.ndarray:
     if view == PLAIN:
-        return pictures
+        return frames
     margin = VIEW_MARGIN_PIXELS
-    padded = np.pad(pictures, ((0, 0), (margin, margin), (margin, margin)), mode="edge")
+    padded = np.pad(frames, ((0, 0), (margin, margin), (margin, margin)), mode="edge")
     rows, columns = view.crop(PIXELS + 2 * margin, PIXELS + 2 * margin, pixels=PIXELS, margin=margin)
     return padded[:, rows, columns][:, :, :: -1 if view.flipped else 1]
 
 
-def _cell_means(pictures: np.ndarray) -> np.ndarray:
-    bands = pictures.reshape(-1, GRID_CELLS, CELL_PIXELS, PIXELS).sum((0, 2), dtype=np.int32)
-    return bands.reshape(-1, CELL_PIXELS).sum(1) / (len(pictures) * CELL_PIXELS**2)
+def _cell_means(frames: np.ndarray) -> np.ndarray:
+    bands = frames.reshape(-1, GRID_CELLS, CELL_PIXELS, PIXELS).sum((0, 2), dtype=np.int32)
+    return bands.reshape(-1, CELL_PIXELS).sum(1) / (len(frames) * CELL_PIXELS**2)

@@ -8,13 +8,10 @@ import torch
 from PIL import Image
 
 from sslsdata.errors import BadFileError, GpuError, UsageError
-from sslsdata.features import device as device_module
-from sslsdata.features import preprocessing as frames_module
-from sslsdata.features.backbone import choose_backbone, options_for
-from sslsdata.features.device import Inference
+from sslsdata.features import inference
+from sslsdata.features.backbone import PLAIN, ExtractOptions, View, backbone_for, choose_backbone, count_frames
 from sslsdata.features.i3d_network import I3D
-from sslsdata.features.options import ExtractOptions
-from sslsdata.features.preprocessing import I3D_PREPROCESSING, PLAIN, View, preprocessing_of
+from sslsdata.features.inference import PREPROCESSING, Inference, preprocessing_of
 from sslsdata.records import Clip, File, Span
 from tests.features.made_up import assert_close, numbered_clip
 from tests.numbered_videos import read_number
@@ -23,7 +20,7 @@ from tests.numbered_videos import read_number
 @pytest.fixture
 def device(monkeypatch):
     device = Inference("cpu", torch.float32, 16, decoding_threads=1)
-    monkeypatch.setattr(device_module, "open_device", lambda *_: device)
+    monkeypatch.setattr(inference, "open_device", lambda *_: device)
     return device
 
 
@@ -52,7 +49,7 @@ def still(folder, picture):
 
 
 def seen(device, clips, name, view=PLAIN):
-    return next(device.pictures(clips, preprocessing_of(name), view))[0].numpy()
+    return next(device.frames(clips, preprocessing_of(name), view))[0].numpy()
 
 
 @pytest.mark.parametrize("backbone", ["i3d", "dinov2", "motion"], indirect=True)
@@ -81,16 +78,16 @@ def test_pictures_are_resized_and_cropped_as_an_image_library_does(device, name,
     source = Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
     left = (resized[0] - 224) // 2
     expected = np.array(source.resize(resized, Image.Resampling.BILINEAR))[16:240, left : left + 224] / 255
-    picture = seen(device, still(tmp_path, np.array(source)), name) * I3D_PREPROCESSING[name].deviation + 0.5
+    picture = seen(device, still(tmp_path, np.array(source)), name) * PREPROCESSING[name].deviation + 0.5
     assert np.abs(picture - expected).mean() < 0.005
 
 
-@pytest.mark.parametrize("backbone", ["i3d", "dinov2"], indirect=True)
+@pytest.mark.parametrize("name", ["kinetics+whole", "imagenet+whole"])
 @pytest.mark.parametrize("size", [(210, 260), (540, 960), (259, 260), (12, 900)])
-def test_by_default_a_tall_picture_is_seen_whole_and_in_its_own_shape(backbone, device, size, tmp_path):
+def test_a_tall_picture_is_seen_whole_and_in_its_own_shape(name, device, size, tmp_path):
     source = np.full((size[1], size[0], 3), (0, 255, 0), np.uint8)
     source[: size[1] // 50], source[-(size[1] // 50) :] = (255, 0, 0), (0, 0, 255)
-    clips, name = still(tmp_path, source), backbone.spec.preprocessing
+    clips = still(tmp_path, source)
     for view in (View(down=1, flipped=True), View(down=-1), PLAIN):
         picture = seen(device, clips, name, view) * preprocessing_of(name).deviation + preprocessing_of(name).mean
         assert picture.shape == (224, 224, 3)
@@ -100,10 +97,10 @@ def test_by_default_a_tall_picture_is_seen_whole_and_in_its_own_shape(backbone, 
 
 @pytest.mark.parametrize("backbone", ["i3d", "dinov2"], indirect=True)
 def test_a_checkpoint_gets_the_framing_that_it_was_trained_on(backbone, tmp_path):
-    assert choose_backbone(options_for(backbone.spec)) == backbone
-    centred = choose_backbone(options_for(backbone.twin))
-    assert centred.spec.preprocessing in ("kinetics", "imagenet")
-    for size, is_alike in [((64, 48), True), ((48, 48), True), ((48, 64), False)]:
+    assert backbone.spec.preprocessing.endswith("+whole")
+    assert backbone_for(backbone.spec) == backbone
+    centred = backbone_for(replace(backbone.spec, preprocessing=backbone.spec.preprocessing.removesuffix("+whole")))
+    for size, is_alike in [((48, 48), True), ((48, 64), False)]:
         clips = (numbered_clip(tmp_path / f"{size}.mp4", 1, size=size),)
         assert np.array_equal(backbone.features(clips), centred.features(clips)) == is_alike
 
@@ -116,9 +113,9 @@ def test_a_view_moves_the_crop_and_mirrors_it(device, tmp_path):
 
 @pytest.mark.parametrize("every", [1, 3])
 def test_several_decoders_give_every_picture_in_order(every, tmp_path, monkeypatch):
-    monkeypatch.setattr(frames_module, "LONGEST_STRETCH_PICTURES", 4)
+    monkeypatch.setattr(inference, "LONGEST_STRETCH_FRAMES", 4)
     clips = numbered_clip(tmp_path / "a.mp4", 31), numbered_clip(tmp_path / "b.mp4", 40, first=31)
-    pictures = frames_module.decode(clips, size=(32, 32), every=every, threads=3)
+    pictures = inference.decode(clips, size=(32, 32), every=every, threads=3)
     assert list(map(read_number, pictures)) == list(range(0, 71, every))
 
 
@@ -127,11 +124,11 @@ def test_the_pictures_that_wait_for_a_gpu_are_bounded_in_bytes(size, monkeypatch
     asked = []
 
     def read_frames(clips, **_):
-        asked.append(frames_module.count_frames(clips))
+        asked.append(count_frames(clips))
         return [None] * asked[-1]
 
-    monkeypatch.setattr(frames_module, "read_frames", read_frames)
-    pictures = frames_module.decode((Clip("a", Span(0, 100_000)),), size=size, every=1, threads=16)
+    monkeypatch.setattr(inference, "read_frames", read_frames)
+    pictures = inference.decode((Clip("a", Span(0, 100_000)),), size=size, every=1, threads=16)
     next(pictures)
     pictures.close()
     assert 100 << 20 < sum(asked) * 3 * size[0] * size[1] <= 640 << 20
@@ -204,7 +201,7 @@ def test_motion_shows_when_and_where_the_picture_changed(tmp_path):
 
 def test_motion_needs_no_torch():
     script = (
-        "import sys; from sslsdata.stages.extract.stage import *; "
+        "import sys; from sslsdata.features.extract import *; "
         "choose_backbone(ExtractOptions(backbone='motion')); print(*sys.modules)"
     )
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()

@@ -14,9 +14,8 @@ from click.testing import CliRunner
 from sslsdata.cli import main
 from sslsdata.errors import UsageError
 from sslsdata.features import extract
-from sslsdata.features.backbone import Backbone, options_for
+from sslsdata.features.backbone import Backbone, ExtractOptions, backbone_for
 from sslsdata.features.extract import extract_features
-from sslsdata.features.options import ExtractOptions
 from sslsdata.records import FeatureSpec, Sentence
 from sslsdata.runner.workers import Workers
 from sslsdata.store import shards
@@ -24,7 +23,6 @@ from sslsdata.store.features import current_features
 from sslsdata.store.rejected import read_rejected
 from tests.features.made_up import (
     assert_close,
-    numbered_clip,
     numbered_pieces,
     random_i3d_tensors,
     stored_features,
@@ -35,11 +33,6 @@ from tests.runner.bodies import wait_until
 
 MOTION, INLINE = ExtractOptions(backbone="motion"), Workers(processes=1)
 needs_sealed_ray = pytest.mark.skipif(not sealed_ray.can_seal(), reason="needs Ray and a private network namespace")
-
-
-@pytest.fixture(autouse=True)
-def private_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
 @pytest.fixture(scope="module")
@@ -197,13 +190,13 @@ def test_the_two_modes_are_kept_apart_and_each_can_be_asked_for_by_its_spec(i3d_
         stores.append(current_features(workspace))
     assert stores[0].folder != stores[1].folder
     for store in stores:
-        assert computed(workspace, options_for(store.spec)) == 0
+        assert computed(workspace, store.spec) == 0
         assert current_features(workspace) == store
 
 
 def test_imported_features_cannot_be_computed():
     with pytest.raises(UsageError, match="build-benchmark --features"):
-        options_for(FeatureSpec("imported", 1024, 1, 0))
+        backbone_for(FeatureSpec("imported", 1024, 1, 0))
 
 
 def test_wrong_calls_say_what_to_do(tmp_path):
@@ -214,15 +207,14 @@ def test_wrong_calls_say_what_to_do(tmp_path):
     assert "--gpus 99 was asked for" in run("extract-features", "--gpus", 99, "-w", workspace.root, status=2)
 
 
-def test_only_tall_videos_are_computed_again_for_the_other_framing(i3d_run, tmp_path):
-    (wide, _), arguments, _ = i3d_run
-    tall = replace(wide, piece_id="tall", clips=(numbered_clip(tmp_path / "tall.mp4", 1, size=(48, 64)),))
-    workspace = workspace_of([wide, tall], tmp_path / "work")
+def test_a_workspace_of_centre_crops_keeps_them_until_asked(i3d_run, tmp_path):
+    pieces, arguments, inline = i3d_run
+    workspace = workspace_of(pieces[:1], tmp_path / "work")
     arguments = [*arguments, "--workers", 1, "-w", workspace.root]
-    run(*arguments, "--tall", "centre")
-    centred = stored_features(workspace)
-    assert current_features(workspace).spec.preprocessing == "kinetics"
-    assert "1 piece computed, 1 reused" in run(*arguments)
-    whole = stored_features(workspace)
-    assert [np.array_equal(whole[name, 0], centred[name, 0]) for name in (wide.piece_id, "tall")] == [True, False]
-    assert "0 pieces computed, 2 reused" in run(*arguments, "--tall", "centre")
+    run(*arguments)
+    centred = replace(current_features(inline).spec, preprocessing="kinetics")
+    assert computed(workspace, centred) == 1
+    assert "0 pieces computed, 1 reused" in run(*arguments)
+    assert current_features(workspace).spec == centred
+    run(*arguments, "--tall", "whole")
+    assert current_features(workspace).spec.preprocessing == "kinetics+whole"

@@ -1,5 +1,6 @@
 import hashlib
 import os
+import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -9,9 +10,9 @@ import pytest
 import torch
 
 from sslsdata.errors import UsageError
-from sslsdata.features.backbone import PUBLISHED, Published, cache_folder, choose_backbone, fetch, identify, options_for
+from sslsdata.features.backbone import ExtractOptions, backbone_for, choose_backbone
 from sslsdata.features.i3d import load_tensors
-from sslsdata.features.options import ExtractOptions
+from sslsdata.features.weights import PUBLISHED, Published, cache_folder, fetch, identify
 
 BODY = b"weights" * 1000
 
@@ -86,6 +87,8 @@ def test_a_published_file_is_the_same_by_name_and_by_path(site, weights_file):
     site.publish("kinetics", f"gitblob-{blob.strip()}")
     by_name = i3d().spec
     assert by_name.preprocessing == "kinetics+whole"
+    shutil.rmtree(cache_folder())
+    assert backbone_for(by_name).weights.path == cache_folder() / "kinetics.pt"
     assert i3d(weights_file).spec == by_name
     with pytest.raises(UsageError, match="wlasl is wrong for the kinetics weights"):
         i3d(weights_file, preprocessing="wlasl")
@@ -101,12 +104,12 @@ def test_an_unknown_file_needs_its_preprocessing_named(weights_file):
 def test_weights_are_found_again_by_digest_until_they_move(weights_file, tmp_path):
     os.link(weights_file, tmp_path / "mine.pt")
     spec = i3d(tmp_path / "mine.pt", preprocessing="wlasl").spec
-    assert options_for(spec).weights == str(tmp_path / "mine.pt")
+    assert backbone_for(spec).weights.path == tmp_path / "mine.pt"
     (tmp_path / "mine.pt").rename(tmp_path / "moved.pt")
     with pytest.raises(UsageError, match="--stride 4 --weights PATH --mode dense --preprocessing wlasl"):
-        options_for(spec)
+        backbone_for(spec)
     assert i3d(tmp_path / "moved.pt", preprocessing="wlasl").spec == spec
-    assert options_for(spec).weights == str(tmp_path / "moved.pt")
+    assert backbone_for(spec).weights.path == tmp_path / "moved.pt"
 
 
 def test_a_training_checkpoint_in_the_old_format_loads(tensors, tmp_path):

@@ -9,11 +9,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 COMMIT = "0" * 40
 SCRIPT = """
 import time
-from sslsdata.backbones.backbone import choose_backbone
-from sslsdata.backbones.options import ExtractOptions
+from sslsdata.features.backbone import ExtractOptions, choose_backbone
 from sslsdata.errors import SslsdataError
 from sslsdata.models.checkpoints import load_checkpoint
-from sslsdata.models.text import TextEncoder
+from sslsdata.features.embeddings import TextEncoder
 
 time.sleep = lambda seconds: None  # The client waits between its tries.
 load_dinov2 = lambda name: choose_backbone(ExtractOptions(backbone="dinov2", weights=name))

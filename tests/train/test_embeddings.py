@@ -7,8 +7,7 @@ import pytest
 import torch
 
 from sslsdata.errors import UsageError
-from sslsdata.features.embeddings import embed_texts
-from sslsdata.features.text_model import TextEncoder
+from sslsdata.features.embeddings import TextEncoder, embed_texts
 from sslsdata.runner.workers import Device
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.workspace import Workspace
@@ -62,7 +61,7 @@ def test_gpus_0_keeps_the_text_model_off_the_gpu(command, work, monkeypatch):
         raise UsageError(f"on {device}")
 
     pretend_gpus(monkeypatch)
-    monkeypatch.setattr("sslsdata.features.text_model.TextEncoder", stop)
+    monkeypatch.setattr("sslsdata.features.embeddings.TextEncoder", stop)
     monkeypatch.chdir(work.parent)
     (work.parent / "pipeline.toml").write_text("[embed-captions]")
     shutil.rmtree(work / "embeddings")
