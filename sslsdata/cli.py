@@ -13,10 +13,14 @@ import click
 from sslsdata.commands import SUMMARIES, Step, load_command
 from sslsdata.errors import SslsdataError, UsageError, keep_traceback
 from sslsdata.messages import say
-from sslsdata.options import HEADINGS, Option, Options, declared
+from sslsdata.options import HEADINGS, NONE, Option, Options, declared
 from sslsdata.runner.attempt import gpu_fault
 
 _PATH = click.Path(path_type=Path)
+_REMEMBERING = """
+
+The workspace keeps each option that is marked `remembered` until you give it again. The value `none`, or its --no-
+form, clears it. The other options hold for one run."""
 _EXTRAS = {
     **dict.fromkeys(("torch", "transformers", "safetensors", "tokenizers", "sacrebleu", "rapidfuzz"), "models"),
     "ray": "ray",
@@ -36,6 +40,8 @@ class OptionsCommand(click.Command):
         default = "demo" if name == "demo" else "work"
         folder_help = f"The workspace folder.  [default: {default}]"
         folder = click.Option(["-w", "--workspace"], type=_PATH, default=default, help=folder_help)
+        if any(each[0].remembered for each in namesakes.values()):
+            help += _REMEMBERING
         super().__init__(name, params=[folder, *map(_parameter, namesakes.values())], help=help)
         self._prepare, self._headings = prepare, {name: each[0].heading for name, each in namesakes.items()}
 
@@ -65,16 +71,17 @@ class OptionsCommand(click.Command):
 def _parameter(namesakes: list[Option]) -> click.Parameter:
     """Of two classes that share a name, the first declares its flag, and both its choices."""
     option, choices = namesakes[0], [choice for each in namesakes for choice in each.choices]
+    choices += [NONE] * bool(choices and option.remembered and option.is_off_by_default)
     kind = click.Choice(choices, case_sensitive=False) if choices else _PATH if option.kind is Path else option.kind
     if option.argument:
         return click.Argument([option.name], type=kind, required=option.default is MISSING, metavar=option.metavar)
     only_for = ", ".join(option.only_for)
     help, flag = f"{only_for}: {option.help}" if only_for else option.help, f"--{option.spelling}"
     default = "" if option.is_off_by_default else f"default: {'on' if kind is bool else option.default}"
-    if notes := "; ".join(filter(None, (default, option.limits))):
+    if notes := "; ".join(filter(None, (default, option.limits, "remembered" * option.remembered))):
         help = f"{help[:-1]}; {notes}]" if help.endswith("]") else f"{help}  [{notes}]"
     if kind is bool:
-        flag += f"/--no-{option.spelling}" * (option.default is not False or option.negatable)
+        flag += f"/--no-{option.spelling}" * (option.default is not False or option.negatable or option.remembered)
         return click.Option([flag, option.name], is_flag=True, default=None, help=help)
     return click.Option(
         [flag, option.name], type=kind, multiple=option.is_repeatable, metavar=option.metavar, help=help

@@ -11,11 +11,12 @@ from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, Literal, Self, cast, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, cast, get_args, get_origin
 
 import msgspec
 
 from sslsdata.errors import UsageError
+from sslsdata.messages import shell_words
 
 # --help lists a command's options under these, in this order.
 HEADINGS = COMMON, CAPTIONS, EVIDENCE, FOOTAGE, DECODING, MACHINES = (
@@ -26,6 +27,7 @@ HEADINGS = COMMON, CAPTIONS, EVIDENCE, FOOTAGE, DECODING, MACHINES = (
     "Decoding",
     "Where it runs",
 )
+NONE = "none"
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
 
 
@@ -40,6 +42,9 @@ class Option:
 
     An option that is not `keyed` changes no stored result. One that is `negatable` has a --no- form though it is off
     by default. `flag` is its spelling, where that is not its name.
+
+    A `remembered` option holds until it is given again, and `none` clears it. One that `adds` keeps its earlier values
+    too. One that `may_be_path` is text, which is taken for a path unless its `metavar` lists it or it names no file.
     """
 
     name: str
@@ -54,6 +59,9 @@ class Option:
     argument: bool = False
     negatable: bool = False
     keyed: bool = True
+    remembered: bool = False
+    adds: bool = False
+    may_be_path: bool = False
     heading: str = COMMON
     # `declared` fills these in from a table of choices.
     chooser: str = ""
@@ -82,6 +90,28 @@ class Option:
             return "" if self.least is None else f"at least {self.least}"
         return f"from {self.least} to {self.most}"
 
+    @property
+    def keywords(self) -> list[str]:
+        return (self.metavar or "").split("|")
+
+    def following(self, held: Any, given: Any) -> Any:
+        """The value of a remembered option after `given`, where it was `held` before."""
+        if not self.is_repeatable:
+            return self.default if str(given) == NONE and NONE not in self.keywords else given
+        values = list(held) if self.adds else []
+        for value in given if isinstance(given, list | tuple) else [given]:
+            values = [] if str(value) == NONE else [*values, value]
+        return tuple(values)
+
+    def absolute(self, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(dict.fromkeys(map(self.absolute, value)))
+        if isinstance(value, Path):
+            # A linked video keeps its own name and the captions beside the link.
+            return value.parent.resolve() / value.name if value.is_file() else value.resolve()
+        is_path = self.may_be_path and value and value not in self.keywords and Path(value).expanduser().exists()
+        return str(self.absolute(Path(value).expanduser())) if is_path else value
+
     def checked(self, value: Any) -> Any:
         if value is None and isinstance(self.annotation, UnionType):
             return None
@@ -108,6 +138,9 @@ class Option:
 class Options:
     """The base of frozen dataclasses of options, which are checked as they are made."""
 
+    # False where a command takes remembered options for one run only.
+    remembers: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         options = declared(type(self))
         vars(self).update({each.name: each.checked(getattr(self, each.name)) for each in options})
@@ -131,6 +164,20 @@ class Options:
             raise UsageError(f"the key {missing[0].spelling} is missing.")
         return cls(**cls.among(given))
 
+    @classmethod
+    def following(cls, before: "Options | None", given: Mapping[str, Any]) -> Self:
+        """From the options that a user gave and the remembered ones of `before`, with absolute paths."""
+        values = {name: value for name, value in cls.among(given).items() if value is not None}
+        for each in declared(cls):
+            if each.remembered:
+                held = getattr(before, each.name, each.default)
+                values[each.name] = each.following(held, values[each.name]) if each.name in values else held
+        return cls.of(values).absolute()
+
+    def absolute(self) -> Self:
+        """With paths that work from any folder."""
+        return type(self)(**{each.name: each.absolute(getattr(self, each.name)) for each in declared(type(self))})
+
     def paths(self) -> dict[str, Path]:
         return {name: value for name, value in vars(self).items() if isinstance(value, Path)}
 
@@ -141,7 +188,7 @@ class Options:
             if not each.argument and (value := getattr(self, each.name)) != each.default:
                 flag = f"--{'no-' * (value is False)}{each.spelling}"
                 values = sorted(set(value)) if each.is_repeatable else [value]
-                typed[each.name] = " ".join(flag if isinstance(one, bool) else f"{flag} {one}" for one in values)
+                typed[each.name] = " ".join(flag if type(one) is bool else shell_words(flag, one) for one in values)
         return typed
 
     def for_key(self) -> dict[str, Any]:
@@ -150,13 +197,24 @@ class Options:
         return {each.name: value for each, value in values if value != each.default or not each.is_off_by_default}
 
 
-def declared(cls: type) -> list[Option]:
+def declared(cls: Any) -> list[Option]:
     options = {each.name: Option(each.name, each.type, each.default, **each.metadata) for each in fields(cls)}
     for chooser in [each for each in options.values() if isinstance(each.choices, Mapping)]:
         for choice, row in cast(Mapping[str, Any], chooser.choices).items():
             for name in row.options:
                 options[name] = replace(options[name], chooser=chooser.name, only_for=(*options[name].only_for, choice))
-    return list(options.values())
+    return [each if cls.remembers else replace(each, remembered=False) for each in options.values()]
+
+
+def describe_remembered(*options: Options) -> tuple[str, ...]:
+    """A line that lists the remembered options in force, or nothing if there are none."""
+    typed = [
+        words
+        for own in options
+        for each in declared(type(own))
+        if each.remembered and (words := own.as_typed().get(each.name))
+    ]
+    return (f"Remembered options: {' '.join(typed)}",) if typed else ()
 
 
 def by_name(table: Mapping[str, Any], *classes: type[Options]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,6 +24,8 @@ FROM_SPEECH = "speech"
 CAPTION_KINDS = ("manual", "automatic", FROM_SPEECH)
 # A recording without a platform id is named by so many letters of its digest.
 DIGEST_ID_LENGTH = 16
+# The fields of `Origin` that each pair has too.
+PAIR_ORIGIN = ("source_id", "url", "channel", "date", "licence", "sign_language", "language")
 
 
 def to_frames(seconds: float) -> int:
@@ -39,6 +42,22 @@ def normal_text(text: str) -> str:
     if not text.isprintable():
         text = "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text)
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def sign_language_code(text: str) -> str | None:
+    """The ISO 639-3 code of the sign language that a tag such as `ase` or `sgn-US` stands for, or else None."""
+    import langcodes
+
+    tag = text.strip()
+    code = langcodes.Language.get(tag).language if langcodes.tag_is_valid(tag) else None
+    return code if code in _sign_languages() else None
+
+
+@cache
+def _sign_languages() -> set[str]:
+    from langcodes.registry_parser import parse_registry
+
+    return {each["Subtag"] for each in parse_registry() if each["Type"] == "extlang" and each["Prefix"] == ["sgn"]}
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -103,7 +122,11 @@ class Clip:
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Where a video was published. `source_id` is the platform's id."""
+    """Where a video was published, and in which languages. `source_id` is the platform's id.
+
+    `section_start` is the second of the published video at which a part of it begins. `sign_language` is an
+    ISO 639-3 code, and `language` is the tag of the text.
+    """
 
     source_id: str | None = None
     url: str | None = None
@@ -111,6 +134,9 @@ class Origin:
     date: str | None = None
     licence: str | None = None
     channel_id: str | None = None
+    section_start: float | None = None
+    sign_language: str | None = None
+    language: str | None = None
 
     @property
     def is_empty(self) -> bool:
@@ -149,7 +175,9 @@ class Piece:
 
     `video` names the clock that users see: the source for part of one file, and the `piece_id` for grouped clips.
     A folder's videos may be renamed, so each has a `recording` that lasts. `duplicate_of` names a better copy.
-    If the sentences come from a release, `released` has an entry for each.
+    If the sentences come from a release, `released` has an entry for each. `encodings` are the digests of other files,
+    past or present, that show the same frames at the same times. A split that `is_split_given` is from the user's
+    table, and wins over the sentences' official ones.
     """
 
     piece_id: str
@@ -162,6 +190,8 @@ class Piece:
     origin: Origin = Origin()
     duplicate_of: str | None = None
     released: tuple[Released, ...] = ()
+    encodings: tuple[str, ...] = ()
+    is_split_given: bool = False
 
     @property
     def identity(self) -> str:
@@ -202,11 +232,20 @@ class Piece:
     def is_labelled(self) -> bool:
         return bool(self.sentences) and all(sentence.label for sentence in self.sentences)
 
-    def for_pairs(self) -> dict[str, Any]:
-        """The fields of `Pair` that all of its pairs share."""
-        shared = {name: getattr(self, name) for name in ("video", "piece_id", "split", "duplicate_of")}
-        shared |= {name: getattr(self.origin, name) for name in ("source_id", "url", "channel", "date", "licence")}
-        return shared | {"caption_kind": self.caption_kind if self.sentences else None}
+    def split_of(self, sentence: Sentence | None) -> str:
+        """The split of a sentence's pair: its official one, unless it has none or the user gave another."""
+        return (
+            sentence.official_split if sentence and sentence.official_split and not self.is_split_given else self.split
+        )
+
+    def for_pairs(self, sentence: Sentence | None = None) -> dict[str, Any]:
+        """The fields of a sentence's `Pair` that come from the piece."""
+        shared = {name: getattr(self, name) for name in ("video", "piece_id", "duplicate_of")}
+        shared |= {name: getattr(self.origin, name) for name in PAIR_ORIGIN}
+        return shared | {
+            "split": self.split_of(sentence),
+            "caption_kind": self.caption_kind if self.sentences else None,
+        }
 
     def without_labels(self) -> "Piece":
         return replace(self, sentences=tuple(replace(one, label=None) if one.label else one for one in self.sentences))
@@ -254,6 +293,8 @@ class Pair:
     channel: str | None = None
     date: str | None = None
     licence: str | None = None
+    sign_language: str | None = None
+    language: str | None = None
 
     def span_in(self, piece: Piece) -> Span:
         return Span.from_seconds(self.start, self.end).shifted(-piece.offset)

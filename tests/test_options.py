@@ -1,6 +1,7 @@
 """One declaration gives the flag, the checks and the key."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from sslsdata.cli import OptionsCommand
 from sslsdata.commands import Step
 from sslsdata.errors import UsageError
 from sslsdata.messages import Outcome
-from sslsdata.options import Options, option
+from sslsdata.options import Options, describe_remembered, option
 from sslsdata.store.keys import key_of
 
 
@@ -52,3 +53,28 @@ def test_values_are_taken_as_python_gives_them():
 def test_a_key_changes_with_the_result_and_not_with_a_new_option_that_is_off():
     assert key_of("", Earlier()) == key_of("", Later()) == key_of("", Later(loud=False))
     assert len({key_of("", each) for each in (Later(), Later(seed=1), Later(best_share=0), Later(kinds="a"))}) == 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lasting(Earlier):
+    table: Path | None = option(None, "A table.", remembered=True)
+    model: str | None = option(None, "A model.", remembered=True, may_be_path=True)
+    lists: tuple[Path, ...] = option((), "Lists.", remembered=True, adds=True)
+    kinds: tuple[str, ...] = option((), "Kinds.", choices=("a", "b"), remembered=True)
+    slow: bool = option(False, "Takes its time.", remembered=True)
+
+
+def test_remembered_options_hold_until_they_are_given_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m").touch()
+    first = Lasting.following(None, {"seed": 1, "table": "t", "model": "m", "lists": "x", "kinds": "a", "slow": True})
+    assert (first.table, first.model) == (tmp_path / "t", str(tmp_path / "m"))
+    monkeypatch.chdir(tmp_path.parent)
+    assert Lasting.following(first, {}) == replace(first, seed=0)
+    second = Lasting.following(first, {"model": "hub/id", "lists": ["y"], "kinds": ["b"]})
+    assert (second.model, second.lists, second.kinds) == ("hub/id", (tmp_path / "x", tmp_path.parent / "y"), ("b",))
+    cleared = Lasting.following(second, dict.fromkeys(("table", "model", "lists", "kinds"), "none") | {"slow": False})
+    assert cleared == Lasting()
+    assert describe_remembered(cleared, Lasting(seed=1, slow=True)) == ("Remembered options: --slow",)
+    said = CliRunner().invoke(OptionsCommand("try", [Lasting], print, "Tries."), ["--help"]).output
+    assert "A table.  [remembered]" in said and "--no-slow" in said and "at least 0]" in said

@@ -7,10 +7,10 @@ from typing import Any
 
 from sslsdata.commands import Step
 from sslsdata.corpus.contents import Corpus
-from sslsdata.corpus.ingest import STAGE, build_corpus, count_corpus, describe_corpus
+from sslsdata.corpus.ingest import STAGE, build_corpus, corpus_to_read, count_corpus, describe_corpus
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.messages import Outcome
-from sslsdata.options import Options, option
+from sslsdata.options import Options, describe_remembered, option
 from sslsdata.runner.workers import ProcessOptions, WorkerOptions, Workers
 from sslsdata.scorers.motion import builtin_scores
 from sslsdata.store.features import imported_features
@@ -31,14 +31,14 @@ ROOT is the corpus as its makers distribute it, or for `folder` your own videos.
 
 
 def prepare(given: Mapping[str, Any]) -> Step:
-    options = BuildOptions.of(given)
+    options = BuildOptions.following(None, given)
     if Arguments.of(given).dry_run:
         return Step(lambda workspace: count_corpus(options, ProcessOptions.of(given).chosen()), locks=False)
-    return Step(partial(build_benchmark, options=options, workers=WorkerOptions.of(given).chosen()), creates=True)
+    return Step(partial(build_benchmark, given=given, workers=WorkerOptions.of(given).chosen()), creates=True)
 
 
-def build_benchmark(workspace: Workspace, options: BuildOptions, workers: Workers) -> Outcome:
-    options = options.following(workspace.recall("corpus", BuildOptions))
+def build_benchmark(workspace: Workspace, given: Mapping[str, Any], workers: Workers) -> Outcome:
+    options = corpus_to_read(workspace, given)
     # Scoring takes little longer than the fingerprints alone, and spares the cut its decoding.
     built = build_corpus(workspace, options, workers, look=partial(builtin_scores, workspace, workers=workers))
     workspace.remember(benchmark=options)
@@ -49,4 +49,4 @@ def build_benchmark(workspace: Workspace, options: BuildOptions, workers: Worker
         lines.append(f"Features:  {workspace.shown(store.folder)}")
     if corpus.rejected:
         lines.append(f"Rejected:  {workspace.shown('rejected.parquet')}")
-    return built + Outcome(tuple(lines))
+    return Outcome(describe_remembered(options)) + built + Outcome(tuple(lines))

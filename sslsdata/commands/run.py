@@ -13,7 +13,7 @@ from sslsdata.commands import Step, load_command
 from sslsdata.corpus.options import BuildOptions, ReadingOptions
 from sslsdata.errors import UsageError
 from sslsdata.messages import Outcome, say
-from sslsdata.options import Options, by_name, declared, option, require_known
+from sslsdata.options import NONE, Options, by_name, declared, option, require_known
 from sslsdata.research.options import TaggerOptions, train_options
 from sslsdata.runner.workers import WorkerOptions, count_gpus
 from sslsdata.store.workspace import Workspace
@@ -137,7 +137,7 @@ def _plan(name: str, given: Mapping[str, Any], machine: Mapping[str, Any]) -> St
     for key, value in given.items():
         is_path = any(each.name == key and each.kind is Path for cls in command.OPTIONS for each in declared(cls))
         for path in (value if isinstance(value, list) else [value]) if is_path and key != "out" else ():
-            if not Path(path).expanduser().exists():
+            if path != NONE and not Path(path).expanduser().exists():
                 raise UsageError(f"{key} is {str(path)!r}, which does not exist.")
     if name == "train":
         if "gpus" in machine and not (machine["gpus"] and "ray" in machine):

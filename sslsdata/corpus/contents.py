@@ -4,14 +4,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sslsdata.errors import BadFileError
 from sslsdata.records import Clip, Piece, Rejection, Span
 from sslsdata.video.subtitles import Track
 
 # Takes each recording's name and its video, or None where no video was found. Gives for each name the whole
 # recording as a clip, or the reason why it cannot be used. Imported features may stand in for the video.
-Measure = Callable[[Mapping[str, Path | None]], Mapping[str, Clip | str]]
+Measure = Callable[[Mapping[str, Path | None]], Mapping[str, Clip | BadFileError]]
 # Gives each video's subtitle tracks, or the reason why it cannot be opened.
-ReadTracks = Callable[[Collection[Path]], Mapping[Path, Sequence[Track] | str]]
+ReadTracks = Callable[[Collection[Path]], Mapping[Path, Sequence[Track] | BadFileError]]
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,6 @@ def take_in_replaced_videos(workspace: Workspace, workers: Workers) -> Outcome:
 
 
 def count_corpus(options: BuildOptions, workers: Workers) -> Outcome:
-    options = options.following(None)
     corpus = read_corpus(None, options, workers)
     return Outcome((*corpus.notes, *describe_corpus(corpus, options), "This was a dry run: nothing was written."))
 
@@ -275,7 +274,9 @@ def with_speech(workspace: Workspace | None, corpus: Corpus, options: BuildOptio
     pieces, rejected, silent, written = [], list(corpus.rejected), [], []
     for piece in corpus.pieces:
         if failure := computed.get(piece.video):
-            rejected.append(Rejection(piece.video, None, f"its sound could not be transcribed: {failure.reason}"))
+            rejected.append(
+                Rejection(piece.video, None, f"its sound could not be transcribed: {failure.reason}", code=failure.code)
+            )
         words = transcripts.words(piece)
         if not piece.sentences and (sentences := sentences_of(words)):
             pieces.append(replace(piece, sentences=sentences, caption_kind=FROM_SPEECH))
@@ -310,11 +311,11 @@ def import_features(workspace: Workspace, options: BuildOptions, pieces: Sequenc
     """Gives the number of pieces that were not stored yet. The files of a corpus are all of one width."""
     clock = feature_clock(options)
     spec = imported_spec(clock, dimensions) if dimensions else None
-    # A workspace keeps the kind that its models and tokens were made from.
-    is_plain = workspace.record.imported == spec if options.plain_poses is None else options.plain_poses
-    if pieces and not is_plain and has_landmarks(pieces[0].clips):
+    record = workspace.record
+    # A workspace that holds plain poses keeps them, since its models and tokens were made from them.
+    if pieces and record.imported != spec and has_landmarks(pieces[0].clips):
         spec = pose_spec(USUAL_STRIDE)
-    workspace.remember(imported=spec)
+    workspace.remember(imported=spec, features=spec if spec and spec != record.imported else record.features)
     return _store(FeatureStore(workspace, spec), clock, pieces) if spec else 0
 
 
@@ -344,31 +345,37 @@ def _store(store: FeatureStore, clock: FeatureClock, pieces: Sequence[Piece]) ->
     return len(missing)
 
 
-def corpus_to_cut(workspace: Workspace, videos: Path | None, given: Mapping[str, Any]) -> BuildOptions:
-    """The corpus as last read if no videos are named, and else a fresh reading. `given` options replace its own.
+def corpus_to_read(workspace: Workspace, given: Mapping[str, Any]) -> BuildOptions:
+    """The options that were `given`, which include `corpus` and `root`, over those that the workspace remembers."""
+    before = workspace.recall("corpus", BuildOptions)
+    if before and before.corpus != given.get("corpus"):
+        before = None
+    if before and given.get("speech") is False:
+        before = replace(before, speech_model=None)
+    return BuildOptions.following(before, given)
 
-    A benchmark stays the base of a fresh reading, since its labels must not turn into cues.
-    """
-    benchmark = workspace.recall("benchmark", BuildOptions)
+
+def corpus_to_cut(workspace: Workspace, videos: Path | None, given: Mapping[str, Any]) -> BuildOptions:
+    """The same for `segment-corpus`, whose corpus is the last one unless `videos` are named."""
+    before, benchmark = (workspace.recall(name, BuildOptions) for name in ("corpus", "benchmark"))
     if videos is None:
-        base = workspace.recall("corpus", BuildOptions)
-        if base is None:
+        if before is None:
             raise UsageError(
                 f"The workspace {workspace.shown()} has no corpus yet. Name a folder of videos, or a video."
             )
-        if not base.root.exists():
-            command = f"build-benchmark {base.corpus} NEW_PLACE" if benchmark else "segment-corpus NEW_PLACE"
-            raise UsageError(f"The corpus is no longer at {base.root}. If it has moved, run `sslsdata {command}`.")
-    else:
-        base = BuildOptions(corpus="folder", root=videos).absolute()
-        if benchmark and benchmark.root != base.root:
-            raise UsageError(
-                f"The workspace {workspace.shown()} holds another corpus ({benchmark.corpus}, from {benchmark.root}). "
-                "Name a new workspace with -w. If the corpus has moved, run `sslsdata build-benchmark` again."
-            )
-        base = benchmark or base
-    if given.get("speech") is False:
-        base = replace(base, speech_model=None)
-    base = replace(base, splits=None if base.splits_table else base.splits, exclude=(), provenance=None)
-    options = replace(base, **given).following(workspace.recall("corpus", BuildOptions))
-    return options if options.captions == base.captions else replace(options, labelled=False)
+        if not before.root.exists():
+            command = f"build-benchmark {before.corpus} NEW_PLACE" if benchmark else "segment-corpus NEW_PLACE"
+            raise UsageError(f"The corpus is no longer at {before.root}. If it has moved, run `sslsdata {command}`.")
+        videos = before.root
+    options = corpus_to_read(
+        workspace, {**given, "corpus": benchmark.corpus if benchmark else "folder", "root": videos}
+    )
+    if not benchmark:
+        return options
+    if benchmark.root != options.root:
+        raise UsageError(
+            f"The workspace {workspace.shown()} holds another corpus ({benchmark.corpus}, from {benchmark.root}). "
+            "Name a new workspace with -w. If the corpus has moved, run `sslsdata build-benchmark` again."
+        )
+    # Other captions than the benchmark's are cues.
+    return replace(options, labelled=benchmark.labelled and options.captions == benchmark.captions)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from sslsdata.alignment.confidence import CorpusCalibration, Verdict
 from sslsdata.alignment.placement import Placement
 from sslsdata.errors import UsageError
-from sslsdata.records import Pair, Piece, Span
+from sslsdata.records import PAIR_ORIGIN, Pair, Piece, Span
 from sslsdata.store.keys import digest_of
 from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, read_rows, write_rows
 from sslsdata.store.pieces import corpus_key
@@ -35,7 +35,7 @@ _SCHEMA = pa.schema(
         "caption_kind": pa.string(),
         "raw_confidence": pa.float64(),
     }
-    | dict.fromkeys(("duplicate_of", "source_id", "url", "channel", "date", "licence"), pa.string())
+    | dict.fromkeys(("duplicate_of", *PAIR_ORIGIN), pa.string())
 )
 _TIMELINES = pa.schema({"piece_id": pa.string(), "boundary": pa.list_(pa.uint8())})
 

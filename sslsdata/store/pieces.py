@@ -1,7 +1,7 @@
 """pieces.parquet has a row for each long video, and recordings.parquet for each that the folder has ever held."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ _SENTENCE = pa.struct(
     {"text": pa.string(), "index": pa.int32(), "id": pa.string(), "cue": _SPAN, "label": _SPAN}
     | dict.fromkeys(("official_split", "signer", "gloss"), pa.string())
 )
-ORIGIN = pa.struct({field.name: pa.string() for field in fields(Origin)})
+ORIGIN = pa.struct({field.name: pa.string() for field in fields(Origin)} | {"section_start": pa.float64()})
 _SCHEMA = pa.schema(
     {
         "piece_id": pa.string(),
@@ -38,6 +38,8 @@ _SCHEMA = pa.schema(
         "origin": ORIGIN,
         "duplicate_of": pa.string(),
         "released": pa.list_(pa.struct({"id": pa.string(), "confidence": pa.float64()})),
+        "encodings": pa.list_(pa.string()),
+        "is_split_given": pa.bool_(),
         "labels": pa.list_(pa.uint8()),
     }
 )
@@ -82,11 +84,18 @@ def corpus_key(pieces: Sequence[Piece]) -> str:
             for piece in pieces
         ],
         *(
-            (piece.piece_id, piece.video, piece.recording, piece.origin, piece.duplicate_of, piece.released)
+            (piece.piece_id, piece.video, piece.recording, _for_key(piece.origin), piece.duplicate_of, piece.released)
             for piece in pieces
             if piece.identity != piece.video or piece.duplicate_of or not piece.origin.is_empty
         ),
+        *(piece.piece_id for piece in pieces if piece.is_split_given),
     )
+
+
+def _for_key(origin: Origin) -> dict[str, Any]:
+    """Stored pairs hold keys that were made without the later fields, so those count only where they are set."""
+    later = ("section_start", "sign_language", "language")
+    return {name: value for name, value in asdict(origin).items() if value is not None or name not in later}
 
 
 _RECORDINGS = pa.schema(

@@ -2,6 +2,7 @@
 
 import filecmp
 import json
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from sslsdata.options import Options
 from sslsdata.records import FeatureSpec
 from sslsdata.store.files import remove_partials, write_text
 
-RECORD_VERSION = 2
+RECORD_VERSION = 3
 DEMO_FOLDER = "demo-corpus"
 # A path within the workspace is stored with this in place of the workspace's own, so that the two move together.
 _HERE = "./"
@@ -28,6 +29,8 @@ Remembered = TypeVar("Remembered", bound=Options)
 class Record:
     """`benchmark` is the corpus as `build-benchmark` last read it, and `corpus` as any command did.
 
+    Videos that were named one by one make one corpus, and `earlier` has the options of all but the last.
+
     `imported` are the features that came with it, and `features` the last that were made or imported. `text_model`
     and `checkpoint` are absolute paths or model hub ids. `cut` is how the pairs were cut, and `tokens` how they were
     divided into signs. Read options back with `Workspace.recall`.
@@ -35,6 +38,7 @@ class Record:
 
     corpus: dict[str, Any] | None = None
     benchmark: dict[str, Any] | None = None
+    earlier: tuple[dict[str, Any], ...] = ()
     imported: FeatureSpec | None = None
     features: FeatureSpec | None = None
     text_model: str | None = None
@@ -49,18 +53,34 @@ def to_document(record: Record, root: Path) -> dict[str, Any]:
         return _HERE + Path(text).relative_to(root).as_posix() if Path(text).is_relative_to(root) else text
 
     stored = _with_texts(msgspec.to_builtins(record, enc_hook=str), relative)
-    return {"sslsdata": "workspace", "format_version": RECORD_VERSION, **stored}
+    return {"sslsdata": "workspace", "format_version": RECORD_VERSION, "root": str(root), **stored}
 
 
 def from_document(document: dict[str, Any], root: Path) -> Record:
     """Raises ValueError for one that is damaged."""
     if document["format_version"] == 1:
         document = _from_version_1(document, root)
-    absolute = _with_texts(document, lambda text: str(root / text) if text.startswith(_HERE) else text)
+    was = Path(str(document.get("root", root)))
+    absolute = _with_texts(
+        document, lambda text: str(root / text) if text.startswith(_HERE) else moved(text, was, root)
+    )
+    for name in ("corpus", "benchmark") if document["format_version"] < 3 else ():
+        # These two were split by a hash unless asked otherwise, and their models were trained so.
+        if isinstance(options := absolute.get(name), dict) and options.get("corpus") in ("how2sign", "bobsl"):
+            options["splits"] = options.get("splits") or "hash"
     try:
         return msgspec.convert(absolute, Record, dec_hook=lambda kind, value: kind(value))
     except msgspec.ValidationError as error:
         raise ValueError(error) from None
+
+
+def moved(text: str, was: Path, root: Path) -> str:
+    """Where a path lies now, if it was moved or copied together with the workspace, which `was` elsewhere."""
+    old = Path(text)
+    if was == root or not old.is_absolute() or old.anchor != was.anchor:
+        return text
+    new = Path(os.path.normpath(root / os.path.relpath(old, was)))
+    return str(new) if new.exists() and (was.name == root.name or not old.exists()) else text
 
 
 def _from_version_1(document: dict[str, Any], root: Path) -> dict[str, Any]:
@@ -92,6 +112,7 @@ SPARE = "spare"
 OWN_NAMES = (
     *("pieces.parquet", "pairs.parquet", "rejected.parquet", "corrections.parquet", "signs.parquet", "report.html"),
     *("recordings.parquet", "verdicts.parquet", "trust.json", "sample.parquet", "samples"),
+    *("fingerprints", "exclusions.json", "times.json"),
     *("features", "embeddings", "tokens", "clips", "checkpoints", "report", "cache", SPARE, LOG_NAME),
 )
 

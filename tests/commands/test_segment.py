@@ -171,7 +171,7 @@ def test_a_later_format_is_refused(videos, work):
     add_video(videos, "a")
     cut(videos, work, "--no-clips")
     settings = work / "workspace.json"
-    settings.write_text(settings.read_text().replace('"format_version": 2', '"format_version": 99'))
+    settings.write_text(settings.read_text().replace('"format_version": 3', '"format_version": 99'))
     assert "format version 99" in cut(videos, work, status=2)
 
 

@@ -1,4 +1,7 @@
-"""Where a download came from: yt-dlp's `NAME.info.json`, or else the id that it puts into the name."""
+"""Where a download came from: yt-dlp's `NAME.info.json`, or else the id that it puts into the name.
+
+An id in a name may be of any platform, so it gives no URL.
+"""
 
 import json
 import re
@@ -14,11 +17,32 @@ from sslsdata.corpus.folder.files import Listing, VideoNames, merged_name, recor
 from sslsdata.errors import BadFileError
 from sslsdata.records import Origin, normal_text
 
+_SUFFIX = ".info.json"
+_IN_NAME = re.compile(r"\[([A-Za-z0-9_-]{11})\]$")
+_IN_URL = re.compile(r"(?:youtube\.com/(?:watch\?(?:\S*&)?v=|shorts/|embed/|live/)|youtu\.be/)([\w-]{11})(?![\w-])")
+_IN_BRACKETS = re.compile(r"\[([\w-]{6,})\]")
+_ELEVEN_LETTERS = re.compile(r"(?<![A-Za-z0-9])(?=([A-Za-z0-9_-]{11})(?![A-Za-z0-9]))")
+# Between two hyphens of a tag: a word, an abbreviation or a number with a unit, as in `ASL-Level-1` or `1080p_60fps`.
+_WORD = re.compile(r"(?:[A-Z]{0,4}(?:[A-Z][a-z]{2,})+|[A-Z]?[a-z]*|[A-Z]+)\d*|[A-Za-z]?\d+(?:x\d+)?(?:[a-z]*|[A-Z]*)")
+# For a site that it does not know, yt-dlp makes up an id from the name of the page or the file.
+_GENERIC_EXTRACTORS = ("generic", "html5", "html5mediaembed")
+# Vimeo gives `by-nc`, or a URL.
+_CREATIVE_COMMONS = re.compile(
+    r"(?:https?://(?:www\.)?creativecommons\.org/(?:licenses|publicdomain)/)?"
+    r"(by(?:-(?:nc|nd|sa))*|cc0|zero)(?:/([\d.]+).*|/)?"
+)
+
+
+class Chapter(msgspec.Struct):
+    start_time: float = 0
+    end_time: float | None = None
+
 
 class DownloadInfo(msgspec.Struct):
     kind: str | None = msgspec.field(default=None, name="_type")
     id: str | int | None = None
     extractor: str | None = None
+    extractor_key: str | None = None
     webpage_url: str | None = None
     channel: str | None = None
     channel_id: str | int | None = None
@@ -26,29 +50,30 @@ class DownloadInfo(msgspec.Struct):
     uploader_id: str | int | None = None
     upload_date: str | int | None = None
     license: str | None = None
+    section_start: float | None = None
+    section_end: float | None = None
+    duration: float | None = None
+    chapters: list[Chapter] | None = None
+    subtitles: dict[str, None] | None = None
+    automatic_captions: dict[str, None] | None = None
 
 
 @remembered(DownloadInfo)
 def read_download_info(path: Path) -> DownloadInfo:
-    """The few fields that matter, of a file that lists every format and caption language."""
+    """The few fields that matter, of a file that lists every format. Of its captions, only the tags are kept."""
     try:
         # Python's reader, since its writer allows NaN and Infinity.
-        return msgspec.convert(json.loads(read_text(path)), DownloadInfo)
-    except (ValueError, msgspec.ValidationError) as error:
+        fields = json.loads(read_text(path))
+        for name in ("subtitles", "automatic_captions") if isinstance(fields, dict) else ():
+            fields[name] = dict.fromkeys(fields.get(name) or ())
+        return msgspec.convert(fields, DownloadInfo)
+    except (ValueError, TypeError, msgspec.ValidationError) as error:
         raise BadFileError(f"{path.name} is not as yt-dlp writes it: {error}") from None
 
 
-_SUFFIX = ".info.json"
-# A word of eleven letters, such as [Interpreted], is no id.
-_IN_NAME = re.compile(r"\[(?![A-Z][a-z]{10}\])([A-Za-z0-9_-]{11})\]$")
-_IN_URL = re.compile(r"(?:youtube\.com/(?:watch\?(?:\S*&)?v=|shorts/|embed/|live/)|youtu\.be/)([\w-]{11})(?![\w-])")
-_IN_BRACKETS = re.compile(r"\[([\w-]{6,})\]")
-_ELEVEN_LETTERS = re.compile(r"(?<![A-Za-z0-9])(?=([A-Za-z0-9_-]{11})(?![A-Za-z0-9]))")
-_WORD_AND_NUMBER = re.compile(r"[_-]*[A-Z]?[a-z]*[\d_-]*[a-z]?")
-
-
-def read_origins(listing: Listing, names: VideoNames, videos: Collection[str]) -> dict[str, Origin]:
-    origins = {name: youtube_origin(platform_id(name)) for name in videos}
+def read_infos(listing: Listing, names: VideoNames, videos: Collection[str]) -> dict[str, DownloadInfo]:
+    """By name, for the videos that have an info.json."""
+    infos: dict[str, DownloadInfo] = {}
     found = [
         (match, path)
         for file_name, path in listing.files.items()
@@ -57,15 +82,41 @@ def read_origins(listing: Listing, names: VideoNames, videos: Collection[str]) -
     # The closest comes last. One from another folder must have the id in its name.
     for match, path in sorted(found, key=lambda each: -each[0].distance):
         is_own = match.is_in_same_folder or platform_id(path.name[: -len(_SUFFIX)])
-        if is_own and (wanted := [name for name in match.videos if name in origins]) and (origin := _read_info(path)):
-            origins |= dict.fromkeys(wanted, origin)
-    return origins
+        try:
+            if is_own and (wanted := [name for name in match.videos if name in videos]):
+                info = read_download_info(path)
+                infos |= {} if info.kind == "playlist" else dict.fromkeys(wanted, info)
+        except BadFileError:
+            note("Not as yt-dlp writes it, so its video's channel and licence are unknown", path)
+    return infos
+
+
+def read_origins(listing: Listing, names: VideoNames, videos: Collection[str]) -> dict[str, Origin]:
+    infos = read_infos(listing, names, videos)
+    return {name: origin_of(name, infos.get(name)) for name in videos}
+
+
+def origin_of(name: str, info: DownloadInfo | None) -> Origin:
+    if not info:
+        return Origin(platform_id(name))
+    date = str(info.upload_date or "")
+    is_generic = any((each or "").lower() in _GENERIC_EXTRACTORS for each in (info.extractor, info.extractor_key))
+    return Origin(
+        source_id=None if is_generic else _text(info.id),
+        url=_text(info.webpage_url) if (info.webpage_url or "").startswith("http") else None,
+        channel=_text(info.channel or info.uploader or info.channel_id or info.uploader_id),
+        date=iso_dates([date], name + _SUFFIX).get(date),
+        licence=_licence(info.license),
+        channel_id=_text(info.channel_id or info.uploader_id),
+    )
 
 
 def platform_id(text: str) -> str | None:
-    """The YouTube id in a URL, or at the end of a download's name."""
-    found = _IN_URL.search(text) or _IN_NAME.search(merged_name(text))
-    return found[1] if found else None
+    """The YouTube id in a URL, or what looks like one in brackets at the end of a download's name."""
+    if in_url := _IN_URL.search(text):
+        return in_url[1]
+    in_name = _IN_NAME.search(merged_name(text))
+    return in_name[1] if in_name and may_be_youtube_id(in_name[1]) else None
 
 
 def ids_in_name(name: str) -> set[str]:
@@ -79,31 +130,19 @@ def ids_in_name(name: str) -> set[str]:
 
 def may_be_youtube_id(text: str) -> bool:
     """`Interpreter` and `episode_001` have eleven letters too."""
-    return len(text) == 11 and bool(_ELEVEN_LETTERS.match(text)) and not _WORD_AND_NUMBER.fullmatch(text)
+    return (
+        len(text) == 11 and bool(_ELEVEN_LETTERS.match(text)) and not all(map(_WORD.fullmatch, re.split("[_-]", text)))
+    )
 
 
 def youtube_origin(video_id: str | None) -> Origin:
     return Origin(video_id, video_id and f"https://www.youtube.com/watch?v={video_id}")
 
 
-def _read_info(path: Path) -> Origin | None:
-    try:
-        info = read_download_info(path)
-    except BadFileError:
-        note("Not as yt-dlp writes it, so its video's channel and licence are unknown", path)
-        return None
-    if info.kind == "playlist":
-        return None
-    date = str(info.upload_date or "")
-    return Origin(
-        # For a site that it does not know, yt-dlp takes the file's name for the id.
-        source_id=None if info.extractor == "generic" else _text(info.id),
-        url=_text(info.webpage_url) if (info.webpage_url or "").startswith("http") else None,
-        channel=_text(info.channel or info.uploader or info.channel_id or info.uploader_id),
-        date=iso_dates([date], path).get(date),
-        licence=_text(info.license),
-        channel_id=_text(info.channel_id or info.uploader_id),
-    )
+def _licence(text: str | None) -> str | None:
+    if not (found := _CREATIVE_COMMONS.fullmatch(text or "")):
+        return _text(text)
+    return " ".join(filter(None, ("CC0" if found[1] in ("cc0", "zero") else f"CC {found[1].upper()}", found[2])))
 
 
 def _text(value: str | int | None) -> str | None:

@@ -78,7 +78,7 @@ def released_corpus(
     """A video is found by its platform id or its content, under any name."""
     clips, candidates = measure(videos), defaultdict(list)
     for name, clip in clips.items():
-        file = None if isinstance(clip, str) else clip.video or clip.features
+        file = (clip.video or clip.features) if isinstance(clip, Clip) else None
         for key in {origins[name].source_id, file and file.digest[:DIGEST_ID_LENGTH], *ids_in_name(name)}:
             candidates[key].append(name)
     pieces, rejected, unused = [], [], set(clips)
@@ -102,7 +102,7 @@ def released_corpus(
     return Corpus(tuple(pieces), tuple(rejected))
 
 
-def _fitting(clips: Mapping[str, Clip | str], frames: int | None) -> Clip | tuple[str, str]:
+def _fitting(clips: Mapping[str, Clip | BadFileError], frames: int | None) -> Clip | tuple[str, str]:
     """The clip, or what is wrong: in short, and in full."""
     sound = [clip for clip in clips.values() if isinstance(clip, Clip)]
     if not sound:

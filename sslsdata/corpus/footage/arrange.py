@@ -68,7 +68,7 @@ def arrange(
     with taking_notes() as notes:
         if options.provenance and pieces:
             videos = _videos(pieces, identify(pieces, known) if is_open else [], options.root)
-            pieces = with_provenance(pieces, Path(options.provenance), videos, options)
+            pieces = with_provenance(pieces, options.provenance, videos, options)
         present = identify(pieces, known) if is_open else []
         if is_open:
             pieces = [

@@ -44,10 +44,9 @@ def test_imported_poses_give_the_features_that_video_would(build):
     assert view.shape == plain.shape and not np.allclose(view, plain, atol=0.01)
 
 
-def test_a_workspace_with_plain_poses_keeps_them_until_told(build):
-    assert build("--plain-poses").record.features == PLAIN
+def test_a_workspace_with_plain_poses_keeps_them(build):
+    build().remember(imported=PLAIN, features=PLAIN)
     assert build().record.features == PLAIN
-    assert build("--no-plain-poses").record.features == pose_spec(2)
 
 
 def test_a_model_of_plain_poses_gets_them_in_a_new_workspace(build):
