@@ -34,9 +34,9 @@ def prepare(given: Mapping[str, Any]) -> Step:
 
 
 def train_model(workspace: Workspace, options: TrainOptions | TaggerOptions) -> Outcome:
-    from sslsdata.research.tagger_training import train_tagger
+    from sslsdata.research.tagger import train_tagger
+    from sslsdata.train.run import train_with_labels
     from sslsdata.train.self_training import train_without_labels
-    from sslsdata.train.supervised import train_with_labels
 
     if isinstance(options, TaggerOptions):
         return train_tagger(workspace, options)

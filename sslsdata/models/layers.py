@@ -1,23 +1,131 @@
-"""Layers and losses that the networks share. Tensors are pieces by steps by channels, and padding never counts."""
+"""Batches, layers and losses that the networks share. Tensors are (batch, steps, channels). Padding never counts."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+from sslsdata.records import FeatureSpec
 
 # What each stage of a network says about a step. The first two are the classes of the paper: inner and boundary.
 CLASSES = slice(0, 2)
 EDGES = slice(2, 5)  # A sentence starts with this step; one ends with it; it is a pause.
+SMOOTHNESS = 0.15
+
+
+def pool(features: np.ndarray, spec: FeatureSpec, edge_frames: np.ndarray) -> np.ndarray:
+    """Return float32 of (edges - 1, dimensions): the mean of the features between each two neighbouring edges.
+
+    `features` is (rows, dimensions), on the clock of `spec`. An edge is in frames, and may fall inside a row.
+    """
+    edges = (edge_frames - spec.offset - 0.5) / spec.stride + 0.5
+    whole = np.floor(edges).astype(int)
+    # The first and last rows stand for whatever lies beyond them.
+    rows = torch.from_numpy(features[np.arange(whole[0], whole[-1] + 1).clip(0, len(features) - 1)]).double()
+    within = torch.from_numpy(whole - whole[0])
+    totals = rows.cumsum(0)[within] - rows[within] * torch.from_numpy(1 - edges + whole)[:, None]
+    return (np.diff(totals.numpy(), axis=0) / np.diff(edges)[:, None]).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Text:
+    """Every token of every sentence, end to end. `counts` are tokens per sentence, and `sentences` per piece."""
+
+    vectors: Tensor
+    counts: list[int]
+    sentences: list[int]
+
+    @classmethod
+    def of(cls, pieces: Sequence[Sequence[np.ndarray]], device: torch.device) -> Self:
+        tokens = [sentence for piece in pieces for sentence in piece]
+        vectors = torch.from_numpy(np.concatenate(tokens)).to(device).float()
+        return cls(vectors, [len(sentence) for sentence in tokens], [len(piece) for piece in pieces])
+
+    @property
+    def tokens_per_piece(self) -> list[int]:
+        return np.add.reduceat(self.counts, np.cumsum([0, *self.sentences[:-1]])).tolist()
+
+    def per_token(self, per_sentence: Tensor) -> Tensor:
+        return per_sentence[group_of_each(self.counts, self.vectors.device)]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The paper's class for each step, and a weight that is 0 in padding and where the class is unknown."""
+
+    classes: Tensor
+    weights: Tensor
+
+    @property
+    def segments(self) -> Tensor:
+        """For each step, the number of the run of one class that it lies in."""
+        return (self.classes.diff(dim=1, prepend=self.classes[:, :1]) != 0).cumsum(1)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`steps` is (batch, steps, dimensions), and `mask` (batch, steps) is true where it is not padding.
+
+    Only a training batch has `labels`, for the models that have losses of their own.
+    """
+
+    steps: Tensor
+    mask: Tensor
+    text: Text | None
+    labels: Labels | None = None
+
+    @classmethod
+    def of(cls, steps: Sequence[np.ndarray], tokens: Sequence[Sequence[np.ndarray]], device: torch.device) -> Self:
+        """Pad each piece's (steps, dimensions), and join its (tokens, dimensions). All have text, or none."""
+        padded = pad_sequence([torch.from_numpy(piece) for piece in steps], batch_first=True).to(device)
+        return cls(padded, mask_of(list(map(len, steps)), device), Text.of(tokens, device) if any(tokens) else None)
+
+
+def mask_of(sizes: Sequence[int], device: torch.device) -> Tensor:
+    return torch.arange(max(sizes), device=device) < torch.tensor(sizes, device=device)[:, None]
+
+
+def group_of_each(sizes: Sequence[int], device: torch.device) -> Tensor:
+    """For groups that lie end to end, the group of each item."""
+    return torch.from_numpy(np.repeat(np.arange(len(sizes)), sizes)).to(device)
+
+
+def position_in_group(sizes: Sequence[int], device: torch.device) -> Tensor:
+    """For groups that lie end to end, the position of each item in its own."""
+    return torch.from_numpy(np.concatenate([np.arange(size) for size in sizes])).to(device)
+
+
+def padded(rows: Tensor, mask: Tensor, *, fill: float = 0.0) -> Tensor:
+    """Return (groups, longest, channels), with the (items, channels) of all groups where `mask` is true."""
+    return rows.new_full((*mask.shape, rows.shape[-1]), fill).index_put((mask,), rows)
+
+
+@dataclass(frozen=True)
+class Words:
+    """The match head's `vectors` (tokens, width) and `mixtures` (tokens, mixtures), and each sentence's `frames`."""
+
+    vectors: Tensor
+    mixtures: Tensor
+    frames: Tensor
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The logits of a model's stages, of which the last is the answer, and the losses that only this model has."""
+    """The logits of a model's stages, of which the last is the answer, and the losses that only this model has.
+
+    A stage is (batch, steps, 2), or 5 with the edge head. The match head adds `step_vectors` and `words`.
+    """
 
     stages: list[Tensor]
     losses: dict[str, Tensor] = field(default_factory=dict)
+    step_vectors: Tensor | None = None
+    words: Words | None = None
 
 
 def output_head(width: int, *, edge_head: bool) -> nn.Linear:
@@ -27,9 +135,9 @@ def output_head(width: int, *, edge_head: bool) -> nn.Linear:
     return head
 
 
-def with_chances(logits: Tensor, chances: Tensor) -> Tensor:
-    """The logits, with those of the classes replaced so that they give these chances."""
-    return torch.cat([chances.clamp(min=1e-12).log(), logits[..., CLASSES.stop :]], dim=-1)
+def with_probabilities(logits: Tensor, probabilities: Tensor) -> Tensor:
+    """The logits, with those of the classes replaced so that they give these probabilities."""
+    return torch.cat([probabilities.clamp(min=1e-12).log(), logits[..., CLASSES.stop :]], dim=-1)
 
 
 class Standardise(nn.Module):
@@ -128,13 +236,10 @@ def sinusoids(values: Tensor, width: int, *, slowest: float, fastest: float) -> 
     return torch.cat([angles.sin(), angles.cos()], dim=-1)[..., :width]
 
 
-def places(mask: Tensor, width: int) -> Tensor:
-    """How far through its own piece each step or token is."""
+def positional_encoding(mask: Tensor, width: int) -> Tensor:
+    """Return (batch, steps, width): sinusoids of how far through its own piece each step or token is."""
     shares = (mask.cumsum(1) - 0.5) / mask.sum(1, keepdim=True)
     return 1.5 * sinusoids(shares, width, slowest=3, fastest=60)
-
-
-SMOOTHNESS = 0.15
 
 
 def cross_entropy(logits: Tensor, classes: Tensor, weights: Tensor) -> Tensor:

@@ -12,6 +12,11 @@ from sslsdata.options import Options, option
 from sslsdata.records import PLACEMENTS, SPLITS
 from sslsdata.train.options import TrainOptions
 
+HEADS = 4
+# The SAGE supplement's length for a stretch without signs.
+FALLBACK_FRAMES = 10
+SIGN_TAGGER = "sign-tagger"
+
 
 @dataclass(frozen=True, kw_only=True)
 class PaperOptions(Options):
@@ -25,9 +30,6 @@ class PaperOptions(Options):
     translator_steps: int | None = option(None, "For each model of Table 7.  [default: as probe-translation]", least=1)
 
 
-HEADS = 4
-
-
 @dataclass(frozen=True, kw_only=True)
 class TranslatorOptions(Options):
     steps: int = option(3000, "Batches to learn from.", least=1)
@@ -37,7 +39,7 @@ class TranslatorOptions(Options):
     layers: int = option(2, "Layers in the encoder, and in the decoder.", least=1, most=24)
     batch_size: int = option(16, "Pairs in a batch, for each process.", least=1)
     learning_rate: float = option(2e-3, "For Adam, at its peak.", least=0)
-    seed: int = option(0, "Seeds all chance.", least=0, most=2**32 - 1)
+    seed: int = option(0, "The random seed.", least=0, most=2**32 - 1)
     gpus: int | None = option(None, "GPUs to use, one process each.  [default: all there are]", least=0, keyed=False)
     processes: int = option(1, "Without GPUs, train in this many processes.", least=1, most=1024, keyed=False)
 
@@ -65,14 +67,6 @@ class ProbeOptions(TranslatorOptions, SourceOptions):
     def needs_text(self) -> bool:
         return True
 
-    @property
-    def translator(self) -> TranslatorOptions:
-        return TranslatorOptions.of(vars(self))
-
-
-# The SAGE supplement's length for a stretch without signs.
-FALLBACK_FRAMES = 10
-
 
 @dataclass(frozen=True, kw_only=True)
 class TokenizeOptions(Options):
@@ -89,9 +83,6 @@ class TokenizeOptions(Options):
             raise UsageError("--tags and --tagger are two sources of tags. Give one.")
         if self.tier and not self.tags:
             raise UsageError("--tier is the tier of the ELAN files that --tags names.")
-
-
-SIGN_TAGGER = "sign-tagger"
 
 
 @dataclass(frozen=True, kw_only=True)

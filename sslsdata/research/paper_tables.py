@@ -1,20 +1,18 @@
 """The tables of the SignBD paper: the runs that they need, and how each is scored and laid out."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from sslsdata.alignment import metrics
-from sslsdata.alignment.evidence import Evidence
 from sslsdata.alignment.segopt import segopt
-from sslsdata.messages import Outcome, counted, markdown_table
+from sslsdata.messages import Outcome, counted, markdown_table, say
 from sslsdata.models.checkpoints import Checkpoint, load_checkpoint
 from sslsdata.records import PLACEMENTS, SPLITS, Piece, Span
 from sslsdata.research.options import PaperOptions, TranslatorOptions
-from sslsdata.research.translation_data import Utterance, even_edges, plain_words, utterance_of
-from sslsdata.research.translation_scores import TITLES, TOO_FEW, are_too_few, score_shuffled, score_translations
-from sslsdata.research.translator_training import Course, train_translator
-from sslsdata.runner.workers import count_gpus
+from sslsdata.research.probe import TITLES, TOO_FEW, are_too_few, score_shuffled, score_translations
+from sslsdata.research.translator import Job, Utterance, even_edges, plain_words, train_translator, utterance_of
+from sslsdata.runner.workers import own_device
 from sslsdata.store.cache import Cache
 from sslsdata.store.features import current_features
 from sslsdata.store.keys import key_of
@@ -22,9 +20,7 @@ from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.train.examples import Example, Inputs, open_inputs
 from sslsdata.train.options import TrainOptions
-from sslsdata.train.plan import examples_key, labelled_examples, plan_run
-from sslsdata.train.run import Run, complete, discard_damaged
-from sslsdata.train.supervised import embed_examples
+from sslsdata.train.run import Run, complete, embed_examples, examples_key, labelled_examples, plan_run
 from sslsdata.train.tuning import align_examples, judge, judge_blind, observe_examples, timed
 
 ALIGNER = "align"
@@ -36,6 +32,9 @@ _COLUMNS = {
     "pair_accuracy_50": ("pair@50", ".1f"),
     "pair_accuracy_75": ("pair@75", ".1f"),
 }
+RUN_SENTENCES = 4
+_TITLE = "Table 7: translating single sentences and runs of four (test split)"
+
 
 Figures = Mapping[str, float]
 
@@ -101,14 +100,15 @@ def paper_tables(base: TrainOptions, paper: PaperOptions) -> list[Table]:
 def score_decoders(checkpoint: Checkpoint, examples: Sequence[Example], inputs: Inputs) -> dict[str, Figures]:
     observed = observe_examples(checkpoint, examples, inputs)
     scores = {ALIGNER: judge(examples, align_examples(examples, observed, checkpoint.weights, checkpoint.prior))}
-    for placement in PLACEMENTS:
-        for uses_count in (True, False):
-            scores[_decoder(placement, uses_count=uses_count)] = metrics.score(
-                [
-                    _compare_segopt(checkpoint, example, evidence, placement, uses_count=uses_count)
-                    for example, evidence in zip(examples, observed, strict=True)
-                ]
-            )
+    for placement, uses_count in product(PLACEMENTS, (True, False)):
+        comparisons = []
+        for example, evidence in zip(examples, observed, strict=True):
+            texts, truth, scheme = example.piece.texts, example.timed_text, checkpoint.label_scheme
+            spans = segopt(evidence, len(texts) if uses_count else None, placement=placement, scheme=scheme)
+            # Too few or too many segments still count for F1 and SER, but give no pairs.
+            predicted = list(map(timed, texts if len(spans) == len(texts) else [""] * len(spans), spans))
+            comparisons.append(metrics.Comparison(predicted, list(map(timed, truth.texts, truth.spans))))
+        scores[_decoder(placement, uses_count=uses_count)] = metrics.score(comparisons)
     return {decoder: figures_of(each) for decoder, each in scores.items()}
 
 
@@ -133,18 +133,8 @@ def _decoder(placement: str, *, uses_count: bool) -> str:
     return f"{'segopt' if uses_count else 'threshold'}-{placement}"
 
 
-def _compare_segopt(
-    checkpoint: Checkpoint, example: Example, evidence: Evidence, placement: str, *, uses_count: bool
-) -> metrics.Comparison:
-    texts, truth = example.piece.texts, example.timed_text
-    spans = segopt(evidence, len(texts) if uses_count else None, placement=placement, scheme=checkpoint.label_scheme)
-    # Too few or too many segments still count for F1 and SER, but give no pairs.
-    paired = texts if len(spans) == len(texts) else [""] * len(spans)
-    return metrics.Comparison(list(map(timed, paired, spans)), list(map(timed, truth.texts, truth.spans)))
-
-
 def make_tables(workspace: Workspace, base: TrainOptions, paper: PaperOptions) -> Outcome:
-    """The workspace's own checkpoint and pairs stay as they are."""
+    """Train and score the runs that the tables need. The workspace's own checkpoint and pairs stay as they are."""
     pieces = read_pieces(workspace)
     held_out = {split: labelled_examples(workspace, pieces, split) for split in ("dev", "test")}
     open_inputs(current_features(workspace), [example.piece for example in held_out["test"]], None)
@@ -156,11 +146,8 @@ def make_tables(workspace: Workspace, base: TrainOptions, paper: PaperOptions) -
     for number, options in enumerate(wanted, 1):
         run = plan_run(workspace, options)
         embed_examples(workspace, run, [*run.train, *run.dev, *held_out["test"]])
-        discard_damaged(workspace, run)
-        if not run.result.exists():
-            print(f"Run {number} of {len(wanted)}: {names[options]}, in {run.folder.name}", file=sys.stderr)
-            complete(run)
-            trained += 1
+        say(f"Run {number} of {len(wanted)}: {names[options]}, in {run.folder.name}", err=True)
+        trained += complete(workspace, run)
         for split, examples in held_out.items():
             scores[split][options] = _scores(workspace, run, examples)
     blind = {split: figures_of(judge_blind(examples)) for split, examples in held_out.items()}
@@ -172,16 +159,9 @@ def make_tables(workspace: Workspace, base: TrainOptions, paper: PaperOptions) -
 def _scores(workspace: Workspace, run: Run, examples: list[Example]) -> dict[str, Figures]:
     checkpoint = load_checkpoint(run.result)
     inputs = open_inputs(current_features(workspace), [example.piece for example in examples], checkpoint.text_model)
-    cache, key = Cache(workspace, "tables"), key_of("tables", checkpoint.digest, examples_key(examples, inputs))
-    if (scores := cache.read(key)) is None:
-        checkpoint.network.to("cuda:0" if count_gpus(run.options.gpus) else "cpu")
-        scores = score_decoders(checkpoint, examples, inputs)
-        cache.write(key, scores)
-    return scores
-
-
-RUN_SENTENCES = 4
-_TITLE = "Table 7: translating single sentences and runs of four (test split)"
+    checkpoint.network.to(own_device(run.options.gpus))
+    key = key_of("tables", checkpoint.digest, examples_key(examples, inputs))
+    return Cache(workspace, "tables").get(key, lambda: score_decoders(checkpoint, examples, inputs))
 
 
 def compare_long_inputs(workspace: Workspace, options: TranslatorOptions) -> Outcome:
@@ -192,8 +172,8 @@ def compare_long_inputs(workspace: Workspace, options: TranslatorOptions) -> Out
     singles, runs = (read_runs(workspace, read_pieces(workspace), size) for size in (1, RUN_SENTENCES))
     if not (runs["train"] and runs["test"]):
         return Outcome((f"{_TITLE} needs {RUN_SENTENCES} labelled sentences in a row, in train and in test.", ""))
-    first = train_translator(Course(workspace, singles["train"], singles["dev"], options).within_reason())
-    second = train_translator(Course(workspace, runs["train"], runs["dev"], options).within_reason())
+    first = train_translator(Job(workspace, singles["train"], singles["dev"], options).with_capped_steps())
+    second = train_translator(Job(workspace, runs["train"], runs["dev"], options).with_capped_steps())
     rows = []
     for name, model, test in (
         ("single sentences", first, singles["test"]),

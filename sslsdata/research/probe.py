@@ -1,68 +1,222 @@
 """The translation probe: trains with the added pairs and without them, and scores both models."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from sslsdata.exports.parts import with_added
-from sslsdata.messages import Outcome
-from sslsdata.research.options import ProbeOptions
-from sslsdata.research.translation_data import Material, Utterance, gather_material
-from sslsdata.research.translation_scores import (
-    are_too_few,
-    bleu_gain_interval,
-    describe_probe,
-    score_shuffled,
-    score_translations,
-)
-from sslsdata.research.translator_training import Course, Trained, train_translator
+import numpy as np
+from rapidfuzz.distance import LCSseq
+from sacrebleu.metrics import BLEU, CHRF
+
+from sslsdata.errors import UsageError
+from sslsdata.exports.contents import Item, feature_remedy, items_of
+from sslsdata.exports.leaks import safe_pairs
+from sslsdata.exports.merge import held_out_of, merged, require_same_features
+from sslsdata.exports.parts import Part, at_true_times, read_parts, with_added
+from sslsdata.exports.selection import OTHER_SPLIT
+from sslsdata.messages import Outcome, counted, shell_words
+from sslsdata.records import Rejection
+from sslsdata.research.options import ProbeOptions, TokenizeOptions, TranslatorOptions
+from sslsdata.research.sign_tokens import TagSource, find_segments, tag_source
+from sslsdata.research.translator import Job, Trained, Utterance, even_edges, train_translator, utterance_of
 from sslsdata.runner.workers import Workers, count_gpus
+from sslsdata.store.features import current_features, describe_features
 from sslsdata.store.files import write_text
+from sslsdata.store.rejected import describe_rejections
 from sslsdata.store.workspace import Workspace
 
 TRANSLATIONS = "checkpoints/translations.jsonl"
+TITLES = {
+    "bleu1": "BLEU-1",
+    "bleu2": "BLEU-2",
+    "bleu3": "BLEU-3",
+    "bleu": "BLEU-4",
+    "chrf": "chrF",
+    "rouge_l": "ROUGE-L",
+}
+_ORDER = 4
+_RESAMPLES = 1000
+_LEAST_TRAIN_PAIRS = 500
+_LEAST_SCORED_PAIRS = 100
+TOO_FEW = (
+    f"These are too few pairs to judge by. It takes at least {_LEAST_TRAIN_PAIRS} to train on, and "
+    f"{_LEAST_SCORED_PAIRS} to score."
+)
+# A smaller lead over the shuffled videos is not called one.
+_LEAST_BLEU_LEAD = 1.0
+
+
+@dataclass(frozen=True)
+class ProbeData:
+    """`own` and `added` are for training. `notes` say what was left out, and `failures` counts the unreadable."""
+
+    own: list[Utterance]
+    added: list[Utterance]
+    dev: list[Utterance]
+    scored: list[Utterance]
+    features: str
+    notes: list[str]
+    failures: int
 
 
 def probe_translation(workspace: Workspace, options: ProbeOptions, workers: Workers) -> Outcome:
+    """Train a model on all the pairs and, if any were added, one for as many steps without those. Score both."""
     count_gpus(options.gpus)
     with with_added(workspace, options) as workspaces:
-        material = gather_material(workspaces, options, workers)
-        models = _train_rivals(workspace, material, options)
-        translations = [model.translate(material.scored) for model in models]
-    _write_translations(workspace, material.scored, translations)
-    report = _report(material, options.scored_split, models, translations)
-    lines = (*describe_probe(report), *material.notes, f"Translations: {workspace.shown(TRANSLATIONS)}")
+        data = read_data(workspaces, options, workers)
+        job = Job(workspace, [*data.own, *data.added], data.dev, TranslatorOptions.of(vars(options)))
+        models = [train_translator(job.with_capped_steps())]
+        if data.added:
+            as_long = replace(job.options, steps=models[0].steps, cpu_minutes=None)
+            models.append(train_translator(replace(job, train=data.own, options=as_long)))
+        translations = [model.translate(data.scored) for model in models]
+    rows = (
+        {"id": each.id, "reference": each.text, **dict(zip(("translation", "without"), own, strict=False))}
+        for each, *own in zip(data.scored, *translations, strict=True)
+    )
+    write_text(workspace.root / TRANSLATIONS, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+    report = _report(data, options.scored_split, models, translations)
+    lines = (*describe_probe(report), *data.notes, f"Translations: {workspace.shown(TRANSLATIONS)}")
     computed = {"checkpoints": sum(model.is_new for model in models)}
-    return Outcome((json.dumps(report, indent=2),) if options.json else lines, material.failures, computed)
+    return Outcome((json.dumps(report, indent=2),) if options.json else lines, data.failures, computed)
 
 
-def _train_rivals(workspace: Workspace, material: Material, options: ProbeOptions) -> list[Trained]:
-    """The model of all the pairs, and after it, if any were added, one that takes as many steps without those."""
-    course = Course(workspace, [*material.own, *material.added], material.dev, options.translator)
-    first = train_translator(course.within_reason())
-    if not material.added:
-        return [first]
-    as_long = replace(course.options, steps=first.steps, cpu_minutes=None)
-    return [first, train_translator(replace(course, train=material.own, options=as_long))]
+class Reader:
+    """Makes utterances of one workspace's pairs. Those that it cannot read are noted in `failed`."""
+
+    def __init__(self, part: Part, *, tokens: bool, gpus: int | None) -> None:
+        self._workspace, self._pieces = workspace, pieces = part.workspace, part.pieces
+        store = current_features(workspace)
+        self._features, self._spec = store.entries(pieces, thorough=True), store.spec
+        self._signs: tuple[TagSource, int] | None = None
+        self.description = describe_features(self._spec)
+        self.failed: list[Rejection] = []
+        if not tokens:
+            return
+        if not (settled := workspace.recall("tokens", TokenizeOptions)):
+            command = shell_words("sslsdata", "tokenize-signs", "-w", workspace.shown())
+            raise UsageError(f"--tokens needs to know how signs are found. Run `{command}`.")
+        source = tag_source(workspace, settled, pieces, part.pairs, gpus)
+        self._signs = source, settled.fallback_frames
+        self.description = (
+            f"sign tokens of {self.description}, from {source.description}, "
+            f"with fallback segments of {settled.fallback_frames} frames"
+        )
+
+    def read(self, items: Sequence[Item]) -> list[Utterance]:
+        """A text of punctuation alone has nothing to teach, and is passed over."""
+        signs, reasons = None, dict[str, str]()
+        if self._signs:
+            # Found again, since the stored tokens follow the cut, and these pairs may be at their true times.
+            pairs = [item.pair for item in items]
+            signs, reasons = find_segments(self._pieces, pairs, self._features, self._spec, *self._signs)
+        utterances = []
+        for item in items:
+            pair, features = item.pair, self._features.get(item.piece.piece_id)
+            if not features or (signs is not None and pair.id not in signs):
+                lacking = f"it has no features, or damaged ones. {feature_remedy(self._workspace)}"
+                self.failed.append(Rejection(pair.video, pair.text, reasons.get(pair.video, lacking)))
+                continue
+            own = even_edges(item.span, self._spec) if signs is None else signs[pair.id].edges - item.piece.offset
+            utterance = utterance_of(pair.id, pair.text, features, self._spec, own)
+            utterances.append(replace(utterance, is_at_true_time=pair.corrected or item.span == item.sentence.label))
+        return [each for each in utterances if each.text]
+
+
+def read_data(workspaces: Sequence[Workspace], options: ProbeOptions, workers: Workers) -> ProbeData:
+    parts = read_parts(workspaces, replace(options, splits=("train",)))
+    readers = [Reader(part, tokens=options.tokens, gpus=options.gpus) for part in parts]
+    base, split = parts[0], options.scored_split
+    if options.add:
+        require_same_features(parts)
+        held_out = held_out_of(base, options)
+        parts = merged(parts, held_out, keep_duplicates=bool(options.keep_duplicates), workers=workers)
+    held = {name: readers[0].read(_whole_split(base, name, options)) for name in dict.fromkeys(("dev", split))}
+    own, *others = [reader.read(part.items) for reader, part in zip(readers, parts, strict=True)]
+    added = [each for utterances in others for each in utterances]
+    failed = [rejection for reader in readers for rejection in reader.failed]
+    notes = [
+        f"Left out of {part.name}: {counted(count, 'pair')} {reason}."
+        for part in parts
+        for reason, count in part.left_out.most_common()
+        if reason != OTHER_SPLIT
+    ] + describe_rejections(failed)
+    for problem, holds in (
+        (f"The {split} split has no pair to score", not held[split]),
+        (f"{base.name} has no pair to train on", not own),
+        ("--add brings no pair", options.add and not added),
+    ):
+        if holds:
+            raise UsageError("\n".join([f"{problem}, so there are too few to judge by.", *notes]))
+    return ProbeData(own, added, held["dev"], held[split], readers[0].description, notes, len(failed))
+
+
+def _whole_split(base: Part, split: str, options: ProbeOptions) -> list[Item]:
+    pairs, unrepeated = at_true_times(base.pairs, base.pieces), replace(options, keep_duplicates=False)
+    safe, _ = safe_pairs(base.workspace, pairs, base.pieces, unrepeated, for_trainer=True)
+    return items_of([pair for pair in safe if pair.split == split and pair.text], base.pieces)
+
+
+def score_translations(translations: Sequence[str], references: Sequence[str]) -> dict[str, float]:
+    """Return the scores of `TITLES` for the whole corpus, in percent."""
+    counts = _ngram_counts(translations, references).sum(0)
+    bleus = [_bleu(counts, order) for order in range(1, _ORDER + 1)]
+    rouge = fmean(map(_rouge_l, translations, references))
+    return dict(zip(TITLES, [*bleus, CHRF().corpus_score(translations, [references]).score, rouge], strict=True))
+
+
+def score_shuffled(translations: Sequence[str], references: Sequence[str]) -> dict[str, float]:
+    """Return the scores when each sentence gets another's video, and so that video's translation."""
+    order = np.random.default_rng(0).permutation(len(references))
+    return score_translations([translations[at] for at in np.roll(order, 1)], [references[at] for at in order])
+
+
+def bleu_gain_interval(before: Sequence[str], after: Sequence[str], references: Sequence[str]) -> tuple[float, float]:
+    """Return the 95% interval of the gain in BLEU-4, from resampling the sentences, paired."""
+    old, new, random = _ngram_counts(before, references), _ngram_counts(after, references), np.random.default_rng(0)
+    draws = (random.integers(len(references), size=len(references)) for _ in range(_RESAMPLES))
+    low, high = np.percentile([_bleu(new[at].sum(0)) - _bleu(old[at].sum(0)) for at in draws], [2.5, 97.5])
+    return float(low), float(high)
+
+
+def _ngram_counts(translations: Sequence[str], references: Sequence[str]) -> np.ndarray:
+    """For each sentence: the matches of each order, the n-grams of each order, and the two lengths."""
+    metric = BLEU(tokenize="none", effective_order=True)
+    scores = [metric.sentence_score(one, [other]) for one, other in zip(translations, references, strict=True)]
+    return np.array([[*each.counts, *each.totals, each.sys_len, each.ref_len] for each in scores])
+
+
+def _bleu(counts: np.ndarray, order: int = _ORDER) -> float:
+    matches, totals, (length, true_length) = (part.tolist() for part in np.split(counts, [_ORDER, 2 * _ORDER]))
+    return BLEU.compute_bleu(matches[:order], totals[:order], length, true_length, "exp", max_ngram_order=order).score
+
+
+def _rouge_l(translation: str, reference: str) -> float:
+    words, true_words = translation.split(), reference.split()
+    return 200 * LCSseq.similarity(words, true_words) / (len(words) + len(true_words))
+
+
+def are_too_few(train_pairs: int, scored_pairs: int) -> bool:
+    return train_pairs < _LEAST_TRAIN_PAIRS or scored_pairs < _LEAST_SCORED_PAIRS
 
 
 def _report(
-    material: Material, split: str, models: Sequence[Trained], translations: Sequence[list[str]]
+    data: ProbeData, split: str, models: Sequence[Trained], translations: Sequence[list[str]]
 ) -> dict[str, Any]:
-    train, scored, references = models[0].course.train, material.scored, [each.text for each in material.scored]
+    train, scored, references = models[0].job.train, data.scored, [each.text for each in data.scored]
     report = _figures(models[0], translations[0], references) | {
         "trained_at_true_times": sum(each.is_at_true_time for each in train),
         "split": split,
         "scored_pairs": len(scored),
         "scored_at_true_times": sum(each.is_at_true_time for each in scored),
-        "features": material.features,
+        "features": data.features,
         "mean_rows": fmean(len(each.edges) - 1 for each in train),
         "too_few": are_too_few(len(train), len(scored)),
-        "notes": material.notes,
+        "notes": data.notes,
     }
-    if not material.added:
+    if not data.added:
         return report
     without = _figures(models[1], translations[1], references)
     low, high = bleu_gain_interval(translations[1], translations[0], references)
@@ -71,13 +225,50 @@ def _report(
 
 def _figures(model: Trained, translations: Sequence[str], references: Sequence[str]) -> dict[str, Any]:
     shuffled = {f"shuffled_{name}": score for name, score in score_shuffled(translations, references).items()}
-    cost = {"train_pairs": len(model.course.train), "steps": model.steps, "cpu_minutes": model.cpu_seconds / 60}
+    cost = {"train_pairs": len(model.job.train), "steps": model.steps, "cpu_minutes": model.cpu_seconds / 60}
     return score_translations(translations, references) | shuffled | cost
 
 
-def _write_translations(workspace: Workspace, scored: Sequence[Utterance], translations: Sequence[list[str]]) -> None:
-    rows = (
-        {"id": each.id, "reference": each.text, **dict(zip(("translation", "without"), own, strict=False))}
-        for each, *own in zip(scored, *translations, strict=True)
-    )
-    write_text(workspace.root / TRANSLATIONS, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+def describe_probe(report: Mapping[str, Any]) -> list[str]:
+    """`report` is what --json prints."""
+    models = {"without --add": report["without"], "with --add": report} if "gain" in report else {"the pairs": report}
+    table = [f"{'trained on':<20}{'pairs':>8}" + "".join(f"{title:>9}" for title in TITLES.values())]
+    for name, own in models.items():
+        table.append(f"{name:<20}{own['train_pairs']:>8,}" + "".join(f"{own[each]:>9.1f}" for each in TITLES))
+        table.append(f"{'  videos shuffled':<28}" + "".join(f"{own[f'shuffled_{each}']:>9.1f}" for each in TITLES))
+    return [
+        f"Read {report['features']}.",
+        f"Trained for {counted(report['steps'], 'step')}, in {report['cpu_minutes']:.1f} CPU minutes.",
+        f"Train: {_spans(report['train_pairs'], report['trained_at_true_times'])}.",
+        f"Scored on {report['split']}: {_spans(report['scored_pairs'], report['scored_at_true_times'])}.",
+        "",
+        *table,
+        "",
+        _verdict(report),
+    ]
+
+
+def _spans(pairs: int, at_true_times: int) -> str:
+    if at_true_times == pairs:
+        return f"{counted(pairs, 'pair')} at their true times"
+    true = f", and {at_true_times:,} at their true times" if at_true_times else ""
+    return f"{counted(pairs - at_true_times, 'pair')} as they were cut{true}"
+
+
+def _verdict(report: Mapping[str, Any]) -> str:
+    if report["too_few"]:
+        return TOO_FEW
+    gain, sentences = report.get("gain"), []
+    if gain:
+        finding = "They help" if gain["low"] > 0 else "They do harm" if gain["high"] < 0 else "No effect is shown"
+        sentences.append(
+            f"The added pairs change BLEU-4 by {gain['bleu']:+.1f} "
+            f"(95% interval {gain['low']:+.1f} to {gain['high']:+.1f}). {finding}."
+        )
+    if (lead := report["bleu"] - report["shuffled_bleu"]) < _LEAST_BLEU_LEAD:
+        sentences.append(
+            "The model hardly beats the shuffled videos, so its score is the language's and not the signing's."
+        )
+    elif not gain:
+        sentences.append(f"{lead:.1f} points of BLEU-4 come from the signing, and the rest from the language alone.")
+    return " ".join(sentences)

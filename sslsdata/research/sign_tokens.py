@@ -1,20 +1,18 @@
 """Writes signs.parquet and tokens/, from any of the three sources of tags."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from sslsdata.alignment.labels import nearest_rows
-from sslsdata.errors import BadFileError, SslsdataError, UsageError
+from sslsdata.errors import BadFileError, SslsdataError
 from sslsdata.messages import Outcome, counted, track
 from sslsdata.records import FeatureSpec, Pair, Piece, Rejection, to_frames, to_seconds
 from sslsdata.research.options import TokenizeOptions
-from sslsdata.research.sign_files import SignReader, find_sign_files, names_in
-from sslsdata.research.sign_tags import UNKNOWN, holds_no_sign, rule_tags, segment_edges, segment_means
+from sslsdata.research.signs import UNKNOWN, SignFiles, holds_no_sign, rule_tags, segment_edges, segment_means
 from sslsdata.runner.workers import own_device
 from sslsdata.store import shards
 from sslsdata.store.cache import Cache
@@ -25,51 +23,39 @@ from sslsdata.store.signs import Segments, forget_signs, tokens_folder, write_si
 from sslsdata.store.workspace import Workspace
 
 NO_TAGGER = "none"
-
-# From a pair and the features of each of its frames, a tag for each frame.
-PairTags = Callable[[Pair, np.ndarray], np.ndarray]
+STAGE = "tokenize-signs"
 
 
-class TagSource(Protocol):
-    """`for_piece` and the function that it gives may raise BadFileError."""
+class TagSource:
+    """The built-in rule, and the base of the other sources."""
 
-    description: str
-
-    def for_piece(self, piece: Piece) -> PairTags: ...
-
-
-class RuleTags:
     description = "the built-in rule on changes in the features, which knows nothing of signs"
 
-    def for_piece(self, piece: Piece) -> PairTags:
-        return lambda pair, frame_features: rule_tags(frame_features)
+    def tags(self, piece: Piece, pair: Pair, frame_features: np.ndarray) -> np.ndarray:
+        """Return a tag for each row of the pair's (frames, dimensions), or raise BadFileError."""
+        return rule_tags(frame_features)
 
 
-class FileTags:
+class FileTags(TagSource):
     """Another tool's or a person's. A file that is named after a pair wins over one for its whole video."""
 
     def __init__(self, path: Path, tier: str | None, pieces: Sequence[Piece], pairs: Sequence[Pair]) -> None:
-        self.files = find_sign_files(path, names_in(pieces, pairs), tier=tier)
+        self._path, self.files = path, SignFiles(path, tier, pieces, pairs)
         self.description = f"the tags in {path.resolve().name}"
-        self._reader = SignReader(self.files, pieces)
+        self._by_piece: dict[str, np.ndarray] = {}
 
-    def for_piece(self, piece: Piece) -> PairTags:
-        whole = cache(lambda: self._reader.piece_tags(piece))
-
-        def tags(pair: Pair, frame_features: np.ndarray) -> np.ndarray:
-            if (own := self._reader.pair_tags(pair, piece)) is not None:
-                return own
-            span = pair.span_in(piece)
-            found = whole()[span.start : span.end]
-            if len(untagged := np.flatnonzero(found == UNKNOWN)):
-                seconds = pair.start + to_seconds(untagged[0])
-                raise BadFileError(f"{self.files.path} has no tags for it, at {seconds:.2f} s")
-            return found
-
-        return tags
+    def tags(self, piece: Piece, pair: Pair, frame_features: np.ndarray) -> np.ndarray:
+        if (own := self.files.pair_tags(pair, piece)) is not None:
+            return own
+        if piece.piece_id not in self._by_piece:
+            self._by_piece = {piece.piece_id: self.files.piece_tags(piece)}
+        found = self._by_piece[piece.piece_id][pair.span_in(piece).start :][: len(frame_features)]
+        if len(untagged := np.flatnonzero(found == UNKNOWN)):
+            raise BadFileError(f"{self._path} has no tags for it, at {pair.start + to_seconds(untagged[0]):.2f} s")
+        return found
 
 
-class ModelTags:
+class ModelTags(TagSource):
     """A trained tagger reads whole pieces, in the kind of features that it was trained on."""
 
     def __init__(self, workspace: Workspace, path: Path, gpus: int | None) -> None:
@@ -78,26 +64,27 @@ class ModelTags:
         self._tagger = load_tagger(path)
         self._tagger.network.to(own_device(gpus))
         self.description = f"the tagger {path.name} (digest {self._tagger.digest[:12]})"
-        self._store, self._cache = FeatureStore(workspace, self._tagger.network.features), Cache(workspace, "tags")
-        self._stored = self._store.index()
-        if not self._stored:
-            raise UsageError(
-                f"The tagger {path} reads {describe_features(self._store.spec)}, and the workspace has none. "
-                "Make them with `sslsdata extract-features`, import them, or use the built-in rule with --tagger none."
-            )
+        self.store = FeatureStore(workspace, self._tagger.network.features)
+        self._by_piece: dict[str, np.ndarray] = {}
 
-    def for_piece(self, piece: Piece) -> PairTags:
-        if not (entry := self._stored.get(self._store.key(piece))):
-            raise BadFileError("it lacks the features that the tagger reads. Run `sslsdata extract-features`")
-        key = key_of("tags", self._tagger.digest, entry.key)
-        if (stored := self._cache.read(key)) is None:
-            self._cache.write(key, stored := self._tagger.tags(entry.mapped(), piece.frames).tolist())
-        whole = np.array(stored, np.int8)
-        return lambda pair, frame_features: whole[pair.span_in(piece).start :][: len(frame_features)]
+    @cached_property
+    def _stored(self) -> dict[str, shards.Entry]:
+        return self.store.index()
+
+    def tags(self, piece: Piece, pair: Pair, frame_features: np.ndarray) -> np.ndarray:
+        if piece.piece_id not in self._by_piece:
+            if not (entry := self._stored.get(self.store.key(piece))):
+                raise BadFileError(
+                    f"the tagger reads {describe_features(self.store.spec)}. Import those, or give --tagger none"
+                )
+            cache, key = Cache(self.store.workspace, "tags"), key_of("tags", self._tagger.digest, entry.key)
+            tags = cache.get(key, lambda: self._tagger.tags(entry.mapped(), piece.frames).tolist())
+            self._by_piece = {piece.piece_id: np.array(tags, np.int8)}
+        return self._by_piece[piece.piece_id][pair.span_in(piece).start :][: len(frame_features)]
 
 
 def settle_source(workspace: Workspace, options: TokenizeOptions) -> TokenizeOptions:
-    """The options that decide the segments, in a form that holds from any folder."""
+    """Return the options that decide the segments, in a form that holds from any folder."""
     if options.tags:
         return TokenizeOptions(tags=options.tags.resolve(), tier=options.tier, fallback_frames=options.fallback_frames)
     tagger = str(options.tagger or workspace.record.tagger or NO_TAGGER)
@@ -110,16 +97,13 @@ def tag_source(
 ) -> TagSource:
     if settled.tags:
         return FileTags(settled.tags, settled.tier, pieces, pairs)
-    return RuleTags() if settled.tagger == NO_TAGGER else ModelTags(workspace, Path(str(settled.tagger)), gpus)
-
-
-STAGE = "tokenize-signs"
+    return TagSource() if settled.tagger == NO_TAGGER else ModelTags(workspace, Path(str(settled.tagger)), gpus)
 
 
 def tokenize_pairs(
     workspace: Workspace, pieces: Sequence[Piece], pairs: Sequence[Pair], source: TagSource, fallback_frames: int
 ) -> tuple[dict[str, Segments], Outcome]:
-    """The segments by pair id. A pair without features or tags has none, and is a failure."""
+    """Store the pairs' segments and tokens, and return the segments by pair id. A pair without any is a failure."""
     store = current_features(workspace)
     features, by_id = store.entries(pieces), {piece.piece_id: piece for piece in pieces}
     signs, reasons = find_segments(pieces, pairs, features, store.spec, source, fallback_frames)
@@ -146,44 +130,26 @@ def find_segments(
     source: TagSource,
     fallback_frames: int,
 ) -> tuple[dict[str, Segments], dict[str, str]]:
-    """The segments by pair id, and by video why a pair of it has none. `features` are by `piece_id`."""
+    """Return the segments by pair id, and by video why a pair of it has none. `features` are by `piece_id`."""
     by_id, own_pairs = {piece.piece_id: piece for piece in pieces}, defaultdict(list)
     for pair in pairs:
         own_pairs[pair.piece_id].append(pair)
     signs: dict[str, Segments] = {}
     reasons: dict[str, str] = {}
     for piece_id, own in track(own_pairs.items(), "Finding signs", len(own_pairs)):
-        for pair, result in _segment(by_id[piece_id], own, features.get(piece_id), spec, source, fallback_frames):
-            if isinstance(result, Segments):
-                signs[pair.id] = result
-            else:
-                reasons.setdefault(pair.video, result)
-    return signs, reasons
-
-
-def _segment(
-    piece: Piece,
-    pairs: Sequence[Pair],
-    features: shards.Entry | None,
-    spec: FeatureSpec,
-    source: TagSource,
-    fallback_frames: int,
-) -> Iterator[tuple[Pair, Segments | str]]:
-    try:
-        if features is None:
-            raise BadFileError("it has no features. Run `sslsdata extract-features`")
-        rows, tags_of = features.mapped(), source.for_piece(piece)
-    except BadFileError as error:
-        yield from ((pair, str(error)) for pair in pairs)
-        return
-    for pair in pairs:
-        try:
-            tags = tags_of(pair, rows[nearest_rows(pair.span_in(piece), spec, len(rows))])
-        except BadFileError as error:
-            yield pair, str(error)
+        if piece_id not in features:
+            reasons.setdefault(own[0].video, "it has no features. Run `sslsdata extract-features`")
             continue
-        edges = segment_edges(tags, fallback_frames)
-        yield pair, Segments(edges + to_frames(pair.start), holds_no_sign(tags, edges))
+        piece, rows = by_id[piece_id], features[piece_id].mapped()
+        for pair in own:
+            try:
+                tags = source.tags(piece, pair, rows[nearest_rows(pair.span_in(piece), spec, len(rows))])
+            except BadFileError as error:
+                reasons.setdefault(pair.video, str(error))
+                continue
+            edges = segment_edges(tags, fallback_frames)
+            signs[pair.id] = Segments(edges + to_frames(pair.start), holds_no_sign(tags, edges))
+    return signs, reasons
 
 
 def _write_tokens(

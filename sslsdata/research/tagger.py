@@ -1,19 +1,50 @@
-"""The sign tagger: a Transformer over rows of features, which tags every frame that a row covers."""
+"""The sign tagger, a Transformer that tags every frame that a row of features covers, and its training."""
 
+import copy
+import hashlib
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.ndimage import maximum_filter1d
 from scipy.signal import find_peaks
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sslsdata.models.files import NetworkFile
+from sslsdata.alignment.labels import nearest_rows
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.messages import Outcome, counted, shell_words
 from sslsdata.models.layers import DilatedStack, Standardise
-from sslsdata.records import FeatureSpec
-from sslsdata.research.sign_tags import BEGIN, INSIDE, OUTSIDE
+from sslsdata.models.network import NetworkFile
+from sslsdata.records import FRAMES_PER_SECOND, SPLITS, FeatureSpec, Piece, Rejection, Span
+from sslsdata.research.options import FALLBACK_FRAMES, TaggerOptions
+from sslsdata.research.signs import (
+    BEGIN,
+    INSIDE,
+    OUTSIDE,
+    UNKNOWN,
+    Annotation,
+    SignFiles,
+    first_begins,
+    rule_tags,
+    runs_of,
+    segment_edges,
+    sign_f1,
+)
+from sslsdata.runner.workers import count_gpus, own_device
+from sslsdata.store.features import FeatureStore, current_features
+from sslsdata.store.files import replacing
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.rejected import describe_rejections
+from sslsdata.store.shards import Entry
+from sslsdata.store.workspace import Workspace
+from sslsdata.train.examples import describe_data
+from sslsdata.train.loop import Loop, TrainingConfig
 
 TAGGER_FILE = NetworkFile("sign tagger", "sslsdata-sign-tagger", 1, "sslsdata train --model sign-tagger")
 WINDOW_FRAMES = 128
@@ -21,6 +52,17 @@ HEADS = 4
 _WINDOWS_PER_BATCH = 32
 _SHORTEST_SIGN_FRAMES = 3
 _CHANGE_SIDES_ROWS = (1, 2, 4, 6, 9, 14)
+# Glossing often covers only a part of a video. Further than this from any gloss, a frame is not taken for rest.
+GLOSSED_REACH_FRAMES = 2 * FRAMES_PER_SECOND
+# A few minutes of glosses would otherwise give too few steps to learn from.
+LEAST_STEPS_PER_EPOCH = 50
+# A begin tag that is a frame off is nearly right.
+_BEGIN_SHAPE = (0.15, 0.6, 1.0, 0.6, 0.15)
+_WINDOWS_FOR_STATISTICS = 256
+_WEIGHT_DECAY = 0.05
+# Fewer signs in dev cannot show that one tagger is better than another.
+_LEAST_DEV_SIGNS = 50
+_OWN_PATH = "checkpoints/sign-tagger.safetensors"
 
 
 class _Layer(nn.Module):
@@ -42,6 +84,8 @@ class _Layer(nn.Module):
 class TaggerNetwork(nn.Module):
     """Convolutions tell before from after, and attention prefers near rows, so no row needs to know its place."""
 
+    trained_on: tuple[str, ...] = ()
+
     def __init__(self, features: FeatureSpec, *, width: int, layers: int) -> None:
         super().__init__()
         self.features, self.width = features, width
@@ -62,7 +106,7 @@ class TaggerNetwork(nn.Module):
         self.standardise_changes.fit(_changes(self.standardise(rows)).flatten(0, 1))
 
     def forward(self, rows: Tensor) -> Tensor:
-        """From windows by rows by dimensions, two logits for each frame: a sign begins, and it is within a sign."""
+        """From (windows, rows, dimensions), return logits of (windows, frames, 2): a sign begins, and is under way."""
         places = torch.arange(rows.shape[1], device=rows.device) * self.features.stride
         slopes = 0.5 ** torch.arange(1, HEADS + 1, device=rows.device)
         bias = -slopes[None, :, None, None] * (places[:, None] - places).abs()
@@ -89,7 +133,7 @@ def _changes(rows: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """The least chance for a peak to be a begin tag, and for a frame to be inside."""
+    """The least probability for a peak to be a begin tag, and for a frame to be inside."""
 
     begin: float = 0.4
     inside: float = 0.5
@@ -104,7 +148,7 @@ class Tagger:
     digest: str = ""
 
     def tags(self, rows: np.ndarray, frames: int) -> np.ndarray:
-        return tags_from_chances(chances(self.network, rows)[:frames], self.thresholds)
+        return tags_from(probabilities(self.network, rows)[:frames], self.thresholds)
 
 
 def window_of(rows: np.ndarray, first: int, count: int) -> np.ndarray:
@@ -113,8 +157,8 @@ def window_of(rows: np.ndarray, first: int, count: int) -> np.ndarray:
 
 
 @torch.inference_mode()
-def chances(network: TaggerNetwork, rows: np.ndarray) -> np.ndarray:
-    """The two chances of each frame. A video of any length is read in overlapping windows."""
+def probabilities(network: TaggerNetwork, rows: np.ndarray) -> np.ndarray:
+    """Return (frames, 2) from (rows, dimensions). A video of any length is read in overlapping windows."""
     size, stride = network.window_rows, network.features.stride
     margin = size // 8
     firsts, kept = range(-margin, len(rows) - margin, size - 2 * margin), []
@@ -125,8 +169,8 @@ def chances(network: TaggerNetwork, rows: np.ndarray) -> np.ndarray:
     return torch.cat(kept).numpy()[: len(rows) * stride]
 
 
-def tags_from_chances(frame_chances: np.ndarray, thresholds: Thresholds) -> np.ndarray:
-    begin, inside = frame_chances.T
+def tags_from(found: np.ndarray, thresholds: Thresholds) -> np.ndarray:
+    begin, inside = found.T
     peaks, _ = find_peaks(np.pad(begin, 1), height=thresholds.begin, distance=_SHORTEST_SIGN_FRAMES)
     tags = np.where(inside >= thresholds.inside, INSIDE, OUTSIDE).astype(np.int8)
     tags[peaks - 1] = BEGIN
@@ -149,3 +193,203 @@ def load_tagger(path: Path) -> Tagger:
         return Tagger(network, Thresholds(**description["thresholds"]), digest)
 
     return TAGGER_FILE.load(path, build)
+
+
+@dataclass(frozen=True)
+class TaggedPiece:
+    """`tags` are UNKNOWN except in `stretches`, each of which is scored as one clip."""
+
+    piece: Piece
+    features: Entry
+    tags: np.ndarray
+    stretches: list[Span]
+
+
+def tagged_piece(piece: Piece, features: Entry, parts: Iterable[Annotation]) -> TaggedPiece:
+    tags, stretches = np.full(piece.frames, UNKNOWN, np.int8), []
+    for part in parts:
+        known = maximum_filter1d(part.tags != OUTSIDE, 2 * GLOSSED_REACH_FRAMES + 1) | part.exhaustive
+        for start, end in runs_of(known).tolist():
+            stretches.append(Span(start, end).shifted(part.start))
+            tags[stretches[-1].start : stretches[-1].end] = part.tags[start:end]
+    return TaggedPiece(piece, features, tags, stretches)
+
+
+def true_signs(tags: np.ndarray) -> list[Span]:
+    begins = np.flatnonzero(first_begins(tags))
+    stops = np.concatenate([begins, np.flatnonzero(tags == OUTSIDE), [len(tags)]])
+    stops.sort()
+    return list(map(Span, begins.tolist(), stops[stops.searchsorted(begins, "right")].tolist()))
+
+
+def _f1(examples: Sequence[TaggedPiece], tags: Iterable[np.ndarray]) -> float:
+    """Return the sign F1@50 of the segments that these tags give, one array for each piece."""
+    return sign_f1(
+        (segment_edges(found[span.start : span.end]), true_signs(example.tags[span.start : span.end]))
+        for example, found in zip(examples, tags, strict=True)
+        for span in example.stretches
+    )
+
+
+def _tagger_f1(tagger: Tagger, examples: Sequence[TaggedPiece]) -> float:
+    return _f1(examples, (tagger.tags(each.features.mapped(), each.piece.frames) for each in examples))
+
+
+def _baseline_f1(examples: Sequence[TaggedPiece], rule_spec: FeatureSpec | None = None) -> float:
+    """Return the F1 of fixed windows, or of the built-in rule on features of `rule_spec`."""
+    found = [example.tags.copy() for example in examples]
+    for example, tags in zip(examples, found, strict=True):
+        rows = example.features.mapped()
+        for span in example.stretches:
+            if rule_spec:
+                tags[span.start : span.end] = rule_tags(rows[nearest_rows(span, rule_spec, len(rows))])
+            else:
+                tags[span.start : span.end] = np.where(np.arange(span.length) % FALLBACK_FRAMES, OUTSIDE, BEGIN)
+    return _f1(examples, found)
+
+
+def fit_tagger(
+    train: Sequence[TaggedPiece], dev: Sequence[TaggedPiece], spec: FeatureSpec, options: TaggerOptions
+) -> Tagger:
+    """Return the tagger of the epoch and the thresholds with the best F1 on `dev`."""
+    torch.manual_seed(options.seed)
+    network, device = TaggerNetwork(spec, width=options.width, layers=options.layers), own_device(options.gpus)
+    windows = _Windows(train, network, np.random.default_rng(options.seed))
+    network.fit_scales(windows.draw(_WINDOWS_FOR_STATISTICS)[0])
+    config = TrainingConfig.of(options, optimiser=torch.optim.AdamW, weight_decay=_WEIGHT_DECAY, max_gradient_norm=1.0)
+    loop, steps = Loop(network.to(device), config), max(windows.per_epoch // options.batch_size, LEAST_STEPS_PER_EPOCH)
+
+    def losses(size: int, random: np.random.Generator) -> dict[str, Tensor]:
+        rows, targets, known = (tensor.to(device) for tensor in windows.draw(size))
+        return {"tags": functional.binary_cross_entropy_with_logits(network(rows)[known], targets[known])}
+
+    best, best_f1 = network, -1.0
+    while not loop.is_finished:
+        loop.run_epoch(lambda random: [options.batch_size] * steps, losses)
+        if (f1 := _tagger_f1(Tagger(network, Thresholds()), dev)) >= best_f1:
+            best, best_f1 = copy.deepcopy(network), f1
+    found = [probabilities(best, example.features.mapped()) for example in dev]
+    candidates = (Thresholds(*values) for values in product((0.2, 0.3, 0.4, 0.5, 0.6), (0.2, 0.5)))
+    return Tagger(best.eval(), max(candidates, key=lambda each: _f1(dev, (tags_from(own, each) for own in found))))
+
+
+class _Windows:
+    """Draws windows around frames whose tags are known, each frame as likely as any other."""
+
+    def __init__(self, examples: Sequence[TaggedPiece], network: TaggerNetwork, random: np.random.Generator) -> None:
+        self._stretches = [(example, span) for example in examples for span in example.stretches]
+        self._ends = np.cumsum([span.length for _, span in self._stretches])
+        self._rows, self._stride, self._random = network.window_rows, network.features.stride, random
+        self.per_epoch = int(self._ends[-1]) // (self._rows * self._stride)
+
+    def draw(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The rows, and for each frame its two targets and whether they are known."""
+        rows, targets, known = [], [], []
+        for position in self._random.integers(self._ends[-1], size=count):
+            place = self._ends.searchsorted(position, "right")
+            example, span = self._stretches[place]
+            first = (span.end - (self._ends[place] - position)) // self._stride - self._rows // 2
+            rows.append(window_of(example.features.mapped(), first, self._rows))
+            frames = np.arange(first * self._stride, (first + self._rows) * self._stride)
+            is_in_piece = (frames >= 0) & (frames < len(example.tags))
+            tags = np.where(is_in_piece, example.tags.take(frames, mode="clip"), UNKNOWN)
+            begins = np.convolve(first_begins(tags), _BEGIN_SHAPE, "same").clip(max=1)
+            targets.append(np.stack([begins, tags != OUTSIDE], axis=1).astype(np.float32))
+            known.append(tags != UNKNOWN)
+        return torch.from_numpy(np.stack(rows)), torch.from_numpy(np.stack(targets)), torch.from_numpy(np.stack(known))
+
+
+def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
+    """Train a tagger on `options.signs`. The workspace remembers it apart from its sentence checkpoint."""
+    assert options.signs
+    out = Path(options.out).expanduser().resolve() if options.out else None
+    if out and out.exists() and not TAGGER_FILE.describe(out):
+        raise UsageError(f"{out} exists and is not a sign tagger, so it is not replaced.")
+    count_gpus(options.gpus)
+    pieces, store = read_pieces(workspace), current_features(workspace)
+    files = SignFiles(options.signs, options.tier, pieces)
+    examples, failed = _examples(pieces, store, files)
+    if not examples:
+        raise UsageError("\n".join([f"{options.signs} gave no signs to learn from.", *describe_rejections(failed)]))
+    train, dev, test = ([example for example in examples if example.piece.split == split] for split in SPLITS)
+    if not train:
+        train, dev, test = examples, [], []
+
+    tagger = fit_tagger(train, dev or train, store.spec, options)
+
+    tagger.network.trained_on = (describe_data(workspace, [example.piece for example in train + dev]),)
+    lines = [
+        f"Trained the sign tagger on {counted(_signs(train), 'sign')}.",
+        *describe_rejections(failed),
+        *files.notes(),
+    ]
+    for title, held_out in {"dev, which chose the epoch": dev, "test": test}.items():
+        if _signs(held_out) >= _LEAST_DEV_SIGNS:
+            own, rule, fixed = _tagger_f1(tagger, held_out), _baseline_f1(held_out, store.spec), _baseline_f1(held_out)
+            lines.append(
+                f"Sign F1@50 on {title} ({counted(_signs(held_out), 'sign')}): {own:.1f} "
+                f"(built-in rule {rule:.1f}, windows of {FALLBACK_FRAMES} frames {fixed:.1f})."
+            )
+    if _signs(dev) < _LEAST_DEV_SIGNS:
+        lines.append(f"It cannot be judged: dev has {counted(_signs(dev), 'sign')}, and that takes {_LEAST_DEV_SIGNS}.")
+    refusal = _reason_not_to_adopt(tagger, train, dev, workspace.record.tagger)
+    path = workspace.shown(_store(workspace, tagger, out, is_adopted=not refusal))
+    command = ["sslsdata", "tokenize-signs", "-w", workspace.shown()]
+    if refusal:
+        lines.append(f"{refusal}. It is used only if --tagger names it.")
+        command += ["--tagger", path]
+    lines += [f"Tagger:    {path}", f"Next:      {shell_words(*command)}"]
+    return Outcome(tuple(lines), len(failed), {"checkpoints": 1})
+
+
+def _examples(
+    pieces: Sequence[Piece], store: FeatureStore, files: SignFiles
+) -> tuple[list[TaggedPiece], list[Rejection]]:
+    stored, examples, failed = store.entries(pieces, thorough=True), [], []
+    for piece in pieces:
+        try:
+            if not (parts := list(files.annotations(piece))):
+                continue
+            if piece.piece_id not in stored:
+                raise BadFileError("it has no features. Run `sslsdata extract-features`")
+            examples.append(tagged_piece(piece, stored[piece.piece_id], parts))
+        except BadFileError as error:
+            failed.append(Rejection(piece.video, None, str(error)))
+    return [example for example in examples if _signs([example])], failed
+
+
+def _signs(examples: Sequence[TaggedPiece]) -> int:
+    return sum(int(first_begins(example.tags).sum()) for example in examples)
+
+
+def _reason_not_to_adopt(
+    tagger: Tagger, train: Sequence[TaggedPiece], dev: Sequence[TaggedPiece], in_use: Path | None
+) -> str | None:
+    if (score := _tagger_f1(tagger, dev or train)) <= _baseline_f1(dev or train):
+        return "It learnt little, and is no better than fixed windows"
+    with suppress(UsageError):
+        if in_use and (old := load_tagger(in_use)).network.features == tagger.network.features:
+            if _signs(dev) < _LEAST_DEV_SIGNS:
+                return "The workspace keeps the tagger in use"
+            if (old_score := _tagger_f1(old, dev)) > score:
+                return f"Its sign F1@50 is {score:.1f}, against {old_score:.1f} for the tagger in use"
+    return None
+
+
+def _store(workspace: Workspace, tagger: Tagger, out: Path | None, *, is_adopted: bool) -> Path:
+    """The tagger that is not used, be it the new one or the old, is kept under a name of its own."""
+    own, data = workspace.root / _OWN_PATH, tagger_bytes(tagger)
+
+    def spare(content: bytes) -> Path:
+        return own.with_stem(f"{own.stem}-{hashlib.sha256(content).hexdigest()[:12]}")
+
+    files = {spare(old): old} if is_adopted and own.exists() and (old := own.read_bytes()) != data else {}
+    paths = [own if is_adopted else spare(data)]
+    if out and (is_adopted or out not in (own, workspace.record.tagger)):
+        paths.append(out)
+    for path, content in (files | dict.fromkeys(paths, data)).items():
+        with replacing(path) as partial:
+            partial.write_bytes(content)
+    if is_adopted:
+        workspace.remember(tagger=own)
+    return paths[-1]

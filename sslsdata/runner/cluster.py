@@ -17,8 +17,7 @@ from tempfile import mkdtemp
 from typing import Any
 
 from sslsdata.errors import UsageError
-from sslsdata.runner.attempt import R, T, attempt
-from sslsdata.runner.schedule import WorkerDied
+from sslsdata.runner.attempt import R, T, WorkerDied, attempt
 from sslsdata.runner.workers import LOCAL_RAY, Device, Workers, count_gpus
 
 NO_STATISTICS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "off"}

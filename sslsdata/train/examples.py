@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
+from pathlib import Path
 from types import MappingProxyType
 from typing import Self
 
@@ -11,10 +12,11 @@ import numpy as np
 from sslsdata.alignment.prior import TimedText
 from sslsdata.errors import UsageError
 from sslsdata.messages import counted
-from sslsdata.records import FeatureSpec, Piece, Span
+from sslsdata.records import FeatureSpec, Piece, Span, count_sentences, to_seconds
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.shards import Entry
+from sslsdata.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -87,18 +89,22 @@ def crops_of(example: Example, longest_frames: int) -> Iterator[Crop]:
 
 @dataclass(frozen=True)
 class Inputs:
-    """`views` has, by `piece_id`, the plain features and then any cropped or flipped ones."""
+    """`views` has, by `piece_id`, the plain features and then any cropped or flipped ones.
+
+    `description` says in one line which data these are, for the checkpoint to record.
+    """
 
     spec: FeatureSpec
     views: Mapping[str, Sequence[Entry]]
     embeddings: EmbeddingStore | None
+    description: str
 
     @property
     def text_model(self) -> str | None:
         return self.embeddings.model if self.embeddings else None
 
     def features(self, piece: Piece, *, random: np.random.Generator | None = None) -> np.ndarray:
-        """The plain view, or with `random` any. It is mapped rather than read, so a minute of an hour is cheap."""
+        """Return (rows, dimensions) of the plain view, or with `random` of any. It is memory-mapped."""
         views = self.views[piece.piece_id]
         return views[int(random.integers(len(views))) if random else 0].mapped()
 
@@ -107,7 +113,7 @@ class Inputs:
 
 
 def open_inputs(store: FeatureStore, pieces: Sequence[Piece], text_model: str | None) -> Inputs:
-    """Refuses pieces whose features are missing or stale."""
+    """Open the pieces' features and embeddings. Raise UsageError if any features are missing or stale."""
     index, views = store.index(thorough=True), {}
     for piece in pieces:
         keys = takewhile(index.__contains__, (store.key(piece, view) for view in count()))
@@ -117,4 +123,17 @@ def open_inputs(store: FeatureStore, pieces: Sequence[Piece], text_model: str | 
             f"The features of {counted(len(stale), 'piece')} are missing or stale, or damaged, such as {stale[0]}. "
             "Run `sslsdata extract-features`, or `sslsdata build-benchmark --features DIR` if they were imported."
         )
-    return Inputs(store.spec, views, EmbeddingStore(store.workspace, text_model) if text_model else None)
+    embeddings = EmbeddingStore(store.workspace, text_model) if text_model else None
+    return Inputs(store.spec, views, embeddings, describe_data(store.workspace, pieces))
+
+
+def describe_data(workspace: Workspace, pieces: Sequence[Piece]) -> str:
+    """Return the name, size and licences of these pieces' corpus. It holds no path, since checkpoints are shared."""
+    corpus = workspace.record.corpus or {}
+    name = corpus.get("corpus", "folder")
+    if name == "folder":
+        name = f"the folder {Path(corpus.get('root', '')).name}"
+    minutes = to_seconds(sum(piece.frames for piece in pieces)) / 60
+    size = f"{counted(count_sentences(pieces), 'sentence')} in {counted(len(pieces), 'piece')}, {minutes:,.0f} min"
+    licences = ", ".join(sorted({piece.origin.licence or "not stated" for piece in pieces}))
+    return f"{name} ({size}; licences: {licences})"

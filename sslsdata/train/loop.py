@@ -1,15 +1,18 @@
 """The loop that trains any network, an epoch at a time, in this process or in one for each GPU."""
 
+import csv
+import io
 import math
 import time
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
@@ -17,21 +20,19 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from sslsdata.errors import SslsdataError
-from sslsdata.messages import track
+from sslsdata.messages import say, track
+from sslsdata.options import Options
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers, count_gpus
+from sslsdata.store.files import replacing, write_text
 
 _WARM_UP = 0.03
-
-
-def cosine_share(progress: float) -> float:
-    """The share of the full rate at this share of the run: it warms up, and then falls to zero."""
-    return min(0.1 + progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
-
-
-_MAX_GRADIENT_NORM = 5.0
+# The other processes wait while the first scores the dev split.
+_LONGEST_WAIT = timedelta(hours=2)
 
 Drawn = TypeVar("Drawn")
+# It takes a device, and whether it is the first process, which alone writes files.
+Training = Callable[[str, bool], None]
 
 
 class DivergedError(SslsdataError):
@@ -43,12 +44,20 @@ class TrainingConfig:
     """Training ends with whichever limit comes first: `epochs`, `steps` or `cpu_minutes`."""
 
     learning_rate: float
-    weight_decay: float
-    schedule: str
     seed: int
+    optimiser: type[torch.optim.Adam] | type[torch.optim.AdamW] = torch.optim.Adam
+    weight_decay: float = 0.0
+    max_gradient_norm: float = 5.0
+    schedule: str = "cosine"
     epochs: float = math.inf
     steps: float = math.inf
     cpu_minutes: float | None = None
+
+    @classmethod
+    def of(cls, options: Options, **others: Any) -> Self:
+        """Take the options that have the names of these fields."""
+        names = {field.name for field in fields(cls)}
+        return cls(**{name: value for name, value in vars(options).items() if name in names}, **others)
 
 
 class Loop:
@@ -56,10 +65,10 @@ class Loop:
 
     def __init__(self, network: nn.Module, config: TrainingConfig, *, has_idle_parts: bool = False) -> None:
         self._network, self._config = network, config
-        self.optimiser = torch.optim.Adam(
-            network.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
-        )
+        rate, decay = config.learning_rate, config.weight_decay
+        self.optimiser = config.optimiser(network.parameters(), rate, weight_decay=decay, fused=True)
         self.epochs, self.steps, self.cpu_seconds = 0, 0, 0.0
+        self.curves: list[dict[str, float]] = []
         is_shared = distributed.is_available() and distributed.is_initialized()
         self._rank, self.processes = (distributed.get_rank(), distributed.get_world_size()) if is_shared else (0, 1)
         self.forward = DistributedDataParallel(network, find_unused_parameters=has_idle_parts) if is_shared else network
@@ -81,9 +90,9 @@ class Loop:
         draw_batches: Callable[[np.random.Generator], Sequence[Drawn]],
         losses_of: Callable[[Drawn, np.random.Generator], dict[str, Tensor]],
     ) -> dict[str, float]:
-        """The mean of each loss. The epoch ends early when a limit is reached.
+        """Return the mean of each loss. The epoch ends early when a limit is reached.
 
-        All chance is seeded by the epoch's number, so a resumed run goes on as an unbroken one would.
+        All randomness is seeded by the epoch's number, so a resumed run goes on as an unbroken one would.
         """
         self._network.train()
         random = np.random.default_rng([self._config.seed, self.epochs])
@@ -117,14 +126,31 @@ class Loop:
         self.optimiser.load_state_dict(state["optimiser"])
         self.epochs, self.cpu_seconds = state["done"]
 
+    def save(self, folder: Path, row: dict[str, float], **extra: Any) -> None:
+        """Add an epoch's row to `curves` and to curves.csv, and write state.pt, with the `extra` values in it."""
+        self.curves.append(row)
+        write_curves(folder / "curves.csv", self.curves)
+        save_state(folder / "state.pt", {"trainer": self.state_dict(), "curves": self.curves, **extra})
+
+    def resume(self, state: dict[str, Any]) -> None:
+        """Go on from what `save` wrote, as `load_state` returns it. An empty state changes nothing."""
+        if "trainer" in state:
+            self.load_state_dict(state["trainer"])
+            self.curves = state["curves"]
+            self.steps = int(self.curves[-1].get("steps", 0))
+            if self._rank == 0:
+                say(f"Resuming after epoch {self.epochs}.", err=True)
+
     def _step(self, losses: dict[str, Tensor], progress: float) -> None:
         self.optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
         # Gradients are shared by now, so all processes stop together.
-        if not nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM, foreach=True).isfinite():
+        norm = nn.utils.clip_grad_norm_(self._network.parameters(), self._config.max_gradient_norm, foreach=True)
+        if not norm.isfinite():
             raise DivergedError(f"The loss turned NaN in epoch {self.epochs + 1}. Try a lower learning_rate.")
         if self._config.schedule == "cosine":
-            self.optimiser.param_groups[0]["lr"] = cosine_share(progress) * self._config.learning_rate
+            share = min(0.1 + progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
+            self.optimiser.param_groups[0]["lr"] = share * self._config.learning_rate
         self.optimiser.step()
 
     def _as_first_process(self, value: float) -> float:
@@ -135,20 +161,33 @@ class Loop:
         return shared.item()
 
 
-# The other processes wait while the first judges the dev split.
-_LONGEST_WAIT = timedelta(hours=2)
+def save_state(path: Path, state: dict[str, Any]) -> None:
+    with replacing(path) as temporary:
+        torch.save(state, temporary)
 
-# It takes a device, and whether it is the first process, which alone writes files.
-Training = Callable[[str, bool], None]
+
+def load_state(path: Path) -> dict[str, Any]:
+    """Return what `save_state` wrote, or nothing if the file is absent or damaged. torch checks no checksums."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {} if archive.testzip() else torch.load(path, map_location="cpu", weights_only=True)
+    except (FileNotFoundError, zipfile.BadZipFile):
+        return {}
+
+
+def write_curves(path: Path, rows: Sequence[dict[str, float]]) -> None:
+    table = io.StringIO()
+    csv.writer(table, lineterminator="\n").writerows([rows[0], *([f"{v:.6g}" for v in row.values()] for row in rows)])
+    write_text(path, table.getvalue())
 
 
 def train_together(training: Training, *, gpus: int | None, processes: int) -> None:
-    """`processes` counts only without GPUs."""
+    """Run `training` in one process for each GPU, or without GPUs in so many `processes`."""
     gpus = count_gpus(gpus)
     if (processes := gpus or processes) == 1:
         return training("cuda:0" if gpus else "cpu", True)
-    with TemporaryDirectory() as meeting_place:
-        body = partial(_train_with_others, training, Path(meeting_place, "rendezvous"), processes)
+    with TemporaryDirectory() as scratch:
+        body = partial(_train_with_others, training, Path(scratch, "rendezvous"), processes)
         workers = Workers(None if gpus else processes, gpus)
         for rank, result in run_tasks(body, range(processes), workers, together=True):
             if isinstance(result, Failure):
@@ -160,8 +199,10 @@ def _train_with_others(training: Training, rendezvous: Path, processes: int, ran
     if device.name != "cpu":
         torch.cuda.set_device(device.name)
     distributed.init_process_group(
-        "gloo" if device.name == "cpu" else "nccl",
-        init_method=rendezvous.as_uri(),
+        # PyTorch for Windows has no NCCL.
+        "nccl" if device.name != "cpu" and distributed.is_nccl_available() else "gloo",
+        # Not a file:// address, in which torch does not decode spaces.
+        store=distributed.FileStore(str(rendezvous), processes),
         timeout=_LONGEST_WAIT,
         world_size=processes,
         rank=rank,

@@ -34,7 +34,7 @@ class RecipeOptions(Options):
     epochs: int = option(60, "Passes over the training split.", least=1)
     cpu_minutes: float | None = option(None, "Stop sooner, once training has used this much CPU time.", least=0.001)
     stride: int | None = option(None, "Pool the features into steps of this many frames.", least=1, most=100)
-    seed: int = option(0, "Seeds all chance.", least=0, most=2**32 - 1)
+    seed: int = option(0, "The random seed.", least=0, most=2**32 - 1)
     gpus: int | None = option(None, "GPUs to use, one process each.  [default: all there are]", least=0, keyed=False)
 
 

@@ -14,17 +14,35 @@ from sslsdata.alignment.labels import LabelScheme, step_labels
 from sslsdata.alignment.prior import Prior
 from sslsdata.errors import UsageError
 from sslsdata.models.architecture import LAYERS, Architecture
-from sslsdata.models.batch import Batch, Labels, Text, mask_of, padded, pool
 from sslsdata.models.checkpoints import Checkpoint
-from sslsdata.models.layers import CLASSES, EDGES, SMOOTHNESS, cross_entropy, smoothness, weighted_mean
-from sslsdata.models.matching import BANK_TOKENS, Words
-from sslsdata.models.network import Network, Outputs
+from sslsdata.models.layers import (
+    CLASSES,
+    EDGES,
+    SMOOTHNESS,
+    Batch,
+    Labels,
+    Prediction,
+    Text,
+    Words,
+    cross_entropy,
+    mask_of,
+    padded,
+    pool,
+    smoothness,
+    weighted_mean,
+)
+from sslsdata.models.network import Network
+from sslsdata.models.signbd import BANK_TOKENS
 from sslsdata.records import Span, to_frames
 from sslsdata.train.examples import Crop, Example, Inputs, crops_of
 from sslsdata.train.loop import Loop, TrainingConfig
 from sslsdata.train.options import TrainOptions
 
 _BATCHES_PER_BUCKET = 16
+# Neighbouring steps show the same sign, so a sample of them teaches nearly as much as all.
+_MATCHED_STEPS = 512
+_CROPS_FOR_STATISTICS = 48
+_WINDOW_PERCENTILE = 95
 
 
 @dataclass(frozen=True)
@@ -88,6 +106,7 @@ def load_batch(
 def step_targets(
     crop: Crop, scale: float, scheme: LabelScheme, stride: int, *, first_sentence: int
 ) -> tuple[np.ndarray, ...]:
+    """Return the per-step arrays of `Targets` for a crop that is stretched by `scale`. A step is `stride` frames."""
     example, frames = crop.example, max(round(crop.frames.length * scale), 1)
     steps = -(-frames // stride)
     edges = np.zeros((steps + 1, 2), np.float32)
@@ -113,10 +132,6 @@ def step_targets(
     return step_labels(spans, frames, scheme, stride).astype(int), edge_targets, weights, sentences, distances
 
 
-# Neighbouring steps show the same sign, so a sample of them teaches nearly as much as all.
-_MATCHED_STEPS = 512
-
-
 def boundary_loss(stages: list[Tensor], targets: Targets, mask: Tensor) -> Tensor:
     """Eq. 7: the sum over the encoder and the decoder, or over a baseline's stages."""
     per_stage = [
@@ -127,7 +142,8 @@ def boundary_loss(stages: list[Tensor], targets: Targets, mask: Tensor) -> Tenso
     return torch.stack(per_stage).sum()
 
 
-def all_losses(network: Network, outputs: Outputs, batch: Batch, targets: Targets) -> dict[str, Tensor]:
+def all_losses(network: Network, outputs: Prediction, batch: Batch, targets: Targets) -> dict[str, Tensor]:
+    """Return by name the scalar losses of the heads that the network has."""
     losses = {"boundary": boundary_loss(outputs.stages, targets, batch.mask), **outputs.losses}
     if network.architecture.edge_head:
         logits = torch.stack(outputs.stages)[..., EDGES]
@@ -158,10 +174,6 @@ def _match_loss(step_vectors: Tensor, words: Words, counts: list[int], zones: Te
     return weighted_mean(picked.sum(0).log() - own.log(), applies * targets.weights[chosen])
 
 
-_CROPS_FOR_STATISTICS = 48
-_WINDOW_PERCENTILE = 95
-
-
 def new_network(examples: Sequence[Example], inputs: Inputs, options: TrainOptions) -> Network:
     """A seeded, untrained network that is scaled to these features and token vectors."""
     stride = options.stride or inputs.spec.stride
@@ -189,20 +201,13 @@ def new_network(examples: Sequence[Example], inputs: Inputs, options: TrainOptio
 
 
 class Trainer(Loop):
-    """The examples may differ from one epoch to the next."""
+    """Trains a `Network` an epoch at a time. The examples may differ from one epoch to the next."""
 
     def __init__(self, network: Network, inputs: Inputs, options: TrainOptions, *, device: str = "cpu") -> None:
         self.network, self.options = network.to(device), options
         self.inputs = inputs if network.architecture.text_dimensions else replace(inputs, embeddings=None)
-        config = TrainingConfig(
-            learning_rate=options.learning_rate,
-            weight_decay=options.weight_decay,
-            schedule=options.schedule,
-            seed=options.seed,
-            epochs=options.epochs,
-            cpu_minutes=options.cpu_minutes,
-        )
-        super().__init__(network, config)
+        network.trained_on = tuple(dict.fromkeys([*network.trained_on, inputs.description]))
+        super().__init__(network, TrainingConfig.of(options))
 
     def train_epoch(self, examples: Sequence[Example]) -> dict[str, float]:
         crops = _crops(examples, self.options)
@@ -216,7 +221,7 @@ class Trainer(Loop):
         shown = torch.cat([targets.classes[..., None], targets.edges], dim=-1) * targets.weights[..., None]
         network.rates.copy_(shown.sum((0, 1)) / targets.weights.sum().clamp(min=1e-6))
         if network.match:
-            network.match.remember(network.words(Text.of([self._bank_sentences(crops)], network.device)))
+            network.match.fill_bank(network.words(Text.of([self._bank_sentences(crops)], network.device)))
         return Checkpoint(
             network=network,
             features=self.inputs.spec,

@@ -98,9 +98,9 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     with _open_container(path) as container:
         tracks = [track for track in container.streams.video if not track.disposition & Disposition.attached_pic]
         if not tracks:
-            raise BadFileError(
-                "the file has no picture track" + (", only audio" if container.streams.audio else ""), Cause.BAD_VIDEO
-            )
+            if container.streams.audio:
+                raise BadFileError("the file has no picture track, only audio", Cause.SOUND_ONLY)
+            raise BadFileError("the file has no picture track", Cause.BAD_VIDEO)
         tracks = [track for track in tracks if track.codec_context]
         if not tracks:
             raise BadFileError(

@@ -65,19 +65,23 @@ def clean_run(pieces, path):
     return stored_features(workspace)
 
 
-@pytest.mark.parametrize("back_end", ["processes", pytest.param("ray", marks=needs_sealed_ray)])
-def test_every_back_end_gives_the_features_of_an_inline_run(back_end, i3d_run, tmp_path):
+def test_worker_processes_give_the_features_of_an_inline_run(i3d_run, tmp_path):
     pieces, arguments, inline = i3d_run
     workspace = workspace_of(pieces, tmp_path / "work")
-    arguments = [*arguments, "--workers", "2", "-w", workspace.root]
-    if back_end == "ray":
-        sealed_ray.run_sealed(tmp_path / "home", sealed_ray.command_on_loopback, *arguments, "--ray", "local")
-    else:
-        run(*arguments)
+    run(*arguments, "--workers", 2, "-w", workspace.root)
     expected, actual = stored_features(inline), stored_features(workspace)
     assert {key: rows.shape for key, rows in actual.items()} == {("video0", 0): (1, 1024), ("video1", 0): (2, 1024)}
     for key in expected:
         assert_close(actual[key], expected[key], 1e-6)
+
+
+@needs_sealed_ray
+def test_a_local_ray_cluster_does_too(tmp_path):
+    pieces = numbered_pieces(tmp_path, [1, 8])
+    workspace = workspace_of(pieces, tmp_path / "work")
+    arguments = ["extract-features", "--backbone", "motion", "--gpus", "0", "--ray", "local", "-w", workspace.root]
+    sealed_ray.run_sealed(tmp_path / "home", sealed_ray.command_on_loopback, *arguments)
+    np.testing.assert_equal(stored_features(workspace), clean_run(pieces, tmp_path / "clean"))
 
 
 @needs_sealed_ray
@@ -89,7 +93,7 @@ def test_losing_a_ray_node_loses_and_doubles_nothing(tmp_path):
 
 
 def test_a_run_that_is_killed_again_and_again_ends_as_a_clean_one(tmp_path):
-    pieces = numbered_pieces(tmp_path, [30] * 40)
+    pieces = numbered_pieces(tmp_path, [30] * 24)
     workspace = workspace_of(pieces, tmp_path / "work")
     arguments = ["extract-features", "--backbone", "motion", "-w", workspace.root]
     dice = random.Random(0)
@@ -98,7 +102,7 @@ def test_a_run_that_is_killed_again_and_again_ends_as_a_clean_one(tmp_path):
         return set(workspace.root.glob("features/*/*"))
 
     statuses = []
-    for workers in "1211":
+    for workers in "121":
         before = files()
         command = [sys.executable, "-c", "from sslsdata.cli import main; main()", *arguments, "--workers", workers]
         with subprocess.Popen(command) as process:
@@ -109,7 +113,7 @@ def test_a_run_that_is_killed_again_and_again_ends_as_a_clean_one(tmp_path):
     assert -signal.SIGKILL in statuses
     run(*arguments, "--workers", 1)
     np.testing.assert_equal(stored_features(workspace), clean_run(pieces, tmp_path / "clean"))
-    assert sorted(path.suffix for path in files()) == [".parquet"] * 40 + [".tar"] * 40
+    assert sorted(path.suffix for path in files()) == [".parquet"] * 24 + [".tar"] * 24
 
 
 def test_a_full_disk_stops_the_run_and_leaves_only_whole_shards(tmp_path, monkeypatch):

@@ -6,10 +6,20 @@ import pytest
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from sslsdata.models.batch import Batch, Labels
+from sslsdata.models.baselines import (
+    UNUSED,
+    TokenOutputs,
+    blend,
+    change_loss,
+    condition_mask,
+    ddim_step,
+    match_tokens,
+    signal_share,
+    soft_changes,
+    token_losses,
+)
 from sslsdata.models.checkpoints import checkpoint_bytes, load_checkpoint
-from sslsdata.models.diffact import change_loss, condition_mask, ddim_step, signal_share, soft_changes
-from sslsdata.models.fact import UNUSED, TokenView, blend, match_tokens, token_losses
+from sslsdata.models.layers import Batch, Labels
 from tests.models.test_networks import CPU, network_of, piece
 from tests.models.test_scoring import checkpoint_of, evidence_of
 
@@ -31,7 +41,7 @@ def taught(network, *pieces):
 def view_of(classes, token_of_step):
     """Tokens that are sure of their classes and of their steps."""
     attention = 30.0 * torch.eye(len(classes))[None, token_of_step]
-    return TokenView(30.0 * torch.eye(UNUSED + 1)[None, classes], attention, attention)
+    return TokenOutputs(30.0 * torch.eye(UNUSED + 1)[None, classes], attention, attention)
 
 
 @both_models

@@ -5,8 +5,7 @@ import pytest
 import torch
 
 from sslsdata.models.architecture import MODELS, Architecture
-from sslsdata.models.batch import Batch, pool
-from sslsdata.models.layers import DilatedConvolution, DualDilatedConvolution
+from sslsdata.models.layers import Batch, DilatedConvolution, DualDilatedConvolution, pool
 from sslsdata.models.network import Network
 from sslsdata.models.signbd import GatedCrossAttention
 from sslsdata.records import FeatureSpec

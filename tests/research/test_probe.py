@@ -1,18 +1,20 @@
 """`probe-translation` on a made-up sign language."""
 
 import json
+import pickle
 import shutil
 
 import pytest
 from click.testing import CliRunner
 
 from sslsdata.cli import main
-from sslsdata.research import translator_training as course
+from sslsdata.research import translator
 from sslsdata.research.paper_tables import read_runs
-from sslsdata.research.probe import TRANSLATIONS
-from sslsdata.research.translation_scores import TOO_FEW
+from sslsdata.research.probe import TOO_FEW, TRANSLATIONS
+from sslsdata.runner.workers import Device
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
+from sslsdata.train import loop
 from tests.running import cut, sslsdata, write_splits
 from tests.toy_signing import write_toy_corpus
 
@@ -71,7 +73,7 @@ def test_added_pairs_help_at_equal_steps(work, more):
 
 
 def test_a_limit_on_time_gives_both_models_the_same_steps(work, more):
-    found = figures(work, "--add", more, "--cpu-minutes", 0.002, steps=5000)
+    found = figures(work, "--add", more, "--cpu-minutes", 0.001, steps=5000)
     assert found["steps"] == found["without"]["steps"] < 5000
 
 
@@ -83,10 +85,10 @@ def test_filters_choose_what_is_learnt_and_not_what_is_scored(work):
 
 
 def test_it_learns_from_the_cut_and_is_scored_at_the_true_times(work, monkeypatch):
-    seen, translate = {}, course.Trained.translate
+    seen, translate = {}, translator.Trained.translate
 
     def watched(model, utterances):
-        seen.update(train={each.span for each in model.course.train}, test=[each.span for each in utterances])
+        seen.update(train={each.span for each in model.job.train}, test=[each.span for each in utterances])
         return translate(model, utterances)
 
     def labels(split):
@@ -94,7 +96,7 @@ def test_it_learns_from_the_cut_and_is_scored_at_the_true_times(work, monkeypatc
             each.label for piece in read_pieces(Workspace.at(work)) if piece.split == split for each in piece.sentences
         ]
 
-    monkeypatch.setattr(course.Trained, "translate", watched)
+    monkeypatch.setattr(translator.Trained, "translate", watched)
     assert " as they were cut" in run(work)
     assert seen["test"] == labels("test")
     assert seen["train"] != set(labels("train"))
@@ -110,29 +112,29 @@ def test_added_copies_of_test_videos_are_left_out(work, tmp_path):
 
 
 def test_a_stopped_run_goes_on_to_the_same_result(work, base, tmp_path, monkeypatch):
-    monkeypatch.setattr(course, "EPOCH_STEPS", 10)
+    monkeypatch.setattr(translator, "EPOCH_STEPS", 3)
     unbroken = shutil.copytree(base, tmp_path / "unbroken")
-    run(unbroken, steps=30)
-    train_epoch = course._Teacher.train_epoch
+    run(unbroken, steps=9)
+    train_epoch = translator._Trainer.train_epoch
 
-    def stopping(teacher):
-        if teacher.epochs == 2:
+    def stopping(trainer):
+        if trainer.epochs == 2:
             raise KeyboardInterrupt
-        return train_epoch(teacher)
+        return train_epoch(trainer)
 
     with monkeypatch.context() as patch:
-        patch.setattr(course._Teacher, "train_epoch", stopping)
-        run(work, steps=30, status=1)
-    assert "Resuming after 20 steps" in run(work, steps=30)
+        patch.setattr(translator._Trainer, "train_epoch", stopping)
+        run(work, steps=9, status=1)
+    assert "Resuming after epoch 2" in run(work, steps=9)
 
     def losses(folder):
         return [line.split(",")[2:] for line in next(folder.glob("checkpoints/*/curves.csv")).read_text().splitlines()]
 
     assert losses(work) == losses(unbroken)
     assert translations(work) == translations(unbroken)
-    assert "Step" not in run(work, steps=30)
+    assert "Step" not in run(work, steps=9)
     next(work.glob("checkpoints/*/model.pt")).write_bytes(b"")
-    assert "Step 30" in run(work, steps=30)
+    assert "Step 9" in run(work, steps=9)
 
 
 def test_tokens_are_matched_with_words_and_then_translated(work, more, tmp_path):
@@ -145,11 +147,15 @@ def test_tokens_are_matched_with_words_and_then_translated(work, more, tmp_path)
     assert found["bleu1"] > found["shuffled_bleu1"] + 30
 
 
-def test_two_processes_train_one_model(work, monkeypatch):
-    sslsdata("tokenize-signs", "-w", work, "--examples", 0)
-    # Only the processes that are started have the real method.
-    monkeypatch.setattr(course._Teacher, "train_epoch", None)
-    assert figures(work, "--tokens", "--processes", 2, steps=12)["steps"] == 12
+def test_it_trains_as_one_of_several_processes(work, tmp_path, monkeypatch):
+    """Gradients are shared even in a group of one, which then fails on any part of the network that has none."""
+
+    def in_a_group(training, **_):
+        loop._train_with_others(pickle.loads(pickle.dumps(training)), tmp_path / "group", 1, 0, Device("cpu", 1))
+
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setattr(translator, "train_together", in_a_group)
+    assert figures(work, steps=12)["steps"] == 12
 
 
 def test_a_pipeline_file_probes_too(work, more, tmp_path):

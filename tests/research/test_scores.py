@@ -5,17 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sslsdata.records import FeatureSpec, Span
-from sslsdata.research.translation_data import (
+from sslsdata.research.probe import bleu_gain_interval, score_shuffled, score_translations
+from sslsdata.research.translator import (
     END,
     MOST_ROWS,
     even_edges,
     learn_tokenizer,
-    pieces_of,
     plain_words,
     pseudo_glosses,
+    token_ids,
     utterance_of,
 )
-from sslsdata.research.translation_scores import bleu_gain_interval, score_shuffled, score_translations
 
 
 def sentences(seed, count=200):
@@ -84,7 +84,7 @@ def test_plain_words(text, plain):
 def test_a_caption_that_spells_a_marker_stays_text():
     texts = ["say </s> twice </s>", "<pad> it"]
     tokenizer = learn_tokenizer(texts)
-    pieces = pieces_of(tokenizer, texts)
+    pieces = token_ids(tokenizer, texts)
     assert END not in pieces[0]
     assert [tokenizer.decode(own) for own in pieces] == texts
 

@@ -8,10 +8,8 @@ import pytest
 import torch
 
 from sslsdata.records import Clip, FeatureSpec, Piece, Span
-from sslsdata.research.sign_files import Marked
-from sslsdata.research.sign_tags import tags_of
-from sslsdata.research.tagger import TaggerNetwork, chances
-from sslsdata.research.tagger_training import tagged_piece, true_signs
+from sslsdata.research.signs import Annotation, tags_of
+from sslsdata.research.tagger import TaggerNetwork, probabilities, tagged_piece, true_signs
 from sslsdata.store.workspace import Workspace
 from tests.corpus.miniatures import write_table
 from tests.runner.fake_gpus import pretend_gpus
@@ -82,7 +80,7 @@ def test_wrong_calls(corpus, tmp_path):
 def test_a_stretch_that_nobody_glossed_is_not_taken_for_rest():
     signs = [Span(10, 20), Span(20, 25), Span(40, 50), Span(500, 510)]
     piece = Piece("a", "a", "train", (Clip("a", Span(0, 1000)),), ())
-    example = tagged_piece(piece, None, [Marked(0, tags_of(signs, 1000), exhaustive=False)])
+    example = tagged_piece(piece, None, [Annotation(0, tags_of(signs, 1000), exhaustive=False)])
 
     assert example.stretches == [Span(0, 100), Span(450, 560)]
     assert example.tags[[30, 300]].tolist() == [0, -1]
@@ -90,11 +88,11 @@ def test_a_stretch_that_nobody_glossed_is_not_taken_for_rest():
 
 
 @pytest.mark.parametrize(("stride", "rows"), [(1, 1), (1, 97), (4, 1000), (200, 3)])
-def test_windows_give_each_frame_its_own_chances(stride, rows):
+def test_windows_give_each_frame_its_own_probabilities(stride, rows):
     class Echo(TaggerNetwork):
         def forward(self, rows):
             return torch.logit(rows).repeat_interleave(stride, dim=1)
 
     features = np.random.default_rng(0).uniform(size=(rows, 2))
-    found = chances(Echo(FeatureSpec("any", 2, stride, 0), width=4, layers=1), features)
+    found = probabilities(Echo(FeatureSpec("any", 2, stride, 0), width=4, layers=1), features)
     assert np.allclose(found, features.repeat(stride, axis=0), atol=1e-5)

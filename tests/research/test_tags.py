@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sslsdata.records import Span
-from sslsdata.research.sign_tags import (
+from sslsdata.research.signs import (
     holds_no_sign,
     in_sequence,
     rule_tags,

@@ -16,6 +16,12 @@ def one_thread():
     torch.set_num_threads(threads)
 
 
+@pytest.fixture(autouse=True)
+def untuned(monkeypatch):
+    """Tuning the evidence weights takes as long as a tiny training. Fixtures of wider scope still do it."""
+    monkeypatch.setattr("sslsdata.train.run.tune", lambda checkpoint, *_: checkpoint)
+
+
 @pytest.fixture(scope="session")
 def bert(tmp_path_factory):
     return write_tiny_bert(tmp_path_factory.mktemp("bert"))

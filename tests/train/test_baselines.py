@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from sslsdata.alignment.labels import LabelScheme
+from sslsdata.store.pieces import read_pieces, write_pieces
+from sslsdata.store.workspace import Workspace
 from tests.running import cut, evaluation, sslsdata
 from tests.toy_signing import write_toy_corpus
 from tests.train.test_train import curves, train, trained
@@ -31,6 +34,8 @@ def test_it_learns_to_beat_the_blind_baseline(marked, tmp_path, model, own_loss)
     work = shutil.copytree(marked, tmp_path / "work")
     train(work, "--no-text", "--no-edge-head", model=model, epochs=6, layers=3)
     assert curves(work)[-1][own_loss] < 0.9 * curves(work)[0][own_loss]
+    test = [piece for piece in read_pieces(Workspace.at(work)) if piece.split == "test"]
+    write_pieces(Workspace.at(work), test, LabelScheme())
     cut(None, work, "--checkpoint", trained(work))
     scores = evaluation(work, "--split", "test")
     assert scores["pairs"]["pair_accuracy_75"] > scores["blind"]["pair_accuracy_75"] + 25

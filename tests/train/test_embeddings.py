@@ -83,10 +83,10 @@ def test_a_cut_gives_gpus_only_to_networks_and_none_with_gpus_0(work, monkeypatc
         asked.append((workers.processes, workers.gpus))
         return [Device("cpu", 1)]
 
-    train(work, "--out", work.parent / "model.safetensors")
+    train(work, "--out", work.parent / "model.safetensors", epochs=1)
     pretend_gpus(monkeypatch)
     shutil.rmtree(work / "embeddings")
-    cut(None, work, "--checkpoint", work.parent / "model.safetensors", "--gpus", 0)
+    cut(None, work, "--checkpoint", work.parent / "model.safetensors", "--gpus", 0, "--decoder", "segopt")
 
     asked = []
     shutil.rmtree(work / "cache/scores")

@@ -24,10 +24,14 @@ def run(tmp_path, bert):
         model = '{bert}'
         [train]
         model = "tcn"
-        width = 8
-        epochs = 1
+        width = 16
+        epochs = 4
+        layers = 2
+        stride = 2
+        learning-rate = 0.01
         [segment-corpus]
         workers = 1
+        decoder = "segopt"
         [export]
         format = "signjoey"
         out = '{tmp_path / "out"}'
@@ -36,7 +40,7 @@ def run(tmp_path, bert):
     return lambda work: sslsdata("run", tmp_path / "all.toml", corpus, "--features", corpus, "--gpus", 0, "-w", work)
 
 
-def test_run_trains_cuts_with_the_result_and_does_neither_twice(run, tmp_path):
+def test_run_trains_cuts_with_the_result_and_does_neither_twice_even_after_a_move(run, tmp_path):
     first, second = run(tmp_path / "work"), run(tmp_path / "work")
     (checkpoint,) = tmp_path.glob("work/checkpoints/tcn-*/model.safetensors")
     assert "Trained tcn" in first
@@ -45,9 +49,6 @@ def test_run_trains_cuts_with_the_result_and_does_neither_twice(run, tmp_path):
     assert len(rows(tmp_path / "work")) + len(rows(tmp_path / "work", "rejected")) == 200
     assert [path.name for path in tmp_path.glob("out/*.gz")] == ["dev.pkl.gz"]
 
-
-def test_a_trained_workspace_can_move(run, tmp_path):
-    run(tmp_path / "work")
     pairs, moved = rows(tmp_path / "work"), (tmp_path / "work").rename(tmp_path / "moved")
     assert "stale" not in sslsdata("status", "-w", moved)
     assert str(moved / "checkpoints") in cut(None, moved)

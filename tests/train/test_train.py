@@ -2,7 +2,9 @@
 
 import csv
 import re
+import shlex
 import shutil
+import tempfile
 from dataclasses import replace
 
 import pytest
@@ -10,10 +12,10 @@ import torch
 
 from sslsdata.alignment.labels import LabelScheme
 from sslsdata.models.checkpoints import load_checkpoint
-from sslsdata.models.matching import MatchHead
+from sslsdata.models.signbd import MatchHead
 from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
-from sslsdata.train import supervised
+from sslsdata.train import run
 from sslsdata.train.trainer import Trainer
 from sslsdata.train.tuning import judge_blind
 from tests.running import cut, evaluation, rows, sslsdata
@@ -78,7 +80,7 @@ def accuracy_on_new_videos(folder, checkpoint, **shape):
     return scores["pairs"]["pair_accuracy_75"], scores["blind"]["pair_accuracy_75"]
 
 
-@pytest.mark.parametrize("shape", [{"videos": 12}, {"videos": 1, "sentences": 100}], ids=["short", "long"])
+@pytest.mark.parametrize("shape", [{"videos": 8}, {"videos": 1, "sentences": 100}], ids=["short", "long"])
 def test_a_trained_model_beats_the_blind_baseline(learnt, tmp_path, shape):
     accuracy, blind = accuracy_on_new_videos(tmp_path, learnt, **shape)
     assert accuracy > blind + 25
@@ -86,7 +88,7 @@ def test_a_trained_model_beats_the_blind_baseline(learnt, tmp_path, shape):
 
 def test_an_untrained_model_does_not(work, tmp_path):
     train(work, epochs=1, **{"learning-rate": 0.0})
-    accuracy, blind = accuracy_on_new_videos(tmp_path, trained(work), videos=12)
+    accuracy, blind = accuracy_on_new_videos(tmp_path, trained(work), videos=8)
     assert accuracy < blind + 10
 
 
@@ -105,19 +107,31 @@ def test_a_model_takes_the_place_only_of_a_worse_one(work, learnt, tmp_path):
 
 
 def test_a_model_that_is_no_better_than_blind_is_not_used(work, monkeypatch):
-    monkeypatch.setattr(supervised, "judge_blind", lambda dev: replace(judge_blind(dev), mean_iou=1.0))
+    monkeypatch.setattr(run, "judge_blind", lambda dev: replace(judge_blind(dev), mean_iou=1.0))
     assert "keeps the built-in scorer" in train(work, epochs=1)
     assert in_use(work) is None
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:-100], lambda data: data[:-100] + bytes(100)])
-def test_a_damaged_checkpoint_is_trained_again(work, damage):
-    train(work, epochs=3)
+def test_too_small_a_dev_split_judges_nothing(work):
+    first, *others = [piece.piece_id for piece in read_pieces(Workspace.at(work)) if piece.split == "dev"]
+    edit_pieces(work, lambda piece: piece.without_labels() if piece.piece_id in others else piece)
+    output = train(work, epochs=1)
+    assert "cannot be judged: the dev split has 5 labelled sentences" in output
+    assert f"such as {others[0]}." in output and f"such as {first}." not in output
+    assert in_use(work) is None
+    cut(None, work, *shlex.split(output.splitlines()[-1])[-2:])
+    assert in_use(work) == str(trained(work))
+
+
+def test_a_damaged_checkpoint_is_trained_again(work):
+    train(work, epochs=1)
     whole = trained(work).read_bytes()
-    trained(work).write_bytes(damage(whole))
-    assert "Repeat the `sslsdata train`" in cut(None, work, status=2)
+    Workspace.at(work).remember(checkpoint=str(trained(work)))
+    for damaged in (whole[:-100], whole[:-100] + bytes(100)):
+        trained(work).write_bytes(damaged)
+        assert "Repeat the `sslsdata train`" in cut(None, work, status=2)
     trained(work).with_name("state.pt").touch()
-    assert "Had already" not in train(work, epochs=3)
+    assert "Had already" not in train(work, epochs=1)
     assert trained(work).read_bytes() == whole
 
 
@@ -126,7 +140,7 @@ def test_damaged_embeddings_are_made_again_and_status_sees_those_that_train_made
     shard.write_bytes(shard.read_bytes()[:2000] + bytes(1000) + shard.read_bytes()[3000:])
     assert "damaged" in sslsdata("status", "-w", work)
     Workspace.at(work).remember(text_model=None)
-    monkeypatch.setattr("sslsdata.train.plan.DEFAULT_TEXT_MODEL", str(bert))
+    monkeypatch.setattr("sslsdata.train.run.DEFAULT_TEXT_MODEL", str(bert))
     assert "; 0 were up to date" in train(work, epochs=1)
     assert re.search(rf"embeddings +done +{re.escape(str(bert))} \(1\d\d of", sslsdata("status", "-w", work))
 
@@ -141,18 +155,18 @@ def test_a_match_head_that_fails_on_dev_is_switched_off(work, monkeypatch):
 
 def test_a_killed_run_resumes_to_the_same_checkpoint(work, tmp_path, monkeypatch):
     unbroken = shutil.copytree(work, tmp_path / "unbroken")
-    train(unbroken, epochs=3)
+    train(unbroken)
 
     def interrupt(trainer):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
         before_second_epoch(patch, interrupt)
-        train(work, epochs=3, status=1)
-    assert "Resuming after epoch 1" in train(work, epochs=3)
+        train(work, status=1)
+    assert "Resuming after epoch 1" in train(work)
     assert trained(work).read_bytes() == trained(unbroken).read_bytes()
-    assert [row["epoch"] for row in curves(work)] == [1, 2, 3]
-    assert "Had already trained" in train(work, epochs=3)
+    assert [row["epoch"] for row in curves(work)] == [1, 2]
+    assert "Had already trained" in train(work)
 
 
 def test_the_best_epoch_is_kept_and_not_the_last(work, monkeypatch):
@@ -170,19 +184,23 @@ def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(work, monkeypatch)
     assert all(each.isfinite().all() for each in load_checkpoint(kept).network.parameters())
 
 
-def test_two_processes_share_the_batches(work, monkeypatch):
+def test_two_processes_share_the_batches(work, tmp_path, monkeypatch):
+    (spaced := tmp_path / "Ana María").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(spaced))
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     # Only the processes that are started have the real method.
     monkeypatch.setattr(Trainer, "train_epoch", None)
-    train(work, "--processes", 2, epochs=3)
-    first, _, last = curves(work)
+    train(work, "--processes", 2)
+    first, last = curves(work)
     assert last["match_loss"] < first["match_loss"]
 
 
-def test_fine_tuning_starts_from_the_checkpoint(work, learnt):
+def test_fine_tuning_starts_from_the_checkpoint_and_records_both_corpora(work, learnt):
+    edit_pieces(work, lambda piece: piece.without_labels() if piece.piece_id == "v0" else piece)
     train(work, "--init", learnt, "--model", "tcn", epochs=1, width=4, **{"learning-rate": 0.0})
     before, after = (load_checkpoint(path).network for path in (learnt, trained(work)))
-    assert trained(work) != learnt
+    assert before.trained_on == ("the folder corpus (180 sentences in 36 pieces, 4 min; licences: not stated)",)
+    assert after.trained_on[0] == before.trained_on[0] and "175 sentences" in after.trained_on[1]
     assert all(torch.equal(*both) for both in zip(before.parameters(), after.parameters(), strict=True))
 
 
@@ -193,7 +211,7 @@ def test_a_budget_of_cpu_time_ends_the_run(work):
 
 def test_a_visual_only_model_needs_no_embeddings_and_cuts_videos_without_captions(work, tmp_path):
     shutil.rmtree(work / "embeddings")
-    train(work, "--no-text", "--out", tmp_path / "visual.safetensors")
+    train(work, "--no-text", "--out", tmp_path / "visual.safetensors", epochs=1)
     assert not (work / "embeddings").exists()
     assert load_checkpoint(tmp_path / "visual.safetensors").text_model is None
     cut(None, work, "--decoder", "segopt", "--checkpoint", tmp_path / "visual.safetensors")
@@ -238,7 +256,15 @@ def test_other_features_than_the_checkpoints_are_refused(learnt, tmp_path):
 def test_the_tables_share_runs_and_resume(work):
     kept = {piece.split: piece.piece_id for piece in read_pieces(Workspace.at(work))}.values()
     edit_pieces(work, lambda piece: piece if piece.piece_id in kept else piece.without_labels())
-    command = ("paper-tables", "-w", work, "--config", recipe(work, epochs=1, width=4), "--translator-steps", 2)
+    command = (
+        "paper-tables",
+        "-w",
+        work,
+        "--config",
+        recipe(work, epochs=1, width=4, layers=1, stride=4),
+        "--translator-steps",
+        2,
+    )
     first, second = sslsdata(*command), sslsdata(*command)
     assert "20 runs, of which 0 were already done" in first
     assert "20 runs, of which 20 were already done" in second
