@@ -10,19 +10,25 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
+from huggingface_hub import hf_hub_download
 from rapidfuzz.distance import Levenshtein
+from scipy.signal import resample_poly
 from trust import made, read_table, score, sslsdata, write_table
 
-from sslsdata.corpus.options import DEFAULT_SPEECH_MODEL, BuildOptions
-from sslsdata.corpus.speech import Transcripts
+from sslsdata.corpus.options import BuildOptions
+from sslsdata.corpus.speech import PART_FRAMES, Transcripts
+from sslsdata.corpus.whisper import transcribe
 from sslsdata.records import Span, to_seconds
+from sslsdata.runner.workers import Device
 from sslsdata.scorers.speech import match
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
+from sslsdata.video.sound import SAMPLE_RATE
 
 KINDS = ("spoken", "untimed", "live", "wander", "signed", "late", "other")
 SHARE_REWORDED = 0.2
@@ -164,10 +170,34 @@ def cost(given):
     shutil.copytree(workspace / "cache/speech", given.workspace / "cache/speech", dirs_exist_ok=True)
 
 
-def default_model(given):
-    """On the first three minutes."""
-    ffmpeg("-t", 180, "-i", given.folder / "untimed/broadcast.mp4", "-c", "copy", video := given.scratch / "start.mp4")
-    transcribed(given, video, DEFAULT_SPEECH_MODEL)
+def voiced_sentences(given, seconds=120):
+    """How2Sign's sentences in a synthetic voice, clean and under a second voice and noise at 5 dB, and their words."""
+    from piper import PiperVoice
+
+    name = "en/en_US/john/medium/en_US-john-medium.onnx"
+    voice = PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", name + end) for end in ("", ".json")))
+    clean, said = np.zeros(0), []
+    for each in read_table(given.data / "excerpts/truth.tsv"):
+        if len(clean) < seconds * SAMPLE_RATE:
+            sound = np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(each["text"])])
+            sound = resample_poly(sound, SAMPLE_RATE, voice.config.sample_rate)
+            clean, said = np.concatenate([clean, sound, np.zeros(SAMPLE_RATE // 2)]), said + plain(each["text"])
+    noise = clean[::-1] + np.random.default_rng(given.seed).normal(0, clean.std(), len(clean))
+    noisy = clean + noise * clean.std() / noise.std() / 10 ** (5 / 20)
+    return {"clean": np.float32(clean / 2), "noisy": np.float32(noisy / 2)}, said
+
+
+def models(given):
+    """Word errors and cost on one thread, without start-up."""
+    sounds, said = voiced_sentences(given)
+    for model in ("openai/whisper-tiny", "openai/whisper-base", "openai/whisper-small"):
+        transcribe(model, sounds["clean"][: 2 * SAMPLE_RATE], Device("cpu", 1), until_frame=PART_FRAMES)
+        for name, samples in sounds.items():
+            start = time.process_time()
+            words = transcribe(model, samples, Device("cpu", 1), until_frame=PART_FRAMES)
+            minutes = 60 * (time.process_time() - start) * SAMPLE_RATE / len(samples)
+            errors = Levenshtein.distance(said, plain("".join(word.text for word in words)))
+            print(f"{model}, {name}: {errors} errors in {len(said)} words, {minutes:.1f} CPU minutes an hour.")
 
 
 def memory(given):
@@ -180,7 +210,7 @@ def memory(given):
         transcribed(given, video, given.model)
 
 
-PARTS = {part.__name__: part for part in (cost, timing, kinds, reworded, uncaptioned, default_model, memory)}
+PARTS = {part.__name__: part for part in (cost, timing, kinds, reworded, uncaptioned, models, memory)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -193,7 +223,8 @@ if __name__ == "__main__":
     given.scratch = given.scratch.resolve()
     given.scratch.mkdir(parents=True, exist_ok=True)
     name = f"broadcasts-speech-{given.seed}"
-    given.folder = made(given.scratch / name, "make_broadcasts", given.data, "--speech", "--seed", given.seed)
-    given.workspace, given.truth = given.scratch / f"w-{name}", read_table(given.folder / "truth.tsv")
+    if given.parts != ["models"]:
+        given.folder = made(given.scratch / name, "make_broadcasts", given.data, "--speech", "--seed", given.seed)
+        given.workspace, given.truth = given.scratch / f"w-{name}", read_table(given.folder / "truth.tsv")
     for part in given.parts or PARTS:
         PARTS[part](given)

@@ -41,6 +41,7 @@ class Cause(StrEnum):
         "The features are missing or do not fit the video",
         "Check the file that the reason names, --feature-rate and --feature-stride.",
     )
+    NO_SPLIT = "no-split", "In none of the official splits", "To use it, leave --splits official out."
     NO_LABEL = "no-label", "Its times cannot be taken as true", "Correct its times, or leave --labelled out."
     SEVERAL_CAPTIONS = (
         "several-captions",

@@ -1,15 +1,14 @@
 """Finds each file's length, digest, crop and subtitle tracks. A file is read again only when it has changed."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from sslsdata.errors import BadFileError
+from sslsdata.corpus.folder.files import VideoNames
+from sslsdata.errors import BadFileError, Cause
 from sslsdata.features.imported import FeatureClock, check_length, measure_features
 from sslsdata.features.pose_files import read_pose
 from sslsdata.messages import track
@@ -25,8 +24,8 @@ from sslsdata.video.crop import find_signer
 from sslsdata.video.subtitles import Track, picture_start, read_tracks
 from sslsdata.video.timeline import load_timeline
 
-# Below this, starting workers takes longer than reading the files.
-_BYTES_WORTH_WORKERS = 300 << 20
+# Below these, starting workers takes longer than reading the files.
+_BYTES_WORTH_WORKERS, _FILES_WORTH_WORKERS = 300 << 20, 50
 # Raise this with each new fact, and each new reason to refuse a file.
 _FACTS_VERSION = 3
 
@@ -54,56 +53,64 @@ class Recordings:
     ) -> None:
         self._workspace = workspace
         self._workers, self._crop, self._features, self._clock = workers, crop, features, clock
-        self._by_last_part: dict[str, list[Path]] = defaultdict(list)
-        for name, path in features.items():
-            self._by_last_part[PurePosixPath(name).name].append(path)
         self.dimensions = 0
 
-    def __call__(self, videos: Mapping[str, Path | None]) -> dict[str, Clip | str]:
+    def __call__(self, videos: Mapping[str, Path | None]) -> dict[str, Clip | BadFileError]:
+        files = self._feature_files(videos)
         inputs = {
             name: (
                 _Input(path, find_signer=self._crop == "auto") if path else None,
-                _Input(features, self._clock) if (features := self._find_features(name)) else None,
+                _Input(files[name][0], self._clock) if len(files.get(name, ())) == 1 else None,
             )
             for name, path in videos.items()
         }
         facts = self._inspect_all({item for pair in inputs.values() for item in pair if item})
         widths = Counter(found["dimensions"] for item, found in facts.items() if item.clock and isinstance(found, dict))
         self.dimensions = max(sorted(widths), key=widths.__getitem__, default=0)
-        clips: dict[str, Clip | str] = {}
-        for name, (video, feature_file) in inputs.items():
+        clips: dict[str, Clip | BadFileError] = {}
+        for name, (video, features) in inputs.items():
             try:
-                clips[name] = self._clip(name, video, feature_file, facts)
+                if self._features and not features:
+                    rivals = ", ".join(map(str, files.get(name, ())))
+                    reason = (
+                        f"several feature files fit: {rivals}"
+                        if rivals
+                        else f"no feature file {name}.npy or {name}.pose was found"
+                    )
+                    raise BadFileError(reason, Cause.BAD_FEATURES)
+                clips[name] = self._clip(name, video, features, facts)
             except BadFileError as error:
-                clips[name] = str(error)
+                clips[name] = error
         return clips
 
-    def _find_features(self, name: str) -> Path | None:
-        """The corpora's names have no folders, while people keep their features in train/, dev/ and test/."""
-        namesakes = self._by_last_part.get(name, [])
-        return self._features.get(name) or (namesakes[0] if len(namesakes) == 1 else None)
+    def _feature_files(self, videos: Collection[str]) -> dict[str, list[Path]]:
+        """Features are matched as captions are. A file goes only to the one video that it fits best."""
+        names, claims = VideoNames(self._features, Path("/")), dict[tuple[str, ...], list[tuple[int, str]]]()
+        for video in videos if self._features else ():
+            if match := names.match(video, any_folder=True):
+                claims.setdefault(match.videos, []).append((match.distance, video))
+        return {
+            best[1]: [self._features[name] for name in found]
+            for found, (best, *others) in ((found, sorted(rivals)) for found, rivals in claims.items())
+            if not others or others[0][0] > best[0]
+        }
 
     def _clip(self, name: str, video: _Input | None, features: _Input | None, facts: Mapping[_Input, Any]) -> Clip:
-        if self._features and not features:
-            rivals = self._by_last_part.get(name)
-            raise BadFileError(
-                f"several feature files are named {name}: {', '.join(map(str, rivals))}"
-                if rivals
-                else f"no feature file {name}.npy or {name}.pose was found"
-            )
-        present = [item for item in (video, features) if item]
-        if not present:
-            raise BadFileError(f"no video of {name} was found")
+        if not (present := [item for item in (video, features) if item]):
+            raise BadFileError(f"no video of {name} was found", Cause.NO_VIDEO)
         for item in present:
-            if isinstance(facts[item], Failure):
-                raise BadFileError(facts[item].reason)
+            if isinstance(failure := facts[item], Failure):
+                is_plain = item.clock and failure.code == Cause.BAD_FILE
+                raise BadFileError(failure.reason, Cause.BAD_FEATURES if is_plain else failure.code)
         frames = facts[present[0]]["frames"]
         if features:
             poses, rate = facts[features].get("poses", (None, None))
             if not (video and poses == facts[video]["pictures"]):
                 check_length(name, facts[features]["frames"], frames, self._clock, own_rate=rate)
             if (width := facts[features]["dimensions"]) != self.dimensions:
-                raise BadFileError(f"{features.path.name} has {width} dimensions, and most have {self.dimensions}")
+                raise BadFileError(
+                    f"{features.path.name} has {width} dimensions, and most have {self.dimensions}", Cause.BAD_FEATURES
+                )
         found_box = video and facts[video].get("box")
         box = Box(**found_box) if found_box else self._crop if isinstance(self._crop, Box) else None
         video_file, feature_file = (
@@ -131,7 +138,7 @@ def _recall(workspace: Workspace, item: _Input) -> dict[str, Any] | None:
 
 
 def _inspect(workspace: Workspace | None, item: _Input, device: Device) -> dict[str, Any]:
-    cache = Cache(workspace, "recordings") if workspace else None
+    cache = Cache(workspace, "recordings")
     facts: dict[str, Any]
     with holding_still([item.path]):
         if item.clock:
@@ -151,46 +158,34 @@ def _inspect(workspace: Workspace | None, item: _Input, device: Device) -> dict[
             }
         facts["digest"] = current_digest(workspace, item.path) if workspace else digest_of(item.path)
     if item.find_signer:
-        facts["box"] = _signer_box(cache, item.path, facts["frames"], facts["digest"])
-    if cache:
-        cache.write(_key(item, facts["digest"]), facts)
+        # Kept by digest, so that a corpus that has moved is not searched again.
+        facts["box"] = cache.get(key_of("signers", facts["digest"]), partial(_signer_box, item.path, facts["frames"]))
+    cache.write(_key(item, facts["digest"]), facts)
     return facts
 
 
-def _signer_box(cache: Cache | None, path: Path, frames: int, digest: str) -> dict[str, float]:
-    """Kept by digest, so that a corpus that has moved is not searched again. Empty for the whole picture."""
-    key = key_of("signers", digest)
-    found = cache.read(key) if cache else None
-    if found is None:
-        with holding_still([path]):
-            box = find_signer(path, frames)
-        found = asdict(box) if box else {}
-        if cache:
-            cache.write(key, found)
-    return found
+def _signer_box(path: Path, frames: int) -> dict[str, float]:
+    """Empty for the whole frame."""
+    with holding_still([path]):
+        box = find_signer(path, frames)
+    return asdict(box) if box else {}
 
 
-# Below this, starting workers takes longer than reading the files.
-_FILES_WORTH_WORKERS = 50
-
-
-def tracks_of(workspace: Workspace | None, workers: Workers, paths: Collection[Path]) -> dict[Path, list[Track] | str]:
+def tracks_of(
+    workspace: Workspace | None, workers: Workers, paths: Collection[Path]
+) -> dict[Path, list[Track] | BadFileError]:
     """A `ReadTracks`, once it has its first two arguments."""
-    cache = Cache(workspace, "tracks") if workspace else None
-    found = {path: cache.read(stamp.written) if cache and (stamp := Stamp.of(path)) else None for path in paths}
-    if unknown := [path for path, tracks in found.items() if tracks is None]:
-        results = run_tasks(
-            partial(_read, cache), unknown, workers if len(unknown) > _FILES_WORTH_WORKERS else Workers(1)
-        )
-        found |= track(results, "Looking for subtitle tracks", len(unknown))
+    cache = Cache(workspace, "tracks", list[Track])
+    found: dict[Path, Any] = {path: (stamp := Stamp.of(path)) and cache.read(stamp.written) for path in paths}
+    unknown = [path for path, tracks in found.items() if tracks is None]
+    results = run_tasks(partial(_read, cache), unknown, workers if len(unknown) > _FILES_WORTH_WORKERS else Workers(1))
+    found |= track(results, "Looking for subtitle tracks", len(unknown))
     return {
-        path: tracks.reason if isinstance(tracks, Failure) else msgspec.convert(tracks, list[Track] | str)
-        for path, tracks in found.items()
+        path: BadFileError(each.reason, each.code) if isinstance(each, Failure) else each
+        for path, each in found.items()
     }
 
 
-def _read(cache: Cache | None, path: Path, device: Device) -> object:
-    stamp, tracks = Stamp.of(path), msgspec.to_builtins(read_tracks(path))
-    if cache and stamp:
-        cache.write(stamp.written, tracks)
-    return tracks
+def _read(cache: Cache, path: Path, device: Device) -> list[Track]:
+    stamp = Stamp.of(path)
+    return cache.get(stamp.written, partial(read_tracks, path)) if stamp else read_tracks(path)

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -126,8 +125,7 @@ class Transcripts:
         if not (folder.is_absolute() and folder.is_dir()):
             return self._cache.read(key) or self.model
         if (digest := current_digest(self.workspace, folder)) != self._cache.read(key):
-            with suppress(OSError):  # Readers may lack the right to write.
-                self._cache.write(key, digest)
+            self._cache.write(key, digest)
         return digest
 
     def _parts(self, piece: Piece) -> list[_Part]:
@@ -152,14 +150,8 @@ class Transcripts:
 
 def is_audible(workspace: Workspace, clip: Clip) -> bool:
     """Whether the clip's video has a sound track."""
-    if not clip.video:
-        return False
-    cache, key = Cache(workspace, "speech"), key_of("has sound", clip.video)
-    if (known := cache.read(key)) is None:
-        known = has_sound(clip.video.path)
-        with suppress(OSError):  # Readers may lack the right to write.
-            cache.write(key, known)
-    return known
+    video = clip.video
+    return bool(video and Cache(workspace, "speech").get(key_of("has sound", video), lambda: has_sound(video.path)))
 
 
 # One example is enough, and a corpus without sound should not have every file opened on each run.

@@ -1,20 +1,23 @@
 """Whisper (Radford et al., 2022): the words in the parts of a sound track where somebody speaks, with times."""
 
+import inspect
+import io
 import itertools
 import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
 import torch
 from scipy.ndimage import median_filter
-from silero_vad import get_speech_timestamps, load_silero_vad
+from silero_vad import get_speech_timestamps
 from torch import Tensor
 from transformers import AutoConfig, WhisperForConditionalGeneration, WhisperProcessor
-from transformers.modeling_outputs import BaseModelOutput
+from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
 from transformers.utils import logging
 
 from sslsdata.corpus.captions.cues import is_unspaced
@@ -84,7 +87,8 @@ def into_windows(stretches: Sequence[Span]) -> list[Sequence[Span]]:
 @cache
 def _detector() -> Any:
     with warnings.catch_warnings(action="ignore"):  # It is TorchScript, which torch calls deprecated.
-        return load_silero_vad()
+        # From memory, since torch cannot open a Windows path that is not ASCII.
+        return torch.jit.load(io.BytesIO((files("silero_vad.data") / "silero_vad.jit").read_bytes())).eval()
 
 
 _WINDOWS_AT_ONCE = 8
@@ -92,6 +96,8 @@ _STEPS_PER_FRAME = 2
 # The makers' sign of a text that is guessed, as a mean over its tokens.
 _LEAST_LOG_PROBABILITY = -1.0
 _LOOP_CHARACTERS = 12
+# Models that know English alone have fewer tokens.
+_MULTILINGUAL_TOKENS = 51_865
 # This much speech without a word means that Whisper has skipped some.
 _MOST_WORDLESS_FRAMES = 75
 
@@ -100,6 +106,15 @@ _MOST_WORDLESS_FRAMES = 75
 class _Reading:
     words: list[Word]
     is_credible: bool
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A token that the decoder wrote. `attention` is (heads, frames of the window)."""
+
+    token: int
+    log_probability: float
+    attention: np.ndarray
 
 
 def transcribe(model: str, samples: np.ndarray, device: Device, *, until_frame: int) -> list[Word]:
@@ -144,81 +159,97 @@ def _voiced(window: Sequence[Span]) -> np.ndarray:
 
 
 class _Whisper:
+    """Greedy decoding that needs no generation config, which fine-tuned and distilled models often lack or have wrong.
+
+    One pass gives the language, the text, its probability and the attention that times it.
+    """
+
     def __init__(self, name: str, device: str) -> None:
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
-        failure = f"Cannot load the speech model {name!r}. Give --speech-model the hub id or folder of a Whisper model."
-        with from_the_hub(failure):
-            kind = AutoConfig.from_pretrained(name, trust_remote_code=False).model_type
-        if kind != "whisper":
-            raise UsageError(f"--speech-model {name} is a {kind} model, not Whisper.")
-        dtype = torch.float32 if device == "cpu" else torch.float16
-        with from_the_hub(failure):
-            self.processor = WhisperProcessor.from_pretrained(name)
-            loaded: Any = WhisperForConditionalGeneration.from_pretrained(name, dtype=dtype, output_loading_info=True)
-        model, report = loaded
-        # transformers would fill these with random numbers.
-        if missing := sorted(report["missing_keys"]):
-            raise UsageError(f"The weights of the speech model {name} lack {missing[0]}.")
-        self.model, self.settings = model.to(device).eval(), model.generation_config
-        layers, heads = model.config.decoder_layers, model.config.decoder_attention_heads
-        # A fine-tuned model may not name the heads that follow the sound. They are in the later layers.
-        later = list(itertools.product(range(layers // 2, layers), range(heads)))
-        self.heads = getattr(self.settings, "alignment_heads", None) or later
+        self.processor, self.model = _checked_model(name, device)
+        config, settings, vocabulary = (
+            self.model.config,
+            self.model.generation_config,
+            self.processor.tokenizer.get_vocab(),
+        )
+        self.start, self.end = vocabulary["<|startoftranscript|>"], vocabulary["<|endoftext|>"]
+        self.prompt = [vocabulary["<|notimestamps|>"]]
+        # transformers has renamed it within version 5.
+        self.cache_name = "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
+        self.languages = []
+        if config.vocab_size >= _MULTILINGUAL_TOKENS:
+            self.prompt.insert(0, vocabulary["<|transcribe|>"])
+            self.languages = [vocabulary[token] for code in LANGUAGES if (token := f"<|{code}|>") in vocabulary]
+            # A model that was tuned on one language says so, and may have forgotten how to detect it.
+            own = str(getattr(settings, "language", None)).lower().strip("<|>")
+            if token := vocabulary.get(f"<|{TO_LANGUAGE_CODE.get(own, own)}|>"):
+                self.languages = [token]
+        self.banned = [token for token in getattr(settings, "suppress_tokens", None) or () if token < self.end]
+        # A distilled model may name its teacher's heads, and a tuned one none. Those that follow the sound come late.
+        heads = list(itertools.product(range(config.decoder_layers), range(config.decoder_attention_heads)))
+        named = list(map(tuple, getattr(settings, "alignment_heads", None) or ()))
+        self.heads = named if named and set(named) <= set(heads) else heads[len(heads) // 2 :]
 
     @torch.inference_mode()
     def read(self, samples: np.ndarray, windows: Sequence[Sequence[Span]]) -> list[_Reading]:
         self.model.set_attn_implementation("sdpa")
         states = torch.cat([self._encode(samples, window) for window in windows])
-        languages = self._languages(states)
-        found = self.model.generate(
-            encoder_outputs=BaseModelOutput(states),
-            return_timestamps=False,
-            force_unique_generate_call=True,
-            num_beams=1,
-            **({"language": languages, "task": "transcribe"} if languages else {}),
-        )
-        # Only this slower kind tells where it attends.
+        # Only this kind tells where it attends.
         self.model.set_attn_implementation("eager")
-        return [self._timed(*each) for each in zip(found, states, windows, strict=True)]
+        return [self._timed(steps, window) for steps, window in zip(self._decode(states), windows, strict=True)]
 
     def _encode(self, samples: np.ndarray, window: Sequence[Span]) -> Tensor:
         sound = samples[window[0].start * SAMPLES_PER_FRAME : window[-1].end * SAMPLES_PER_FRAME]
         features = self.processor(sound, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features
         return self.model.get_encoder()(features.to(self.model.device, self.model.dtype)).last_hidden_state
 
-    def _languages(self, states: Tensor) -> list[str]:
-        """Empty for a model that knows English alone."""
-        if not getattr(self.settings, "is_multilingual", False):
-            return []
-        tokens = self.model.detect_language(encoder_outputs=BaseModelOutput(states))
-        return self.processor.tokenizer.convert_ids_to_tokens(tokens.tolist())
+    def _decode(self, states: Tensor) -> list[list[_Step]]:
+        """Each window's steps, the last of which ends its text. Empty for one that goes round in a loop."""
+        steps: list[list[_Step]] = [[] for _ in states]
+        rows, past = list(range(len(states))), None
+        tokens = torch.tensor([[self.start]] * len(rows), device=states.device)
+        if self.languages:
+            output = self.model(encoder_outputs=(states,), decoder_input_ids=tokens, use_cache=True)
+            likeliest = output.logits[:, -1, self.languages].argmax(dim=1).tolist()
+            tokens, past = tokens.new_tensor([[self.languages[at]] for at in likeliest]), output[self.cache_name]
+        tokens = torch.hstack([tokens, tokens.new_tensor([self.prompt] * len(rows))])
+        for count in range(1, self.model.config.max_target_positions - len(self.prompt) - 1):
+            output = self.model(
+                encoder_outputs=(states,),
+                decoder_input_ids=tokens,
+                use_cache=True,
+                output_attentions=True,
+                **{self.cache_name: past},
+            )
+            scores, past = output.logits[:, -1].float().log_softmax(dim=1)[:, : self.end + 1], output[self.cache_name]
+            if scores.isnan().any():
+                if scores.is_cpu:
+                    raise UsageError("The speech model's results are not finite: its weights are damaged.")
+                raise GpuError("its results are not finite, from a fault or from overflow in half precision")
+            scores[:, self.banned + [self.end] * (count == 1)] = -math.inf
+            best, tokens = scores.max(dim=1, keepdim=True)
+            attention = torch.stack([output.cross_attentions[layer][:, head, -1] for layer, head in self.heads], dim=1)
+            by_frame = attention.float().unflatten(2, (-1, _STEPS_PER_FRAME)).sum(3).cpu().numpy()
+            for row, *step in zip(rows, tokens[:, 0].tolist(), best[:, 0].tolist(), by_frame, strict=True):
+                steps[row].append(_Step(*step))
+                if count % 64 == 0 and is_loop(self.processor.tokenizer.decode([each.token for each in steps[row]])):
+                    steps[row] = []
+            if not (going := [at for at, row in enumerate(rows) if steps[row] and steps[row][-1].token != self.end]):
+                break
+            if len(going) < len(rows):
+                past.batch_select_indices(tokens.new_tensor(going))
+                rows, tokens, states = [rows[at] for at in going], tokens[going], states[going]
+        return steps
 
-    def _timed(self, tokens: Tensor, states: Tensor, window: Sequence[Span]) -> _Reading:
-        """Reads the text once more, for its probability and for the sound that each token attends to."""
-        end, ids = self.processor.tokenizer.eos_token_id, tokens.tolist()
-        first = ids.index(self.settings.no_timestamps_token_id) + 1
-        text = list(itertools.takewhile(lambda token: token < end, ids[first:]))
-        if not text:
+    def _timed(self, steps: Sequence[_Step], window: Sequence[Span]) -> _Reading:
+        """Each word lies where the model attended as it wrote the word."""
+        if not (text := [step.token for step in steps[:-1]]):
             return _Reading([], is_credible=False)
-        output = self.model(
-            encoder_outputs=BaseModelOutput(states[None]),
-            decoder_input_ids=tokens[None, : first + len(text)],
-            output_attentions=True,
-            use_cache=False,
-        )
-        logits = output.logits[0, first - 1 : -1].float()
-        log_probability = -torch.nn.functional.cross_entropy(logits, tokens[first : first + len(text)]).item()
-        if not math.isfinite(log_probability):
-            if logits.is_cpu:
-                raise UsageError("The speech model's results are not finite: its weights are damaged.")
-            raise GpuError("its results are not finite, from a fault or from overflow in half precision")
+        log_probability = sum(step.log_probability for step in steps[:-1]) / len(text)
         if log_probability < _LEAST_LOG_PROBABILITY or is_loop(self.processor.tokenizer.decode(text)):
             return _Reading([], is_credible=False)
         voiced = np.flatnonzero(_voiced(window))
-        attention = torch.stack([output.cross_attentions[layer][0, head, first - 1 :] for layer, head in self.heads])
-        by_frame = attention.float().unflatten(2, (-1, _STEPS_PER_FRAME)).sum(3).cpu().numpy()
-        starts, frames = token_starts(by_frame[:, :, voiced]), voiced + window[0].start
+        starts = token_starts(np.stack([step.attention[:, voiced] for step in steps], axis=1))
+        frames = voiced + window[0].start
         words = [
             Word(word, _longest_run(frames[starts[begin] : max(starts[stop], starts[begin] + 1)]))
             for word, begin, stop in self._words(text)
@@ -238,6 +269,37 @@ class _Whisper:
             word, done = word + piece, stop
         if word.strip():
             yield word, first, done
+
+
+def _checked_model(name: str, device: str) -> tuple[Any, Any]:
+    """The processor and the model. Raises UsageError, with the cause, unless they are Whisper's and fit each other."""
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    failure = (
+        f"Cannot load the speech model {name!r}. Give --speech-model the hub id or folder of a Whisper model that "
+        "transformers saved, with its processor. Those of faster-whisper and whisper.cpp will not do."
+    )
+    with from_the_hub(failure):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if config.model_type != "whisper":
+        raise UsageError(f"--speech-model {name} is a {config.model_type} model, not Whisper.")
+    with from_the_hub(failure):
+        processor: Any = WhisperProcessor.from_pretrained(name)
+    vocabulary = processor.tokenizer.get_vocab()
+    is_fitting = processor.feature_extractor.feature_size == config.num_mel_bins
+    if (
+        not is_fitting
+        or vocabulary.get("<|startoftranscript|>") != config.decoder_start_token_id
+        or "<|notimestamps|>" not in vocabulary
+    ):
+        raise UsageError(f"The speech model {name} lacks its own tokenizer or processor. Copy those of its base model.")
+    dtype = torch.float32 if device == "cpu" else torch.float16
+    with from_the_hub(failure):
+        loaded: Any = WhisperForConditionalGeneration.from_pretrained(name, dtype=dtype, output_loading_info=True)
+    # transformers would fill these with random numbers.
+    if missing := sorted(loaded[1]["missing_keys"]):
+        raise UsageError(f"The weights of the speech model {name} lack {missing[0]}.")
+    return processor, loaded[0].to(device).eval()
 
 
 def _longest_run(frames: np.ndarray) -> Span:

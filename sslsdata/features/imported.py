@@ -11,7 +11,7 @@ from tokenize import TokenError
 
 import numpy as np
 
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.features.landmarks import POINTS, landmarks_spec
 from sslsdata.features.pose_files import LandmarkRows, PlainRows, read_pose
 from sslsdata.records import FRAMES_PER_SECOND, Clip, FeatureSpec, to_frames, to_seconds
@@ -87,7 +87,8 @@ def check_length(
         cause = f"The file states {own_rate:g} frames a second" if own_rate else options
         raise BadFileError(
             f"the features of {name} cover {to_seconds(feature_frames):.2f} s, but its video lasts "
-            f"{to_seconds(video_frames):.2f} s. {cause}"
+            f"{to_seconds(video_frames):.2f} s. {cause}",
+            Cause.BAD_FEATURES,
         )
 
 

@@ -68,6 +68,41 @@ def _side(letter: re.Match[str]) -> str:
     return "LEFT_" if letter[0] == "L" else "RIGHT_"
 
 
+_BLOCK_FRAMES = 1024
+# Someone else is taken for the signer once they move twice as much over this time.
+_MOTION_SECONDS = 10
+
+
+def follow_signer(points: np.ndarray, rate: float) -> np.ndarray:
+    """For each frame, the place of the person who moves most, or -1 where that person was not found.
+
+    `points` is (frames, people, points, 2), with NaN for those not found. Estimators list people in any order, so each
+    is first followed from frame to frame by position.
+    """
+    from scipy.ndimage import uniform_filter1d
+    from scipy.optimize import linear_sum_assignment
+
+    is_found = np.isfinite(points).all(axis=3)
+    places, motion = np.zeros(points.shape[:2], int), np.zeros(points.shape[:2])
+    last, everyone = np.full_like(points[0], np.nan), np.arange(points.shape[1])
+    with np.errstate(invalid="ignore"):
+        for frame, people in enumerate(points):
+            steps = np.linalg.norm(last[:, None] - people, axis=3)
+            distances = np.where(np.isfinite(steps), steps, 0).sum(axis=2) / np.isfinite(steps).sum(axis=2)
+            places[frame] = order = linear_sum_assignment(np.nan_to_num(distances, nan=1e9))[1]
+            # Someone who comes back has not moved in the time away.
+            was_found = is_found[frame - 1, places[frame - 1]].any(axis=1)
+            motion[frame] = np.nan_to_num(distances[everyone, order]) * was_found
+            last = np.where(is_found[frame, order, :, None], people[order], last)
+    motion = uniform_filter1d(motion, max(round(_MOTION_SECONDS * rate), 1), axis=0)
+    # While the signer rests, the jitter of the others must not count.
+    least, signer, followed = motion.max(axis=1).mean() / 4, int(motion.sum(axis=0).argmax()), []
+    for frame, each in enumerate(motion):
+        signer = int(each.argmax()) if each.max() > max(2 * each[signer], least) else signer
+        followed.append(places[frame, signer] if is_found[frame, places[frame, signer]].any() else -1)
+    return np.array(followed)
+
+
 # Holistic's, with the whole mesh of the face, takes 15 kB.
 _LONGEST_HEADER_BYTES = 256 << 10
 # By version: the rate, the number of frames and the number of people.
@@ -96,16 +131,32 @@ class PoseFile:
         return places_in(self.parts)
 
     def read(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The first person's points and confidences in these frames. All frames between them are read too."""
+        """The signer's points and confidences in these frames. All frames between them are read too."""
+        (points, confidences), rows = self._read_all(numbers), np.arange(len(numbers))
+        if self.shape[1] == 1:
+            return points[:, 0], confidences[:, 0]
+        person = self._signer[numbers]
+        return points[rows, person], confidences[rows, person] * (person >= 0)[:, None]
+
+    @cached_property
+    def _signer(self) -> np.ndarray:
+        count, blocks = self.shape[2], []
+        chosen = [self.places[each] for each in _NEEDED] if self.places else list(range(0, count, -(-count // 16)))
+        for first in range(0, self.frames, _BLOCK_FRAMES):
+            points, confidences = self._read_all(np.arange(first, min(first + _BLOCK_FRAMES, self.frames)))
+            blocks.append(np.where(confidences[:, :, chosen, None] > 0, points[:, :, chosen, :2], np.nan))
+        return follow_signer(np.concatenate(blocks), self.rate)
+
+    def _read_all(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.whole:
-            return self.whole[0][numbers, 0], self.whole[1][numbers, 0]
+            return self.whole[0][numbers], self.whole[1][numbers]
         first, last = int(numbers.min()), int(numbers.max()) + 1
 
         def block(offset: int, shape: tuple[int, ...]) -> np.ndarray:
             each = math.prod(shape)
             try:
                 values = np.fromfile(self.path, "<f4", (last - first) * each, offset=offset + 4 * first * each)
-                return values.reshape(last - first, *shape)[numbers - first, 0]
+                return values.reshape(last - first, *shape)[numbers - first]
             except (OSError, ValueError) as error:
                 raise BadFileError(f"{self.path.name} cannot be read: {error}") from None
 
@@ -185,12 +236,9 @@ def require_pose_format(purpose: str) -> Any:
     return pose_format
 
 
-_BLOCK_FRAMES = 1024
-
-
 @dataclass(frozen=True)
 class PlainRows:
-    """The first person's x and y of every point, whatever the points are. Those that were not found are zeros.
+    """The signer's x and y of every point, whatever the points are. Those that were not found are zeros.
 
     One shift and one scale serve the whole file, so movement is kept while place and size in the picture are not.
     """

@@ -32,25 +32,35 @@ def has_sound(path: Path) -> bool:
 
 def read_sound(path: Path, span: Span) -> np.ndarray:
     """Mono samples for a span of frames, with silence wherever the track has none or is damaged."""
-    samples = np.zeros(span.length * SAMPLES_PER_FRAME, np.float32)
+    samples = np.zeros((span.length * SAMPLES_PER_FRAME, 2), np.float32)
     first_picture = int(load_timeline(path).pts[0])
     with open_video(path) as (container, pictures):
         if not (track := _main_track(container)):
-            return samples
+            return samples[:, 0]
         start = float(first_picture * as_fraction(pictures.time_base)) + to_seconds(span.start)
         if to_seconds(span.start) > _RUN_UP_SECONDS:
             container.seek(round((start - _RUN_UP_SECONDS) * av.time_base))
         position = None
-        for frame in _mono_frames(container, track):
+        for frame in _stereo_frames(container, track):
             stamped = round((frame.time - start) * SAMPLE_RATE) if frame.time is not None else position or 0
             if position is None or abs(stamped - position) > _JITTER_SAMPLES:
                 position = stamped
             if position >= len(samples):
                 break
-            block = frame.to_ndarray()[0, max(-position, 0) : len(samples) - position]
+            block = frame.to_ndarray().reshape(-1, 2)[max(-position, 0) : len(samples) - position]
             samples[max(position, 0) :][: len(block)] = block
             position += frame.samples
-    return np.nan_to_num(samples, copy=False, posinf=0, neginf=0)
+    return _mono(np.nan_to_num(samples, copy=False, posinf=0, neginf=0))
+
+
+def _mono(stereo: np.ndarray) -> np.ndarray:
+    """The sum of the channels, or their difference in each second in which opposite phase all but cancels the sum."""
+    total, difference = stereo[:, 0] + stereo[:, 1], stereo[:, 0] - stereo[:, 1]
+    for at in range(0, len(total), SAMPLE_RATE):
+        second = slice(at, at + SAMPLE_RATE)
+        if difference[second].std() > 2 * total[second].std():
+            total[second] = difference[second]
+    return total * np.float32(0.5**0.5)
 
 
 def _main_track(container: InputContainer) -> av.AudioStream | None:
@@ -63,7 +73,7 @@ def _main_track(container: InputContainer) -> av.AudioStream | None:
     )
 
 
-def _mono_frames(container: InputContainer, track: av.AudioStream) -> Iterator[av.AudioFrame]:
+def _stereo_frames(container: InputContainer, track: av.AudioStream) -> Iterator[av.AudioFrame]:
     """A broadcast changes between stereo and surround, and one resampler takes only one form."""
     resampler, form = av.AudioResampler(), None
     for packet in container.demux(track):
@@ -73,5 +83,5 @@ def _mono_frames(container: InputContainer, track: av.AudioStream) -> Iterator[a
             continue
         for frame in frames:
             if form != (form := (frame.format.name, frame.layout.name, frame.sample_rate)):
-                resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+                resampler = av.AudioResampler("flt", "stereo", SAMPLE_RATE)
             yield from resampler.resample(frame)

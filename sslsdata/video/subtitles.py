@@ -71,7 +71,7 @@ def _track(number: int, stream: Stream, packets: list[tuple[float, float, bytes]
     return Track(
         number,
         language=stream.language,
-        title=stream.metadata.get("title", ""),
+        title=stream.metadata.get("title") or stream.metadata.get("handler_name", ""),
         is_forced=bool(stream.disposition & Disposition.forced),
         is_default=bool(stream.disposition & Disposition.default),
         is_substation=codec in ("ass", "ssa"),

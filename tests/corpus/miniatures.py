@@ -65,9 +65,11 @@ def write_openasl_table(folder, rows, **options):
 def measure_videos(videos):
     def measure(name, path):
         try:
-            return Clip(name, Span(0, probe(path).frames), File(path, "")) if path else "no video was found"
+            return (
+                Clip(name, Span(0, probe(path).frames), File(path, "")) if path else BadFileError("no video was found")
+            )
         except BadFileError as error:
-            return str(error)
+            return error
 
     return {name: measure(name, path) for name, path in videos.items()}
 

@@ -62,6 +62,17 @@ def test_the_labels_and_their_folder_score_alike(root):
     assert evaluation(root.parent / "work", "--truth", root / "subtitles/manually-aligned")["pairs"] == scores
 
 
+def test_sounds_and_lyrics_are_scored_as_in_the_published_scorer(root):
+    cues = [(1, 3, "APPLAUSE"), (4, 6, "(laughs)"), (7, 9, "♪ La la ♪"), (10, 12, "Hi."), (13, 15, "[a remark] Bye.")]
+    for name in ("audio-aligned-heuristic-correction/1.vtt", "manually-aligned/1/signhd.vtt"):
+        (root / "subtitles" / name).write_text(srt(*cues), encoding="utf-8")
+    build(root)
+    cut(None, work := root.parent / "work", "--decoder", "cues", "--no-clips")
+    for options in ((), ("--truth", root / "subtitles/manually-aligned")):
+        scores = evaluation(work, *options)["pairs"]
+        assert (scores["sentences"], scores["alignment_f1_50"]) == (4, 100)
+
+
 def test_a_marked_cue_is_no_label_in_any_folder(root):
     build(root, "--captions", root / "subtitles/manually-aligned", "--labelled", corpus="folder", status=1)
     (piece,) = rows(root.parent / "work", "pieces")

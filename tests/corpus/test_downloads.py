@@ -1,5 +1,6 @@
 """Folders as yt-dlp leaves them, and videos that carry their own subtitles."""
 
+import json
 import shutil
 import subprocess
 
@@ -7,8 +8,11 @@ import av
 import numpy as np
 import pytest
 
-from sslsdata.corpus.captions.read import is_automatic
+from sslsdata.corpus.folder.downloads import has_machine_marks
+from sslsdata.errors import Cause
+from sslsdata.records import Clip, Span
 from tests.corpus.captions.writing import srt
+from tests.corpus.miniatures import lasting, read_corpus
 from tests.running import add_video, cut, rows
 from tests.video.muxing import mux
 
@@ -50,9 +54,74 @@ def test_the_best_captions_are_chosen_and_recorded(tmp_path, files, language, ex
     assert (pair["text"], pair["caption_kind"]) == expected
 
 
+@pytest.mark.parametrize(
+    ("tag", "kind"),
+    [
+        *((tag, "automatic") for tag in ["en-de", "zh-Hans-en", "de-en-GB", "en-x-autogen", "fr"]),
+        *((tag, "manual") for tag in ["en-GB", "de-DE", "de-de", "pt-br", "es-419", "zh-Hans", "it"]),
+    ],
+)
+def test_machine_captions_by_their_tag_or_the_info(tmp_path, tag, kind):
+    info = json.dumps({"subtitles": {"it": []}, "automatic_captions": {"it": [], "fr": []}})
+    saved(tmp_path, **{"a.mp4": "", f"a.{tag}.srt": srt("Hi."), "a.info.json": info})
+    assert read_corpus("folder", tmp_path, lasting(9)).pieces[0].caption_kind == kind
+
+
+@pytest.mark.parametrize(("text", "title"), [(SCROLLING, "English"), (srt("Hi."), "English from German")])
+def test_machine_captions_inside_the_video(tmp_path, text, title):
+    saved(tmp_path, **{"t.srt": text})
+    mux(tmp_path / "in/a.mkv", 100, tracks=[(tmp_path / "t.srt", {"title": title})])
+    assert [pair["caption_kind"] for pair in pairs(tmp_path)] == ["automatic"]
+
+
+WHOLE = "Shop [dQw4w9WgXcQ]"
+SUBTITLES = srt((1, 3, "One."), (9, 12, "Edge."), (13, 15, "Two."), (22, 24, "Three."))
+
+
+def parts(folder, lengths, info, captions=None):
+    """The section's start and each sentence's start in seconds, by video, and the texts that were rejected."""
+    saved(folder, **{f"{name}.mp4": "" for name in lengths}, **captions or {f"{WHOLE}.en.srt": SUBTITLES})
+    saved(folder, **{f"{WHOLE}.info.json": json.dumps(info)} if info else {})
+    corpus = read_corpus("folder", folder, lambda names: {n: Clip(n, Span(0, 25 * lengths[n])) for n in names})
+    found = [(p.origin.section_start, {s.text: s.cue.start / 25 for s in p.sentences}) for p in corpus.pieces]
+    return found, corpus.rejected
+
+
+@pytest.mark.parametrize(("length", "start"), [(9, 11), (10, 10)], ids=["exact", "from a key frame"])
+def test_a_section_takes_its_part_of_the_subtitles(tmp_path, length, start):
+    found, rejected = parts(tmp_path, {WHOLE: length}, {"section_start": 11, "section_end": 20})
+    assert found == [(start, {"Two.": 13 - start})]
+    assert [(row.text, row.failed) for row in rejected] == [("One.", False), ("Edge.", False), ("Three.", False)]
+
+
+def test_captions_that_were_made_for_a_section_are_not_shifted(tmp_path):
+    own = {f"{WHOLE}.en.srt": srt((1, 3, "Own."))}
+    assert parts(tmp_path, {WHOLE: 9}, {"section_start": 11, "section_end": 20}, own) == ([(11, {"Own.": 1})], ())
+
+
+def test_chapters_share_the_subtitles_of_the_whole(tmp_path):
+    chapters = {f"Shop - 00{number} Part [dQw4w9WgXcQ]": 10 for number in (1, 2)}
+    found, rejected = parts(tmp_path, chapters, None)
+    assert not found and all("--write-info-json" in row.reason for row in rejected)
+    info = {"chapters": [{"start_time": start, "end_time": start + 10} for start in (0, 10, 20)]}
+    found, rejected = parts(tmp_path, chapters, info)
+    assert found == [(0, {"One.": 1}), (10, {"Two.": 3})]
+    assert [(row.text, row.code) for row in rejected] == [(text, Cause.OUTSIDE_SECTION) for text in ("Edge.", "Three.")]
+    beside, rejected = parts(tmp_path, chapters | {WHOLE: 30}, info)
+    assert (beside[:2], len(beside[2][1]), rejected) == (found, 4, ())
+
+
+def test_features_are_matched_by_the_id(tmp_path):
+    add_video(tmp_path / "in", WHOLE, ["Hi."], frames=50)
+    np.save(tmp_path / "in/dQw4w9WgXcQ.npy", np.ones((50, 4)))
+    cut(tmp_path / "in", tmp_path / "work", "--features", tmp_path / "in", "--no-clips", "--decoder", "proportional")
+    (piece,) = rows(tmp_path / "work", "pieces")
+    assert piece["video"] == WHOLE and "dQw4w9WgXcQ.npy" in str(piece["clips"])
+
+
 def test_real_captions_are_told_apart(shared):
     names = ("rolling_demo", "youtube_dl", "youtube_asl_sample")
-    assert [is_automatic(shared / f"data/captions/{name}.vtt") for name in names] == [True, True, False]
+    assert [has_machine_marks(shared / f"data/captions/{name}.vtt") for name in names] == [True, True, False]
 
 
 def test_unfinished_downloads_are_reported(tmp_path):

@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 
 from sslsdata.corpus.folder import files as folder_files
-from sslsdata.errors import UsageError
+from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.records import Clip, Span
 from tests.corpus.miniatures import read_corpus
 
@@ -14,7 +14,7 @@ SRT = "1\n00:00:01,000 --> 00:00:02,000\n{}\n"
 def measure(videos):
     """Every video lasts ten seconds, but for those that say they are broken."""
     return {
-        name: "unreadable video" if path and path.read_text() == "broken" else Clip(name, Span(0, 250))
+        name: BadFileError("unreadable video") if path and path.read_text() == "broken" else Clip(name, Span(0, 250))
         for name, path in videos.items()
     }
 
@@ -100,7 +100,24 @@ def test_rival_captions_need_a_choice(read):
     for options, text in [({"language": "en"}, "Hi."), ({"caption_format": "TXT"}, "Plain")]:
         corpus = read([], {}, **options)
         assert (texts(corpus), corpus.rejected) == ({"a": [text]}, ())
-    assert "no captions for --language fr" in read([], {}, language="fr", caption_format="srt").rejected[0].reason
+    assert texts(read(["b.mp4"], {"b.txt": "Only"}, language="de", caption_format="srt")) == {
+        "a": ["Hallo."],
+        "b": ["Only"],
+    }
+    (row,) = read(["c.mp4"], {"c.de.txt": "Hallo"}, language="fr").rejected
+    assert "no captions for --language fr" in row.reason
+
+
+def test_rare_formats_and_other_json_are_no_rivals(read):
+    whisper = '{"segments": [{"start": 1, "end": 2, "text": "Heard."}]}'
+    files = {"a.srt": SRT.format("Hi."), "a.json": whisper, "b.json": whisper, "c.json": '{"fps": 25}', "d.json": "{}"}
+    corpus = read(["a.mp4", "b.mp4", "c.mp4"], files)
+    assert [(piece.texts, piece.caption_kind) for piece in corpus.pieces] == [
+        (["Hi."], "manual"),
+        (["Heard."], "automatic"),
+    ]
+    (row,) = corpus.rejected
+    assert row.code == Cause.NO_CAPTIONS and "c.json is of a format that is not read" in row.reason
 
 
 def test_table_cells_name_videos_in_many_ways(read):

@@ -1,6 +1,7 @@
 import av
 import numpy as np
 import pytest
+from scipy.io import wavfile
 
 from sslsdata.records import Span
 from sslsdata.video.sound import SAMPLE_RATE, has_sound, read_sound
@@ -38,6 +39,18 @@ def test_sound_is_on_the_clock_of_the_pictures(silent, tmp_path, suffix, codec, 
     late = read_sound(path, Span(300, 600))
     assert len(late) == 12 * SAMPLE_RATE
     assert onsets(late) == pytest.approx([3 + lag], abs=0.03)
+
+
+def test_stereo_in_opposite_phase_is_heard(silent, tmp_path):
+    wavfile.write(tmp_path / "a.wav", SAMPLE_RATE, np.float32([beeps(3, 15), beeps(3) - beeps(15)]).T.copy())
+    path = tmp_path / "a.mkv"
+    with av.open(str(silent)) as video, av.open(str(tmp_path / "a.wav")) as sound, av.open(str(path), "w") as out:
+        streams = [out.add_stream_from_template(each.streams[0]) for each in (video, sound)]
+        for source, stream in zip((video, sound), streams, strict=True):
+            for packet in filter(lambda packet: packet.size, source.demux()):
+                packet.stream = stream
+                out.mux(packet)
+    assert onsets(read_sound(path, Span(0, 500))) == pytest.approx([3, 15], abs=0.03)
 
 
 def test_a_video_without_a_track_is_silent(silent, tmp_path):

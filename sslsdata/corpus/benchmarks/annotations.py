@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from sslsdata.corpus.captions.tables import FORMULA_ERRORS
-from sslsdata.errors import UsageError
+from sslsdata.errors import Cause, UsageError
 from sslsdata.records import Rejection, Sentence, Span
 
 
@@ -34,8 +34,8 @@ class Annotation:
             gloss=self.gloss,
         )
 
-    def rejection(self, reason: str, *, failed: bool) -> Rejection:
-        return Rejection(self.recording, self.text, f"{reason} ({self.place})", failed=failed)
+    def rejection(self, reason: str, *, failed: bool, code: Cause = Cause.BAD_ROW) -> Rejection:
+        return Rejection(self.recording, self.text, f"{reason} ({self.place})", failed, code)
 
 
 def restored_name(cell: str) -> str:

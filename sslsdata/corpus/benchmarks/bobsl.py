@@ -1,7 +1,8 @@
 """BOBSL (Albanie et al., 2021): BBC programmes with an interpreter of British Sign Language.
 
 Each episode is one piece, and each subtitle one sentence, as in the work on subtitle alignment. The subtitles that
-follow the sound give cues. Those of the few episodes that were aligned to the signing give labels.
+follow the sound give cues. Those of the few episodes that were aligned to the signing give labels. Sounds and
+lyrics stay, since the published scorer counts them.
 """
 
 import json
@@ -13,13 +14,13 @@ from pathlib import Path
 
 from sslsdata.corpus.benchmarks.layout import Layout, find_files, measure_recordings, no_tables
 from sslsdata.corpus.captions.cues import Cue
-from sslsdata.corpus.captions.read import read_captions
+from sslsdata.corpus.captions.read import read_verbatim
 from sslsdata.corpus.captions.text import read_text
 from sslsdata.corpus.contents import Corpus, Measure
 from sslsdata.corpus.folder.read import place_sentences
 from sslsdata.corpus.footage.splits import split_of
 from sslsdata.corpus.options import BuildOptions
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.records import Clip, Piece, Rejection, Sentence, Span, to_frames, to_seconds
 
 # The folders of subtitles, the best first. Later releases write them with underscores.
@@ -48,19 +49,24 @@ def read(options: BuildOptions, measure: Measure | None) -> Corpus:
     pieces, rejected = [], []
     for name in names:
         try:
-            cues = read_captions(cue_files[name], keep_cues=True) if name in cue_files else []
-            labels = read_captions(label_files[name], labelled=True) if name in label_files else []
+            cues = read_verbatim(cue_files[name], labelled=False) if name in cue_files else []
+            labels = read_verbatim(label_files[name], labelled=True) if name in label_files else []
         except BadFileError as error:
-            rejected.append(Rejection(name, None, str(error)))
+            rejected.append(Rejection(name, None, str(error), code=error.code))
             continue
         last = max(cue.seconds[1] if cue.seconds else 0 for cue in cues + labels)
         clip = recordings.get(name) or Clip(name, Span(0, to_frames(last) + 1))
         split = official.get(name) if options.splits == "official" else split_of(name)
         if isinstance(clip, Clip) and not clip.video and to_seconds(clip.span.length) < last / 2:
-            clip = "the features cover under half of the subtitles. BOBSL's need --feature-stride 4 --feature-window 16"
-        if isinstance(clip, str) or not split:
-            reason = clip if isinstance(clip, str) else "the episode is in no official split"
-            rejected += [Rejection(name, cue.text, reason, failed=bool(split)) for cue in labels or cues]
+            reason = (
+                "the features cover under half of the subtitles. BOBSL's need --feature-stride 4 --feature-window 16"
+            )
+            clip = BadFileError(reason, Cause.BAD_FEATURES)
+        if not isinstance(clip, Clip) or not split:
+            why = (
+                BadFileError("the episode is in no official split", Cause.NO_SPLIT) if isinstance(clip, Clip) else clip
+            )
+            rejected += [Rejection(name, cue.text, str(why), bool(split), why.code) for cue in labels or cues]
             continue
         sentences, left_out = _sentences(name, cues, labels, clip.span.length)
         rejected += left_out

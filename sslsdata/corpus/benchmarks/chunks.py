@@ -12,6 +12,7 @@ from sslsdata.corpus.benchmarks.layout import Layout, measure_recordings
 from sslsdata.corpus.captions.cues import too_short
 from sslsdata.corpus.contents import Corpus, Measure, separate
 from sslsdata.corpus.options import BuildOptions
+from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import Clip, Piece, Rejection, Span, to_frames, to_seconds
 
 # A longer gap between sentences is an unannotated stretch, and is left out.
@@ -38,7 +39,7 @@ class TimedRow:
 def chunk(
     name: str,
     rows: Sequence[TimedRow],
-    recording: Clip | str | None,
+    recording: Clip | BadFileError | None,
     *,
     split: str,
     longest: int,
@@ -49,8 +50,10 @@ def chunk(
     `recording` is the whole video, the reason why there is none, or None in a dry run.
     `unlabelled` is signing whose rows were dropped. No piece shows it as a pause.
     """
-    if isinstance(recording, str):
-        return Corpus((), tuple(timed.row.rejection(recording, failed=True) for timed in rows))
+    if isinstance(recording, BadFileError):
+        return Corpus(
+            (), tuple(timed.row.rejection(str(recording), failed=True, code=recording.code) for timed in rows)
+        )
     end = recording.span.end if recording else math.inf
     kept, rejected, dropped = _disjoint(rows, end)
     pieces = []
@@ -110,7 +113,7 @@ def _disjoint(rows: Sequence[TimedRow], end: float) -> tuple[list[TimedRow], lis
                 f"the sentence ends at {to_seconds(timed.span.end):.2f} s, "
                 f"past the video's end at {to_seconds(end):.2f} s"
             )
-            rejected.append(timed.row.rejection(reason, failed=sum(late) > len(rows) / 2))
+            rejected.append(timed.row.rejection(reason, failed=sum(late) > len(rows) / 2, code=Cause.OUTSIDE_VIDEO))
             dropped.append(timed.span)
         elif uses[timed.span] > 1:
             rejected.append(timed.row.rejection("another sentence has the very same times", failed=False))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sslsdata.corpus.contents import Measure
-from sslsdata.errors import UsageError
+from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import Clip
 from sslsdata.video.folder import Entry, walk
 from sslsdata.video.timeline import VIDEO_SUFFIXES
@@ -63,7 +63,7 @@ def no_tables(root: Path, layout: Layout) -> UsageError:
 
 def measure_recordings(
     root: Path, layout: Layout, names: Collection[str], measure: Measure
-) -> Mapping[str, Clip | str]:
+) -> Mapping[str, Clip | BadFileError]:
     """Each name's whole recording, or the reason why it cannot be used."""
     videos = _find_videos(root, layout, set(names))
     recordings = measure({name: videos.get(name) for name in names})

@@ -16,6 +16,7 @@ from sslsdata.corpus.captions.tables import Row, read_table
 from sslsdata.corpus.contents import Corpus, Measure
 from sslsdata.corpus.footage.splits import split_of
 from sslsdata.corpus.options import BuildOptions
+from sslsdata.errors import BadFileError
 from sslsdata.records import SPLITS, Clip, Piece, Rejection, Span
 
 _CLIP_NAME = re.compile(r"(?P<broadcast>(?P<date>\d\d[A-Za-z]+_\d{4}_[A-Za-z]+)_\w+)-(?P<number>\d+)")
@@ -44,7 +45,9 @@ def read(options: BuildOptions, measure: Measure | None) -> Corpus:
     empty = {name: Clip(name, Span(0, 0)) for name in names}
     recordings = measure_recordings(options.root, _LAYOUT, names, measure) if measure else empty
     clips = {name: clip for name, clip in recordings.items() if isinstance(clip, Clip)}
-    rejected += [row.rejection(str(recordings[row.id]), failed=True) for row in rows if row.id not in clips]
+    for row in rows:
+        if isinstance(error := recordings[row.id], BadFileError):
+            rejected.append(row.rejection(str(error), failed=True, code=error.code))
     groups = _groups([row for row in rows if row.id in clips], options.grouping)
     return Corpus(tuple(_piece(piece_id, group, clips) for piece_id, group in groups), tuple(rejected))
 

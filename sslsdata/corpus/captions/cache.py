@@ -2,15 +2,16 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 import msgspec
 
 from sslsdata.corpus.captions.text import note, taking_notes
+from sslsdata.store.cache import Cache
 
 Settings = ParamSpec("Settings")
 Result = TypeVar("Result")
@@ -20,23 +21,16 @@ Reader = Callable[Concatenate[Path, Settings], Result]
 _MOST_BYTES_HASHED = 50_000
 
 
-class Shelf(Protocol):
-    """The workspace's cache, which this package may not import."""
-
-    def read(self, key: str) -> Any: ...
-    def write(self, key: str, value: object) -> None: ...
-
-
-_shelf: ContextVar[Shelf | None] = ContextVar("shelf", default=None)
+_cache: ContextVar[Cache | None] = ContextVar("captions_cache", default=None)
 
 
 @contextmanager
-def remembering(shelf: Shelf | None) -> Iterator[None]:
-    token = _shelf.set(shelf)
+def remembering(store: Cache | None) -> Iterator[None]:
+    token = _cache.set(store)
     try:
         yield
     finally:
-        _shelf.reset(token)
+        _cache.reset(token)
 
 
 def remembered(kind: type[Result]) -> Callable[[Reader[Settings, Result]], Reader[Settings, Result]]:
@@ -45,17 +39,16 @@ def remembered(kind: type[Result]) -> Callable[[Reader[Settings, Result]], Reade
     def wrap(read: Reader[Settings, Result]) -> Reader[Settings, Result]:
         @wraps(read)
         def recall(path: Path, /, *arguments: Settings.args, **settings: Settings.kwargs) -> Result:
-            shelf, call = _shelf.get(), (read.__name__, arguments, settings)
-            if not shelf or not (key := _key(path, call)):
+            store, call = _cache.get(), (read.__name__, getattr(kind, "__struct_fields__", None), arguments, settings)
+            if not store or not (key := _key(path, call)):
                 return read(path, *arguments, **settings)
-            if stored := shelf.read(key):
+            if stored := store.read(key):
                 result, assumed = msgspec.convert(stored["result"], kind), stored["notes"]
             else:
                 with taking_notes() as notes:
                     result, assumed = read(path, *arguments, **settings), notes.entries()
                 if key == _key(path, call):
-                    with suppress(OSError):  # Readers may lack the right to write.
-                        shelf.write(key, {"result": msgspec.to_builtins(result), "notes": assumed})
+                    store.write(key, {"result": result, "notes": assumed})
             for assumption, file in assumed:
                 note(assumption, file)
             return result

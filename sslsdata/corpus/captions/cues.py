@@ -8,28 +8,35 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 
 from sslsdata.corpus.captions.text import note
-from sslsdata.errors import BadFileError
+from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO
 
 # No sentence runs across a longer silence.
 MAX_SILENCE_SECONDS = 3.0
 
-_SENTENCE_END = re.compile(r"[.!?…。！？｡।॥؟۔።։][\"'”’»«“)\]」』）]*$")
+# Thai and Lao have full stops only in abbreviations.
+_SENTENCE_END = re.compile(r"(?:(?<![ก-໿])\.|[!?…。！？｡।॥؟۔።։])[\"'”’»«“)\]」』）]*$")
 
 
 @dataclass(frozen=True, slots=True)
 class Cue:
-    """`problem` says why the cue cannot be used. Such a cue keeps its place, so that it can be reported.
+    """A caption's text, with its start and end in seconds if it has any.
 
-    `is_failure` is false where it is left out by judgement. `track` is what tells it from cues shown at the same time.
+    `problem` says why it cannot be used, and `code` is then that of its row in rejected.parquet. `track` is what tells
+    it from cues shown at the same time.
     """
 
     text: str
     seconds: tuple[float, float] | None = None
     problem: str | None = None
-    is_failure: bool = True
+    code: Cause = Cause.BAD_CAPTION
     is_sung: bool = field(default=False, compare=False)
     track: str = field(default="", compare=False)
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether its problem is a fault of the input. Other cues are left out by judgement."""
+        return self.code == Cause.BAD_CAPTION
 
 
 def timed_cue(text: str, start: float, end: float, *, where: str) -> Cue:
@@ -60,7 +67,8 @@ def check_count(sentences: int, source: str) -> None:
     if sentences > MAX_SENTENCES_PER_VIDEO:
         raise BadFileError(
             f"{source} has more than {MAX_SENTENCES_PER_VIDEO:,} sentences, the limit for one video. "
-            "Split the video and its captions"
+            "Split the video and its captions",
+            Cause.TOO_MUCH_TEXT,
         )
 
 

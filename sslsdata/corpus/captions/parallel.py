@@ -27,8 +27,11 @@ def with_runs(cues: Sequence[Cue]) -> list[Cue]:
     return marked
 
 
-def require_one_track(cues: Sequence[Cue], name: str) -> None:
-    """For cues in time order that still have their lines."""
+def as_one_track(cues: Sequence[Cue], name: str) -> list[Cue]:
+    """For cues in time order that still have their lines. Those with the same times are the lines of one caption.
+
+    Raises BadFileError if they are two tracks or languages.
+    """
     timed = [cue for cue in cues if cue.seconds and cue.text]
     for key in (_track, _script_of):
         others = _on_top(timed, key)
@@ -36,6 +39,12 @@ def require_one_track(cues: Sequence[Cue], name: str) -> None:
             raise _two_tracks(name, timed[min(others)])
     if example := _translated(timed):
         raise _two_tracks(name, example)
+    joined: list[Cue] = []
+    for cue in cues:
+        if joined and cue.seconds and (joined[-1].seconds, joined[-1].track) == (cue.seconds, cue.track):
+            cue = replace(cue, text=f"{joined.pop().text}\n{cue.text}".strip())
+        joined.append(cue)
+    return joined
 
 
 def lanes(cues: Sequence[Cue]) -> tuple[list[Cue], list[Cue]]:
@@ -91,7 +100,10 @@ def _translated(cues: Sequence[Cue]) -> Cue | None:
     in_two_scripts = sum(_script(first) != _script(second) for first, second in pairs) >= MOST * len(pairs)
     ending = [(first, second) for first, second in pairs if ends_sentence(first) or ends_sentence(second)]
     ends_alike = sum(ends_sentence(first) and ends_sentence(second) for first, second in ending) >= MOST * len(ending)
-    are_cues = 2 * sum(len(screen) > 1 for screen, _ in doubled) > len(doubled)
+    # Closed captions have a cue for each line too, but their second lines are in capitals or go on in lower case.
+    are_cues = 2 * sum(len(screen) > 1 and b[0].isupper() and not b.isupper() for screen, (_, b) in doubled) >= len(
+        pairs
+    )
     # Two whole sentences may share a cue. But none begins in lower case after a full stop, where others have capitals.
     is_telling = any(second[0].islower() for _, second in ending) and any(second[0].isupper() for _, second in pairs)
     is_mixed = len(ending) >= 2 and any(not ends_sentence(a) and (a[0] + b[0]).isupper() for a, b in pairs)

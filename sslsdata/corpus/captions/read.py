@@ -1,4 +1,4 @@
-"""A caption file of any kind, as sentences, and whether speech recognition made it.
+"""A caption file of any kind, as sentences.
 
 Lines of text, table rows and ELAN annotations are sentences already, and keep their wording and times.
 Only subtitles are cleaned and regrouped.
@@ -8,39 +8,38 @@ import contextlib
 import itertools
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sslsdata.corpus.captions.cache import remembered
-from sslsdata.corpus.captions.cues import Cue, check_count, in_time_order
+from sslsdata.corpus.captions.cues import Cue, check_count, in_time_order, join_lines
 from sslsdata.corpus.captions.elan import read_annotations
-from sslsdata.corpus.captions.parallel import require_one_track, with_runs
+from sslsdata.corpus.captions.formats import TOP_CHARACTERS, parse_subtitles, read_stl
+from sslsdata.corpus.captions.parallel import as_one_track, with_runs
 from sslsdata.corpus.captions.rows import (
     TEXT_COLUMN,
     CaptionRow,
-    has_ranges,
     parse_bare_table,
     parse_caption_table,
-    parse_ranges,
     table_delimiter,
 )
-from sslsdata.corpus.captions.sentences import regroup
-from sslsdata.corpus.captions.spoken import spoken, without_remark
-from sslsdata.corpus.captions.subtitles import join_halves, parse_blocks, parse_substation, unroll
+from sslsdata.corpus.captions.sentences import language_of, regroup
+from sslsdata.corpus.captions.spoken import in_reading_order, spoken, without_remark, written
+from sslsdata.corpus.captions.subtitles import join_halves, plain_lines, unroll
 from sslsdata.corpus.captions.tables import NoHeaderError, read_sheets
 from sslsdata.corpus.captions.text import check_size, read_text
 from sslsdata.corpus.captions.times import is_time, require_no_stamps
-from sslsdata.errors import BadFileError
+from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO
 
 TABLE_FORMATS = ("csv", "tsv", "xlsx")
-SUBTITLE_FORMATS = ("srt", "vtt", "ass", "ssa")
-CAPTION_FORMATS = ("txt", *SUBTITLE_FORMATS, "eaf", *TABLE_FORMATS)
+# These are read only where a video has no file of a commoner kind, since they mostly lie beside their own conversions.
+RARE_FORMATS = ("sbv", "ttml", "dfxp", "xml", "smi", "sami", "scc", "stl", "json", "json3", "srv3", "xlsx")
+CAPTION_FORMATS = ("txt", "srt", "vtt", "ass", "ssa", "eaf", "csv", "tsv", *RARE_FORMATS)
+SUBTITLE_FORMATS = frozenset(CAPTION_FORMATS) - {"txt", "eaf", *TABLE_FORMATS}
 MAX_FILE_MEGABYTES = 50
 # Captions that appear word by word have a cue for each.
 MAX_CUES_PER_VIDEO = 10 * MAX_SENTENCES_PER_VIDEO
-
-_TOP_CHARACTERS = 4000
-_BLOCKS = re.compile(r"^WEBVTT|^ *\d+ *\n+ *[\d:.,]+ *-+> *\d|^ *[\d:]+\d[.,]\d+ --> [\d:.,]+(?: \S+:\S+)* *$", re.M)
 
 
 def format_of(path: Path) -> str:
@@ -62,10 +61,8 @@ def read_captions(
 
     With `labelled` the times are to be taken as true, so none is estimated and no cues are joined.
     """
-    with contextlib.suppress(OSError):  # The reader names the cause.
-        check_size(path.name, path.stat().st_size, MAX_FILE_MEGABYTES)
-    text = "" if format_of(path) == "eaf" else read_text(path, encoding=encoding, language=language)
-    if (cues := _parse_subtitles(text, path)) is not None:
+    text, cues = _read(path, encoding, language)
+    if cues is not None:
         is_stream = "X-TIMESTAMP-MAP" in text or text.count("WEBVTT") > 1
         return subtitle_sentences(
             cues, path.name, language=language, keep_cues=keep_cues, labelled=labelled, is_stream=is_stream
@@ -74,22 +71,35 @@ def read_captions(
         cues = read_annotations(path, tier, video=video, estimate=not labelled)
     else:
         cues = _parse_lines(text, path, tier)
-    return _checked([without_remark(cue, labelled=labelled) for cue in cues], path.name)
+    return _checked([written(cue, labelled=labelled) for cue in cues], path.name)
+
+
+@remembered(list[Cue])
+def read_verbatim(path: Path, *, labelled: bool, encoding: str | None = None, language: str | None = None) -> list[Cue]:
+    """Every subtitle as BOBSL's scorer counts it: sounds and lyrics stay, and any square brackets make it no label."""
+    cues = []
+    for cue in in_time_order(_read(path, encoding, language)[1] or []):
+        text = join_lines(plain_lines(cue.text))
+        cue = replace(cue, text=re.sub(r" ?\[[^\[\]]*\]", "", text).strip() or text)
+        if labelled and not cue.problem and (remark := re.search(r"\[.*\]", text)):
+            cue = replace(cue, problem=f"its makers marked it {remark[0]}, so it is no label", code=Cause.NO_LABEL)
+        cues.append(cue)
+    return _checked(cues, path.name)
 
 
 def subtitle_sentences(
     cues: Sequence[Cue], name: str, *, language: str | None, keep_cues: bool, labelled: bool, is_stream: bool = False
 ) -> list[Cue]:
-    """From subtitles in the order of their file, with their markup."""
+    """From subtitles in the order of their file, with their markup. Cues that have no words to sign come last."""
     _check_cue_count(len(cues), name)
-    cues = unroll(in_time_order(with_runs(cues)))
+    cues = in_reading_order(unroll(in_time_order(with_runs(cues))))
     if is_stream or not labelled:
         cues = join_halves(cues, is_stream=is_stream)
-    require_one_track(cues, name)
-    cues = spoken([without_remark(cue, labelled=labelled, is_subtitle=True) for cue in cues])
+    cues = [without_remark(cue, labelled=labelled, is_subtitle=True) for cue in as_one_track(cues, name)]
+    cues, dropped = spoken(cues, language_of(cues, language))
     if not (keep_cues or labelled):
         cues = list(itertools.islice(regroup(cues, language=language), MAX_SENTENCES_PER_VIDEO + 1))
-    return _checked(cues, name)
+    return _checked(cues, name) + dropped if cues else _checked(dropped, name)
 
 
 def read_caption_table(path: Path, *, encoding: str | None = None, language: str | None = None) -> list[CaptionRow]:
@@ -100,17 +110,17 @@ def read_caption_table(path: Path, *, encoding: str | None = None, language: str
     return parse_caption_table(sheets, path)
 
 
-def _parse_subtitles(text: str, path: Path) -> list[Cue] | None:
-    """None for a file that holds sentences. Browsers and Notepad add .txt to the names of subtitle files."""
+def _read(path: Path, encoding: str | None, language: str | None) -> tuple[str, list[Cue] | None]:
+    """The file's text, and its cues if it holds subtitles."""
+    with contextlib.suppress(OSError):  # The reader names the cause.
+        check_size(path.name, path.stat().st_size, MAX_FILE_MEGABYTES)
+    if format_of(path) == "eaf":
+        return "", None
+    if (cues := read_stl(path)) is not None:
+        return "", cues
+    text = read_text(path, encoding=encoding, language=language)
     _check_cue_count(text.count("-->") + text.count("Dialogue:"), path.name)
-    kind, top = format_of(path), text[:_TOP_CHARACTERS]
-    if kind in ("ass", "ssa") or top.lstrip().startswith("[Script Info]"):
-        return parse_substation(text, path.name)
-    if kind in SUBTITLE_FORMATS or _BLOCKS.search(top):
-        return parse_blocks(text, path.name)
-    if has_ranges(top):
-        return parse_ranges(text, path.name)
-    return None
+    return text, parse_subtitles(text, path, language)
 
 
 def _parse_lines(text: str, path: Path, tier: str | None) -> list[Cue]:
@@ -131,7 +141,7 @@ def _parse_lines(text: str, path: Path, tier: str | None) -> list[Cue]:
 
 
 def _has_header(text: str) -> bool:
-    lines = text[:_TOP_CHARACTERS].split("\n")
+    lines = text[:TOP_CHARACTERS].split("\n")
     return any(_is_header(line) for line in lines if len(line) < 500 and not line.rstrip().endswith((".", "?", "!")))
 
 
@@ -154,27 +164,3 @@ def _checked(cues: Sequence[Cue], name: str) -> list[Cue]:
 def _check_cue_count(count: int, name: str) -> None:
     if count > MAX_CUES_PER_VIDEO:
         raise BadFileError(f"{name} has more than {MAX_CUES_PER_VIDEO:,} cues, the limit for one video")
-
-
-_NAME = re.compile(r"[._-](?:auto|asr|orig)(?:\.\w+)*\.\w+$|\.a\.[a-z]{2,3}\.\w+$", re.IGNORECASE)
-_TIMES = re.compile(rb"(\d\d)[.,](\d{3}) --> [\d:]+(\d\d)[.,](\d{3})")
-_TIMED_WORD = re.compile(rb"\d><c>[ \x80-\xff]")
-_SAMPLE_BYTES = 16_000
-
-
-def is_automatic(path: Path) -> bool:
-    """By the name, or by YouTube's marks: a time for each word, or cues of 10 ms, which outlive conversion to SRT.
-
-    Roll-up captions from television have neither: their times fall inside words, and their short cues last longer.
-    """
-    if path.suffix.lower() not in (".srt", ".vtt", ".ass"):
-        return False
-    if path.name.count(".") > 1 and _NAME.search(path.name[path.name.index(".") :]):
-        return True
-    try:
-        with path.open("rb") as file:
-            sample = file.read(_SAMPLE_BYTES).replace(b"\0", b"")
-    except OSError:  # The reader names the cause.
-        return False
-    lengths = [(int(times[2] + times[3]) - int(times[0] + times[1])) % 60_000 for times in _TIMES.findall(sample)]
-    return 2 * len(_TIMED_WORD.findall(sample)) > sample.count(b"><c>") or 4 * lengths.count(10) > len(lengths)

@@ -1,127 +1,152 @@
 """Turns cues, which are cut to fit a screen, into sentences, in any script.
 
-pysbd judges only the doubtful full stops, from the words around them. On a whole transcript its time is quadratic,
-it loses text that holds its private marker characters, and one open quotation mark joins many sentences.
+sentencex knows the abbreviations of many languages. It is asked about single words, since it cannot be told where
+cues end or pause, and on running text one open quotation mark joins many sentences.
 """
 
 import bisect
 import functools
 import itertools
 import re
-import warnings
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import sentencex
 
 from sslsdata.corpus.captions.cues import Cue, ends_sentence, follows_closely, in_time_order, is_unspaced, join_lines
 from sslsdata.corpus.captions.parallel import lanes
 from sslsdata.corpus.captions.text import standard_tag
 
+# A break of this length between cues ends a sentence even after an initial or an ordinal.
+_PAUSE_SECONDS = 1.0
+
 _CLOSERS = "\"'”’»«“)\\]」』）》"
 _END = re.compile(
     rf"(?:(?<![.!?…])[.!?…‼⁇⁈⁉]++|(?<=[ά-ώ]);)[{_CLOSERS}]*+(?: »(?= |$))?(?= |$)"
-    rf"|(?:[。！？｡।॥؟۔።፧։។៕။᠃᙮།\u037e]|(?<=[ぁ-鿿])[!?．])[。！？!?]*+[\"”’)」』）》]*+(?!と[言い思]|って)"
+    r"|(?:[。！？｡।॥؟۔።፧։។៕။᠃᙮།\u037e]|(?<=[ぁ-鿿])[!?．])[。！？!?]*+[\"”’)」』）》〉]*+"
 )
 _OPENERS = " \"'“‘„«»([¿¡-–—"
+_WIDE_BRACKETS = re.compile(
+    "「[^「」]{0,200}」|『[^『』]{0,200}』|《[^《》]{0,80}》|〈[^〈〉]{0,80}〉|（[^（）]{0,80}）|“[^“”a-z]{0,200}”"
+)
+# Japanese and Korean tie a quotation to its verb with these.
+_QUOTATIVE = re.compile("と(?!ても|ころ|にかく|りあえず|もかく|き|もに|なり)|って|など|を|이?라[고며는]|하고 ")
 # With a capital, these words open a sentence, even after `plan B.` or after a title with no full stop.
-OPENING = re.compile(
+_OPENING = re.compile(
     r"(?:The|This|That|These|There|Here|It|He|She|We|They|You|His|Her|My|Our|And|But|So|Now|Then|Today|What|How|When|If)"
     r"(?:['’][a-z]+)?,? [a-z]"
 )
-# After an abbreviation that can be a sentence's last word, so do these.
+# After a number, or an abbreviation that can be a sentence's last word, so do these.
 _OPENING_WORD = re.compile(
-    r"(?:I|A|An|In|On|At|For|After|Before|As|All|Some|Every\w*|Please|Why|Where|Who|Do|Don|Let|Yes|Your|Their|Its"
-    r"|Der|Die|Das|Ich|Wir|Es|Er|Sie|Ein|Eine|Dann|Aber|Und)(?:['’][a-z]+)?,? "
+    r"(?:I|A|An|In|On|At|For|After|Before|As|All|Some|Every\w*|Please|Why|Where|Who|Do|Don|Let|Yes|Thanks?|Your|Their|Its"
+    r"|De[rnm]|Die|Das|Ich|Wir|Es|Er|Sie|Eine?|Da(?:nn|nach|mit|bei)?|Aber|Und|Doch|Auch|[AI]m|Bei|Mit|Nach|Jetzt|Heute)"
+    r"(?:['’][a-z]+)?,? "
 )
-_ENDS_LIST = frozenset(["etc", "usw", "т.д", "т.п", "itd", "ecc", "enz", "osv", "jne"])
-_BEFORE_A_NAME = frozenset(["e.g", "i.e", "cf", "vs", "v", "viz", "z.b", "d.h", "u.a", "ca", "bzw", "p.ex", "fig"])
+# Titles and the like, which sentencex's lists may lack, and which no sentence ends with.
+_NEVER_LAST = re.compile(
+    r"(?i)mrs?|ms|dra?|prof|sra|srta|mme|mlle|hr|dhr|mevr|dott|mt|e\.g|i\.e|cf|vs|viz|z\.b|d\.h|bzw|ggf|vgl|inkl|p\.ex"
+    r"|(?-i:Rep|Sen|Gen|Gov|Lt|Col|Sgt|Capt|Rev)|डॉ|श्री|प्रो|पं"
+)
+_ENDS_LIST = frozenset(["etc", "usw", "т.д", "т.п", "itd", "ecc", "enz", "osv", "jne", "no", "ok"])
+_DOTTED = re.compile(r"(?:[^\W\d]{1,3}\.)+[^\W\d]{1,2}")
+# What follows `U.S.` in a name.
+_INSTITUTION = re.compile(r"(?:Army|Navy|Air|Marine|Senat|Congress|Supreme|Department|Government|Embassy|President)")
+_MONTH = re.compile(r"(?:Januar|Jänner|Februar|März|April|Mai|Ju[nl]i|August|(?:Septem|Okto|Novem|Dezem)ber)\b")
+_DETERMINER = re.compile(
+    r"(?i)d(?:e[rnms]|ie|as)|[aiv]o?m|zu[mr]|beim|ins|als|(?:[mdsk]?ein|ihr|unser|dies|jed)(?:e[rnms]?)?"
+)
 _GERMAN = re.compile(r"\b(?:und|der|das|ist|nicht|ein|eine|ich|wir|mit|auf|wird|für|von|im|es|gibt)\b")
-# Titles and the like that pysbd's lists lack, or that files without a language tag need.
-_NEVER_LAST = frozenset(["sra", "srta", "dra", "mme", "mlle", "hr", "fr", "dhr", "mevr", "dott", "bzw", "ggf", "vgl"])
+_BROKEN_WORD = re.compile(
+    r"(?<=\w)[-‐]\n(?!(?:und|oder|bzw|bis|sowie|wie|als|noch|and|or|to|en|of|og|och|eller|ja)\b)(?=(\w))"
+)
 
 
-def guess_language(text: str) -> str:
-    """English rules suit most languages. German differs most, with its `3. Oktober`, and is easy to recognise."""
-    sample = text[:5000]
-    if len(_GERMAN.findall(sample.lower())) > 0.08 * len(sample.split()):
+def language_of(cues: Sequence[Cue], tag: str | None) -> str:
+    """That of the tag. Without one, English rules suit most languages, but not German, with its `3. Oktober`."""
+    sample = " ".join(cue.text for cue in cues[:200]).lower()
+    if language := standard_tag(tag).partition("-")[0]:
+        return language
+    if len(_GERMAN.findall(sample)) > 0.08 * len(sample.split()):
         return "de"
     return "ru" if re.search("[а-я]{3}", sample) else "en"
 
 
-def sentence_ends(text: str, cue_ends: set[int], *, language: str, is_cased: bool) -> Iterator[int]:
-    """The offsets just past each sentence that ends with punctuation."""
-    for mark in _END.finditer(text):
-        end = mark.end()
-        after = text[end : end + 40]
-        following = after.lstrip(_OPENERS)
-        if not following:
-            yield end
-        elif following[0] in ".…,;:!?、，":
-            continue
-        elif mark[0][0] == "." and not mark[0].startswith(".."):
-            before = text[max(0, mark.start() - 40) : mark.start()]
-            continues = is_cased and following[0].islower()
-            if _is_doubtful(before.rpartition(" ")[2].lstrip(_OPENERS), language):
-                if not continues and _ends_after_abbreviation(before + mark[0], after, language):
-                    yield end
-            elif end in cue_ends or not continues:
-                yield end
-        elif (
-            not following[0].islower()
-            or (not mark[0][0].isascii() and mark[0][0] != "…")
-            or (mark[0][-1] in "!?" and (end in cue_ends or not is_cased))
-        ):
-            yield end
+def mend_hyphens(text: str, language: str) -> str:
+    """Joins the words that line ends have broken. German keeps a hyphen only before a capital or after a number."""
+
+    def hyphen(found: re.Match[str]) -> str:
+        return "" if language == "de" and found[1].islower() and text[found.start() - 1].islower() else "-"
+
+    return _BROKEN_WORD.sub(hyphen, text)
 
 
 def ends_with_abbreviation(text: str) -> bool:
-    """Whether the last full stop is that of a title or an initial, as far as can be told without what follows."""
+    """Whether the last full stop is that of a title or of initials, as far as can be told without what follows."""
     word = text.rpartition(" ")[2].lstrip(_OPENERS)
-    return word.endswith(".") and (bool(re.fullmatch(r"(?:[^\W\d]\.){2,}", word)) or word[:-1].lower() in _titles())
+    return word.endswith(".") and bool(_DOTTED.fullmatch(word[:-1]) or _NEVER_LAST.fullmatch(word[:-1]))
 
 
-@functools.cache
-def _titles() -> frozenset[str]:
-    return _NEVER_LAST | set(_segmenter("en").language_module.Abbreviation.PREPOSITIVE_ABBREVIATIONS)
+def _sentence_ends(text: str, pauses: Mapping[int, float], *, language: str, is_cased: bool) -> Iterator[int]:
+    """The offsets just past each sentence that ends with punctuation. `pauses` has the seconds after each cue's end."""
+    quoted = {at for found in _WIDE_BRACKETS.finditer(text) for at in range(found.start() + 1, found.end())}
+    has_danda = "।" in text
+    for mark in _END.finditer(text):
+        end = mark.end()
+        before, after, pause = text[max(0, mark.start() - 40) : mark.start()], text[end : end + 40], pauses.get(end)
+        following = after.lstrip(_OPENERS)
+        goes_on = is_cased and following[:1].islower()
+        if not following:
+            is_end = True
+        elif following[0] in ".…,;:!?、，" or (_QUOTATIVE.match(following) and mark[0][-1] in _CLOSERS):
+            is_end = False
+        elif end in quoted or (mark[0][-1] in '」』》〉）”"' and following[0].upper() == following[0].lower() != "「"):
+            # Without capitals, only the cue's end tells a sentence from a quotation and the words that report it.
+            is_end = pause is not None
+        elif mark[0] == "." and re.search("[ก-໿]$" if pause is not None or not has_danda else "[ऀ-໿]$", before):
+            is_end = False
+        elif mark[0].rstrip(_CLOSERS + " ") == ".":
+            is_end = _ends_at_full_stop(before, after, pause, language, goes_on=goes_on)
+        else:
+            is_end = not goes_on or mark[0][0] not in ".…!?" or (mark[0][-1] in "!?" and pause is not None)
+        if is_end:
+            yield end
 
 
-@functools.cache
-def _segmenter(language: str) -> Any:
-    with warnings.catch_warnings(action="ignore"):  # Its patterns draw a SyntaxWarning when first compiled.
-        import pysbd
-    return pysbd.Segmenter(language if language in pysbd.languages.LANGUAGE_CODES else "en")
-
-
-@functools.cache
-def _abbreviations(language: str) -> frozenset[str]:
-    modules = (_segmenter(code).language_module for code in (language, "en"))
-    return _NEVER_LAST | {word.strip() for module in modules for word in module.Abbreviation.ABBREVIATIONS}
-
-
-def _is_doubtful(word: str, language: str) -> bool:
-    is_ordinal = language != "en" and word.isdecimal() and len(word) <= 2
-    is_initial = len(word) == 1 and word.upper() != word.lower()
-    return is_ordinal or is_initial or "." in word or word.lower() in _abbreviations(language)
-
-
-def _ends_after_abbreviation(before: str, after: str, language: str) -> bool:
-    word = before.rpartition(" ")[2].lstrip(_OPENERS).rstrip(".")
-    if word.lower() in _NEVER_LAST or (len(word) == 1 and re.match(r" [^\W\d]\.", after)):
+def _ends_at_full_stop(before: str, after: str, pause: float | None, language: str, *, goes_on: bool) -> bool:
+    """`pause` is None inside a cue. `goes_on` says that the next word lacks the capital that a sentence would have."""
+    *_, previous, word = ["", "", *(each.lstrip(_OPENERS) for each in before.split())]
+    following, is_cue_end, is_pause = after.lstrip(_OPENERS), pause is not None, (pause or 0) >= _PAUSE_SECONDS
+    opens = bool(_OPENING.match(following) or _OPENING_WORD.match(following))
+    if _NEVER_LAST.fullmatch(word):
         return False
-    if len(word) == 1 and OPENING.match(after.lstrip()):
-        return True
-    if word.lower() in _ENDS_LIST and after.lstrip(_OPENERS)[:1].isalpha():
-        return True
-    is_opening = OPENING.match(after.lstrip(_OPENERS)) or _OPENING_WORD.match(after.lstrip(_OPENERS))
-    if is_opening and len(word) > 1 and not word.isdecimal() and word.lower() not in _titles() | _BEFORE_A_NAME:
-        return True
-    left, right = " ".join(before.split()[-3:]), " ".join(after.split()[:2])
-    return all(_splits(left, right, code) for code in ({language, "en"} if word.istitle() else {language}))
+    if re.fullmatch(r"\d{1,4}|\d\d?\.\d\d?|[IVX]{2,4}", word) and language != "en":
+        is_date = re.fullmatch(r"\d+\.", previous) or re.match(r"\d\d?\.", following) or _MONTH.match(following)
+        # German nouns have capitals, so there it takes the word before to tell an ordinal.
+        is_ordinal = language == "de" and (_DETERMINER.fullmatch(previous) or not previous or ends_sentence(previous))
+        is_likely = len(word) < 4 and (language != "de" or re.search(r"(?:en|s|und|oder|ab|seit)$", previous))
+        doubt = (is_ordinal and len(word) < 4) or _MONTH.match(following) or (not is_cue_end and (is_date or is_likely))
+        return not goes_on and (opens or is_pause or not doubt)
+    if len(word) == 1 and word.isalpha() and not is_unspaced(word) and not "가" <= word <= "힣":
+        is_name = not previous[:1].isdigit() and (
+            previous[:1].isupper() or previous.endswith(".") or not word.isupper()
+        )
+        is_last = word == "I" or (is_cue_end and (is_pause or not is_name))
+        return not goes_on and not re.match(r"[^\W\d]\.", following) and bool(is_last or _OPENING.match(following))
+    is_dotted = bool(_DOTTED.fullmatch(word))
+    if not is_dotted and not _is_abbreviation(word, language):
+        return is_cue_end or not goes_on
+    if goes_on or (following[0].isdigit() and not is_pause):
+        return False
+    if is_cue_end:
+        return is_pause or not (word == "St" or (is_dotted and _INSTITUTION.match(following)))
+    return opens or word.lower() in _ENDS_LIST or (language == "en" and word.islower() and not is_dotted)
 
 
 @functools.lru_cache(maxsize=4096)
-def _splits(left: str, right: str, language: str) -> bool:
-    sentences = _segmenter(language).processor(f"{left} {right}").process()
-    return any(left.endswith(sentence.strip()[-len(left) :]) for sentence in sentences[:-1])
+def _is_abbreviation(word: str, language: str) -> bool:
+    """Titles are often borrowed from English."""
+    codes = {language, "en"} if word.istitle() else {language}
+    return word.isalpha() and any(len(sentencex.segment(code, f"Xx yy {word}. Zzz yy.")) == 1 for code in codes)
 
 
 # Text that runs on for longer than this is taken to lack punctuation, not to be one sentence.
@@ -139,7 +164,7 @@ _UNFINISHED = re.compile(
 def regroup(cues: Sequence[Cue], *, language: str | None = None) -> Iterator[Cue]:
     """Sentences, from cues in time order with one line each. Times inside a cue are in proportion to its text."""
     sample = " ".join(cue.text for cue in cues[:500])
-    language = standard_tag(language).partition("-")[0] or guess_language(sample)
+    language = language_of(cues, language)
     is_cased = sample != sample.lower()
     is_punctuated = bool(re.search(r"[.!?](?: |$)", sample))
 
@@ -159,7 +184,7 @@ def _passages(cues: Sequence[Cue]) -> Iterator[Sequence[Cue]]:
     first, unmarked = 0, _unmarked_ends(cues)
     for at, (before, cue) in enumerate(itertools.pairwise(cues), start=1):
         is_apart = not follows_closely(before, cue) or before.problem or cue.problem or before.is_sung != cue.is_sung
-        if is_apart or at in unmarked or (before.text[-1].isalnum() and OPENING.match(cue.text)):
+        if is_apart or at in unmarked or (before.text[-1].isalnum() and _OPENING.match(cue.text)):
             yield cues[first:at]
             first = at
     if cues:
@@ -169,27 +194,34 @@ def _passages(cues: Sequence[Cue]) -> Iterator[Sequence[Cue]]:
 def _unmarked_ends(cues: Sequence[Cue]) -> set[int]:
     """The cues that begin a sentence, if their captioner writes question marks but leaves out full stops."""
     stops = sum(ends_sentence(cue.text) and not re.search(r"(?:[!?！？؟…]|\.\.)\W*$", cue.text[-8:]) for cue in cues)
+    inner_stops = sum(len(re.findall(r"\b[a-z]{4,}\. [A-Z]", cue.text)) for cue in cues)
     joins = [at for at in range(1, len(cues)) if not ends_sentence(cues[at - 1].text)]
     unfinished = {at for at in joins if _UNFINISHED.search(cues[at - 1].text[-8:])}
     sample = " ".join(cue.text for cue in cues[:500])
     if 2 * sum(map(str.islower, sample)) < sum(map(str.isalpha, sample)) or sample.islower():
-        has_inner_stops = bool(re.search(r"[.。।۔] ?\w", sample))
+        has_inner_stops = bool(re.search(r"[。।۔] ?\w|[^\W\dก-໿]{2}\. ?\w", sample))
         return set(joins) - unfinished if len(joins) >= max(3, 10 * stops) and not has_inner_stops else set()
     capitals = {at for at in joins if cues[at].text.lstrip('"“„«¿¡')[:1].isupper()}
     ends = capitals - unfinished
     # Some editors put a capital on every line, and German has one on every noun.
     is_habit = (
-        len(ends) > max(stops, 1 + bool(stops)) and 2 * len(ends) >= len(joins) and len(ends) > 0.85 * len(capitals)
+        len(ends) > max(stops + inner_stops, 1 + bool(stops))
+        and 2 * len(ends) >= len(joins)
+        and len(ends) > 0.85 * len(capitals)
     )
     return ends if is_habit else set()
 
 
 def _sentences(cues: Sequence[Cue], *, language: str, is_cased: bool, is_punctuated: bool) -> Iterator[Cue]:
+    cues = _with_whole_words(cues, language)
     text = join_lines(cue.text for cue in cues)
     offsets = [0]
     for before, cue in itertools.pairwise(cues):
         offsets.append(text.index(cue.text, offsets[-1] + len(before.text)))
-    cue_ends = {offset + len(cue.text) for offset, cue in zip(offsets, cues, strict=True)}
+    pauses = {
+        offset + len(cue.text): _extent([following])[0] - _extent([cue])[1]
+        for offset, cue, following in zip(offsets, cues, cues[1:], strict=False)
+    }
 
     def parts(start: int, end: int) -> Iterator[Cue]:
         for at in range(bisect.bisect_right(offsets, start) - 1, bisect.bisect_left(offsets, end)):
@@ -197,7 +229,7 @@ def _sentences(cues: Sequence[Cue], *, language: str, is_cased: bool, is_punctua
                 yield part
 
     start = 0
-    for end in sentence_ends(text, cue_ends, language=language, is_cased=is_cased):
+    for end in _sentence_ends(text, pauses, language=language, is_cased=is_cased):
         if any(character.isalnum() for character in text[start:end]):
             sentence = list(parts(start, end))
             yield from sentence if _lacks_punctuation(sentence, is_cased=is_cased) else [_joined(sentence)]
@@ -207,6 +239,17 @@ def _sentences(cues: Sequence[Cue], *, language: str, is_cased: bool, is_punctua
         yield _joined(rest)
     else:
         yield from (part for part in rest if any(character.isalnum() for character in part.text))
+
+
+def _with_whole_words(cues: Sequence[Cue], language: str) -> list[Cue]:
+    """Joins the cues that share a word. Before a capital, a hyphen more often marks someone who is cut off."""
+    whole = [cues[0]]
+    for cue in cues[1:]:
+        is_broken = whole[-1].text[-1] in "-‐" and not cue.text[0].isupper()
+        if is_broken and "\n" not in (text := mend_hyphens(f"{whole[-1].text}\n{cue.text}", language)):
+            cue = replace(cue, text=text, seconds=_extent([whole.pop(), cue]))
+        whole.append(cue)
+    return whole
 
 
 def _part(cue: Cue, first: int, last: int) -> Cue:

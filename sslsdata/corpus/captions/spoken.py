@@ -3,14 +3,16 @@
 One rule holds throughout: what stands inside a sentence stays, unless it can only be a sound.
 """
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from sslsdata.corpus.captions.cues import Cue, ends_sentence, follows_closely, join_lines
-from sslsdata.corpus.captions.sentences import ends_with_abbreviation
+from sslsdata.corpus.captions.cues import Cue, ends_sentence, follows_closely, is_unspaced, join_lines
+from sslsdata.corpus.captions.sentences import ends_with_abbreviation, mend_hyphens
 from sslsdata.corpus.captions.times import CLOCK
+from sslsdata.errors import Cause
 
 _MUSIC = r"music|musik|musique|música|musica|muziek|музыка|音楽|音乐|음악"
 _NOISES = (
@@ -36,9 +38,17 @@ def can_only_be_sound(words: str) -> bool:
     return bool(sound and (words.isupper() or is_lone_noise or _PLAIN_SOUND.fullmatch(words) or sound[0][-2:] == "ly"))
 
 
-def is_sound(text: str) -> bool:
-    """Whether a whole sentence is no more than a sound tag, such as `[Music]`."""
-    return not text.strip("♪♫♬♩ ") or (text[0] + text[-1] in ("[]", "()") and names_sound(text[1:-1].strip()))
+def as_sound(cue: Cue) -> Cue:
+    return replace(cue, problem="a sound tag or a speaker's name, not a sentence", code=Cause.SOUND_TAG)
+
+
+def written(cue: Cue, *, labelled: bool) -> Cue:
+    """A line, row or annotation keeps its wording, but for a remark. It is left out if it is only a sound tag."""
+    text = (cue := without_remark(cue, labelled=labelled)).text
+    is_tag = text[:1] + text[-1:] in ("[]", "()", "<>", "{}", "（）", "［］", "【】") and names_sound(
+        text[1:-1].strip()
+    )
+    return as_sound(cue) if text and (is_tag or not text.strip("♪♫♬♩ ")) else cue
 
 
 _KNOWN = re.compile(r"\s*(\[\s*(?:not\s+sure|incorrect|inappropriate|no[nt]?[-\s]+sign)[^\[\]]{0,80}\])", re.IGNORECASE)
@@ -57,13 +67,14 @@ def without_remark(cue: Cue, *, labelled: bool, is_subtitle: bool = False) -> Cu
     if not labelled or cue.problem:
         return cue
     return replace(
-        cue, problem=f"its makers marked it {' '.join(remark[1].split())}, so it is no label", is_failure=False
+        cue, problem=f"its makers marked it {' '.join(remark[1].split())}, so it is no label", code=Cause.NO_LABEL
     )
 
 
 _ASIDE = re.compile(
-    r"(?P<square>\[[^\[\]]{0,200}\]|［[^［］]{0,200}］|【[^【】]{0,200}】):?"
-    r"|(?P<round>\([^()]{1,80}\)|（[^（）]{1,80}）|(?<![\w*])\*[^*]{1,80}\*(?![\w*])):?"
+    r"(?P<square>\[[^\[\]]{0,200}\]|［[^［］]{0,200}］|【[^【】]{0,200}】|<[A-Z][A-Z ]{5,80}>):?"
+    r"|(?P<round>\([^()]{1,80}\)|（[^（）]{1,80}）|〔[^〔〕]{1,80}〕|〈[^〈〉]{1,80}〉|＜[^＜＞]{1,80}＞"
+    r"|\{[^{}]{1,80}\}|(?<![\w<])<(?: [^<>]{1,80} |[^\s<>][^<>]{0,80})>(?!\w)|(?<![\w*])\*[^*]{1,80}\*(?![\w*])):?"
 )
 _NOUN_PHRASE = re.compile(r"(?:the|an?|his|her|my|our|their|this|that|and|or|of|to|in) ")
 _CAPITAL = "[A-ZÀ-ÖØ-ÞĄĆČĎĘĚĞİŁŃŇŐŘŚŞŠŤŮŰŹŻŽΆ-ΩЀ-Я]"
@@ -76,12 +87,15 @@ _HASH_OPENS = re.compile(r"(?m)^(?:- ?)?#(?: (?!\d)|(?=.* .*#$))")
 _HASH_CLOSES = re.compile(r"(?m) ?#$")
 _TURN = re.compile(r"(?:^|(?<=\s))>{2,}\s*|^[-‐–—](?![-\d])\s*|(?<=[.!?] )- (?=[A-Z])")
 _TURN_OPENS = re.compile(r"(?:(?:^|\n)[-‐–—]|>>|[.!?] -) *$")
-_LABEL = re.compile(r"([^\W\d_][\w.'’-]*(?: [\w.'’#-]+){0,2}):(?: |$)", re.MULTILINE)
+# A name, and perhaps a remark.
+_LABEL = re.compile(
+    r"([^\W\d_][\w.'’-]*(?: [\w.'’#-]+){0,2})( ?[(\[（][^()\[\]]{1,60}[)\]）])?(?: ?:(?: |$|(?=[^\W\d]))|：)"
+)
 _HEADINGS = frozenset(["note", "warning", "caution", "important", "tip", "example", "step", "remember", "update"])
 
 
 @dataclass(frozen=True)
-class _Habits:
+class _Style:
     """How a file is written. `Anna: ...` looks like `Remember: ...`, unless most cues begin so."""
 
     is_punctuated: bool
@@ -90,9 +104,9 @@ class _Habits:
     labels: Counter[str]
 
     @classmethod
-    def of(cls, bare_texts: Sequence[str]) -> "_Habits":
+    def of(cls, bare_texts: Sequence[str]) -> "_Style":
         sample = " ".join(bare_texts[:500])
-        labels = Counter(label[1] for text in bare_texts if ":" in text and (label := _LABEL.match(text)))
+        labels = Counter(label[1] for text in bare_texts if (label := _LABEL.match(text)))
         return cls(
             is_punctuated=any(map(ends_sentence, bare_texts)) or bool(re.search("[.!?] |。", sample)),
             is_mixed_case=sample.lower() != sample != sample.upper(),
@@ -101,30 +115,56 @@ class _Habits:
         )
 
 
-def spoken(cues: Sequence[Cue]) -> list[Cue]:
-    """Each cue's words on one line. Cues with no words left are dropped."""
+def spoken(cues: Sequence[Cue], language: str) -> tuple[list[Cue], list[Cue]]:
+    """Each cue's words on one line, and apart from those the cues that have no words left, as they were."""
     bare = [_NOTES.sub("", _ASIDE.sub("", cue.text)).strip() for cue in cues]
-    habits = _Habits.of(bare)
+    style = _Style.of(bare)
     kept: list[Cue] = []
-    last, is_in_song = None, False
+    last, is_in_song, dropped = None, False, []
     for at, cue in enumerate(cues):
-        before = last.text if last and habits.is_punctuated and follows_closely(last, cue) else ""
-        coming = (bare[to] for to in range(at + 1, min(at + 4, len(cues))) if follows_closely(cues[to - 1], cues[to]))
-        after = next(filter(None, coming), "") if habits.is_punctuated else ""
+        before = last.text if last and style.is_punctuated and follows_closely(last, cue) else ""
+        coming = itertools.takewhile(
+            lambda to: follows_closely(cues[to - 1], cues[to]), range(at + 1, min(at + 4, len(cues)))
+        )
+        after = next(filter(None, map(bare.__getitem__, coming)), "") if style.is_punctuated else ""
         text, is_sung, is_in_song = _without_song_marks(cue.text, is_in_song)
         if last and last.is_sung != is_sung:
             before = ""
-        text = _without_asides(text, before, after, habits)
-        unlabelled = _without_sound_labels(text, before, after, habits)
-        words = join_lines(_without_speakers(unlabelled, before, habits))
+        text = _without_asides(text, before, after, style)
+        unlabelled = _without_sound_labels(text, before, after, style)
+        words = join_lines(_without_speakers(mend_hyphens(unlabelled, language), before, style))
         if unlabelled != cue.text:
             words = re.sub(r" (?=[,.](?: |$))", "", words)
         if any(character.isalnum() for character in words):
             kept.append(last := replace(cue, text=words, is_sung=is_sung))
         elif unlabelled != text and not names_sound(words := join_lines(text.split("\n"))):
             reason = "in capitals and outside any sentence, so it is taken for the name of a sound"
-            kept.append(replace(cue, text=words, problem=reason, is_failure=False))
-    return kept
+            kept.append(replace(cue, text=words, problem=reason, code=Cause.SOUND_TAG))
+        elif cue.text:
+            dropped.append(as_sound(replace(cue, text=join_lines(cue.text.split("\n")))))
+    return kept, dropped
+
+
+_RIGHT_TO_LEFT = re.compile("[\u05d0-\u06ff]")
+_MARKS = ".,!?:;…،؛؟"
+_EDGES = re.compile(rf"(?m)^([-\"'()\[\] {_MARKS}]*+)(.*?\w)([^\w\n]*)$")
+_MIRRORED = str.maketrans("()[]", ")(][")
+
+
+def in_reading_order(cues: Sequence[Cue]) -> list[Cue]:
+    """Hebrew and Arabic subtitles that were made for left-to-right players have each line's last marks first."""
+    lines = [
+        line.replace("...", "") for cue in cues if _RIGHT_TO_LEFT.search(cue.text) for line in cue.text.split("\n")
+    ]
+    if sum(line.startswith(tuple(_MARKS)) - line.endswith(tuple(_MARKS)) for line in lines) <= 0:
+        return list(cues)
+
+    def turned(line: re.Match[str]) -> str:
+        if re.search(f"[{_MARKS}]", line[3].replace("...", "")):
+            return line[0]
+        return line[3][::-1].translate(_MIRRORED) + line[2] + line[1][::-1].translate(_MIRRORED)
+
+    return [replace(cue, text=_EDGES.sub(turned, cue.text)) for cue in cues]
 
 
 def _without_song_marks(text: str, is_in_song: bool) -> tuple[str, bool, bool]:
@@ -137,39 +177,45 @@ def _without_song_marks(text: str, is_in_song: bool) -> tuple[str, bool, bool]:
     return bare, bare != text, False
 
 
-def _without_asides(text: str, before: str, after: str, habits: _Habits) -> str:
+def _without_asides(text: str, before: str, after: str, style: _Style) -> str:
     """`before` and `after` are the words of the cues around."""
     kept, position = "", 0
     for aside in _ASIDE.finditer(text):
         kept += text[position : aside.start()]
         position = aside.end()
         rest = _ASIDE.sub("", text[position : position + 400])
-        kept += " " if _is_unspoken(aside, kept[-100:], rest, before, after, habits) else aside[0]
+        kept += " " if _is_unspoken(aside, kept[-100:], rest, before, after, style) else aside[0]
     return kept + text[position:]
 
 
-def _is_unspoken(aside: re.Match[str], left: str, right: str, before: str, after: str, habits: _Habits) -> bool:
+def _is_unspoken(aside: re.Match[str], left: str, right: str, before: str, after: str, style: _Style) -> bool:
     """`left` and `right` are the text of its own cue."""
     content = " ".join((aside["square"] or aside["round"])[1:-1].split())
     line = left.rpartition("\n")[2].strip()
     has_own_line = not line and not right.partition("\n")[0].strip()
     following = right.strip() or after
-    opens = _opens_sentence(left, before) or (not line and not habits.is_punctuated)
-    goes_on = bool(re.match("[,.;!?，。、]", following)) or (habits.is_mixed_case and following[:1].islower())
+    if line and _LABEL.match(_TURN.sub("", line) + aside[0] + right[:1]) and ":" not in line:
+        return False  # It goes or stays with the name before it.
+    # Chinese, Japanese and Korean captions put the speaker in front, whether or not a sentence has ended.
+    is_wide = is_unspaced(content[:1] or " ") or "가" <= content[:1] <= "힣"
+    opens = _opens_sentence(left, before) or (not line and (is_wide or not style.is_punctuated))
+    opens |= bool(_LABEL.fullmatch(name := _TURN.sub("", line))) and name.isupper()
+    goes_on = bool(re.match("[,.;!?，。、]", following)) or (style.is_mixed_case and following[:1].islower())
     has_words = any(character.isalpha() for character in content)
     if aside["round"]:
-        is_short = (
-            has_words and len(content) > 2 and content.count(" ") < 5 and not re.search(r"\d|[.!?。！？]$", content)
-        )
         if names_sound(content) and (opens or has_own_line or can_only_be_sound(content)):
             return True
-        return opens and is_short and not goes_on and not right.lstrip()[:1].islower()
+        is_short = 2 - is_wide < len(content) and (
+            content.count(" ") < 5 or (has_own_line and not content[0].istitle()) or content.isupper()
+        )
+        is_remark = has_words and is_short and not re.search(r"[.!?。！？]$" if is_wide else r"\d|[.!?]$", content)
+        return opens and is_remark and not goes_on and not right.lstrip()[:1].islower()
     if not any(character.isalnum() for character in content) or re.fullmatch(CLOCK, content):
         return not re.search(r"\w$", left) and content not in ("...", "…")
     if not has_words or (_NOUN_PHRASE.match(content) and (goes_on or not opens)):
         return False
     # Captioners write their own remarks in capitals, which are longer than `[NASA]`.
-    if names_sound(content) or (content.isupper() and len(content) > 6 and habits.is_mixed_case):
+    if names_sound(content) or (content.isupper() and len(content) > 6 and style.is_mixed_case):
         return True
     if not (left + right).strip() or aside[0].endswith(":"):
         return opens or not line
@@ -186,7 +232,7 @@ def _opens_sentence(left: str, before: str) -> bool:
     )
 
 
-def _without_sound_labels(text: str, before: str, after: str, habits: _Habits) -> str:
+def _without_sound_labels(text: str, before: str, after: str, style: _Style) -> str:
     """Broadcasters write sounds in capitals, with no brackets and no full stop."""
 
     def unless_words(label: re.Match[str]) -> str:
@@ -194,28 +240,33 @@ def _without_sound_labels(text: str, before: str, after: str, habits: _Habits) -
         has_own_line = left[-1:] in ("", "\n") and right[:1] in ("", "\n")
         is_outside = _opens_sentence(left, before) and not (right.strip() or after)[:1].islower()
         if names_sound(label[0]):
-            is_sound = (has_own_line and habits.is_mixed_case) or is_outside
-            is_sound &= habits.is_punctuated or can_only_be_sound(label[0].lower())
-            return "" if is_sound and (habits.is_mixed_case or can_only_be_sound(label[0].lower())) else label[0]
+            is_sound = (has_own_line and style.is_mixed_case) or is_outside
+            is_sound &= style.is_punctuated or can_only_be_sound(label[0].lower())
+            return "" if is_sound and (style.is_mixed_case or can_only_be_sound(label[0].lower())) else label[0]
         is_whole_cue = len(label[0]) > 3 and not (left + right).strip()
         describes = has_own_line and (is_whole_cue or bool(re.search(r" \w+(?:S|ING)$", label[0])))
-        return "" if describes and is_outside and habits.is_mixed_case and habits.is_punctuated else label[0]
+        return "" if describes and is_outside and style.is_mixed_case and style.is_punctuated else label[0]
 
     return _CAPITALS.sub(unless_words, text)
 
 
-def _without_speakers(text: str, before: str, habits: _Habits) -> Iterator[str]:
-    earlier, is_upper = "", text.isupper()
+def _without_speakers(text: str, before: str, style: _Style) -> Iterator[str]:
+    earlier = ""
     for marked in text.split("\n"):
         marked = marked.strip()
         line = _TURN.sub("", marked)
         if label := _LABEL.match(line):
             words = label[1].split()
             is_name = not any(word[0].islower() for word in words) and words[0].lower() not in _HEADINGS
-            stands_out = label[1].isupper() and not is_upper
-            is_regular = habits.names_speakers or habits.labels[label[1]] > 1
+            # A name stands out by its capitals, by a remark, or by being all of its cue.
+            is_alone = label[1].isupper() and label[0].strip() == text.strip()
+            has_remark = label[2] and (
+                label[2].islower() or label[2].isupper() or label[1].isupper() or "（" in label[2]
+            )
+            stands_out = (label[1].isupper() and not text.isupper()) or is_alone or has_remark
+            is_regular = style.names_speakers or style.labels[label[1]] > 1
             opens = ends_sentence(earlier) if earlier else is_regular or not before[-1:].isalnum()
-            if is_name and (opens or line != marked) and (stands_out or habits.names_speakers or marked[:2] == ">>"):
+            if is_name and (opens or line != marked) and (stands_out or style.names_speakers or marked[:2] == ">>"):
                 line = line[label.end() :]
         if line:
             yield (earlier := line)

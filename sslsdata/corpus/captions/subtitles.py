@@ -25,13 +25,16 @@ _TAG = re.compile(
     re.IGNORECASE,
 )
 _LINE_BREAK = re.compile(r"(?i:<br ?/?>)|\\N")
+# FFmpeg writes these when it converts closed captions. A Windows path has none.
+_HARD_SPACE = re.compile(r"(\b[A-Z]:\\\S*)|\\h")
 _ENTITY = re.compile(r"&(?:amp;)?(#?\w{1,30};)")
 INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\xad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 
 
 def plain_lines(text: str) -> list[str]:
     """The lines of a cue that are not blank, without tags and entities."""
-    text = _TAG.sub("", _LINE_BREAK.sub("\n", text))
+    text = _TAG.sub("", _LINE_BREAK.sub("\n", text)).replace("\xad\n", "")
+    text = _HARD_SPACE.sub(lambda found: found[1] or " ", text)
     text = INVISIBLE.sub("", _ENTITY.sub(_character, text))
     # Times inside a cue follow its characters, which must not depend on how accents were typed.
     text = unicodedata.normalize("NFC", text)
@@ -104,7 +107,7 @@ def parse_blocks(text: str, name: str) -> list[Cue]:
     if filled and not timings:
         raise BadFileError(
             f"{name} has no line of the form 00:00:01,000 --> 00:00:02,000. "
-            "If it holds one sentence a line, give it the extension .txt"
+            "If it is plain text with one sentence a line, give it the extension .txt"
         )
     return [replace(cue, text="\n".join(body)) for cue, body in blocks]
 
@@ -166,7 +169,7 @@ def parse_substation(text: str, name: str) -> list[Cue]:
     One line at a time, so that a mistyped time costs its own cue only.
     """
     lines = enumerate(text.split("\n"), start=1)
-    events = [(number, line.split(",", 9)) for number, line in lines if line.lstrip().startswith("Dialogue:")]
+    events = [(number, line.split(",", 9)) for number, line in lines if line.lstrip()[:9].lower() == "dialogue:"]
     has_milliseconds = any(re.search(r"\.(?!100)\d{3}", time) for _, fields in events for time in fields[1:3])
     notation = Notation(whole_second="1000" if has_milliseconds else "100")
     cues = []
@@ -193,6 +196,7 @@ MAX_GAP_SECONDS = 0.25
 TELLING_LINE_CHARACTERS = 12
 # Nor is a cue of this many words said again without a break on the screen.
 TELLING_CUE_WORDS = 5
+_HIGHLIGHT = re.compile(r"<(u|b|font)\b[^<>]*>[^<>]*</\1>", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -206,6 +210,7 @@ class _Repeat:
 
 def unroll(cues: Sequence[Cue]) -> list[Cue]:
     """Cues in time order, with plain lines and each line once. A line that is said twice stays twice."""
+    cues = _without_highlights(cues)
     lines = [plain_lines(cue.text) for cue in cues]
     has_word_times = any(WORD_TIME.search(cue.text) for cue in cues)
     repeats = [
@@ -226,6 +231,24 @@ def unroll(cues: Sequence[Cue]) -> list[Cue]:
                 kept[-1] = replace(kept[-1], text="\n".join(grown), seconds=(kept[-1].seconds[0], cue.seconds[1]))
             elif repeat.new_lines:
                 kept.append(replace(cue, text="\n".join(repeat.new_lines)))
+    return kept
+
+
+def _without_highlights(cues: Sequence[Cue]) -> list[Cue]:
+    """Whisper and its like write a cue again for each word and each pause, and only a highlight moves on."""
+    kept: list[Cue] = []
+    reached = None
+    for cue in cues:
+        found, last = _HIGHLIGHT.search(cue.text), kept[-1] if kept else Cue("")
+        place = found.start() if found and found[0] != cue.text.strip() else None
+        moves_on = (place is None) != (reached is None) or (place or 0) > (reached or 0)
+        is_next = last.seconds and cue.seconds and cue.seconds[0] <= last.seconds[1] + MAX_GAP_SECONDS
+        if moves_on and is_next and last.seconds and cue.seconds and plain_lines(cue.text) == plain_lines(last.text):
+            kept[-1] = replace(last, seconds=(last.seconds[0], cue.seconds[1]))
+            reached = reached if place is None else place
+        else:
+            kept.append(cue)
+            reached = place
     return kept
 
 

@@ -98,7 +98,11 @@ def read_text(path: Path, *, encoding: str | None = None, language: str | None =
     try:
         check_size(path.name, path.stat().st_size)
         data = path.read_bytes()
-        text = data.decode(encoding) if encoding else _unicode_or_page(data, code_page(language), path)
+        text = (
+            data.decode(encoding)
+            if encoding
+            else _unicode_or_page(data, _declared_page(data) or code_page(language), path)
+        )
     except OSError as error:
         raise BadFileError(f"{path.name} cannot be read: {error.strerror}") from None
     except ValueError:
@@ -114,6 +118,15 @@ def read_text(path: Path, *, encoding: str | None = None, language: str | None =
         note(f"Read in {encoding} as --encoding says, though valid as UTF-8", path)
     # Files that were joined end to end have a byte-order mark inside.
     return re.sub(r"\r{1,2}\n|\r", "\n", text.replace("\ufeff", "")).rstrip("\x1a")
+
+
+def _declared_page(data: bytes) -> str | None:
+    """XML may name its encoding, and SAMI its language. Editors keep both when they save as Unicode."""
+    top = data[:4000].decode("latin-1").lower() if data.lstrip().startswith(b"<") else ""
+    if named := re.search(r"encoding=.((?:iso|windows|cp|shift|euc|gb|big|koi)[\w-]*)", top):
+        return named[1]
+    pages = map(code_page, re.findall(r"\blang ?[:=] ?[\"']?([\w-]+)", top))
+    return next((page for page in pages if page != "cp1252"), None)
 
 
 def _unicode_or_page(data: bytes, page: str, path: Path) -> str:

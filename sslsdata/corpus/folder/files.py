@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from sslsdata.corpus.contents import ReadTracks
+from sslsdata.errors import BadFileError, Cause
 from sslsdata.video.folder import is_folder, walk
 from sslsdata.video.timeline import VIDEO_SUFFIXES
 
@@ -37,9 +38,8 @@ def without_sound_files(videos: Mapping[str, list[Path]], read_tracks: ReadTrack
         downloads[merged_name(name)].append(name)
     parts = [name for merged, names in downloads.items() for name in names if len(names) > 1 and name != merged]
     found = read_tracks([path for name in parts for path in videos[name]])
-    sounds = {
-        name for name in parts for path in videos[name] if isinstance(why := found[path], str) and "only audio" in why
-    }
+    errors = {name: error for name in parts for path in videos[name] if isinstance(error := found[path], BadFileError)}
+    sounds = {name for name, error in errors.items() if error.code == Cause.SOUND_ONLY}
     return {name: paths for name, paths in videos.items() if name not in sounds}
 
 
@@ -93,7 +93,17 @@ def readings(stem: str, languages: Sequence[str]) -> Iterator[tuple[str, str | N
             yield tagged[1], tagged[2]
             if tagged[1].lower().endswith((".auto", ".asr", ".a")):
                 yield without_suffix(tagged[1]), tagged[2]
-    if PurePosixPath(stem).suffix.lower() in (".srt", ".vtt", ".sdh", ".forced", ".auto", ".asr", ".manual"):
+    if PurePosixPath(stem).suffix.lower() in (
+        ".srt",
+        ".vtt",
+        ".json",
+        ".ttml",
+        ".sdh",
+        ".forced",
+        ".auto",
+        ".asr",
+        ".manual",
+    ):
         yield from readings(without_suffix(stem), languages)
 
 

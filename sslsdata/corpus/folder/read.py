@@ -5,16 +5,17 @@ The catalogue then gives the pieces their identities and splits.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from sslsdata.alignment.placement import outside_reason
 from sslsdata.corpus.captions.cues import Cue, too_short
 from sslsdata.corpus.captions.read import CAPTION_FORMATS, format_of
-from sslsdata.corpus.captions.spoken import is_sound
-from sslsdata.corpus.captions.text import printable
+from sslsdata.corpus.captions.text import note, printable, standard_tag
 from sslsdata.corpus.contents import Corpus, Measure, ReadTracks, separate
+from sslsdata.corpus.folder.downloads import find_chapters, in_section, section_start
 from sslsdata.corpus.folder.files import (
     Listing,
     VideoNames,
@@ -26,26 +27,28 @@ from sslsdata.corpus.folder.files import (
     without_sound_files,
     without_suffix,
 )
-from sslsdata.corpus.folder.origins import read_origins
+from sslsdata.corpus.folder.origins import origin_of, read_infos
 from sslsdata.corpus.folder.release import RELEASE_NAME, read_release, released_corpus
 from sslsdata.corpus.folder.sources import (
     Source,
     by_video,
     choose,
     describe_unmatched,
-    is_made_by_machine,
+    is_of_whole_video,
     on_video_clock,
     preferred,
     read_source,
     require_captions_at,
+    signs_of_machine,
     sources_at,
     sources_in,
     track_sources,
+    unread_files,
 )
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.features.imported import find_features
-from sslsdata.records import MAX_VIDEO_HOURS, Piece, Rejection, Sentence, Span, to_frames
+from sslsdata.records import MAX_VIDEO_HOURS, Clip, Piece, Rejection, Sentence, Span, to_frames, to_seconds
 from sslsdata.video.timeline import VIDEO_SUFFIXES
 
 
@@ -57,17 +60,24 @@ def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Co
     listing = list_files(root if is_folder else root.parent, recursive=is_folder)
     named = options.own_files()
     listing = replace(listing, files={name: path for name, path in listing.files.items() if path not in named})
-    videos = _recordings(listing, find_features(options.features) if options.features else ())
-    videos = without_sound_files(videos, read_tracks)
+    videos = without_sound_files(_recordings(listing, options), read_tracks)
     rejected = _add_unfinished(listing, videos) if is_folder else []
+    chapters = find_chapters(videos, lambda: [*listing.files, *_caption_files(listing, options).files])
+    # A chapter goes by its whole video's name, unless it has captions of its own.
+    own = {
+        name.rpartition("]")[0] + "]" for name in listing.files if chapters and format_of(Path(name)) in CAPTION_FORMATS
+    }
+    titles = {name: chapters[name][0] if name in chapters and name not in own else name for name in videos}
     # The neighbours of a single video are known too, so that their captions are not taken for its own.
-    names = VideoNames(videos, root) if is_folder else VideoNames([*videos, root.stem], root.parent)
     if not is_folder:
-        videos = {root.stem: [root]}
+        videos, titles = {root.stem: [root]}, {root.stem: root.stem} | titles
     if not videos:
         raise UsageError(f"no videos in {root} or its subfolders. Looked for {', '.join(sorted(VIDEO_SUFFIXES))}")
+    wholes = {name: chapters[name][0] if name in chapters else name for name in videos}
+    names = VideoNames({*titles.values(), *wholes.values()}, root if is_folder else root.parent)
+    infos = read_infos(listing, names, set(wholes.values()))
+    origins = {name: origin_of(name, infos.get(wholes[name])) for name in videos}
 
-    origins = read_origins(listing, names, videos)
     if options.captions and (release := read_release(options.captions, options)):
         files = {name: next(iter(paths), None) for name, paths in videos.items() if not _video_problem(name, paths[:1])}
         return released_corpus(options.captions, release, files, origins, measure)
@@ -76,49 +86,90 @@ def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Co
             f"{found} is a release, which as plain captions would get other ids and splits. "
             f"Add `--captions {found} --decoder cues`, or move it away from the videos"
         )
+
+    is_beside = not options.captions and (not is_folder or any(map(is_video, listing.files)))
     if options.captions:
-        sources = sources_at(options.captions, names, options, only_video=None if is_folder else root.stem)
+        sources = sources_at(options.captions, names, options, only_video=None if is_folder else titles[root.stem])
     else:
-        sources = sources_in(listing, names, options, is_beside=not is_folder or any(map(is_video, listing.files)))
-    matched, unmatched = by_video(sources)
+        sources = sources_in(listing, names, options, is_beside=is_beside)
+    by_title, unmatched = by_video(sources, options)
+    matched = {name: list(by_title.get(titles[name], ())) for name in videos}
     rejected += _reject_unmatched(unmatched, options) if is_folder else []
     rejected += [Rejection(name, None, f"the folder cannot be read: {why}") for name, why in listing.unreadable.items()]
-    if not options.captions and not options.formats:
+    if not options.captions:
         _add_tracks(videos, matched, options, read_tracks)
-    hints = _hints(sources)
+
+    @cache
+    def hints() -> dict[str | None, str]:
+        return _hints([*sources, *unread_files(_caption_files(listing, options), names, options, is_beside=is_beside)])
+
     captions: dict[str, tuple[Source | None, list[Cue]]] = {}
     for name, paths in sorted(videos.items()):
-        problem = _video_problem(name, paths)
+        problem, cues = _video_problem(name, paths), []
         try:
-            source = choose(matched[name], options) if name in matched else None
-            if not source and not options.uncaptioned:
-                raise BadFileError(
-                    problem or _describe_missing(name, hints, options),
-                    Cause.BAD_VIDEO if problem else Cause.NO_CAPTIONS,
-                )
-            cues = _read(source, options) if source else []
-        except BadFileError as error:
-            rejected.append(Rejection(name, None, str(error), code=error.code))
-            continue
-        if problem:
-            rejected += _reject_all(name, cues, problem, Cause.BAD_VIDEO)
-        else:
+            candidates = [replace(source, info=infos.get(wholes[name])) for source in matched[name]]
+            if source := choose(candidates, options) if candidates else None:
+                cues = _read(source, options)
+            if problem:
+                raise BadFileError(problem, Cause.BAD_VIDEO)
+            if not source:
+                _require_uncaptioned(titles[name], hints(), options)
             captions[name] = source, cues
+        except BadFileError as error:
+            rejected += _reject_all(name, cues, error)
 
-    clips = measure({name: videos[name][0] if videos[name] else None for name in captions})
-    pieces = []
+    clips = measure({name: next(iter(videos[name]), None) for name in captions})
+    pieces, unseen = [], dict[tuple[str, str], dict[int, Cue]]()
     for name, (source, cues) in captions.items():
-        if isinstance(clip := clips[name], str):
-            rejected += _reject_all(name, cues, clip, Cause.BAD_VIDEO)
+        try:
+            if not isinstance(clip := clips[name], Clip):
+                raise clip
+            start = section_start(clip, infos.get(wholes[name]), chapters[name][1] if name in chapters else None)
+            cues = (
+                _on_clock(cues, source, clip, start, is_chapter=name in chapters, title=wholes[name]) if source else []
+            )
+        except BadFileError as error:
+            rejected += _reject_all(name, cues, error)
             continue
-        cues = on_video_clock(cues, source, clip.span.length, clip.video) if source else cues
         sentences, left_out = place_sentences(name, cues, clip.span.length, labelled=options.labelled)
-        rejected += left_out
+        rejected += [row for row in left_out if row.code != Cause.OUTSIDE_SECTION]
+        if source:
+            # What one chapter lacks, another may show.
+            outside = {at: cue for at, cue in enumerate(cues) if cue.code == Cause.OUTSIDE_SECTION}
+            earlier = unseen.get(key := (wholes[name], source.file_name), outside)
+            unseen[key] = {at: cue for at, cue in outside.items() if at in earlier}
         if sentences or not cues:
-            kind = "automatic" if source and is_made_by_machine(source) else "manual"
-            pieces.append(Piece(name, name, "train", (clip,), sentences, caption_kind=kind, origin=origins[name]))
+            kind = "automatic" if source and signs_of_machine(source) else "manual"
+            origin = replace(
+                origins[name], section_start=start, language=standard_tag(source and source.language) or None
+            )
+            pieces.append(Piece(name, name, "train", (clip,), sentences, caption_kind=kind, origin=origin))
+    rejected += [_rejection(name, cue) for (name, _), cues_of in unseen.items() for cue in cues_of.values()]
     rejected = [replace(row, video=printable(row.video), reason=printable(row.reason)) for row in rejected]
     return Corpus(tuple(pieces), tuple(sorted(rejected, key=lambda row: row.video)))
+
+
+def _caption_files(listing: Listing, options: BuildOptions) -> Listing:
+    if not options.captions:
+        return listing
+    return (
+        list_files(options.captions)
+        if options.captions.is_dir()
+        else Listing({options.captions.name: options.captions}, {})
+    )
+
+
+def _on_clock(
+    cues: list[Cue], source: Source, clip: Clip, start: float | None, *, is_chapter: bool, title: str
+) -> list[Cue]:
+    """`start` is that of a section or chapter, in the video named `title`."""
+    length = to_seconds(clip.span.length)
+    if start is not None and (
+        source.fitting_video == title if is_chapter else is_of_whole_video(cues, source, start, length)
+    ):
+        note("Only part of the video was downloaded, so its captions were shifted by where that starts", clip.name)
+        return in_section(cues, start, length)
+    return on_video_clock(cues, source, clip.span.length, clip.video)
 
 
 def _require_inputs(root: Path, options: BuildOptions) -> None:
@@ -132,14 +183,14 @@ def _require_inputs(root: Path, options: BuildOptions) -> None:
         require_captions_at(options.captions, "--captions")
 
 
-def _recordings(listing: Listing, feature_names: Collection[str]) -> dict[str, list[Path]]:
-    """Each recording's video files. Features in `train/a.npy` and the video `a.mp4` are one recording."""
+def _recordings(listing: Listing, options: BuildOptions) -> dict[str, list[Path]]:
+    """Each recording's video files. Features in `train/ID.npy` and the video `Title [ID].mp4` are one recording."""
     videos: dict[str, list[Path]] = defaultdict(list)
     for file_name, path in listing.files.items():
         if is_video(file_name):
             videos[without_suffix(file_name)].append(path)
-    stems = {name.rpartition("/")[2] for name in videos}
-    return {name: [] for name in feature_names if name not in stems and name.rpartition("/")[2] not in videos} | videos
+    names, features = VideoNames(videos, options.root), find_features(options.features) if options.features else ()
+    return {name: [] for name in features if not names.match(name, any_folder=True)} | videos
 
 
 def _add_unfinished(listing: Listing, videos: dict[str, list[Path]]) -> list[Rejection]:
@@ -162,12 +213,12 @@ def _add_tracks(
     bare = {
         name: paths[0]
         for name, paths in videos.items()
-        if paths and not finished_name(paths[0].name) and not preferred(matched.get(name, ()), options)
+        if paths and not finished_name(paths[0].name) and not preferred(matched[name], options)
     }
     found = read_tracks(bare.values())
     for name, path in bare.items():
-        if (tracks := found[path]) and not isinstance(tracks, str):
-            matched.setdefault(name, []).extend(track_sources(name, path, tracks))
+        if (tracks := found[path]) and not isinstance(tracks, BadFileError):
+            matched[name].extend(track_sources(name, path, tracks))
 
 
 def _video_problem(name: str, paths: Sequence[Path]) -> str | None:
@@ -178,40 +229,45 @@ def _video_problem(name: str, paths: Sequence[Path]) -> str | None:
     return "the video's name is not valid Unicode. Rename it" if printable(name) != name else None
 
 
-def _reject_unmatched(unmatched: Mapping[str, list[Source]], options: BuildOptions) -> Iterator[Rejection]:
-    for source in (source for group in unmatched.values() for source in preferred(group, options)):
-        reason = describe_unmatched(source)
+def _reject_unmatched(unmatched: Sequence[Source], options: BuildOptions) -> Iterator[Rejection]:
+    for source in unmatched:
+        missing = BadFileError(describe_unmatched(source), Cause.NO_VIDEO)
         try:
-            yield from _reject_all(source.video or source.file_name, _read(source, options), reason, Cause.NO_VIDEO)
+            yield from _reject_all(source.video or source.file_name, _read(source, options), missing)
         except BadFileError as error:
-            yield Rejection(source.video, None, source.error or f"{reason}, and {error}")
+            yield Rejection(source.video, None, source.error or f"{missing}, and {error}", code=error.code)
 
 
 def _read(source: Source, options: BuildOptions) -> list[Cue]:
     return read_source(source, options, keep_cues=options.keep_cues, labelled=options.labelled)
 
 
-def _describe_missing(name: str, hints: Mapping[str | None, str], options: BuildOptions) -> str:
-    formats = ", ".join(options.formats or CAPTION_FORMATS)
-    place = f"in {options.captions.name or options.captions}" if options.captions else "beside the video"
-    hint = hints.get(name) or hints.get(None)
-    return f"no captions: found no file of its name ({formats}) and no table row {place}" + (
-        f". {hint}" if hint else ""
-    )
+def _require_uncaptioned(name: str, hints: Mapping[str | None, str], options: BuildOptions) -> None:
+    if not options.uncaptioned:
+        place = f"in {options.captions.name or options.captions}" if options.captions else "beside the video"
+        reason = f"no captions: found no caption file of its name and no table row {place}"
+        raise BadFileError(". ".join(filter(None, [reason, hints.get(name) or hints.get(None)])), Cause.NO_CAPTIONS)
+    if name in hints:
+        note("Cut without captions", hints[name])
 
 
 def _hints(sources: Sequence[Source]) -> dict[str | None, str]:
     """Why files that were passed over are no captions: for the videos they fit, or under None for any video."""
-    hints: dict[tuple[str | None, ...], str] = {}
+    hints: dict[str | None, dict[str, None]] = defaultdict(dict)
     for source in sources:
         videos = source.match.videos if source.match else (None,)
-        if source.error or len(videos) > 1:
-            hints[videos] = source.error or f"{source.file_name} fits several videos"
-    return {video: hint for videos, hint in hints.items() for video in videos}
+        for video in videos if source.error or len(videos) > 1 else ():
+            hints[video][source.error or f"{source.file_name} fits several videos"] = None
+    return {video: ". ".join(list(reasons)[:5]) for video, reasons in hints.items()}
 
 
-def _reject_all(name: str, cues: Sequence[Cue], reason: str, code: Cause) -> list[Rejection]:
-    return [Rejection(name, text, reason, code=code) for text in [cue.text for cue in cues] or [None]]
+def _reject_all(name: str, cues: Sequence[Cue], error: BadFileError) -> list[Rejection]:
+    texts: Sequence[str | None] = [cue.text for cue in cues]
+    return [Rejection(name, text, str(error), code=error.code) for text in texts or [None]]
+
+
+def _rejection(video: str, cue: Cue) -> Rejection:
+    return Rejection(video, cue.text, str(cue.problem), cue.is_failure, cue.code)
 
 
 _LATEST_CUE_FRAMES = to_frames(2 * MAX_VIDEO_HOURS * 3600)
@@ -227,14 +283,14 @@ def place_sentences(
     sentences, rejected = [], {}
     labelled = labelled and any(cue.seconds for cue in cues)
     for index, cue in enumerate(cues):
-        if is_sound(cue.text):
+        if cue.problem:
+            rejected[index] = _rejection(video, cue)
+        elif problem := _timing_problem(cue, frames, labelled=labelled):
             rejected[index] = Rejection(
-                video, cue.text, "a sound tag, not a sentence", failed=False, code=Cause.SOUND_TAG
+                video, cue.text, problem, code=Cause.OUTSIDE_VIDEO if cue.seconds else Cause.NO_LABEL
             )
-        elif problem := cue.problem or _timing_problem(cue, frames, labelled=labelled):
-            rejected[index] = Rejection(video, cue.text, problem, failed=cue.is_failure, code=Cause.BAD_CAPTION)
         elif labelled and cue.seconds and (haste := too_short(cue.text, cue.seconds[1] - cue.seconds[0])):
-            rejected[index] = Rejection(video, cue.text, haste, failed=False, code=Cause.BAD_CAPTION)
+            rejected[index] = Rejection(video, cue.text, haste, failed=False, code=Cause.NO_LABEL)
         else:
             sentences.append(Sentence(cue.text, index, cue=cue.seconds and _not_empty(Span.from_seconds(*cue.seconds))))
     if labelled:
@@ -245,7 +301,7 @@ def place_sentences(
         for sentence in sentences:
             if not sentence.label:
                 rejected[sentence.index] = Rejection(
-                    video, sentence.text, "its times lie inside another sentence's", code=Cause.BAD_CAPTION
+                    video, sentence.text, "its times lie inside another sentence's", code=Cause.NO_LABEL
                 )
     kept = tuple(sentence for sentence in sentences if sentence.index not in rejected)
     return kept, [rejected[index] for index in sorted(rejected)]

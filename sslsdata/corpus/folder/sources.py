@@ -1,5 +1,6 @@
 """Gathers the captions or true times of a folder, chooses among those of each video, and reads them."""
 
+import itertools
 import posixpath
 import re
 from collections import defaultdict
@@ -8,24 +9,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sslsdata.corpus.captions.cues import Cue, check_count, from_programme_start, in_seconds, in_time_order, shifted
+from sslsdata.corpus.captions.formats import SAVE_AS
 from sslsdata.corpus.captions.read import (
     CAPTION_FORMATS,
+    RARE_FORMATS,
     SUBTITLE_FORMATS,
     TABLE_FORMATS,
     format_of,
-    is_automatic,
     read_caption_table,
     read_captions,
+    read_verbatim,
     subtitle_sentences,
 )
 from sslsdata.corpus.captions.sentences import regroup
-from sslsdata.corpus.captions.spoken import is_sound, without_remark
+from sslsdata.corpus.captions.spoken import written
 from sslsdata.corpus.captions.subtitles import substation_text
 from sslsdata.corpus.captions.tables import NoHeaderError
 from sslsdata.corpus.captions.text import note, standard_tag
-from sslsdata.corpus.folder.files import Listing, NameMatch, VideoNames, list_files, readings, without_suffix
+from sslsdata.corpus.folder.downloads import has_machine_marks, in_section, is_listed_as_automatic, top_of
+from sslsdata.corpus.folder.files import Listing, NameMatch, VideoNames, is_video, list_files, readings, without_suffix
+from sslsdata.corpus.folder.origins import DownloadInfo
 from sslsdata.corpus.options import ChoiceOptions
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.records import File, Piece, normal_text, to_seconds
 from sslsdata.video.subtitles import Track
 
@@ -34,6 +39,8 @@ _PAPERWORK = re.compile(
     r"|requirements|urls?|links|archive|cookies|log|(?:md5|sha\d*|check)sums?)(?:$|[\W_])",
     re.IGNORECASE,
 )
+# Most JSON and XML files are no captions.
+_MAY_BE_CAPTIONS = re.compile(r'"(?:segments|text|wireMagic|events)"|<(?:\w+:)?(?:tt|timedtext|sami)\b', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,7 @@ class Source:
 
     `video` is the name as written, and `match` is what was found for it. A table is read at once, and so has
     `rows` or an `error`. `is_stray` marks a file that may well be something other than captions.
+    `info` is the info.json of its video.
     """
 
     path: Path
@@ -54,6 +62,7 @@ class Source:
     is_stray: bool = False
     is_named_by_cell: bool = False
     track: Track | None = None
+    info: DownloadInfo | None = None
 
     @property
     def fitting_video(self) -> str | None:
@@ -65,9 +74,19 @@ def sources_in(listing: Listing, videos: VideoNames, options: ChoiceOptions, *, 
     return [
         source
         for file_name, path in listing.files.items()
-        if format_of(path) in (options.formats or CAPTION_FORMATS)
+        if format_of(path) in CAPTION_FORMATS and not file_name.lower().endswith(".info.json")
         for source in _sources_of(file_name, path, videos, options, is_beside=is_beside)
     ]
+
+
+def unread_files(listing: Listing, videos: VideoNames, options: ChoiceOptions, *, is_beside: bool) -> list[Source]:
+    """The files of other formats that are named after a video, each with an `error` that says so."""
+    named = (
+        _named(file_name, path, videos, options, is_beside=is_beside)
+        for file_name, path in listing.files.items()
+        if format_of(path) not in CAPTION_FORMATS and not is_video(file_name)
+    )
+    return [_as_unread(source) for source in named if source.match]
 
 
 def sources_at(given: Path, videos: VideoNames, options: ChoiceOptions, *, only_video: str | None) -> list[Source]:
@@ -78,6 +97,8 @@ def sources_at(given: Path, videos: VideoNames, options: ChoiceOptions, *, only_
     if len(sources) != 1:
         return sources
     (source,) = sources
+    if format_of(given) in ("json", "xml"):
+        source = replace(source, error=None)
     if source.is_stray and source.error:
         raise UsageError(source.error)
     if only_video and not source.is_named_by_cell:
@@ -89,7 +110,7 @@ def require_captions_at(given: Path, flag: str) -> None:
     if not given.exists():
         raise UsageError(f"{flag} {given} does not exist")
     if given.is_file() and format_of(given) not in CAPTION_FORMATS:
-        raise UsageError(f"{flag} {given} is not of a known format. Save it as one of {', '.join(CAPTION_FORMATS)}")
+        raise UsageError(f"{flag} {given} is not of a known format. {SAVE_AS}")
 
 
 def track_sources(video: str, path: Path, tracks: Sequence[Track]) -> list[Source]:
@@ -100,20 +121,26 @@ def track_sources(video: str, path: Path, tracks: Sequence[Track]) -> list[Sourc
     ]
 
 
-def by_video(sources: Sequence[Source]) -> tuple[dict[str, list[Source]], dict[str, list[Source]]]:
-    """Each video's closest sources, and by their written name those that belong to no video."""
-    sources = [source for source in sources if not source.is_stray]
-    closest: dict[str, int] = {}
+def by_video(sources: Sequence[Source], options: ChoiceOptions) -> tuple[dict[str, list[Source]], list[Source]]:
+    """Each video's closest sources, and the best under each name that belongs to no video.
+
+    Formats that rank differently do not compete. With --caption-format, only that format is missed without a video.
+    """
+    fitting, unmatched = defaultdict(list), defaultdict(list)
     for source in sources:
-        if source.match and (video := source.fitting_video):
-            closest[video] = min(source.match.distance, closest.get(video, source.match.distance))
-    matched, unmatched = defaultdict(list), defaultdict(list)
+        if source.fitting_video and not source.is_stray:
+            kind = format_of(source.path)
+            fitting[source.fitting_video, kind in options.formats, kind in RARE_FORMATS].append(source)
+    matched: dict[str, list[Source]] = defaultdict(list)
+    for (video, *_), rivals in fitting.items():
+        matched[video] += _least(rivals, lambda source: source.match.distance if source.match else 0)
+    taken = set(map(id, itertools.chain(*matched.values())))
     for source in sources:
-        if source.match and (video := source.fitting_video) and closest[video] == source.match.distance:
-            matched[video].append(source)
-        else:
+        if not (source.is_stray or id(source) in taken) and format_of(source.path) in (
+            options.formats or CAPTION_FORMATS
+        ):
             unmatched[source.video].append(source)
-    return dict(matched), dict(unmatched)
+    return dict(matched), [source for group in unmatched.values() for source in preferred(group, options)]
 
 
 def describe_unmatched(source: Source) -> str:
@@ -129,18 +156,29 @@ def describe_unmatched(source: Source) -> str:
     return f"a row of {source.file_name} names no video"
 
 
+def _named(file_name: str, path: Path, videos: VideoNames, options: ChoiceOptions, *, is_beside: bool) -> Source:
+    source = Source(path, file_name, "", None)
+    for name, tag in readings(without_suffix(file_name), options.languages):
+        source = Source(path, file_name, name, videos.match(name, any_folder=not is_beside), tag)
+        if source.match:
+            break
+    return source
+
+
+def _as_unread(source: Source) -> Source:
+    return replace(source, is_stray=True, error=f"{source.path.name} is of a format that is not read. {SAVE_AS}")
+
+
 def _sources_of(
     file_name: str, path: Path, videos: VideoNames, options: ChoiceOptions, *, is_beside: bool
 ) -> Iterator[Source]:
-    stem = without_suffix(file_name)
-    source = Source(path, file_name, stem, None)
-    for name, tag in readings(stem, options.languages):
-        source = replace(source, video=name, language=tag, match=videos.match(name, any_folder=not is_beside))
-        if source.match:
-            break
+    source = _named(file_name, path, videos, options, is_beside=is_beside)
+    if format_of(path) in ("json", "xml") and not (source.match and _MAY_BE_CAPTIONS.search(top_of(path))):
+        yield _as_unread(source) if source.match else replace(source, is_stray=True)
+        return
     # A .txt file that is named after no video may be a spreadsheet's table of all.
     is_lone_text = format_of(path) == "txt" and not source.match
-    if is_lone_text and _PAPERWORK.search(path.stem):
+    if (is_lone_text and _PAPERWORK.search(path.stem)) or path.name.startswith("~$"):  # The second is Excel's lock.
         yield replace(source, is_stray=True)
         return
     if format_of(path) not in TABLE_FORMATS and not is_lone_text:
@@ -186,14 +224,17 @@ def choose(sources: Sequence[Source], options: ChoiceOptions) -> Source:
     best = preferred(sources, options)
     if not best:
         found = ", ".join(f"{source.file_name} ({source.language})" for source in sources)
-        raise BadFileError(f"no captions for --language {options.language}. Found {found}")
+        raise BadFileError(f"no captions for --language {options.language}. Found {found}", Cause.NO_CAPTIONS)
     if len(best) > 1:
-        raise BadFileError(_describe_rivals(best))
+        raise BadFileError(_describe_rivals(best), Cause.SEVERAL_CAPTIONS)
     return best[0]
 
 
 def preferred(sources: Sequence[Source], options: ChoiceOptions) -> list[Source]:
     """In any wanted language, captions that people wrote come first. Those without a tag come last."""
+    asked_for = [source for source in sources if format_of(source.path) in options.formats]
+    if 0 < len(asked_for) < len(sources) and (best := preferred(asked_for, options)):
+        return best
     wanted = [standard_tag(language) for language in options.languages]
 
     def rank(source: Source) -> int | None:
@@ -206,7 +247,8 @@ def preferred(sources: Sequence[Source], options: ChoiceOptions) -> list[Source]
     best = best or [source for source in sources if not standard_tag(source.language)]
     best = _least(best, lambda source: bool(source.track and source.track.problem))
     best = _least(best, lambda source: bool(source.track and source.track.is_forced))
-    best = _least(best, is_made_by_machine)
+    best = _least(best, lambda source: format_of(source.path) in RARE_FORMATS)
+    best = _least(best, signs_of_machine)
     best = _least(best, lambda source: rank(source) or 0)
     # YouTube translates its automatic captions into every language, and marks the original.
     best = _least(best, lambda source: not (source.language or "").endswith("-orig"))
@@ -215,8 +257,13 @@ def preferred(sources: Sequence[Source], options: ChoiceOptions) -> list[Source]
     return best[:1] if best and best[0].track and best[0].track.problem else best
 
 
-def is_made_by_machine(source: Source) -> bool:
-    return "auto" in source.track.title.lower() if source.track else is_automatic(source.path)
+def signs_of_machine(source: Source) -> int:
+    """How many of the captions themselves and their info.json say that speech recognition or translation wrote them."""
+    if not has_subtitles(source):
+        return 0
+    tag, info, track = source.language, source.info, source.track
+    is_listed = tag and info and is_listed_as_automatic(tag, info, is_track=bool(track))
+    return has_machine_marks(track or source.path) + bool(is_listed)
 
 
 def _least(sources: list[Source], key: Callable[[Source], int]) -> list[Source]:
@@ -254,7 +301,7 @@ def read_source(source: Source, options: ChoiceOptions, *, keep_cues: bool, labe
         check_count(len(source.rows), source.file_name)
         if not any(cue.text for cue in source.rows):
             raise BadFileError(f"{source.file_name} has no sentences for {source.video}")
-        return [without_remark(cue, labelled=labelled) for cue in source.rows if cue.text]
+        return [written(cue, labelled=labelled) for cue in source.rows if cue.text]
     if track := source.track:
         if track.problem:
             raise BadFileError(f"{source.file_name} {track.problem}")
@@ -276,12 +323,18 @@ def has_subtitles(source: Source) -> bool:
 
 
 def on_video_clock(cues: Sequence[Cue], source: Source, frames: int, video: File | None) -> list[Cue]:
-    """Subtitles count from the start of the file, as a player does. Tables count from its first picture, as we do."""
+    """Subtitles count from the start of the file, as a player does. Tables count from its first frame, as we do."""
     length, is_text = to_seconds(frames), source.rows is None and format_of(source.path) == "txt"
     if source.rows is not None or is_text:
         cues = in_seconds(cues, length, source.file_name)
     cues = from_programme_start(cues, length, source.file_name)
     return shifted(cues, -video.picture_start) if video and (has_subtitles(source) or is_text) else cues
+
+
+def is_of_whole_video(cues: Sequence[Cue], source: Source, start: float, length: float) -> bool:
+    """Whether captions are on the published video's clock, as yt-dlp's are, or were made for the section at `start`."""
+    last = max((cue.seconds[1] for cue in cues if cue.seconds), default=0)
+    return last > length + 2 or (last > start and has_subtitles(source) and bool(source.language))
 
 
 def _substation_cue(start: float, end: float, fields: str) -> Cue:
@@ -296,8 +349,7 @@ def read_truth(path: Path, pieces: Sequence[Piece], root: Path, options: ChoiceO
     for piece in pieces:
         videos.setdefault(piece.video, []).append(piece)
     only_video = pieces[0].video if len(videos) == 1 else None
-    matched, unmatched = by_video(sources_at(path, VideoNames(videos, root), options, only_video=only_video))
-    strays = [source for group in unmatched.values() for source in preferred(group, options)[:1]]
+    matched, strays = by_video(sources_at(path, VideoNames(videos, root), options, only_video=only_video), options)
     try:
         for source in strays:
             if source.error or source.match:
@@ -315,22 +367,36 @@ def _read(source: Source, options: ChoiceOptions) -> list[Cue]:
     """Rows without text count, since they are the truth about a video without captions."""
     if source.rows is None or source.error:
         return read_source(source, options, keep_cues=True, labelled=True)
-    return [without_remark(cue, labelled=True) for cue in source.rows]
+    return [written(cue, labelled=True) for cue in source.rows]
 
 
 def _for_video(source: Source, pieces: Sequence[Piece], options: ChoiceOptions) -> list[Cue]:
-    frames = max(piece.offset + piece.frames for piece in pieces)
-    cues = on_video_clock(_read(source, options), source, frames, pieces[0].clips[0].video)
-    if problem := next((cue.problem for cue in cues if cue.problem and cue.is_failure), None):
-        raise BadFileError(problem)
-    cues = [cue for cue in cues if not (cue.text and is_sound(cue.text))]
-    if has_subtitles(source):
-        texts = {normal_text(text) for piece in pieces for text in piece.texts}
-        sentences = list(_regrouped(cues, source.language or next(iter(options.languages), None)))
-        if _characters_among(sentences, texts) > _characters_among(cues, texts):
-            note("Regrouped into sentences like the captions, so edges inside a cue are estimates", source.file_name)
-            return sentences
-    return cues
+    """True subtitles are read in the way that gives most of the pieces' texts: by cue, by sentence or verbatim."""
+    frames, start = max(piece.offset + piece.frames for piece in pieces), pieces[0].origin.section_start
+    language = source.language or next(iter(options.languages), None)
+
+    def placed(cues: list[Cue]) -> list[Cue]:
+        if start is not None and is_of_whole_video(cues, source, start, to_seconds(frames)):
+            cues = in_section(cues, start, to_seconds(frames))
+        else:
+            cues = on_video_clock(cues, source, frames, pieces[0].clips[0].video)
+        if problem := next((cue.problem for cue in cues if cue.problem and cue.is_failure), None):
+            raise BadFileError(problem)
+        return [cue for cue in cues if cue.code not in (Cause.SOUND_TAG, Cause.OUTSIDE_SECTION)]
+
+    def fit(cues: list[Cue]) -> int:
+        return sum(map(len, texts.intersection(normal_text(cue.text) for cue in cues)))
+
+    texts = {normal_text(text) for piece in pieces for text in piece.texts}
+    cues = placed(_read(source, options))
+    if not has_subtitles(source):
+        return cues
+    sentences = list(_regrouped(cues, language))
+    verbatim = placed(read_verbatim(source.path, labelled=True, encoding=options.encoding, language=language))
+    best = max(cues, sentences, verbatim, key=fit)
+    if best is sentences:
+        note("Regrouped into sentences like the captions, so edges inside a cue are estimates", source.file_name)
+    return best
 
 
 def _regrouped(cues: Sequence[Cue], language: str | None) -> Iterator[Cue]:
@@ -341,7 +407,3 @@ def _regrouped(cues: Sequence[Cue], language: str | None) -> Iterator[Cue]:
         yield replace(
             sentence, problem=next((why for first, last, why in doubted if first < end and start < last), None)
         )
-
-
-def _characters_among(cues: Sequence[Cue], texts: set[str]) -> int:
-    return sum(len(cue.text) for cue in cues if normal_text(cue.text) in texts)

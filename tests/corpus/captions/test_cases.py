@@ -1,10 +1,11 @@
-"""Inputs that once gave a wrong text or time without a word, each through the command line."""
+"""Inputs that once gave a wrong text or time without a word."""
 
 import shutil
 from pathlib import Path
 
 import pytest
 
+from tests.corpus.miniatures import lasting, read_corpus
 from tests.numbered_videos import read_numbers, write_numbered_video
 from tests.running import cut, evaluation, rows, sslsdata
 from tests.video.muxing import mux
@@ -45,6 +46,11 @@ PAIRS = {
     "time-columns-ignored": [(1, 3, OPENS), (4, 6, SELLS)],
     "txt-that-is-a-table": [(1, 3, OPENS), (4, 6, SELLS)],
     "txt-with-timestamps": [(0, 3, OPENS), (3, 7, SELLS), (7, 11, AGAIN)],
+    "whisper-highlight-repeats": [
+        (1, 2.48, "Good morning, everyone."),
+        (3.08, 6.2, "We start with the weather today."),
+        (6.8, 8.28, "It will rain."),
+    ],
 }
 
 
@@ -85,6 +91,80 @@ def test_the_pairs_are_right(prepare, case):
 def test_the_summary_says_what_was_assumed(prepare, case, assumption, file):
     (line,) = [line for line in cut_at_cues(*prepare(case))[1].splitlines() if assumption in line]
     assert line.endswith(file)
+
+
+# By video, with | between the sentences.
+TEXTS = {
+    "abbreviation-in-caseless-script": {
+        "arabic": "قال د. سامي إن الجو جميل.|وصل أ. كريم صباحا.",
+        "hindi": "आज डॉ. शर्मा हमारे साथ हैं।|ए. पी. सिंह कल आएंगे।|किताब 50 रु. की है।",
+        "korean": "행사는 2025. 6. 3. 서울에서 열립니다.|많이 참석해 주세요.",
+    },
+    "cjk-cut-inside-quotation": {
+        "chinese": "今晚我们介绍《加油！妈妈》这部电影。|它讲的是一个聋人家庭。",
+        "japanese": "知事は「準備はできた。」と述べました。|「大丈夫ですか？」と聞きました。|"
+        "市長は「雨が続く。川に近づかないで」と話しました。",
+    },
+    "cjk-speaker-in-parentheses": {
+        "chinese": "今天下雨。|谢谢。",
+        "japanese": "明日は雨です。|傘が要りますね。|そうですね。",
+        "korean": "오늘의 소식입니다.|비가 내립니다.",
+    },
+    "german-ordinal-over-99": {"talk": "Heute ist der 125. Jahrestag der Schule.|Sie gewann zum 100. Mal."},
+    "german-sentence-ends-in-number": {
+        "talk": "Morgen steigen die Werte auf 25.|Am Abend wird es kühler.|Das Spiel endete 3 zu 1.|"
+        "Die Fans feiern bis zum 3. Mai."
+    },
+    "hard-space-in-text": {"talk": f"{OPENS}|{SELLS}"},
+    "hyphen-at-line-end": {
+        "shop": "She is a well-known baker.",
+        "talk": "Die Bundesregierung plant neue Regeln.|Sie gelten für Gebärdensprachdolmetscher im Land.|"
+        "Das betrifft Nord- und Süddeutschland.",
+    },
+    "lines-as-cues-refused": {
+        "talk": "GOOD MORNING EVERYONE AND WELCOME TO THE SHOP|WE OPEN AT NINE|THANK YOU FOR COMING TO SEE US TODAY"
+    },
+    "markup-in-txt-becomes-pairs": {
+        "textedit": "",
+        **dict.fromkeys(["whisper", "youtube"], "The shop opens.|We sell bread."),
+    },
+    "rtl-punctuation-first": {
+        "talk": "בוקר טוב לכולם.|היום חם.|מחר ירד גשם.|אתם מוכנים?|אנחנו נלמד על מזג האוויר.|תודה שצפיתם."
+    },
+    "sound-before-pause-kept": {"talk": "Good morning.|The shop opens at nine today."},
+    "sound-in-angle-brackets": {"talk": "Good morning.|We open at nine.|That is all."},
+    "speaker-label-kept": {
+        "talk": "Good morning.|The shop is closed.|We open at nine.|We sell bread.|They came back on Monday."
+    },
+    "thai-abbreviation-joins-cues": {
+        "talk": "วันนี้อากาศดีมาก|เราไปโรงเรียนด้วยกัน|ครูสอนภาษามือ|ทุกคนชอบเรียน|เราเริ่มเรียนเวลา 9.00 น. ทุกวัน|"
+        "ขอบคุณที่รับชม|พบกันใหม่พรุ่งนี้"
+    },
+    "unread-format-not-named": {
+        **dict.fromkeys("ab", f"{OPENS}|We sell bread."),
+        **dict.fromkeys("cdeh", "The shop opens.|We sell bread."),
+        **{"f": f"{OPENS}|{SELLS}", "g": ""},
+    },
+}
+REJECTED = {
+    "markup-in-txt-becomes-pairs": [(None, "textedit.txt is RTF, not plain text. Save it as")],
+    "sound-before-pause-kept": [("(distant thunder)", "sound tag")],
+    "sound-in-angle-brackets": [("<LAUGHING>", "sound tag"), ("<DOOR SLAMS>", "sound tag")],
+    "speaker-label-kept": [("NARRATOR:", "speaker's name")],
+    "unread-format-not-named": [(None, "g.docx is of a format that is not read. Save it as SRT")],
+}
+
+
+@pytest.mark.parametrize("case", TEXTS)
+def test_the_sentences_are_right(prepare, case):
+    videos, _ = prepare(case, None)
+    for name in TEXTS[case]:
+        (videos / f"{name}.mp4").touch()
+    corpus = read_corpus("folder", videos, lasting(24))
+    found = {piece.video: "|".join(piece.texts) for piece in corpus.pieces}
+    assert found == {name: text for name, text in TEXTS[case].items() if text}
+    for row, (text, reason) in zip(corpus.rejected, REJECTED.get(case, []), strict=True):
+        assert (row.text, row.failed) == (text, text is None) and reason in row.reason
 
 
 def test_two_languages_in_one_file(prepare):

@@ -55,6 +55,20 @@ def test_no_words_leave_a_sentence(read, cues):
         (["Listen to this", "♪ la la la ♪", "Lovely."], ["Listen to this", "la la la", "Lovely."]),
         (["so we [Music] went [ __ ] home", "[Applause]"], ["so we went home"]),
         (["[00:00:01] Hello."], ["Hello."]),
+        (["{door creaks} Hi.", "<sighs> Bye.", "〔拍手〕", "< engine revs >", "Go."], ["Hi.", "Bye.", "Go."]),
+        (["Hi.", "(people talking far away over very loud traffic)", "Go."], ["Hi.", "Go."]),
+        (["Anna (off screen): Hi.", "MAN 2 [on radio]: Go.", "BEN: (in French) No."], ["Hi.", "Go.", "No."]),
+        (["- DR. LEE (V.O.): HI.", "- ANN (ON TV): GO."], ["HI.", "GO."]),
+        (
+            ["Paris (France): a city.", "It is at C:\\home.", "Go\\h10\\hkm."],
+            ["Paris (France): a city.", "It is at C:\\home.", "Go 10 km."],
+        ),
+        (["?מה נשמע-", '."הוא אמר "טוב'], ["מה נשמע?", 'הוא אמר "טוב".']),
+        (
+            ["Die Corona-\nRegeln und der 25-\njährige Mann.", "I was go-", "What?"],
+            ["Die Corona-Regeln und der 25-jährige Mann.", "I was go- What?"],
+        ),
+        (["<u>No,</u> no.", "No, <u>no.</u>", "<u>No,</u> no.", "No, <u>no.</u>"], ["No, no.", "No, no."]),
     ],
 )
 def test_sounds_and_songs(read, cues, expected):
@@ -62,7 +76,7 @@ def test_sounds_and_songs(read, cues, expected):
 
 
 def test_an_unknown_label_in_capitals_is_reported(read):
-    label, sentence = read(srt("ENGINE REVS", "Off we go."))
+    label, sentence = read(srt("ENGINE REVS", "Off we go."), sounds=True)
     assert (label.text, label.is_failure, sentence) == ("ENGINE REVS", False, Cue("Off we go.", (2, 4)))
     assert "name of a sound" in label.problem
 
@@ -77,6 +91,24 @@ def test_an_unknown_label_in_capitals_is_reported(read):
         (["Wir haben Brot usw.", "Ich mag das."], 2),
         (["We sell jam, etc.", "in the shop."], 1),
         (["She joined the U.S.", "Army in May."], 1),
+        ([(0, 2, "She joined the U.S."), (4, 6, "Army life was hard.")], 2),
+        (["She came from the U.S.", "Anna met her."], 2),
+        (["Take vitamin C.", "Oranges have it.", "Ask John F.", "Kennedy."], 3),
+        (["We said no. Anna left with No. 5 and Gen. Lee."], 2),
+        (
+            [
+                "Es ist der 125.",
+                "Jahrestag.",
+                "Sie ist 25. Peter ist 30.",
+                "Das war 1990. Anna kam am 3.10. nach Bonn.",
+            ],
+            5,
+        ),
+        (["Es ist ihr 100. Spiel und die 2. und 3. Liga spielt ab 4. Juni."], 1),
+        (["डॉ. शर्मा यहाँ हैं. वह खुश है.", "ठीक है."], 3),
+        (["ولد عام 1990 م.", "وصل أ.د. كريم. شكرا."], 3),
+        (['"괜찮아요?" 하고 물었다. 네. 좋아요.'], 3),
+        (["他说：“好。走吧。”然后走了。", "「はい。」", "ところで、雨です。"], 3),
         (["Try a film, e.g.", "The Piano."], 1),
         (["Ask Mr.", "An about it."], 1),
         (["Good morning everyone", "Doors open at nine", "Bread is on the left,", "milk on the right", "Clear?"], 4),

@@ -1,4 +1,6 @@
 import itertools
+import re
+import textwrap
 
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from sslsdata.corpus.captions.cues import Cue
 from sslsdata.corpus.captions.read import read_captions
 from sslsdata.corpus.captions.sentences import regroup
+from sslsdata.corpus.captions.tables import read_table
 from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO
 from tests.corpus.captions.writing import srt, texts
@@ -161,6 +164,26 @@ def test_where_sentences_end(read, cues, expected):
     sentences = texts(read(srt(*cues)))
     assert "|".join(sentence.split()[-1] for sentence in sentences) == expected
     assert " ".join(sentences) == " ".join(cue if isinstance(cue, str) else cue[2] for cue in cues)
+
+
+def share_that_comes_back(sentences, width):
+    """Of sentences that are joined into running text, and cut every `width` characters whatever their ends."""
+    whole = 0
+    for first in range(0, len(sentences), 10):
+        lines = textwrap.wrap(" ".join(group := sentences[first : first + 10]), width, break_on_hyphens=False)
+        found = texts(regroup([Cue(line, (2 * at, 2 * at + 2)) for at, line in enumerate(lines)], language="en"))
+        whole += sum(sentence in found for sentence in group)
+    return whole / len(sentences)
+
+
+@pytest.mark.parametrize("table", ["how2sign/how2sign_realigned_test.csv", "openasl/openasl-slice.tsv"])
+def test_real_sentences_come_back_whole(shared, table):
+    rows = read_table(shared / "data" / table, required={"text": ["sentence", "raw-text"]})
+    sentences = [" ".join(row["text"].split()) for row in rows]
+    punctuated = [each for each in sentences if re.fullmatch(r"\W*[A-Z\d].*[.!?][\"'”’)]*", each)]
+    # Some rows hold several sentences.
+    single = [each for each in punctuated if not re.search(r"(?:\b[a-z]{3,}\.|[!?])\W* [A-Z]", each)]
+    assert share_that_comes_back(single, 80) >= 0.99
 
 
 def test_chinese_and_japanese_get_no_spaces(read):

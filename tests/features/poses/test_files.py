@@ -61,6 +61,24 @@ def test_openpose_gives_the_same_features_as_holistic(tmp_path):
     np.testing.assert_array_equal(pose_features(landmarks_in(path), 1), pose_features(ours, 1))
 
 
+@pytest.mark.parametrize("other", ["still", "absent", "in any order", "taking over"])
+def test_the_one_who_signs_is_followed(tmp_path, other):
+    signer = figure(750)
+    people = np.stack([np.repeat(signer[:1], 750, axis=0), signer], axis=1)
+    if other == "taking over":
+        people[375:] = people[375:, ::-1].copy()
+    people[:, 0, :, :2] += 900
+    people[:, 0] *= other != "absent"
+    expected = np.concatenate([people[:250, 1], people[500:, int(other != "taking over")]])
+    if other == "in any order":
+        people[::3] = people[::3, ::-1].copy()
+    pose = load(path := save_holistic(tmp_path / "a.pose", signer))
+    pose.body = type(pose.body)(25, people[..., :3], people[..., 3])
+    with path.open("wb") as file:
+        pose.write(file)
+    np.testing.assert_array_equal(np.delete(landmarks_in(path), slice(250, 500), axis=0), expected)
+
+
 def test_version_0_1_is_read_and_a_file_that_was_cut_short_is_refused(tmp_path):
     landmarks = figure(12)
     path = save_holistic(tmp_path / "a.pose", landmarks)

@@ -1,7 +1,9 @@
 """The real models, on a synthetic voice. whisper-tiny is downloaded."""
 
+import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,6 +52,27 @@ def test_sentences_are_found_where_they_were_spoken(speech, tiny):
     samples, spans = speech
     found = match(list(SAID.values()), transcribe(tiny, samples, SEAT, until_frame=2000)).spans
     assert min(ours.iou(true) for ours, true in zip(found, spans, strict=True)) > 0.8
+
+
+def changed_copy(tiny, folder, settings, without=()):
+    for path in Path(tiny).iterdir():
+        if not path.name.startswith(("generation_config", *without)):
+            shutil.copy(path, folder)
+    if settings:
+        (folder / "generation_config.json").write_text(json.dumps(settings))
+    return str(folder)
+
+
+@pytest.mark.parametrize("settings", [None, {"alignment_heads": [[25, 6]], "language": "english"}])
+def test_tuned_and_distilled_models_need_no_right_settings(speech, tiny, tmp_path, settings):
+    words = transcribe(changed_copy(tiny, tmp_path, settings), speech[0][: 10 * SAMPLE_RATE], SEAT, until_frame=2000)
+    assert match([SAID[100]], words).spans[0].iou(speech[1][0]) > 0.7
+
+
+def test_a_model_without_its_tokenizer_is_refused(speech, tiny, tmp_path):
+    model = changed_copy(tiny, tmp_path, None, ("tokenizer", "vocab", "merges", "added", "model"))
+    with pytest.raises(UsageError, match=r"its own tokenizer|with its processor"):
+        transcribe(model, speech[0][: 10 * SAMPLE_RATE], SEAT, until_frame=2000)
 
 
 def music(time):

@@ -1,0 +1,228 @@
+"""Tells a subtitle file's format by its content, and reads those that are not typed by hand.
+
+ttconv reads TTML, SCC and EBU STL. The rest are flat lists of cues, which take a few lines each.
+"""
+
+import io
+import json
+import logging
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from html import escape
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from sslsdata.corpus.captions.cues import BROADCAST_HOURS, Cue, shifted, timed_cue
+from sslsdata.corpus.captions.rows import has_ranges, parse_ranges
+from sslsdata.corpus.captions.subtitles import parse_blocks, parse_substation
+from sslsdata.corpus.captions.text import note, standard_tag
+from sslsdata.corpus.captions.times import parse_seconds
+from sslsdata.errors import BadFileError
+
+SAVE_AS = "Save it as SRT, or as plain text (.txt) with one sentence a line"
+TOP_CHARACTERS = 4000
+
+_TTML = "http://www.w3.org/ns/ttml"
+_BLOCKS = re.compile(r"^WEBVTT|^ *\d+ *\n+ *[\d:.,]+ *-+> *\d|^ *[\d:]+\d[.,]\d+ --> [\d:.,]+(?: \S+:\S+)* *$", re.M)
+_XML = re.compile(r"<[?!]|<(?:[\w-]+:)?(?:tt|timedtext|transcript|html)\b|<([\w:]{2,})[^<>]*>.*</\1>\s*\Z", re.I | re.S)
+_JSON = re.compile(r'(?:\[\s*)*\{\s*(?:["\'][^\n]*?["\']\s*:|\})|\[\s*(?:"[^\n]*"\s*(?:,|\]\s*$)|\[)')
+_STL_HEADER_BYTES, _STL_BLOCK_BYTES = 1024, 128
+# For a last cue that is never taken off the screen.
+_LAST_CUE_SECONDS = 4
+
+
+class OtherFormatError(BadFileError):
+    """The file holds something other than captions that can be read."""
+
+
+def parse_subtitles(text: str, path: Path, language: str | None) -> list[Cue] | None:
+    """The cues in the order of the file, with their markup. None for a .txt file that holds sentences.
+
+    The content decides, since browsers and editors add .txt to any name. `language` chooses in a file that has several.
+    """
+    suffix, top, name = path.suffix.lower(), text.lstrip()[:TOP_CHARACTERS], path.name
+    if top.startswith(("{\\rtf", "%PDF")):
+        raise OtherFormatError(f"{name} is {top[:5].strip('{%-')[-3:].upper()}, not plain text. {SAVE_AS}")
+    if re.search(r"<sync\s+start", text, re.IGNORECASE):
+        return _in_language(_guarded(_sami, text, name, "SAMI"), language, name)
+    if _XML.match(text.strip()):
+        return _in_language(_guarded(_xml, text, name, "XML"), language, name)
+    if _JSON.match(top):
+        return _guarded(_json, text, name, "JSON")
+    if top.lower().startswith("scenarist_scc"):
+        return _guarded(_scc, text, name, "SCC")
+    if suffix in (".ass", ".ssa") or top.lower().startswith("[script info]"):
+        return parse_substation(text, name)
+    if suffix in (".srt", ".vtt") or _BLOCKS.search(top):
+        return parse_blocks(text, name)
+    if has_ranges(top) or (suffix == ".sbv" and re.search(r"\d,\d+:", top)):
+        return parse_ranges(text.replace("[br]", "<br>"), name)
+    if suffix != ".txt":
+        raise OtherFormatError(f"{name} does not hold subtitles of a known format. {SAVE_AS}")
+    return None
+
+
+def read_stl(path: Path) -> list[Cue] | None:
+    """None unless the file is EBU STL, which is binary and names its own code page."""
+    try:
+        data = path.read_bytes()
+    except OSError:  # `read_text` names the cause.
+        return None
+    return _guarded(_stl, data, path.name, "EBU STL") if re.match(rb"\d{3}STL\d\d\.01", data) else None
+
+
+def _guarded(parse: Callable[[Any, str], list[Cue]], content: str | bytes, name: str, kind: str) -> list[Cue]:
+    """ttconv logs what it passes over, and raises errors of every class."""
+    logger, faults = logging.getLogger("ttconv"), BufferingHandler(1000)
+    faults.setLevel(logging.ERROR)
+    logger.addHandler(faults)
+    try:
+        cues = parse(content, name)
+    except BadFileError:
+        raise
+    except Exception as error:
+        raise BadFileError(f"{name} is {kind} that cannot be read ({error!r:.200}). {SAVE_AS}") from None
+    finally:
+        logger.removeHandler(faults)
+    if faults.buffer:
+        note(f"Read with faults, so cues may be missing ({faults.buffer[0].getMessage()})", name)
+    return cues
+
+
+def _in_language(cues: list[Cue], language: str | None, name: str) -> list[Cue]:
+    """For cues whose `track` is a language. A few in another one are quotations."""
+    tracks = [cue.track for cue in cues if cue.text.strip()]
+    main = sorted(track for track in set(tracks) if 5 * tracks.count(track) > len(tracks))
+    if len(main) > 1:
+        wanted = [track for track in main if f"{standard_tag(track)}-".startswith(f"{standard_tag(language)}-")]
+        if len(wanted) != 1:
+            raise BadFileError(f"{name} has several languages ({', '.join(main)}). Choose with --language")
+        cues = [cue for cue in cues if cue.track == wanted[0]]
+    return [replace(cue, track="") for cue in cues]
+
+
+def _sami(text: str, name: str) -> list[Cue]:
+    """A text lasts until the next of its class. pysubs2 guesses the ends, and mixes the languages."""
+    languages = dict(re.findall(r"\.([\w-]+)\s*\{[^}]*\blang\s*:\s*([\w-]+)", text.lower()))
+    body, cues, shown = re.sub(r"(?s)<!--.*?-->|\s+", " ", text), list[Cue](), dict[str, int]()
+    for sync in re.split(r"(?i)<sync\b", body)[1:]:
+        tag, _, content = sync.partition(">")
+        start = float(re.findall(r"(?i)start ?= ?[\"']?(-?[\d.]+)", tag)[0]) / 1000
+        end = [float(time) / 1000 for time in re.findall(r"(?i)\bend ?= ?[\"']?([\d.]+)", tag)]
+        for paragraph in re.split(r"(?i)(?=<p\b)", content):
+            kind = "".join(re.findall(r"(?i)^<p\b[^>]*class ?= ?[\"']?([\w-]+)", paragraph)).lower()
+            for track in [kind] if kind else list(shown) if paragraph.strip() else []:
+                if track in shown and (times := cues[shown[track]].seconds) and times[0] < start:
+                    at = shown.pop(track)
+                    cues[at] = replace(cues[at], seconds=(times[0], start))
+            words = re.sub(
+                r"(?i)<r[tp]>[^<]*|<(?!br\b)[^<>]*>|&nbsp;?", lambda found: " " * (found[0][0] == "&"), paragraph
+            )
+            # A paragraph with the id `Source` names the speaker.
+            if words.strip() and not re.match(r"(?i)<p\b[^>]*\bid ?= ?[\"']?source", paragraph):
+                shown |= {} if end else {kind: len(cues)}
+                cues.append(Cue(words, (start, [*end, start + _LAST_CUE_SECONDS][0]), track=languages.get(kind, kind)))
+    return cues
+
+
+def _json(text: str, name: str) -> list[Cue]:
+    """YouTube's json3, or Whisper's segments."""
+    document = json.loads(text)
+    if isinstance(document, dict) and "events" in document:
+        events = [event for event in document["events"] if "segs" in event]
+        timed = [
+            ("".join(seg["utf8"] for seg in each["segs"]), each["tStartMs"], each.get("dDurationMs")) for each in events
+        ]
+        return _youtube(timed, name, is_rolling=any("wWinId" in event for event in events))
+    segments = document.get("segments") if isinstance(document, dict) else document
+    if not segments or not all(isinstance(each, dict) and each.keys() >= {"text", "start", "end"} for each in segments):
+        raise OtherFormatError(f"{name} is JSON, but neither Whisper's nor YouTube's json3. {SAVE_AS}")
+    return [timed_cue(escape(each["text"]), float(each["start"]), float(each["end"]), where=name) for each in segments]
+
+
+def _youtube(events: Sequence[tuple[str, Any, Any]], name: str, *, is_rolling: bool) -> list[Cue]:
+    """From texts with their start and duration in milliseconds. A rolling line stays on screen beside the next."""
+    lines = [
+        (text, float(start), float(length or 1000 * _LAST_CUE_SECONDS))
+        for text, start, length in events
+        if text.strip()
+    ]
+    limits = [start if is_rolling else float("inf") for _, start, _ in lines[1:]] + [float("inf")]
+    return [
+        timed_cue(escape(text), start / 1000, min(start + length, limit) / 1000, where=name)
+        for (text, start, length), limit in zip(lines, limits, strict=False)
+    ]
+
+
+def _xml(text: str, name: str) -> list[Cue]:
+    """TTML, also under the namespaces of its drafts (DFXP), or YouTube's srv3."""
+    root = ElementTree.fromstring(re.sub(r"http://www\.w3\.org/2006/\d\d/ttaf1", _TTML, text.strip()))
+    if root.tag == "timedtext" and (lines := root.findall("body/p")):
+        timed = [("".join(line.itertext()), line.get("t"), line.get("d")) for line in lines]
+        return _youtube(timed, name, is_rolling=any(line.get("w") for line in lines))
+    if root.tag not in ("tt", f"{{{_TTML}}}tt"):
+        raise OtherFormatError(f"{name} is XML, but neither TTML nor YouTube's srv3. {SAVE_AS}")
+    from ttconv.imsc.reader import to_model
+
+    for element in root.iter():
+        element.tag = element.tag if element.tag[0] == "{" else f"{{{_TTML}}}{element.tag}"
+        # Faults of style would only be reported in vain.
+        element.attrib = {key: value for key, value in element.items() if not re.search("styl(?!.*ruby$)|region", key)}
+        # ttconv takes a time that is not by the standard, such as 0:01,5, for no time at all.
+        for key in element.attrib.keys() & {"begin", "end", "dur"}:
+            if not re.fullmatch(r"[\d.]+(?:h|m|ms|f|t)|\d\d+(?::\d\d+){3}", time := element.attrib[key].strip()):
+                element.set(key, f"{parse_seconds(time) + 1e-6 * (key != 'begin'):f}s")
+    root[:] = root.findall(f"{{{_TTML}}}body")
+    return list(_paragraphs(to_model(ElementTree.ElementTree(root)).get_body(), 0, None, name))
+
+
+def _scc(text: str, name: str) -> list[Cue]:
+    from ttconv.scc.reader import to_model
+
+    # ttconv passes over a line unless a tab follows its time.
+    lines = ["\t".join(" ".join(line.split()).split(" ", 1)) for line in text.strip().split("\n")[1:] if line.strip()]
+    if wrong := next((line for line in lines if not re.fullmatch(r"(\d\d[:;.,]){3}\d\d(\s\w{4})*", line)), None):
+        raise BadFileError(f"{name} has a line that is not SCC: {wrong[:60]!r}")
+    cues = list(_paragraphs(to_model("\n".join(lines)).get_body(), 0, None, name))
+    # An hour of non-drop timecode lasts 3,603.6 s. The hour at which a programme starts is to count as 3,600.
+    hours = int((cues[0].seconds or (0,))[0] + 120) // 3600 if cues and lines[0][8] == ":" else 0
+    return shifted(cues, -3.6 * hours * (hours in BROADCAST_HOURS))
+
+
+def _stl(data: bytes, name: str) -> list[Cue]:
+    from ttconv.stl.reader import to_model
+
+    blocks = [data[at : at + _STL_BLOCK_BYTES] for at in range(_STL_HEADER_BYTES, len(data), _STL_BLOCK_BYTES)]
+    # The last byte before a block's text marks a translator's comment.
+    shown = data[:_STL_HEADER_BYTES] + b"".join(block for block in blocks if block[15:16] != b"\1")
+    return list(_paragraphs(to_model(io.BytesIO(shown)).get_body(), 0, None, name))
+
+
+def _paragraphs(element: Any, origin: float, limit: float | None, name: str) -> Iterator[Cue]:
+    """The cues below an element of ttconv's model, in which times count from the parent's start."""
+    if element is None:
+        return
+    start = origin + float(element.get_begin() or 0)
+    end = limit if element.get_end() is None else origin + float(element.get_end())
+    if type(element).__name__ != "P":
+        for child in element:
+            yield from _paragraphs(child, start, end, name)
+    elif (text := _text_below(element)).strip():
+        # Where the paragraph has no start, its spans may.
+        starts = [float(span.get_begin() or 0) for span in element if _text_below(span).strip()]
+        start += min(starts) if element.get_begin() is None else 0
+        if end is None and not start:
+            yield Cue(text, problem=f"{name}: it has no times")
+        else:
+            cue = timed_cue(text, round(start, 4), round(end or start + _LAST_CUE_SECONDS, 4), where=name)
+            yield replace(cue, track=element.get_lang())
+
+
+def _text_below(element: Any) -> str:
+    kind = type(element).__name__
+    if kind == "Text":
+        return escape(re.sub(r"\s+", " ", element.get_text()))
+    return "\n" if kind == "Br" else "" if kind in ("Rt", "Rp", "Rtc") else "".join(map(_text_below, element))
