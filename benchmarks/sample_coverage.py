@@ -65,7 +65,7 @@ def report(name, count, pieces, pairs, provenance, truth):
         if count >= FEWEST_ANSWERS:
             fitted = fit_calibration(*np.array([(each.pair.confidence, each.rightness) for each in answers]).T, 0.0)
             calibrated = [replace(pair, confidence=fitted.apply(pair.confidence)) for pair in pairs]
-        estimate = estimate_from(sample, answers, calibrated, replace(provenance, calibration=fitted), [WANTED])
+        estimate = estimate_from(sample, answers, replace(provenance, calibration=fitted), [WANTED])
         held.append(estimate.low <= 100 * right.mean() <= estimate.high)
         reaches.append((estimate.high - estimate.low) / 2)
         if fitted:

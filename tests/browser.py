@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from selenium import webdriver
@@ -88,6 +89,24 @@ class Page:
     def open(self, folder, part="overview", name="report.html"):
         self.driver.get("about:blank")
         self.driver.get(f"{(Path(folder) / name).as_uri()}#{part}")
+
+    @contextmanager
+    def sized(self, width, height):
+        """Gives the page this size. A window cannot be as narrow as a phone, so Chromium is told to pretend."""
+        if BROWSER == "chromium":
+            metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+            self.driver.execute_cdp_cmd("Emulation.setScrollbarsHidden", {"hidden": True})
+            self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+            restore = partial(self.driver.execute_cdp_cmd, "Emulation.clearDeviceMetricsOverride", {})
+        else:
+            resize = partial(self.driver.browsing_context.set_viewport, self.driver.current_window_handle)
+            resize({"width": width, "height": height})
+            restore = partial(resize, {"width": 1360, "height": 900})
+        try:
+            self.wait_for(f"innerWidth === {width}")
+            yield
+        finally:
+            restore()
 
     def value(self, expression):
         if BROWSER == "chromium":

@@ -10,7 +10,7 @@ from sslsdata.alignment.metrics import SURE, Scores, as_typed
 from sslsdata.commands import Step
 from sslsdata.errors import UsageError
 from sslsdata.messages import Outcome, counted
-from sslsdata.review.estimate import WANTED_PRECISIONS, describe_estimate, read_estimate
+from sslsdata.review.estimate import WANTED_PRECISIONS, Above, Estimate, describe_agreement, headline, read_estimate
 from sslsdata.review.evaluation import EvaluateOptions, Evaluation, NoTruthError, evaluate_pairs
 from sslsdata.review.report import write_report
 from sslsdata.review.samples import read_samples
@@ -35,7 +35,7 @@ _ROWS = {
     "f1_25": ("segment F1@25, text ignored", ".1f"),
     "f1_50": ("segment F1@50, text ignored", ".1f"),
     "ser": ("SER", ".3f"),
-    "precision_of_surer_half": ("precision of the surer half", ".1f"),
+    "precision_of_surer_half": ("precision, more confident half", ".1f"),
     "mean_confidence": ("mean confidence", ".1f"),
     "sure_share": (f"share with confidence {SURE}+", ".1f"),
     "sure_precision": ("precision of those", ".1f"),
@@ -48,7 +48,11 @@ _LEGEND = (
 )
 _TITLE_WIDTH = 32
 _BAR_WIDTH = 30
-
+_SAMPLE_COLUMNS = f"{'--min-confidence':>16}{'pairs kept':>12}{'judged':>8}{'right':>8}  95% interval"
+_UNANSWERED = (
+    "No decision answers the sample yet. Give `sslsdata import-corrections` the files that the reviewers save from "
+    "their folders. Decisions from report.html never count, since those pairs were not chosen at random."
+)
 
 OPTIONS = (EvaluateOptions,)
 HELP = "The result also goes into the report."
@@ -68,7 +72,7 @@ def describe_evaluation(evaluation: Evaluation) -> list[str]:
         columns["cues"] = cues
     lines = [*evaluation.notes, "", *_table(columns, tuple(_ROWS)), *beside_cues, "", *_LEGEND]
     if evaluation.pairs.precision_by_share_kept:
-        lines += ["", f"Keeping the surest pairs (blind: {evaluation.blind.precision:.1f} at any share):"]
+        lines += ["", f"Keeping the most confident pairs (blind: {evaluation.blind.precision:.1f} at any share):"]
         lines.append("--min-confidence  pairs kept  with a truth  precision")
         for kept in {each.confidence: each for each in evaluation.pairs.precision_by_share_kept}.values():
             counts = f"{as_typed(kept.confidence):>16}{kept.pairs:>12,}{kept.judged:>14,}"
@@ -86,10 +90,24 @@ def _table(columns: Mapping[str, Scores], fields: tuple[str, ...]) -> list[str]:
     return lines
 
 
-_UNANSWERED = (
-    "No decision answers the sample yet. Give `sslsdata import-corrections` the files that the reviewers save from "
-    "their folders. Decisions from report.html never count, since those pairs were not chosen at random."
-)
+def describe_estimate(estimate: Estimate) -> list[str]:
+    def row(above: Above) -> str:
+        counts = f"{as_typed(above.threshold):>16}{above.keeps:>12,}{above.judged:>8,}"
+        return f"{counts}{above.precision:>7.1f}%  {above.low:.1f} to {above.high:.1f}"
+
+    lines = [headline(estimate), *estimate.notes]
+    if estimate.by_threshold:
+        lines += ["", _SAMPLE_COLUMNS, *map(row, estimate.by_threshold)]
+    if estimate.advice:
+        lines += ["", "The lowest threshold that is expected to give a precision, and what the sample found above it:"]
+        lines.append(f"wanted  {_SAMPLE_COLUMNS}")
+        lines += [
+            f"{each.wanted:>5g}%  {row(each.found) if each.found else 'no threshold gives it'}"
+            for each in estimate.advice
+        ]
+    if agreement := estimate.agreement:
+        lines += ["", f"{describe_agreement(agreement)}.", *(f"  {each}" for each in agreement.disagreements)]
+    return lines
 
 
 def evaluate(workspace: Workspace, options: EvaluateOptions) -> Outcome:
@@ -99,7 +117,11 @@ def evaluate(workspace: Workspace, options: EvaluateOptions) -> Outcome:
     try:
         evaluation = evaluate_pairs(workspace, options)
     except NoTruthError:
-        if options.truth or options.split not in (None, "all") or not read_samples(workspace):
+        if (
+            options.truth
+            or options.split not in (None, "all")
+            or not any(each.is_random for each in read_samples(workspace))
+        ):
             raise
         if not estimate:
             raise UsageError(_UNANSWERED) from None

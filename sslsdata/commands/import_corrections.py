@@ -16,7 +16,18 @@ from sslsdata.records import SENTENCE_TIER, normal_text, to_seconds
 from sslsdata.review.decisions import ElanReader, OtherJsonError, Reading, checked, read_review_file
 from sslsdata.review.samples import read_samples
 from sslsdata.runner.workers import WorkerOptions, Workers
-from sslsdata.store.corrections import Correction, Finder, is_replaced, read_corrections, resolve, write_corrections
+from sslsdata.store.corrections import (
+    REMARKS,
+    Correction,
+    Finder,
+    Unapplied,
+    Wait,
+    describe_opinions,
+    read_corrections,
+    resolve,
+    unapplied_corrections,
+    write_corrections,
+)
 from sslsdata.store.pairs import pairs_path, read_pairs
 from sslsdata.store.parquet import read_rows
 from sslsdata.store.pieces import read_pieces
@@ -32,15 +43,16 @@ class CorrectionOptions(Options):
     reviewer: str | None = option(None, "Who decided, for files that do not say.", metavar="NAME")
     take_back: tuple[str, ...] = option(
         (),
-        "Set aside the corrections of a pair, of a video, or from an imported file or folder.",
+        "Set aside the corrections of a pair, of a video, from an imported file or folder, or all that are `waiting`.",
         metavar="ID|VIDEO|FILE",
     )
+    waiting: bool = option(False, "List the corrections that are not in force, and why.")
     same_times: tuple[str, ...] = option(
         (), "Apply the corrections of a replaced video to its new file.", metavar="VIDEO"
     )
 
     def check(self) -> None:
-        if not (self.path or self.take_back or self.same_times):
+        if not (self.path or self.take_back or self.same_times or self.waiting):
             raise UsageError("Give PATH: a file saved from report.html, an ELAN file, or a folder of them.")
 
 
@@ -64,10 +76,10 @@ def prepare(given: Mapping[str, Any]) -> Step:
 def record_corrections(workspace: Workspace, options: CorrectionOptions) -> tuple[Outcome, list[Correction]]:
     """Also gives the decisions that were read, whether or not the log already held them."""
     pairs_path(workspace)
-    finder, stored = Finder(read_pieces(workspace)), read_corrections(workspace)
-    log, outcome = list(stored), Outcome()
+    pieces, stored = read_pieces(workspace), read_corrections(workspace)
+    finder, log, outcome = Finder(pieces, stored), list(stored), Outcome()
     for what in options.take_back:
-        outcome += _take_back(log, what, finder)
+        outcome += _take_back(log, what, finder, resolve(log, pieces)[1])
     for video in options.same_times:
         outcome += _keep_times(log, video, finder)
     reading = _read_all(workspace, options.path, options, finder, log) if options.path else Reading()
@@ -87,8 +99,10 @@ def describe_corrections(workspace: Workspace, imported: Sequence[Correction]) -
     """How the log fits the corpus. A decision of `imported` that cannot be applied is a failure."""
     applied, unapplied = resolve(read_corrections(workspace), read_pieces(workspace))
     own = set(map(_identity, imported))
-    disputed, waiting = ([each for each in unapplied if each.is_disputed is kind] for kind in (True, False))
-    failures = [each for each in waiting if own.intersection(map(_identity, each.opinions))]
+    disputed = [each for each in unapplied if each.cause is Wait.DISPUTED]
+    failures = [
+        each for each in unapplied if each.cause is not Wait.DISPUTED and own & set(map(_identity, each.opinions))
+    ]
     fixed = [each for each in applied if each.span]
     lines = [f"In force: {counted(len(fixed), 'fixed span')} and {counted(len(applied) - len(fixed), 'rejection')}."]
     if cut_short := sum(each.is_shortened for each in fixed):
@@ -96,24 +110,34 @@ def describe_corrections(workspace: Workspace, imported: Sequence[Correction]) -
     standing = {_identity(row) for each in applied for row in each.opinions}
     standing |= {_identity(row) for each in unapplied for row in each.opinions}
     if outranked := sum(
-        row.verdict not in ("withdrawn", "undone") and _identity(row) not in standing for row in imported
+        row.verdict not in ("withdrawn", "undone", *REMARKS) and _identity(row) not in standing for row in imported
     ):
         lines.append(f"Replaced by a later decision on the same sentence: {outranked:,}.")
     if shared := sum(len(each.opinions) > 1 for each in applied) + len(disputed):
         lines.append(
-            f"Decided by several reviewers: {shared:,}. They give the same span for {shared - len(disputed):,}."
+            f"Reviewers agreed on {shared - len(disputed):,} of {counted(shared, 'pair')} that several judged."
         )
-    if disputed:
-        lines.append("No decision is in force for the others. Settle them in the report, under Review, Disagreements:")
-        lines += listed(list(map(str, disputed)))
-    if waiting:
-        lines.append(f"Kept, and applied as soon as they fit: {counted(len(waiting), 'correction')}.")
-        lines += listed([str(each) for each in dict.fromkeys([*failures, *waiting])])
+    if unapplied:
+        lines.append(f"Waiting, and so not in force: {counted(len(unapplied), 'correction')}.")
+        lines += listed([str(each) for each in dict.fromkeys([*failures, *unapplied])])
+        lines += [*dict.fromkeys(each.cause.remedy for each in unapplied), "--waiting lists all, with their ids."]
     return Outcome(tuple(lines), len(failures))
 
 
+def list_waiting(workspace: Workspace) -> Outcome:
+    waiting, lines = unapplied_corrections(workspace, read_pieces(workspace)), []
+    for cause in dict.fromkeys(each.cause for each in waiting):
+        lines += [f"{cause.reason.capitalize()}. {cause.remedy}"]
+        own = (each for each in waiting if each.cause is cause)
+        lines += [
+            f"  {each.correction.name}  {each.correction.title}: {describe_opinions(each.opinions)}" for each in own
+        ]
+    withdraw = "--take-back ID withdraws one, and --take-back waiting all but the disagreements."
+    return Outcome((*lines, withdraw) if waiting else ("No correction is waiting.",))
+
+
 def _identity(row: Correction) -> tuple[object, ...]:
-    return row.video, row.text, row.id, row.verdict, row.span, row.stamp, row.reviewer
+    return row.video, row.text, row.id, row.verdict, row.span, row.stamp, row.reviewer, row.texts, row.note
 
 
 def _read_all(
@@ -168,14 +192,18 @@ def _source(path: Path) -> str:
     return str(path.resolve()).encode(errors="replace").decode()
 
 
-def _take_back(log: list[Correction], what: str, finder: Finder) -> Outcome:
+def _take_back(log: list[Correction], what: str, finder: Finder, unapplied: Sequence[Unapplied]) -> Outcome:
     source = _source(Path(what))
+    waiting = {(row.video, row.name) for each in unapplied if each.cause is not Wait.DISPUTED for row in each.opinions}
 
     def is_meant(row: Correction) -> bool:
         if what in (row.video, Path(row.source).name) or Path(row.source).is_relative_to(source):
             return True
         found = finder.find(row)
-        return what == (row.id if isinstance(found, str) else found[0].ids[found[1]])
+        if what == "waiting":
+            is_lost = isinstance(found, Wait) and (row.video, row.name) in waiting
+            return is_lost or any(row in each.opinions for each in unapplied if each.cause is not Wait.DISPUTED)
+        return what == row.name or (not isinstance(found, Wait) and what in (found[0].video, found[0].ids[found[1]]))
 
     meant = [number for number, row in enumerate(log) if what and row.verdict != "unchanged" and is_meant(row)]
     if not meant:
@@ -189,9 +217,8 @@ def _take_back(log: list[Correction], what: str, finder: Finder) -> Outcome:
 
 def _keep_times(log: list[Correction], video: str, finder: Finder) -> Outcome:
     transcript = finder.transcripts.get(video)
-    held = [
-        number for number, row in enumerate(log) if transcript and row.video == video and is_replaced(row, transcript)
-    ]
+    replaced = (number for number, row in enumerate(log) if finder.find(row) is Wait.REPLACED)
+    held = [number for number in replaced if finder.transcript_of(log[number]) is transcript]
     if not transcript or not held:
         raise UsageError(f"--same-times {video}: no corrections wait on a replaced video of this name.")
     for number in held:
@@ -222,6 +249,8 @@ def listed(lines: Sequence[str]) -> list[str]:
 
 
 def import_corrections(workspace: Workspace, options: CorrectionOptions, workers: Workers) -> Outcome:
+    if not (options.path or options.take_back or options.same_times):
+        return list_waiting(workspace)
     recorded, imported = record_corrections(workspace, options)
     if recorded.failures and not (imported or options.take_back or options.same_times):
         return recorded
@@ -232,7 +261,8 @@ def import_corrections(workspace: Workspace, options: CorrectionOptions, workers
     except SslsdataError as error:
         kept = "The corrections are kept, and the next `sslsdata segment-corpus` applies them. This cut failed:"
         return recorded + Outcome((f"{kept} {error}",), failures=1)
-    return cut + Outcome(("",)) + recorded + describe_corrections(workspace, imported) + _lost(workspace, before)
+    outcome = cut + Outcome(("",)) + recorded + describe_corrections(workspace, imported) + _lost(workspace, before)
+    return outcome + list_waiting(workspace) if options.waiting else outcome
 
 
 def _lost(workspace: Workspace, before: Sequence[Mapping[str, str]]) -> Outcome:

@@ -32,9 +32,8 @@ def sample_pairs(workspace: Workspace, options: SampleOptions, workers: Workers)
         raise UsageError("These pairs will change at the next cut. Run `sslsdata segment-corpus` first.")
     earlier = read_samples(workspace)
     sample = draw_sample(pairs, pieces, provenance, options, len(earlier) + 1)
-    lines = [
-        f"Drew {len(sample.pairs):,} of {counted(sample.population, 'unreviewed pair')}, with --seed {sample.seed}."
-    ]
+    how = f"with --seed {sample.seed}" if sample.is_random else "the least confident first"
+    lines = [f"Drew {len(sample.pairs):,} of {counted(sample.population, 'unreviewed pair')}, {how}."]
     if any(piece.has_video for piece in pieces):
         folders, failures = write_folders(workspace, sample, pieces, options.context, workers)
         lines += [f"  No footage of {video}: {reason}" for video, reason in failures.items()]
@@ -52,6 +51,6 @@ def sample_pairs(workspace: Workspace, options: SampleOptions, workers: Workers)
     lines += [
         "",
         f"Sample:    {workspace.shown(FILE)}",
-        "Then run `sslsdata import-corrections` and `sslsdata evaluate`.",
+        f"Then run `sslsdata import-corrections`{' and `sslsdata evaluate`' * sample.is_random}.",
     ]
     return Outcome(tuple(lines), len(failures))

@@ -100,7 +100,8 @@ def segment_corpus(workspace: Workspace, corpus: BuildOptions, options: SegmentO
     def score(pieces: Sequence[Piece]) -> None:
         scored.extend(score_motion(workspace, pieces, options, workers))
 
-    outcome = build_corpus(workspace, corpus, workers, look=score if options.needs_evidence else None) + Outcome(notes)
+    built = build_corpus(workspace, corpus, workers, look=score if options.needs_evidence else None)
+    outcome = built + Outcome(notes)
     _forget_old_failures(workspace)
     scorers = scorers_for(workspace, options) if options.needs_evidence else ()
     outcome += prepare_inputs(workspace, scorers, workers)
@@ -108,7 +109,7 @@ def segment_corpus(workspace: Workspace, corpus: BuildOptions, options: SegmentO
         workspace.remember(checkpoint=source)
     outcome += segment_pieces(workspace, options, scorers, workers, scored=len(scored))
     workspace.remember(cut=replace(options, relearn=False))
-    write_report(workspace)
+    write_report(workspace, notes=built.lines)
     return outcome + Outcome(summarise_pairs(workspace, outcome.computed))
 
 

@@ -18,12 +18,13 @@ from sslsdata.corpus.captions.cues import check_count
 from sslsdata.corpus.captions.elan import read_annotations
 from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO, MAX_VIDEO_HOURS, Pair, Span, normal_text, to_seconds
-from sslsdata.review.samples import Sample, as_answers
-from sslsdata.store.corrections import Context, Correction, Finder, Texts, Transcript, is_replaced
+from sslsdata.review.samples import Sample, as_answers, with_names
+from sslsdata.store.corrections import REMARKS, Context, Correction, Finder, Texts, Transcript, Wait
 from sslsdata.store.keys import pair_id
 
 # ELAN takes a video's length from its header, which may be a little more than its pictures last.
 _OVERSHOOT_FRAMES = 3
+_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -60,21 +61,25 @@ def tied_to(correction: Correction, transcript: Transcript, place: int) -> Corre
 
 def checked(reading: Reading, finder: Finder, samples: Sequence[Sample]) -> Reading:
     """Leaves out impossible times, and decisions that contradict each other. One without a sentence is kept."""
-    corrections = list(reading.corrections)
+    corrections = with_names(reading.corrections, samples)
     faults: dict[int, str] = {}
     latest: dict[tuple[Transcript, str | None], dict[int, int]] = defaultdict(dict)
-    for number, correction in sorted(enumerate(corrections), key=lambda entry: entry[1].decided):
-        if fault := _fault_in_times(correction):
+    for number, row in sorted(enumerate(corrections), key=lambda entry: entry[1].decided):
+        transcript = finder.transcript_of(row)
+        if fault := _fault_in_times(row):
             faults[number] = fault
-        elif correction.verdict != "unchanged" and not isinstance(found := finder.find(correction), str):
-            transcript, place = found
-            if correction.span and correction.span.end > transcript.frames + _OVERSHOOT_FRAMES:
-                faults[number] = (
-                    f"it ends at {correction.end:g} s, past the end of the video at {to_seconds(transcript.frames):g} s"
-                )
-            else:
-                latest[transcript, correction.reviewer][place] = number
-                corrections[number] = correction if correction.context else tied_to(correction, transcript, place)
+        elif not transcript or not transcript.shows(row) or row.verdict == "unchanged":
+            continue
+        elif row.span and row.span.end > transcript.frames + _OVERSHOOT_FRAMES:
+            faults[number] = (
+                f"it ends at {row.end:g} s, past the end of the video at {to_seconds(transcript.frames):g} s"
+            )
+        elif isinstance(found := finder.find(replace(row, texts=())), Wait):
+            corrections[number] = replace(row, recording=row.recording or transcript.recording)
+        else:
+            corrections[number] = row if row.context else tied_to(row, *found)
+            if row.verdict not in (*REMARKS, "undone"):
+                latest[transcript, row.reviewer][found[1]] = number
     if not reading.is_from_page:
         corrections = as_answers(corrections, samples)
     for numbers in latest.values():
@@ -88,7 +93,7 @@ def checked(reading: Reading, finder: Finder, samples: Sequence[Sample]) -> Read
 
 def _fault_in_times(correction: Correction) -> str | None:
     start, end = correction.start, correction.end
-    if correction.verdict in ("rejected", "withdrawn", "undone"):
+    if correction.verdict not in ("accepted", "moved", "unchanged"):
         return None
     if start is None or end is None:
         return f"it is {correction.verdict}, but lacks a start or an end"
@@ -117,9 +122,6 @@ def _contradictions(in_order: list[tuple[int, Correction]]) -> dict[int, str]:
     return faults
 
 
-_FORMAT_VERSION = 1
-
-
 class OtherJsonError(BadFileError):
     """Sound JSON that something else wrote, which is no fault in a folder."""
 
@@ -127,7 +129,7 @@ class OtherJsonError(BadFileError):
 class _Decision(msgspec.Struct, forbid_unknown_fields=True):
     video: str
     text: str
-    verdict: Literal["accepted", "moved", "rejected", "withdrawn", "undone"]
+    verdict: Literal["accepted", "moved", "rejected", "withdrawn", "undone", "edited", "noted"]
     start: float | None = None
     end: float | None = None
     decided: str | None = None
@@ -137,6 +139,9 @@ class _Decision(msgspec.Struct, forbid_unknown_fields=True):
     duration: float | None = None
     reviewer: str | None = None
     replaces: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()
+    joins: tuple[str, ...] = ()
+    note: str | None = None
 
 
 def read_review_file(path: Path) -> Reading:
@@ -170,6 +175,9 @@ def _correction(decision: _Decision, saved: datetime, sample: str | None) -> Cor
         raise ValueError(f"its context says occurrence {context.occurrence} of {context.occurrences}, counted from 0")
     if decision.duration is not None and not 0 < decision.duration <= MAX_VIDEO_HOURS * 3600:
         raise ValueError(f"its duration is {decision.duration:g}, but must be the video's length in seconds")
+    decision.texts = tuple(map(normal_text, decision.texts))
+    if (decision.verdict == "edited") != bool(decision.texts and all(decision.texts)):
+        raise ValueError('the verdict "edited" goes with "texts", a list of new sentences of which none is empty')
     # JSON can spell half of a character, which no table can hold.
     msgspec.json.encode([decision, sample])
     values: dict[str, Any] = msgspec.structs.asdict(decision)
@@ -215,7 +223,7 @@ class ElanReader:
         self._pairs = {pair.id: Span.from_seconds(pair.start, pair.end) for pair in pairs}
         self._noted = {(row.video, row.text, row.span) for row in log if row.verdict == "unchanged"}
         from_elan = [row for row in log if row.source.lower().endswith(".eaf") and row.verdict != "unchanged"]
-        self._last = {(row.video, row.text, row.id): row for row in from_elan}
+        self._last = {(row.video, row.text, row.id, row.texts): row for row in from_elan}
         self._videos: dict[str, list[str]] = defaultdict(list)
         for video in finder.transcripts:
             self._videos[normalize("NFC", PurePosixPath(video).name)].append(video)
@@ -237,7 +245,7 @@ class ElanReader:
         claims, rows, problems = Counter(places), [], [f"{text!r}: {problem}" for text, problem in broken.items()]
         for at, (entry, place) in enumerate(zip(entries, places, strict=True)):
             row = replace(base, text=entry.text, id=entry.id, context=texts.context(at) if entry.text else None)
-            if place is not None and not is_replaced(base, transcript):
+            if place is not None and transcript.shows(base):
                 row = tied_to(row, transcript, place)
             timed = replace(row, start=to_seconds(entry.span.start), end=to_seconds(entry.span.end))
             if entry.id:
@@ -246,8 +254,11 @@ class ElanReader:
                 rows.append(replace(timed, verdict="accepted" if self._accept_unchanged and row.text else "unchanged"))
             elif not entry.text:
                 problems.append(f"the annotation at {timed.start:g} s has no text. To reject a pair, delete it")
-            elif entry.span in exported and not transcript.sentences.places_of(entry.text):
-                problems.append(f"{row.title}: only its text was changed. Correct the text in the caption file")
+            elif (retyped := _retyped(row, entry, transcript, exported)) is not None:
+                rows.append(tied_to(replace(base, verdict="edited", texts=(entry.text,)), transcript, retyped))
+                rows += (
+                    [] if entry.span in exported else [replace(timed, id=pair_id(transcript.identity, entry.text, 0))]
+                )
             elif place is not None and claims[place] > 1:
                 problems.append(f"{row.title}: {claims[place]} annotations hold this sentence. Leave one")
             else:
@@ -267,7 +278,7 @@ class ElanReader:
 
     def _earlier(self, row: Correction) -> Correction | None:
         """Saving a file again does not make its old edits new, or they would outrank what was decided since."""
-        last = self._last.get((row.video, row.text, row.id))
+        last = self._last.get((row.video, row.text, row.id, row.texts))
         return last if last and (last.span, last.recording) == (row.span, row.recording) else None
 
     def _place(
@@ -313,6 +324,16 @@ def _read_properties(path: Path) -> _Properties:
 def _text_of(pair_id: str, transcript: Transcript) -> str | None:
     place = transcript.places_by_id.get(pair_id)
     return None if place is None else transcript.sentences.texts[place]
+
+
+def _retyped(row: Correction, entry: _Entry, transcript: Transcript, exported: Mapping[Span, _Entry]) -> int | None:
+    """The place of the exported sentence that an annotation with a new text stands for, by its times or its text."""
+    if not entry.text or transcript.sentences.places_of(entry.text) or not transcript.shows(row):
+        return None
+    if entry.span in exported:
+        return transcript.places_by_id.get(exported[entry.span].id or "")
+    names, alike = {each.id for each in exported.values()}, transcript.sentences.find_mended(entry.text, row.context)
+    return alike[0] if len(alike) == 1 and transcript.ids[alike[0]] in names else None
 
 
 def _deleted(exported: Iterable[_Entry], annotations: Sequence[_Entry], transcript: Transcript) -> list[_Entry]:

@@ -2,10 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-
-import msgspec
 
 from sslsdata.alignment.metrics import Comparison, Scores, Timed, match_sentences, score
 from sslsdata.alignment.placement import proportional_spans
@@ -17,13 +15,16 @@ from sslsdata.messages import counted
 from sslsdata.options import option
 from sslsdata.records import SPLITS, Piece, Span, normal_text, to_seconds
 from sslsdata.store.cache import Cache
-from sslsdata.store.keys import digest_of, key_of
-from sslsdata.store.pairs import pairs_path, read_pairs, read_provenance, require_current_pairs
+from sslsdata.store.corrections import in_effect, read_corrections
+from sslsdata.store.keys import key_of
+from sslsdata.store.pairs import read_pairs, read_provenance, require_current_pairs
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 
 # Raise this when a figure changes its meaning.
 _VERSION = 2
+# The options of a cut that move no span.
+OUTPUT_OPTIONS = ("min_confidence", "clips", "size")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,27 +49,27 @@ class EvaluateOptions(ChoiceOptions):
 class Evaluation:
     """`cues` scores cutting at the cue times, on the sentences that have any. `notes` say what was scored.
 
-    If some have none, `pairs_with_cues` scores the pairs on those same sentences.
+    If some have none, `pairs_with_cues` scores the pairs on those same sentences. The cut then had `pairs_in_all`.
     """
 
     pairs: Scores
     blind: Scores
     cues: Scores | None
     notes: tuple[str, ...]
+    pairs_in_all: int
     pairs_with_cues: Scores | None = None
 
 
-def write_evaluation(workspace: Workspace, evaluation: Evaluation) -> None:
-    Cache(workspace, "evaluations").write(_key(workspace), asdict(evaluation))
-
-
 def read_evaluation(workspace: Workspace) -> Evaluation | None:
-    stored = Cache(workspace, "evaluations").read(_key(workspace))
-    return msgspec.convert(stored, Evaluation | None)
+    """The last evaluation of this cut, at whatever threshold."""
+    return Cache(workspace, "evaluations", Evaluation).read(_key(workspace))
 
 
 def _key(workspace: Workspace) -> str:
-    return key_of("evaluation", _VERSION, digest_of(pairs_path(workspace)))
+    cut, options = read_provenance(workspace), workspace.record.cut or {}
+    options = {name: value for name, value in options.items() if name not in OUTPUT_OPTIONS}
+    decisions = [(str(row.stamp), row.id) for row in in_effect(read_corrections(workspace)) if row.verdict != "noted"]
+    return key_of("evaluation", _VERSION, cut.corpus_key, cut.method, cut.calibration, options, decisions)
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,7 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
     notes += assumed
     if corrected:
         notes.append(f"Corrected in review, and scored as they now stand: {counted(corrected, 'pair')}.")
-    evaluation = Evaluation(scores, scored(blind, truth), None, tuple(notes))
+    evaluation = Evaluation(scores, scored(blind, truth), None, tuple(notes), len(pairs))
 
     # Cues are judged only where there are any, and the pairs beside them on the same sentences.
     cued = _timed(chosen, unit, lambda piece: piece.cues)
@@ -183,7 +184,7 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
         cues = _timed(chosen, unit, lambda each: [cue and cue.intersection(Span(0, each.frames)) for cue in each.cues])
         beside = scored(predicted, cued_truth) if with_cues < scores.sentences else None
         evaluation = replace(evaluation, cues=scored(cues, cued_truth), pairs_with_cues=beside)
-    write_evaluation(workspace, evaluation)
+    Cache(workspace, "evaluations").write(_key(workspace), evaluation)
     return evaluation
 
 

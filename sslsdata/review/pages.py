@@ -1,6 +1,7 @@
 """Puts a page together from its template, styles and scripts, and packs one with footage for each reviewer.
 
-It holds no confidence, cue, neighbouring span or path, so nothing but the signing can sway the reviewer.
+A reviewer's page holds no confidence, cue or neighbouring span, so nothing but the signing can sway the reviewer. It
+names no video, file or folder.
 """
 
 import base64
@@ -34,10 +35,12 @@ from sslsdata.video.read import clip_timeline
 # Browsers load no modules from file://, so these are joined into one script, in this order.
 _SCRIPTS = (
     *("dom", "corpus", "spans", "decisions", "list", "timeline", "media", "player", "dragging"),
-    *("charts", "verdicts", "trust", "overview", "videos", "rejected", "signs"),
-    *("queue", "review", "keys", "saving", "main"),
+    *("charts", "overview", "videos", "rejected", "signs", "queue", "captions", "review", "keys", "main"),
 )
 _STYLES = ("base", "overview", "review", "signs")
+PAGE = "review.html"
+# Hand shapes can still be read at this shorter side.
+_LARGEST_SIDE_PIXELS = 360
 
 
 def render_page(data: Mapping[str, object]) -> str:
@@ -48,7 +51,7 @@ def render_page(data: Mapping[str, object]) -> str:
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
         "media-src 'self' file:; img-src 'self' file: data:; base-uri 'none'; form-action 'none'"
     )
-    constants = {"rate": FRAMES_PER_SECOND, "sure": SURE, "neighbours": NEIGHBOURS}
+    constants = {"rate": FRAMES_PER_SECOND, "confident": SURE, "neighbours": NEIGHBOURS, "imported": []}
     # Without "<", no text can end the element that holds it.
     encoded = json.dumps({**constants, **data}, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
     encoded = encoded.replace("<", "\\u003c")
@@ -61,11 +64,6 @@ def _read(name: str) -> str:
 
 def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
-
-PAGE = "review.html"
-# Hand shapes can still be read at this shorter side.
-_LARGEST_SIDE_PIXELS = 360
 
 
 @dataclass(frozen=True)
@@ -98,8 +96,6 @@ def write_folders(
                 "name": f"sample {sample.name}, {reviewer}",
                 "storageKey": key_of("sample", sample.name, reviewer)[:12],
                 "sample": {"name": sample.name, "reviewer": reviewer},
-                "imported": [],
-                "cueVerdicts": [],
                 "sourceFolders": ["footage/"],
                 "videos": [_video(pair, transcripts[pair.video], windows[pair.id], files[pair.id]) for pair in share],
             }
@@ -123,17 +119,17 @@ def _cut(workspace: Workspace, task: _Task, device: Device) -> None:
 
 
 def _video(pair: Drawn, transcript: Transcript, window: Span, file: str) -> Mapping[str, Any]:
-    """In the form of report/videos.py. Each pair is a video of its own, so that no decision limits another."""
+    """In the form of report.py. Each pair is a video of its own, so that no decision limits another."""
     piece = {
         "start": window.start,
         "end": window.end,
         "sources": [[file, 0, window.length, None]],
         "captioned": True,
         "idPrefix": "",
-        "sentences": [[pair.text, None, (pair.span.start, pair.span.end), None, pair.id]],
+        "sentences": [[pair.text, None, (pair.span.start, pair.span.end), None, pair.alias]],
     }
     return {
-        "name": pair.video,
+        "name": "",
         "recording": transcript.recording,
         "frames": transcript.frames,
         "context": asdict(transcript.sentences.context(transcript.places_by_id[pair.id])),

@@ -1,29 +1,39 @@
 """Writes report.html: each video's pairs, the precision by threshold, and the causes of rejections."""
 
 import base64
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, astuple
-from pathlib import Path
 from posixpath import commonprefix, relpath
 from typing import Any
 
 import numpy as np
 
 from sslsdata.alignment.metrics import as_typed, steps_of, threshold_between
-from sslsdata.alignment.placement import Placement
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.errors import Cause
+from sslsdata.messages import shell_words
 from sslsdata.records import Clip, Pair, Piece, Rejection, to_frames
 from sslsdata.review.estimate import Estimate, describe_agreement, headline, read_estimate
-from sslsdata.review.evaluation import Evaluation, read_evaluation
+from sslsdata.review.evaluation import OUTPUT_OPTIONS, Evaluation, read_evaluation
 from sslsdata.review.pages import render_page
-from sslsdata.scorers.cuts import describe_accuracy_of
-from sslsdata.store.corrections import Applied, Correction, Unapplied, read_corrections, resolve, transcripts_of
+from sslsdata.scorers.cuts import SegmentOptions, describe_accuracy_of
+from sslsdata.store.cache import Cache
+from sslsdata.store.corrections import (
+    REMARKS,
+    Applied,
+    Correction,
+    Finder,
+    Unapplied,
+    Wait,
+    in_effect,
+    read_corrections,
+    resolve,
+)
 from sslsdata.store.files import write_text
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import (
+    VerdictRow,
     has_current_pairs,
     has_pairs,
     read_pairs,
@@ -32,12 +42,14 @@ from sslsdata.store.pairs import (
     read_verdicts,
     read_withheld,
 )
+from sslsdata.store.parquet import read_rows
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import LATER_STAGES, group_rejections, read_left_out, read_rejected
 from sslsdata.store.signs import read_sign_pictures
 from sslsdata.store.workspace import DEMO_FOLDER, Workspace
 
 _LATER_TITLES = {"extract-features": "Videos that lack features", "tokenize-signs": "Videos that lack sign tokens"}
+_FRAMES_PER_POINT = 5
 
 
 def describe_causes(rejections: Iterable[Rejection]) -> list[dict[str, Any]]:
@@ -64,28 +76,15 @@ def describe_causes(rejections: Iterable[Rejection]) -> list[dict[str, Any]]:
 def describe_troubles(later: Mapping[str, Sequence[Rejection]], unapplied: Sequence[Unapplied]) -> list[dict[str, Any]]:
     """What is amiss, though it cost no pair. `later` holds the failures of commands that follow the cut."""
 
-    def waiting(*, is_disputed: bool) -> list[Rejection]:
-        chosen = (each for each in unapplied if each.is_disputed == is_disputed)
-        return [Rejection(each.correction.video, each.correction.text, each.reason) for each in chosen]
-
-    groups = [
-        _group(
-            "corrections",
-            "Sentences that reviewers disagree on",
-            "No decision on them is in force. Settle them under Review, Disagreements.",
-            waiting(is_disputed=True),
-        ),
-        _group(
-            "corrections",
-            "Corrections that are kept, but not in force",
-            "They apply as soon as they fit. Or decide those sentences again.",
-            waiting(is_disputed=False),
-        ),
-        *(
-            _group(stage, _LATER_TITLES[stage], f"Their pairs are not affected. Run “sslsdata {stage}” again.", rows)
-            for stage, rows in later.items()
-        ),
-    ]
+    groups = []
+    for cause in Wait:
+        waiting = [(each.correction, each.reason) for each in unapplied if each.cause is cause]
+        rows = [Rejection(row.video, row.text, f"{reason}. Its id is {row.name}") for row, reason in waiting]
+        remedy = f"{cause.remedy} `sslsdata import-corrections --take-back ID` withdraws one."
+        groups.append(_group("waiting", f"Corrections that wait, since {cause.reason}", remedy, rows))
+    for stage, failures in later.items():
+        remedy = f"Their pairs are not affected. Run `sslsdata {stage}` again."
+        groups.append(_group(stage, _LATER_TITLES[stage], remedy, failures))
     return [group for group in groups if group["rows"]]
 
 
@@ -96,98 +95,118 @@ def _group(label: str, title: str, remedy: str, rows: Sequence[Rejection]) -> di
 def describe_precision(
     pairs: Sequence[Pair], floor: float | None, evaluation: Evaluation | None, estimate: Estimate | None
 ) -> dict[str, Any]:
-    """Each point has its `threshold`, the `pairs` that it keeps and their `precision`."""
+    """Each point has its `threshold`, the `pairs` that it keeps of the `total`, and their `precision`."""
     if evaluation and (measured := evaluation.pairs.precision_by_share_kept):
-        kind, points = "measured", {kept.confidence: asdict(kept) for kept in measured}
+        kind, total, points = "measured", evaluation.pairs_in_all, {kept.confidence: asdict(kept) for kept in measured}
     elif estimate and estimate.by_threshold:
-        kind, points = "sampled", {row.threshold: asdict(row) | {"pairs": row.keeps} for row in estimate.by_threshold}
+        kind, total = "sampled", estimate.population
+        points = {row.threshold: asdict(row) | {"pairs": row.keeps} for row in estimate.by_threshold}
     else:
         # If the confidences are true chances, their mean over the pairs kept is the precision.
         confidences = [pair.confidence for pair in pairs if pair.confidence is not None]
-        ranked, kind, points = np.sort(confidences)[::-1], "expected", {}
+        ranked, kind, total, points = np.sort(confidences)[::-1], "expected", len(pairs), {}
         for step in steps_of(confidences):
             point = {"pairs": step.pairs, "precision": 100 * ranked[: step.pairs].mean()}
             points[threshold_between(step.least, step.below, floor)] = point
-    return {"kind": kind, "points": [point | {"threshold": as_typed(at)} for at, point in points.items()]}
-
-
-def describe_sample(estimate: Estimate) -> dict[str, Any]:
-    advice = [
-        {
-            "wanted": each.wanted,
-            "found": each.found and vars(each.found) | {"threshold": as_typed(each.found.threshold)},
-        }
-        for each in estimate.advice
-    ]
     return {
-        "headline": headline(estimate),
-        "is_current": estimate.is_current,
-        "notes": estimate.notes,
-        "advice": advice,
-        "agreement": estimate.agreement and describe_agreement(estimate.agreement),
+        "kind": kind,
+        "total": total,
+        "points": [point | {"threshold": as_typed(at)} for at, point in points.items()],
     }
 
 
-_FRAMES_PER_POINT = 5
+def describe_sample(estimate: Estimate) -> dict[str, Any]:
+    agreement = estimate.agreement and describe_agreement(estimate.agreement)
+    typed = [each.found and as_typed(each.found.threshold) for each in estimate.advice]
+    return asdict(estimate) | {"headline": headline(estimate), "agreement": agreement, "thresholds": typed}
 
 
 def describe_videos(
-    pieces: Sequence[Piece],
-    pairs: Iterable[Pair],
-    timelines: Mapping[str, Sequence[int]],
-    withheld: Mapping[str, Mapping[int, Placement]],
-    reviews: Mapping[str, Mapping[str, Any]],
-    root: Path,
+    workspace: Workspace, finder: Finder, pairs: Iterable[Pair], tables: Mapping[str, Mapping[str, Any]]
 ) -> dict[str, Any]:
+    """Each video with its pieces and sentences. `tables` has, by `piece_id`, more for the page to know of each."""
     own_pairs: dict[str, dict[int, Pair]] = defaultdict(dict)
     for pair in pairs:
         own_pairs[pair.piece_id][pair.index] = pair
-    sources = {clip.video.path for piece in pieces for clip in piece.clips if clip.video}
-    folder = commonprefix([path.as_uri() for path in sources]).rpartition("/")[0]
-    videos = [
-        {
-            "name": transcript.video,
-            "recording": transcript.recording,
-            "frames": transcript.frames,
-            "pieces": [
-                {
-                    "start": piece.offset,
-                    "end": piece.offset + piece.frames,
-                    "sources": [_source(clip, folder) for clip in piece.clips] if piece.has_video else [],
-                    "evidence": _evidence(timelines.get(piece.piece_id, ()), piece.frames),
-                    "withheld": {at: _withheld(each, piece) for at, each in withheld.get(piece.piece_id, {}).items()},
-                    **reviews.get(piece.piece_id, {}),
-                    **_sentences(piece, own_pairs.get(piece.piece_id, {})),
-                }
-                for piece in transcript.pieces
-            ],
+    transcripts, timelines = finder.transcripts.values(), read_timelines(workspace)
+    clips = (clip for transcript in transcripts for piece in transcript.pieces for clip in piece.clips)
+    urls = {clip.video.path: clip.video.path.as_uri() for clip in clips if clip.video}
+    folder = commonprefix(list(urls.values())).rpartition("/")[0]
+
+    def source(clip: Clip) -> list[object]:
+        assert clip.video
+        return [
+            urls[clip.video.path].removeprefix(folder),
+            clip.span.start,
+            clip.span.length,
+            clip.box and astuple(clip.box),
+        ]
+
+    def described(piece: Piece) -> dict[str, Any]:
+        return {
+            "start": piece.offset,
+            "end": piece.offset + piece.frames,
+            "sources": list(map(source, piece.clips)) if piece.has_video else [],
+            "evidence": _evidence(timelines.get(piece.piece_id, ()), piece.frames),
+            **tables.get(piece.piece_id, {}),
+            **_sentences(piece, own_pairs[piece.piece_id]),
         }
-        for transcript in transcripts_of(pieces).values()
+
+    videos = [
+        {"name": each.video, "recording": each.recording, "frames": each.frames, "copyOf": each.pieces[0].duplicate_of}
+        | {"pieces": list(map(described, each.pieces))}
+        for each in transcripts
     ]
-    return {"videos": videos, "sourceFolders": [_relative_url(folder, root.as_uri()), folder] if sources else []}
+    # The relative one lets the workspace and the videos move together.
+    relative = "./" + relpath(folder.removeprefix("file:") or "/", workspace.root.as_uri().removeprefix("file:"))
+    return {"videos": videos, "sourceFolders": [relative, folder] if urls else []}
 
 
-def describe_reviews(applied: Iterable[Applied], unapplied: Iterable[Unapplied]) -> dict[str, dict[str, Any]]:
-    """By `piece_id`, and within each table by position: what the workspace holds of decisions."""
-    reviews: dict[str, dict[str, Any]] = defaultdict(lambda: {"verdicts": {}, "known": {}, "disputes": {}})
-    for each in applied:
-        reviews[each.piece_id]["verdicts"][each.position] = each.correction.verdict
-        reviews[each.piece_id]["known"][each.position] = _stamps(each.opinions)
-    for waiting in unapplied:
-        if waiting.home:
-            piece_id, position = waiting.home
-            reviews[piece_id]["known"][position] = _stamps(waiting.opinions)
-            reviews[piece_id]["disputes"][position] = waiting.reason if waiting.is_disputed else None
-    return reviews
+def describe_reviews(
+    workspace: Workspace, finder: Finder, log: Sequence[Correction], decided: Iterable[Applied | Unapplied]
+) -> dict[str, dict[str, dict[int, Any]]]:
+    """By `piece_id`, name and position: the decisions, notes and edits that the workspace holds, and withheld spans."""
+    tables: dict[str, dict[str, dict[int, Any]]] = defaultdict(lambda: defaultdict(dict))
+    for each in decided:
+        if home := (each.piece_id, each.position) if isinstance(each, Applied) else each.home:
+            own, position = tables[home[0]], home[1]
+            own["known"][position] = [row.stamp.isoformat(timespec="milliseconds")[:-6] + "Z" for row in each.opinions]
+            if isinstance(each, Applied):
+                own["verdicts"][position] = each.correction.verdict
+            elif each.cause is Wait.DISPUTED:
+                own["disputes"][position] = each.reason
+    for row in in_effect(log):
+        if row.verdict in REMARKS and not isinstance(found := finder.find(row), Wait):
+            piece, position = found[0].homes[found[1]]
+            if row.verdict == "noted":
+                tables[piece.piece_id]["notes"].setdefault(position, {})[row.reviewer or "the owner"] = row.note
+            else:
+                tables[piece.piece_id]["edits"].setdefault(position, " ".join([row.text or "", *row.joins]))
+    for name, placements in read_withheld(workspace).items():
+        tables[name]["withheld"] = {
+            position: [each.span.start, each.span.end, _rounded_down(each.confidence)]
+            for position, each in placements.items()
+        }
+    return tables
 
 
-def _stamps(decisions: Iterable[Correction]) -> list[str]:
-    """As the page itself writes times."""
-    return [each.stamp.isoformat(timespec="milliseconds").replace("+00:00", "Z") for each in decisions]
+def describe_words(workspace: Workspace) -> dict[str, list[tuple[str, int, int, float]]]:
+    """By pair id, the words that a spotter found: each with its first and last frame in the video, and its score."""
+    words = defaultdict(list)
+    for row in read_rows(path) if (path := workspace.root / "words.parquet").is_file() else ():
+        words[row["id"]].append((row["word"], to_frames(row["start"]), to_frames(row["end"]), round(row["score"], 2)))
+    return words
 
 
-def _withheld(placement: Placement, piece: Piece) -> dict[str, Any]:
-    return {"span": astuple(placement.span.shifted(piece.offset)), "confidence": _rounded_down(placement.confidence)}
+def commands_by_video(workspace: Workspace, verdicts: Iterable[VerdictRow]) -> dict[str, str]:
+    """For each video whose cues are contradicted, the command that repeats the last cut without that video's cues."""
+    if not (videos := {row.video for row in verdicts if row.verdict == "contradicted"}):
+        return {}
+    cut = workspace.recall("cut", SegmentOptions)
+    kept = [typed for name, typed in (cut.as_typed() if cut else {}).items() if name in OUTPUT_OPTIONS]
+    start = " ".join(["sslsdata segment-corpus -w", shell_words(workspace.root), *kept])
+    cued = (piece.video for piece in read_pieces(workspace) if piece.video in videos and any(piece.cues))
+    return {video: f"{start} --ignore-cue-times-of={shell_words(video)}" for video in cued}
 
 
 def _rounded_down(confidence: float | None) -> float | None:
@@ -213,17 +232,6 @@ def _sentences(piece: Piece, pairs: Mapping[int, Pair]) -> dict[str, Any]:
     return {"captioned": bool(captions), "idPrefix": id_prefix, "clipPrefix": clip_prefix, "sentences": rows}
 
 
-def _source(clip: Clip, folder: str) -> list[object]:
-    assert clip.video
-    url = clip.video.path.as_uri().removeprefix(folder)
-    return [url, clip.span.start, clip.span.length, clip.box and astuple(clip.box)]
-
-
-def _relative_url(url: str, base: str) -> str:
-    """Lets the workspace and the videos move together."""
-    return "./" + relpath(url.removeprefix("file:"), base.removeprefix("file:"))
-
-
 def _evidence(timeline: Sequence[int], frames: int) -> str:
     """A byte for each point, in base64. Short pieces come with more points than the page can show."""
     values = np.array(timeline, np.uint8)
@@ -232,21 +240,30 @@ def _evidence(timeline: Sequence[int], frames: int) -> str:
     return base64.b64encode(values.tobytes()).decode()
 
 
-def write_report(workspace: Workspace) -> None:
+def write_report(workspace: Workspace, *, notes: Sequence[str] | None = None) -> None:
+    """`notes` say what the readers assumed about the corpus's files. Without them, the last ones are shown again."""
+    if notes is not None:
+        Cache(workspace, "notes").write("corpus", notes)
     pieces, log, pairs = read_pieces(workspace), read_corrections(workspace), list(read_pairs(workspace))
-    applied, unapplied = resolve(log, pieces)
+    finder, (applied, unapplied) = Finder(pieces, log), resolve(log, pieces)
     evaluation, estimate, provenance = read_evaluation(workspace), read_estimate(workspace), read_provenance(workspace)
     later = {stage: rows for stage, rows in read_rejected(workspace).items() if stage in LATER_STAGES}
-    corpus, reviews = workspace.recall("corpus", BuildOptions), describe_reviews(applied, unapplied)
+    corpus, cut = workspace.recall("corpus", BuildOptions), workspace.recall("cut", SegmentOptions)
+    options = [typed for each in (cut, corpus) if each for typed in each.as_typed().values()]
+    verdicts = read_verdicts(workspace)
     data = {
         "name": workspace.root.name,
-        "workspace": shlex.quote(str(workspace.root)),
+        "workspace": shell_words(workspace.root),
         # Browsers give all local files one storage, in which each workspace needs its own corner.
         "storageKey": key_of("report", str(workspace.root))[:12],
         "synthetic": bool(corpus and corpus.root.is_relative_to(workspace.root / DEMO_FOLDER)),
         "provenance": asdict(provenance),
         "builtinAccuracy": describe_accuracy_of(provenance.scorer),
-        "cueVerdicts": list(map(vars, read_verdicts(workspace))),
+        "cueVerdicts": list(map(vars, verdicts)),
+        "commands": list(commands_by_video(workspace, verdicts).items()),
+        "options": [typed for typed in options if not typed.endswith(" none")],
+        "notes": Cache(workspace, "notes").read("corpus") or [],
+        "words": describe_words(workspace),
         "evaluation": evaluation and asdict(evaluation),
         "estimate": estimate and describe_sample(estimate),
         "precision": describe_precision(pairs, provenance.min_confidence, evaluation, estimate),
@@ -254,7 +271,7 @@ def write_report(workspace: Workspace) -> None:
         "troubles": describe_troubles(later, unapplied),
         "signs": read_sign_pictures(workspace),
         "imported": sorted({round(row.stamp.timestamp() * 1000) for row in log}),
-        **describe_videos(pieces, pairs, read_timelines(workspace), read_withheld(workspace), reviews, workspace.root),
+        **describe_videos(workspace, finder, pairs, describe_reviews(workspace, finder, log, [*applied, *unapplied])),
     }
     write_text(workspace.root / "report.html", render_page(data))
 

@@ -15,27 +15,16 @@ from sslsdata.alignment.metrics import Step, steps_of
 from sslsdata.errors import UsageError
 from sslsdata.options import Options, option
 from sslsdata.records import Pair, Piece, Span
-from sslsdata.store.corrections import Correction, is_same, standing, transcripts_of
+from sslsdata.store.corrections import Correction, Transcript, is_same, standing, transcripts_of
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import Provenance
 from sslsdata.store.parquet import metadata_of, open_table, write_rows
 from sslsdata.store.workspace import Workspace
 
-
-@dataclass(frozen=True, kw_only=True)
-class SampleOptions(Options):
-    count: int = option(MISSING, argument=True, metavar="N", flag="N", least=1, most=10_000)
-    reviewers: int = option(1, "Share the pairs among this many folders.", least=1, most=100, metavar="K")
-    min_confidence: float | None = option(None, "Draw only from pairs this sure.", least=0, most=1, metavar="P")
-    context: float = option(15.0, "Seconds of footage on each side of a pair.", least=1, most=600, metavar="S")
-    seed: int | None = option(None, "Makes the draw repeatable.  [default: a random one]", least=0, most=2**32)
-
-    def check(self) -> None:
-        if self.reviewers > self.count:
-            raise UsageError(f"{self.reviewers} reviewers need at least as many pairs, and N is {self.count}.")
-
-
 FILE = "sample.parquet"
+# The share of the pairs that a second reviewer also gets, so that agreement can be measured.
+_SHARED = 0.15
+_MOST_QUANTILES = 1000
 _SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -50,6 +39,22 @@ _SCHEMA = pa.schema(
         "sample": pa.string(),
     }
 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleOptions(Options):
+    count: int = option(MISSING, argument=True, metavar="N", flag="N", least=1, most=10_000)
+    reviewers: int = option(1, "Share the pairs among this many folders.", least=1, most=100, metavar="K")
+    min_confidence: float | None = option(None, "Draw only from this confidence up.", least=0, most=1, metavar="P")
+    least_confident: bool = option(
+        False, "Take the least confident pairs, to have them corrected. It measures nothing."
+    )
+    context: float = option(15.0, "Seconds of footage on each side of a pair.", least=1, most=600, metavar="S")
+    seed: int | None = option(None, "Makes the draw repeatable.  [default: a random one]", least=0, most=2**32)
+
+    def check(self) -> None:
+        if self.reviewers > self.count:
+            raise UsageError(f"{self.reviewers} reviewers need at least as many pairs, and N is {self.count}.")
 
 
 @dataclass(frozen=True)
@@ -70,10 +75,15 @@ class Drawn:
     def span(self) -> Span:
         return Span.from_seconds(self.start, self.end)
 
+    @property
+    def alias(self) -> str:
+        """Its id in a reviewer's folder, since a pair's own id may spell the video's name."""
+        return key_of("alias", self.id)[:16]
+
 
 @dataclass(frozen=True)
 class Sample:
-    """One draw from `population` unreviewed pairs. `steps` divide those by their raw confidence.
+    """One draw from `population` unreviewed pairs. `steps` and `quantiles` divide those by their raw confidence.
 
     `floor` is the raw confidence below which none could be drawn. `method` and `corpus_key` are the cut's.
     """
@@ -87,6 +97,8 @@ class Sample:
     method: str
     corpus_key: str
     pairs: tuple[Drawn, ...]
+    quantiles: tuple[float, ...] = ()
+    is_random: bool = True
 
     def shares(self) -> dict[str, list[Drawn]]:
         """By reviewer, in the order of the draw."""
@@ -128,9 +140,15 @@ class Answer:
 def answers_to(sample: Sample, log: Sequence[Correction]) -> list[Answer]:
     decisions = defaultdict(list)
     for row in log:
-        if row.sample == sample.name and not row.taken_back:
+        if row.sample == sample.name:
             decisions[row.id].append(row)
     return [Answer(pair, opinions) for pair in sample.pairs if (opinions := standing(decisions[pair.id]))]
+
+
+def with_names(decisions: Sequence[Correction], samples: Sequence[Sample]) -> list[Correction]:
+    """Gives the decisions from a reviewer's folder their videos' names and their pairs' ids."""
+    drawn = {pair.alias: pair for sample in samples for pair in sample.pairs}
+    return [replace(row, video=p.video, id=p.id) if (p := drawn.get(row.id or "")) else row for row in decisions]
 
 
 def as_answers(decisions: list[Correction], samples: Sequence[Sample]) -> list[Correction]:
@@ -144,30 +162,30 @@ def as_answers(decisions: list[Correction], samples: Sequence[Sample]) -> list[C
     return [replace(row, sample=samples[-1].name) if row.id in answered else row for row in decisions]
 
 
-# The share of the pairs that a second reviewer also gets, so that agreement can be measured.
-_SHARED = 0.15
-
-
 def draw_sample(
     pairs: Sequence[Pair], pieces: Sequence[Piece], provenance: Provenance, options: SampleOptions, number: int
 ) -> Sample:
-    """Pairs that were reviewed already need no estimate. The order is random too, so any first part is a sample."""
+    """Reviewed pairs need no estimate, and copies are not exported. Any first part of a draw is a sample too."""
     threshold = max(options.min_confidence or 0, provenance.min_confidence or 0)
-    if threshold and all(pair.confidence is None for pair in pairs):
-        raise UsageError("These pairs have no confidence, so leave --min-confidence out.")
-    eligible = [pair for pair in pairs if pair.text and not pair.corrected and (pair.confidence or 0) >= threshold]
+    if (threshold or options.least_confident) and all(pair.confidence is None for pair in pairs):
+        raise UsageError("These pairs have no confidence, so leave --min-confidence and --least-confident out.")
+    eligible = [p for p in pairs if p.text and not (p.corrected or p.duplicate_of) and (p.confidence or 0) >= threshold]
     if not eligible:
-        sure = f" and a confidence of {threshold:g} or more" if threshold else ""
-        raise UsageError(f"There is nothing to draw: no unreviewed pair has a caption{sure}.")
+        confident = f" and a confidence of {threshold:g} or more" if threshold else ""
+        raise UsageError(f"There is nothing to draw: no unreviewed pair has a caption{confident}.")
     seed = secrets.randbits(32) if options.seed is None else options.seed
     random = np.random.default_rng(seed)
-    chosen = [eligible[at] for at in random.permutation(len(eligible))[: options.count]]
-    keys, shares = caption_keys(pieces), _share_out(len(chosen), options.reviewers, random)
-    drawn = tuple(
-        Drawn(each.id, each.video, each.text, each.start, each.end, each.confidence, _raw(each), names, keys[each.id])
-        for each, names in zip(chosen, shares, strict=True)
-    )
-    confidences = [raw for pair in eligible if (raw := _raw(pair)) is not None]
+    order = random.permutation(len(eligible))
+    if options.least_confident:
+        order = np.argsort([pair.confidence or 0 for pair in eligible], kind="stable")
+    chosen, transcripts, drawn = [eligible[at] for at in order[: options.count]], transcripts_of(pieces), []
+    for pair, names in zip(chosen, _share_out(len(chosen), options.reviewers, random), strict=True):
+        transcript = transcripts[pair.video]
+        key = caption_key(transcript.recording, pair.text, transcript, transcript.places_by_id[pair.id])
+        drawn.append(
+            Drawn(pair.id, pair.video, pair.text, pair.start, pair.end, pair.confidence, _raw(pair), names, key)
+        )
+    confidences = sorted(raw for pair in eligible if (raw := _raw(pair)) is not None)
     return Sample(
         name=f"{number}-{key_of('sample', seed, drawn)[:6]}",
         seed=seed,
@@ -177,17 +195,16 @@ def draw_sample(
         floor=min(confidences) if threshold else 0.0,
         method=provenance.method,
         corpus_key=provenance.corpus_key,
-        pairs=drawn,
+        pairs=tuple(drawn),
+        quantiles=tuple(confidences[:: len(confidences) // _MOST_QUANTILES + 1]),
+        is_random=not options.least_confident,
     )
 
 
-def caption_keys(pieces: Sequence[Piece]) -> dict[str, str]:
-    """By pair id. Stored samples hold these, so the way to work them out must never change."""
-    return {
-        name: key_of("caption", transcript.recording, piece.sentences[position].text, piece.sentences[position].cue)
-        for transcript in transcripts_of(pieces).values()
-        for name, (piece, position) in zip(transcript.ids, transcript.homes, strict=True)
-    }
+def caption_key(recording: str | None, text: str, transcript: Transcript, place: int) -> str:
+    """Stored samples hold these, so the way to work them out must never change."""
+    piece, position = transcript.homes[place]
+    return key_of("caption", recording, text, piece.sentences[position].cue)
 
 
 def _raw(pair: Pair) -> float | None:

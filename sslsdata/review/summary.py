@@ -8,8 +8,9 @@ from sslsdata.alignment.metrics import SURE
 from sslsdata.corpus.speech import suggest_speech
 from sslsdata.messages import counted
 from sslsdata.review.estimate import headline, read_estimate
+from sslsdata.review.report import commands_by_video
 from sslsdata.scorers.cuts import describe_accuracy_of
-from sslsdata.store.corrections import read_corrections, unapplied_corrections
+from sslsdata.store.corrections import describe_waiting
 from sslsdata.store.pairs import VerdictRow, read_pairs, read_provenance, read_verdicts
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections, read_left_out
@@ -49,7 +50,9 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
         lines.append(f"Confidences are calibrated to this corpus, by {provenance.calibration.answers:,} judged pairs.")
     lines += [f"{provenance.length_bias}."] if provenance.length_bias else []
     verdicts = read_verdicts(workspace)
-    lines += describe_verdicts(verdicts) + suggest_speech(workspace, verdicts, rejected)
+    lines += describe_verdicts(verdicts, commands_by_video(workspace, verdicts)) + suggest_speech(
+        workspace, verdicts, rejected
+    )
     lines += describe_waiting_corrections(workspace)
     lines += ["", f"Pairs:     {workspace.shown('pairs.parquet')}"]
     if any(pair.clip for pair in pairs):
@@ -64,7 +67,7 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
     return tuple(lines)
 
 
-def describe_verdicts(verdicts: Sequence[VerdictRow]) -> list[str]:
+def describe_verdicts(verdicts: Sequence[VerdictRow], commands: Mapping[str, str]) -> list[str]:
     """A line for each kind of verdict with an example, and what to do about it."""
     kinds: dict[tuple[str, str], list[VerdictRow]] = defaultdict(list)
     for row in verdicts:
@@ -74,6 +77,9 @@ def describe_verdicts(verdicts: Sequence[VerdictRow]) -> list[str]:
         detail = rows[0].detail and f" ({'for example, ' * (len(rows) > 1)}{rows[0].detail})"
         title = _VERDICTS[verdict] + ", but placed by their words" * (not advice and verdict in _DOUBTFUL)
         lines += [f"  {title}: {_some(rows)}{detail}.", *([f"    {advice}"] if advice else [])]
+        lines += [
+            f"    If only the times of one are wrong: {commands[row.video]}" for row in rows if row.video in commands
+        ][:1]
     for name in sorted({name for row in verdicts for name in row.set_aside}):
         rows = [row for row in verdicts if name in row.set_aside]
         lines.append(f"  The {name} does not suit {_some(rows)}, and was set aside there.")
@@ -86,5 +92,4 @@ def _some(rows: Sequence[VerdictRow]) -> str:
 
 
 def describe_waiting_corrections(workspace: Workspace) -> list[str]:
-    waiting = unapplied_corrections(workspace, read_pieces(workspace)) if read_corrections(workspace) else []
-    return [f"{counted(len(waiting), 'correction')} cannot be applied now, such as {waiting[0]}"] if waiting else []
+    return [f"{waiting}."] if (waiting := describe_waiting(workspace, read_pieces(workspace))) else []

@@ -8,23 +8,30 @@ Later releases may add columns, but must read these.
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from enum import Enum
 from functools import cached_property
-from itertools import combinations, takewhile
+from itertools import accumulate, combinations, pairwise, takewhile
 from typing import Literal
 
 import msgspec
 import pyarrow as pa
+from rapidfuzz.distance import OSA
 
 from sslsdata.errors import Cause
-from sslsdata.records import Pair, Piece, Span, normal_text, to_frames, to_seconds
-from sslsdata.store.keys import key_of, safe_name, sentence_ids
+from sslsdata.messages import counted
+from sslsdata.records import Pair, Piece, Released, Sentence, Span, normal_text
+from sslsdata.store.keys import key_of, pair_id, safe_name, sentence_ids
 from sslsdata.store.parquet import read_rows, write_rows
 from sslsdata.store.rejected import read_rejected
 from sslsdata.store.workspace import Workspace
 
 NEIGHBOURS = 3
+RIGHT_IOU = 0.5
+LENGTH_TOLERANCE_FRAMES = 5
+# A mended caption may differ in one letter, and in one more for each so many that it has.
+_LETTERS_PER_TYPO = 8
 
 
 @dataclass(frozen=True)
@@ -37,8 +44,18 @@ class Context:
     after: tuple[str, ...]
 
 
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, normal_text(text).casefold())) or text
+
+
+def is_mended(then: str, now: str) -> bool:
+    """Whether two texts differ only in case, punctuation, spacing and a few typos."""
+    allowed = 1 + len(_letters(then)) // _LETTERS_PER_TYPO
+    return OSA.distance(_letters(then), _letters(now), score_cutoff=allowed) <= allowed
+
+
 class Texts:
-    """A run of sentences. A place is a position in it."""
+    """A video's sentences in order. A place is a position among them."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         self.texts = [normal_text(text) for text in texts]
@@ -66,6 +83,28 @@ class Texts:
         if len(places) == context.occurrences and places[context.occurrence] in likeliest:
             return [places[context.occurrence]]
         return likeliest if best or (low is not None and high is not None) else []
+
+    def find_mended(self, text: str, context: Context | None) -> list[int]:
+        """The same for a sentence whose caption has been mended.
+
+        Many sentences look alike, so letters may differ only where a former neighbour tells the place.
+        """
+        letters = Texts(map(_letters, self.texts))
+        sides = [tuple(map(_letters, side)) for side in (context.before, context.after)] if context else [(), ()]
+        low, high = (letters._anchor(side, _letters(text)) for side in sides)
+        if not context or (low is None and high is None and any(sides)):
+            places = list(letters.places_of(_letters(text)))
+            return [places[context.occurrence]] if context and len(places) == context.occurrences > 1 else places
+        first = low + 1 if low is not None else max((high or 0) - NEIGHBOURS, 0)
+        between = dict(enumerate(self.texts[first : first + NEIGHBOURS if high is None else high], first))
+        # Former neighbours that stand between the two are not this sentence, however alike.
+        outside = {self.texts[place] for place in (low, high) if place is not None}
+        inside = {
+            other
+            for side in (context.before, context.after)
+            for other in takewhile(lambda each: each not in outside, side)
+        }
+        return [place for place, now in between.items() if now not in inside and is_mended(text, now)]
 
     def _sides(self, place: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
         before = self.texts[max(place - NEIGHBOURS, 0) : place]
@@ -119,6 +158,23 @@ class Transcript:
         return key_of("recording", list(dict.fromkeys(file.digest for file in files if file)))
 
     @cached_property
+    def recordings(self) -> set[str]:
+        """Its own digest, and those of all other files that show the same frames at the same times."""
+        return {self.recording, *(key_of("recording", [digest]) for digest in self.pieces[0].encodings)}
+
+    def shows(self, correction: "Correction") -> bool:
+        """Whether it has the frames that the reviewer saw. A correction that names no recording goes by name."""
+        return correction.recording in (None, self.recording) or correction.recording in self.recordings
+
+    def places(self, text: str | None, correction: "Correction") -> list[int]:
+        """The places with just this text that the correction may be about."""
+        if text is not None and correction.context:
+            return self.sentences.find(text, correction.context)
+        named = [self.places_by_id[correction.id]] if correction.id in self.places_by_id else []
+        places = named if text is None else list(self.sentences.places_of(text))
+        return [place for place in named if place in places] or places
+
+    @cached_property
     def frames(self) -> int:
         return max(piece.offset + piece.frames for piece in self.pieces)
 
@@ -132,8 +188,9 @@ def transcripts_of(pieces: Iterable[Piece]) -> dict[str, Transcript]:
 
 # "withdrawn" hands a sentence back to the decoder. "undone" cancels the decisions that it replaces, as if they had
 # never been made. "unchanged" decides nothing: it notes an ELAN annotation that agreed with its pair, so that it is
-# not taken for a correction once the pair has moved.
-Verdict = Literal["accepted", "moved", "rejected", "withdrawn", "undone", "unchanged"]
+# not taken for a correction once the pair has moved. "edited" and "noted" stand beside a sentence's other decisions.
+Verdict = Literal["accepted", "moved", "rejected", "withdrawn", "undone", "unchanged", "edited", "noted"]
+REMARKS = ("edited", "noted")
 
 
 @dataclass(frozen=True)
@@ -142,7 +199,8 @@ class Correction:
 
     `id` finds the sentence only where there is no `context`. `text` is None where only the id is known.
     `claimed` is the time that the file gave, if that lay in the future. `replaces` holds the stamps of the decisions
-    on this sentence that the reviewer knew of. `sample` names the draw that this answers.
+    on this sentence that the reviewer knew of. `sample` names the draw that this answers. An edit puts `texts` in the
+    place of this sentence and of those after it that it `joins`.
     """
 
     video: str
@@ -161,6 +219,14 @@ class Correction:
     claimed: datetime | None = None
     replaces: tuple[datetime, ...] = ()
     sample: str | None = None
+    texts: tuple[str, ...] = ()
+    joins: tuple[str, ...] = ()
+    note: str | None = None
+
+    @property
+    def name(self) -> str:
+        """What `--take-back` knows it by while its sentence is not found."""
+        return self.id or pair_id(self.video, self.text or "", 0)
 
     @property
     def stamp(self) -> datetime:
@@ -177,7 +243,13 @@ class Correction:
         return f"{self.video}: {text!r}" if text else f"{self.video}: {self.id}"
 
 
-RIGHT_IOU = 0.5
+def in_effect(log: Iterable[Correction]) -> list[Correction]:
+    """The decisions that were neither taken back nor undone, in order of time."""
+    rows = [row for row in log if not row.taken_back and row.verdict != "unchanged"]
+    # A script may give all its decisions one stamp, so it takes the text too to name one.
+    undone = {(stamp, row.text) for row in rows if row.verdict == "undone" for stamp in row.replaces}
+    rows.sort(key=lambda row: (row.decided, row.stamp))
+    return [row for row in rows if row.verdict != "undone" and (row.stamp, row.text) not in undone]
 
 
 def standing(decisions: Sequence[Correction]) -> list[Correction]:
@@ -185,11 +257,10 @@ def standing(decisions: Sequence[Correction]) -> list[Correction]:
 
     A decision without a reviewer is the workspace owner's, from a script or ELAN, and replaces all earlier ones.
     """
-    undone = {stamp for row in decisions if row.verdict == "undone" for stamp in row.replaces}
-    live = [row for row in decisions if row.verdict != "undone" and row.stamp not in undone]
+    live = [row for row in in_effect(decisions) if row.verdict not in REMARKS]
     replaced = {stamp for row in live for stamp in row.replaces}
     last: dict[str | None, Correction] = {}
-    for row in sorted(live, key=lambda row: (row.decided, row.stamp)):
+    for row in live:
         last = (last if row.reviewer else {}) | {row.reviewer: row}
     return [row for row in last.values() if row.verdict != "withdrawn" and row.stamp not in replaced]
 
@@ -206,16 +277,37 @@ def agreed(opinions: Sequence[Correction]) -> Correction | None:
     return None
 
 
+def clock(seconds: float | None) -> str:
+    """A time in a video, as the review page writes it: 1:04.20."""
+    minutes, rest = divmod(round(seconds or 0, 2), 60)
+    return f"{minutes:.0f}:{rest:05.2f}" if minutes < 60 else f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:05.2f}"
+
+
 def describe_opinions(opinions: Sequence[Correction]) -> str:
     def said(row: Correction) -> str:
-        return f"has it at {row.start:g} to {row.end:g} s" if row.span else "rejected it"
+        return f"has it at {clock(row.start)} to {clock(row.end)}" if row.span else f"{row.verdict} it"
 
     return "; ".join(sorted(f"{row.reviewer or 'the owner'} {said(row)}" for row in opinions))
 
 
-# Another encoding of one recording may be this much longer or shorter.
-LENGTH_TOLERANCE_FRAMES = 5
-_DISPUTED = "reviewers disagree"
+class Wait(Enum):
+    """Why a decision is not in force, and what to do about it."""
+
+    DISPUTED = "reviewers disagree", "Settle them in the report, under Review, Disagreements."
+    NO_VIDEO = "the corpus has no such video", "They apply once their footage is back, under any name."
+    REPLACED = (
+        "the video was replaced by other footage",
+        "If their times still hold, run `sslsdata import-corrections --same-times VIDEO`.",
+    )
+    NO_SENTENCE = "the captions no longer hold this sentence", "They apply once their text is back."
+    AMBIGUOUS = "it could be any of several sentences with this text", "Review the right one again."
+    REGROUPED = "its sentence has been split or joined in review", "Review the new sentences."
+    OUTSIDE = "it lies outside the part of the video that holds its sentence", "Review those sentences again."
+    OVERLAPS = "it overlaps, or is out of order with, a later decision on another sentence", "Move one of the two."
+
+    def __init__(self, reason: str, remedy: str) -> None:
+        self.reason, self.remedy = reason, remedy
+
 
 _TEXTS = pa.list_(pa.string())
 _TIME = pa.timestamp("ms", tz="UTC")
@@ -237,6 +329,9 @@ _SCHEMA = pa.schema(
         "claimed": _TIME,
         "replaces": pa.list_(_TIME),
         "sample": pa.string(),
+        "texts": _TEXTS,
+        "joins": _TEXTS,
+        "note": pa.string(),
     }
 )
 
@@ -264,68 +359,124 @@ class Unapplied:
     """
 
     correction: Correction
-    reason: str
+    cause: Wait
     opinions: tuple[Correction, ...]
     home: tuple[str, int] | None = None
 
     @property
-    def is_disputed(self) -> bool:
-        return self.reason.startswith(_DISPUTED)
+    def reason(self) -> str:
+        return f"{self.cause.reason} ({describe_opinions(self.opinions)})"
 
     def __str__(self) -> str:
         return f"{self.correction.title}: {self.reason}"
 
 
 class Finder:
-    """Finds the sentence that a correction is about."""
+    """Finds the sentence that a correction is about. It follows the `edits` of the `log`, which are by video."""
 
-    def __init__(self, pieces: Iterable[Piece]) -> None:
+    def __init__(self, pieces: Iterable[Piece], log: Iterable[Correction] = ()) -> None:
         self.transcripts = transcripts_of(pieces)
-        self._by_identity = {safe_name(each.identity): each for each in self.transcripts.values()}
+        self.edits: dict[Transcript, list[Correction]] = defaultdict(list)
+        for row in in_effect(log):
+            if row.verdict == "edited" and (transcript := self.transcript_of(row)) and transcript.shows(row):
+                self.edits[transcript].append(row)
+
+    @cached_property
+    def _by_identity(self) -> dict[str, Transcript]:
+        return {safe_name(each.identity): each for each in self.transcripts.values()}
 
     @cached_property
     def _by_recording(self) -> dict[str, Transcript]:
         """Of identical files, the best copy is the one that was reviewed."""
         best_last = sorted(self.transcripts.values(), key=lambda each: not each.pieces[0].duplicate_of)
-        return {each.recording: each for each in best_last}
+        encoded = {recording: each for each in best_last for recording in each.recordings}
+        return encoded | {each.recording: each for each in best_last}
 
     def transcript_of(self, correction: Correction) -> Transcript | None:
-        """A renamed video is known by its digest, though another may have taken its name.
+        """The video that shows its footage, or else the one that has taken that video's place.
 
-        Its pairs' ids tell it from an identical file, and find it once it has been downloaded anew.
+        A pair's id and a video's name only choose between copies.
         """
-        owner = self._by_identity.get((correction.id or "").rpartition("-")[0]) if correction.recording else None
-        likely = [each for each in (owner, self.transcripts.get(correction.video)) if each]
-        same = next((each for each in likely if each.recording == correction.recording), None)
-        return same or self._by_recording.get(correction.recording or "") or next(iter(likely), None)
+        named = self.transcripts.get(correction.video)
+        if not correction.recording:
+            return named
+        owner = self._by_identity.get((correction.id or "").rpartition("-")[0])
+        same = next((each for each in (owner, named) if each and each.shows(correction)), None)
+        return same or self._by_recording.get(correction.recording) or owner or named
 
-    def find(self, correction: Correction) -> tuple[Transcript, int] | str:
-        """The video and the place in it, or why there is none."""
-        if not (transcript := self.transcript_of(correction)):
-            return "the corpus has no such video"
-        if is_replaced(correction, transcript):
-            return (
-                f"the video was replaced: it lasted {correction.duration:g} s, and now "
-                f"{to_seconds(transcript.frames):g} s. If its times still hold, use `import-corrections --same-times`"
-            )
-        named = transcript.places_by_id.get(correction.id or "") if not correction.context else None
-        if correction.text is None:
-            places = [] if named is None else [named]
-        elif correction.context:
-            places = transcript.sentences.find(correction.text, correction.context)
-        else:
-            places = list(transcript.sentences.places_of(correction.text))
-            places = [named] if named is not None and named in places else places
-        if len(places) > 1:
-            return f"it could be any of {len(places)} sentences with this text; review it again"
-        return (transcript, places[0]) if places else "the captions no longer hold this sentence"
+    def find(self, row: Correction) -> tuple[Transcript, int] | Wait:
+        """The video and the place in it, or why there is none. An edit is found by the text that it gave."""
+        if not (transcript := self.transcript_of(row)):
+            return Wait.NO_VIDEO
+        if not transcript.shows(row):
+            return Wait.REPLACED
+        text = row.texts[0] if row.texts else row.text
+        places, is_unique = transcript.places(text, row), row.context and row.context.occurrences == 1
+        for edit in self.edits.get(transcript, ()):
+            # If its old text is found all the same, another sentence has been given that text.
+            is_gone = not places or (is_unique and row.stamp in edit.replaces)
+            if text and is_gone and edit != row and any(is_mended(text, old or "") for old in (edit.text, *edit.joins)):
+                if (edit.joins or edit.texts[1:]) and row.verdict not in REMARKS:
+                    return Wait.REGROUPED
+                places = transcript.places(text := edit.texts[0], row)
+        if text and not places and not row.texts:
+            places = transcript.sentences.find_mended(text, row.context)
+        return (transcript, places[0]) if len(places) == 1 else Wait.AMBIGUOUS if places else Wait.NO_SENTENCE
 
 
-def is_replaced(correction: Correction, transcript: Transcript) -> bool:
-    """Another file of the same name and length is taken for another encoding of the same recording."""
-    if correction.duration is None or correction.recording == transcript.recording:
-        return False
-    return abs(to_frames(correction.duration) - transcript.frames) > LENGTH_TOLERANCE_FRAMES
+def with_edits(workspace: Workspace, pieces: Sequence[Piece]) -> list[Piece]:
+    """The pieces as they were read, with the sentences that reviewers have retyped, split and joined."""
+    edited = {}
+    for transcript, edits in Finder(pieces, read_corrections(workspace)).edits.items():
+        for edit in edits:
+            transcript = _edited(transcript, edit)
+        edited |= {piece.piece_id: piece for piece in transcript.pieces}
+    return [edited.get(piece.piece_id, piece) for piece in pieces]
+
+
+def _edited(transcript: Transcript, edit: Correction) -> Transcript:
+    """Unchanged if the edit's sentences are not found, or if the captions now say the same."""
+    places = transcript.places(edit.text, edit)
+    if not places and not all(transcript.places(text, edit) for text in edit.texts):
+        places = transcript.sentences.find_mended(edit.text or "", edit.context)
+    if len(places) != 1:
+        return transcript
+    home, first = transcript.homes[places[0]]
+    old = home.sentences[first : (last := first + 1 + len(edit.joins))]
+    if len(old) < last - first or not all(map(is_mended, edit.joins, (each.text for each in old[1:]))):
+        return transcript
+    new, pieces = _regrouped(old, edit.texts), []
+    for piece in transcript.pieces:
+        sentences = [
+            replace(each, index=each.index + len(new) - len(old)) if each.index > old[-1].index else each
+            for each in piece.sentences
+        ]
+        released = list(piece.released)
+        if piece is home:
+            sentences[first:last] = new
+        if piece is home and released:
+            released[first:last] = [Released(pair_id(piece.identity, each.text, each.index), None) for each in new]
+        pieces.append(replace(piece, sentences=tuple(sentences), released=tuple(released)))
+    return Transcript(transcript.video, tuple(pieces))
+
+
+def _regrouped(old: Sequence[Sentence], texts: Sequence[str]) -> list[Sentence]:
+    """Parts share the cue by their lengths. They get no label or gloss, since those cannot be divided by a guess."""
+
+    def joined(spans: list[Span | None]) -> Span | None:
+        return Span(spans[0].start, max(spans[0].end, spans[-1].end)) if spans[0] and spans[-1] else None
+
+    cue, label = joined([each.cue for each in old]), joined([each.label for each in old])
+    whole = replace(old[0], cue=cue, label=label, gloss=" ".join(filter(None, (each.gloss for each in old))) or None)
+    if len(texts) == 1:
+        return [replace(whole, text=texts[0])]
+    ends = [0, *accumulate(map(len, texts))]
+    edges = [cue.start + cue.length * end // ends[-1] if cue else 0 for end in ends]
+    cues = [cue and Span(start, max(end, start + 1)) for start, end in pairwise(edges)]
+    return [
+        replace(whole, text=text, index=whole.index + at, id=None, cue=cues[at], label=None, gloss=None)
+        for at, text in enumerate(texts)
+    ]
 
 
 def read_corrections(workspace: Workspace) -> list[Correction]:
@@ -352,60 +503,67 @@ def unapplied_corrections(workspace: Workspace, pieces: Sequence[Piece]) -> list
     return resolve(read_corrections(workspace), pieces)[1]
 
 
+def describe_waiting(workspace: Workspace, pieces: Sequence[Piece]) -> str | None:
+    """A sentence on the decisions that are not in force, if there are any. It names no video or file."""
+    if not (waiting := unapplied_corrections(workspace, pieces)):
+        return None
+    rejections = sum(any(row.verdict == "rejected" for row in each.opinions) for each in waiting)
+    return (
+        f"Waiting, and so not in force: {counted(len(waiting), 'correction')}, with {counted(rejections, 'rejection')} "
+        "among them. `sslsdata import-corrections --waiting` lists them"
+    )
+
+
 def resolve(log: Sequence[Correction], pieces: Sequence[Piece]) -> tuple[list[Applied], list[Unapplied]]:
-    """What was decided on each sentence, as the decisions that are in force and those that cannot be."""
-    applied, unapplied = [], []
+    """The spans and rejections that are in force, and the decisions and edits that cannot be."""
+    finder, applied, unapplied = Finder(pieces if log else (), log), [], []
     fixed: dict[str, list[tuple[int, Span]]] = defaultdict(list)
-    decided = [(found, tuple(standing(rows))) for found, rows in _by_sentence(log, pieces)]
-    decided = [(found, opinions) for found, opinions in decided if opinions]
+    decided = [(found, opinions) for found, rows in _by_sentence(log, finder) if (opinions := tuple(standing(rows)))]
     for found, opinions in sorted(decided, key=lambda each: max(row.decided for row in each[1]), reverse=True):
-        if isinstance(found, str):
+        if isinstance(found, Wait):
             unapplied.append(Unapplied(opinions[0], found, opinions))
             continue
         piece, position = found[0].homes[found[1]]
         home = piece.piece_id, position
         if not (row := agreed(opinions)):
-            unapplied.append(Unapplied(opinions[0], f"{_DISPUTED}: {describe_opinions(opinions)}", opinions, home))
+            unapplied.append(Unapplied(opinions[0], Wait.DISPUTED, opinions, home))
             continue
         span = row.span and _fit(row.span.shifted(-piece.offset), piece, position, fixed[piece.piece_id])
-        if isinstance(span, str):
+        if isinstance(span, Wait):
             unapplied.append(Unapplied(row, span, opinions, home))
         else:
             applied.append(Applied(row, piece.piece_id, position, span, opinions))
-    return applied, unapplied
+    edits = ((row, finder.find(row)) for row in in_effect(log) if row.verdict == "edited")
+    return applied, unapplied + [Unapplied(row, found, (row,)) for row, found in edits if isinstance(found, Wait)]
 
 
 def _by_sentence(
-    log: Sequence[Correction], pieces: Sequence[Piece]
-) -> list[tuple[tuple[Transcript, int] | str, list[Correction]]]:
+    log: Sequence[Correction], finder: Finder
+) -> list[tuple[tuple[Transcript, int] | Wait, list[Correction]]]:
     """Each sentence, or why it is not found, with its decisions in order of time. The last decided comes first."""
-    decisions = [row for row in log if not row.taken_back and row.verdict != "unchanged"]
-    finder = Finder(pieces if decisions else ())
-    groups: dict[object, tuple[tuple[Transcript, int] | str, list[Correction]]] = {}
-    answered = set()
-    for row in sorted(decisions, key=lambda row: row.decided)[::-1]:
+    groups: dict[object, tuple[tuple[Transcript, int] | Wait, list[Correction]]] = {}
+    rows, answered = in_effect(log), set()
+    seen_by_editor = {stamp for row in rows if row.verdict == "edited" for stamp in row.replaces}
+    for row in (row for row in reversed(rows) if row.verdict not in REMARKS):
         found = finder.find(row)
         lost = (row.video, normal_text(row.text or row.id or ""), row.context.occurrence if row.context else 0)
         # A new decision also answers for one that no longer finds its sentence, as after the video was replaced.
-        if not isinstance(found, str):
+        if not isinstance(found, Wait):
             answered.add(lost)
-        elif lost in answered:
+        elif lost in answered or (found is Wait.REGROUPED and row.stamp in seen_by_editor):
             continue
-        groups.setdefault(lost if isinstance(found, str) else found, (found, []))[1].insert(0, row)
+        groups.setdefault(lost if isinstance(found, Wait) else found, (found, []))[1].insert(0, row)
     return list(groups.values())
 
 
-def _fit(span: Span, piece: Piece, position: int, fixed: list[tuple[int, Span]]) -> Span | str:
+def _fit(span: Span, piece: Piece, position: int, fixed: list[tuple[int, Span]]) -> Span | Wait:
     """Adds the span to `fixed`. It yields to the piece's ends and to later decisions, if half of it remains."""
     at = bisect(fixed, position, key=lambda entry: entry[0])
     room = Span(fixed[at - 1][1].end if at else 0, fixed[at][1].start if at < len(fixed) else piece.frames)
-    for limit, reason in (
-        (Span(0, piece.frames), "it lies outside the part of the video that holds its sentence"),
-        (room, "it overlaps, or is out of order with, a later decision on another sentence"),
-    ):
+    for limit, cause in ((Span(0, piece.frames), Wait.OUTSIDE), (room, Wait.OVERLAPS)):
         kept = span.intersection(limit)
         if not kept or 2 * kept.length < span.length:
-            return reason
+            return cause
     assert kept
     fixed.insert(at, (position, kept))
     return kept

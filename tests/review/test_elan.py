@@ -71,7 +71,7 @@ def test_a_repeat_added_since_the_export_confuses_nothing(work):
     assert [pair["index"] for pair in rows(work)] == [0, 1, 3, 4, 5, 6]
 
 
-def test_split_merged_and_retyped_annotations_are_reported_and_reject_nothing(work):
+def test_a_retyped_annotation_is_an_edit_and_split_or_merged_ones_are_reported(work):
     changes = {
         0: [{"end": 800}, {"start": 800}],
         2: [{"end": 8000, "value": "It rains today. Take a coat."}],
@@ -79,12 +79,19 @@ def test_split_merged_and_retyped_annotations_are_reported_and_reject_nothing(wo
         5: [{"value": "Good-bye now."}],
     }
     output = take_in(work, edit(work, changes), status=1)
-    assert "2 annotations hold this sentence" in output and "only its text was changed" in output
+    assert "2 annotations hold this sentence" in output and rows(work)[5]["text"] == "Good-bye now."
     assert "'It rains today. Take a coat.': the captions no longer hold this sentence" in output
     assert not fixed(work) and not rejected(work)
     write_lines(work.parent / "videos", "talk", [*TALK[:2], "It rains today. Take a coat.", *TALK[4:]])
     cut(None, work, "--no-clips")
     assert fixed(work)[2][1] == 8.0
+
+
+def test_an_annotation_that_was_mended_and_moved_gives_both_however_often_it_is_imported(work):
+    path = edit(work, {2: [{"start": 4000, "end": 5000, "value": "It rains to-day!"}]})
+    take_in(work, path)
+    assert "0 new" in take_in(work, path)
+    assert fixed(work) == {2: (4.0, 5.0)} and rows(work)[2]["text"] == "It rains to-day!" and not rejected(work)
 
 
 def test_saving_a_file_again_does_not_override_a_later_decision(work):

@@ -1,9 +1,11 @@
+import numpy as np
 import pytest
 
 from sslsdata.store.corrections import unapplied_corrections
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
-from tests.numbered_videos import read_numbers, write_numbered_video
+from sslsdata.video.write import write_video
+from tests.numbered_videos import read_numbers
 from tests.review.decisions import TALK, cut_talk, decision, fixed, review_file, take_in
 from tests.running import add_video, cut, rows, write_lines
 
@@ -117,24 +119,79 @@ def test_corrections_wait_for_an_absent_video_and_follow_a_renamed_one(work):
     for suffix in ("mp4", "txt"):
         (videos / f"talk.{suffix}").rename(work.parent / f"talk.{suffix}")
     cut(None, work, "--no-clips")
-    assert held(work) == ["talk: 'It rains today.': the corpus has no such video"]
+    assert held(work) == [
+        "talk: 'It rains today.': the corpus has no such video (the owner has it at 0:06.00 to 0:08.00)"
+    ]
     for suffix in ("mp4", "txt"):
         (work.parent / f"talk.{suffix}").rename(videos / f"renamed.{suffix}")
     cut(None, work, "--no-clips")
     assert fixed(work) == {2: (6.0, 8.0)}
 
 
-def test_a_replaced_video_keeps_its_corrections_only_at_the_same_length(work):
-    decide(work, 2, start=6.0, end=8.0)
-    write_numbered_video(work.parent / "videos/talk.mp4", 300, size=(96, 72))
-    cut(None, work, "--no-clips")
-    assert fixed(work) == {2: (6.0, 8.0)}
-    write_numbered_video(work.parent / "videos/talk.mp4", 350)
-    cut(None, work, "--no-clips")
-    assert fixed(work) == {}
-    assert "it lasted 12 s, and now 14 s" in held(work)[0]
+def test_corrections_follow_their_frames_under_any_name_or_encoding_and_wait_on_others(tmp_path):
+    (videos := tmp_path / "videos").mkdir()
+
+    def film(name, seed, first=0, zoom=8):
+        for old in videos.iterdir():
+            old.unlink()
+        grids = np.random.default_rng(seed).integers(256, size=(50, 8, 8))
+        frames = np.apply_along_axis(lambda cell: np.interp(np.arange(400) / 8, range(50), cell), 0, grids)
+        write_video(
+            videos / f"{name}.mp4",
+            (np.kron(each, np.ones((zoom, zoom))).astype(np.uint8) for each in frames[first:][:300]),
+        )
+        write_lines(videos, name, TALK)
+        cut(videos, tmp_path / "work", "--no-clips")
+        return tmp_path / "work"
+
+    decide(work := film("talk", 0), 2, start=6.0, end=8.0)
+    assert fixed(film("talk_small", 0, zoom=6)) == {2: (6.0, 8.0)}
+    for seed, first in ((0, 75), (1, 0)):
+        assert fixed(film("talk", seed, first)) == {} and "replaced by other footage" in held(work)[0]
     take_in(work, "--same-times", "talk")
     assert fixed(work) == {2: (6.0, 8.0)}
+
+
+def test_times_and_rejections_stay_with_mended_captions_and_what_waits_can_be_listed_and_withdrawn(work):
+    decide(work, 2, start=6.0, end=8.0)
+    decide(work, 3, "rejected")
+    decide(work, 5, "rejected")
+    write_lines(work.parent / "videos", "talk", [*TALK[:2], "It rained today.", "Take a coat!", "Yes.", "See you."])
+    assert "1 correction, with 1 rejection" in cut(None, work, "--no-clips")
+    assert fixed(work) == {2: (6.0, 8.0)} and [row["text"] for row in rows(work, "rejected")] == ["Take a coat!"]
+    _, listed, _ = take_in(work, "--waiting").splitlines()
+    assert "'Goodbye now.': the owner rejected it" in listed
+    for what in (listed.split()[0], "waiting"):
+        take_in(work, "--take-back", what)
+        assert take_in(work, "--waiting") == "No correction is waiting.\n" and fixed(work) == {2: (6.0, 8.0)}
+        take_in(work, work.parent / "review.json", status=1)
+
+
+def test_edits_keep_earlier_decisions_survive_the_users_own_and_can_be_taken_back(work):
+    def edit(name, *decisions):
+        edits = ({"video": "talk", "verdict": "edited"} | each for each in decisions)
+        return take_in(work, review_file(work.parent / name, *edits))
+
+    def texts():
+        return [pair["text"] for pair in rows(work)]
+
+    decide(work, 2, start=6.0, end=8.0)
+    edit(
+        "first.json",
+        {"text": TALK[2], "texts": ["Wet weather ahead."]},
+        {"text": TALK[0], "texts": ["Hello.", "There."]},
+    )
+    edit("second.json", {"text": "Take a coat.", "joins": ["Yes."], "texts": ["Take a coat, yes."]})
+    edited = ["Hello.", "There.", "Yes.", "Wet weather ahead.", "Take a coat, yes.", "Goodbye now."]
+    assert texts() == edited and fixed(work) == {3: (6.0, 8.0)} and not held(work)
+    write_lines(work.parent / "videos", "talk", ["Hello.", "There.", "Yes.", "It rains to-day.", *TALK[3:]])
+    cut(None, work, "--no-clips")
+    assert texts() == edited and fixed(work) == {3: (6.0, 8.0)} and not held(work)
+    write_lines(work.parent / "videos", "talk", [*TALK[:4], "Certainly not.", TALK[5]])
+    cut(None, work, "--no-clips")
+    assert held(work) == ["talk: 'Take a coat.': the captions no longer hold this sentence (the owner edited it)"]
+    take_in(work, "--take-back", "first.json")
+    assert texts()[:4] == TALK[:4] and fixed(work) == {2: (6.0, 8.0)}
 
 
 def test_corrections_are_kept_when_the_cut_fails(work):
@@ -159,6 +216,7 @@ def test_bad_decisions_are_named_and_the_others_are_taken(work):
         "'fine' - at `$.verdict`": {"verdict": "fine"},
         "Invalid isoformat": {"decided": "yesterday"},
         "surrogates": {"text": "\ud800"},
+        "none is empty": {"verdict": "edited", "texts": ["One.", " "]},
         "occurrence 3 of 1": {"context": {"occurrence": 3, "occurrences": 1, "before": [], "after": []}},
     }
     bad = [decision(pairs[2]) | changes for changes in faults.values()]

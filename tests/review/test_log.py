@@ -44,6 +44,28 @@ def test_a_repeated_sentence_is_found_again(then, now):
     assert Texts(now.lower()).find("y", context) == [place for place, letter in enumerate(now) if letter == "Y"]
 
 
+@pytest.mark.parametrize(
+    ("then", "now", "places"),
+    [
+        ("One. | *It rians today. | Two.", "One. | It rains today. | Two.", [1]),
+        ("One. | *It rains today | Two.", "New. | One! | it rains, today. | Two!", [2]),
+        ("*Yse. | One. | Yes.", "Yes. | One. | Yes.", [0]),
+        ("Yes. | One. | *Yes. | Two.", "Yes. | One. | Yes! | Two.", [2]),
+        ("*Teh only one.", "The only one.", [0]),
+        ("One. | *It rains today. | Two.", "One. | It snows today. | Two.", []),
+        ("Day 1. | *Day 2. | Day 3.", "Day 1. | Day 3.", []),
+        ("*Day 1. | Day 2. | Day 3. | Day 4. | Day 5.", "Day 5.", []),
+        ("One. | *Yes! | Yes. | Two. | Yes.", "One. | Yes. | Two. | Yes.", []),
+        ("One. | *Good day. | Two. | Good bay.", "One. | Two. | Good bay.", []),
+        ("One. | *Good day. | Two. | Good day!", "One. | Two. | Good day!", []),
+    ],
+)
+def test_a_mended_sentence_is_found_again_and_a_deleted_one_is_not_taken_for_its_like(then, now, places):
+    texts = then.replace("*", "").split(" | ")
+    place = then[: then.index("*")].count("|")
+    assert Texts(now.split(" | ")).find_mended(texts[place], Texts(texts).context(place)) == places
+
+
 @given(st.text("aby", min_size=1, max_size=14))
 def test_unchanged_captions_always_find_each_sentence(letters):
     texts = Texts(letters)

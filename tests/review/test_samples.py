@@ -17,7 +17,7 @@ from sslsdata.review.samples import SampleOptions, answers_to, draw_sample
 from sslsdata.store.corrections import Correction
 from sslsdata.store.keys import sentence_ids
 from sslsdata.store.pairs import Provenance
-from tests.review.decisions import cut_talk, decision, review_file, take_in
+from tests.review.decisions import TALK, cut_talk, decision, review_file, take_in
 from tests.running import add_video, cut, evaluation, rows, sslsdata
 
 CUT = Provenance("corpus", "align", "the built-in scorer", method="method")
@@ -49,7 +49,7 @@ def test_the_interval_holds_the_true_precision_in_about_95_of_100_draws():
     held = 0
     for seed in range(200):
         sample = draw_sample(pairs, pieces, CUT, SampleOptions(count=60, seed=seed), 1)
-        estimate = estimate_from(sample, answered(sample, is_right), pairs, CUT)
+        estimate = estimate_from(sample, answered(sample, is_right), CUT)
         held += estimate.low <= 100 * np.mean(list(is_right.values())) <= estimate.high
     assert 184 <= held <= 196
 
@@ -77,9 +77,9 @@ def test_the_advised_threshold_gives_the_wanted_precision():
     answers = answered(sample, is_right)
     fitted = calibration.fit_calibration(*np.array([(a.pair.confidence, a.rightness) for a in answers]).T, 0.0)
     pairs = [replace(pair, confidence=fitted.apply(pair.confidence)) for pair in pairs]
-    reachable, impossible = estimate_from(sample, answers, pairs, replace(CUT, calibration=fitted), [90, 100]).advice
+    reachable, impossible = estimate_from(sample, answers, replace(CUT, calibration=fitted), [90, 100]).advice
     kept = [is_right[pair.id] for pair in pairs if pair.confidence >= reachable.found.threshold]
-    assert len(kept) == reachable.found.keeps and np.mean(kept) == pytest.approx(0.9, abs=0.04)
+    assert len(kept) == pytest.approx(reachable.found.keeps, abs=4) and np.mean(kept) == pytest.approx(0.9, abs=0.04)
     assert impossible.found is None
 
 
@@ -170,9 +170,48 @@ def test_reviewers_who_differ_are_listed_whatever_their_clocks_say(tmp_path):
     ben = [decision(pairs[0], end=pairs[0]["end"] - 0.2), decision(pairs[1], "rejected")]
     take_in(work, answer(work, ben), "--reviewer", "Ben")
     output = take_in(work, answer(work, ana, reviewer="Ana"))
-    assert "several reviewers: 2. They give the same span for 1" in output and "; Ben rejected it" in output
+    assert "agreed on 1 of 2 pairs" in output and "; Ben rejected it" in output
     assert [pair["corrected"] for pair in rows(work)[:2]] == [True, False]
     assert rows(work)[0]["end"] == pytest.approx(pairs[0]["end"] - 0.2)
+
+
+def test_evaluate_and_the_import_say_one_thing_about_the_same_answers(tmp_path):
+    work = cut_talk(tmp_path, "--no-clips")
+    before = [pair["confidence"] for pair in rows(work)]
+    draw(work, 4)
+    first, *others = drawn = rows(work, "sample")
+    third = decision(first, end=first["start"] + (first["end"] - first["start"]) / 3)
+    for name, own in (("Ana", third), ("Ben", decision(first, "rejected"))):
+        accepted = (decision(pair, "accepted") for pair in others)
+        output = take_in(work, answer(work, [own, *accepted], reviewer=name, sample=drawn[0]["sample"]))
+    assert "Reviewers agreed on 3 of 4 pairs" in output and "agreed on 3 of 4 pairs" in sslsdata("evaluate", "-w", work)
+    estimate = evaluation(work)["sample"]
+    figures = ("judged", "precision", "low", "high")
+    assert [estimate["by_threshold"][-1][name] for name in figures] == [estimate[name] for name in figures]
+    for row in estimate["by_threshold"]:
+        assert row["keeps"] == sum(confidence >= row["threshold"] for confidence in before)
+
+    cut(None, work, "--no-clips", "--min-confidence", estimate["by_threshold"][0]["threshold"])
+    assert evaluation(work)["sample"]["by_threshold"] == estimate["by_threshold"]
+    add_video(tmp_path / "videos", "talk", TALK, frames=300, first=3000)
+    cut(None, work, "--no-clips")
+    assert "No decision answers the sample" in sslsdata("evaluate", "-w", work, status=2)
+
+
+def test_a_reviewers_folder_names_nothing_and_the_least_confident_pairs_measure_nothing(tmp_path):
+    add_video(tmp_path / "videos/participant 07", "private", TALK, frames=300)
+    sslsdata("build-benchmark", "folder", tmp_path / "videos", "-w", work := tmp_path / "secret", "--workers", 1)
+    cut(None, work, "--no-clips")
+    least = min(rows(work), key=lambda pair: pair["confidence"])
+    draw(work, 1, "--least-confident")
+    (drawn,), (folder,) = rows(work, "sample"), work.glob("samples/*/*")
+    sent = b"".join(bytes(path.relative_to(folder)) + path.read_bytes() for path in folder.rglob("*.*"))
+    assert drawn["id"] == least["id"]
+    assert [
+        name for name in ("participant", "private", "secret", tmp_path.name, least["id"]) if name.encode() in sent
+    ] == []
+    take_in(work, answer(work, [decision(drawn, "rejected")], sample=drawn["sample"]))
+    assert len(rows(work)) == 5 and "no true times" in sslsdata("evaluate", "-w", work, status=2)
 
 
 def test_on_real_signing_the_interval_holds_the_truth(shared, tmp_path):

@@ -1,12 +1,19 @@
 """The pages that tell how far to trust the pairs, and what was left out."""
 
 import re
+import shlex
+import shutil
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from selenium.webdriver import Keys
 
 from sslsdata import load_pairs
+from sslsdata.errors import Cause
+from sslsdata.review.report import write_report
+from sslsdata.store.workspace import Workspace
+from tests.corpus.captions.writing import srt
 from tests.review.decisions import cut_talk
 from tests.running import add_video, cut, evaluation, rows, sslsdata
 
@@ -44,6 +51,11 @@ def test_each_threshold_keeps_what_it_says_and_pairs_without_truth_are_not_wrong
     )
     assert printed == [(threshold, kept.split()[0], judged) for threshold, kept, judged, _ in measured]
 
+    cut(None, work, "--no-clips", "--min-confidence", measured[-2][0])
+    page.open(work)
+    assert figures(page, "#precision") == measured and "Of those, 100.0% were right" in page.text("#trust")
+    assert f"--min-confidence {float(measured[-2][0])}" in page.text("#options")
+
     cut(None, work, "--no-clips", "--min-confidence", sorted(pair["confidence"] for pair in pairs)[3])
     evaluation(work, "--truth", write_truth(tmp_path / "truth.tsv", pairs))
     page.open(work)
@@ -59,15 +71,42 @@ def test_the_demo_says_that_it_is_synthetic_and_each_video_shows_its_verdict(pag
     page.wait_for("document.querySelector('.verdict')")
     lines = page.value(
         "[...document.querySelectorAll('.video')].map((row) => [row.querySelector('button').textContent, "
-        "row.querySelector('.verdict .badge').textContent, row.querySelector('.clock')?.getBoundingClientRect().width, "
-        "row.querySelector('canvas').getBoundingClientRect().bottom <= row.parentNode.getBoundingClientRect().bottom])"
+        "row.querySelector('.verdict .badge').textContent, row.querySelector('.clock')?.getBoundingClientRect().width])"
     )
     assert lines == [
-        [row["video"], row["verdict"], 120 if row["lag_seconds"] else None, True] for row in rows(tmp_path, "verdicts")
+        [row["video"], row["verdict"], 120 if any(row["lag_seconds"]) else None] for row in rows(tmp_path, "verdicts")
     ]
-    assert any(width for _, _, width, _ in lines)
+    assert any(width for _, _, width in lines)
     page.find("#video-search").send_keys("zebra")
     assert page.text("#no-video") == "Nothing matches “zebra”."
+
+
+def test_advice_is_for_one_video_and_copies_and_encodings_show_on_a_phone_too(page, tmp_path):
+    work, videos = cut_talk(tmp_path, "--no-clips"), tmp_path / "videos"
+    shutil.copy(videos / "talk.mp4", videos / "again.mp4")
+    (videos / "again.txt").write_bytes("Grüße aus Köln.\nSchönes Wetter.".encode("cp1252"))
+    add_video(videos, "-it's late", None, first=500)
+    (videos / "-it's late.srt").write_text(srt((0, 2, "One."), (3, 5, "Two.")))
+    cut(None, work, "--no-clips")
+    table = pq.read_table(work / "verdicts.parquet")
+    verdicts = ["contradicted" if name == "-it's late" else "untimed" for name in table["video"].to_pylist()]
+    pq.write_table(
+        table.set_column(table.column_names.index("verdict"), "verdict", [verdicts]), work / "verdicts.parquet"
+    )
+    write_report(Workspace.at(work))
+
+    page.open(work)
+    assert "cp1252" in page.text("#notes") and "again.txt" in page.text("#notes")
+    with page.sized(390, 844):
+        for part in ("overview", "review", "rejected", "videos"):
+            page.go(part)
+            assert page.value("document.documentElement.scrollWidth") == 390
+        assert page.value("[...document.querySelectorAll('.verdict')].every((p) => p.scrollWidth <= p.clientWidth)")
+    page.find("#video-verdict [value=copy]").click()
+    assert "same footage as" in page.text("#video-list") and page.value("byId('video-list').children.length") == 1
+    page.find("#video-verdict [value=contradicted]").click()
+    command = shlex.split(page.text("#video-list .verdict:last-of-type code, #video-list .verdict + .verdict code"))
+    assert command[-2:] == ["--no-clips", "--ignore-cue-times-of=-it's late"]
 
 
 def test_rejected_is_folded_by_cause_has_remedies_and_can_be_searched(page, tmp_path):
@@ -91,6 +130,9 @@ def test_rejected_is_folded_by_cause_has_remedies_and_can_be_searched(page, tmp_
     assert [row[0] for row in figures(page, "#causes")] == ["my long talk too"]
     page.find("#rejected-search").send_keys("x", Keys.ENTER)
     assert "Nothing matches" in page.text("#rejected-lead")
+    page.find("#rejected-search").clear()
+    page.find("#rejected-search").send_keys(Cause.NO_CAPTIONS.heading)
+    assert page.text("#causes .reason") == Cause.NO_CAPTIONS.heading
 
 
 def test_a_failure_of_a_later_command_shows_at_once_and_goes_with_the_video(page, tmp_path):

@@ -49,6 +49,14 @@ def test_each_band_shows_its_own_frames_until_the_pairs_change(page, tmp_path):
     assert "Signs" not in page.text("nav")
 
 
+def test_a_filmstrip_shows_the_whole_of_a_long_pair(page, tmp_path):
+    add_video(tmp_path / "videos", "a", ["A long one."], frames=400)
+    cut(tmp_path / "videos", work := tmp_path / "work", "--decoder", "proportional", "--no-clips")
+    sslsdata("tokenize-signs", "-w", work, "--workers", 1)
+    page.open(work, "signs")
+    assert page.value("document.querySelectorAll('.filmstrip img').length") == len(rows(work, "signs"))
+
+
 def test_the_map_finds_the_word_of_each_sign(page, tmp_path):
     truth, work = write_toy_corpus(corpus := tmp_path / "corpus"), tmp_path / "work"
     options = ("--features", corpus, "--captions", truth, "--labelled", "--workers", 1)

@@ -1,6 +1,7 @@
 """What a reviewer does by accident must not become a decision."""
 
 import json
+import re
 import shlex
 import shutil
 
@@ -41,11 +42,74 @@ def test_a_blocked_move_records_nothing(page, spans):
     page.judge(Keys.ENTER)
     page.press(Keys.UP, Keys.UP)
     page.wait_for("review.hasSeen")
-    for frame, key in ((spans[4][1], "s"), (spans[3][0] + 10, "s"), (spans[4][1], "e"), (end - 2, "s")):
+    for frame, key in ((spans[4][1], "s"), (spans[3][0] + 30, "s"), (spans[4][1], "e")):
         mark(page, frame, key)
-        assert "neighbour is in the way" in page.text("#hint")
+        assert "neighbour is in the way" in page.text("#hint") and page.value("review.player.frame") == frame
     drag(page, end, end + 20)
     assert list(decided(page)) == [3]
+    page.press(Keys.DOWN, Keys.DOWN)
+    page.wait_for("review.hasSeen")
+    page.press("w")
+    mark(page, spans[3][1] - 5, "s")
+    assert page.value("review.span[0]") == spans[3][1] and page.text("#hint") == ""
+
+
+def test_slips_of_the_marking_keys_become_no_labels(page, spans):
+    start, end = spans[2]
+    page.wait_for("review.player.hasRunOut")
+    page.press("s")
+    assert "played to its end" in page.text("#hint") and page.text("#tally") == ""
+    page.press("q", "w")
+    assert page.text("#tally") == ""
+    page.press("q", Keys.DOWN, Keys.UP)
+    page.wait_for("review.hasSeen")
+    page.press("w")
+    assert page.text("#tally") == ""
+    mark(page, start + 10, "s")
+    page.press("e")
+    assert decided(page) == {2: ("moved", (start + 10, end))} and "too short" in page.text("#hint")
+
+
+def test_an_unfinished_move_is_neither_lost_nor_saved_without_a_word(page, spans, blind):
+    mark(page, 230, "s")
+    assert page.text("#tally") == "1 unfinished move" and decided(page) == {}
+    page.chord("s")
+    assert "Not saved: 1 unfinished move" in page.text("#banner")
+    page.press(Keys.DOWN, Keys.UP)
+    page.open(blind, "review")
+    page.wait_for("review.hasSeen")
+    assert page.value("review.span[0]") == 230 and "unfinished" in page.text("#pair-note")
+    mark(page, 259, "e")
+    (saved,) = json.loads(page.save().read_bytes())["decisions"]
+    assert (saved["start"], saved["end"], page.text("#tally")) == (9.2, 10.4, "1 decision, all saved")
+
+
+def test_a_reload_keeps_the_list_the_place_and_the_history(page, spans, blind):
+    page.judge(Keys.ENTER, "x", Keys.ENTER)
+    page.press("u")
+    page.open(blind, "review")
+    assert (page.value("byId('scope').value"), page.text("#queue-count")) == ("video", "5 of 6")
+    page.press("r")
+    assert list(decided(page)) == [2, 3, 4]
+    ActionChains(page.driver, duration=0).double_click(page.find('[data-key="u"]')).perform()
+    assert list(decided(page)) == [2]
+    page.find("#scope [value=unsure]").click()
+    page.value("byId('scope').focus()")
+    page.judge("x")
+    assert list(decided(page)) == [0, 2]
+    times = re.findall(r"\d+:[\d.]+", page.text("#review-page"))
+    assert len(times) > 6 and all(re.fullmatch(r"\d:\d\d\.\d\d", time) for time in times)
+
+
+def test_decisions_that_a_released_page_left_in_the_browser_are_kept(page, spans, blind):
+    identity = page.value("identityOf(review.sentence)")
+    old = {"verdict": "rejected", "start": None, "end": None, **identity, "decided": "2026-01-01T00:00:00.000Z"}
+    entry = json.dumps({"decision": old | {"reviewer": "Ana", "replaces": []}, "saved": False, "sent": []})
+    key = json.dumps(["talk", TALK[2], identity["recording"], 0, 1])
+    page.value(f"localStorage.setItem(`sslsdata:${{DATA.storageKey}}:{key}`, {json.dumps(entry)})")
+    page.open(blind, "review")
+    assert decided(page) == {2: ("rejected", spans[2])} and page.text("#tally") == "1 decision, 1 not saved"
+    assert json.loads(page.save().read_bytes())["decisions"][0]["reviewer"] == "Ana"
 
 
 def test_a_wobble_moves_nothing_and_the_body_can_be_dragged(page, spans):
@@ -84,18 +148,15 @@ def test_one_undo_takes_back_one_decision_and_redo_restores_it(page, spans):
 
 
 def test_the_buttons_stay_on_a_small_screen(page, spans):
-    before = page.driver.get_window_size()
-    frame = page.value("[outerWidth - innerWidth, outerHeight - innerHeight]")
     page.press("x")
     page.save()
-    try:
-        page.driver.set_window_size(1093 + frame[0], 530 + frame[1])
-        page.wait_for("innerWidth === 1093 && innerHeight === 530")
-        boxes = page.value("[...document.querySelectorAll('#controls button')].map((b) => b.getBoundingClientRect())")
-        assert all(box["bottom"] <= 530 and box["right"] <= 1093 for box in boxes)
-        assert page.find("#stage").size["height"] >= 200
-    finally:
-        page.driver.set_window_size(**before)
+    for width, height, least in ((1093, 530, 200), (390, 844, 180)):
+        with page.sized(width, height):
+            boxes = page.value(
+                "[...document.querySelectorAll('#desk [data-key]')].map((b) => b.getBoundingClientRect())"
+            )
+            assert all(box["bottom"] <= height and box["right"] <= width for box in boxes)
+            assert page.find("#stage").size["height"] >= least
 
 
 def test_a_filtered_sentence_is_found_and_offered_the_decoders_span(page, tmp_path):
@@ -106,6 +167,7 @@ def test_a_filtered_sentence_is_found_and_offered_the_decoders_span(page, tmp_pa
 
     def find_it():
         page.open(work, "review")
+        page.find("#pair-search").clear()
         page.find("#pair-search").send_keys(least["text"], Keys.ENTER)
         page.value(f"review.select(queue.items.find((each) => each.position === {least['index']}))")
 
@@ -155,7 +217,7 @@ def test_a_second_reviewer_neither_erases_nor_outranks_the_owner(page, tmp_path)
 
     open_pair(page, sent, 2)
     page.judge("x")
-    assert "reviewers disagree: browser-" in take_in(work, page.save()) and fixed(work) == {}
+    assert "reviewers disagree (browser-" in take_in(work, page.save()) and fixed(work) == {}
     page.press("u")
     take_in(work, page.save())
     assert fixed(work) == owners

@@ -23,26 +23,26 @@ function plot(description, xTitle, xTicks, yTicks, marks) {
 const fifths = (label) => [0, 0.2, 0.4, 0.6, 0.8, 1].map((share) => [share, label(share)]);
 
 const PRECISION_NOTES = {
-  measured: "Measured against true times. The blind baseline never sees a picture.",
-  sampled: "Estimated from a random sample, for the pairs as they were at the draw, with 95% intervals.",
-  expected: "Expected from the confidences. “sslsdata sample” measures it.",
+  measured: "Measured against true times. The blind baseline shares each video out by the lengths of its sentences.",
+  sampled: "Estimated from a random sample, with 95% intervals. Pairs count as they were at the draw.",
+  expected: "Expected from the confidences. `sslsdata sample` measures it.",
 };
 const tenths = (value) => `${value.toFixed(1)}%`;
 const interval = ({ low, high }) => `${low.toFixed(1)} to ${tenths(high)}`;
-const keptOfAll = (pairs) => `${number(pairs)} (${Math.round((100 * pairs) / PAIRS.length)}%)`;
+const keptOf = (pairs, total) => `${number(pairs)} (${Math.round((100 * pairs) / total)}%)`;
 
-// See report/precision.py for the points.
+// See describe_precision in report.py for the points.
 function precisionChart() {
-  const { kind, points } = DATA.precision;
+  const { kind, total, points } = DATA.precision;
   const blind = kind === "measured" ? DATA.evaluation.blind.precision : null;
   const lowest = Math.min(...points.map((point) => point.low ?? point.precision), blind ?? 100);
   const floor = lowest >= 55 ? 50 : 0;
-  const x = (point) => plotX(kind === "sampled" ? point.share / 100 : point.pairs / PAIRS.length);
+  const x = (point) => plotX(point.pairs / total);
   const y = (precision) => plotY((precision - floor) / (100 - floor));
   const columns = [
     ["--min-confidence", (point) => point.threshold],
-    ["Pairs kept", (point) => keptOfAll(point.pairs)],
-    kind !== "expected" && ["Rests on", (point) => number(point.judged)],
+    ["Pairs kept", (point) => keptOf(point.pairs, total)],
+    kind !== "expected" && ["Pairs checked", (point) => number(point.judged)],
     ["Precision", (point) => tenths(point.precision)],
     kind === "sampled" && ["95% interval", interval],
   ].filter(Boolean);
@@ -63,10 +63,14 @@ function precisionChart() {
   const rows = points.map((point) => columns.map(([, cell]) => cell(point)));
   return [
     html("h2", {}, `Precision against the share kept, ${kind}`),
-    html("p", { class: "muted" }, PRECISION_NOTES[kind], DATA.synthetic && " The videos are synthetic."),
+    aside(
+      "Precision is the share of pairs that are right. ",
+      ...withCode(PRECISION_NOTES[kind]),
+      DATA.synthetic && " The videos are synthetic.",
+    ),
     plot(
       `Precision, ${kind}; the figures follow`,
-      "share of all pairs kept, surest first",
+      "share of all pairs kept, most confident first",
       fifths(percent),
       yTicks,
       marks,
@@ -97,7 +101,7 @@ function confidenceChart() {
   const yTicks = fifths((share) => number(Math.round(share * top)));
   return [
     html("h2", {}, "Pairs by confidence"),
-    html("p", { class: "muted" }, "The chance that a clip matches its true span with an IoU of 0.5 or more."),
+    aside("A pair's confidence is the estimated chance that it is right."),
     plot("Pairs by confidence; the figures follow", "confidence", fifths(percent), yTicks, bars),
     html("details", {}, html("summary", {}, "Figures"), table(["Confidence", "Pairs"], rows)),
   ];

@@ -1,41 +1,71 @@
-// The data that report/videos.py wrote, as linked objects: a video has pieces, and a piece has sentences.
+// The data that report.py wrote, as linked objects: a video has pieces, and a piece has sentences.
 // Times are frames of the video's clock, and a span is [start, end].
 
 const DATA = JSON.parse(byId("data").textContent);
 const SAMPLE = DATA.sample ?? null; // in a reviewer's folder
 const FAIR = 0.6;
 
+// What a sentence has before any decision is made in this browser. `entry`, `draft` and `noteEntry` are of the log.
+const UNDECIDED = {
+  decision: null,
+  entry: null,
+  draft: null,
+  noteEntry: null,
+  noteStamps: [],
+  plainText: null,
+  searched: null,
+};
+
 function readPiece(piece, video) {
   piece.video = video;
-  piece.sentences = piece.sentences.map(
-    ([text, cue, span = null, confidence = null, id = null, clip = null], position) => ({
-      piece,
-      position,
+  piece.original = piece.sentences.map(([text, cue, span = null, confidence = null, ownId = null, clip = null], at) => {
+    const id = ownId === null ? null : piece.idPrefix + ownId;
+    const [known, withheld] = [piece.known?.[at] ?? [], piece.withheld?.[at]];
+    // An edit may change these.
+    const asCut = {
       text,
-      cue,
       span, // null for a sentence that has no pair
+      imported: piece.verdicts?.[at] ?? null, // the verdict that the workspace already holds
+      dispute: piece.disputes?.[at] ?? null,
+      edited: piece.edits?.[at] ?? null, // the text that a reviewer has changed
+      stamps: known, // of all decisions on it that the reviewer knows of
+      spotted: DATA.words?.[id] ?? [], // [word, start, end, score]
+      // The decoder's span, where that is no pair.
+      withheld: withheld
+        ? { span: withheld.slice(0, 2).map((frame) => frame + piece.start), confidence: withheld[2] }
+        : null,
+    };
+    const rest = {
+      piece,
+      cue,
       confidence,
-      id: id === null ? null : piece.idPrefix + id,
-      clip: clip === null ? null : piece.clipPrefix + clip,
-      imported: piece.verdicts?.[position] ?? null, // the verdict that the workspace already holds
-      known: piece.known?.[position] ?? [], // the stamps of the decisions that the workspace holds
-      dispute: piece.disputes?.[position] ?? null,
-      withheld: piece.withheld?.[position] ?? null, // the decoder's { span, confidence }, where that is no pair
-      decision: null, // one made in this browser since
-    }),
-  );
-  return piece.sentences;
+      id,
+      known,
+      notes: piece.notes?.[at] ?? {},
+      clip: clip && piece.clipPrefix + clip,
+    };
+    return Object.assign(rest, asCut, UNDECIDED, { asCut });
+  });
+  piece.sentences = piece.original;
+}
+
+function renumber(video) {
+  for (const piece of video.pieces) {
+    piece.sentences.forEach((sentence, position) => (sentence.position = position));
+    piece.rooms = null;
+  }
+  video.sentences = video.pieces.flatMap((piece) => piece.sentences);
 }
 
 const VIDEOS = DATA.videos;
 for (const video of VIDEOS) {
-  video.sentences = video.pieces.flatMap((piece) => readPiece(piece, video));
+  for (const piece of video.pieces) readPiece(piece, video);
+  renumber(video);
   video.pairs = video.sentences.filter((sentence) => sentence.span);
   video.confidence = meanConfidence(video.pairs);
 }
-const SENTENCES = VIDEOS.flatMap((video) => video.sentences);
-const PAIRS = SENTENCES.filter((sentence) => sentence.span);
-const LEAST_SURE_FIRST = PAIRS.filter((pair) => !pair.imported).sort((a, b) => a.confidence - b.confidence);
+let SENTENCES = VIDEOS.flatMap((video) => video.sentences); // with the reviewer's splits and joins
+const PAIRS = SENTENCES.filter((sentence) => sentence.span); // as they were cut
 const CONFIDENCES = PAIRS.map((pair) => pair.confidence).filter((confidence) => confidence !== null);
 
 function meanConfidence(pairs) {
@@ -52,17 +82,18 @@ function verdictOf({ decision, imported, known }) {
 
 const isDisputed = (sentence) => Boolean(sentence.dispute) && !sentence.decision;
 const hasWords = (sentence, words) =>
-  (sentence.words ??= folded(`${sentence.text}\n${sentence.piece.video.name}\n${sentence.id ?? ""}`)).includes(words);
+  (sentence.searched ??= folded(`${sentence.text}\n${sentence.piece.video.name}\n${sentence.id ?? ""}`)).includes(
+    words,
+  );
 const isFixed = (sentence) => ["accepted", "moved"].includes(verdictOf(sentence));
 
-function spanOf({ decision, span }) {
-  return decision?.end ? [decision.start, decision.end].map((seconds) => Math.round(seconds * DATA.rate)) : span;
-}
-
-const levelOf = (confidence) => (confidence >= DATA.sure ? "sure" : confidence >= FAIR ? "fair" : "unsure");
+const framesOf = ({ start, end }) => [start, end].map((seconds) => Math.round(seconds * DATA.rate));
+const spanOf = ({ decision, span }) => (decision?.end ? framesOf(decision) : span);
+const levelOf = (confidence) => (confidence >= DATA.confident ? "sure" : confidence >= FAIR ? "fair" : "unsure");
 
 // The name of the colour that a sentence has everywhere.
 function toneOf(sentence) {
+  if (sentence.draft) return "fair";
   if (isFixed(sentence)) return "fixed";
   if (verdictOf(sentence) || !shownSpan(sentence)) return "left-out";
   return sentence.confidence === null || sentence.imported ? "plain" : levelOf(sentence.confidence);
@@ -70,6 +101,7 @@ function toneOf(sentence) {
 
 function labelOf(sentence) {
   const verdict = verdictOf(sentence);
+  if (sentence.draft) return "unfinished";
   if (verdict) return { accepted: "✓ accepted", moved: "✓ moved", rejected: "✕ rejected" }[verdict];
   if (isDisputed(sentence)) return "disputed";
   if (sentence.imported) return "taken back";

@@ -1,186 +1,316 @@
-// The reviewer's decisions. Each is kept in the browser as it will stand in the saved file, until it has been imported.
+// The reviewer's decisions: a log that the browser keeps until they are imported. What the page shows is that log,
+// played over the report's data. So a reload, an undo and a second tab all come down to playing it again.
 
 const plain = (text) =>
   text
     .normalize("NFC")
     .replace(/[\s\p{Cc}]+/gu, " ")
     .trim();
+const plainTextOf = (sentence) => (sentence.plainText ??= plain(sentence.text));
 
-// What finds a sentence again after its captions are edited. See Context in corrections/transcripts.py.
-function contextOf(sentence) {
-  const { video } = sentence.piece;
-  if (SAMPLE) return video.context;
-  const texts = (video.texts ??= video.sentences.map((each) => plain(each.text)));
-  const place = video.sentences.indexOf(sentence);
+// What finds a sentence again after its captions are edited. See Context in store/corrections.py.
+function identityOf(sentence) {
+  const { name, recording, frames, sentences, context } = sentence.piece.video;
+  const [texts, place] = [sentences.map(plainTextOf), sentences.indexOf(sentence)];
   const repeats = (among) => among.filter((text) => text === texts[place]).length;
   return {
-    occurrence: repeats(texts.slice(0, place)),
-    occurrences: repeats(texts),
-    before: texts.slice(Math.max(place - DATA.neighbours, 0), place).reverse(),
-    after: texts.slice(place + 1, place + 1 + DATA.neighbours),
+    id: sentence.id,
+    video: name,
+    text: sentence.text,
+    context: context ?? {
+      occurrence: repeats(texts.slice(0, place)),
+      occurrences: repeats(texts),
+      before: texts.slice(Math.max(place - DATA.neighbours, 0), place).reverse(),
+      after: texts.slice(place + 1, place + 1 + DATA.neighbours),
+    },
+    recording,
+    duration: frames / DATA.rate,
   };
 }
 
-function identityOf(sentence) {
-  const { name, recording, frames } = sentence.piece.video;
-  const context = contextOf(sentence);
-  return { id: sentence.id, video: name, text: sentence.text, context, recording, duration: frames / DATA.rate };
+// In a reviewer's folder the videos have no names, and each has one pair.
+const VIDEOS_BY_NAME = new Map(VIDEOS.map((video) => [SAMPLE ? video.sentences[0].id : video.name, video]));
+const videoOf = (decision) => VIDEOS_BY_NAME.get(SAMPLE ? decision.id : decision.video);
+
+// None for a decision whose sentence is no longer on the page. It is still saved, and the import reports on it.
+function sentenceOf(decision) {
+  const video = videoOf(decision);
+  if (video?.recording !== decision.recording) return null;
+  if (SAMPLE) return video.sentences[0];
+  const wanted = plain(decision.text);
+  const repeats = video.sentences.filter((each) => plainTextOf(each) === wanted);
+  return repeats.length === decision.context.occurrences ? repeats[decision.context.occurrence] : null;
+}
+
+const regroups = ({ verdict, texts, joins }) => verdict === "edited" && texts.length + joins.length > 1;
+
+// Does nothing if the browser's storage is full or switched off, and tells whether it worked.
+function withStorage(use) {
+  try {
+    use(localStorage);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 class Decisions {
   #prefix = `sslsdata:${DATA.storageKey}:`;
   #nameKey = SAMPLE ? `sslsdata-name:${DATA.storageKey}` : "sslsdata-name";
-  #entries = new Map(); // by storage key: { decision, saved, sent }, with the stamps that have gone into files
-  #history = []; // of { sentence, before, after }. A state is { verdict, span }, or null for the workspace's own.
-  #undone = [];
+  // By storage key. An entry has its `decision`, as it will stand in the file, and the `step` that one undo takes back.
+  // It may be `saved` or `isUndone`, and it `leads` if the next sentence starts at its end. One that has `guessed`
+  // edges is an unfinished move, which stays out of the file.
+  #entries = new Map();
+  #silent = new WeakSet(); // entries that a later one replaces, or that say nothing
+  #parts = new Map(); // the sentences that splits have added, so that lists can hold on to them
   #nameless = SAMPLE?.reviewer ?? `browser-${Math.random().toString(36).slice(2, 6)}`;
-  typedName = "";
-  #videos = new Map(VIDEOS.map((video) => [video.name, video]));
   #lastTime = 0;
+  typedName = "";
   storageFailed = false;
   onChange = () => {};
 
   constructor() {
-    const imported = new Set(DATA.imported);
     this.#withStorage((storage) => {
       this.typedName = storage.getItem(this.#nameKey) ?? "";
-      for (const key of Object.keys(storage).filter((key) => key.startsWith(this.#prefix))) {
-        const entry = JSON.parse(storage.getItem(key));
-        if (imported.has(Date.parse(entry.decision.decided))) storage.removeItem(key);
-        else this.#adopt(key, entry);
-      }
-    });
-    // Two people who give no name are still two reviewers.
-    this.#withStorage((storage) => {
+      for (const key of Object.keys(storage).filter((key) => key.startsWith(this.#prefix)))
+        this.#entries.set(key, { ...JSON.parse(storage.getItem(key)), key });
+      // Two people who give no name are still two reviewers.
       if (!SAMPLE)
         storage.setItem("sslsdata-browser", (this.#nameless = storage.getItem("sslsdata-browser") ?? this.#nameless));
     });
-    // Another tab of the same report.
-    addEventListener("storage", ({ key, newValue }) => {
+    this.#forgetImported();
+    for (const video of new Set(this.#log.map(({ decision }) => videoOf(decision)))) this.#play(video);
+    addEventListener("storage", ({ key, oldValue, newValue }) => {
       if (!key?.startsWith(this.#prefix)) return;
-      this.#adopt(key, JSON.parse(newValue));
+      if (newValue) this.#entries.set(key, { ...JSON.parse(newValue), key });
+      else this.#entries.delete(key);
+      this.#play(videoOf(JSON.parse(newValue ?? oldValue).decision));
       this.onChange();
     });
   }
 
   get count() {
-    return this.#entries.size;
+    return this.#inFile.length;
   }
 
   get unsaved() {
-    return [...this.#entries.values()].filter((entry) => !entry.saved).length;
+    return this.#inFile.filter((entry) => !entry.saved).length;
   }
 
-  get #reviewer() {
-    return plain(this.typedName) || this.#nameless;
+  get unfinished() {
+    return this.#log.filter((entry) => entry.guessed && !entry.isUndone && !this.#silent.has(entry)).length;
   }
 
   rename(name) {
     this.typedName = name;
     this.#withStorage((storage) => storage.setItem(this.#nameKey, name));
-    for (const [key, entry] of this.#entries) {
-      if (!entry.saved) this.#store(key, { ...entry, decision: { ...entry.decision, reviewer: this.#reviewer } });
-    }
+    for (const entry of this.#log.filter((each) => !each.saved))
+      this.#store(entry, { decision: { ...entry.decision, reviewer: this.reviewer } });
   }
 
-  // One that `continues` the last decision is undone together with it.
-  decide(sentence, verdict, span = null, continues = false) {
-    const { decision } = sentence;
-    const now =
-      decision && decision.verdict !== "undone"
-        ? { verdict: decision.verdict, span: decision.end ? spanOf(sentence) : null }
-        : null;
-    const before = continues && this.#history.at(-1)?.sentence === sentence ? this.#history.pop().before : now;
-    this.#history.push({ sentence, before, after: { verdict, span } });
-    this.#undone = [];
-    this.#set(sentence, { verdict, span });
+  // These three give the step. A decision with the same `step` is undone together with it.
+  decide(sentence, verdict, span = null, details = {}) {
+    const last = sentence.draft ?? sentence.entry;
+    // A key that is held would otherwise fill the storage.
+    if (details.step && last?.step === details.step && !last.saved) this.#remove(last);
+    const [start, end] = span ? span.map((frames) => frames / DATA.rate) : [null, null];
+    return this.#begin(sentence, { verdict, start, end }, details);
   }
 
-  // These two give the sentence that changed.
+  edit(sentence, texts, joins = []) {
+    return this.#begin(sentence, { verdict: "edited", texts, joins });
+  }
+
+  note(sentence, note) {
+    return this.#begin(sentence, { verdict: "noted", note });
+  }
+
+  // These two give the first decision of the step, or none.
   undo() {
-    return this.#travel(this.#history, this.#undone, "before");
+    const entries = this.#stepOf(this.#log.findLast((entry) => entry.step && !entry.isUndone));
+    for (const entry of entries) {
+      this.#store(entry, { isUndone: true });
+      const { id, video, text, context, recording, duration, decided } = entry.decision;
+      const cancelled = { verdict: "undone", id, video, text, context, recording, duration, replaces: [decided] };
+      if (entry.saved) this.#add(cancelled);
+    }
+    return this.#changed(entries[0]?.decision);
   }
 
   redo() {
-    return this.#travel(this.#undone, this.#history, "after");
+    const entries = this.#stepOf(this.#log.find((entry) => entry.isUndone));
+    for (const { key, decision, step, guessed, leads } of entries) {
+      this.#remove({ key, decision });
+      this.#add(decision, { step, guessed, leads });
+    }
+    return this.#changed(entries[0]?.decision);
   }
 
   // The file holds every decision that is not imported yet, so the newest file is the only one needed.
   save() {
-    const lines = [...this.#entries.values()].map((entry) => JSON.stringify(entry.decision)).join(",\n");
+    const lines = this.#inFile.map((entry) => JSON.stringify(entry.decision)).join(",\n");
     const head = `"sslsdata": "review", "format_version": 1, "sample": ${JSON.stringify(SAMPLE?.name ?? null)}`;
     const file = new Blob([`{${head}, "decisions": [\n${lines}\n]}\n`], { type: "application/json" });
     const time = new Date().toISOString().slice(0, 19).replace("T", "-").replaceAll(":", "");
     const name = `${SAMPLE?.reviewer ?? "review"}-${time}.json`;
     html("a", { href: URL.createObjectURL(file), download: name }).click();
-    for (const [key, { decision, saved, sent = [] }] of this.#entries) {
-      if (!saved) this.#store(key, { decision, saved: true, sent: [...sent, decision.decided] });
-    }
+    for (const entry of this.#inFile) this.#store(entry, { saved: true });
     this.onChange();
     return name;
   }
 
-  #travel(from, to, state) {
-    const step = from.pop();
-    if (!step) return null;
-    to.push(step);
-    this.#set(step.sentence, step[state]);
-    return step.sentence;
+  get reviewer() {
+    return plain(this.typedName) || this.#nameless;
+  }
+
+  get #log() {
+    return [...this.#entries.values()].sort((a, b) => (a.decision.decided < b.decision.decided ? -1 : 1));
+  }
+
+  get #inFile() {
+    return this.#log.filter((entry) => !entry.isUndone && !entry.guessed && !this.#silent.has(entry));
+  }
+
+  #stepOf(entry) {
+    return entry ? this.#log.filter((other) => other.step === entry.step) : [];
+  }
+
+  #begin(sentence, fields, details = {}) {
+    for (const entry of this.#log.filter((each) => each.isUndone)) this.#remove(entry);
+    const step = details.step ?? this.#now();
+    this.#changed(this.#add({ ...fields, ...identityOf(sentence) }, { ...details, step }));
+    return step;
   }
 
   // A decision names those that it replaces, so that it can never cancel one that its reviewer has not seen.
-  #set(sentence, state) {
-    const identity = identityOf(sentence);
-    const { video, text, recording, context } = identity;
-    const key = this.#prefix + JSON.stringify([video, text, recording, context.occurrence, context.occurrences]);
-    const earlier = this.#entries.get(key);
-    const sent = earlier?.sent ?? (earlier?.saved ? [earlier.decision.decided] : []);
-    const { verdict, span } = state ?? { verdict: "undone" };
-    const replaces = [...new Set([...sent, ...(state ? sentence.known : [])])];
-    // Each time is unique, since files and reports know decisions by their times.
-    this.#lastTime = Math.max(Date.now(), this.#lastTime + 1);
-    const [start, end] = span ? span.map((frames) => frames / DATA.rate) : [null, null];
-    const decided = new Date(this.#lastTime).toISOString();
-    const decision = { verdict, start, end, ...identity, reviewer: this.#reviewer, decided, replaces };
-    const saysNothing = !replaces.length && ["undone", "withdrawn"].includes(verdict);
-    this.#store(key, saysNothing ? null : { decision, saved: false, sent });
+  #add(fields, details = {}) {
+    const sentence = fields.verdict !== "undone" && sentenceOf(fields);
+    const covered = sentence
+      ? sentence.piece.sentences.slice(sentence.position).slice(0, 1 + (fields.joins?.length ?? 0))
+      : [];
+    const seen = covered.flatMap((each) => (fields.verdict === "noted" ? each.noteStamps : each.stamps));
+    const [decided, replaces] = [this.#now(), [...new Set([...(fields.replaces ?? []), ...seen])]];
+    const decision = { ...fields, reviewer: this.reviewer, decided, replaces };
+    this.#store({ ...details, key: this.#prefix + decided }, { decision });
+    this.#play(videoOf(decision));
+    return decision;
+  }
+
+  // Each time is unique, since files and reports know decisions by their times.
+  #now() {
+    const latest = Date.parse(this.#log.at(-1)?.decision.decided) || 0;
+    this.#lastTime = Math.max(Date.now(), this.#lastTime + 1, latest + 1);
+    return new Date(this.#lastTime).toISOString();
+  }
+
+  #changed(decision) {
+    if (decision) this.#play(videoOf(decision));
     this.onChange();
+    return decision;
   }
 
-  #store(key, entry) {
-    this.#adopt(key, entry);
-    this.#withStorage((storage) => (entry ? storage.setItem(key, JSON.stringify(entry)) : storage.removeItem(key)));
-  }
-
-  // A decision whose sentence is no longer on the page is still saved, and the import reports on it.
-  #adopt(key, entry) {
-    if (entry) this.#entries.set(key, entry);
-    else this.#entries.delete(key);
-    const sentence = this.#find(...JSON.parse(key.slice(this.#prefix.length)));
-    if (!sentence) return;
-    sentence.decision = entry?.decision ?? null;
-    sentence.piece.rooms = null;
-  }
-
-  #find(name, text, recording, occurrence, occurrences) {
-    if (SAMPLE) {
-      const isMeant = (video) => video.name === name && video.context.occurrence === occurrence;
-      return SENTENCES.find((each) => each.text === text && isMeant(each.piece.video));
+  #play(video) {
+    if (!video) return;
+    const before = video.sentences;
+    for (const piece of video.pieces)
+      piece.sentences = piece.original.map((each) => Object.assign(each, each.asCut, UNDECIDED));
+    renumber(video);
+    const log = this.#log.filter(({ decision }) => videoOf(decision) === video);
+    const unsent = new Set(log.filter((entry) => !entry.saved).map(({ decision }) => decision.decided));
+    for (const entry of log) this.#silent.delete(entry);
+    for (const entry of log) {
+      const sentence = !entry.isUndone && sentenceOf(entry.decision);
+      if (sentence) this.#apply(entry, sentence, unsent);
     }
-    const video = this.#videos.get(name);
-    if (video?.recording !== recording) return null;
-    video.texts ??= video.sentences.map((each) => plain(each.text));
-    const wanted = plain(text);
-    const repeats = video.sentences.filter((_, place) => video.texts[place] === wanted);
-    return repeats.length === occurrences ? repeats[occurrence] : null;
+    if (before.length !== video.sentences.length || before.some((each, at) => each !== video.sentences[at]))
+      SENTENCES = VIDEOS.flatMap((each) => each.sentences);
+  }
+
+  #apply(entry, sentence, unsent) {
+    const { decision } = entry;
+    const { verdict, decided, replaces = [] } = decision;
+    if (verdict === "edited") return this.#applyEdit(entry, sentence);
+    if (verdict === "undone") {
+      if (sentence.known.some((stamp) => replaces.includes(stamp))) sentence.decision ??= decision;
+    } else if (verdict === "noted") {
+      this.#silence(sentence.noteEntry);
+      Object.assign(sentence, { noteEntry: entry, noteStamps: [...sentence.noteStamps, decided] });
+    } else {
+      sentence.stamps = [...sentence.stamps, ...replaces, decided];
+      this.#silence(sentence.draft);
+      sentence.draft = entry.guessed ? entry : null;
+      if (entry.guessed) return;
+      const saysNothing = verdict === "withdrawn" && replaces.every((stamp) => unsent.has(stamp));
+      this.#silence(sentence.entry, saysNothing && entry);
+      Object.assign(sentence, { entry, decision: saysNothing ? null : decision });
+    }
+  }
+
+  // A sentence that is only retyped keeps its decision. The parts of a split or a join are decided anew.
+  #applyEdit({ decision, step }, sentence) {
+    const { piece, position } = sentence;
+    const old = piece.sentences.slice(position, position + 1 + decision.joins.length);
+    const spans = old.map((each) => each.span).filter(Boolean);
+    const shared = {
+      plainText: null,
+      searched: null,
+      edited: sentence.edited ?? old.map((each) => each.text).join(" "),
+    };
+    if (regroups(decision)) {
+      this.#silence(...old.flatMap((each) => [each.entry, each.draft]));
+      Object.assign(shared, {
+        entry: null,
+        draft: null,
+        decision: null,
+        imported: null,
+        dispute: null,
+        withheld: null,
+      });
+      shared.span = spans.length ? [spans[0][START], spans.at(-1)[END]] : null;
+      shared.stamps = old.flatMap((each) => each.stamps);
+      shared.spotted = old.flatMap((each) => each.spotted);
+    }
+    const parts = decision.texts.map((text, at) => {
+      if (!at) return Object.assign(sentence, shared, { text });
+      if (!this.#parts.has(step + at)) this.#parts.set(step + at, {});
+      return Object.assign(this.#parts.get(step + at), sentence, {
+        text,
+        id: null,
+        notes: {},
+        noteEntry: null,
+        noteStamps: [],
+      });
+    });
+    piece.sentences.splice(position, old.length, ...parts);
+    renumber(piece.video);
+  }
+
+  #silence(...entries) {
+    for (const entry of entries.filter(Boolean)) this.#silent.add(entry);
+  }
+
+  // With them go the entries that they replaced, which would otherwise come back into force.
+  #forgetImported() {
+    const imported = new Set(DATA.imported);
+    const done = this.#log.map((entry) => entry.decision).filter(({ decided }) => imported.has(Date.parse(decided)));
+    const replaced = (decision) => (decision.verdict !== "edited" || regroups(decision) ? decision.replaces : []);
+    const gone = new Set(done.flatMap((decision) => [decision.decided, ...(replaced(decision) ?? [])]));
+    for (const { key } of this.#log.filter(({ decision }) => gone.has(decision.decided))) this.#remove({ key });
+  }
+
+  #store(entry, changes) {
+    this.#entries.set(entry.key, Object.assign(entry, changes));
+    this.#withStorage((storage) => storage.setItem(entry.key, JSON.stringify({ ...entry, key: undefined })));
+  }
+
+  #remove({ key, decision }) {
+    this.#entries.delete(key);
+    this.#withStorage((storage) => storage.removeItem(key));
+    if (decision) this.#play(videoOf(decision));
   }
 
   #withStorage(use) {
-    try {
-      use(localStorage);
-    } catch {
-      this.storageFailed = true; // It is full, or switched off.
-    }
+    if (!withStorage(use)) this.storageFailed = true;
   }
 }
 

@@ -12,15 +12,18 @@ const html = (tag, attributes = {}, ...children) => filled(document.createElemen
 const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+// In a narrow window, a table scrolls by itself.
 function table(head, rows) {
-  const cell = (value) => html("td", { dir: "auto" }, value);
-  return html(
-    "table",
-    {},
-    html("thead", {}, html("tr", {}, ...head.map((title) => html("th", { scope: "col" }, title)))),
-    html("tbody", {}, ...rows.map((row) => html("tr", {}, ...row.map(cell)))),
-  );
+  const cell = (value) => html("td", { dir: "auto" }, ...[value].flat());
+  const titles = html("thead", {}, html("tr", {}, ...head.map((title) => html("th", { scope: "col" }, title))));
+  const body = html("tbody", {}, ...rows.map((row) => html("tr", {}, ...row.map(cell))));
+  return html("div", { class: "table" }, html("table", {}, titles, body));
 }
+
+const paragraph = (...parts) => html("p", {}, ...parts);
+const aside = (...parts) => html("p", { class: "muted" }, ...parts);
+// Our own messages put commands between backticks.
+const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? html("code", {}, part) : part));
 
 // Live regions speak whenever they are written to, so equal text is left alone.
 function setText(id, text) {
@@ -36,18 +39,17 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const number = (value) => value.toLocaleString("en");
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-// Rounded down, so that nothing reads as surer than it is.
+// Rounded down, so that nothing reads as more confident than it is.
 const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;
 const folded = (text) => text.normalize("NFC").toLowerCase();
 const searchedFor = (id) => folded(byId(id).value.trim());
 const noMatch = (id) => `Nothing matches “${byId(id).value.trim()}”.`;
 
-function clock(frames, decimals = 0) {
-  const seconds = Number((frames / DATA.rate).toFixed(decimals));
-  const two = (value, places = 0) => value.toFixed(places).padStart(places ? places + 3 : 2, "0");
-  const minutes = Math.floor(seconds / 60);
-  const head = minutes < 60 ? minutes : `${Math.floor(minutes / 60)}:${two(minutes % 60)}`;
-  return `${head}:${two(seconds % 60, decimals)}`;
+// Every time in a video is written so: 1:04.20. See `clock` in store/corrections.py.
+function clock(frames) {
+  const minutes = Math.floor(frames / DATA.rate / 60);
+  const head = minutes < 60 ? minutes : `${Math.floor(minutes / 60)}:${String(minutes % 60).padStart(2, "0")}`;
+  return `${head}:${((frames / DATA.rate) % 60).toFixed(2).padStart(5, "0")}`;
 }
 
 function duration(frames) {

@@ -55,7 +55,7 @@ class Dragging {
     if (!held) return;
     if (grip === null) return player.seek(closeUp.frameAt(event));
     if (!held.span && Math.abs(event.clientX - held.x) <= WOBBLE_PIXELS) return;
-    const edges = grip === BODY ? [START, END] : [grip];
+    const edges = grip === BODY ? EDGES : [grip];
     const room = roomOf(sentence);
     const wanted = Math.round(closeUp.frameAt(event) - held.frame);
     const fitting = clamp(wanted, room[START] - span[edges[0]], room[END] - span[edges.at(-1)]);
@@ -67,6 +67,6 @@ class Dragging {
   #letGo() {
     const held = this.#held;
     this.cancel();
-    if (held?.span) this.desk.move(held.grip === END ? END : START, held.span);
+    if (held?.span) this.desk.move(held.grip === BODY ? EDGES : [held.grip], held.span);
   }
 }

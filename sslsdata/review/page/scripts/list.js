@@ -8,9 +8,8 @@ class VirtualList {
   #rows = new Map();
   items = [];
 
-  // `paint` is called for a new row once it has its size.
-  constructor(element, rowHeight, render, paint = () => {}) {
-    Object.assign(this, { element, rowHeight, render, paint });
+  constructor(element, rowHeight, render) {
+    Object.assign(this, { element, rowHeight, render });
     element.append(this.#spacer);
     element.addEventListener("scroll", () => this.#draw());
     new ResizeObserver(() => this.refresh()).observe(element);
@@ -54,7 +53,6 @@ class VirtualList {
       row.remove();
       this.#rows.delete(index);
     }
-    const added = [];
     for (let index = last - 1; index >= first; index--) {
       if (this.#rows.has(index)) continue;
       const position = { "aria-posinset": index + 1, "aria-setsize": this.items.length };
@@ -62,9 +60,7 @@ class VirtualList {
       row.style.height = `${this.rowHeight}px`;
       this.#window.insertBefore(row, this.#rows.get(index + 1) ?? null);
       this.#rows.set(index, row);
-      added.push([row, this.items[index]]);
     }
     this.#window.style.top = `${scrollTop - top + first * this.rowHeight}px`;
-    for (const [row, item] of added) this.paint(row, item);
   }
 }

@@ -15,9 +15,9 @@ function sourceParts(piece) {
 
 // The pair's own clip comes first, since clips may overlap.
 function clipParts(sentence) {
-  return [sentence, ...sentence.piece.sentences]
+  return [sentence, ...sentence.piece.original]
     .filter((each) => each.clip)
-    .map(({ clip, span }) => ({ urls: [clip], start: span[0], end: span[1], skip: 0, box: null }));
+    .map(({ clip, asCut: { span } }) => ({ urls: [clip], start: span[0], end: span[1], skip: 0, box: null }));
 }
 
 // Gives { element, origin }, or null if the part cannot be played.

@@ -7,18 +7,17 @@ const DECODERS = {
   cues: "The videos were cut at the caption times. Signing often lags the captions, and nothing here allows for that.",
 };
 
-const paragraph = (...parts) => html("p", {}, ...parts);
 const usedScorer = () => ["align", "segopt"].includes(DATA.provenance.decoder);
 const sentencesIn = (groups) => sum(groups.map(({ rows }) => rows.filter(([, text]) => text !== null).length));
 
 function totals() {
-  const sure = CONFIDENCES.filter((confidence) => confidence >= DATA.sure).length;
+  const confident = CONFIDENCES.filter((confidence) => confidence >= DATA.confident).length;
   const paired = VIDEOS.filter((video) => video.pairs.length);
-  const frames = sum(PAIRS.map(({ span }) => span[1] - span[0]));
+  const frames = sum(PAIRS.map(({ asCut }) => lengthOf(asCut.span)));
   return [
     ["Pairs", number(PAIRS.length), `${duration(frames)} in all`],
     ["Videos with pairs", number(paired.length), `${duration(sum(paired.map((video) => video.frames)))} in all`],
-    CONFIDENCES.length && ["Sure pairs", number(sure), `confidence ${percent(DATA.sure)} or more`],
+    CONFIDENCES.length && ["High-confidence pairs", number(confident), `confidence ${percent(DATA.confident)} or more`],
     [
       "Rejected sentences",
       number(sentencesIn(DATA.rejected)),
@@ -53,6 +52,7 @@ function alerts() {
 
 function method() {
   const { decoder, scorer, min_confidence: threshold, length_bias: bias } = DATA.provenance;
+  const kinds = countedKinds().map(([kind, count]) => `${number(count)} ${kind}`);
   const cued = SENTENCES.filter((sentence) => sentence.cue).length;
   return [
     paragraph(DECODERS[decoder], usedScorer() && ` the evidence of ${scorer}.`),
@@ -61,13 +61,19 @@ function method() {
         ? `Captions gave times for ${number(cued)} of ${counted(SENTENCES.length, "sentence")}.`
         : "The captions had no times.",
     ),
-    verdictCounts(),
+    kinds.length &&
+      paragraph(`Videos by verdict: ${kinds.join(", ")}. `, html("a", { href: "#videos" }, "See each video")),
+    html(
+      "p",
+      { id: "options" },
+      "Options in force: ",
+      ...(DATA.options.length ? DATA.options.map((each) => html("code", {}, each)) : ["the defaults."]),
+    ),
     threshold && paragraph(`Pairs with a confidence below ${threshold} were rejected.`),
     bias && paragraph(`${bias}.`),
-    PAIRS.length && !PAIRS.some((pair) => pair.clip) && paragraph("No clips were written."),
     paragraph(
       "To improve the result, ",
-      html("a", { href: "#review" }, "review the least sure pairs"),
+      html("a", { href: "#review" }, "review the least confident pairs"),
       ", save your decisions, and give that file to ",
       html("code", {}, "sslsdata import-corrections"),
       ".",
@@ -76,10 +82,104 @@ function method() {
   ];
 }
 
+const SCORES = [
+  ["precision", "Pairs that are right (precision)", tenths],
+  ["coverage", "Sentences with a pair (coverage)", tenths],
+  ["pair_accuracy_50", "Sentences with a right pair", tenths],
+  ["mean_iou", "Mean IoU over sentences", (value) => value.toFixed(3)],
+  ["median_edge_error_s", "Distance of an edge from the true one, median", (value) => `${value.toFixed(2)} s`],
+  ["median_start_offset_s", "How early the clips start, median", (value) => `${value.toFixed(2)} s`],
+];
+
+const figures = (head, rows) => html("div", { class: "figures" }, table(head, rows));
+
+function scoreTable(title, named, scores = SCORES) {
+  const columns = Object.entries(named).filter(([, each]) => each);
+  const cells = (name, format) => columns.map(([, each]) => (each[name] === null ? "–" : format(each[name])));
+  const rows = scores.map(([name, label, format]) => [label, ...cells(name, format)]);
+  return figures([title, ...columns.map(([name]) => name)], rows);
+}
+
+function measuredTrust({ pairs, blind, cues, pairs_with_cues: withCues, notes, pairs_in_all: total }) {
+  const title = DATA.synthetic ? "On synthetic videos" : "Measured";
+  const threshold = DATA.provenance.min_confidence;
+  const isAsMeasured = total === PAIRS.length;
+  const kept = pairs.precision_by_share_kept.find((point) => point.pairs === PAIRS.length);
+  const now = `This was measured when the cut had ${counted(total, "pair")}. It now has ${number(PAIRS.length)}`;
+  return [
+    !isAsMeasured &&
+      paragraph(
+        `${now}, with ${threshold ? `--min-confidence ${threshold}` : "no threshold"}. `,
+        kept &&
+          html("b", {}, `Of those, ${tenths(kept.precision)} were right, by ${number(kept.judged)} with true times.`),
+      ),
+    scoreTable(title, {
+      [isAsMeasured ? "These pairs" : "The pairs then"]: pairs,
+      Blind: blind,
+      "Caption times": !withCues && cues,
+    }),
+    withCues &&
+      scoreTable(
+        `The ${counted(cues.sentences, "sentence")} with caption times`,
+        { "These pairs": withCues, "Caption times": cues },
+        SCORES.slice(2, 4),
+      ),
+    aside("Blind shares each video out by the lengths of its sentences, without looking at it. ", notes.join(" ")),
+  ];
+}
+
+function sampledTrust({ headline, notes, advice, thresholds, population, agreement }) {
+  const row = ({ wanted, found }, at) =>
+    found
+      ? [
+          `${wanted}%`,
+          thresholds[at],
+          keptOf(found.keeps, population),
+          `${interval(found)}, of ${number(found.judged)}`,
+        ]
+      : [`${wanted}%`, "none gives it", "", ""];
+  return [
+    paragraph(html("b", {}, headline)),
+    aside(notes.join(" ")),
+    advice.length && figures(["To expect", "--min-confidence", "Pairs kept", "Right in the sample"], advice.map(row)),
+    agreement &&
+      paragraph(`${agreement}.`, agreement.includes("kappa") && " Kappa is 0 for chance, and 1 for full agreement."),
+  ];
+}
+
+function expectedTrust() {
+  const claim = CONFIDENCES.length
+    ? `By their own confidences, about ${percent(meanConfidence(PAIRS))} are right.`
+    : "They come with no confidence.";
+  return [
+    paragraph(`These pairs have not been measured. ${claim}`),
+    paragraph("To measure them, have a signer check a random sample: ", html("code", {}, "sslsdata sample 100"), "."),
+  ];
+}
+
+function trust() {
+  const { estimate, evaluation, provenance } = DATA;
+  const isSampled = estimate?.is_current;
+  return [
+    ...(estimate ? sampledTrust(estimate) : []),
+    ...(evaluation ? measuredTrust(evaluation) : isSampled ? [] : expectedTrust()),
+    !isSampled && usedScorer() && !provenance.checkpoint && paragraph(...withCode(DATA.builtinAccuracy)),
+    aside(
+      "A pair is right if its IoU is 0.5 or more. IoU is the time that its clip shares with the true signing, over the time that the two cover together.",
+    ),
+  ];
+}
+
 function drawOverview() {
   filled(byId("totals"), {}, totals());
   filled(byId("alerts"), {}, alerts());
   filled(byId("method"), {}, method());
+  filled(
+    byId("notes"),
+    {},
+    DATA.notes.map((note) => html("p", { dir: "auto" }, ...withCode(note))),
+  );
+  byId("notes").parentNode.hidden = !DATA.notes.length;
   filled(byId("trust"), {}, trust());
   for (const [id, chart] of Object.entries({ precision: precisionChart, histogram: confidenceChart })) {
     if (DATA.precision.points.length) filled(byId(id), {}, chart());

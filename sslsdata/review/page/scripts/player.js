@@ -7,8 +7,10 @@ class Player {
   #file = null;
   #turn = 0; // Rises with each command, so that one still waiting for a file can tell that it is too late.
   #usesSource = true;
+  #until = 0;
   frame = 0;
   isPlaying = false;
+  hasRunOut = false; // whether it stopped by itself, and has not been moved since
   speed = 1;
   isShowing = false; // whether the picture of `frame` has arrived
   hasPictures = null; // null until a file has opened or failed
@@ -42,7 +44,7 @@ class Player {
 
   pause() {
     this.#turn++;
-    this.isPlaying = false;
+    this.isPlaying = this.hasRunOut = false;
     this.#file?.element.pause();
   }
 
@@ -55,9 +57,10 @@ class Player {
     this.pause();
     const turn = this.#turn;
     this.isPlaying = true;
+    this.#until = Math.min(until, this.#sentence.piece.end);
     await this.#show(from, turn);
     let before = performance.now();
-    while (turn === this.#turn && this.hasPictures && this.frame < until - 1) {
+    while (turn === this.#turn && this.hasPictures && this.frame < this.#until - 1) {
       const element = this.#file?.element;
       if (element) element.playbackRate = this.speed;
       if (element?.paused && !element.ended) element.play().catch(() => {}); // A pause may come before it starts.
@@ -66,12 +69,19 @@ class Player {
       const now = performance.now();
       const frame = this.#frameAfter((now - before) / 1000);
       before = now;
-      if (frame >= until - 1) break;
+      if (frame >= this.#until - 1) break;
       if (this.#partAt(frame) === this.#part && !element?.error) this.frame = frame;
       else await this.#show(frame, turn);
       this.onChange();
     }
-    if (turn === this.#turn) await this.seek(this.hasPictures ? until - 1 : from);
+    if (turn !== this.#turn) return;
+    const arrival = this.seek(this.hasPictures ? this.#until - 1 : from);
+    this.hasRunOut = true;
+    await arrival;
+  }
+
+  playOn() {
+    this.#until = this.#sentence.piece.end;
   }
 
   #frameAfter(seconds) {

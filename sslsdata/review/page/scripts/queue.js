@@ -1,50 +1,104 @@
-// The list of pairs beside the player.
+// The list of pairs beside the player. The browser remembers which list it is, and the place in it.
 
 const queue = new VirtualList(byId("queue"), 62, queueRow);
+const PLACE_KEY = `sslsdata-place:${DATA.storageKey}`;
+let listedFrom = SENTENCES; // A split or a join makes that a new array.
+
+const isInOrder = () => !SAMPLE && byId("scope").value === "video";
 
 function queueRow(sentence) {
   const span = shownSpan(sentence);
+  const facts = [span && clock(span[START]), notesOn(sentence).length && "has a note", sentence.piece.video.name];
   const row = html(
     "button",
     { type: "button", class: "pair", tabindex: -1, "aria-current": sentence === review.sentence },
     html("span", { class: "line", dir: "auto" }, sentence.text || "(no caption)"),
-    (!SAMPLE || verdictOf(sentence)) && badge(sentence),
-    html("span", { class: "line muted" }, span && `${clock(span[0])} · `, html("bdi", {}, sentence.piece.video.name)),
+    (!SAMPLE || verdictOf(sentence) || sentence.draft) && badge(sentence),
+    html("span", { class: "line muted" }, facts.filter(Boolean).join(" · ")),
   );
   row.onclick = () => review.select(sentence);
   return row;
 }
 
 // A search that is not narrowed to a list also finds sentences that have no pair.
-function pairsInScope(current, isSearch) {
+function listedPairs(current) {
+  const words = searchedFor("pair-search");
+  const unreviewed = () => SENTENCES.filter((each) => each.span && !each.asCut.imported);
   const lists = {
-    unsure: () => (isSearch ? SENTENCES : LEAST_SURE_FIRST),
+    unsure: () => (words ? SENTENCES : unreviewed().sort((a, b) => a.confidence - b.confidence)),
     video: () => (current?.piece.video ?? VIDEOS[0])?.sentences ?? [],
-    decided: () => SENTENCES.filter((each) => each.imported || each.decision),
+    decided: () => SENTENCES.filter((each) => each.imported || each.decision || each.edited !== null),
+    unfinished: () => SENTENCES.filter((each) => each.draft),
     unpaired: () => SENTENCES.filter((each) => !each.span),
     disputed: () => SENTENCES.filter((each) => each.dispute),
+    noted: () => SENTENCES.filter((each) => notesOn(each).length),
   };
-  return SAMPLE ? SENTENCES : lists[byId("scope").value]();
+  const all = SAMPLE ? SENTENCES : lists[byId("scope").value]();
+  listedFrom = SENTENCES;
+  return words ? all.filter((each) => hasWords(each, words)) : all;
 }
 
 // Selects `wanted` if the list holds it, and else the first pair that awaits a decision.
 function fillQueue(wanted = null) {
-  const words = searchedFor("pair-search");
-  const all = pairsInScope(wanted ?? review.sentence, Boolean(words));
-  const items = words ? all.filter((each) => hasWords(each, words)) : all;
-  setText("nothing", words ? noMatch("pair-search") : "There are no pairs to show here.");
+  const items = listedPairs(wanted ?? review.sentence);
+  setText("nothing", searchedFor("pair-search") ? noMatch("pair-search") : "There are no pairs to show here.");
   queue.show(items);
   review.select(items.includes(wanted) ? wanted : (items.find((each) => !verdictOf(each)) ?? items[0] ?? null));
 }
 
-function openSentence(sentence) {
+// After a split or a join. If the sentence on the desk is gone, the one before it has taken its text.
+function followEdits() {
+  const { sentence } = review;
+  if (listedFrom === SENTENCES || !sentence) return;
+  const { sentences } = sentence.piece;
+  const current = sentences.includes(sentence)
+    ? sentence
+    : sentences[Math.min(sentence.position, sentences.length) - 1];
+  if (!listedPairs(current).includes(current)) chooseInOrder();
+  queue.show(listedPairs(current));
+  if (current === sentence) showPlace();
+  else review.select(current);
+}
+
+function chooseInOrder() {
   byId("scope").value = "video";
   byId("pair-search").value = "";
+}
+
+function listInOrder() {
+  chooseInOrder();
+  queue.show(listedPairs(review.sentence));
+  showPlace();
+}
+
+function openSentence(sentence) {
+  chooseInOrder();
   location.hash = "review";
   showPage(sentence);
 }
 
-byId("scope").onchange = () => fillQueue(byId("scope").value === "video" ? review.sentence : null);
+function showPlace() {
+  const { sentence, player } = review;
+  const at = queue.items.indexOf(sentence);
+  setText("queue-count", sentence ? `${number(at + 1)} of ${number(queue.items.length)}` : "");
+  if (sentence) queue.reveal(at);
+  const place = { scope: byId("scope").value, search: byId("pair-search").value, speed: player.speed };
+  withStorage((storage) =>
+    storage.setItem(PLACE_KEY, JSON.stringify({ ...place, sentence: sentence && identityOf(sentence) })),
+  );
+}
+
+// Gives the sentence that was on the desk, if the page still has it.
+function restorePlace() {
+  let place = null;
+  withStorage((storage) => (place = JSON.parse(storage.getItem(PLACE_KEY))));
+  if (!place) return null;
+  [byId("scope").value, byId("pair-search").value, review.player.speed] = [place.scope, place.search, place.speed];
+  const { sentence } = place;
+  return sentence && (sentenceOf(sentence) ?? videoOf(sentence)?.sentences.find(({ id }) => id && id === sentence.id));
+}
+
+byId("scope").onchange = () => fillQueue(isInOrder() ? review.sentence : null);
 byId("pair-search").oninput = () => fillQueue(review.sentence);
 byId("scope").hidden = Boolean(SAMPLE);
 if (!CONFIDENCES.length) byId("scope").options[0].text = "All pairs";

@@ -14,7 +14,7 @@ function causeGroup({ label, title, remedy, rows }) {
     html("span", { class: `badge ${TONES[label] ?? "fair"}` }, label),
     html("span", { class: "reason", dir: "auto" }, title),
     html("span", { class: "muted" }, sentences ? `${counted(sentences, "sentence")} in ${videos}` : videos),
-    html("span", { class: "remedy muted" }, remedy),
+    html("span", { class: "remedy muted" }, ...withCode(remedy)),
   );
   const group = html("details", { class: "card group" }, summary);
   const showFirst = (count) => {
@@ -32,7 +32,8 @@ function drawRejected() {
   const words = searchedFor("rejected-search");
   const matches = (row) => (row.words ??= folded(row.join("\n"))).includes(words);
   const all = [...DATA.rejected, ...DATA.troubles];
-  const found = all.map((group) => ({ ...group, rows: words ? group.rows.filter(matches) : group.rows }));
+  const isHeading = ({ label, title, remedy }) => folded(`${label}\n${title}\n${remedy}`).includes(words);
+  const found = all.map((group) => (isHeading(group) ? group : { ...group, rows: group.rows.filter(matches) }));
   const groups = found.filter(({ rows }) => rows.length);
   const lead = DATA.rejected.length
     ? "Every sentence is either a pair or listed here, as in rejected.parquet. Failures are tried again on the next run."

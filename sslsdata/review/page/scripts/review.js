@@ -1,18 +1,24 @@
-// The desk: one pair, its pictures and timelines, and what can be done to it.
+// The desk: one pair, its frames and timelines, and the decisions on its span.
 
 const CONTEXT_FRAMES = DATA.rate;
+// A mark this far inside a reviewed neighbour was meant for its edge.
+const SNAP_FRAMES = DATA.rate;
+// In order, a longer pause before the next sentence is skipped.
+const LONGEST_PAUSE_FRAMES = 10 * DATA.rate;
+const WIDEST_CLOSE_UP_FRAMES = 20 * DATA.rate;
 // Less than this after a pair appears, a key or a click was meant for the one before.
 const GLANCE_MILLISECONDS = 500;
+const TOO_SHORT = "That would leave too short a clip.";
 
 class Review {
   player = new Player();
   sentence = null;
-  span = null;
   closeUp = null;
   #whole = null;
   #dragging = new Dragging(byId("close-up"), this);
-  #draft = null; // a span that only Enter makes a decision
-  #isMoving = false; // whether the last decision was a move of this pair
+  #step = null; // of the moves made since the pair was selected, which one undo takes back
+  #spanBeforeStep = null;
+  #placed = new Set(); // the edges that those moves have placed
   #seen = new Set(); // the frames shown since the pair was selected
   #selectedAt = 0;
 
@@ -23,83 +29,128 @@ class Review {
     byId("stage").onclick = () => this.toggle();
   }
 
-  select(sentence) {
-    this.player.pause();
+  get span() {
+    const { sentence } = this;
+    if (sentence.draft) return framesOf(sentence.draft.decision);
+    const near = Math.min(roomOf(sentence)[START], sentence.piece.end - 1);
+    return followingSpan(sentence) ?? proposedSpan(sentence) ?? guessedSpan(sentence) ?? [near, near + 1];
+  }
+
+  // The edges of `span` that neither the decoder nor the reviewer has placed.
+  get guessed() {
+    const { sentence } = this;
+    if (sentence.draft) return sentence.draft.guessed;
+    if (followingSpan(sentence)) return leaderOf(sentence).entry.leads ? [END] : EDGES;
+    return proposedSpan(sentence) ? [] : EDGES;
+  }
+
+  get hasSeen() {
+    const hadTime = this.#step || performance.now() - this.#selectedAt >= GLANCE_MILLISECONDS;
+    return Boolean(hadTime) && this.#hasShown(this.span);
+  }
+
+  // With `from`, the video plays on from that frame, without a break if it is there already.
+  select(sentence, from = null) {
+    captions.leave();
+    const runsOn = from !== null && this.player.isPlaying && Math.abs(this.player.frame - from) < SNAP_FRAMES;
+    if (!runsOn) this.player.pause();
     this.sentence = sentence;
-    this.closeUp = this.#draft = null;
+    this.closeUp = null;
     this.#dragging.cancel();
-    this.#isMoving = false;
+    this.endStep();
     this.#seen.clear();
     this.#selectedAt = performance.now();
     byId("desk").hidden = !sentence;
     byId("nothing").hidden = Boolean(sentence);
     setText("hint", "");
-    setText(
-      "queue-count",
-      sentence ? `${number(queue.items.indexOf(sentence) + 1)} of ${number(queue.items.length)}` : "",
-    );
+    showPlace();
     if (!sentence) return;
-    this.player.open(sentence);
-    this.redraw();
-    queue.reveal(queue.items.indexOf(sentence));
-    if (matchMedia("(prefers-reduced-motion: reduce)").matches) this.player.seek(this.span[START]);
+    // The player moves first, since the close-up has to hold the playhead.
+    if (!runsOn) this.player.open(sentence);
+    if (runsOn) this.player.playOn();
+    else if (from !== null) this.player.play(from, sentence.piece.end);
+    else if (matchMedia("(prefers-reduced-motion: reduce)").matches) this.player.seek(this.span[START]);
     else this.replay();
+    this.redraw();
   }
 
-  step(by) {
+  step(by, from = null) {
     const next = queue.items[queue.items.indexOf(this.sentence) + by];
-    if (next) this.select(next);
+    if (next) this.select(next, from);
     else setText("hint", by > 0 ? "That is the last pair of this list." : "That is the first pair of this list.");
   }
 
+  endStep() {
+    this.#step = null;
+    this.#placed.clear();
+  }
+
   replay(context = CONTEXT_FRAMES) {
-    this.player.play(this.span[START] - context, Math.min(this.span[END] + context, this.sentence.piece.end));
+    const { span, sentence } = this;
+    const isOpenEnded = context && this.guessed.includes(END);
+    this.player.play(span[START] - context, isOpenEnded ? sentence.piece.end : span[END] + context);
   }
 
-  // From beyond the pair it plays on, for a reviewer who is looking for the sentence.
+  // Beyond the pair it plays on, for a reviewer who is looking for the sentence.
   toggle() {
-    const { frame, isPlaying } = this.player;
-    const stop = Math.min(this.span[END] + CONTEXT_FRAMES, this.sentence.piece.end);
+    const { frame, isPlaying, hasRunOut } = this.player;
+    const [stop, end] = [this.span[END] + CONTEXT_FRAMES, this.sentence.piece.end];
     if (isPlaying) this.player.seek(frame);
-    else if (frame === stop - 1) this.replay();
-    else this.player.play(frame, frame < stop ? stop : this.sentence.piece.end);
+    else if (frame === end - 1 || (hasRunOut && !isInOrder())) this.replay();
+    else this.player.play(frame, frame < stop - 1 && !isInOrder() && !this.guessed.length ? stop : end);
   }
 
-  get hasSeen() {
-    const hadTime = performance.now() - this.#selectedAt >= GLANCE_MILLISECONDS;
-    return hadTime && [...this.#seen].some((frame) => this.span[START] <= frame && frame < this.span[END]);
+  skip(frames, keepsPlaying) {
+    const { player } = this;
+    if (keepsPlaying && player.isPlaying) player.play(player.frame + frames, this.sentence.piece.end);
+    else player.seek(player.frame + frames);
   }
 
   accept() {
     const { sentence, span } = this;
-    if (isFixed(sentence) && !this.#draft) return this.#goOn();
-    if (!this.#mayDecide(this.#obstacleTo(span) || this.#unplaced() || this.#unseen())) return;
-    const isAsCut = isSameSpan(span, sentence.span ?? sentence.withheld?.span);
-    this.#draft = null;
-    decisions.decide(sentence, isAsCut ? "accepted" : "moved", span, this.#isMoving);
+    if (!isFixed(sentence) || sentence.draft) {
+      if (!this.mayDecide(this.#obstacleTo(span) || this.#unplaced() || this.#unseen())) return;
+      this.#fix(span);
+    }
+    this.#goOn();
+  }
+
+  // Ends this sentence at the playhead, and starts the video's next one there.
+  endAndGoOn() {
+    const span = this.span.with(END, this.#markAt(END));
+    const isEarly =
+      lengthOf(span) < -SHORTEST_FRAMES && "The playhead is before the start. Set the start first, with S.";
+    const isUnseen = !this.#hasShown(span) && "Nothing was decided, as the clip has not been shown yet.";
+    if (!this.mayDecide(isEarly || this.#obstacleTo(span) || isUnseen)) return;
+    this.#fix(span, { leads: true });
+    listInOrder();
     this.#goOn();
   }
 
   reject() {
-    if (verdictOf(this.sentence) !== "rejected") {
-      if (!this.#mayDecide(this.#unseen())) return;
-      this.#draft = null;
+    if (verdictOf(this.sentence) !== "rejected" || this.sentence.draft) {
+      // The span of a sentence that is nowhere to be found is only a guess, and so need not have been shown.
+      const hasLooked =
+        this.guessed.length && this.#seen.size && performance.now() - this.#selectedAt >= GLANCE_MILLISECONDS;
+      if (!this.mayDecide(!hasLooked && this.#unseen())) return;
       decisions.decide(this.sentence, "rejected");
     }
     this.#goOn();
   }
 
   clear() {
-    this.#dropDraft();
-    if (verdictOf(this.sentence) || isDisputed(this.sentence)) decisions.decide(this.sentence, "withdrawn");
+    const { sentence } = this;
+    this.endStep();
+    if (verdictOf(sentence) || isDisputed(sentence) || sentence.draft) decisions.decide(sentence, "withdrawn");
   }
 
   undo() {
-    if (this.#draft) return this.#dropDraft();
+    captions.leave();
     this.#turnTo(decisions.undo(), "Undone.", "There is nothing to undo.");
   }
 
   redo() {
+    captions.leave();
     this.#turnTo(decisions.redo(), "Redone.", "There is nothing to redo.");
   }
 
@@ -107,146 +158,209 @@ class Review {
   nudge(edge, frames) {
     const wanted = this.span[edge] + frames;
     const reached = clamp(wanted, ...roomOf(this.sentence));
-    this.move(edge, this.span.with(edge, reached === this.span[edge] ? wanted : reached));
-  }
-
-  // A move that is blocked changes nothing. One with wider effects waits for Enter.
-  move(edge, wanted) {
-    const { sentence } = this;
-    const span = within(wanted, [sentence.piece.start, sentence.piece.end]);
-    const isStuck = isSameSpan(span, this.span);
-    const atEnd = isStuck && !isSameSpan(span, wanted) && `The ${SAMPLE ? "footage" : "video"} goes no further.`;
-    const isEarly = !this.#seen.size && "Nothing was moved, as no picture has been shown yet.";
-    if (this.#mayDecide(atEnd || this.#obstacleTo(span) || isEarly) && !isStuck) {
-      this.#draft = !proposedSpan(sentence) || displacedBy(sentence, span).length ? span : null;
-      if (this.#draft) this.redraw();
-      else decisions.decide(sentence, "moved", span, this.#isMoving);
-      this.#isMoving ||= !this.#draft;
-    }
+    this.move([edge], this.span.with(edge, reached === this.span[edge] ? wanted : reached));
     this.player.seek(this.span[edge] - edge);
   }
 
-  // An edge set at or beyond the other takes the whole span along.
+  // A mark well beyond the other edge takes that along as a guess. The playhead stays where it is.
   markHere(edge) {
-    const frame = Math.floor(this.player.frame) + edge;
-    const length = this.span[END] - this.span[START];
-    const crosses = lengthOf(this.span.with(edge, frame)) < SHORTEST_FRAMES;
-    const carried = edge === START ? [frame, frame + length] : [frame - length, frame];
-    this.move(edge, crosses ? carried : this.span.with(edge, frame));
+    const { span, player } = this;
+    const [frame, other] = [this.#markAt(edge), 1 - edge];
+    const [length, isOtherGuessed] = [lengthOf(span.with(edge, frame)), this.guessed.includes(other)];
+    if (length < SHORTEST_FRAMES && !isOtherGuessed) {
+      if (
+        this.refuses(
+          player.hasRunOut && "The clip has played to its end. Go to the sentence's start, and press S there.",
+        )
+      )
+        return;
+      if (this.refuses((length > -SHORTEST_FRAMES || (edge === END && this.#placed.has(START))) && TOO_SHORT)) return;
+    }
+    const carries = length < SHORTEST_FRAMES || (isOtherGuessed && edge === START);
+    const carried = clamp(frame + (edge === START ? 1 : -1) * lengthOf(span), ...roomOf(this.sentence));
+    if (!this.move([edge], span.with(edge, frame).with(other, carries ? carried : span[other]), carries)) return;
+    if (edge === END) player.seek(frame - 1);
+    else if (player.isPlaying && (isInOrder() || this.guessed.length)) player.playOn();
+  }
+
+  // Places `edges`, unless something is in the way. While the other edge is a guess, the move is unfinished.
+  move(edges, wanted, carries = false) {
+    const { sentence, span: before } = this;
+    const [span, wasGuessed] = [within(wanted, [sentence.piece.start, sentence.piece.end]), this.guessed];
+    const isStuck = isSameSpan(span, before);
+    const atEnd = isStuck && !isSameSpan(span, wanted) && `The ${SAMPLE ? "footage" : "video"} goes no further.`;
+    const isEarly = !this.#seen.size && "Nothing was moved, as no frame has been shown yet.";
+    if (!this.mayDecide(atEnd || this.#obstacleTo(span) || isEarly)) return false;
+    for (const edge of edges) this.#placed.add(edge);
+    if (isStuck && !wasGuessed.length) return true;
+    const displaced = displacedBy(sentence, span);
+    const doubted =
+      wasGuessed.length || !displaced.length ? wasGuessed : EDGES.filter((edge) => !this.#placed.has(edge));
+    const guessed = (carries ? EDGES : doubted).filter((edge) => !edges.includes(edge));
+    if (!this.#step) this.#spanBeforeStep = wasGuessed.length ? null : before;
+    if (isSameSpan(span, this.#spanBeforeStep)) {
+      decisions.undo();
+      this.#step = null;
+    } else if (!guessed.length && !wasGuessed.length && !sentence.imported && !sentence.edited && this.#isAsCut(span))
+      this.clear();
+    else
+      this.#step = decisions.decide(sentence, "moved", span, { step: this.#step, ...(guessed.length && { guessed }) });
+    if (displaced.length && !guessed.length)
+      setText("hint", `This took the place of ${counted(displaced.length, "other sentence")}. U undoes it.`);
+    return true;
+  }
+
+  // Shows the words for what is in the way, if anything is.
+  refuses(obstacle) {
+    setText("hint", obstacle || "");
+    return Boolean(obstacle);
+  }
+
+  mayDecide(obstacle) {
+    return !this.refuses(
+      (!this.player.hasPictures && "Nothing was decided, as there was no video to see.") ||
+        (!this.sentence.piece.captioned && "Segments without captions cannot be corrected.") ||
+        obstacle,
+    );
   }
 
   redraw() {
-    const { sentence } = this;
-    const { piece, position } = sentence;
-    const near = Math.min(roomOf(sentence)[START], piece.end - 1);
-    this.span = this.#draft ?? proposedSpan(sentence) ?? guessedSpan(sentence) ?? [near, near + 1];
-    setText("where", piece.video.name);
-    const place = piece.video.sentences.indexOf(sentence) + 1;
-    setText("which", SAMPLE ? "" : `sentence ${number(place)} of ${number(piece.video.sentences.length)}`);
-    byId("standing").replaceChildren(
-      !this.#draft && toneOf(sentence) === levelOf(sentence.confidence) ? "confidence " : "",
-      this.#draft ? html("span", { class: "badge fair" }, "Enter keeps this") : badge(sentence),
-    );
-    const { before, after } = piece.video.context ?? {};
-    setText("text-before", before?.toReversed().join("\n") ?? piece.sentences[position - 1]?.text ?? "");
-    setText("text", sentence.text || "(no caption)");
-    setText("text-after", after?.join("\n") ?? piece.sentences[position + 1]?.text ?? "");
+    const { sentence, span } = this;
+    const { piece } = sentence;
+    const { video } = piece;
+    setText("where", video.name);
+    const place = `sentence ${number(video.sentences.indexOf(sentence) + 1)} of ${number(video.sentences.length)}`;
+    setText("which", SAMPLE ? "" : place + (video.copyOf ? `, in a copy of ${video.copyOf}` : ""));
+    byId("standing").replaceChildren(labelOf(sentence).match(/^\d/) ? "confidence " : "", badge(sentence));
+    captions.draw(sentence);
     setNote("pair-note", this.#note());
-    this.closeUp = new Timeline(byId("close-up"), piece.video, this.closeUp?.range ?? this.#rangeAround(this.span));
-    this.#whole = new Timeline(
-      byId("whole"),
-      piece.video,
-      SAMPLE ? [piece.start, piece.end] : [0, piece.video.frames],
-      { scale: false },
+    const range = this.closeUp?.range;
+    this.closeUp = new Timeline(
+      byId("close-up"),
+      video,
+      range && isSameSpan(within(span, range), span) ? range : this.#closeRange(),
     );
+    this.#whole = new Timeline(byId("whole"), video, SAMPLE ? [piece.start, piece.end] : [0, video.frames], {
+      scale: false,
+    });
     queue.refresh();
     this.#drawPlayhead();
   }
 
-  #rangeAround([start, end]) {
-    const margin = Math.max(3 * DATA.rate, (end - start) / 2);
-    return [Math.max(start - margin, this.sentence.piece.start), Math.min(end + margin, this.sentence.piece.end)];
+  // Around the pair and the playhead, or around the playhead alone once that is far away.
+  #closeRange() {
+    const [{ span }, { piece }] = [this, this.sentence];
+    const frame = this.player.hasPictures === false ? span[START] : this.player.frame;
+    const isFar = Math.max(span[START] - frame, frame - span[END]) > WIDEST_CLOSE_UP_FRAMES / 2;
+    if (isFar)
+      return within([frame - WIDEST_CLOSE_UP_FRAMES / 2, frame + WIDEST_CLOSE_UP_FRAMES / 2], [piece.start, piece.end]);
+    const margin = Math.max(3 * DATA.rate, lengthOf(span) / 4);
+    const range = [Math.min(span[START] - margin, frame - DATA.rate), Math.max(span[END], frame) + margin];
+    return within(range, [piece.start, piece.end]);
   }
 
   #drawPlayhead() {
     if (!this.sentence || !this.closeUp) return;
     const { frame, hasPictures, hasPictureNow, note, speed } = this.player;
     if (this.player.isShowing) this.#seen.add(Math.floor(frame));
-    const span = this.#dragging.span ?? this.span;
-    const [low, high] = this.closeUp.range;
-    const wanted = [Math.min(span[START], frame), Math.max(span[END], frame)];
-    if (!this.#dragging.isActive && hasPictures && (wanted[0] < low || wanted[1] > high))
-      this.closeUp.range = this.#rangeAround(wanted);
+    const [span, guessed, [low, high]] = [this.#dragging.span ?? this.span, this.guessed, this.closeUp.range];
+    if (!this.#dragging.isActive && hasPictures && (frame < low || frame > high))
+      this.closeUp.range = this.#closeRange();
     const marks = { current: this.sentence, span, playhead: hasPictures ? frame + 0.5 : null };
-    this.closeUp.draw({ ...marks, handles: true });
+    this.closeUp.draw({ ...marks, handles: EDGES.filter((edge) => !guessed.includes(edge)) });
     this.#whole.draw(marks);
-    const phase = frame < span[START] ? "before" : frame < span[END] ? "inside" : "after";
+    const phase = frame < span[START] ? "before" : frame < span[END] || guessed.includes(END) ? "inside" : "after";
     byId("stage").dataset.phase = hasPictures ? phase : "none";
     const words = { before: "Before the clip", inside: "In the clip", after: "After the clip" }[phase];
-    setText("phase", `${words} · ${clock(Math.floor(frame), 2)}${speed < 1 ? " · half speed" : ""}`);
-    setText("times", `${clock(span[START], 2)} to ${clock(span[END], 2)} · ${duration(span[END] - span[START])}`);
+    setText("phase", `${words} · ${clock(Math.floor(frame))}${speed === 1 ? "" : ` · speed ×${speed}`}`);
+    const [start, end] = span.map((each, edge) => `${guessed.includes(edge) ? "about " : ""}${clock(each)}`);
+    setText("times", `${start} to ${end} · ${duration(lengthOf(span))}`);
     const gap = hasPictureNow ? "" : "No clip holds this moment.";
     setNote("blank", hasPictures ? gap : note || "Loading…");
     setNote("media-note", hasPictures ? note : "");
   }
 
   #note() {
-    const { sentence } = this;
-    const displaced = this.#draft ? displacedBy(sentence, this.#draft) : [];
-    if (displaced.length) {
-      const fate =
-        DATA.provenance.decoder === "align"
-          ? "They will be placed again, and lose their pairs if no room is left."
-          : "They stay where they are until you move them too.";
-      const others = `${counted(displaced.length, "other sentence")}, from “${displaced[0].text}” on`;
-      return `This takes the place of ${others}. ${fate} Enter keeps the move, and U drops it.`;
+    const { sentence, guessed } = this;
+    if (sentence.draft) {
+      const displaced = displacedBy(sentence, this.span);
+      const others = displaced.length ? ` It takes the place of ${counted(displaced.length, "other sentence")}.` : "";
+      const missing = guessed.includes(END) ? `end with E${SAMPLE ? "" : " or N"}` : "start with S";
+      return `This move is unfinished: set the ${missing}, or keep it as shown with Enter. U drops it.${others}`;
     }
     if (isDisputed(sentence)) return `The ${sentence.dispute}. Your decision settles it.`;
-    if (proposedSpan(sentence)) return "";
+    if (followingSpan(sentence)) return "It starts where the last one ended, or where you press S. Press N at its end.";
+    if (!guessed.length) return "";
     if (!guessedSpan(sentence)) return "Its reviewed neighbours leave no room for this sentence.";
-    return "This sentence has no span now. If you find it, set its start and end, and press Enter.";
+    return "This sentence has no span now. If you find it, set its start with S and its end with E.";
   }
 
+  #fix(span, details = {}) {
+    decisions.decide(this.sentence, this.#isAsCut(span) ? "accepted" : "moved", span, { step: this.#step, ...details });
+    this.endStep();
+  }
+
+  // In order, the next sentence opens where a moved one ended.
   #goOn() {
-    this.#isMoving = false;
-    this.step(1);
+    const { sentence } = this;
+    const next = sentence.piece.sentences[sentence.position + 1];
+    let from = null;
+    if (isInOrder() && next && !verdictOf(next)) {
+      const end = sentence.decision?.verdict === "moved" ? spanOf(sentence)[END] : -Infinity;
+      const isNear = (proposedSpan(next)?.[START] ?? end) - end < LONGEST_PAUSE_FRAMES;
+      from = followingSpan(next)?.[START] ?? (isNear ? end : null);
+    }
+    this.endStep();
+    this.step(1, queue.items[queue.items.indexOf(sentence) + 1] === next ? from : null);
     if (SAMPLE && SENTENCES.every(verdictOf)) setText("hint", "All are judged. Now save your decisions.");
   }
 
-  #dropDraft() {
-    this.#draft = null;
-    this.#isMoving = false;
-    this.redraw();
-  }
-
-  #turnTo(sentence, done, impossible) {
-    this.#dropDraft();
+  #turnTo(decision, done, impossible) {
+    this.endStep();
+    const sentence =
+      decision &&
+      (sentenceOf(decision) ?? videoOf(decision)?.sentences.find((each) => each.text === decision.texts?.[0]));
     if (sentence && !queue.items.includes(sentence)) openSentence(sentence);
     else if (sentence && sentence !== this.sentence) this.select(sentence);
-    setText("hint", sentence ? done : impossible);
+    setText("hint", decision ? done : impossible);
+  }
+
+  // The frame for an edge at the playhead. An end lies after the frame on screen.
+  #markAt(edge) {
+    const frame = Math.floor(this.player.frame) + edge;
+    const nearest = clamp(frame, ...roomOf(this.sentence));
+    return Math.abs(nearest - frame) <= SNAP_FRAMES ? nearest : frame;
+  }
+
+  #isAsCut(span) {
+    return isSameSpan(span, this.sentence.span ?? this.sentence.withheld?.span);
+  }
+
+  #hasShown([start, end]) {
+    return [...this.#seen].some((frame) => start <= frame && frame < end);
   }
 
   // Each of these three gives the words for what is in the way, if anything is.
   #obstacleTo(span) {
-    if (lengthOf(span) < Math.min(SHORTEST_FRAMES, lengthOf(this.span))) return "That would leave too short a clip.";
-    const isOwn = isSameSpan(span, within(span, roomOf(this.sentence)));
-    if (!isOwn) return "A reviewed neighbour is in the way. Move its edge first.";
-    return !this.player.hasMostOf(span) && "Nothing was decided, as there are no pictures of that stretch.";
+    const room = roomOf(this.sentence);
+    if (span.some((frame) => frame !== clamp(frame, ...room)))
+      return "A reviewed neighbour is in the way. Move its edge first.";
+    if (lengthOf(span) < Math.min(SHORTEST_FRAMES, lengthOf(this.span))) return TOO_SHORT;
+    return !this.player.hasMostOf(span) && "Nothing was decided, as there is no video of that stretch.";
   }
 
   #unplaced() {
-    return !this.#draft && !proposedSpan(this.sentence) && "Nothing was decided: set its start and end first.";
+    const { sentence, span } = this;
+    if (sentence.draft || !this.guessed.length) return false;
+    if (!followingSpan(sentence)) return "Nothing was decided: set its start and end first.";
+    return (
+      !this.#hasShown([span[END] - SHORTEST_FRAMES, span[END]]) &&
+      "Nothing was decided, as its end is a guess that has not been shown yet."
+    );
   }
 
   #unseen() {
     return !this.hasSeen && "Nothing was decided, as the clip has not been shown yet.";
-  }
-
-  #mayDecide(obstacle) {
-    if (!this.player.hasPictures) obstacle = "Nothing was decided, as there was no picture to see.";
-    else if (!this.sentence.piece.captioned) obstacle = "Segments without captions cannot be corrected.";
-    setText("hint", obstacle || "");
-    return !obstacle;
   }
 }
 

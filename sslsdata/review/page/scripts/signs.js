@@ -18,7 +18,7 @@ function filmstrip(example) {
       "figure",
       { class: bandOf(example, place) },
       html("figcaption", {}, html("b", {}, `${place + 1}`), ` ${counted(framesIn(example, place), "frame")}`),
-      html("img", { src, alt: `Pictures of segment ${place + 1}` }),
+      html("img", { src, alt: `Frames of segment ${place + 1}` }),
     ),
   );
   return html("div", { class: "filmstrip" }, ...bands);
@@ -51,12 +51,7 @@ function signExample(example) {
     "article",
     { class: "card" },
     html("h2", { dir: "auto" }, example.text),
-    html(
-      "p",
-      { class: "muted" },
-      html("bdi", {}, example.video),
-      `, ${clock(start, 1)} to ${clock(end, 1)}: ${counts}`,
-    ),
+    html("p", { class: "muted" }, html("bdi", {}, example.video), `, ${clock(start)} to ${clock(end)}: ${counts}`),
     signBar(example),
     filmstrip(example),
     example.map && wordMap(example.map),
@@ -77,9 +72,13 @@ function drawSigns() {
     "article",
     { class: "card" },
     html("h2", {}, "One token for each sign"),
-    html("p", {}, `Tags are from ${source}.`),
+    paragraph(
+      `Each pair is divided into segments of about one sign, by ${source}. A segment's features become one token.`,
+    ),
     table(["Split", "Pairs", "Mean frames", "Mean tokens", "Reduction ratio", "Fallback tokens"], splits.map(row)),
-    html("p", { class: "muted" }, "Below, each band is one segment. A hatched band holds no sign: it is a fallback."),
+    aside(
+      "The reduction ratio is tokens over frames. A fallback token stands for a stretch in which no sign was found. Below, each band is one segment, and a hatched band is a fallback.",
+    ),
   );
   byId("signs-page").prepend(summary);
   for (const example of examples) example.card = signExample(example);

@@ -1,4 +1,4 @@
-// Draws part of a video's clock: the scorer's evidence, the caption times, the spans, and a scale.
+// Draws part of a video's clock: the scorer's evidence, the caption times, the spans, spotted words and a scale.
 
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
 
@@ -27,8 +27,8 @@ class Timeline {
     return this.range[0] + clamp(share, 0, 1) * (this.range[1] - this.range[0]);
   }
 
-  // `current` is drawn at `span`, over the others.
-  draw({ current = null, span = null, playhead = null, handles = false } = {}) {
+  // `current` is drawn at `span`, over the others. The close-up has `handles`, for the edges that are placed.
+  draw({ current = null, span = null, playhead = null, handles = null } = {}) {
     this.pen.clearRect(0, 0, this.width, this.height);
     const inView = (other) => other && other[1] > this.range[0] && other[0] < this.range[1];
     const spanHeight = this.bottom - this.spanTop;
@@ -45,7 +45,8 @@ class Timeline {
       }
     }
     if (span) this.#bar(span, this.spanTop, spanHeight, toneOf(current));
-    if (span && handles) for (const edge of span) this.#handle(edge);
+    for (const edge of handles ?? []) this.#handle(span[edge]);
+    if (handles) this.#words(current);
     if (this.bottom < this.height) this.#scale();
     if (playhead !== null) {
       this.pen.fillStyle = this.colour("playhead");
@@ -69,6 +70,22 @@ class Timeline {
     this.pen.beginPath();
     this.pen.roundRect(x - 3, this.spanTop - 1, 6, this.bottom - this.spanTop + 2, 3);
     this.pen.fill();
+  }
+
+  // Each is a line over its sign, with its text in the first row that has room.
+  #words({ spotted }) {
+    const rowEnds = [-Infinity, -Infinity];
+    for (const [word, start, end] of spotted.toSorted((a, b) => a[1] - b[1])) {
+      const [x, width] = [this.x(start), this.pen.measureText(word).width + 6];
+      const row = rowEnds.findIndex((rowEnd) => rowEnd <= x);
+      this.#bar([start, end], this.spanTop + 3, 4, "word");
+      if (row < 0) continue;
+      rowEnds[row] = x + width + 2;
+      this.pen.fillRect(x, 14 * row, 1, this.spanTop + 3 - 14 * row);
+      this.pen.fillRect(x, 14 * row, width, 13);
+      this.pen.fillStyle = "#1d2428";
+      this.pen.fillText(word, x + 3, 14 * row + 10);
+    }
   }
 
   #evidence(piece) {
@@ -96,9 +113,9 @@ class Timeline {
   }
 
   #scale() {
-    const step = DATA.rate * (TICK_SECONDS.find((each) => this.x(each * DATA.rate) - this.x(0) >= 70) ?? 7200);
+    const step = DATA.rate * (TICK_SECONDS.find((each) => this.x(each * DATA.rate) - this.x(0) >= 80) ?? 7200);
     this.pen.fillStyle = this.colour("muted");
-    for (let frame = Math.ceil(this.range[0] / step) * step; this.x(frame) < this.width - 30; frame += step) {
+    for (let frame = Math.ceil(this.range[0] / step) * step; this.x(frame) < this.width - 48; frame += step) {
       this.pen.fillRect(this.x(frame), this.bottom + 3, 1, 11);
       this.pen.fillText(clock(frame), this.x(frame) + 4, this.bottom + 13);
     }

@@ -1,9 +1,76 @@
-// The list of videos, each with its timeline.
+// The list of videos, each with the verdict on its captions, its caption timing and its timeline.
 
-const videoList = new VirtualList(byId("video-list"), 140, videoRow, paintVideoRow);
+const VIDEOS_AT_A_TIME = 20;
+const VERDICT_ROWS = Map.groupBy(DATA.cueVerdicts ?? [], (row) => row.video);
+const COMMANDS_BY_VIDEO = new Map(DATA.commands);
+const VERDICT_MEANINGS = {
+  confirmed: "The video confirms the caption times",
+  repaired: "The caption times were off, and were shifted or stretched to fit",
+  "speech-timed": "The sentences were timed by the speech",
+  unconfirmed: "The caption times were used, but the video could not confirm them",
+  untimed: "The captions have no times",
+  contradicted: "The video speaks against these captions",
+  "no signer": "No signing was seen",
+};
+const TIMING_SIZE = [120, 18];
+const LEAST_TIMING_SECONDS = 2;
+let unlistedVideos = [];
+
+// Of a video in several pieces, the one that needs attention.
+function verdictRowOf(video) {
+  const rows = VERDICT_ROWS.get(video.name) ?? [];
+  return rows.find((each) => each.advice) ?? rows[0];
+}
+
+const kindsOf = (video) => [verdictRowOf(video)?.verdict, video.copyOf && "copy"].filter(Boolean);
+
+// Pairs of a verdict, or "copy", and its number of videos.
+const countedKinds = () => [...Map.groupBy(VIDEOS.flatMap(kindsOf), String)].map(([kind, all]) => [kind, all.length]);
+
+function verdictLines(video) {
+  const row = verdictRowOf(video);
+  if (!row) return [];
+  const tone = row.is_borne_out ? "sure" : ["contradicted", "no signer"].includes(row.verdict) ? "unsure" : "fair";
+  const meaning = [VERDICT_MEANINGS[row.verdict], row.detail].filter(Boolean).join(": ");
+  const unused = row.set_aside.map((name) => ` The ${name} did no better than chance here, and was not used.`);
+  const command = COMMANDS_BY_VIDEO.get(video.name);
+  return [
+    html(
+      "p",
+      { class: "verdict" },
+      html("span", { class: `badge ${tone}` }, row.verdict),
+      ` ${meaning}. `,
+      ...withCode(row.advice),
+      ...unused,
+    ),
+    command &&
+      html(
+        "p",
+        { class: "verdict" },
+        "If only its caption times are wrong, cut this one video without them: ",
+        html("code", {}, command),
+      ),
+    row.lag_seconds.some(Boolean) && timingLine(row, video),
+  ];
+}
+
+function timingLine({ cue_seconds: times, lag_seconds: lags }, video) {
+  const [width, height] = TIMING_SIZE;
+  const reach = Math.max(LEAST_TIMING_SECONDS, ...lags.map(Math.abs));
+  const x = (seconds) => width * clamp((seconds * DATA.rate) / video.frames, 0, 1);
+  const y = (lag) => height / 2 - ((height / 2 - 1) * lag) / reach;
+  const chart = svg(
+    "svg",
+    { class: "clock", width, height, "aria-hidden": true },
+    svg("line", { x1: 0, x2: width, y1: y(0), y2: y(0) }),
+    svg("polyline", { points: times.map((time, at) => `${x(time)},${y(lags[at])}`).join(" ") }),
+  );
+  const range = [...new Set([Math.min(...lags), Math.max(...lags)].map((lag) => lag.toFixed(1)))].join(" to ");
+  return html("p", { class: "timing muted" }, chart, `Over the video, the caption times were moved by ${range} s.`);
+}
 
 function videoRow(video) {
-  const left = video.sentences.length - video.pairs.length;
+  const left = video.pieces.flatMap((piece) => piece.original).length - video.pairs.length;
   const facts = [
     duration(video.frames),
     counted(video.pairs.length, "pair"),
@@ -13,17 +80,25 @@ function videoRow(video) {
   const name = html("button", { type: "button", class: "link", dir: "auto" }, video.name);
   name.disabled = !video.sentences.length;
   name.onclick = () => openSentence(video.sentences[0]);
+  const copy = [
+    html("span", { class: "badge plain" }, "copy"),
+    " It shows the same footage as ",
+    html("bdi", {}, video.copyOf),
+    ".",
+  ];
+  const canvas = html("canvas", { role: "img", "aria-label": "Timeline. The video's name opens its pairs." });
+  canvas.paint = () => paintTimeline(canvas, video);
   return html(
     "div",
-    { class: "video" },
+    { class: "video", role: "listitem" },
     html("div", { class: "heading" }, name, html("span", { class: "muted" }, facts.filter(Boolean).join(" · "))),
-    verdictLine(video),
-    html("canvas", { role: "img", "aria-label": "Timeline. The video's name opens its pairs." }),
+    video.copyOf && html("p", { class: "verdict" }, ...copy, " Exports for trainers hold each sentence once."),
+    ...verdictLines(video),
+    canvas,
   );
 }
 
-function paintVideoRow(row, video) {
-  const canvas = row.querySelector("canvas");
+function paintTimeline(canvas, video) {
   const timeline = new Timeline(canvas, video, [0, video.frames]);
   timeline.draw();
   const under = (event) => nearestPair(video, timeline.frameAt(event));
@@ -35,19 +110,45 @@ function paintVideoRow(row, video) {
 }
 
 function nearestPair(video, frame) {
-  const distance = (pair) => {
-    const span = shownSpan(pair);
-    return span ? Math.max(span[START] - frame, frame - span[END]) : Infinity;
-  };
-  return video.pairs.reduce((best, pair) => (distance(pair) < distance(best) ? pair : best), video.pairs[0]);
+  const distance = (pair) => Math.max(shownSpan(pair)[START] - frame, frame - shownSpan(pair)[END]);
+  const pairs = video.sentences.filter(shownSpan);
+  return pairs.reduce((best, pair) => (distance(pair) < distance(best) ? pair : best), pairs[0]);
+}
+
+// Only timelines on the screen hold their pixels.
+const timelinesInView = new IntersectionObserver((changes) =>
+  changes.forEach(({ target, isIntersecting }) => (isIntersecting ? target.paint() : (target.width = 0))),
+);
+
+function paintVideos() {
+  timelinesInView.disconnect();
+  for (const canvas of byId("video-list").querySelectorAll("canvas")) timelinesInView.observe(canvas);
+}
+
+function showMoreVideos() {
+  byId("video-list").append(...unlistedVideos.splice(0, VIDEOS_AT_A_TIME).map(videoRow));
+  setNote("more-videos", unlistedVideos.length ? `Show more (${number(unlistedVideos.length)} left)` : "");
+  paintVideos();
 }
 
 function listVideos() {
-  const wanted = searchedFor("video-search");
-  const videos = VIDEOS.filter((video) => folded(video.name).includes(wanted));
-  if (byId("video-order").value === "confidence") videos.sort((a, b) => a.confidence - b.confidence);
-  setNote("no-video", wanted && !videos.length ? noMatch("video-search") : "");
-  videoList.show(videos);
+  const [wanted, kind] = [searchedFor("video-search"), byId("video-verdict").value];
+  unlistedVideos = VIDEOS.filter(
+    (video) => folded(video.name).includes(wanted) && (!kind || kindsOf(video).includes(kind)),
+  );
+  if (byId("video-order").value === "confidence") unlistedVideos.sort((a, b) => a.confidence - b.confidence);
+  setNote("no-video", wanted && !unlistedVideos.length ? noMatch("video-search") : "");
+  byId("video-list").replaceChildren();
+  showMoreVideos();
 }
 
-byId("video-search").oninput = byId("video-order").onchange = listVideos;
+function drawVideos() {
+  const options = countedKinds().map(([kind, count]) => html("option", { value: kind }, `${kind} (${number(count)})`));
+  byId("video-verdict").append(...options);
+  byId("video-verdict").hidden = !options.length;
+  byId("video-search").oninput = byId("video-order").onchange = byId("video-verdict").onchange = listVideos;
+  byId("more-videos").onclick = showMoreVideos;
+  new IntersectionObserver(([{ isIntersecting }]) => isIntersecting && showMoreVideos()).observe(byId("more-videos"));
+  addEventListener("resize", paintVideos);
+  listVideos();
+}
