@@ -1,81 +1,75 @@
-"""Time the writing of clips: one pass over each video, beside one ffmpeg process for each clip.
+"""Time the writing of clips in bare decodes, and give their size and quality, beside x264's preset `veryfast`.
 
-    python benchmarks/write_clips.py VIDEOS TRUTH.tsv [--limit 3] [--threads 1] [--repeats 1]
+    python benchmarks/write_clips.py VIDEO... [--size 256]
 
-TRUTH.tsv has the columns video, start and end. Both ways get the same encoder settings and number of threads.
+Each video is cut whole, into clips of five seconds, on one thread. PSNR is of the brightness, against the source as it
+is decoded exactly and scaled with a bicubic kernel. find_cuts.py --clips times the whole job.
 """
 
 import argparse
-import csv
-import os
-import subprocess
-import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
-from sslsdata.records import Clip, File, Span, to_seconds
-from sslsdata.video.cut import ENCODER_SETTINGS, cut_clips
-from sslsdata.video.timeline import VIDEO_SUFFIXES, load_timeline, probe
+import av
+import numpy as np
 
+from sslsdata.records import Clip, File, Span
+from sslsdata.video.cut import cut_clips
+from sslsdata.video.timeline import probe
+from sslsdata.video.write import X264_OPTIONS
 
-def in_one_pass(video, cuts, threads):
-    cut_clips([Clip(video.stem, Span(0, probe(video).frames), File(video, ""))], cuts, threads=threads)
-
-
-def with_ffmpeg(video, cuts, threads):
-    settings = [part for name, value in ENCODER_SETTINGS.items() for part in (f"-{name}", value)]
-    for span, path in cuts:
-        # With -ss before the input, ffmpeg seeks and decodes only from the key frame before the clip.
-        reading = ["-threads", threads, "-ss", to_seconds(span.start), "-t", to_seconds(span.length), "-i", video]
-        writing = ["-an", *settings, "-threads", threads, "-fps_mode", "passthrough", "-movflags", "+faststart", path]
-        subprocess.run(["ffmpeg", "-nostdin", "-v", "error", *map(str, reading + writing)], check=True)
+CLIP_FRAMES = 125
+ENCODERS = {"sslsdata": {}, "veryfast, CRF 20": {"preset": "veryfast", "crf": "20", "x264-params": "cpu-independent=1"}}
 
 
-def read_spans(folder, truth):
-    videos = {
-        path.relative_to(folder).with_suffix("").as_posix(): path.absolute()
-        for path in folder.rglob("*")
-        if path.suffix.lower() in VIDEO_SUFFIXES
-    }
-    spans = defaultdict(list)
-    with truth.open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file, delimiter="\t"):
-            spans[videos[row["video"]]].append(Span.from_seconds(float(row["start"]), float(row["end"])))
-    return list(spans.items())
+def decoded(*paths):
+    for path in paths:
+        with av.open(str(path)) as container:
+            container.streams.video[0].codec_context.thread_count = 1
+            yield from container.decode(video=0)
 
 
-def measure(write, work, threads):
-    """Wall seconds, CPU seconds with those of child processes, pictures and megabytes."""
-    with tempfile.TemporaryDirectory() as folder:
-        wall, cpu = time.perf_counter(), sum(os.times()[:4])
-        for number, (video, spans) in enumerate(work):
-            write(video, [(span, Path(folder, f"{number}-{index}.mp4")) for index, span in enumerate(spans)], threads)
-        wall, cpu = time.perf_counter() - wall, sum(os.times()[:4]) - cpu
-        clips = list(Path(folder).iterdir())
-        return (
-            wall,
-            cpu,
-            sum(load_timeline(clip).pictures for clip in clips),
-            sum(clip.stat().st_size for clip in clips) / 1e6,
-        )
+def cpu_seconds(work, *arguments, **options):
+    start = time.process_time()
+    work(*arguments, **options)
+    return time.process_time() - start
+
+
+def squared_errors(video, clips):
+    """One for each frame. It raises if the clips do not hold as many frames as the video."""
+    for source, frame in zip(decoded(video), decoded(*clips), strict=True):
+        source = source.reformat(frame.width, frame.height, "yuv420p", interpolation="BICUBIC")
+        wanted, found = (each.to_ndarray()[: frame.height].astype(np.float32) for each in (source, frame))
+        yield np.mean((wanted - found) ** 2)
+
+
+def measure(video, size):
+    """The CPU seconds, the bytes and the frames' squared errors."""
+    frames = probe(video).frames
+    with TemporaryDirectory() as folder:
+        cuts = [
+            (Span(at, min(at + CLIP_FRAMES, frames)), Path(folder, f"{at}.mp4")) for at in range(0, frames, CLIP_FRAMES)
+        ]
+        seconds = cpu_seconds(cut_clips, [Clip("", Span(0, frames), File(video, ""))], cuts, size=size)
+        clips = [path for _, path in cuts]
+        return seconds, sum(clip.stat().st_size for clip in clips), list(squared_errors(video, clips))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("videos", type=Path)
-    parser.add_argument("truth", type=Path)
-    parser.add_argument("--limit", type=int, help="use only this many videos")
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--repeats", type=int, default=1, help="report the fastest of this many runs")
+    parser.add_argument("videos", type=Path, nargs="+")
+    parser.add_argument("--size", type=int, help="the clips' shorter side")
     options = parser.parse_args()
-    work = read_spans(options.videos, options.truth)[: options.limit]
-    print(f"{len(work)} videos, {sum(len(spans) for _, spans in work)} clips, {ENCODER_SETTINGS}")
-    ways = {"one pass": in_one_pass, "ffmpeg per clip": with_ffmpeg}
-    runs = [{name: measure(way, work, options.threads) for name, way in ways.items()} for _ in range(options.repeats)]
-    print(f"{'':16} {'wall s':>8} {'CPU s':>8} {'pictures':>9} {'MB':>7}")
-    for name in ways:
-        print("{:16} {:8.1f} {:8.1f} {:9} {:7.1f}".format(name, *min(run[name] for run in runs)))
+    bare = cpu_seconds(lambda: sum(1 for _ in decoded(*options.videos)))
+    print("| encoder | bare decodes | MB | PSNR, dB | in the worst frame |\n| --- | --- | --- | --- | --- |")
+    for name, settings in ENCODERS.items():
+        with patch.dict(X264_OPTIONS, settings):
+            seconds, sizes, errors = zip(*(measure(video, options.size) for video in options.videos), strict=True)
+        errors = np.concatenate(errors)
+        mean, worst = 10 * np.log10(255**2 / np.array([errors.mean(), errors.max()]))
+        print(f"| {name} | {sum(seconds) / bare:.2f} | {sum(sizes) / 1e6:.2f} | {mean:.1f} | {worst:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

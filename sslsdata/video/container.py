@@ -20,7 +20,7 @@ Size = tuple[int, int]
 
 @dataclass(frozen=True, slots=True)
 class Geometry:
-    """The stored size and pixel shape, then the steps that stand the picture up, in this order."""
+    """The stored size and pixel shape, then the steps that stand the frame up, in this order."""
 
     width: int
     height: int
@@ -39,7 +39,7 @@ class Geometry:
         return cls(frame.width, frame.height, as_fraction(pixel_aspect), transposed, along_x < 0, along_y < 0)
 
     def stored_region(self, box: Box | None) -> tuple[int, int, int, int]:
-        """The x, y, width and height of the stored pixels that a box on the upright picture covers."""
+        """The x, y, width and height of the stored pixels that a box on the upright frame covers."""
         if box is None:
             return 0, 0, self.width, self.height
         across = (1 - box.x - box.width if self.flipped_x else box.x, box.width)
@@ -70,7 +70,7 @@ def _pixels(start: float, length: float, total: int) -> tuple[int, int]:
     return first, min(max(round(length * total), 1), total - first)
 
 
-# FFmpeg picks a demuxer by content. None of these follows references, as playlists and picture patterns do.
+# FFmpeg picks a demuxer by content. None of these follows references, as playlists and image patterns do.
 _INPUT_OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dv",
     "protocol_whitelist": "file",
@@ -94,7 +94,7 @@ def damage_near(seconds: float) -> BadFileError:
 
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    """The file and its main picture track."""
+    """The file and its main video track."""
     with _open_container(path) as container:
         tracks = [track for track in container.streams.video if not track.disposition & Disposition.attached_pic]
         if not tracks:

@@ -1,6 +1,6 @@
 """Turns decoded frames into upright, cropped and scaled ones, and maps HDR (ITU-R BT.2100) to ordinary colours.
 
-FFmpeg's scaler can do this too, but takes seconds to set up, which every clip would pay.
+FFmpeg's scaler can map HDR too, but takes seconds to set up, which every clip would pay.
 """
 
 from functools import cache
@@ -15,7 +15,14 @@ from av.video.reformatter import ColorRange
 
 from sslsdata.records import Box
 from sslsdata.video.container import Size, even_size
-from sslsdata.video.decode import Picture, buffer_arguments
+from sslsdata.video.decode import DecodedFrame, buffer_arguments
+
+PixelFormat = Literal["rgb24", "gray", "yuv420p"]
+# FFmpeg's numbers for colour matrices, and for a tag that the file leaves out.
+BT709, UNTAGGED, BT601, BT2020 = 1, 2, 6, 9
+_SCALER_MATRICES = {BT709: "bt709", 4: "fcc", 5: "bt470", BT601: "smpte170m", 7: "smpte240m", BT2020: "bt2020"}
+_TALLEST_STANDARD_DEFINITION = 576
+_ROWS_AVERAGED_FOR_GRAY = 3
 
 # FFmpeg's numbers for the two transfer curves.
 PQ, HLG = 16, 18
@@ -54,21 +61,12 @@ def _hlg_nits(signal: np.ndarray) -> np.ndarray:
     return 1000 * (scene @ _BT2020_LUMINANCE)[:, None] ** 0.2 * scene
 
 
-PixelFormat = Literal["rgb24", "gray", "yuv420p"]
-
-# FFmpeg's numbers for colour matrices, and for a tag that the file leaves out.
-BT709, UNTAGGED, BT601, BT2020 = 1, 2, 6, 9
-_SCALER_MATRICES = {BT709: "bt709", 4: "fcc", 5: "bt470", BT601: "smpte170m", 7: "smpte240m", BT2020: "bt2020"}
-_TALLEST_STANDARD_DEFINITION = 576
-_ROWS_AVERAGED_FOR_GRAY = 3
-
-
 def is_hdr(frame: av.VideoFrame) -> bool:
     return frame.color_trc in (PQ, HLG)
 
 
 def colour_matrix(frame: av.VideoFrame) -> int:
-    """The matrix that the picture names or, as players assume, the usual one for its size."""
+    """The matrix that the frame names or, as players assume, the usual one for its size."""
     if frame.colorspace in _SCALER_MATRICES and not frame.format.is_rgb:
         return frame.colorspace
     if is_hdr(frame):
@@ -77,9 +75,9 @@ def colour_matrix(frame: av.VideoFrame) -> int:
 
 
 class Converter:
-    """Gives pictures of one size and format, and keeps its scaler for as long as the input stays alike.
+    """Gives frames of one size and format, and keeps its scaler for as long as the input stays alike.
 
-    With `keep_shape`, a picture of another shape gets black bars and is not stretched. `matrix` is for YUV output.
+    With `keep_shape`, a frame of another shape gets black bars and is not stretched. `matrix` is for YUV output.
     """
 
     def __init__(self, size: Size, pixel_format: PixelFormat, *, matrix: int = BT601, keep_shape: bool = False) -> None:
@@ -87,7 +85,7 @@ class Converter:
         self._input: tuple[object, ...] = ()
         self._graph = av.filter.Graph()
 
-    def convert(self, picture: Picture, box: Box | None = None) -> av.VideoFrame:
+    def convert(self, picture: DecodedFrame, box: Box | None = None) -> av.VideoFrame:
         frame = picture.frame
         kind = (picture.geometry, box, frame.format.name, frame.colorspace, frame.color_range, frame.color_trc)
         if kind != self._input:
@@ -105,7 +103,7 @@ class Converter:
             (table := Path(folder, "table.cube")).write_text(arguments)
             return self._graph.add(name, file=str(table))
 
-    def _filters(self, picture: Picture, box: Box | None) -> list[tuple[str, str]]:
+    def _filters(self, picture: DecodedFrame, box: Box | None) -> list[tuple[str, str]]:
         frame, geometry = picture.frame, picture.geometry
         filters = [("buffer", buffer_arguments(frame))]
         x, y, width, height = geometry.stored_region(box)
@@ -117,7 +115,10 @@ class Converter:
         while self._pixel_format == "gray" and height // 2 >= _ROWS_AVERAGED_FOR_GRAY * new_height:
             filters.append(("field", "top" if len(filters) % 2 else "bottom"))
             height //= 2
-        filters += [*self._scaling(frame, f"{new_width}:{new_height}"), ("format", self._pixel_format)]
+        # For a clip that shrinks this much, averaging does nearly as well at half the cost.
+        is_averaged = self._pixel_format == "yuv420p" and width >= 2 * new_width and height >= 2 * new_height
+        scaling = self._scaling(frame, f"{new_width}:{new_height}", "area" if is_averaged else "bicubic")
+        filters += [*scaling, ("format", self._pixel_format)]
         turns = [
             (geometry.transposed, ("transpose", "cclock_flip")),
             (geometry.flipped_x, ("hflip", "")),
@@ -126,11 +127,11 @@ class Converter:
         ]
         return [*filters, *(step for needed, step in turns if needed), ("buffersink", "")]
 
-    def _scaling(self, frame: av.VideoFrame, size: str) -> list[tuple[str, str]]:
-        """Gray pictures only serve to measure motion, so they are not tone-mapped."""
+    def _scaling(self, frame: av.VideoFrame, size: str, kernel: str) -> list[tuple[str, str]]:
+        """Gray frames only serve to measure motion, so they are not tone-mapped."""
         if self._pixel_format == "gray":
             return [("scale", f"{size}:flags=area:out_range=pc")]
-        reading, writing = f"{size}:flags=bicubic", ""
+        reading, writing = f"{size}:flags={kernel}", ""
         if not frame.format.is_rgb and not frame.format.has_palette:
             reading += f":in_color_matrix={_SCALER_MATRICES[colour_matrix(frame)]}"
             if frame.color_range == ColorRange.UNSPECIFIED and frame.format.name == "yuv420p":

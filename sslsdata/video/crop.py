@@ -1,6 +1,6 @@
 """Where the signer is: named by the user, or found from motion in short bursts of frames.
 
-Three things tell a signer from a programme. Hands move in most bursts, in one place. No shift of the picture
+Three things tell a signer from a programme. Hands move in most bursts, in one place. No shift of the frame
 explains their motion, as it does a pan, a ticker or a nodding head. And clothes and backdrop outlast the cuts.
 """
 
@@ -8,13 +8,19 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
+import scipy  # It loads `ndimage`, which is slow to import, only when that is first used.
 
 from sslsdata.errors import UsageError
 from sslsdata.records import Box
 from sslsdata.video.convert import Converter
 from sslsdata.video.read import read_arrays
 from sslsdata.video.timeline import load_timeline
+
+_EXAMPLE = "0.7,0.5,0.3,0.5 is the lower right corner"
+_ROUNDING = 0.011
+_BURSTS = 32
+_TICKS_IN_BURST = np.array([0, 1, 6, 7, 12, 13])  # pairs of neighbours
+_SAMPLE_PIXELS = 192 * 108
 
 Point = tuple[int, int]  # row, column
 Region = tuple[slice, slice]
@@ -30,16 +36,16 @@ _SHARE_OF_PEAK = 0.25
 _SHARE_OF_FIRST, _TAKING_TURNS_QUANTILE, _LEAST_STEADINESS_OF_OTHERS = 0.25, 0.75, 0.6
 # Room around the hands' usual place, in multiples of its size: for the head, the lap and wide signs.
 _MARGIN_ABOVE, _MARGIN_BELOW, _MARGIN_BESIDE = 0.6, 0.55, 0.55
-_SMALL_SHARE, _LARGE_SHARE = 0.2, 0.7  # of the picture's area
+_SMALL_SHARE, _LARGE_SHARE = 0.2, 0.7  # of the frame's area
 
 
 def locate_signer(bursts: np.ndarray) -> Box | None:
-    """`bursts` has the axes burst, picture, row, column, colour. A burst's pictures are pairs of neighbours."""
+    """Return the signer's box, or None, from uint8 of (bursts, frames, height, width, 3). Frames come in pairs."""
     height, width = (length // _CELL_PIXELS * _CELL_PIXELS for length in bursts.shape[2:4])
     if min(height, width) < _CELL_PIXELS * _CELLS_SHIFTED_TOGETHER:
         return None
     bursts = bursts[:, :, :height, :width]
-    gray = ndimage.gaussian_filter(bursts.mean(axis=-1, dtype=np.float32), (0, 0, 0.7, 0.7))
+    gray = scipy.ndimage.gaussian_filter(bursts.mean(axis=-1, dtype=np.float32), (0, 0, 0.7, 0.7))
     steadiness, tickers = _steadiness(bursts[:, 0]), _tickers(gray)
     motion = np.array([_unexplained_motion(burst, ~tickers) for burst in gray])
     usual, frequent = (_in_pixels(np.quantile(motion, share, axis=0)) for share in (0.5, _TAKING_TURNS_QUANTILE))
@@ -52,15 +58,17 @@ def locate_signer(bursts: np.ndarray) -> Box | None:
         if (region := _person_at(peak, activity, steadiness, tickers)) is None:
             return None
         kept[region] = kept[peak] = 1
-        activity = frequent * ~ndimage.binary_dilation(kept, iterations=_CELL_PIXELS * _CELLS_SHIFTED_TOGETHER // 2)
+        activity = frequent * ~scipy.ndimage.binary_dilation(
+            kept, iterations=_CELL_PIXELS * _CELLS_SHIFTED_TOGETHER // 2
+        )
         peak = _busiest_point(activity, steadiness, least, _LEAST_STEADINESS_OF_OTHERS)
-    rows, columns = ndimage.find_objects(kept)[0]
+    rows, columns = scipy.ndimage.find_objects(kept)[0]
     box = Box(columns.start / width, rows.start / height, _length(columns) / width, _length(rows) / height)
     return None if box.width * box.height > _LARGE_SHARE else box
 
 
 def _person_at(peak: Point, activity: np.ndarray, steadiness: np.ndarray, tickers: np.ndarray) -> Region | None:
-    """None where the picture is this person's own: a crop then gains little, and could lose a wide sign."""
+    """None where the frame is this person's own: a crop then gains little, and could lose a wide sign."""
     hands, inset = _hill_around(peak, activity), _inset_around(peak, steadiness)
     if inset:
         return inset
@@ -74,11 +82,11 @@ def _person_at(peak: Point, activity: np.ndarray, steadiness: np.ndarray, ticker
 
 
 def _in_pixels(cells: np.ndarray) -> np.ndarray:
-    return ndimage.gaussian_filter(cells.repeat(_CELL_PIXELS, 0).repeat(_CELL_PIXELS, 1), _CELL_PIXELS / 2)
+    return scipy.ndimage.gaussian_filter(cells.repeat(_CELL_PIXELS, 0).repeat(_CELL_PIXELS, 1), _CELL_PIXELS / 2)
 
 
 def _steadiness(pictures: np.ndarray) -> np.ndarray:
-    """For each pixel, the share of the pictures in which it has its usual colour."""
+    """For each pixel, the share of the frames in which it has its usual colour."""
     distance = np.abs(pictures - np.median(pictures, axis=0).astype(np.int16)).max(axis=-1)
     return (distance < _VISIBLE_CHANGE).mean(axis=0)
 
@@ -86,7 +94,7 @@ def _steadiness(pictures: np.ndarray) -> np.ndarray:
 def _busiest_point(
     activity: np.ndarray, steadiness: np.ndarray, least_activity: float, least_steadiness: float
 ) -> Point | None:
-    steadiness = ndimage.uniform_filter(steadiness, _CELL_PIXELS * _CELLS_SHIFTED_TOGETHER)
+    steadiness = scipy.ndimage.uniform_filter(steadiness, _CELL_PIXELS * _CELLS_SHIFTED_TOGETHER)
     scores = activity * steadiness * (activity >= least_activity) * (steadiness >= least_steadiness)
     y, x = map(int, np.unravel_index(scores.argmax(), activity.shape))
     return (y, x) if scores[y, x] else None
@@ -94,7 +102,7 @@ def _busiest_point(
 
 def _hill_around(peak: Point, activity: np.ndarray) -> Region:
     """Where the hands usually are."""
-    regions, _ = ndimage.label(activity > _SHARE_OF_PEAK * activity[peak])
+    regions, _ = scipy.ndimage.label(activity > _SHARE_OF_PEAK * activity[peak])
     hill = np.where(regions == regions[peak], activity / activity[peak], 0)
     return _slopes(hill.max(axis=1), peak[0]), _slopes(hill.max(axis=0), peak[1])
 
@@ -113,15 +121,15 @@ def _tickers(gray: np.ndarray) -> np.ndarray:
     """The pixels whose changes, all through the video, one and the same sideways shift explains."""
     before, after = gray[:, 0], gray[:, 1]
     changes = [
-        ndimage.uniform_filter(np.abs(after - np.roll(before, shift, axis=-1)).mean(axis=0), (1, 15))
+        scipy.ndimage.uniform_filter(np.abs(after - np.roll(before, shift, axis=-1)).mean(axis=0), (1, 15))
         for shift in range(-2 * _LARGEST_SHIFT_PIXELS, 2 * _LARGEST_SHIFT_PIXELS + 1)
     ]
     scrolls = np.min(changes, axis=0) < 0.7 * changes[len(changes) // 2] - 0.5
-    return ndimage.binary_dilation(scrolls, np.ones((3, 15)))
+    return scipy.ndimage.binary_dilation(scrolls, np.ones((3, 15)))
 
 
 def _unexplained_motion(burst: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """For each cell, the change between pictures that is left after the best shift of its surroundings."""
+    """For each cell, the change between frames that is left after the best shift of its surroundings."""
     before, after = burst[0::2], burst[1::2]
     reach, (_, height, width) = _LARGEST_SHIFT_PIXELS, before.shape
     padded = np.pad(before, ((0, 0), (reach, reach), (reach, reach)), mode="edge")
@@ -139,14 +147,14 @@ def _unexplained_motion(burst: np.ndarray, counted: np.ndarray) -> np.ndarray:
 def _around_cells(change: np.ndarray) -> np.ndarray:
     rows = np.add.reduce([change[:, start::_CELL_PIXELS] for start in range(_CELL_PIXELS)])
     cells = np.add.reduce([rows[:, :, start::_CELL_PIXELS] for start in range(_CELL_PIXELS)]) / _CELL_PIXELS**2
-    return ndimage.uniform_filter(cells, (1, _CELLS_SHIFTED_TOGETHER, _CELLS_SHIFTED_TOGETHER))
+    return scipy.ndimage.uniform_filter(cells, (1, _CELLS_SHIFTED_TOGETHER, _CELLS_SHIFTED_TOGETHER))
 
 
 def _inset_around(peak: Point, steadiness: np.ndarray) -> Region | None:
     """The steady rectangle in which the hands move, if the programme changes around it."""
-    regions, _ = ndimage.label(ndimage.binary_opening(steadiness > 0.8, np.ones((3, 3))))
+    regions, _ = scipy.ndimage.label(scipy.ndimage.binary_opening(steadiness > 0.8, np.ones((3, 3))))
     y, x = peak
-    for label, (rows, columns) in enumerate(ndimage.find_objects(regions), 1):
+    for label, (rows, columns) in enumerate(scipy.ndimage.find_objects(regions), 1):
         backdrop = regions[rows, columns] == label
         holds_hands = rows.start < y < rows.stop and columns.start < x < columns.stop
         # The body may cover the lower edge, but the backdrop shows along the other three.
@@ -160,12 +168,12 @@ def _body_around(hands: Region, changing: np.ndarray) -> Region:
     """The hands' place with margins and, where a steady backdrop sets the figure apart, all of the figure."""
     body = np.zeros(changing.shape, np.uint8)
     body[_with_margins(hands, 1)] = 1
-    regions, _ = ndimage.label(ndimage.binary_dilation(changing, np.ones((3, 3))))
+    regions, _ = scipy.ndimage.label(scipy.ndimage.binary_dilation(changing, np.ones((3, 3))))
     if label := np.bincount(regions[hands].ravel(), changing[hands].ravel()).argmax():
-        figure = ndimage.find_objects(regions)[label - 1]
+        figure = scipy.ndimage.find_objects(regions)[label - 1]
         if body[figure].size < _LARGE_SHARE * body.size:
             body[_with_margins(figure, 0.5)] = 1
-    return ndimage.find_objects(body)[0]
+    return scipy.ndimage.find_objects(body)[0]
 
 
 def _with_margins(region: Region, scale: float) -> Region:
@@ -182,16 +190,8 @@ def _length(side: slice) -> int:
     return side.stop - side.start
 
 
-_EXAMPLE = "0.7,0.5,0.3,0.5 is the lower right corner"
-_ROUNDING = 0.011
-
-_BURSTS = 32
-_TICKS_IN_BURST = np.array([0, 1, 6, 7, 12, 13])  # pairs of neighbours
-_SAMPLE_PIXELS = 192 * 108
-
-
 def parse_box(text: str) -> Box:
-    """Read `X,Y,W,H`, in fractions of the upright picture from its top left corner."""
+    """Read `X,Y,W,H`, in fractions of the upright frame from its top left corner."""
     try:
         x, y, width, height = map(float, text.strip().strip("()[]").split(","))
     except ValueError:
@@ -206,15 +206,13 @@ def parse_box(text: str) -> Box:
 
 
 def find_signer(path: Path, frames: int) -> Box | None:
-    """The signer's part of the first `frames` ticks, or None where the whole picture is the best choice."""
-    # SciPy is slow to import, and a named box does not need it.
-
+    """The signer's part of the first `frames` ticks, or None where the whole frame is the best choice."""
     bursts = sample_bursts(path, frames)
     return locate_signer(bursts) if len(bursts) else None
 
 
 def sample_bursts(path: Path, frames: int) -> np.ndarray:
-    """Short runs of small RGB pictures, spread evenly: burst, picture, row, column, colour."""
+    """Return uint8 of (bursts, frames, height, width, 3): short runs of small RGB frames, spread evenly."""
     timeline = load_timeline(path)
     width, height = timeline.geometry.displayed_size()
     scale = (_SAMPLE_PIXELS / (width * height)) ** 0.5

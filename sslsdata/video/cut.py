@@ -2,11 +2,12 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import accumulate
+from functools import cache
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +16,18 @@ from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import Box, Clip, Span, to_seconds
 from sslsdata.video.container import Size, even_size
 from sslsdata.video.convert import BT709, UNTAGGED, Converter, colour_matrix, is_hdr
-from sslsdata.video.decode import Picture, decode_pictures
-from sslsdata.video.read import clip_timeline
+from sslsdata.video.decode import DecodedFrame, decode_pictures
+from sslsdata.video.read import clip_timeline, ticks_at, ticks_by_clip
 from sslsdata.video.timeline import UNITS_PER_SECOND, UNITS_PER_TICK, Timeline
-from sslsdata.video.write import ENCODER_SETTINGS, Mp4Writer
+from sslsdata.video.write import Mp4Writer
 
 MAX_SIDE_PIXELS = 8192
+# The keys of stored clips hold these words. The encoder's real options may change with no clip cut again.
+ENCODER_SETTINGS = {"vcodec": "libx264", "preset": "veryfast", "crf": "20", "pix_fmt": "yuv420p"}
+# An encoder of HD video holds about 100 MB, so cuts that overlap more deeply wait for another pass.
+_OPEN_ENCODERS = 4
 
-# A width and a height, or the shorter side of a picture that keeps its shape.
+# A width and a height, or the shorter side of a frame that keeps its shape.
 PictureSize = tuple[int, int] | int
 
 
@@ -54,70 +59,69 @@ def scaled_size(size: PictureSize | None, width: int, height: int) -> tuple[int,
     return size or (width, height)
 
 
-__all__ = ["ENCODER_SETTINGS", "cut_clips"]
-
-# An encoder of HD video holds about 100 MB, so cuts that overlap more deeply wait for another pass.
-_OPEN_ENCODERS = 4
-
-
 @dataclass(frozen=True, eq=False)
 class _Plan:
-    """One output file: which pictures of which of the piece's clips, and when it shows them."""
+    """One output file. Each of its `frames` is the position of a clip in the piece, and a frame's number there."""
 
     path: Path
     span: Span
-    numbers: dict[int, range]  # by the clip's place in the piece
-    times: np.ndarray  # from 0, and lastly the end
-
-    @property
-    def first(self) -> tuple[int, int]:
-        place = min(self.numbers)
-        return place, self.numbers[place].start
+    frames: list[tuple[int, int]]
+    times: np.ndarray  # in units from 0, and lastly the end
 
 
 def cut_clips(
-    clips: Sequence[Clip], cuts: Sequence[tuple[Span, Path]], *, size: PictureSize | None = None, threads: int = 1
+    clips: Sequence[Clip],
+    cuts: Sequence[tuple[Span, Path]],
+    *,
+    size: PictureSize | None = None,
+    fps: float | None = None,
+    threads: int = 1,
 ) -> None:
-    """Write each span of the piece's clock to its path, with exactly the source's pictures that appear in it.
+    """Write each span of the piece's clock to its path, with exactly the source's frames that appear in it.
 
-    A span in which none appears gets the picture on screen. `size` scales to exactly that (width, height), or
-    the first clip to that shorter side.
+    A span in which none appears gets the frame on screen. `size` scales to exactly that (width, height), or
+    the first clip to that shorter side. With `fps`, frames are dropped or repeated to give that constant rate.
     """
     if isinstance(size, int):
         size = even_size(scaled_size(size, *clip_timeline(clips[0]).geometry.displayed_size(clips[0].box)))
     if size and tuple(size) != even_size(size):
         raise UsageError(f"a clip's width and height must be even and at least 2, not {size[0]}x{size[1]}")
-    timelines: dict[int, Timeline] = {}
-    plans = [_plan(clips, timelines, span, path) for span, path in sorted(cuts)]
+    timelines = cache(lambda place: clip_timeline(clips[place]))
+    plans = [_plan(clips, timelines, span, path, fps) for span, path in sorted(cuts)]
     while plans:
         now, plans = _split_by_overlap(plans)
         _write_pass(clips, timelines, now, size, threads)
 
 
-def _plan(clips: Sequence[Clip], timelines: dict[int, Timeline], span: Span, path: Path) -> _Plan:
-    numbers, starts, on_screen, last_length = {}, [], None, 0
+def _plan(
+    clips: Sequence[Clip], timelines: Callable[[int], Timeline], span: Span, path: Path, fps: float | None
+) -> _Plan:
+    frames, starts, on_screen, last_length = list[tuple[int, int]](), [], None, 0
     positions = accumulate((clip.span.length for clip in clips), initial=0)
     for place, (clip, position) in enumerate(zip(clips, positions, strict=False)):
         shift = clip.span.start - position
         if not (part := clip.span.intersection(span.shifted(shift))):
             continue
-        timeline = timelines[place] = timelines.get(place) or clip_timeline(clip)
+        timeline = timelines(place)
         on_screen = on_screen or (place, int(timeline.on_screen(np.array(part.start))))
         if appearing := timeline.appearing_in(part):
-            numbers[place] = appearing
+            frames += [(place, number) for number in appearing]
             starts.append(timeline.times[appearing.start : appearing.stop] - shift * UNITS_PER_TICK)
             last_length = timeline.times[appearing.stop] - timeline.times[appearing.stop - 1]
     if on_screen is None:
         raise BadFileError(f"the video has nothing from {to_seconds(span.start)} s to {to_seconds(span.end)} s")
-    if not numbers:
-        place, number = on_screen
-        return _Plan(path, span, {place: range(number, number + 1)}, np.array([0, span.length * UNITS_PER_TICK]))
+    if fps:
+        shares = ticks_by_clip(clips, span.start + ticks_at(fps, span.length))
+        frames = [(place, number) for place, own in shares for number in timelines(place).on_screen(own).tolist()]
+        return _Plan(path, span, frames, np.rint(np.arange(len(frames) + 1) * UNITS_PER_SECOND / fps).astype(int))
+    if not frames:
+        return _Plan(path, span, [on_screen], np.array([0, span.length * UNITS_PER_TICK]))
     times = np.concatenate(starts)
     times -= times[0]
     # A still at the end may last long in the source, but must not draw the clip out.
     usual_length = np.median(np.diff(times)) if len(times) > 1 else UNITS_PER_TICK
     last_length = min(last_length, int(max(span.length * UNITS_PER_TICK - times[-1], usual_length)))
-    return _Plan(path, span, numbers, np.append(times, times[-1] + last_length))
+    return _Plan(path, span, frames, np.append(times, times[-1] + last_length))
 
 
 def _split_by_overlap(plans: list[_Plan]) -> tuple[list[_Plan], list[_Plan]]:
@@ -134,38 +138,42 @@ def _split_by_overlap(plans: list[_Plan]) -> tuple[list[_Plan], list[_Plan]]:
 
 
 def _write_pass(
-    clips: Sequence[Clip], timelines: dict[int, Timeline], plans: list[_Plan], size: Size | None, threads: int
+    clips: Sequence[Clip], timelines: Callable[[int], Timeline], plans: list[_Plan], size: Size | None, threads: int
 ) -> None:
-    waiting = deque(sorted(plans, key=lambda plan: plan.first))
+    waiting = deque(sorted(plans, key=lambda plan: plan.frames[0]))
     outputs: list[_Output] = []
     try:
-        for place in sorted({place for plan in plans for place in plan.numbers}):
-            wanted = np.zeros(timelines[place].pictures, bool)
-            for plan in plans:
-                if numbers := plan.numbers.get(place):
-                    wanted[numbers.start : numbers.stop] = True
-            box, chosen = clips[place].box, np.flatnonzero(wanted)
-            with closing(decode_pictures(timelines[place], chosen, threads=threads)) as pictures:
-                for number, picture in zip(map(int, chosen), pictures, strict=True):
-                    while waiting and waiting[0].first == (place, number):
+        for place, wanted in groupby(sorted({each for plan in plans for each in plan.frames}), lambda each: each[0]):
+            timeline, box, numbers = timelines(place), clips[place].box, [number for _, number in wanted]
+            rough = _can_decode_roughly(timeline, box, size)
+            with closing(decode_pictures(timeline, np.array(numbers), threads=threads, rough=rough)) as pictures:
+                for number, picture in zip(numbers, pictures, strict=True):
+                    while waiting and waiting[0].frames[0] == (place, number):
                         outputs.append(_Output(waiting.popleft(), picture, box, size, threads))
                     for output in outputs:
-                        if number in output.plan.numbers.get(place, ()):
+                        while output.next_frame == (place, number):
                             output.add(picture, box)
-                    outputs = [output for output in outputs if not output.is_complete]
+                    outputs = [output for output in outputs if output.next_frame]
     finally:
         for output in outputs:
             output.writer.discard()
 
 
-class _Output:
-    """A file that is being written. Its first picture sets its size and colours."""
+def _can_decode_roughly(timeline: Timeline, box: Box | None, size: Size | None) -> bool:
+    """The loop filter of progressive H.264 smooths the edges of blocks, which do not show at a quarter of the size."""
+    if not size or timeline.unreferenced is None:
+        return False
+    return all(old >= 4 * new for old, new in zip(timeline.geometry.displayed_size(box), size, strict=True))
 
-    def __init__(self, plan: _Plan, first: Picture, box: Box | None, size: Size | None, threads: int) -> None:
+
+class _Output:
+    """A file that is being written. Its first frame sets its size and colours."""
+
+    def __init__(self, plan: _Plan, first: DecodedFrame, box: Box | None, size: Size | None, threads: int) -> None:
         frame = first.frame
         matrix = BT709 if is_hdr(frame) else colour_matrix(frame)
         new_size = size or even_size(first.geometry.displayed_size(box))
-        # Players guess an untagged picture's matrix from its size, so a new size needs the tag.
+        # Players guess an untagged frame's matrix from its size, so a new size needs the tag.
         is_untagged = frame.colorspace == UNTAGGED and frame.format.name == "yuv420p" and not is_hdr(frame)
         stays_untagged = is_untagged and new_size == (frame.width, frame.height)
         rate = Fraction(UNITS_PER_SECOND, int(np.median(np.diff(plan.times))))
@@ -175,12 +183,12 @@ class _Output:
         self._written = 0
 
     @property
-    def is_complete(self) -> bool:
-        return self._written == len(self.plan.times) - 1
+    def next_frame(self) -> tuple[int, int] | None:
+        return self.plan.frames[self._written] if self._written < len(self.plan.frames) else None
 
-    def add(self, picture: Picture, box: Box | None) -> None:
+    def add(self, picture: DecodedFrame, box: Box | None) -> None:
         start, end = self.plan.times[self._written : self._written + 2].tolist()
         self.writer.write(self._converter.convert(picture, box), start, end - start)
         self._written += 1
-        if self.is_complete:
+        if not self.next_frame:
             self.writer.finish()

@@ -19,7 +19,7 @@ Label = TypeVar("Label")
 
 
 def deinterlaced(labelled: Iterator[tuple[av.VideoFrame, Label]]) -> Iterator[tuple[av.VideoFrame, Label]]:
-    """Consecutive pictures. A broadcast may change between interlaced and progressive, and change its size."""
+    """Consecutive frames. A broadcast may change between interlaced and progressive, and change its size."""
     for kind, run in groupby(labelled, lambda each: each[0].interlaced_frame and buffer_arguments(each[0])):
         if kind:
             yield from _through_filter(run)
@@ -28,7 +28,7 @@ def deinterlaced(labelled: Iterator[tuple[av.VideoFrame, Label]]) -> Iterator[tu
 
 
 def buffer_arguments(frame: av.VideoFrame) -> str:
-    """What a graph of filters must be told of the pictures that it gets."""
+    """What a graph of filters must be told of the frames that it gets."""
     return (
         f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1:pixel_aspect=1/1:"
         f"colorspace={frame.colorspace}:range={frame.color_range}"
@@ -36,7 +36,7 @@ def buffer_arguments(frame: av.VideoFrame) -> str:
 
 
 def _through_filter(run: Iterator[tuple[av.VideoFrame, Label]]) -> Iterator[tuple[av.VideoFrame, Label]]:
-    """The filter looks one picture ahead, so it answers one late."""
+    """The filter looks one frame ahead, so it answers one late."""
     graph, (frame, label) = av.filter.Graph(), next(run)
     graph.threads = 1
     steps = ("buffer", buffer_arguments(frame)), ("bwdif", "mode=send_frame"), ("buffersink", "")
@@ -50,14 +50,14 @@ def _through_filter(run: Iterator[tuple[av.VideoFrame, Label]]) -> Iterator[tupl
     yield graph.vpull(), label
 
 
-# A seek opens the file and the decoder again, which costs about as much as this many small pictures.
+# A seek opens the file and the decoder again, which costs about as much as this many small frames.
 _PICTURES_WORTH_A_SEEK = 50
-# Some packets give no picture of their own: second fields, VP8's hidden frames. Longer runs mean damage.
+# Some packets give no frame of their own: second fields, VP8's hidden frames. Longer runs mean damage.
 _PICTURELESS_PACKETS_ALLOWED = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Picture:
+class DecodedFrame:
     number: int
     frame: av.VideoFrame
     geometry: Geometry
@@ -65,10 +65,10 @@ class Picture:
 
 def decode_pictures(
     timeline: Timeline, numbers: np.ndarray, *, threads: int = 1, rough: bool = False
-) -> Generator[Picture, None, None]:
-    """One picture for each of the rising numbers, which may repeat. A packet without one gets the one before.
+) -> Generator[DecodedFrame, None, None]:
+    """One frame for each of the rising numbers, which may repeat. A packet without one gets the one before.
 
-    `rough` pictures are for shrinking to a few pixels, where the edges of blocks and fields do not show.
+    `rough` frames are for shrinking to a few pixels, where the edges of blocks and fields do not show.
     """
     if timeline.files:
         yield from _decode_folder(timeline, numbers)
@@ -78,9 +78,9 @@ def decode_pictures(
     decode_from = partial(_decode_from, timeline, wanted, threads, rough)
     keys = np.searchsorted(timeline.keys, numbers, side="right") - 1
     with ExitStack() as stack:
-        pictures: Iterator[Picture] = iter(())
-        current: Picture | None = None
-        ahead: Picture | None = None
+        pictures: Iterator[DecodedFrame] = iter(())
+        current: DecodedFrame | None = None
+        ahead: DecodedFrame | None = None
         for number, key in zip(map(int, numbers), keys, strict=True):
             if current is None or timeline.keys[key] - current.number > _PICTURES_WORTH_A_SEEK:
                 stack.close()
@@ -96,20 +96,20 @@ def decode_pictures(
             yield current
 
 
-def _decode_folder(timeline: Timeline, numbers: np.ndarray) -> Iterator[Picture]:
+def _decode_folder(timeline: Timeline, numbers: np.ndarray) -> Iterator[DecodedFrame]:
     for number in map(int, numbers):
         frame = decode_picture_file(timeline.files[number])
-        yield Picture(number, frame, replace(timeline.geometry, width=frame.width, height=frame.height))
+        yield DecodedFrame(number, frame, replace(timeline.geometry, width=frame.width, height=frame.height))
 
 
 def _start(
     timeline: Timeline,
     number: int,
     key: int,
-    decode_from: Callable[[int], Generator[Picture, None, None]],
+    decode_from: Callable[[int], Generator[DecodedFrame, None, None]],
     stack: ExitStack,
-) -> tuple[Picture, Iterator[Picture]]:
-    """A picture no later than `number`, and those after it. Seeks can overshoot, so each is checked."""
+) -> tuple[DecodedFrame, Iterator[DecodedFrame]]:
+    """A frame no later than `number`, and those after it. Seeks can overshoot, so each is checked."""
     step = 1
     while True:
         pictures = stack.enter_context(closing(decode_from(int(timeline.keys[key]))))
@@ -129,10 +129,10 @@ def _start(
 
 def _decode_from(
     timeline: Timeline, wanted: np.ndarray, threads: int, rough: bool, start: int
-) -> Generator[Picture, None, None]:
+) -> Generator[DecodedFrame, None, None]:
     with closing(_decode_frames(timeline, wanted, threads, rough, start)) as frames:
         for frame, (number, geometry) in frames if rough else deinterlaced(frames):
-            yield Picture(number, frame, geometry)
+            yield DecodedFrame(number, frame, geometry)
 
 
 def _decode_frames(
@@ -149,7 +149,7 @@ def _decode_frames(
         key = next((packet for packet in packets if packet.is_keyframe), None)
         if key is None:
             return
-        # In an open GOP, the pictures shown before the key frame need the GOP before it.
+        # In an open GOP, the frames shown before the key frame need the GOP before it.
         first_sound = _number(timeline, key.pts) if start and key.pts is not None else 0
         can_skip = timeline.unreferenced is not None
         geometry, number = timeline.geometry, first_sound - 1

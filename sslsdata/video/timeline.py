@@ -1,4 +1,7 @@
-"""When each frame of a video is shown. Headers are often wrong, so the times come from the packets."""
+"""When each frame of a video is shown. Headers are often wrong, so the times come from the packets.
+
+A *tick* is a step of the project's 25 fps clock, and a frame's *number* is its position in the file, at any rate.
+"""
 
 import re
 from array import array
@@ -16,6 +19,15 @@ from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import FRAMES_PER_SECOND, MAX_VIDEO_HOURS, Span
 from sslsdata.video.container import Geometry, as_fraction, damage_near, open_video
 from sslsdata.video.folder import decode_picture_file, list_pictures
+
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".asf", ".avi", ".dv", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"}
+    | {".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"}
+)
+# Times are whole numbers of these units. A frame at any common rate, 23.976 and 59.94 too, lasts a whole number.
+UNITS_PER_SECOND = 120_000
+UNITS_PER_TICK = UNITS_PER_SECOND // FRAMES_PER_SECOND
+_COSTLY_PIXELS = 1280 * 720
 
 _MISSING_SECONDS_ALLOWED = 0.3
 _MATROSKA_FRAMING_BYTES = 400
@@ -37,12 +49,12 @@ class Packets:
 
 
 def is_broadcast(container: InputContainer) -> bool:
-    """Whether the format has no declared length, and may begin and end in the middle of a picture."""
+    """Whether the format has no declared length, and may begin and end in the middle of a frame."""
     return container.format.name in ("mpegts", "mpeg", "mpegvideo")
 
 
 def scan_packets(container: InputContainer, stream: av.VideoStream) -> Packets:
-    """Decodes only until the first picture comes out."""
+    """Decodes only until the first frame comes out."""
     _check_index(container, stream)
     stream.codec_context.thread_count = 1
     time_base = float(as_fraction(stream.time_base))
@@ -116,7 +128,7 @@ def _followed_by_a_hole(skips: list[int], pts: np.ndarray) -> list[int]:
 
 
 def _declared_seconds(container: InputContainer, stream: av.VideoStream) -> float:
-    """The length that the header promises, or 0 where there is none or an index of all pictures tells more."""
+    """The length that the header promises, or 0 where there is none or an index of all frames tells more."""
     has_full_index = "mp4" in container.format.name and stream.frames >= len(stream.index_entries) > 0
     if is_broadcast(container) or has_full_index:
         return 0
@@ -159,25 +171,19 @@ def _check_index(container: InputContainer, stream: av.VideoStream) -> None:
             )
 
 
-# Times are whole numbers of these units. A picture at any common rate, 23.976 and 59.94 too, lasts a whole number.
-UNITS_PER_SECOND = 120_000
-UNITS_PER_TICK = UNITS_PER_SECOND // FRAMES_PER_SECOND
-_COSTLY_PIXELS = 1280 * 720
-
-
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """A video's pictures, numbered from 0 in the order in which they are shown."""
+    """A video's frames, numbered from 0 in the order in which they are shown."""
 
     path: Path
     geometry: Geometry
-    times: np.ndarray  # when each picture appears, from 0, and lastly when the final one ends
-    pts: np.ndarray  # the container's own timestamp of each picture
-    keys: np.ndarray  # the pictures at which decoding can start
-    files: tuple[Path, ...] = ()  # the pictures of a folder
-    timestamps_in_order: bool = True  # false where pictures can only be told apart by counting from the first
-    ragged_pts: int | None = None  # the picture in the middle of which a recording of a broadcast may stop
-    unreferenced: np.ndarray | None = None  # by picture, whether the decoder can probably leave it out
+    times: np.ndarray  # when each frame appears, from 0, and lastly when the final one ends
+    pts: np.ndarray  # the container's own timestamp of each frame
+    keys: np.ndarray  # the frames at which decoding can start
+    files: tuple[Path, ...] = ()  # the frames of a folder
+    timestamps_in_order: bool = True  # false where frames can only be told apart by counting from the first
+    ragged_pts: int | None = None  # the frame in the middle of which a recording of a broadcast may stop
+    unreferenced: np.ndarray | None = None  # by frame, whether the decoder can probably leave it out
 
     @property
     def is_costly(self) -> bool:
@@ -190,10 +196,16 @@ class Timeline:
 
     @property
     def frames(self) -> int:
-        """The length in ticks: the nearest number, but enough for every picture to lie in some span."""
+        """The length in ticks: the nearest number, but enough for every frame to lie in some span."""
         return int(max((self.times[-1] + UNITS_PER_TICK // 2) // UNITS_PER_TICK, self.times[-2] // UNITS_PER_TICK + 1))
 
+    @property
+    def rate(self) -> Fraction:
+        """The usual number of frames a second."""
+        return Fraction(UNITS_PER_SECOND, int(np.median(np.diff(self.times))))
+
     def on_screen(self, ticks: np.ndarray) -> np.ndarray:
+        """Return the number of the frame that is shown at each of these times of the 25 fps clock."""
         return np.searchsorted(self.times[:-1], ticks * UNITS_PER_TICK, side="right") - 1
 
     def appearing_in(self, span: Span) -> range:
@@ -201,6 +213,7 @@ class Timeline:
 
 
 def load_timeline(path: Path) -> Timeline:
+    """Return the timeline of a video file or a folder of images. Raise BadFileError if it is damaged."""
     try:
         status = path.stat()
     except OSError as error:
@@ -227,14 +240,14 @@ def _file_timeline(path: Path, version: tuple[int, ...]) -> Timeline:
         packets = scan_packets(container, stream)
         time_base, rate = as_fraction(stream.time_base), as_fraction(stream.guessed_rate)
         first = packets.first_frame
-        # AVI stores no display times, so those of reordered pictures are guesses.
+        # AVI stores no display times, so those of reordered frames are guesses.
         in_order = not (container.format.name == "avi" and stream.codec_context.has_b_frames)
         # A recording may begin with packets that need earlier ones. No player shows those.
         shown = packets.pts >= (first.pts if in_order and first.pts is not None else packets.pts.min())
         pts = np.unique(packets.pts[shown])
         if not len(pts):
             raise BadFileError("the video is damaged: its pictures have no timestamps", Cause.BAD_VIDEO)
-        # MPEG program streams stamp only some pictures, and after a seek the others get different times.
+        # MPEG program streams stamp only some frames, and after a seek the others get different times.
         can_seek = in_order and container.format.name not in ("mpeg", "mpegvideo")
         keys = np.searchsorted(pts, packets.pts[shown & packets.is_key & can_seek])
         can_skip = stream.codec_context.name == "h264" and in_order and not first.interlaced_frame
@@ -253,7 +266,7 @@ def _file_timeline(path: Path, version: tuple[int, ...]) -> Timeline:
 
 
 def _unreferenced(pts: np.ndarray) -> np.ndarray:
-    """From the order in the file: those that come after a later picture, and before no earlier one."""
+    """From the order in the file: those that come after a later frame, and before no earlier one."""
     return pts[(pts < np.maximum.accumulate(pts)) & (pts == np.minimum.accumulate(pts[::-1])[::-1])]
 
 
@@ -280,15 +293,9 @@ def _check_length(seconds: float) -> None:
         )
 
 
-VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".asf", ".avi", ".dv", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"}
-    | {".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"}
-)
-
-
 @dataclass(frozen=True, slots=True)
 class VideoInfo:
-    """`frames` counts ticks of the 25 fps clock. The size is that of the first picture, as displayed."""
+    """`frames` counts ticks of the 25 fps clock. The size is that of the first frame, as displayed."""
 
     frames: int
     width: int
@@ -296,6 +303,6 @@ class VideoInfo:
 
 
 def probe(path: Path) -> VideoInfo:
-    """Describe a video file or a folder of pictures, or raise BadFileError with the cause."""
+    """Describe a video file or a folder of images, or raise BadFileError with the cause."""
     timeline = load_timeline(path)
     return VideoInfo(timeline.frames, *timeline.geometry.displayed_size())

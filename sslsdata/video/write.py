@@ -1,4 +1,4 @@
-"""Encoding: H.264 in MP4 as browsers play it, and single pictures."""
+"""Encoding: H.264 in MP4 as browsers play it, and single images."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -13,11 +13,16 @@ from av.video.reformatter import ColorRange
 
 from sslsdata.video.container import Geometry, even_size, file_url
 from sslsdata.video.convert import BT601, UNTAGGED, Converter
-from sslsdata.video.decode import Picture
+from sslsdata.video.decode import DecodedFrame
 from sslsdata.video.timeline import UNITS_PER_SECOND
 
-# The keys are also the names of ffmpeg's options.
-ENCODER_SETTINGS = {"vcodec": "libx264", "preset": "veryfast", "crf": "20", "pix_fmt": "yuv420p"}
+# x264's quickest search, with the tools put back that cost little time and save most of the size.
+# With AVX-512, it gives the same frames other bytes from one run to the next unless it is `cpu-independent`.
+X264_OPTIONS = {
+    "preset": "ultrafast",
+    "crf": "23",
+    "x264-params": "cabac=1:deblock=0,0:bframes=3:8x8dct=1:partitions=i8x8,i4x4:cpu-independent=1",
+}
 
 _TIME_BASE = Fraction(1, UNITS_PER_SECOND)
 _JPEG_QUANTISER = 2
@@ -34,14 +39,11 @@ class Mp4Writer:
         self._durations: dict[int | None, int] = {}
         path.parent.mkdir(parents=True, exist_ok=True)
         self._container = av.open(file_url(self._partial), "w", format="mp4", options={"movflags": "+faststart"})
-        options = {name: ENCODER_SETTINGS[name] for name in ("preset", "crf")}
-        # With AVX-512, x264 otherwise gives the same frames other bytes from one run to the next.
-        options["x264-params"] = "cpu-independent=1"
-        stream = self._container.add_stream(ENCODER_SETTINGS["vcodec"], rate=rate, options=options)
+        stream = self._container.add_stream("libx264", rate=rate, options=dict(X264_OPTIONS))
         assert isinstance(stream, av.VideoStream)
         self._stream, encoder = stream, stream.codec_context
         stream.time_base = encoder.time_base = _TIME_BASE
-        encoder.pix_fmt, encoder.sample_aspect_ratio = ENCODER_SETTINGS["pix_fmt"], Fraction(1)
+        encoder.pix_fmt, encoder.sample_aspect_ratio = "yuv420p", Fraction(1)
         encoder.colorspace, encoder.color_range = matrix, ColorRange.MPEG
         encoder.thread_count, encoder.thread_type = threads, "FRAME"
 
@@ -50,7 +52,7 @@ class Mp4Writer:
         if not encoder.is_open:
             encoder.width, encoder.height = frame.width, frame.height
             encoder.color_primaries, encoder.color_trc = frame.color_primaries, frame.color_trc
-        # The encoder would otherwise copy the source's choice of picture types.
+        # The encoder would otherwise copy the source's choice of frame types.
         frame.pts, frame.time_base, frame.pict_type = time, _TIME_BASE, PictureType.NONE
         self._durations[time] = duration
         with self._output_errors():
@@ -92,7 +94,7 @@ def write_video(path: Path, frames: Iterable[np.ndarray], *, rate: Fraction | in
         for number, array in enumerate(frames):
             frame = _as_frame(array)
             converter = converter or Converter(even_size((frame.width, frame.height)), "yuv420p", matrix=BT601)
-            frame = converter.convert(Picture(number, frame, Geometry(frame.width, frame.height)))
+            frame = converter.convert(DecodedFrame(number, frame, Geometry(frame.width, frame.height)))
             frame.color_primaries = frame.color_trc = UNTAGGED
             writer.write(frame, round(number * interval), round(interval))
         if converter is None:
@@ -103,6 +105,7 @@ def write_video(path: Path, frames: Iterable[np.ndarray], *, rate: Fraction | in
 
 
 def encode_picture(rgb: np.ndarray, format: str) -> bytes:
+    """Return the bytes of a "png" or "jpeg" file, from uint8 of (height, width, 3)."""
     codec, pixel_format = {"png": ("png", "rgb24"), "jpeg": ("mjpeg", "yuvj420p")}[format]
     encoder = av.CodecContext.create(codec, "w")
     assert isinstance(encoder, av.VideoCodecContext)

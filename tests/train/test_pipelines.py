@@ -3,7 +3,6 @@
 import pytest
 
 from sslsdata.commands.run import plan_pipeline
-from sslsdata.corpus.footage.splits import split_of
 from tests.commands.test_build import PIPELINES
 from tests.running import cut, rows, sslsdata, write_splits
 from tests.toy_signing import write_toy_corpus
@@ -13,7 +12,7 @@ from tests.toy_signing import write_toy_corpus
 def run(tmp_path, bert):
     corpus = tmp_path / "corpus"
     truth = write_toy_corpus(corpus)
-    splits = write_splits(tmp_path, {f"v{number}": split_of(f"v{number}") for number in range(40)})
+    splits = write_splits(tmp_path, {f"v{number}": "dev" if number < 4 else "train" for number in range(40)})
     (tmp_path / "all.toml").write_text(f"""
         [build-benchmark]
         corpus = "folder"
@@ -51,7 +50,7 @@ def test_run_trains_cuts_with_the_result_and_does_neither_twice_even_after_a_mov
 
     pairs, moved = rows(tmp_path / "work"), (tmp_path / "work").rename(tmp_path / "moved")
     assert "stale" not in sslsdata("status", "-w", moved)
-    assert str(moved / "checkpoints") in cut(None, moved)
+    assert str(moved / "checkpoints") in cut(None, moved, "--decoder", "segopt")
     assert rows(moved) == pairs
 
 

@@ -1,4 +1,5 @@
 import errno
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -9,9 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sslsdata.errors import BadFileError, UsageError
-from sslsdata.records import Box, Span
+from sslsdata.records import Box, Span, clips_within
 from sslsdata.video.cut import cut_clips
-from tests.numbered_videos import decode_video, read_numbers, write_numbered_folder, write_numbered_video
+from sslsdata.video.read import read_frames
+from sslsdata.video.timeline import load_timeline
+from tests.numbered_videos import decode_video, read_number, read_numbers, write_numbered_folder, write_numbered_video
 from tests.video.pictures import read_pictures
 from tests.video.test_read import clip_of
 
@@ -172,3 +175,26 @@ def test_a_full_disk_is_no_bad_input(source, tmp_path, length):
         cut([clip_of(source)], [Span(0, length)], tmp_path)
     assert caught.value.errno == errno.ENOSPC
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("fps", "numbers"), [(12.5, [10, 12, 100]), (50, [10, 10, 11, 11, 12, 12, 13, 13, 100, 100, 101, 101]), (1, [10])]
+)
+def test_a_rate_drops_or_repeats_frames_across_a_join(source, tmp_path, fps, numbers):
+    clips = [replace(clip_of(source), span=span) for span in (Span(8, 14), Span(100, 110))]
+    (path,) = cut(clips, [Span(2, 8)], tmp_path, fps=fps)
+    assert read_numbers(path) == numbers
+    assert timing(path) == ([number / Fraction(fps) for number in range(len(numbers))], len(numbers) / fps)
+    frames = read_frames(list(clips_within(clips, Span(2, 8))), size=(32, 32), pixel_format="rgb24", fps=fps)
+    assert list(map(read_number, frames)) == numbers
+
+
+def test_the_videos_own_rate_gives_each_frame_once(video, tmp_path):
+    path, rate = video
+    (output,) = cut([clip_of(path)], [Span(0, 50)], tmp_path, fps=float(load_timeline(path).rate))
+    assert read_numbers(output) == list(range(round(2 * rate)))
+
+
+def test_a_clip_that_shrinks_hd_keeps_its_frames(tmp_path):
+    path = write_numbered_video(tmp_path / "hd.mp4", 12, size=(1280, 720))
+    assert read_numbers(*cut([clip_of(path)], [Span(3, 11)], tmp_path, size=90)) == list(range(3, 11))

@@ -47,7 +47,7 @@ def test_interlaced_video_gives_whole_pictures_at_the_right_times(order, name, c
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize(("transfer", "levels"), [("smpte2084", 8), ("arib-std-b67", 15)])
+@pytest.mark.parametrize(("transfer", "levels"), [("smpte2084", 8), ("arib-std-b67", 17)])
 def test_hdr_gets_the_colours_and_tags_of_ordinary_video(transfer, levels, tmp_path):
     """zscale's HLG is a little paler than the standard's, since it applies the system gamma to each channel."""
     stripes = ("+".join(f"eq(floor(X/16),{n})*{value}" for n, value in enumerate(row)) for row in np.transpose(COLOURS))
