@@ -19,8 +19,9 @@ from sslsdata.corpus.captions.elan import read_annotations
 from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO, MAX_VIDEO_HOURS, Pair, Span, normal_text, to_seconds
 from sslsdata.review.samples import Sample, as_answers, with_names
-from sslsdata.store.corrections import REMARKS, Context, Correction, Finder, Texts, Transcript, Wait
+from sslsdata.store.corrections import REMARKS, Correction, Finder, Transcript, Wait
 from sslsdata.store.keys import pair_id
+from sslsdata.store.texts import Context, Texts
 
 # ELAN takes a video's length from its header, which may be a little more than its pictures last.
 _OVERSHOOT_FRAMES = 3

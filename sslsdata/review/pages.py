@@ -24,10 +24,11 @@ from sslsdata.records import FRAMES_PER_SECOND, Piece, Span, to_frames
 from sslsdata.review.samples import Drawn, Sample
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
-from sslsdata.store.corrections import NEIGHBOURS, Transcript, transcripts_of
+from sslsdata.store.corrections import Transcript, transcripts_of
 from sslsdata.store.files import write_text
 from sslsdata.store.keys import key_of
 from sslsdata.store.sources import unchanged_videos
+from sslsdata.store.texts import NEIGHBOURS
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.cut import cut_clips
 from sslsdata.video.read import clip_timeline

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sslsdata.records import Clip, File, Piece, Sentence, Span
-from sslsdata.store.corrections import Correction, Texts, corrected_spans, resolve, transcripts_of
+from sslsdata.store.corrections import Correction, corrected_spans, resolve, transcripts_of
+from sslsdata.store.texts import Texts
 from sslsdata.store.workspace import Workspace
 
 THEN = datetime(2020, 1, 1, tzinfo=UTC)

@@ -8,7 +8,7 @@ const plain = (text) =>
     .trim();
 const plainTextOf = (sentence) => (sentence.plainText ??= plain(sentence.text));
 
-// What finds a sentence again after its captions are edited. See Context in store/corrections.py.
+// What finds a sentence again after its captions are edited. See Context in store/texts.py.
 function identityOf(sentence) {
   const { name, recording, frames, sentences, context } = sentence.piece.video;
   const [texts, place] = [sentences.map(plainTextOf), sentences.indexOf(sentence)];
