@@ -29,6 +29,16 @@ from sslsdata.video.sound import has_sound, read_sound
 _PHRASE_PAUSE_FRAMES = 10
 _SENTENCE_ENDS = tuple(".!?…。！？।؟")
 
+# Raise this when transcripts change.
+_VERSION = 1
+# A part bounds a worker's memory and the work that a stopped run loses, and lets workers share a long video.
+PART_FRAMES = 600 * FRAMES_PER_SECOND
+_RUN_ON_FRAMES = 32 * FRAMES_PER_SECOND
+_MODULES = ("torch", "transformers", "silero_vad")
+
+# One example is enough, and a corpus without sound should not have every file opened on each run.
+_MOST_FILES_OPENED = 50
+
 
 @dataclass(frozen=True, slots=True)
 class Word:
@@ -59,14 +69,6 @@ def sentences_of(words: Sequence[Word]) -> tuple[Sentence, ...]:
         Sentence(cue.text, index, cue=cue.seconds and Span.from_seconds(*cue.seconds))
         for index, cue in enumerate(regroup(cues))
     )
-
-
-# Raise this when transcripts change.
-_VERSION = 1
-# A part bounds a worker's memory and the work that a stopped run loses, and lets workers share a long video.
-PART_FRAMES = 600 * FRAMES_PER_SECOND
-_RUN_ON_FRAMES = 32 * FRAMES_PER_SECOND
-_MODULES = ("torch", "transformers", "silero_vad")
 
 
 @dataclass(frozen=True)
@@ -152,10 +154,6 @@ def is_audible(workspace: Workspace, clip: Clip) -> bool:
     """Whether the clip's video has a sound track."""
     video = clip.video
     return bool(video and Cache(workspace, "speech").get(key_of("has sound", video), lambda: has_sound(video.path)))
-
-
-# One example is enough, and a corpus without sound should not have every file opened on each run.
-_MOST_FILES_OPENED = 50
 
 
 def suggest_speech(workspace: Workspace, verdicts: Sequence[VerdictRow], rejected: Sequence[Rejection]) -> list[str]:

@@ -3,8 +3,8 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sslsdata.corpus.benchmarks.annotations import Annotation
 from sslsdata.corpus.benchmarks.chunks import LONGEST_PAUSE, TimedRow, chunk
+from sslsdata.corpus.benchmarks.layout import Annotation
 from sslsdata.records import Clip, Span
 
 spans = st.builds(lambda start, length: Span(start, start + length), st.integers(-20, 3000), st.integers(-5, 400))

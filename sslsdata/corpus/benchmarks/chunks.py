@@ -7,8 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from sslsdata.corpus.benchmarks.annotations import Annotation, by_recording, unlabelled_spans, usable
-from sslsdata.corpus.benchmarks.layout import Layout, measure_recordings
+from sslsdata.corpus.benchmarks.layout import (
+    Annotation,
+    Layout,
+    by_recording,
+    measure_recordings,
+    unlabelled_spans,
+    usable,
+)
 from sslsdata.corpus.captions.cues import too_short
 from sslsdata.corpus.contents import Corpus, Measure, separate
 from sslsdata.corpus.options import BuildOptions

@@ -7,14 +7,20 @@ true, and some rows of the realigned tables still have their speech times.
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from sslsdata.corpus.benchmarks.annotations import Annotation, lost_cell, restored_name
 from sslsdata.corpus.benchmarks.chunks import TimedRow, chunk_corpus
-from sslsdata.corpus.benchmarks.layout import Layout, find_files, find_tables, no_tables
+from sslsdata.corpus.benchmarks.layout import (
+    Annotation,
+    Layout,
+    find_files,
+    find_tables,
+    lost_cell,
+    no_tables,
+    restored_name,
+)
 from sslsdata.corpus.captions.tables import NoHeaderError, Row, read_table
 from sslsdata.corpus.contents import Corpus, Measure
 from sslsdata.corpus.footage.splits import split_of
@@ -43,21 +49,6 @@ _REQUIRED = {
     "text": ["SENTENCE"],
 }
 _OPTIONAL = {"realigned": ["START_REALIGNED"]}
-
-
-@dataclass(frozen=True, slots=True)
-class _Chain:
-    """Rows of one video that agree on their order, and the frames that they cover."""
-
-    frames: int
-    rows: tuple[TimedRow, ...]
-
-    def followed_by(self, row: TimedRow) -> "_Chain":
-        start = max(row.span.start, self.rows[-1].span.end) if self.rows else row.span.start
-        return _Chain(self.frames + row.span.end - start, (*self.rows, row))
-
-    def merit(self) -> tuple[int, int]:
-        return self.frames, len(self.rows)
 
 
 def read(options: BuildOptions, measure: Measure | None) -> Corpus:
@@ -162,13 +153,15 @@ def _in_order(rows: list[TimedRow]) -> tuple[TimedRow, ...]:
     """
     if all(_may_follow(before.span, after.span) for before, after in pairwise(rows)):
         return tuple(rows)
-    chains = [_Chain(0, ())]
+    chains: list[tuple[int, tuple[TimedRow, ...]]] = [(0, ())]  # The frames that each covers, and its rows.
     for row in rows:
         extended = [
-            chain.followed_by(row) for chain in chains if not chain.rows or _may_follow(chain.rows[-1].span, row.span)
+            (frames + row.span.end - max(row.span.start, chain[-1].span.end if chain else 0), (*chain, row))
+            for frames, chain in chains
+            if not chain or _may_follow(chain[-1].span, row.span)
         ]
-        chains.append(max(extended, key=_Chain.merit))
-    return max(chains, key=_Chain.merit).rows
+        chains.append(max(extended, key=lambda each: (each[0], len(each[1]))))
+    return max(chains, key=lambda each: (each[0], len(each[1])))[1]
 
 
 def _may_follow(before: Span, after: Span) -> bool:

@@ -14,9 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from sslsdata.corpus.benchmarks import how2sign, phoenix
-from sslsdata.corpus.benchmarks.annotations import (
-    Annotation,
-)
+from sslsdata.corpus.benchmarks.layout import Annotation
 from sslsdata.messages import counted
 
 Manifest = dict[str, dict[str, Any]]

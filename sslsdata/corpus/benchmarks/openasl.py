@@ -9,9 +9,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from sslsdata.corpus.benchmarks.annotations import Annotation, lost_cell, refuse_official_splits, restored_name
 from sslsdata.corpus.benchmarks.chunks import TimedRow, chunk_corpus
-from sslsdata.corpus.benchmarks.layout import Layout, find_files, find_tables, no_tables
+from sslsdata.corpus.benchmarks.layout import (
+    Annotation,
+    Layout,
+    find_files,
+    find_tables,
+    lost_cell,
+    no_tables,
+    refuse_official_splits,
+    restored_name,
+)
 from sslsdata.corpus.captions.tables import Row, read_table
 from sslsdata.corpus.captions.times import parse_seconds
 from sslsdata.corpus.contents import Corpus, Measure

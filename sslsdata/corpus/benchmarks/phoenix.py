@@ -10,8 +10,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from sslsdata.corpus.benchmarks.annotations import Annotation, refuse_official_splits, usable
-from sslsdata.corpus.benchmarks.layout import Layout, find_tables, measure_recordings, no_tables
+from sslsdata.corpus.benchmarks.layout import (
+    Annotation,
+    Layout,
+    find_tables,
+    measure_recordings,
+    no_tables,
+    refuse_official_splits,
+    usable,
+)
 from sslsdata.corpus.captions.tables import Row, read_table
 from sslsdata.corpus.contents import Corpus, Measure
 from sslsdata.corpus.footage.splits import split_of

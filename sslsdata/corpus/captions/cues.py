@@ -1,4 +1,4 @@
-"""What every caption reader gives: text with optional times, counted from the video's first frame."""
+"""What every caption reader gives: text with optional times, and the clocks that those may be on."""
 
 import math
 import re
@@ -16,6 +16,13 @@ MAX_SILENCE_SECONDS = 3.0
 
 # Thai and Lao have full stops only in abbreviations.
 _SENTENCE_END = re.compile(r"(?:(?<![ก-໿])\.|[!?…。！？｡।॥؟۔።։])[\"'”’»«“)\]」』）]*$")
+
+# Broadcasters start a programme's timecode at one of these.
+BROADCAST_HOURS = (1, 10)
+# Live subtitles may be this late, and the aligner copes with that.
+_SLACK_SECONDS = 150
+# Nobody signs outside these bounds, in seconds for a character of the caption. How2Sign's median is 0.07.
+_FASTEST, _SLOWEST = 1 / 60, 0.7
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,14 +92,6 @@ def join_lines(lines: Iterable[str]) -> str:
             spaced = parts and not (is_unspaced(parts[-1][-1]) and is_unspaced(line[0]))
             parts.append(" " + line if spaced else line)
     return "".join(parts)
-
-
-# Broadcasters start a programme's timecode at one of these.
-BROADCAST_HOURS = (1, 10)
-# Live subtitles may be this late, and the aligner copes with that.
-_SLACK_SECONDS = 150
-# Nobody signs outside these bounds, in seconds for a character of the caption. How2Sign's median is 0.07.
-_FASTEST, _SLOWEST = 1 / 60, 0.7
 
 
 def too_short(text: str, seconds: float) -> str | None:

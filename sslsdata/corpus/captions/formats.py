@@ -1,6 +1,6 @@
-"""Tells a subtitle file's format by its content, and reads those that are not typed by hand.
+"""Subtitle files as cues with their markup. The content tells the format.
 
-ttconv reads TTML, SCC and EBU STL. The rest are flat lists of cues, which take a few lines each.
+ttconv reads TTML, SCC and EBU STL. The other formats are flat lists of cues.
 """
 
 import io
@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from sslsdata.corpus.captions.cues import BROADCAST_HOURS, Cue, shifted, timed_cue
+import pysubs2
+
+from sslsdata.corpus.captions.cues import BROADCAST_HOURS, Cue, ends_sentence, shifted, timed_cue
 from sslsdata.corpus.captions.rows import has_ranges, parse_ranges
-from sslsdata.corpus.captions.subtitles import parse_blocks, parse_substation
 from sslsdata.corpus.captions.text import note, standard_tag
-from sslsdata.corpus.captions.times import parse_seconds
+from sslsdata.corpus.captions.times import ARROW, Notation, parse_seconds
 from sslsdata.errors import BadFileError
 
 SAVE_AS = "Save it as SRT, or as plain text (.txt) with one sentence a line"
@@ -27,11 +28,24 @@ TOP_CHARACTERS = 4000
 
 _TTML = "http://www.w3.org/ns/ttml"
 _BLOCKS = re.compile(r"^WEBVTT|^ *\d+ *\n+ *[\d:.,]+ *-+> *\d|^ *[\d:]+\d[.,]\d+ --> [\d:.,]+(?: \S+:\S+)* *$", re.M)
-_XML = re.compile(r"<[?!]|<(?:[\w-]+:)?(?:tt|timedtext|transcript|html)\b|<([\w:]{2,})[^<>]*>.*</\1>\s*\Z", re.I | re.S)
-_JSON = re.compile(r'(?:\[\s*)*\{\s*(?:["\'][^\n]*?["\']\s*:|\})|\[\s*(?:"[^\n]*"\s*(?:,|\]\s*$)|\[)')
+_XML = re.compile(
+    r"<[?!]|<(?:[\w-]+:)?(?:tt|timedtext|transcript|html|sami)\b|<([\w:]{2,})[^<>]*>.*</\1>\s*\Z", re.I | re.S
+)
+_JSON = re.compile(r'(?:\[\s*)*\{\s*(?:["\'][^\n]*?["\']\s*:|\})|\[\s*(?:"[^\n]*"\s*(?:,|\]\s*$)|\[\s*[\d"])')
 _STL_HEADER_BYTES, _STL_BLOCK_BYTES = 1024, 128
 # For a last cue that is never taken off the screen.
 _LAST_CUE_SECONDS = 4
+
+_TIME = re.compile(r"-?\d{1,4}:\d")
+_TIMES_WITHOUT_ARROW = re.compile(r"((?:\d+:){1,2}\d+[.,]\d+)\W+((?:\d+:){1,2}\d+[.,]\d+)")
+_BROKEN_TIMES = re.compile(r"\d+:\d\d[:.,]\d\d[\d\W]*")
+_SETTINGS = re.compile(r"(?:\s*[A-Za-z]+\d?:\S+)*\s*")
+_WEBVTT_METADATA = re.compile(
+    r"(?:\A\s*|\n[ \t]*\n|\n(?=WEBVTT))(?:WEBVTT|NOTE|STYLE|REGION)(?!\S).*(?:\n(?!.*-->).*\S.*)*"
+    r"|\n(?:X-TIMESTAMP-MAP=|Kind: captions|Language: [\w-]+(?=\s*\n\s*\n)).*"
+)
+_STREAM_TICKS_PER_SECOND = 90_000
+_STREAM_CLOCK_SECONDS = 2**33 / _STREAM_TICKS_PER_SECOND
 
 
 class OtherFormatError(BadFileError):
@@ -46,7 +60,7 @@ def parse_subtitles(text: str, path: Path, language: str | None) -> list[Cue] | 
     suffix, top, name = path.suffix.lower(), text.lstrip()[:TOP_CHARACTERS], path.name
     if top.startswith(("{\\rtf", "%PDF")):
         raise OtherFormatError(f"{name} is {top[:5].strip('{%-')[-3:].upper()}, not plain text. {SAVE_AS}")
-    if re.search(r"<sync\s+start", text, re.IGNORECASE):
+    if re.search(r"<sync\b[^>]*start", text, re.IGNORECASE):
         return _in_language(_guarded(_sami, text, name, "SAMI"), language, name)
     if _XML.match(text.strip()):
         return _in_language(_guarded(_xml, text, name, "XML"), language, name)
@@ -72,6 +86,135 @@ def read_stl(path: Path) -> list[Cue] | None:
     except OSError:  # `read_text` names the cause.
         return None
     return _guarded(_stl, data, path.name, "EBU STL") if re.match(rb"\d{3}STL\d\d\.01", data) else None
+
+
+def parse_blocks(text: str, name: str) -> list[Cue]:
+    """The cues of SubRip or WebVTT text.
+
+    pysubs2 is not used for these. It adds a cue with mistyped times to the one before, reads WebVTT notes and
+    identifiers as speech, and takes a line with two word times for a new cue.
+    """
+    shifts, notation = _segment_shifts(text, name), Notation.of([text])
+    is_webvtt = name.lower().endswith(".vtt") or text.lstrip().startswith("WEBVTT")
+    if is_webvtt:
+        text = _WEBVTT_METADATA.sub(lambda block: "\n" * block[0].count("\n"), text)
+    lines = [line.strip() for line in text.split("\n")]
+    filled = [index for index, line in enumerate(lines) if line]
+    timings = {index for index in filled if _is_timing(lines[index])}
+    is_double_spaced = not any(index + 1 < len(lines) and lines[index + 1] for index in timings)
+    # Where cues are numbered and none is missing, a blank line may stand inside one.
+    numbers = set() if is_webvtt else {lines[index - 1] for index in timings}
+    blocks: list[tuple[Cue, list[str]]] = []
+    next_number, shift, last_timing = 1, 0.0, max(timings, default=0)
+    for position, index in enumerate(filled):
+        line, where = lines[index], f"{name}, line {index + 1}"
+        while shifts and shifts[-1][0] < index:
+            shift = shifts.pop()[1]
+        following = filled[position + 1] if position + 1 < len(filled) else index
+        before_times = following != index and following in timings
+        opens_block = index == 0 or not lines[index - 1]
+        is_next_number = line == str(next_number) and (next_number > 1 or not blocks)
+        is_gap = str(next_number) not in numbers and (next_number == 1 or is_webvtt or index < last_timing)
+        if index in timings:
+            cue = _timing(line, where, notation, shift)
+            blocks.append((cue, [cue.text] if cue.text else []))
+        elif before_times and following == index + 1 and (opens_block or is_next_number):
+            next_number = int(line[:9]) + 1 if line.isdecimal() else next_number
+        elif is_next_number and opens_block:
+            next_number += 1
+            if not before_times and not _BROKEN_TIMES.fullmatch(lines[following]):
+                blocks.append((Cue("", problem=f"{where}: cue {line} has no line of the form START --> END"), []))
+        elif _BROKEN_TIMES.fullmatch(line) and (
+            opens_block or lines[index - 1] == str(next_number - 1) or len(line) > 8
+        ):
+            blocks.append((Cue("", problem=f"{where}: {line!r} is not of the form START --> END"), []))
+        elif opens_block and not is_double_spaced and _is_another_cue(line, blocks, is_gap):
+            blocks.append((Cue("", problem=f"{where}: it has no line of the form START --> END"), [line]))
+        elif blocks:
+            blocks[-1][1].append(line)
+    if filled and not timings:
+        raise BadFileError(
+            f"{name} has no line of the form 00:00:01,000 --> 00:00:02,000. "
+            "If it is plain text with one sentence a line, give it the extension .txt"
+        )
+    return [replace(cue, text="\n".join(body)) for cue, body in blocks]
+
+
+def _is_another_cue(line: str, blocks: Sequence[tuple[Cue, list[str]]], blank_ends_cue: bool) -> bool:
+    """Whether text after a blank line has lost its times, and is neither a title nor the rest of the cue above."""
+    if not blocks:
+        return ends_sentence(line)
+    body = blocks[-1][1]
+    return blank_ends_cue and bool(body) and (ends_sentence(body[-1]) or not line[0].islower())
+
+
+def _segment_shifts(text: str, name: str) -> list[tuple[int, float]]:
+    """The segments of a stream may each have their own clock. Gives their lines and shifts, the last one first."""
+    origins = []
+    for index, line in enumerate(text.split("\n") if "X-TIMESTAMP-MAP" in text else ()):
+        if line.lstrip().startswith("X-TIMESTAMP-MAP"):
+            ticks, local = re.search(r"MPEGTS: ?(\d{1,15})", line), re.search(r"LOCAL: ?([\d:.]+)", line)
+            if not ticks or not local:
+                raise BadFileError(f"{name}, line {index + 1}: its X-TIMESTAMP-MAP lacks MPEGTS or LOCAL")
+            origins.append((index, int(ticks[1]) / _STREAM_TICKS_PER_SECOND - parse_seconds(local[1])))
+    half = _STREAM_CLOCK_SECONDS / 2  # The stream's clock wraps around.
+    return [(index, (origin - origins[0][1] + half) % (2 * half) - half) for index, origin in reversed(origins)]
+
+
+def _is_timing(line: str) -> bool:
+    sides = ARROW.split(line, maxsplit=1)
+    if len(sides) == 1:
+        return bool(_TIMES_WITHOUT_ARROW.fullmatch(line))
+    start, end = (side.strip() for side in sides)
+    if " " in start and re.search(r"[^\W\d]{2}", start):
+        return False
+    return bool(_TIME.match(start) or _TIME.match(end) or ("-->" in line and not re.search(r"[^\W\dx]", line)))
+
+
+def _timing(line: str, where: str, notation: Notation, shift: float) -> Cue:
+    """Its text is what stands after the times and their settings."""
+    line = re.sub(r"(?<=:\d\d:\d\d):(?=\d{3})", ".", line)  # Some editors put a colon before the milliseconds.
+    line = re.sub(r"(?<=:\d\d[:,]) (?=\d)|(?<=\d\d:) (?=\d\d)", "", line)
+    unjoined = _TIMES_WITHOUT_ARROW.fullmatch(line)
+    first, rest = unjoined.groups() if unjoined else ARROW.split(line, maxsplit=1)
+    last, _, rest = rest.strip().replace("\t", " ").partition(" ")
+    text = _SETTINGS.sub("", rest, count=1)
+    try:
+        start, end = (round(parse_seconds(time, notation) + shift, 6) for time in (first, last))
+    except BadFileError as error:
+        return Cue(text, problem=f"{where}: {error}")
+    return timed_cue(text, start, end, where=where)
+
+
+def substation_text(text: str) -> str:
+    """Without SubStation's commands. Empty for a drawing."""
+    return "" if re.search(r"\{[^{}]*\\p[1-9]", text) else pysubs2.SSAEvent(text=text).plaintext
+
+
+def parse_substation(text: str, name: str) -> list[Cue]:
+    """The dialogue of ASS or SSA text, without comments and drawings. A cue's track is its style.
+
+    One line at a time, so that a mistyped time costs its own cue only.
+    """
+    lines = enumerate(text.split("\n"), start=1)
+    events = [(number, line.split(",", 9)) for number, line in lines if line.lstrip()[:9].lower() == "dialogue:"]
+    has_milliseconds = any(re.search(r"\.(?!100)\d{3}", time) for _, fields in events for time in fields[1:3])
+    notation = Notation(whole_second="1000" if has_milliseconds else "100")
+    cues = []
+    for number, fields in events:
+        where, words = f"{name}, line {number}", substation_text(fields[-1])
+        try:
+            _, start, end, style, *_ = fields
+            cue = timed_cue(words, parse_seconds(start, notation), parse_seconds(end, notation), where=where)
+        except (BadFileError, ValueError):
+            cue = None
+        if cue is None or len(fields) < 10:
+            cues.append(Cue(words, problem=f"{where}: it lacks valid times or some of its ten fields"))
+        elif words:
+            cues.append(replace(cue, track=style.strip()))
+    if text.strip() and not cues and "[events]" not in text.lower():
+        raise BadFileError(f"{name} is not a SubStation file: it has no [Events] section")
+    return cues
 
 
 def _guarded(parse: Callable[[Any, str], list[Cue]], content: str | bytes, name: str, kind: str) -> list[Cue]:

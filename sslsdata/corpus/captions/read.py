@@ -15,7 +15,6 @@ from sslsdata.corpus.captions.cache import remembered
 from sslsdata.corpus.captions.cues import Cue, check_count, in_time_order, join_lines
 from sslsdata.corpus.captions.elan import read_annotations
 from sslsdata.corpus.captions.formats import TOP_CHARACTERS, parse_subtitles, read_stl
-from sslsdata.corpus.captions.parallel import as_one_track, with_runs
 from sslsdata.corpus.captions.rows import (
     TEXT_COLUMN,
     CaptionRow,
@@ -25,7 +24,7 @@ from sslsdata.corpus.captions.rows import (
 )
 from sslsdata.corpus.captions.sentences import language_of, regroup
 from sslsdata.corpus.captions.spoken import in_reading_order, spoken, without_remark, written
-from sslsdata.corpus.captions.subtitles import join_halves, plain_lines, unroll
+from sslsdata.corpus.captions.subtitles import as_one_track, join_halves, plain_lines, unroll, with_runs
 from sslsdata.corpus.captions.tables import NoHeaderError, read_sheets
 from sslsdata.corpus.captions.text import check_size, read_text
 from sslsdata.corpus.captions.times import is_time, require_no_stamps

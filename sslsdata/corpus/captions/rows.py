@@ -8,29 +8,23 @@ from pathlib import Path
 
 from sslsdata.corpus.captions.cues import Cue, ends_sentence, in_time_order, join_lines, timed_cue
 from sslsdata.corpus.captions.elan import matching_tiers
-from sslsdata.corpus.captions.subtitles import ARROW, INVISIBLE
+from sslsdata.corpus.captions.subtitles import INVISIBLE
 from sslsdata.corpus.captions.tables import DELIMITERS, Row, Table, parse_sheets, records
-from sslsdata.corpus.captions.times import CLOCK, Notation, is_time, parse_seconds, require_no_stamps
+from sslsdata.corpus.captions.times import ARROW, CLOCK, Notation, is_time, parse_seconds, require_no_stamps
 from sslsdata.errors import BadFileError
 from sslsdata.records import normal_text
 
-_STARTS = ("start", "begin", "onset", "from", "in")
-_ENDS = ("end", "stop", "finish", "offset", "to", "out")
-
-
-def _spellings(words: Sequence[str], unit: str = "") -> list[str]:
-    forms = ("{}", "{} time", "time {}", "{} timestamp", "{} timecode", "tc {}")
-    return [form.format(word) + unit for word in words for form in forms]
-
-
+_FORMS = ("{}", "{} time", "time {}", "{} timestamp", "{} timecode", "tc {}")
+_STARTS = [form.format(word) for word in ("start", "begin", "onset", "from", "in") for form in _FORMS]
+_ENDS = [form.format(word) for word in ("end", "stop", "finish", "offset", "to", "out") for form in _FORMS]
 TEXT_COLUMN = {"text": ["text", "sentence", "translation", "caption", "subtitle", "transcript", "raw-text"]}
 _OTHER_COLUMNS = {
     "video": ["video", "video_name", "video_file", "video_path", "filename", "file", "path", "video_id", "yid"],
-    "start": ["start_realigned", *_spellings(_STARTS), "startseconds", "startsec", "starts"],
-    "end": ["end_realigned", *_spellings(_ENDS), "endseconds", "endsec", "ends"],
+    "start": ["start_realigned", *_STARTS, "startseconds", "startsec", "starts"],
+    "end": ["end_realigned", *_ENDS, "endseconds", "endsec", "ends"],
     "duration": ["duration", "durationseconds", "durations", "dur"],
-    "start_ms": _spellings(_STARTS, " ms"),
-    "end_ms": _spellings(_ENDS, " ms"),
+    "start_ms": [f"{heading} ms" for heading in _STARTS],
+    "end_ms": [f"{heading} ms" for heading in _ENDS],
     "duration_ms": ["duration ms", "dur ms"],
     "language": ["language", "lang"],
 }
@@ -41,6 +35,11 @@ _COUNT_HEADING = re.compile(
 )
 _CLOCKS = re.compile(rf"\W*{CLOCK}(?:\W+{CLOCK})?\W*")
 _ROWS_JUDGED = 200
+
+_TIME = rf"{CLOCK}|\d+\.\d+s?"
+_RANGE = re.compile(rf"([\[(]?)({_TIME}) *({ARROW.pattern}|[-–—,]| ) *({_TIME})(?![\d:])[\])]?:?(?: +(?:- )?(.*))?")
+_TABLE_HINT = re.compile(r"\t|[;|]|(?:^|,) ?\"?\d[\d:.]*\"?,")
+_LINES_JUDGED = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,12 +115,6 @@ def _require_no_other_times(table: Table, path: Path) -> None:
 def _rises(values: Sequence[float], share: float = 0.65) -> bool:
     """Times start again with each video, so most steps will do."""
     return len(values) > 1 and sum(a < b for a, b in itertools.pairwise(values)) >= share * (len(values) - 1)
-
-
-_TIME = rf"{CLOCK}|\d+\.\d+s?"
-_RANGE = re.compile(rf"([\[(]?)({_TIME}) *({ARROW.pattern}|[-–—,]| ) *({_TIME})(?![\d:])[\])]?:?(?: +(?:- )?(.*))?")
-_TABLE_HINT = re.compile(r"\t|[;|]|(?:^|,) ?\"?\d[\d:.]*\"?,")
-_LINES_JUDGED = 50
 
 
 def has_ranges(text: str) -> bool:

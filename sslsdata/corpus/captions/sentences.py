@@ -14,7 +14,7 @@ from dataclasses import replace
 import sentencex
 
 from sslsdata.corpus.captions.cues import Cue, ends_sentence, follows_closely, in_time_order, is_unspaced, join_lines
-from sslsdata.corpus.captions.parallel import lanes
+from sslsdata.corpus.captions.subtitles import lanes
 from sslsdata.corpus.captions.text import standard_tag
 
 # A break of this length between cues ends a sentence even after an initial or an ordinal.
@@ -58,6 +58,17 @@ _DETERMINER = re.compile(
 _GERMAN = re.compile(r"\b(?:und|der|das|ist|nicht|ein|eine|ich|wir|mit|auf|wird|für|von|im|es|gibt)\b")
 _BROKEN_WORD = re.compile(
     r"(?<=\w)[-‐]\n(?!(?:und|oder|bzw|bis|sowie|wie|als|noch|and|or|to|en|of|og|och|eller|ja)\b)(?=(\w))"
+)
+
+# Text that runs on for longer than this is taken to lack punctuation, not to be one sentence.
+MAX_SENTENCE_CHARACTERS = 500
+MAX_SENTENCE_SECONDS = 60.0
+MAX_CUES_WITHOUT_FULL_STOP = 3
+
+# A cue that ends so is in mid-sentence, whatever follows.
+_UNFINISHED = re.compile(
+    r"(?:[,:;]|\b(?:the|a|and|or|of|to|in|at|with|from|for|by|is|my|der|die|das|den|dem|und|mit|von|im|eine[nmr]?"
+    r"|le|la|les|de|du|et|el|los|y|con|il|di|w|z|i|в|и|с))$"
 )
 
 
@@ -147,18 +158,6 @@ def _is_abbreviation(word: str, language: str) -> bool:
     """Titles are often borrowed from English."""
     codes = {language, "en"} if word.istitle() else {language}
     return word.isalpha() and any(len(sentencex.segment(code, f"Xx yy {word}. Zzz yy.")) == 1 for code in codes)
-
-
-# Text that runs on for longer than this is taken to lack punctuation, not to be one sentence.
-MAX_SENTENCE_CHARACTERS = 500
-MAX_SENTENCE_SECONDS = 60.0
-MAX_CUES_WITHOUT_FULL_STOP = 3
-
-# A cue that ends so is in mid-sentence, whatever follows.
-_UNFINISHED = re.compile(
-    r"(?:[,:;]|\b(?:the|a|and|or|of|to|in|at|with|from|for|by|is|my|der|die|das|den|dem|und|mit|von|im|eine[nmr]?"
-    r"|le|la|les|de|du|et|el|los|y|con|il|di|w|z|i|в|и|с))$"
-)
 
 
 def regroup(cues: Sequence[Cue], *, language: str | None = None) -> Iterator[Cue]:

@@ -26,6 +26,38 @@ _NOISES = (
 _SOUND = re.compile(rf"(?:\w+ ){{0,2}}(?:({_MUSIC})|{_NOISES})(?: plays| playing| continues| \w+ly)?", re.IGNORECASE)
 _PLAIN_SOUND = re.compile(r"(?:\w+ )?(?:applause|laugh(?:s|ing|ter)|chuckles|sighs|coughs)|\w+ playing", re.IGNORECASE)
 
+_KNOWN = re.compile(r"\s*(\[\s*(?:not\s+sure|incorrect|inappropriate|no[nt]?[-\s]+sign)[^\[\]]{0,80}\])", re.IGNORECASE)
+# Any other stands after a subtitle's words, or is in capitals.
+_OTHER = re.compile(r"(?<=\S)\s*(\[[^\W\d][^\[\]]{2,80}\](?=\s*$)|\[[A-Z]+(?:[\s-][A-Z]+)+\])")
+
+# Longer texts in wide angle brackets are narration.
+_ASIDE = re.compile(
+    r"(?P<square>\[[^\[\]]{0,200}\]|［[^［］]{0,200}］|【[^【】]{0,200}】|<[A-Z][A-Z ]{5,80}>):?"
+    r"|(?P<round>\([^()]{1,80}\)|（[^（）]{1,80}）|〔[^〔〕]{1,80}〕|〈[^〈〉]{1,4}〉|＜[^＜＞]{1,4}＞"
+    r"|\{[^{}]{1,80}\}|(?<![\w<])<(?: [^<>]{1,80} |[^\s<>][^<>]{0,80})>(?!\w)|(?<![\w*])\*[^*]{1,80}\*(?![\w*])):?"
+)
+_NOUN_PHRASE = re.compile(r"(?:the|an?|his|her|my|our|their|this|that|and|or|of|to|in) ")
+_CAPITAL = "[A-ZÀ-ÖØ-ÞĄĆČĎĘĚĞİŁŃŇŐŘŚŞŠŤŮŰŹŻŽΆ-ΩЀ-Я]"
+_CAPITALS = re.compile(
+    rf"(?m)(?:^|(?<=[.!?] )){_CAPITAL}{{2}}(?:{_CAPITAL}|[',])*(?: {_CAPITAL}(?:{_CAPITAL}|[',])*){{0,6}}"
+    rf"(?=$| (?:I |{_CAPITAL}'?(?!{_CAPITAL})[^\W\d]))"
+)
+_NOTES = re.compile("[♪♫♬♩🎵🎶]")
+_HASH_OPENS = re.compile(r"(?m)^(?:- ?)?#(?: (?!\d)|(?=.* .*#$))")
+_HASH_CLOSES = re.compile(r"(?m) ?#$")
+_TURN = re.compile(r"(?:^|(?<=\s))>{2,}\s*|^[-‐–—](?![-\d])\s*|(?<=[.!?] )- (?=[A-Z])")
+_TURN_OPENS = re.compile(r"(?:(?:^|\n)[-‐–—]|>>|[.!?] -) *$")
+# A name, and perhaps a remark.
+_LABEL = re.compile(
+    r"([^\W\d_][\w.'’-]*(?: [\w.'’#-]+){0,2})( ?[(\[（][^()\[\]]{1,60}[)\]）])?(?: ?:(?: |$|(?=[^\W\d]))|：)"
+)
+_HEADINGS = frozenset(["note", "warning", "caution", "important", "tip", "example", "step", "remember", "update"])
+
+_RIGHT_TO_LEFT = re.compile("[\u05d0-\u06ff]")
+_MARKS = ".,!?:;…،؛؟"
+_EDGES = re.compile(rf"(?m)^([-\"'()\[\] {_MARKS}]*+)(.*?\w)([^\w\n]*)$")
+_MIRRORED = str.maketrans("()[]", ")(][")
+
 
 def names_sound(words: str) -> bool:
     return bool(_SOUND.fullmatch(words))
@@ -51,11 +83,6 @@ def written(cue: Cue, *, labelled: bool) -> Cue:
     return as_sound(cue) if text and (is_tag or not text.strip("♪♫♬♩ ")) else cue
 
 
-_KNOWN = re.compile(r"\s*(\[\s*(?:not\s+sure|incorrect|inappropriate|no[nt]?[-\s]+sign)[^\[\]]{0,80}\])", re.IGNORECASE)
-# Any other stands after a subtitle's words, or is in capitals.
-_OTHER = re.compile(r"(?<=\S)\s*(\[[^\W\d][^\[\]]{2,80}\](?=\s*$)|\[[A-Z]+(?:[\s-][A-Z]+)+\])")
-
-
 def without_remark(cue: Cue, *, labelled: bool, is_subtitle: bool = False) -> Cue:
     """A cue that had one is still a hint, but no label."""
     if "[" not in cue.text:
@@ -69,29 +96,6 @@ def without_remark(cue: Cue, *, labelled: bool, is_subtitle: bool = False) -> Cu
     return replace(
         cue, problem=f"its makers marked it {' '.join(remark[1].split())}, so it is no label", code=Cause.NO_LABEL
     )
-
-
-_ASIDE = re.compile(
-    r"(?P<square>\[[^\[\]]{0,200}\]|［[^［］]{0,200}］|【[^【】]{0,200}】|<[A-Z][A-Z ]{5,80}>):?"
-    r"|(?P<round>\([^()]{1,80}\)|（[^（）]{1,80}）|〔[^〔〕]{1,80}〕|〈[^〈〉]{1,80}〉|＜[^＜＞]{1,80}＞"
-    r"|\{[^{}]{1,80}\}|(?<![\w<])<(?: [^<>]{1,80} |[^\s<>][^<>]{0,80})>(?!\w)|(?<![\w*])\*[^*]{1,80}\*(?![\w*])):?"
-)
-_NOUN_PHRASE = re.compile(r"(?:the|an?|his|her|my|our|their|this|that|and|or|of|to|in) ")
-_CAPITAL = "[A-ZÀ-ÖØ-ÞĄĆČĎĘĚĞİŁŃŇŐŘŚŞŠŤŮŰŹŻŽΆ-ΩЀ-Я]"
-_CAPITALS = re.compile(
-    rf"(?m)(?:^|(?<=[.!?] )){_CAPITAL}{{2}}(?:{_CAPITAL}|[',])*(?: {_CAPITAL}(?:{_CAPITAL}|[',])*){{0,6}}"
-    rf"(?=$| (?:I |{_CAPITAL}'?(?!{_CAPITAL})[^\W\d]))"
-)
-_NOTES = re.compile("[♪♫♬♩🎵🎶]")
-_HASH_OPENS = re.compile(r"(?m)^(?:- ?)?#(?: (?!\d)|(?=.* .*#$))")
-_HASH_CLOSES = re.compile(r"(?m) ?#$")
-_TURN = re.compile(r"(?:^|(?<=\s))>{2,}\s*|^[-‐–—](?![-\d])\s*|(?<=[.!?] )- (?=[A-Z])")
-_TURN_OPENS = re.compile(r"(?:(?:^|\n)[-‐–—]|>>|[.!?] -) *$")
-# A name, and perhaps a remark.
-_LABEL = re.compile(
-    r"([^\W\d_][\w.'’-]*(?: [\w.'’#-]+){0,2})( ?[(\[（][^()\[\]]{1,60}[)\]）])?(?: ?:(?: |$|(?=[^\W\d]))|：)"
-)
-_HEADINGS = frozenset(["note", "warning", "caution", "important", "tip", "example", "step", "remember", "update"])
 
 
 @dataclass(frozen=True)
@@ -143,12 +147,6 @@ def spoken(cues: Sequence[Cue], language: str) -> tuple[list[Cue], list[Cue]]:
         elif cue.text:
             dropped.append(as_sound(replace(cue, text=join_lines(cue.text.split("\n")))))
     return kept, dropped
-
-
-_RIGHT_TO_LEFT = re.compile("[\u05d0-\u06ff]")
-_MARKS = ".,!?:;…،؛؟"
-_EDGES = re.compile(rf"(?m)^([-\"'()\[\] {_MARKS}]*+)(.*?\w)([^\w\n]*)$")
-_MIRRORED = str.maketrans("()[]", ")(][")
 
 
 def in_reading_order(cues: Sequence[Cue]) -> list[Cue]:

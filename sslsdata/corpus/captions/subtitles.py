@@ -1,17 +1,17 @@
-"""Subtitle files as cues, without markup and without the repeats of rolling captions."""
+"""From what is on the screen to each line once: markup, the repeats of rolling captions, and cues shown together."""
 
+import bisect
+import functools
 import html
 import itertools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from html.entities import html5
 
-import pysubs2
-
-from sslsdata.corpus.captions.cues import Cue, ends_sentence, is_unspaced, join_lines, timed_cue
-from sslsdata.corpus.captions.times import Notation, parse_seconds
+from sslsdata.corpus.captions.cues import Cue, ends_sentence, is_unspaced, join_lines
 from sslsdata.errors import BadFileError
 
 WORD_TIME = re.compile(r"<(?:\d+:)?\d\d:\d\d[.,]\d+>")
@@ -30,6 +30,20 @@ _HARD_SPACE = re.compile(r"(\b[A-Z]:\\\S*)|\\h")
 _ENTITY = re.compile(r"&(?:amp;)?(#?\w{1,30};)")
 INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\xad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 
+# Too short to read. YouTube puts such a cue between two lines, to scroll.
+FLASH_SECONDS = 0.1
+MAX_GAP_SECONDS = 0.25
+# A whole line of this length is not repeated by chance at the top of the next cue.
+TELLING_LINE_CHARACTERS = 12
+# Nor is a cue of this many words said again without a break on the screen.
+TELLING_CUE_WORDS = 5
+_HIGHLIGHT = re.compile(r"<(u|b|font)\b[^<>]*>[^<>]*</\1>", re.IGNORECASE)
+
+# Fewer cues than this on top of the others are signs in the picture, or people who talk at once.
+SECOND_TRACK_SHARE = 0.3
+MOST = 0.8
+_EDGE_SECONDS = 0.05
+
 
 def plain_lines(text: str) -> list[str]:
     """The lines of a cue that are not blank, without tags and entities."""
@@ -44,159 +58,6 @@ def plain_lines(text: str) -> list[str]:
 def _character(entity: re.Match[str]) -> str:
     # Given an unknown name, html.unescape reads its start, and turns `&notes;` into `¬es;`.
     return html.unescape("&" + entity[1]) if entity[1][0] == "#" else html5.get(entity[1], entity[0])
-
-
-# Word processors turn `-->` into a dash or an arrow.
-ARROW = re.compile(r"[-–—]{1,3} ?(?:>|&gt;)|→")
-_TIME = re.compile(r"-?\d{1,4}:\d")
-_TIMES_WITHOUT_ARROW = re.compile(r"((?:\d+:){1,2}\d+[.,]\d+)\W+((?:\d+:){1,2}\d+[.,]\d+)")
-_BROKEN_TIMES = re.compile(r"\d+:\d\d[:.,]\d\d[\d\W]*")
-_SETTINGS = re.compile(r"(?:\s*[A-Za-z]+\d?:\S+)*\s*")
-_WEBVTT_METADATA = re.compile(
-    r"(?:\A\s*|\n[ \t]*\n|\n(?=WEBVTT))(?:WEBVTT|NOTE|STYLE|REGION)(?!\S).*(?:\n(?!.*-->).*\S.*)*"
-    r"|\n(?:X-TIMESTAMP-MAP=|Kind: captions|Language: [\w-]+(?=\s*\n\s*\n)).*"
-)
-_STREAM_TICKS_PER_SECOND = 90_000
-_STREAM_CLOCK_SECONDS = 2**33 / _STREAM_TICKS_PER_SECOND
-
-
-def parse_blocks(text: str, name: str) -> list[Cue]:
-    """The cues of SubRip or WebVTT text.
-
-    pysubs2 is not used for these. It adds a cue with mistyped times to the one before, reads WebVTT notes and
-    identifiers as speech, and takes a line with two word times for a new cue.
-    """
-    shifts, notation = _segment_shifts(text, name), Notation.of([text])
-    is_webvtt = name.lower().endswith(".vtt") or text.lstrip().startswith("WEBVTT")
-    if is_webvtt:
-        text = _WEBVTT_METADATA.sub(lambda block: "\n" * block[0].count("\n"), text)
-    lines = [line.strip() for line in text.split("\n")]
-    filled = [index for index, line in enumerate(lines) if line]
-    timings = {index for index in filled if _is_timing(lines[index])}
-    is_double_spaced = not any(index + 1 < len(lines) and lines[index + 1] for index in timings)
-    # Where cues are numbered and none is missing, a blank line may stand inside one.
-    numbers = set() if is_webvtt else {lines[index - 1] for index in timings}
-    blocks: list[tuple[Cue, list[str]]] = []
-    next_number, shift, last_timing = 1, 0.0, max(timings, default=0)
-    for position, index in enumerate(filled):
-        line, where = lines[index], f"{name}, line {index + 1}"
-        while shifts and shifts[-1][0] < index:
-            shift = shifts.pop()[1]
-        following = filled[position + 1] if position + 1 < len(filled) else index
-        before_times = following != index and following in timings
-        opens_block = index == 0 or not lines[index - 1]
-        is_next_number = line == str(next_number) and (next_number > 1 or not blocks)
-        is_gap = str(next_number) not in numbers and (next_number == 1 or is_webvtt or index < last_timing)
-        if index in timings:
-            cue = _timing(line, where, notation, shift)
-            blocks.append((cue, [cue.text] if cue.text else []))
-        elif before_times and following == index + 1 and (opens_block or is_next_number):
-            next_number = int(line[:9]) + 1 if line.isdecimal() else next_number
-        elif is_next_number and opens_block:
-            next_number += 1
-            if not before_times and not _BROKEN_TIMES.fullmatch(lines[following]):
-                blocks.append((Cue("", problem=f"{where}: cue {line} has no line of the form START --> END"), []))
-        elif _BROKEN_TIMES.fullmatch(line) and (
-            opens_block or lines[index - 1] == str(next_number - 1) or len(line) > 8
-        ):
-            blocks.append((Cue("", problem=f"{where}: {line!r} is not of the form START --> END"), []))
-        elif opens_block and not is_double_spaced and _is_another_cue(line, blocks, is_gap):
-            blocks.append((Cue("", problem=f"{where}: it has no line of the form START --> END"), [line]))
-        elif blocks:
-            blocks[-1][1].append(line)
-    if filled and not timings:
-        raise BadFileError(
-            f"{name} has no line of the form 00:00:01,000 --> 00:00:02,000. "
-            "If it is plain text with one sentence a line, give it the extension .txt"
-        )
-    return [replace(cue, text="\n".join(body)) for cue, body in blocks]
-
-
-def _is_another_cue(line: str, blocks: Sequence[tuple[Cue, list[str]]], blank_ends_cue: bool) -> bool:
-    """Whether text after a blank line has lost its times, and is neither a title nor the rest of the cue above."""
-    if not blocks:
-        return ends_sentence(line)
-    body = blocks[-1][1]
-    return blank_ends_cue and bool(body) and (ends_sentence(body[-1]) or not line[0].islower())
-
-
-def _segment_shifts(text: str, name: str) -> list[tuple[int, float]]:
-    """The segments of a stream may each have their own clock. Gives their lines and shifts, the last one first."""
-    origins = []
-    for index, line in enumerate(text.split("\n") if "X-TIMESTAMP-MAP" in text else ()):
-        if line.lstrip().startswith("X-TIMESTAMP-MAP"):
-            ticks, local = re.search(r"MPEGTS: ?(\d{1,15})", line), re.search(r"LOCAL: ?([\d:.]+)", line)
-            if not ticks or not local:
-                raise BadFileError(f"{name}, line {index + 1}: its X-TIMESTAMP-MAP lacks MPEGTS or LOCAL")
-            origins.append((index, int(ticks[1]) / _STREAM_TICKS_PER_SECOND - parse_seconds(local[1])))
-    half = _STREAM_CLOCK_SECONDS / 2  # The stream's clock wraps around.
-    return [(index, (origin - origins[0][1] + half) % (2 * half) - half) for index, origin in reversed(origins)]
-
-
-def _is_timing(line: str) -> bool:
-    sides = ARROW.split(line, maxsplit=1)
-    if len(sides) == 1:
-        return bool(_TIMES_WITHOUT_ARROW.fullmatch(line))
-    start, end = (side.strip() for side in sides)
-    if " " in start and re.search(r"[^\W\d]{2}", start):
-        return False
-    return bool(_TIME.match(start) or _TIME.match(end) or ("-->" in line and not re.search(r"[^\W\dx]", line)))
-
-
-def _timing(line: str, where: str, notation: Notation, shift: float) -> Cue:
-    """Its text is what stands after the times and their settings."""
-    line = re.sub(r"(?<=:\d\d:\d\d):(?=\d{3})", ".", line)  # Some editors put a colon before the milliseconds.
-    line = re.sub(r"(?<=:\d\d[:,]) (?=\d)|(?<=\d\d:) (?=\d\d)", "", line)
-    unjoined = _TIMES_WITHOUT_ARROW.fullmatch(line)
-    first, rest = unjoined.groups() if unjoined else ARROW.split(line, maxsplit=1)
-    last, _, rest = rest.strip().replace("\t", " ").partition(" ")
-    text = _SETTINGS.sub("", rest, count=1)
-    try:
-        start, end = (round(parse_seconds(time, notation) + shift, 6) for time in (first, last))
-    except BadFileError as error:
-        return Cue(text, problem=f"{where}: {error}")
-    return timed_cue(text, start, end, where=where)
-
-
-def substation_text(text: str) -> str:
-    """Without SubStation's commands. Empty for a drawing."""
-    return "" if re.search(r"\{[^{}]*\\p[1-9]", text) else pysubs2.SSAEvent(text=text).plaintext
-
-
-def parse_substation(text: str, name: str) -> list[Cue]:
-    """The dialogue of ASS or SSA text, without comments and drawings. A cue's track is its style.
-
-    One line at a time, so that a mistyped time costs its own cue only.
-    """
-    lines = enumerate(text.split("\n"), start=1)
-    events = [(number, line.split(",", 9)) for number, line in lines if line.lstrip()[:9].lower() == "dialogue:"]
-    has_milliseconds = any(re.search(r"\.(?!100)\d{3}", time) for _, fields in events for time in fields[1:3])
-    notation = Notation(whole_second="1000" if has_milliseconds else "100")
-    cues = []
-    for number, fields in events:
-        where, words = f"{name}, line {number}", substation_text(fields[-1])
-        try:
-            _, start, end, style, *_ = fields
-            cue = timed_cue(words, parse_seconds(start, notation), parse_seconds(end, notation), where=where)
-        except (BadFileError, ValueError):
-            cue = None
-        if cue is None or len(fields) < 10:
-            cues.append(Cue(words, problem=f"{where}: it lacks valid times or some of its ten fields"))
-        elif words:
-            cues.append(replace(cue, track=style.strip()))
-    if text.strip() and not cues and "[events]" not in text.lower():
-        raise BadFileError(f"{name} is not a SubStation file: it has no [Events] section")
-    return cues
-
-
-# Too short to read. YouTube puts such a cue between two lines, to scroll.
-FLASH_SECONDS = 0.1
-MAX_GAP_SECONDS = 0.25
-# A whole line of this length is not repeated by chance at the top of the next cue.
-TELLING_LINE_CHARACTERS = 12
-# Nor is a cue of this many words said again without a break on the screen.
-TELLING_CUE_WORDS = 5
-_HIGHLIGHT = re.compile(r"<(u|b|font)\b[^<>]*>[^<>]*</\1>", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -289,3 +150,138 @@ def _repeat(before: Cue, shown: list[str], cue: Cue, lines: list[str], *, has_wo
         is_certain = is_flash or is_telling or is_scrolled or (follows_flash and lines != shown)
         return _Repeat(lines[count:], continues_line=False, is_certain=is_certain)
     return None
+
+
+def with_runs(cues: Sequence[Cue]) -> list[Cue]:
+    """For cues in the order of the file. Those without a track get one, and another wherever time goes back."""
+    marked, run, start = [], 0, -1e12
+    for cue in cues:
+        if cue.seconds:
+            run, start = run + (cue.seconds[0] < start), cue.seconds[0]
+        marked.append(replace(cue, track=str(run)) if run and not cue.track else cue)
+    return marked
+
+
+def as_one_track(cues: Sequence[Cue], name: str) -> list[Cue]:
+    """For cues in time order that still have their lines. Those with the same times are the lines of one caption.
+
+    Raises BadFileError if they are two tracks or languages.
+    """
+    timed = [cue for cue in cues if cue.seconds and cue.text]
+    for others in _on_top(timed):
+        if others and len(others) >= SECOND_TRACK_SHARE * len(timed):
+            raise _two_tracks(name, timed[min(others)])
+    if example := _translated(timed):
+        raise _two_tracks(name, example)
+    joined: list[Cue] = []
+    for cue in cues:
+        if joined and cue.seconds and (joined[-1].seconds, joined[-1].track) == (cue.seconds, cue.track):
+            cue = replace(cue, text=f"{joined.pop().text}\n{cue.text}".strip())
+        joined.append(cue)
+    return joined
+
+
+def lanes(cues: Sequence[Cue]) -> tuple[list[Cue], list[Cue]]:
+    """The running text, and the cues that come and go on top of it."""
+    aside = set().union(*_on_top(cues))
+    shown = (0.0, 0.0)
+    for at, cue in enumerate(cues):
+        if cue.seconds and at not in aside:
+            if shown[0] + _EDGE_SECONDS < cue.seconds[0] and cue.seconds[1] < shown[1] - _EDGE_SECONDS:
+                aside.add(at)
+            else:
+                shown = cue.seconds
+    return [cue for at, cue in enumerate(cues) if at not in aside], [cues[at] for at in sorted(aside)]
+
+
+def _two_tracks(name: str, example: Cue) -> BadFileError:
+    assert example.seconds
+    return BadFileError(
+        f"{name} has two tracks or languages on screen together, or a clock that starts again, as at "
+        f"{example.seconds[0]:.1f} s: {example.text[:80]!r}. Save each as a file of its own, such as NAME.en.srt, "
+        "and choose with --language"
+    )
+
+
+def _on_top(cues: Sequence[Cue]) -> Iterator[set[int]]:
+    """By track and then by script, the cues of an unusual kind that are shown together with the usual ones."""
+    yield _unusual(cues, [cue.track or "0" for cue in cues])
+    yield _unusual(cues, [_script(cue.text) for cue in cues])
+
+
+def _unusual(cues: Sequence[Cue], kinds: Sequence[str]) -> set[int]:
+    if len(counts := Counter(kinds)) < 2:
+        return set()
+    usual = counts.most_common(1)[0][0]
+    spans = [cue.seconds for cue, kind in zip(cues, kinds, strict=True) if kind == usual and cue.seconds]
+    found = set()
+    for at, (cue, kind) in enumerate(zip(cues, kinds, strict=True)):
+        if kind != usual and cue.seconds:
+            near = bisect.bisect(spans, cue.seconds)
+            if sum(_shared(cue.seconds, span) for span in spans[max(near - 1, 0) : near + 5]) > _length(cue) / 2:
+                found.add(at)
+    return found
+
+
+def _translated(cues: Sequence[Cue]) -> Cue | None:
+    """An example, if most of what is on screen has two halves that are in two scripts, or end their sentences alike."""
+    screens: list[list[Cue]] = []
+    for cue in cues:
+        if screens and _is_simultaneous(screens[-1][0], cue):
+            screens[-1].append(cue)
+        else:
+            screens.append([cue])
+    doubled = [(screen, halves) for screen in screens if (halves := _halves(screen))]
+    if len(doubled) < max(2, 0.6 * len(screens)):
+        return None
+    pairs = [halves for _, halves in doubled]
+    in_two_scripts = sum(_script(first) != _script(second) for first, second in pairs) >= MOST * len(pairs)
+    ending = [(first, second) for first, second in pairs if ends_sentence(first) or ends_sentence(second)]
+    ends_alike = sum(ends_sentence(first) and ends_sentence(second) for first, second in ending) >= MOST * len(ending)
+    # Closed captions have a cue for each line too, but their second lines are in capitals or go on in lower case.
+    are_cues = 2 * sum(len(screen) > 1 and b[0].isupper() and not b.isupper() for screen, (_, b) in doubled) >= len(
+        pairs
+    )
+    # Two whole sentences may share a cue. But none begins in lower case after a full stop, where others have capitals.
+    is_telling = any(second[0].islower() for _, second in ending) and any(second[0].isupper() for _, second in pairs)
+    is_mixed = len(ending) >= 2 and any(not ends_sentence(a) and (a[0] + b[0]).isupper() for a, b in pairs)
+    if in_two_scripts or (ends_alike and (are_cues or is_telling or is_mixed or len(ending) >= 4)):
+        return replace(doubled[0][0][0], text="\n".join(pairs[0]))
+    return None
+
+
+def _halves(screen: Sequence[Cue]) -> tuple[str, str] | None:
+    """None for the turns of a dialogue, and for a line of sounds."""
+    lines = [cue.text for cue in screen] if len(screen) > 1 else screen[0].text.split("\n")
+    if len(lines) < 2 or any(line[0] in "-‐–—>[(（［♪#" or line[-1] == ":" for line in lines):
+        return None
+    middle = next((at for at in range(1, len(lines)) if _script(lines[at]) != _script(lines[0])), len(lines) // 2)
+    return " ".join(lines[:middle]), " ".join(lines[middle:])
+
+
+def _is_simultaneous(first: Cue, second: Cue) -> bool:
+    assert first.seconds and second.seconds
+    return _shared(first.seconds, second.seconds) > 0.75 * max(_length(first), _length(second))
+
+
+def _shared(first: tuple[float, float], second: tuple[float, float]) -> float:
+    return max(min(first[1], second[1]) - max(first[0], second[0]), 0)
+
+
+def _length(cue: Cue) -> float:
+    return cue.seconds[1] - cue.seconds[0] if cue.seconds else 0
+
+
+def _script(text: str) -> str:
+    """That of most letters, where any other counts for more than the Latin ones of a name."""
+    if text.isascii():
+        return "LATIN"
+    counts = Counter(filter(None, map(_letter_script, itertools.islice(text, 200))))
+    return max(counts, key=lambda script: counts[script] * (1 if script == "LATIN" else 4), default="LATIN")
+
+
+@functools.cache
+def _letter_script(letter: str) -> str:
+    if not letter.isalpha():
+        return ""
+    return "CJK" if is_unspaced(letter) else unicodedata.name(letter, "").partition(" ")[0]

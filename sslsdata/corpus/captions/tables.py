@@ -28,6 +28,15 @@ _NOT_TEXT = re.compile(
 FORMULA_ERRORS = ("#NAME?", "#ERROR!", "#VALUE!", "#REF!", "Err:5")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
 
+Columns = Mapping[str, Sequence[str]]
+
+DELIMITERS = "\t,;|"
+MAX_TITLE_ROWS = 50
+
+_TIME_COLUMN = re.compile("^time$|start|end|duration")
+_SECONDS = r"s|secs?|seconds|h+:mm:ss[\w.:,]*|(?:mm:)?ss\.\w+"
+_UNIT = re.compile(rf"[(\[](?:in )?(?:{_SECONDS})[)\]]|[ _-]+(?:in[ _])?(?:{_SECONDS})$")
+
 
 def guarded(text: str) -> str:
     return f"'{text}" if _NOT_TEXT.match(text) else text
@@ -43,16 +52,6 @@ def intact(cell: str) -> str:
     if cell.startswith(FORMULA_ERRORS) or _ROUNDED.fullmatch(cell):
         raise BadFileError(f"a spreadsheet has turned an id into {cell}. Import that column as text, or give URLs")
     return cell[1:] if cell.startswith("=-") else unguarded(cell)
-
-
-Columns = Mapping[str, Sequence[str]]
-
-DELIMITERS = "\t,;|"
-MAX_TITLE_ROWS = 50
-
-_TIME_COLUMN = re.compile("^time$|start|end|duration")
-_SECONDS = r"s|secs?|seconds|h+:mm:ss[\w.:,]*|(?:mm:)?ss\.\w+"
-_UNIT = re.compile(rf"[(\[](?:in )?(?:{_SECONDS})[)\]]|[ _-]+(?:in[ _])?(?:{_SECONDS})$")
 
 
 class NoHeaderError(BadFileError):

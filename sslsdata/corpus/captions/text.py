@@ -16,6 +16,31 @@ from sslsdata.errors import BadFileError
 
 MAX_TABLE_MEGABYTES = 1000
 
+_taking: ContextVar["Notes | None"] = ContextVar("notes", default=None)
+
+_LANGUAGES = {
+    "cp1250": "bs cs hr hu pl ro sk sl sq sr-latn",
+    "cp1251": "be bg kk ky mk mn ru sr tt uk",
+    "cp1253": "el",
+    "cp1254": "az tr",
+    "cp1255": "he",
+    "cp1256": "ar fa ur",
+    "cp1257": "et lt lv",
+    "cp1258": "vi",
+    "cp874": "th",
+    "cp932": "ja",
+    "cp949": "ko",
+    "cp950": "zh-hant zh-hk zh-mo zh-tw",
+    "gb18030": "zh",
+}
+_CODE_PAGES = {language: page for page, languages in _LANGUAGES.items() for language in languages.split()}
+
+# Thai, Lao, Burmese, Khmer, kana and Chinese characters are written without spaces.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(f"[{_UNSPACED}]|[^ {_UNSPACED}]+")
+# Marks that writers often leave out: accents, and the vowel points of Hebrew and Arabic.
+_OPTIONAL_MARK = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670]")
+
 
 class Notes:
     def __init__(self) -> None:
@@ -29,9 +54,6 @@ class Notes:
 
     def lines(self) -> tuple[str, ...]:
         return tuple(f"{assumption}: {', '.join(files)}" for assumption, files in self._files.items())
-
-
-_taking: ContextVar[Notes | None] = ContextVar("notes", default=None)
 
 
 @contextmanager
@@ -51,24 +73,6 @@ def note(assumption: str, file: object) -> None:
 def printable(text: str) -> str:
     """Bytes of a file name that are not UTF-8 are written as escapes, since Parquet cannot hold them."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-_LANGUAGES = {
-    "cp1250": "bs cs hr hu pl ro sk sl sq sr-latn",
-    "cp1251": "be bg kk ky mk mn ru sr tt uk",
-    "cp1253": "el",
-    "cp1254": "az tr",
-    "cp1255": "he",
-    "cp1256": "ar fa ur",
-    "cp1257": "et lt lv",
-    "cp1258": "vi",
-    "cp874": "th",
-    "cp932": "ja",
-    "cp949": "ko",
-    "cp950": "zh-hant zh-hk zh-mo zh-tw",
-    "gb18030": "zh",
-}
-_CODE_PAGES = {language: page for page, languages in _LANGUAGES.items() for language in languages.split()}
 
 
 @functools.cache
@@ -123,7 +127,7 @@ def read_text(path: Path, *, encoding: str | None = None, language: str | None =
 def _declared_page(data: bytes) -> str | None:
     """XML may name its encoding, and SAMI its language. Editors keep both when they save as Unicode."""
     top = data[:4000].decode("latin-1").lower() if data.lstrip().startswith(b"<") else ""
-    if named := re.search(r"encoding=.((?:iso|windows|cp|shift|euc|gb|big|koi)[\w-]*)", top):
+    if named := re.search(r"encoding=.((?!iso-8859-1\b)(?:iso|windows|cp|shift|euc|gb|big|koi)[\w-]*)", top):
         return named[1]
     pages = map(code_page, re.findall(r"\blang ?[:=] ?[\"']?([\w-]+)", top))
     return next((page for page in pages if page != "cp1252"), None)
@@ -142,13 +146,6 @@ def _unicode_or_page(data: bytes, page: str, path: Path) -> str:
 def _differs_in_utf8(data: bytes, text: str) -> bool:
     as_utf8 = data.decode("utf-8-sig", errors="replace")
     return "\ufffd" not in as_utf8 and as_utf8 != text.removeprefix("\ufeff")
-
-
-# Thai, Lao, Burmese, Khmer, kana and Chinese characters are written without spaces.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(f"[{_UNSPACED}]|[^ {_UNSPACED}]+")
-# Marks that writers often leave out: accents, and the vowel points of Hebrew and Arabic.
-_OPTIONAL_MARK = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670]")
 
 
 def words_of(text: str) -> list[str]:

@@ -13,6 +13,9 @@ from sslsdata.errors import BadFileError
 # For finding times in text. It takes timecodes with frames too, which `parse_seconds` refuses.
 CLOCK = r"(?:\d{1,4}:){1,3}\d\d(?:[.,;]\d+)?"
 
+# Word processors turn `-->` into a dash or an arrow.
+ARROW = re.compile(r"[-–—]{1,3} ?(?:>|&gt;)|→")
+
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d)(?:[.,](\d+))?")
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ’])\d{3}((?!\1)[.,]\d+)?")

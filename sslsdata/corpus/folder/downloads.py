@@ -18,6 +18,18 @@ _MOST_LEAD_IN_SECONDS = 30
 # A cue may cross a section's edge by this much, and its sentence still counts as whole.
 _EDGE_SECONDS = 0.5
 
+# `en-de` is English from German. YouTube writes regions in capitals, but people do not, so `br` and `ca` are left out.
+_TRANSLATED = r"\.(?!es-ar|en-uk)([a-z]{2,3})(?:-[A-Z]\w+)?-(?!\1)(?:" + (
+    "ar|ase|cs|da|de|el|en|es|fa|fi|fr|hi|hu|id|it|iw|ja|ko|nl|no|pl|pt|ro|ru|sv|th|tr|uk|vi|zh)(?:-[\\w-]+)?\\.\\w+$"
+)
+_MACHINE_NAME = re.compile(
+    rf"(?i:[._-](?:auto|autogen|asr|orig)(?:\.\w+)*\.\w+$|\.a\.[a-z]{{2,3}}\.\w+$)|{_TRANSLATED}"
+)
+_MACHINE_TITLE = re.compile(r"(?i:auto)|\(Original\)|^[A-Z][\w ()]+ from [A-Z][a-z]")
+_MACHINE_FIELDS = re.compile(r'"(?:acAsrConf|tOffsetMs|segments|seek)" ?:|<s [^>]*\bac=|^\W*\{\s*"text"')
+_TIMES = re.compile(r"(\d\d[.,]\d{3}) --> [\d:]+(\d\d[.,]\d{3})")
+_TIMED_WORD = re.compile(r"\d><c>[^!-~]")
+
 
 def find_chapters(videos: Collection[str], file_names: Callable[[], Iterable[str]]) -> dict[str, tuple[str, int]]:
     """For each video of `--split-chapters`, `TITLE - 001 NAME [ID]`: the whole video's name, and the chapter's number.
@@ -71,19 +83,6 @@ def in_section(cues: Sequence[Cue], start: float, length: float) -> list[Cue]:
         else cue
         for cue in shifted(cues, -start)
     ]
-
-
-# `en-de` is English from German. YouTube writes regions in capitals, but people do not, so `br` and `ca` are left out.
-_TRANSLATED = r"\.(?!es-ar|en-uk)([a-z]{2,3})(?:-[A-Z]\w+)?-(?!\1)(?:" + (
-    "ar|ase|cs|da|de|el|en|es|fa|fi|fr|hi|hu|id|it|iw|ja|ko|nl|no|pl|pt|ro|ru|sv|th|tr|uk|vi|zh)(?:-[\\w-]+)?\\.\\w+$"
-)
-_MACHINE_NAME = re.compile(
-    rf"(?i:[._-](?:auto|autogen|asr|orig)(?:\.\w+)*\.\w+$|\.a\.[a-z]{{2,3}}\.\w+$)|{_TRANSLATED}"
-)
-_MACHINE_TITLE = re.compile(r"(?i:auto)|\(Original\)|^[A-Z][\w ()]+ from [A-Z][a-z]")
-_MACHINE_FIELDS = re.compile(r'"(?:acAsrConf|tOffsetMs|segments|seek)"|<s [^>]*\bac=|^\W*\{\s*"text"')
-_TIMES = re.compile(r"(\d\d[.,]\d{3}) --> [\d:]+(\d\d[.,]\d{3})")
-_TIMED_WORD = re.compile(r"\d><c>[^!-~]")
 
 
 def top_of(path: Path) -> str:

@@ -16,6 +16,20 @@ from sslsdata.video.timeline import VIDEO_SUFFIXES
 _UNFINISHED = re.compile(r"\.(?:part(?:-Frag\d+(?:\.part)?)?|crdownload)$", re.IGNORECASE)
 _FORMAT = re.compile(r"\.f(?:\d+(?:-[\w-]+)?|(?:hls|dash|http)[\w=-]*)$")
 
+_LANGUAGE = r"[a-z]{2,3}(?:[-_][\w-]+)?"
+_VARIANT = r"(?:\.(?:sdh|cc|forced|auto|asr|manual|default))?"
+_DOWNLOAD_ID = re.compile(r"\[([\w-]{6,})\]$")
+# Folders that sort files by kind, and so say nothing about which recording a file belongs to.
+_KIND_FOLDER = re.compile(
+    r"videos?|mp4|captions?|subs|subtitles?|transcripts?|annotations?|texts?|srt|vtt|txt|eaf|elan"
+)
+# Files that are named for their kind, in a folder that is named for the recording. BOBSL has `ID/signhd.vtt`.
+_KIND_FILES = frozenset(["signhd", "video", "captions", "subs", "subtitles", "transcript"])
+# Added to the distance of a name that fits only as that of its recording.
+_INDIRECT = 3
+
+_Spelling = tuple[str, str]
+
 
 def finished_name(file_name: str) -> str | None:
     """The name that a download will have, if this is an unfinished one."""
@@ -41,21 +55,6 @@ def without_sound_files(videos: Mapping[str, list[Path]], read_tracks: ReadTrack
     errors = {name: error for name in parts for path in videos[name] if isinstance(error := found[path], BadFileError)}
     sounds = {name for name, error in errors.items() if error.code == Cause.SOUND_ONLY}
     return {name: paths for name, paths in videos.items() if name not in sounds}
-
-
-_LANGUAGE = r"[a-z]{2,3}(?:[-_][\w-]+)?"
-_VARIANT = r"(?:\.(?:sdh|cc|forced|auto|asr|manual|default))?"
-_DOWNLOAD_ID = re.compile(r"\[([\w-]{6,})\]$")
-# Folders that sort files by kind, and so say nothing about which recording a file belongs to.
-_KIND_FOLDER = re.compile(
-    r"videos?|mp4|captions?|subs|subtitles?|transcripts?|annotations?|texts?|srt|vtt|txt|eaf|elan"
-)
-# Files that are named for their kind, in a folder that is named for the recording. BOBSL has `ID/signhd.vtt`.
-_KIND_FILES = frozenset(["signhd", "video", "captions", "subs", "subtitles", "transcript"])
-# Added to the distance of a name that fits only as that of its recording.
-_INDIRECT = 3
-
-_Spelling = tuple[str, str]
 
 
 @dataclass(frozen=True)

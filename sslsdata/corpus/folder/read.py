@@ -7,7 +7,6 @@ The catalogue then gives the pieces their identities and splits.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from sslsdata.alignment.placement import outside_reason
@@ -15,7 +14,7 @@ from sslsdata.corpus.captions.cues import Cue, too_short
 from sslsdata.corpus.captions.read import CAPTION_FORMATS, format_of
 from sslsdata.corpus.captions.text import note, printable, standard_tag
 from sslsdata.corpus.contents import Corpus, Measure, ReadTracks, separate
-from sslsdata.corpus.folder.downloads import find_chapters, in_section, section_start
+from sslsdata.corpus.folder.downloads import find_chapters, section_start
 from sslsdata.corpus.folder.files import (
     Listing,
     VideoNames,
@@ -27,14 +26,13 @@ from sslsdata.corpus.folder.files import (
     without_sound_files,
     without_suffix,
 )
-from sslsdata.corpus.folder.origins import origin_of, read_infos
+from sslsdata.corpus.folder.origins import DownloadInfo, origin_of, read_infos
 from sslsdata.corpus.folder.release import RELEASE_NAME, read_release, released_corpus
 from sslsdata.corpus.folder.sources import (
     Source,
     by_video,
     choose,
     describe_unmatched,
-    is_of_whole_video,
     on_video_clock,
     preferred,
     read_source,
@@ -48,33 +46,28 @@ from sslsdata.corpus.folder.sources import (
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.features.imported import find_features
-from sslsdata.records import MAX_VIDEO_HOURS, Clip, Piece, Rejection, Sentence, Span, to_frames, to_seconds
+from sslsdata.records import MAX_VIDEO_HOURS, Clip, Piece, Rejection, Sentence, Span, to_frames
 from sslsdata.video.timeline import VIDEO_SUFFIXES
+
+_LATEST_CUE_FRAMES = to_frames(2 * MAX_VIDEO_HOURS * 3600)
 
 
 def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Corpus:
     """The root is a folder or one video. A recording that has features counts as present without a video file."""
     root = options.root
     _require_inputs(root, options)
-    is_folder = root.is_dir()
+    is_folder, named = root.is_dir(), options.own_files()
     listing = list_files(root if is_folder else root.parent, recursive=is_folder)
-    named = options.own_files()
     listing = replace(listing, files={name: path for name, path in listing.files.items() if path not in named})
     videos = without_sound_files(_recordings(listing, options), read_tracks)
     rejected = _add_unfinished(listing, videos) if is_folder else []
     chapters = find_chapters(videos, lambda: [*listing.files, *_caption_files(listing, options).files])
-    # A chapter goes by its whole video's name, unless it has captions of its own.
-    own = {
-        name.rpartition("]")[0] + "]" for name in listing.files if chapters and format_of(Path(name)) in CAPTION_FORMATS
-    }
-    titles = {name: chapters[name][0] if name in chapters and name not in own else name for name in videos}
     # The neighbours of a single video are known too, so that their captions are not taken for its own.
-    if not is_folder:
-        videos, titles = {root.stem: [root]}, {root.stem: root.stem} | titles
+    neighbours, videos = videos, videos if is_folder else {root.stem: [root]}
     if not videos:
         raise UsageError(f"no videos in {root} or its subfolders. Looked for {', '.join(sorted(VIDEO_SUFFIXES))}")
     wholes = {name: chapters[name][0] if name in chapters else name for name in videos}
-    names = VideoNames({*titles.values(), *wholes.values()}, root if is_folder else root.parent)
+    names = VideoNames({*neighbours, *wholes.values()}, root if is_folder else root.parent)
     infos = read_infos(listing, names, set(wholes.values()))
     origins = {name: origin_of(name, infos.get(wholes[name])) for name in videos}
 
@@ -87,89 +80,83 @@ def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Co
             f"Add `--captions {found} --decoder cues`, or move it away from the videos"
         )
 
-    is_beside = not options.captions and (not is_folder or any(map(is_video, listing.files)))
-    if options.captions:
-        sources = sources_at(options.captions, names, options, only_video=None if is_folder else titles[root.stem])
-    else:
-        sources = sources_in(listing, names, options, is_beside=is_beside)
-    by_title, unmatched = by_video(sources, options)
-    matched = {name: list(by_title.get(titles[name], ())) for name in videos}
-    rejected += _reject_unmatched(unmatched, options) if is_folder else []
+    captions, left_out = _read_captions(videos, wholes, infos, listing, names, options, read_tracks)
+    rejected += left_out
     rejected += [Rejection(name, None, f"the folder cannot be read: {why}") for name, why in listing.unreadable.items()]
-    if not options.captions:
-        _add_tracks(videos, matched, options, read_tracks)
-
-    @cache
-    def hints() -> dict[str | None, str]:
-        return _hints([*sources, *unread_files(_caption_files(listing, options), names, options, is_beside=is_beside)])
-
-    captions: dict[str, tuple[Source | None, list[Cue]]] = {}
-    for name, paths in sorted(videos.items()):
-        problem, cues = _video_problem(name, paths), []
-        try:
-            candidates = [replace(source, info=infos.get(wholes[name])) for source in matched[name]]
-            if source := choose(candidates, options) if candidates else None:
-                cues = _read(source, options)
-            if problem:
-                raise BadFileError(problem, Cause.BAD_VIDEO)
-            if not source:
-                _require_uncaptioned(titles[name], hints(), options)
-            captions[name] = source, cues
-        except BadFileError as error:
-            rejected += _reject_all(name, cues, error)
-
     clips = measure({name: next(iter(videos[name]), None) for name in captions})
     pieces, unseen = [], dict[tuple[str, str], dict[int, Cue]]()
     for name, (source, cues) in captions.items():
+        whole, chapter = chapters.get(name, (name, None))
         try:
             if not isinstance(clip := clips[name], Clip):
                 raise clip
-            start = section_start(clip, infos.get(wholes[name]), chapters[name][1] if name in chapters else None)
-            cues = (
-                _on_clock(cues, source, clip, start, is_chapter=name in chapters, title=wholes[name]) if source else []
-            )
+            start = section_start(clip, infos.get(whole), chapter)
+            if source:
+                is_whole = source.fitting_video == whole if chapter else None
+                cues = on_video_clock(cues, source, clip, start, is_whole=is_whole)
+                # What one chapter lacks, another may show.
+                earlier = unseen.get(key := (whole, source.file_name), range(len(cues)))
+                unseen[key] = {at: cues[at] for at in earlier if cues[at].code == Cause.OUTSIDE_SECTION}
         except BadFileError as error:
             rejected += _reject_all(name, cues, error)
             continue
         sentences, left_out = place_sentences(name, cues, clip.span.length, labelled=options.labelled)
         rejected += [row for row in left_out if row.code != Cause.OUTSIDE_SECTION]
-        if source:
-            # What one chapter lacks, another may show.
-            outside = {at: cue for at, cue in enumerate(cues) if cue.code == Cause.OUTSIDE_SECTION}
-            earlier = unseen.get(key := (wholes[name], source.file_name), outside)
-            unseen[key] = {at: cue for at, cue in outside.items() if at in earlier}
         if sentences or not cues:
             kind = "automatic" if source and signs_of_machine(source) else "manual"
-            origin = replace(
-                origins[name], section_start=start, language=standard_tag(source and source.language) or None
-            )
+            language = standard_tag(source.language if source else None) or None
+            origin = replace(origins[name], section_start=start, language=language)
             pieces.append(Piece(name, name, "train", (clip,), sentences, caption_kind=kind, origin=origin))
-    rejected += [_rejection(name, cue) for (name, _), cues_of in unseen.items() for cue in cues_of.values()]
+    rejected += [_rejection(name, cue) for (name, _), outside in unseen.items() for cue in outside.values()]
     rejected = [replace(row, video=printable(row.video), reason=printable(row.reason)) for row in rejected]
     return Corpus(tuple(pieces), tuple(sorted(rejected, key=lambda row: row.video)))
 
 
-def _caption_files(listing: Listing, options: BuildOptions) -> Listing:
+def _read_captions(
+    videos: Mapping[str, list[Path]],
+    wholes: Mapping[str, str],
+    infos: Mapping[str, DownloadInfo],
+    listing: Listing,
+    names: VideoNames,
+    options: BuildOptions,
+    read_tracks: ReadTracks,
+) -> tuple[dict[str, tuple[Source | None, list[Cue]]], list[Rejection]]:
+    """The chosen captions of each video that can be cut, and the rest. A chapter may take those of its whole video."""
+    is_folder = options.root.is_dir()
+    is_beside = not options.captions and (not is_folder or any(map(is_video, listing.files)))
+    if options.captions:
+        only_video = None if is_folder else options.root.stem
+        sources = sources_at(options.captions, names, options, only_video=only_video)
+    else:
+        sources = sources_in(listing, names, options, is_beside=is_beside)
+    found, unmatched = by_video(sources, options)
+    matched = {name: list(found.get(name) or found.get(wholes[name], [])) for name in videos}
     if not options.captions:
+        _add_tracks(videos, matched, options, read_tracks)
+    if not all(matched.values()):
+        sources += unread_files(_caption_files(listing, options), names, options, is_beside=is_beside)
+    hints, captions = _hints(sources), {}
+    rejected = list(_reject_unmatched(unmatched, options)) if is_folder else []
+    for name, paths in sorted(videos.items()):
+        cues = []
+        try:
+            candidates = [replace(source, info=infos.get(wholes[name])) for source in matched[name]]
+            if source := choose(candidates, options) if candidates else None:
+                cues = _read(source, options)
+            if problem := _video_problem(name, paths):
+                raise BadFileError(problem, Cause.BAD_VIDEO)
+            if not source:
+                _require_uncaptioned(name, hints, options)
+            captions[name] = source, cues
+        except BadFileError as error:
+            rejected += _reject_all(name, cues, error)
+    return captions, rejected
+
+
+def _caption_files(listing: Listing, options: BuildOptions) -> Listing:
+    if not (given := options.captions):
         return listing
-    return (
-        list_files(options.captions)
-        if options.captions.is_dir()
-        else Listing({options.captions.name: options.captions}, {})
-    )
-
-
-def _on_clock(
-    cues: list[Cue], source: Source, clip: Clip, start: float | None, *, is_chapter: bool, title: str
-) -> list[Cue]:
-    """`start` is that of a section or chapter, in the video named `title`."""
-    length = to_seconds(clip.span.length)
-    if start is not None and (
-        source.fitting_video == title if is_chapter else is_of_whole_video(cues, source, start, length)
-    ):
-        note("Only part of the video was downloaded, so its captions were shifted by where that starts", clip.name)
-        return in_section(cues, start, length)
-    return on_video_clock(cues, source, clip.span.length, clip.video)
+    return list_files(given) if given.is_dir() else Listing({given.name: given}, {})
 
 
 def _require_inputs(root: Path, options: BuildOptions) -> None:
@@ -268,9 +255,6 @@ def _reject_all(name: str, cues: Sequence[Cue], error: BadFileError) -> list[Rej
 
 def _rejection(video: str, cue: Cue) -> Rejection:
     return Rejection(video, cue.text, str(cue.problem), cue.is_failure, cue.code)
-
-
-_LATEST_CUE_FRAMES = to_frames(2 * MAX_VIDEO_HOURS * 3600)
 
 
 def place_sentences(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sslsdata.corpus.captions.cues import Cue, check_count, from_programme_start, in_seconds, in_time_order, shifted
-from sslsdata.corpus.captions.formats import SAVE_AS
+from sslsdata.corpus.captions.formats import SAVE_AS, substation_text
 from sslsdata.corpus.captions.read import (
     CAPTION_FORMATS,
     RARE_FORMATS,
@@ -23,15 +23,20 @@ from sslsdata.corpus.captions.read import (
 )
 from sslsdata.corpus.captions.sentences import regroup
 from sslsdata.corpus.captions.spoken import written
-from sslsdata.corpus.captions.subtitles import substation_text
 from sslsdata.corpus.captions.tables import NoHeaderError
 from sslsdata.corpus.captions.text import note, standard_tag
-from sslsdata.corpus.folder.downloads import has_machine_marks, in_section, is_listed_as_automatic, top_of
+from sslsdata.corpus.folder.downloads import (
+    find_chapters,
+    has_machine_marks,
+    in_section,
+    is_listed_as_automatic,
+    top_of,
+)
 from sslsdata.corpus.folder.files import Listing, NameMatch, VideoNames, is_video, list_files, readings, without_suffix
 from sslsdata.corpus.folder.origins import DownloadInfo
 from sslsdata.corpus.options import ChoiceOptions
 from sslsdata.errors import BadFileError, Cause, UsageError
-from sslsdata.records import File, Piece, normal_text, to_seconds
+from sslsdata.records import Clip, Piece, Span, normal_text, to_seconds
 from sslsdata.video.subtitles import Track
 
 _PAPERWORK = re.compile(
@@ -101,7 +106,8 @@ def sources_at(given: Path, videos: VideoNames, options: ChoiceOptions, *, only_
         source = replace(source, error=None)
     if source.is_stray and source.error:
         raise UsageError(source.error)
-    if only_video and not source.is_named_by_cell:
+    # A chapter keeps the match with its whole video, which tells whose clock the captions are on.
+    if only_video and not source.is_named_by_cell and not find_chapters([only_video], lambda: [given.name]):
         source = replace(source, match=NameMatch((only_video,), 0))
     return [replace(source, is_stray=False)]
 
@@ -188,7 +194,8 @@ def _sources_of(
         language = source.language or next(iter(options.languages), None)
         rows = read_caption_table(path, encoding=options.encoding, language=language)
     except BadFileError as error:
-        yield source if is_lone_text else replace(source, error=str(error), is_stray=isinstance(error, NoHeaderError))
+        is_stray = isinstance(error, NoHeaderError) or (format_of(path) == "xlsx" and not source.match)
+        yield source if is_lone_text else replace(source, error=str(error), is_stray=is_stray)
         return
     if not any(row.cue.text or row.cue.seconds for row in rows):
         yield replace(source, error=f"{path.name} is empty: it has no sentences")
@@ -322,19 +329,24 @@ def has_subtitles(source: Source) -> bool:
     return bool(source.track) or format_of(source.path) in SUBTITLE_FORMATS
 
 
-def on_video_clock(cues: Sequence[Cue], source: Source, frames: int, video: File | None) -> list[Cue]:
-    """Subtitles count from the start of the file, as a player does. Tables count from its first frame, as we do."""
-    length, is_text = to_seconds(frames), source.rows is None and format_of(source.path) == "txt"
+def on_video_clock(
+    cues: Sequence[Cue], source: Source, clip: Clip, section_start: float | None, *, is_whole: bool | None = None
+) -> list[Cue]:
+    """Subtitles count from the start of the file, as a player does. Tables count from its first frame, as we do.
+
+    For a section or chapter, `is_whole` says that the captions are the whole video's. With None their times decide.
+    """
+    length, is_text = to_seconds(clip.span.length), source.rows is None and format_of(source.path) == "txt"
+    if section_start is not None:
+        last = max((cue.seconds[1] for cue in cues if cue.seconds), default=0)
+        is_download = has_subtitles(source) and source.language and last > section_start
+        if is_whole or (is_whole is None and (last > length + 2 or is_download)):
+            note("Only part of the video was downloaded, so its captions were shifted by where that starts", clip.name)
+            return in_section(cues, section_start, length)
     if source.rows is not None or is_text:
         cues = in_seconds(cues, length, source.file_name)
     cues = from_programme_start(cues, length, source.file_name)
-    return shifted(cues, -video.picture_start) if video and (has_subtitles(source) or is_text) else cues
-
-
-def is_of_whole_video(cues: Sequence[Cue], source: Source, start: float, length: float) -> bool:
-    """Whether captions are on the published video's clock, as yt-dlp's are, or were made for the section at `start`."""
-    last = max((cue.seconds[1] for cue in cues if cue.seconds), default=0)
-    return last > length + 2 or (last > start and has_subtitles(source) and bool(source.language))
+    return shifted(cues, -clip.video.picture_start) if clip.video and (has_subtitles(source) or is_text) else cues
 
 
 def _substation_cue(start: float, end: float, fields: str) -> Cue:
@@ -372,14 +384,11 @@ def _read(source: Source, options: ChoiceOptions) -> list[Cue]:
 
 def _for_video(source: Source, pieces: Sequence[Piece], options: ChoiceOptions) -> list[Cue]:
     """True subtitles are read in the way that gives most of the pieces' texts: by cue, by sentence or verbatim."""
-    frames, start = max(piece.offset + piece.frames for piece in pieces), pieces[0].origin.section_start
+    clip = replace(pieces[0].clips[0], span=Span(0, max(piece.offset + piece.frames for piece in pieces)))
     language = source.language or next(iter(options.languages), None)
 
     def placed(cues: list[Cue]) -> list[Cue]:
-        if start is not None and is_of_whole_video(cues, source, start, to_seconds(frames)):
-            cues = in_section(cues, start, to_seconds(frames))
-        else:
-            cues = on_video_clock(cues, source, frames, pieces[0].clips[0].video)
+        cues = on_video_clock(cues, source, clip, pieces[0].origin.section_start)
         if problem := next((cue.problem for cue in cues if cue.problem and cue.is_failure), None):
             raise BadFileError(problem)
         return [cue for cue in cues if cue.code not in (Cause.SOUND_TAG, Cause.OUTSIDE_SECTION)]
