@@ -62,7 +62,7 @@ def prepare(root, count):
 
 
 def measure(root, kind):
-    import_module(f"sslsdata.exports.formats.{kind}")
+    import_module(f"sslsdata.exports.formats.{FORMATS[kind].module}")
     out, began = root.with_name("out"), os.times()
     export_pairs(Workspace.at(root), ExportOptions(format=kind, out=out), Workers(1))
     ended = os.times()

@@ -1,71 +1,135 @@
-"""The Python API, with `exports.dataset`. Import its names from `sslsdata`."""
+"""The Python API, with `exports.dataset`. Each function runs the command of its name. Import them from `sslsdata`."""
 
+import json
 import warnings
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from sslsdata.commands.segment_corpus import cut_corpus
-from sslsdata.corpus.options import ReadingOptions
+from sslsdata.commands import load_command
 from sslsdata.errors import SslsdataError, UsageError
-from sslsdata.exports.leaks import safe_pairs
-from sslsdata.exports.parts import require_fresh_pairs
-from sslsdata.exports.selection import Filters, select_pairs
-from sslsdata.options import by_name
-from sslsdata.runner.workers import WorkerOptions
-from sslsdata.scorers.cuts import SegmentOptions
-from sslsdata.store.pairs import pairs_path, read_pairs
+from sslsdata.exports.options import Filters
+from sslsdata.exports.selection import Part, require_fresh_pairs, select
+from sslsdata.messages import Outcome
+from sslsdata.options import by_name, with_keywords
+from sslsdata.runner.workers import Workers
+from sslsdata.store.pairs import pairs_path
 from sslsdata.store.parquet import open_table
-from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections, read_rejected
 from sslsdata.store.workspace import Workspace
 
+Place = str | PathLike[str]
 
-def cut_video(video: str | PathLike[str], workspace: str | PathLike[str] = "work", **options: Any) -> pd.DataFrame:
-    """Cuts one captioned video, or a folder of them, as `sslsdata segment-corpus` does. Gives `load_pairs`.
 
-    `options` are those of the command, such as `captions`, `checkpoint`, `crop`, `min_confidence` or `clips=False`.
+def _run(command: str, workspace: Place, arguments: Mapping[str, Any], **fixed: Any) -> Outcome:
+    """`arguments` are those of the caller, as `locals()` has them."""
+    module, named = load_command(command), {**arguments, **arguments["options"]}
+    given = {name: value for name, value in named.items() if name not in ("options", "workspace", "video")}
+    return module.prepare(by_name(given, *module.OPTIONS) | fixed).carry_out(Workspace.at(Path(workspace)))
+
+
+def _failures(workspace: Place) -> str:
+    stages = read_rejected(Workspace.at(Path(workspace))).values()
+    return "\n".join(describe_rejections([row for rows in stages for row in rows if row.failed]))
+
+
+@with_keywords(*load_command("segment-corpus").OPTIONS)
+def cut_video(
+    video: Place | None = None,
+    workspace: Place = "work",
+    *,
+    captions: Place | None = None,
+    language: str | None = None,
+    sign_language: str | None = None,
+    crop: str | None = None,
+    min_confidence: float | None = None,
+    clips: bool | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Cuts one captioned video, a folder of them, or the workspace's corpus, as `sslsdata segment-corpus` does.
+
+    Each single video is added to those before it. Returns all pairs of the workspace, as `load_pairs` does.
     Raises SslsdataError if nothing could be cut, and warns if only a part could.
     """
-    given = by_name(options, SegmentOptions, ReadingOptions, WorkerOptions)
-    cutting, workers = SegmentOptions.of(given), WorkerOptions.of(given).chosen()
-    with Workspace.at(Path(workspace)).locked(create=True) as held:
-        outcome = cut_corpus(held, Path(video), ReadingOptions.among(given), cutting, workers)
-        pairs = _table(held, Filters())
-        failed = [row for rows in read_rejected(held).values() for row in rows if row.failed]
+    outcome = _run("segment-corpus", workspace, locals(), **({"videos": Path(video)} if video else {}))
+    pairs = _table(Workspace.at(Path(workspace)))
+    if outcome.failures and pairs.empty:
+        raise SslsdataError(f"Nothing could be cut.\n{_failures(workspace)}")
     if outcome.failures:
-        reasons = "\n".join(describe_rejections(failed))
-        if pairs.empty:
-            raise SslsdataError(f"Nothing could be cut.\n{reasons}")
-        warnings.warn(f"Some of it could not be cut.\n{reasons}", stacklevel=2)
+        warnings.warn(f"Some of it could not be cut.\n{_failures(workspace)}", stacklevel=2)
     return pairs
 
 
-def load_pairs(workspace: str | PathLike[str] = "work", **filters: Any) -> pd.DataFrame:
-    """The rows of pairs.parquet, with `clip` as an absolute path.
+@with_keywords(*load_command("build-benchmark").OPTIONS)
+def build_benchmark(corpus: str, root: Place, workspace: Place = "work", **options: Any) -> None:
+    """Reads a published corpus, such as "phoenix", as `sslsdata build-benchmark` does. Warns of what it could not."""
+    if _run("build-benchmark", workspace, locals()).failures:
+        warnings.warn(f"Some of it could not be read.\n{_failures(workspace)}", stacklevel=2)
 
-    `filters` are those of `sslsdata export`, such as `split`, `min_confidence`, `min_seconds` and `max_seconds`.
-    It warns if the captions, videos or corrections have changed since the cut.
+
+@with_keywords(*load_command("export").OPTIONS)
+def export(
+    format: str,
+    out: Place,
+    workspace: Place = "work",
+    *,
+    add: Place | Sequence[Place] | None = None,
+    split: str | Sequence[str] | None = None,
+    min_confidence: float | None = None,
+    max_seconds: float | None = None,
+    fps: float | None = None,
+    size: str | int | tuple[int, int] | None = None,
+    overwrite: bool | None = None,
+    **options: Any,
+) -> Path:
+    """Writes the pairs to the folder `out`, as `sslsdata export` does, and returns its absolute path.
+
+    Raises SslsdataError if nothing could be written, and warns if only a part could.
     """
-    wanted = Filters.from_keywords(filters)
-    found = Workspace.at(Path(workspace))
-    found.require()
-    table = _table(found, wanted)
+    size = "x".join(map(str, size)) if isinstance(size, tuple | list) else size and str(size)
+    if (outcome := _run("export", workspace, locals())).failures:
+        warnings.warn("\n".join(outcome.lines), stacklevel=2)
+    return Path(out).expanduser().resolve()
+
+
+@with_keywords(*load_command("evaluate").OPTIONS)
+def evaluate(
+    workspace: Place = "work", *, truth: Place | None = None, split: str | None = None, **options: Any
+) -> dict[str, Any]:
+    """Scores the pairs against true times or a reviewed sample. Returns what `sslsdata evaluate --json` prints."""
+    return json.loads(_run("evaluate", workspace, locals(), json=True).lines[-1])
+
+
+@with_keywords(Filters)
+def load_pairs(
+    workspace: Place = "work",
+    *,
+    split: str | Sequence[str] | None = None,
+    min_confidence: float | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """The rows of pairs.parquet that pass the filters of `sslsdata export`, with `clip` as an absolute path.
+
+    With `split`, what repeats the footage of dev or test is left out of train. It warns if the captions, videos or
+    corrections have changed since the cut.
+    """
+    filters = Filters.of(by_name({"split": split, "min_confidence": min_confidence, **options}, Filters))
+    (found := Workspace.at(Path(workspace))).require()
+    part, table = Part.of(found), _table(found)
     try:
-        require_fresh_pairs(found, read_pieces(found), list(read_pairs(found)))
+        require_fresh_pairs(part)
     except UsageError as error:
         warnings.warn(str(error), stacklevel=2)
-    return table
+    select([part], filters, Workers())
+    splits = {item.pair.id: item.pair.split for item in part.items}
+    table = table[table["id"].isin(splits)].reset_index(drop=True)
+    return table.assign(split=table["id"].map(splits))
 
 
-def _table(found: Workspace, wanted: Filters) -> pd.DataFrame:
+def _table(found: Workspace) -> pd.DataFrame:
     with open_table(pairs_path(found)) as file:
         table = file.read().to_pandas()
-    if wanted != Filters():
-        safe, _ = safe_pairs(found, list(read_pairs(found)), read_pieces(found), wanted, for_trainer=False)
-        splits = {pair.id: pair.split for pair in select_pairs(safe, wanted)[0]}
-        table = table[table["id"].isin(splits)].reset_index(drop=True)
-        table = table.assign(split=table["id"].map(splits))
     return table.assign(clip=table["clip"].map(lambda clip: str(found.root / clip), na_action="ignore"))

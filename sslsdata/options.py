@@ -4,14 +4,15 @@ The command line, pipeline files, the Python API, workspace.json and keys all re
 declares options must not import torch, since --help loads it.
 """
 
+import inspect
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, ClassVar, Literal, Self, cast, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, cast, get_args, get_origin
 
 import msgspec
 
@@ -28,6 +29,7 @@ HEADINGS = COMMON, CAPTIONS, EVIDENCE, FOOTAGE, DECODING, MACHINES = (
     "Where it runs",
 )
 NONE = "none"
+Function = TypeVar("Function", bound=Callable[..., Any])
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
 
 
@@ -218,11 +220,29 @@ def describe_remembered(*options: Options) -> tuple[str, ...]:
 
 
 def by_name(table: Mapping[str, Any], *classes: type[Options]) -> dict[str, Any]:
-    """The options that a file or a caller gave, under their fields' names. They may be spelt with - or _."""
+    """The options that a file or a caller gave, under their fields' names. They may be spelt with - or _.
+
+    A value of None counts as not given.
+    """
     options = [each for cls in classes for each in declared(cls)]
     names = {spelling: each.name for each in options for spelling in (each.spelling, each.name.replace("_", "-"))}
     require_known(table, list(dict.fromkeys(each.spelling for each in options)), names)
-    return {names[written.replace("_", "-")]: value for written, value in table.items()}
+    return {names[written.replace("_", "-")]: value for written, value in table.items() if value is not None}
+
+
+def with_keywords(*classes: type[Options]) -> Callable[[Function], Function]:
+    """Shows the classes' options in the signature of a function that takes them as `**options`."""
+
+    def decorate(function: Function) -> Function:
+        own = inspect.signature(function)
+        parameters = {name: each for name, each in own.parameters.items() if each.kind is not each.VAR_KEYWORD}
+        for each in (each for cls in classes for each in declared(cls) if not each.argument):
+            name, kind = each.spelling.replace("-", "_"), inspect.Parameter.KEYWORD_ONLY
+            parameters.setdefault(name, inspect.Parameter(name, kind, default=each.default, annotation=each.annotation))
+        function.__signature__ = own.replace(parameters=list(parameters.values()))  # type: ignore[attr-defined]
+        return function
+
+    return decorate
 
 
 def require_known(table: Mapping[str, Any], keys: list[str], aliases: Collection[str] = ()) -> None:

@@ -10,7 +10,7 @@ from sslsdata.corpus.contents import Corpus
 from sslsdata.corpus.ingest import STAGE, build_corpus, corpus_to_read, count_corpus, describe_corpus
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.messages import Outcome
-from sslsdata.options import Options, describe_remembered, option
+from sslsdata.options import NONE, Options, describe_remembered, option
 from sslsdata.runner.workers import ProcessOptions, WorkerOptions, Workers
 from sslsdata.scorers.motion import builtin_scores
 from sslsdata.store.features import imported_features
@@ -38,6 +38,9 @@ def prepare(given: Mapping[str, Any]) -> Step:
 
 
 def build_benchmark(workspace: Workspace, given: Mapping[str, Any], workers: Workers) -> Outcome:
+    # A cut may have been given other captions since, which are cues and must not become labels.
+    if (last := workspace.recall("benchmark", BuildOptions)) and last.corpus == given["corpus"] == "folder":
+        given = {"captions": last.captions or NONE, "labelled": last.labelled, **given}
     options = corpus_to_read(workspace, given)
     # Scoring takes little longer than the fingerprints alone, and spares the cut its decoding.
     built = build_corpus(workspace, options, workers, look=partial(builtin_scores, workspace, workers=workers))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sslsdata.commands import Step, load_command
+from sslsdata.corpus.ingest import build_corpus, corpus_to_cut
 from sslsdata.corpus.options import BuildOptions, ReadingOptions
 from sslsdata.errors import UsageError
 from sslsdata.messages import Outcome, say
@@ -71,7 +72,12 @@ def plan_pipeline(path: Path, places: Mapping[str, Path], machine: Mapping[str, 
         raise UsageError("ROOT and --features are for a pipeline that has a [build-benchmark] table.")
     if "features" in places:
         tables.pop("extract-features", None)
-    WorkerOptions.of(machine).chosen()
+    workers = WorkerOptions.of(machine).chosen()
+    reading = ReadingOptions.among(tables.get("segment-corpus", {}))
+    if reading and next(iter(tables)) not in ("build-benchmark", "segment-corpus"):
+        steps["reading the corpus"] = Step(
+            lambda workspace: build_corpus(workspace, corpus_to_cut(workspace, None, reading), workers)
+        )
     for name, given in tables.items():
         with _blaming(f"{path}, [{name}]"):
             steps[name] = _plan(name, given, machine)
@@ -125,11 +131,19 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 
 def _share_reading(tables: Tables) -> None:
-    """Features are made before the cut. With another crop than the cut's, each run would make them all again."""
-    build, reading = tables["build-benchmark"], ReadingOptions.among(tables.get("segment-corpus", {}))
-    if "crop" in reading and build.setdefault("crop", reading["crop"]) != reading["crop"]:
-        raise UsageError("its crop is not that of [build-benchmark]. A corpus has one crop, so leave one of them out.")
-    BuildOptions.of(build | reading)
+    """What the cut says of the corpus holds for the stages before it too, so that none sees an excluded video."""
+    build, cut = tables["build-benchmark"], tables.get("segment-corpus", {})
+    for each in (each for each in declared(ReadingOptions) if each.name in cut):
+        value = cut.pop(each.name)
+        if each.adds:
+            build[each.name] = [*each.checked(build.get(each.name, ())), *each.checked(value)]
+        elif each.name == "captions" and build.get("labelled"):
+            cut[each.name] = value  # They are cues to cut by, where the benchmark's are labels to learn from.
+        elif build.setdefault(each.name, value) != value:
+            raise UsageError(
+                f"its {each.spelling} is not that of [build-benchmark]. A corpus has one, so leave one out."
+            )
+    BuildOptions.following(None, build | ReadingOptions.among(cut))
 
 
 def _plan(name: str, given: Mapping[str, Any], machine: Mapping[str, Any]) -> Step:
@@ -137,7 +151,7 @@ def _plan(name: str, given: Mapping[str, Any], machine: Mapping[str, Any]) -> St
     for key, value in given.items():
         is_path = any(each.name == key and each.kind is Path for cls in command.OPTIONS for each in declared(cls))
         for path in (value if isinstance(value, list) else [value]) if is_path and key != "out" else ():
-            if path != NONE and not Path(path).expanduser().exists():
+            if str(path) != NONE and not Path(path).expanduser().exists():
                 raise UsageError(f"{key} is {str(path)!r}, which does not exist.")
     if name == "train":
         if "gpus" in machine and not (machine["gpus"] and "ray" in machine):

@@ -50,7 +50,7 @@ def describe_status(workspace: Workspace) -> list[str]:
     workspace.require()
     options = workspace.recall("corpus", BuildOptions)
     if not options or not has_pieces(workspace):
-        return [f"The workspace {workspace.shown()} has no corpus yet."]
+        return [f"The workspace {workspace.shown()} has no corpus yet{', or is still reading it' * bool(options)}."]
     pieces, rejected = read_pieces(workspace), read_rejected(workspace)
     corpus = _corpus(workspace, options, pieces)
     stages = {

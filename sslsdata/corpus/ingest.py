@@ -13,9 +13,19 @@ from sslsdata.alignment.labels import LabelScheme
 from sslsdata.corpus.benchmarks.manifests import differences
 from sslsdata.corpus.captions.cache import remembering
 from sslsdata.corpus.captions.text import taking_notes
-from sslsdata.corpus.contents import Corpus
-from sslsdata.corpus.footage.arrange import arrange, known_recordings
-from sslsdata.corpus.footage.fingerprints import take_fingerprints
+from sslsdata.corpus.contents import Corpus, Measure
+from sslsdata.corpus.folder.files import Listing, VideoNames, is_video, list_files, without_suffix
+from sslsdata.corpus.folder.origins import read_origins
+from sslsdata.corpus.footage.fingerprints import Fingerprints
+from sslsdata.corpus.footage.lists import (
+    Exclusion,
+    Videos,
+    as_recording,
+    read_exclusions,
+    store_exclusions,
+    stored_exclusions,
+)
+from sslsdata.corpus.footage.recordings import TIMES_FILE, arrange, labels_of, unused, waiting_times, with_defaults
 from sslsdata.corpus.measure import Recordings, tracks_of
 from sslsdata.corpus.options import CORPORA, BuildOptions
 from sslsdata.corpus.speech import Transcripts, sentences_of
@@ -25,12 +35,12 @@ from sslsdata.features.landmarks import USUAL_STRIDE
 from sslsdata.features.pose import pose_features, pose_spec
 from sslsdata.features.pose_files import has_landmarks, read_pose
 from sslsdata.messages import Outcome, counted, track
-from sslsdata.records import FROM_SPEECH, SPLITS, Piece, Rejection, count_sentences, to_seconds
+from sslsdata.records import FROM_SPEECH, SPLITS, Clip, Piece, Rejection, count_sentences, to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.store.cache import Cache
 from sslsdata.store.features import POSE, FeatureStore
 from sslsdata.store.parquet import DamagedTableError
-from sslsdata.store.pieces import Recording, has_pieces, read_pieces, write_pieces, write_recordings
+from sslsdata.store.pieces import Recording, has_pieces, read_pieces, read_recordings, write_pieces, write_recordings
 from sslsdata.store.rejected import (
     describe_rejections,
     read_rejected,
@@ -53,37 +63,35 @@ def build_corpus(
 ) -> Outcome:
     """Writes pieces.parquet. The outcome has only the readers' notes, since callers sum up in different ways.
 
-    A new video's split is final only once its pictures have been seen. `look` is given those videos first, so that a
-    caller who decodes them anyway can leave their fingerprints.
+    A new video has an id and a split only once its frames have been seen. `look` is given those videos first, so that
+    a caller who decodes them anyway can leave their fingerprints.
     """
-    options, cores = options.absolute(), replace(workers, gpus=0)
+    options, cores, held = options.absolute(), replace(workers, gpus=0), _held_pieces(workspace)
     _require_outside(workspace, options)
-    as_read, recordings = _read(workspace, options, cores, transcribers=workers)
-    held = _held_pieces(workspace)
+    earlier = _earlier_videos(workspace, options)
+    as_read, exclusions, dimensions = _read(workspace, options, earlier, workers, decodes=True)
     _require_related(workspace, options, held, as_read)
-    is_folder = not CORPORA[options.corpus].has_tables
-    known = known_recordings(workspace, held) if is_folder else []
-    arranged = arrange(workspace, as_read, options, known, cores)
-    gone = gone_videos(workspace, STAGE, held, arranged.corpus, arranged.names) if is_folder else []
-
-    def write(corpus: Corpus, remembered: Sequence[Recording]) -> None:
-        if is_folder:
-            write_recordings(workspace, remembered)
-        # Once the pieces are replaced, nothing else tells what has gone.
-        write_rejected(workspace, STAGE, [*corpus.rejected, *gone])
-        write_pieces(workspace, corpus.pieces, LabelScheme.parse(options.labels))
-        workspace.remember(corpus=options)
-
+    if options.same_times:
+        (workspace.root / TIMES_FILE).unlink(missing_ok=True)
+    known = _known_recordings(workspace, held)
+    arranged = arrange(workspace, as_read, options, known, exclusions)
+    # What follows may take hours, and a run that is stopped must find its options.
+    store_exclusions(workspace, exclusions)
+    workspace.remember(corpus=replace(options, same_times=False), earlier=earlier)
     if arranged.unseen:
-        # This may take hours, and a run that is stopped must find its corpus.
-        write(arranged.corpus, known)
-        wanted = {piece.piece_id for piece in arranged.corpus.pieces}
+        wanted = {piece.clips for piece in arranged.corpus.pieces}
         if look:
-            look([piece for piece in arranged.unseen if piece.piece_id in wanted])
-        take_fingerprints(workspace, arranged.unseen, cores)
-        arranged = arrange(workspace, as_read, options, known, cores)
-    write(corpus := arranged.corpus, arranged.recordings)
-    imported = import_features(workspace, options, corpus.pieces, recordings.dimensions)
+            look([piece for piece in arranged.unseen if piece.clips in wanted])
+        Fingerprints(workspace).take(arranged.unseen, cores)
+        arranged = arrange(workspace, as_read, options, known, exclusions)
+    corpus = arranged.corpus
+    gone = [] if CORPORA[options.corpus].has_tables else _gone_videos(workspace, held, corpus, arranged.names)
+    waiting_times(workspace, corpus.pieces, labels_of(corpus.pieces), bind=True)
+    write_recordings(workspace, arranged.recordings)
+    # Once the pieces are replaced, nothing else tells what has gone.
+    write_rejected(workspace, STAGE, [*corpus.rejected, *gone])
+    write_pieces(workspace, corpus.pieces, LabelScheme.parse(options.labels))
+    imported = import_features(workspace, options, corpus.pieces, dimensions)
     return Outcome(corpus.notes, sum(row.failed for row in corpus.rejected), computed={"imported": imported})
 
 
@@ -123,23 +131,74 @@ def describe_corpus(corpus: Corpus, options: BuildOptions) -> list[str]:
 
 def read_corpus(workspace: Workspace | None, options: BuildOptions, workers: Workers) -> Corpus:
     """As a run would find it, as far as can be told without decoding."""
-    is_folder = not CORPORA[options.corpus].has_tables
-    known = known_recordings(workspace, _held_pieces(workspace)) if workspace and is_folder else []
-    return arrange(workspace, _read(workspace, options, workers)[0], options, known).corpus
+    corpus, exclusions, _ = _read(workspace, options, _earlier_videos(workspace, options), workers, decodes=False)
+    known = _known_recordings(workspace, _held_pieces(workspace)) if workspace else []
+    return arrange(workspace, corpus, options, known, exclusions).corpus
 
 
 def _read(
-    workspace: Workspace | None, options: BuildOptions, workers: Workers, *, transcribers: Workers | None = None
-) -> tuple[Corpus, Recordings]:
-    features = find_features(options.features) if options.features else {}
-    crop, kind = options.box() or options.crop, CORPORA[options.corpus]
-    recordings = Recordings(workspace, workers, crop=crop, features=features, clock=feature_clock(options))
-    measure = recordings if workspace or not kind.has_tables else None
-    tracks = [] if kind.has_tables else [partial(tracks_of, workspace, workers)]
-    reading = replace(options, uncaptioned=True) if options.speech else options
+    workspace: Workspace | None,
+    options: BuildOptions,
+    earlier: Sequence[BuildOptions],
+    workers: Workers,
+    *,
+    decodes: bool,
+) -> tuple[Corpus, list[Exclusion], int]:
+    """The corpus before it is arranged, what is excluded from it, and the width of its imported features."""
+    kind, cores, dimensions = CORPORA[options.corpus], replace(workers, gpus=0), 0
+    pieces, rejected, names = list[Piece](), list[Rejection](), set[str]()
     with taking_notes() as notes, remembering(Cache(workspace, "captions") if workspace else None):
-        corpus = import_module(f"sslsdata.corpus.{kind.module}").read(reading, measure, *tracks)
-    return with_speech(workspace, replace(corpus, notes=notes.lines()), options, transcribers), recordings
+        exclusions = read_exclusions(workspace, options, cores if decodes else None)
+        for own in (*earlier, options):
+            features = find_features(own.features) if own.features else {}
+            crop = own.box() or own.crop
+            recordings = Recordings(workspace, cores, crop=crop, features=features, clock=feature_clock(own))
+            measure = recordings if workspace or not kind.has_tables else None
+            tracks = [] if kind.has_tables else [partial(tracks_of, workspace, cores)]
+            reading = replace(own, uncaptioned=True) if options.speech else own
+            part = import_module(f"sslsdata.corpus.{kind.module}").read(reading, measure, *tracks)
+            dimensions = recordings.dimensions or dimensions
+            for piece in part.pieces:
+                # Videos that were named one by one may have the same name, and their own languages.
+                name = unused(piece.video, names) if earlier else piece.video
+                piece = with_defaults(piece, own)
+                pieces.append(piece if name == piece.video else replace(piece, piece_id=name, video=name))
+            rejected += part.rejected
+        corpus = Corpus(tuple(pieces), tuple(rejected))
+        corpus = with_speech(workspace, corpus, options, workers if decodes else None)
+        if corpus.rejected and not kind.has_tables and any(each.lines for each in exclusions):
+            videos = Recordings(workspace, cores, crop=crop, features={}, clock=feature_clock(options))
+            corpus = replace(
+                corpus, pieces=corpus.pieces + _listed_but_unread(corpus, options.root, exclusions, videos)
+            )
+    return replace(corpus, notes=notes.lines() + corpus.notes), exclusions, dimensions
+
+
+def _listed_but_unread(
+    corpus: Corpus, root: Path, exclusions: Sequence[Exclusion], measure: Measure
+) -> tuple[Piece, ...]:
+    """The excluded videos that gave no piece, as for want of captions. Their frames are needed to find their copies."""
+    listing, read = list_files(root) if root.is_dir() else Listing({}, {}), {piece.video for piece in corpus.pieces}
+    files = {without_suffix(name): path for name, path in listing.files.items() if is_video(name)}
+    origins = read_origins(listing, VideoNames(files, root), files.keys() - read)
+    unread = {name: Piece(name, name, "train", (), (), origin=origin) for name, origin in origins.items()}
+    videos = Videos(((name, as_recording(piece)) for name, piece in unread.items()), root)
+    cells = (cell for each in exclusions for line in each.lines for cell in line)
+    clips = measure({name: files[name] for cell in cells for name in videos.all_named(cell)})
+    return tuple(replace(unread[name], clips=(clip,)) for name, clip in sorted(clips.items()) if isinstance(clip, Clip))
+
+
+def _earlier_videos(workspace: Workspace | None, options: BuildOptions) -> list[BuildOptions]:
+    """If the root is one video: how each of the others that were named one by one was read."""
+    last = workspace.recall("corpus", BuildOptions) if workspace and options.root.is_file() else None
+    earlier = [*map(BuildOptions.of, workspace.record.earlier), last] if workspace and last else []
+    return [each for each in earlier if each.root != options.root and each.root.is_file()]
+
+
+def _known_recordings(workspace: Workspace, held: Sequence[Piece]) -> list[Recording]:
+    """A workspace without the table takes its ids and splits from the pieces that it holds."""
+    stored = read_recordings(workspace)
+    return [as_recording(piece) for piece in held] if stored is None else stored
 
 
 def _require_outside(workspace: Workspace, options: BuildOptions) -> None:
@@ -159,6 +218,8 @@ def _require_related(workspace: Workspace, options: BuildOptions, pieces: Sequen
     """The same place, or most of the same recordings in a new place, is the same corpus."""
     held = workspace.recall("corpus", BuildOptions)
     if not held or not has_pieces(workspace) or (held.corpus, held.root) == (options.corpus, options.root):
+        return
+    if held.root.is_file() and options.root.is_file():
         return
     if options.root != held.root and options.root.is_relative_to(held.root) and held.corpus == "folder":
         raise UsageError(
@@ -188,7 +249,7 @@ class Changes:
         """The changes that make what was cut wrong, and not just incomplete."""
         return _described(
             {"replaced": self.replaced, "with changed captions": self.recaptioned, "no longer usable": self.unusable}
-            | {"with another name, split, source or best copy": self.rearranged}
+            | {"with another name, split or source": self.rearranged}
         )
 
     def describe(self) -> list[str]:
@@ -208,8 +269,8 @@ def changes_between(held: Sequence[Piece], fresh: Sequence[Piece]) -> Changes:
     )
 
 
-def gone_videos(
-    workspace: Workspace, stage: str, held: Sequence[Piece], corpus: Corpus, present: Collection[str]
+def _gone_videos(
+    workspace: Workspace, held: Sequence[Piece], corpus: Corpus, present: Collection[str]
 ) -> list[Rejection]:
     """The sentences of earlier runs that `corpus` does not account for. They are listed until their video is back.
 
@@ -219,7 +280,7 @@ def gone_videos(
     # Captions that are left behind are rejected already, perhaps under another spelling of the video's name.
     paths = ((PurePosixPath(row.video), row.text) for row in corpus.rejected)
     orphans = {(name, text) for path, text in paths for name in (path.name, path.stem)}
-    earlier = [row for row in surviving_rejected(workspace).get(stage, ()) if row.code == Cause.GONE]
+    earlier = [row for row in surviving_rejected(workspace).get(STAGE, ()) if row.code == Cause.GONE]
     listed, digests = {row.video for row in earlier}, digests_in(corpus.pieces)
     gone = [
         row
@@ -248,11 +309,11 @@ def _is_absent(piece: Piece) -> bool:
 def _is_rearranged(held: Piece, fresh: Piece) -> bool:
     """A piece from before origins were read has none to be wrong about."""
     has_origin = held.recording or not held.origin.is_empty
-    is_new_copy = fresh.duplicate_of and not held.duplicate_of
+    # Nor has one from before languages were.
+    origin = fresh.origin if held.origin.language else replace(fresh.origin, language=None, sign_language=None)
     return bool(
-        (held.video, held.split, held.released) != (fresh.video, fresh.split, fresh.released)
-        or is_new_copy
-        or (has_origin and held.origin != fresh.origin)
+        any(getattr(held, name) != getattr(fresh, name) for name in ("video", "split", "is_split_given", "released"))
+        or (has_origin and held.origin not in (origin, fresh.origin))
     )
 
 
@@ -352,7 +413,16 @@ def corpus_to_read(workspace: Workspace, given: Mapping[str, Any]) -> BuildOptio
         before = None
     if before and given.get("speech") is False:
         before = replace(before, speech_model=None)
-    return BuildOptions.following(before, given)
+    options = BuildOptions.following(before, given)
+    if not before:  # As after workspace.json was deleted.
+        lists = given.get("exclude") or ()
+        lists = [*stored_exclusions(workspace), *(lists if isinstance(lists, list | tuple) else [lists])]
+        options = BuildOptions.following(None, {**given, "exclude": lists})
+    elif before.root != options.root and before.root.is_file() and before.captions and before.captions.is_file():
+        options = BuildOptions.following(replace(before, captions=None), given)  # They were the last video's.
+    # A list that has gone is replaced by one of its name.
+    moved = {path.name for path in options.exclude if path.exists()}
+    return replace(options, exclude=tuple(path for path in options.exclude if path.exists() or path.name not in moved))
 
 
 def corpus_to_cut(workspace: Workspace, videos: Path | None, given: Mapping[str, Any]) -> BuildOptions:

@@ -2,33 +2,44 @@
 
 import json
 import re
+import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from sslsdata.alignment.labels import rows_within
-from sslsdata.errors import BadFileError
-from sslsdata.exports.selection import frames_of
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.exports.options import FORMATS, ExportOptions
+from sslsdata.exports.selection import Item, Part, require_same_features
 from sslsdata.messages import track
-from sslsdata.records import SPLITS, Pair, Piece, Sentence, Span
-from sslsdata.store.corrections import Transcript
+from sslsdata.records import FRAMES_PER_SECOND, PAIR_ORIGIN, SPLITS, Pair, Rejection, Span
 from sslsdata.store.features import IMPORTED, current_features, describe_features
 from sslsdata.store.shards import Entry, read_index
 from sslsdata.store.signs import Segments, require_current_source, tokens_folder
 from sslsdata.store.workspace import Workspace
+from sslsdata.video.cut import PictureSize
+
+_NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# The columns that are not text.
+_TYPES = dict.fromkeys(("start", "end", "confidence", "section_start", "video_length"), pa.float64())
+_TYPES |= {"index": pa.int32(), "frames": pa.int32(), "corrected": pa.bool_()}
+# The Hub takes 10,000 files in a folder. Folders have numbers, since a name such as `train-station` makes a split.
+_FILES_PER_FOLDER = 5000
 
 
 @dataclass(frozen=True)
 class Arrays:
-    """`places` has, by pair id, a stored array and the pair's rows in it. `remedy` is for pairs that it lacks."""
+    """`places` has, by pair id, a stored array and the pair's rows in it."""
 
     places: Mapping[str, tuple[Entry, slice]]
     description: str
-    remedy: str
 
     def read(self, pair: Pair) -> np.ndarray:
         """Rows by dimensions, as float32."""
@@ -36,102 +47,76 @@ class Arrays:
         return np.array(entry.mapped()[rows], np.float32, order="C")
 
 
-def pair_features(
-    workspace: Workspace, pairs: Iterable[Pair], pieces: Iterable[Piece], *, thorough: bool = False
-) -> Arrays:
-    """A `thorough` check reads all shards first."""
-    store = current_features(workspace)
-    by_id = {piece.piece_id: piece for piece in pieces}
-    stored = store.entries(by_id.values(), thorough=thorough)
-    places = {}
-    for pair in pairs:
-        if entry := stored.get(pair.piece_id):
-            places[pair.id] = entry, rows_within(pair.span_in(by_id[pair.piece_id]), store.spec, entry.rows)
-    return Arrays(
-        places, describe_features(store.spec), f"it has no features, or damaged ones. {feature_remedy(workspace)}"
-    )
+def read_arrays(parts: Sequence[Part], *, tokens: bool, thorough: bool = False) -> tuple[Arrays, list[Rejection]]:
+    """The features or sign tokens of the parts' items. Those that have none are left out, and get a rejection.
+
+    A `thorough` check reads all shards first.
+    """
+    require_same_features(parts)
+    places, failed = dict[str, tuple[Entry, slice]](), list[Rejection]()
+    description = describe_features(current_features(parts[0].workspace).spec)
+    for part in (part for part in parts if part.items):
+        workspace, store = part.workspace, current_features(part.workspace)
+        if tokens:
+            source, index = (
+                require_current_source(workspace),
+                read_index(workspace, tokens_folder(workspace), thorough=thorough),
+            )
+            own = {item.pair.id: (index[item.pair.id], slice(None)) for item in part.items if item.pair.id in index}
+            about = describe_features(store.spec)
+            description = f"sign tokens, each the mean over one segment of {about}. Tags are from {source}"
+            lack = f"it has no tokens, or damaged ones. Run {workspace.command('tokenize-signs')}"
+        else:
+            stored = store.entries(part.pieces, thorough=thorough)
+            own = {
+                item.pair.id: (entry, rows_within(item.span, store.spec, entry.rows))
+                for item in part.items
+                if (entry := stored.get(item.piece.piece_id))
+            }
+            lack = f"it has no features, or damaged ones. {feature_remedy(workspace)}"
+            if not own:
+                raise UsageError(
+                    f"The stored features are damaged, or not of these videos. {feature_remedy(workspace)}."
+                )
+        places |= own
+        failed += part.fail([None if item.pair.id in own else lack for item in part.items])
+    return Arrays(places, description), failed
 
 
 def feature_remedy(workspace: Workspace) -> str:
     """Each cut reads the corpus, and so imports its features again."""
     is_imported = current_features(workspace).spec.backbone == IMPORTED
-    return f"Run `sslsdata {'segment-corpus' if is_imported else 'extract-features'}`"
+    return f"Run {workspace.command('segment-corpus' if is_imported else 'extract-features')}"
 
 
-def pair_tokens(workspace: Workspace, *, thorough: bool = False) -> Arrays:
-    """Refuses tokens that are stale."""
-    source, spec = require_current_source(workspace), current_features(workspace).spec
-    index = read_index(workspace, tokens_folder(workspace), thorough=thorough)
-    places = {name: (entry, slice(None)) for name, entry in index.items()}
-    description = f"sign tokens, each the mean over one segment of {describe_features(spec)}. Tags are from {source}"
-    return Arrays(places, description, "it has no tokens, or damaged ones. Run `sslsdata tokenize-signs`")
-
-
-_NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-
-
-@dataclass(frozen=True, slots=True)
-class Item:
-    """A pair with its piece, and the caption that it came from, which is empty for an uncaptioned video."""
-
-    pair: Pair
-    piece: Piece
-    sentence: Sentence
-
-    @property
-    def span(self) -> Span:
-        return self.pair.span_in(self.piece)
-
-    def metadata(self) -> dict[str, Any]:
-        """The video is called `source`, since Hugging Face gives the name `video` to the clip."""
-        pair, sentence = self.pair, self.sentence
-        return {
-            "id": pair.id,
-            "text": pair.text,
-            "source": pair.video,
-            "index": pair.index,
-            "start": pair.start,
-            "end": pair.end,
-            "frames": frames_of(pair),
-            "confidence": pair.confidence,
-            "corrected": pair.corrected,
-            "sentence_id": sentence.id,
-            "official_split": sentence.official_split,
-            "signer": sentence.signer,
-            "gloss": sentence.gloss,
-            "caption_kind": pair.caption_kind,
-            "duplicate_of": pair.duplicate_of,
-            "source_id": pair.source_id,
-            "url": pair.url,
-            "channel": pair.channel,
-            "date": pair.date,
-            "licence": pair.licence,
-        }
-
-
-def items_of(pairs: Sequence[Pair], pieces: Sequence[Piece]) -> list[Item]:
-    by_id = {piece.piece_id: piece for piece in pieces}
-    sentences = {(piece.piece_id, sentence.index): sentence for piece in pieces for sentence in piece.sentences}
-    return [
-        Item(pair, by_id[pair.piece_id], sentences.get((pair.piece_id, pair.index)) or Sentence("", pair.index))
-        for pair in pairs
-    ]
+def frame_count(span: Span, fps: float | None) -> int:
+    return max(1, round(span.length * fps / FRAMES_PER_SECOND)) if fps else span.length
 
 
 @dataclass(frozen=True)
 class Contents:
     """Files are written below `folder`, and end up below `destination`.
 
-    `media` has, by pair id, the clip or the folder of pictures, and for whole videos the file by the video's name.
+    `media` has, by pair id, the clip, pose file or folder of pictures, and for whole videos the file by its name.
     """
 
     folder: Path
     destination: Path
-    items: Sequence[Item]
-    transcripts: Mapping[str, Transcript]
+    options: ExportOptions
+    parts: Sequence[Part]
     media: Mapping[str, Path]
-    arrays: Arrays | None = None
-    signs: Mapping[str, Segments] | None = None
+    size: PictureSize | None
+    arrays: Arrays | None
+    signs: Mapping[str, Segments]
+    about_signs: str
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return [item for part in self.parts for item in part.items]
+
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        return {item.pair.id: part.name for part in self.parts if self.options.add for item in part.items}
 
     def by_split(self) -> Iterator[tuple[str, list[Item]]]:
         for split in SPLITS:
@@ -144,12 +129,50 @@ class Contents:
         for video in track(videos, "Writing files", len(videos)):
             yield video, sorted(videos[video], key=lambda item: (item.pair.start, item.pair.end))
 
+    def metadata(self, item: Item) -> dict[str, Any]:
+        """`source` is the workspace in a merged export, and else the video. Hugging Face calls the clip `video`."""
+        pair, sentence = item.pair, item.sentence
+        return {
+            "id": pair.id,
+            "text": pair.text,
+            "source": self._sources.get(pair.id, pair.video),
+            "source_video": pair.video,
+            **{name: getattr(pair, name) for name in ("index", "start", "end")},
+            "frames": frame_count(item.span, self.options.fps),
+            "confidence": pair.confidence,
+            "corrected": pair.corrected,
+            "sentence_id": sentence.id,
+            **{name: getattr(sentence, name) for name in ("official_split", "signer", "gloss")},
+            **{name: getattr(pair, name) for name in ("caption_kind", "duplicate_of", *PAIR_ORIGIN)},
+            "section_start": item.piece.origin.section_start,
+        }
+
+    def place(self, item: Item, folder: str, number: int | None = None) -> str:
+        """Puts the pair's file into a folder, or by its `number` into a subfolder. Gives its path in the export."""
+        path, own = self.media[item.pair.id], "" if number is None else f"/{number // _FILES_PER_FOLDER:03d}"
+        (target := self.folder / f"{folder}{own}").mkdir(parents=True, exist_ok=True)
+        name = item.pair.id + path.suffix
+        path.rename(target / name) if path.is_relative_to(self.folder) else shutil.copyfile(path, target / name)
+        return f"{folder}{own}/{name}"
+
+
+def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """As Parquet, since `datasets` guesses the types of JSON, and refuses splits for which it guesses differently."""
+    path.parent.mkdir(exist_ok=True)
+    schema = pa.schema({name: _TYPES.get(name, pa.string()) for name in rows[0]})
+    pq.write_table(pa.Table.from_pylist(rows, schema), path)
+
 
 def write_metadata(contents: Contents) -> None:
-    """For formats that have no place for it."""
-    with (contents.folder / "metadata.jsonl").open("w", encoding="utf-8") as table:
-        for item in contents.items:
-            print(json.dumps(item.metadata() | {"split": item.pair.split}), file=table)
+    """For formats that have no place for it, or none that `datasets` can read, unless they have written their own."""
+    kind = FORMATS[contents.options.format]
+    for split, items in contents.by_split() if kind.data_files.endswith(".parquet") else ():
+        if not (path := contents.folder / kind.data_files.format(split)).exists():
+            write_table(path, list(map(contents.metadata, items)))
+    if not kind.holds_metadata:
+        with (contents.folder / "metadata.jsonl").open("w", encoding="utf-8") as table:
+            for item in contents.items:
+                print(json.dumps(contents.metadata(item) | {"split": item.pair.split}), file=table)
 
 
 def group_by_video(items: Sequence[Item]) -> dict[str, list[Item]]:

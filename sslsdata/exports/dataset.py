@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -11,79 +12,91 @@ import numpy as np
 import torch
 
 from sslsdata.errors import UsageError
-from sslsdata.exports.contents import Item, items_of, pair_features, pair_tokens
-from sslsdata.exports.leaks import safe_pairs
-from sslsdata.exports.media import NO_VIDEO
-from sslsdata.exports.parts import require_fresh_pairs
-from sslsdata.exports.selection import Filters, select_pairs
+from sslsdata.exports.contents import read_arrays
+from sslsdata.exports.media import NO_VIDEO, Poses
+from sslsdata.exports.options import SampleOptions
+from sslsdata.exports.selection import Item, gather, with_added
 from sslsdata.messages import counted
-from sslsdata.records import clips_within
-from sslsdata.store.pairs import read_pairs
-from sslsdata.store.pieces import read_pieces
+from sslsdata.options import by_name, with_keywords
+from sslsdata.records import Rejection, clips_within
+from sslsdata.runner.workers import Workers
 from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.cut import PictureSize, parse_size, scaled_size
 from sslsdata.video.read import read_frames
 
-Source = Literal["video", "features", "tokens"]
+Source = Literal["video", "pose", "features", "tokens"]
 
 
 class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
-    """Each item has `id`, `text`, and a tensor under the name of the `source`.
+    """The pairs that `sslsdata export` would give a trainer, with the same filters.
 
-    `video` is uint8 RGB of shape (frames, 3, height, width) at 25 fps. `size` is (width, height), or the shorter side.
-    The others are float32 of shape (rows, dimensions). `filters` are those of `load_pairs`.
-    As in an export for a trainer, the splits are the corpus's official ones, and copies are left out.
+    Each item has `id`, `text`, `sign_language`, `language`, and a tensor under the name of the `source`. `video` is
+    uint8 RGB of shape (frames, 3, height, width), where `size` is (width, height) or the shorter side. `pose` is
+    float32 of shape (frames, points, 4): x, y, z and confidence. Both have `fps` frames a second, 25 by default.
+    The others are float32 of shape (rows, dimensions).
     """
 
+    @with_keywords(SampleOptions)
     def __init__(
         self,
         workspace: str | PathLike[str] = "work",
         *,
         source: Source = "video",
         size: PictureSize | None = None,
-        **filters: Any,
+        fps: float | None = None,
+        split: str | Sequence[str] | None = None,
+        add: str | PathLike[str] | Sequence[str | PathLike[str]] | None = None,
+        true_times: bool | None = None,
+        **options: Any,
     ) -> None:
         if source not in get_args(Source):
             raise UsageError(f"source is {source!r}, but must be one of {', '.join(get_args(Source))}.")
-        if size is not None and source != "video":
-            raise UsageError(f"size is for video, and does not apply to {source}.")
-        self._source = source
+        if (size is not None and source != "video") or (fps and source not in ("video", "pose")):
+            raise UsageError(f"{'fps' if fps else 'size'} does not apply to {source}.")
+        if true_times and source == "tokens":
+            raise UsageError("true_times does not apply to tokens, which follow the cut.")
+        options |= {"fps": fps, "split": split, "add": add, "true_times": False if source == "tokens" else true_times}
+        chosen = SampleOptions.of(by_name(options, SampleOptions))
+        self._source, self._fps = source, chosen.fps
         self._size = None if size is None else parse_size("x".join(map(str, np.atleast_1d(size))))
-        found = Workspace.at(Path(workspace))
-        found.require()
-        self._workspace, pieces, pairs = found, read_pieces(found), list(read_pairs(found))
-        require_fresh_pairs(found, pieces, pairs)
-        chosen = Filters.from_keywords(filters)
-        wanted = items_of(
-            select_pairs(safe_pairs(found, pairs, pieces, chosen, for_trainer=True)[0], chosen)[0], pieces
-        )
-        self._arrays = pair_tokens(found) if source == "tokens" else None
-        if source == "features":
-            self._arrays = pair_features(found, (item.pair for item in wanted), pieces)
-        self._items = [item for item in wanted if self._can_read(item)]
-        if unreadable := [item for item in wanted if not self._can_read(item)]:
-            reason = f"{unreadable[0].pair.video}: {self._arrays.remedy if self._arrays else NO_VIDEO}."
+        (found := Workspace.at(Path(workspace))).require()
+        with with_added(found, chosen, lock=False) as workspaces:
+            parts = gather(workspaces, chosen, Workers())
+        self._arrays, self._poses, failed = None, dict[Workspace, Poses](), list[Rejection]()
+        if source in ("features", "tokens"):
+            self._arrays, failed = read_arrays(parts, tokens=source == "tokens")
+        for part in parts if source == "video" else ():
+            failed += part.fail([None if item.piece.has_video else NO_VIDEO for item in part.items])
+        for part in parts if source == "pose" else ():
+            # The processes of one training each make a dataset, and most often have nothing to find.
+            with part.workspace.locked() if Poses.are_missing(part) else nullcontext():
+                poses = self._poses[part.workspace] = Poses.of(part, Workers())
+            failed += part.fail([poses.failures.get(item.pair.video) for item in part.items])
+        self._items = [(part.workspace, item) for part in parts for item in part.items]
+        if failed:
+            reason = f"{failed[0].video}: {failed[0].reason}."
             if not self._items:
                 raise UsageError(f"No pair can be read as {source}. {reason}")
-            warnings.warn(f"The dataset leaves out {counted(len(unreadable), 'pair')}. {reason}", stacklevel=2)
+            warnings.warn(f"The dataset leaves out {counted(len(failed), 'pair')}. {reason}", stacklevel=2)
 
     def __len__(self) -> int:
         return len(self._items)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        item = self._items[index]
-        tensor = torch.from_numpy(self._arrays.read(item.pair)) if self._arrays else self._video(item)
-        return {"id": item.pair.id, "text": item.pair.text, self._source: tensor}
+        workspace, item = self._items[index]
+        about = {name: getattr(item.pair, name) or "" for name in ("id", "text", "sign_language", "language")}
+        return about | {self._source: torch.from_numpy(self._read(workspace, item))}
 
-    def _can_read(self, item: Item) -> bool:
-        return item.pair.id in self._arrays.places if self._arrays else item.piece.has_video
-
-    def _video(self, item: Item) -> torch.Tensor:
-        clips = list(clips_within(item.piece.clips, item.span))
-        with unchanged_videos(self._workspace, clips):
-            pictures = list(read_frames(clips, size=partial(scaled_size, self._size), pixel_format="rgb24"))
-        return torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
+    def _read(self, workspace: Workspace, item: Item) -> np.ndarray:
+        if self._arrays:
+            return self._arrays.read(item.pair)
+        if self._poses:
+            return self._poses[workspace].read(item, self._fps).astype(np.float32)
+        clips, size = list(clips_within(item.piece.clips, item.span)), partial(scaled_size, self._size)
+        with unchanged_videos(workspace, clips):
+            frames = list(read_frames(clips, size=size, pixel_format="rgb24", fps=self._fps))
+        return np.stack(frames).transpose(0, 3, 1, 2)
 
 
 def collate_pairs(items: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from sslsdata.errors import UsageError
 from sslsdata.messages import counted
 from sslsdata.store.files import remove_partials, write_text
@@ -20,6 +22,7 @@ from sslsdata.store.keys import digest_of
 MARKER = ".sslsdata-export"
 CARD = "README.md"
 _UNFINISHED = ".sslsdata-unfinished"
+_LOCK = ".sslsdata-lock"
 _INCOMPLETE_CARD = "# This export is incomplete\n\nIt was stopped before its end. Run `sslsdata export` again.\n"
 _NAMES_SHOWN = 3
 
@@ -36,8 +39,36 @@ class Selection:
 
 
 @contextmanager
+def _locked(out: Path) -> Iterator[None]:
+    """Makes the folder, and removes it again if nothing was written."""
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"{out} is a file. An export is a folder: name a new one.")
+    was_there = out.exists()
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / _LOCK, blocking=False).acquire()
+    except Timeout:
+        raise UsageError(f"{out} is in use by another export. Name another folder.") from None
+    try:
+        with lock:
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # Windows removes it with the lock.
+                    (out / _LOCK).unlink()
+    finally:
+        if not was_there and not any(out.iterdir()):
+            out.rmdir()
+
+
+@contextmanager
 def building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[Path]:
     """An empty folder to write to. If the block ends well, its files replace those of the last export in `out`."""
+    with _locked(out):
+        yield from _building(out, selection, overwrite=overwrite)
+
+
+def _building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[Path]:
     ours, held = _read_marker(out)
     # This comes first, so that hours of work are not refused at their end.
     checked = {name: _version(out / name) for name in ours}
@@ -47,7 +78,6 @@ def building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[Pa
             f"{out} holds {_describe(held, selection)}, which this one would erase. "
             "Name a new folder, or add --overwrite."
         )
-    was_there = out.exists()
     if not ours:
         _write_marker(out, selection, {}, complete=False)
     unfinished = out / _UNFINISHED
@@ -62,10 +92,8 @@ def building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[Pa
         _swap(out, selection, ours, new)
     finally:
         shutil.rmtree(unfinished, ignore_errors=True)
-        if [path.name for path in out.iterdir()] == [MARKER]:
+        if {path.name for path in out.iterdir()} - {_LOCK} == {MARKER}:
             (out / MARKER).unlink()
-            if not was_there:
-                out.rmdir()
 
 
 def _describe(held: Selection | None, wanted: Selection) -> str:
@@ -75,10 +103,8 @@ def _describe(held: Selection | None, wanted: Selection) -> str:
 
 
 def _read_marker(out: Path) -> tuple[Listing, Selection | None]:
-    if out.exists() and not out.is_dir():
-        raise UsageError(f"{out} is a file. An export is a folder: name a new one.")
     if not (out / MARKER).is_file():
-        if out.exists() and any(out.iterdir()):
+        if any(path.name != _LOCK for path in out.iterdir()):
             raise UsageError(f"{out} holds files that sslsdata did not export. Name a new or empty folder.")
         return {}, None
     try:

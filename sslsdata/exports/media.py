@@ -1,19 +1,22 @@
-"""Makes the clips, frames, joined videos and `.pose` files that an export needs and the workspace lacks."""
+"""Makes the clips, pictures, joined videos and `.pose` files that an export needs and the workspace lacks."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from sslsdata.errors import BadFileError
-from sslsdata.exports.contents import Item, file_for_video, group_by_video
+from sslsdata.errors import BadFileError, UsageError
+from sslsdata.exports.contents import file_for_video, frame_count
+from sslsdata.exports.options import ExportOptions
+from sslsdata.exports.selection import Item, Part
 from sslsdata.features.extract import find_landmarks
 from sslsdata.features.imported import read_landmarks
 from sslsdata.features.landmarks import CONFIDENCE, FACE, POINTS, USUAL_STRIDE, stored_landmarks
 from sslsdata.features.pose_files import read_pose, require_pose_format, write_pose
-from sslsdata.features.preprocessing import displayed_size
 from sslsdata.messages import track
 from sslsdata.records import FRAMES_PER_SECOND, Clip, Piece, Span, clips_within
 from sslsdata.runner.run import run_tasks
@@ -22,152 +25,154 @@ from sslsdata.store.clips import ClipFiles, clip_path
 from sslsdata.store.shards import Entry
 from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
+from sslsdata.video.container import even_size
 from sslsdata.video.cut import PictureSize, cut_clips, scaled_size
-from sslsdata.video.read import read_frames
+from sslsdata.video.read import clip_timeline, read_frames
 from sslsdata.video.write import encode_picture
 
 NO_VIDEO = "it has features but no video"
 
-
-@dataclass(frozen=True)
-class Media:
-    """`paths` is what `Contents.media` holds. `failures` has, by video, why its files could not be made."""
-
-    paths: dict[str, Path]
-    failures: dict[str, str]
+# Spans of a piece, each with the path to write it to.
+_Cuts = list[tuple[Span, Path]]
 
 
-@dataclass(frozen=True)
-class _Task:
-    """One video's work: for each of its pieces, the clips and what to cut from them."""
-
-    video: str
-    pieces: list[tuple[tuple[Clip, ...], list[tuple[Span, Path]]]]
-
-
-def make_clips(
-    workspace: Workspace, items: Sequence[Item], scratch: Path, size: PictureSize | None, workers: Workers
-) -> Media:
-    """The workspace's own clips where they will do, and else new ones in `scratch`."""
-    paths, missing = {}, []
-    with ClipFiles(workspace, thorough=True) as own:
-        for item in items:
-            wanted = clip_path(item.piece, item.pair.index, item.span, size)
-            if item.pair.clip == wanted and own.has(wanted):
-                paths[item.pair.id] = workspace.root / wanted
-            else:
-                paths[item.pair.id] = scratch / f"{item.pair.id}.mp4"
-                missing.append(item)
-    return Media(paths, _run(workspace, partial(_write_clips, size), _tasks(missing, paths), "Cutting clips", workers))
-
-
-def make_pictures(
-    workspace: Workspace, items: Sequence[Item], scratch: Path, size: PictureSize | None, kind: str, workers: Workers
-) -> Media:
-    """A folder for each pair, with a picture for each frame of the 25 fps clock."""
-    paths = {item.pair.id: scratch / item.pair.id for item in items}
-    write = partial(_write_pictures, size, kind)
-    return Media(paths, _run(workspace, write, _tasks(items, paths), "Writing pictures", workers))
-
-
-def make_whole_videos(
-    workspace: Workspace, items: Sequence[Item], folder: Path, workers: Workers, *, join: bool
-) -> Media:
-    """The file that plays on each video's clock: its source or, for grouped clips and pictures, a new one."""
-    paths, tasks = {}, []
-    for video, piece in {item.pair.video: item.piece for item in items}.items():
-        if source := _own_file(piece):
-            paths[video] = source
-        elif join and piece.has_video:
-            paths[video] = file_for_video(folder, video, ".mp4")
-            tasks.append(_Task(video, [(piece.clips, [(Span(0, piece.frames), paths[video])])]))
-    return Media(paths, _run(workspace, partial(_write_clips, None), tasks, "Joining videos", workers))
+def make_media(
+    part: Part, scratch: Path, options: ExportOptions, size: PictureSize | None, workers: Workers
+) -> tuple[dict[str, Path], dict[str, str]]:
+    """What `Contents.media` holds, and by video why its files could not be made. New files go into `scratch`."""
+    if options.media == "poses":
+        return _make_poses(part, scratch, options, workers)
+    paths, cuts = dict[str, Path](), defaultdict[str, _Cuts](list)
+    write: Callable[..., None] = partial(cut_clips, size=size, fps=options.fps)
+    if options.media == "whole videos":
+        for video, piece in {item.pair.video: item.piece for item in part.items}.items():
+            if source := _own_file(piece):
+                paths[video] = source
+            elif options.clips is not False and piece.has_video:
+                paths[video] = file_for_video(scratch.parent, video, ".mp4")
+                cuts[piece.piece_id].append((Span(0, piece.frames), paths[video]))
+    elif options.media == "pictures":
+        write = partial(_write_pictures, size=size, fps=options.fps, kind=options.pictures or "jpeg")
+        for item in part.items:
+            paths[item.pair.id] = scratch / item.pair.id
+            cuts[item.piece.piece_id].append((item.span, paths[item.pair.id]))
+    else:
+        with ClipFiles(part.workspace, thorough=True) as own:
+            for item in part.items:
+                name = clip_path(item.piece, item.pair.index, item.span, size)
+                is_own = item.pair.clip == name and not options.fps and own.has(name)
+                paths[item.pair.id] = part.workspace.root / name if is_own else scratch / f"{item.pair.id}.mp4"
+                cuts[item.piece.piece_id] += [] if is_own else [(item.span, paths[item.pair.id])]
+    tasks = [(piece, cuts[piece.piece_id]) for piece in part.pieces if cuts[piece.piece_id]]
+    results = run_tasks(partial(_write, part.workspace, write), sorted(tasks, key=lambda each: -len(each[1])), workers)
+    done = track(results, f"Writing {options.media}", len(tasks))
+    return paths, {piece.video: result.reason for (piece, _), result in done if isinstance(result, Failure)}
 
 
 def _own_file(piece: Piece) -> Path | None:
+    """The file that plays on the video's clock. Grouped clips and folders of pictures have none."""
     (first, *others) = piece.clips
-    if others or not first.video or first.video.path.is_dir() or first.name != piece.video:
+    if others or not first.video or first.video.path.is_dir() or (first.name != piece.video and not piece.recording):
         return None
     return first.video.path
 
 
-def _tasks(items: Sequence[Item], paths: dict[str, Path]) -> list[_Task]:
-    tasks = []
-    for video, members in sorted(group_by_video(items).items(), key=lambda entry: -len(entry[1])):
-        pieces: dict[str, tuple[tuple[Clip, ...], list[tuple[Span, Path]]]] = {}
-        for item in members:
-            pieces.setdefault(item.piece.piece_id, (item.piece.clips, []))[1].append((item.span, paths[item.pair.id]))
-        tasks.append(_Task(video, list(pieces.values())))
-    return tasks
-
-
-def _run(
-    workspace: Workspace, write: partial[None], tasks: Sequence[_Task], description: str, workers: Workers
-) -> dict[str, str]:
-    results = track(run_tasks(partial(_from_same_sources, workspace, write), tasks, workers), description, len(tasks))
-    return {task.video: result.reason for task, result in results if isinstance(result, Failure)}
-
-
-def _from_same_sources(workspace: Workspace, write: partial[None], task: _Task, device: Device) -> None:
-    """The times of the pairs would be wrong for any other video."""
-    sources = [clip for clips, _ in task.pieces for clip in clips]
-    if not all(clip.video for clip in sources):
+def _write(workspace: Workspace, write: Callable[..., None], task: tuple[Piece, _Cuts], device: Device) -> None:
+    piece, cuts = task
+    if not piece.has_video:
         raise BadFileError(NO_VIDEO)
-    with unchanged_videos(workspace, sources):
-        write(task, device)
+    # The times of the pairs would be wrong for any other video.
+    with unchanged_videos(workspace, piece.clips):
+        write(piece.clips, cuts, threads=device.threads)
 
 
-def _write_clips(size: PictureSize | None, task: _Task, device: Device) -> None:
-    for clips, cuts in task.pieces:
-        cut_clips(clips, cuts, size=size, threads=device.threads)
+def _write_pictures(
+    clips: tuple[Clip, ...], cuts: _Cuts, *, size: PictureSize | None, fps: float | None, kind: str, threads: int
+) -> None:
+    read = partial(read_frames, size=partial(scaled_size, size), pixel_format="rgb24", fps=fps, threads=threads)
+    for span, folder in cuts:
+        folder.mkdir(exist_ok=True)
+        digits, suffix = max(4, len(str(frame_count(span, fps)))), kind.replace("jpeg", "jpg")
+        for number, picture in enumerate(read(list(clips_within(clips, span))), 1):
+            (folder / f"images{number:0{digits}d}.{suffix}").write_bytes(encode_picture(picture, kind))
 
 
-def _write_pictures(size: PictureSize | None, kind: str, task: _Task, device: Device) -> None:
-    suffix = {"jpeg": "jpg", "png": "png"}[kind]
-    for clips, cuts in task.pieces:
-        for span, folder in cuts:
-            folder.mkdir(exist_ok=True)
-            parts, digits = list(clips_within(clips, span)), max(4, len(str(span.length)))
-            pictures = read_frames(parts, size=partial(scaled_size, size), pixel_format="rgb24", threads=device.threads)
-            for number, picture in enumerate(pictures, 1):
-                (folder / f"images{number:0{digits}d}.{suffix}").write_bytes(encode_picture(picture, kind))
+def require_one_rate_and_size(parts: Sequence[Part], options: ExportOptions, size: PictureSize | None) -> None:
+    """For a merged export, where a model could tell the sources apart by them."""
+    needs_rate = options.media == "clips" and not options.fps
+    needs_size = options.media in ("clips", "pictures") and not isinstance(size, tuple)
+    rates, sizes = dict[str, str](), dict[str, str]()
+    for part in parts if needs_rate or needs_size else ():
+        for piece in {item.piece.piece_id: item.piece for item in part.items}.values():
+            with suppress(BadFileError):  # It will fail when it is cut.
+                timeline, place = clip_timeline(piece.clips[0]), f"{piece.video} of {part.name}"
+                sides = scaled_size(size, *timeline.geometry.displayed_size(piece.clips[0].box))
+                sizes.setdefault("x".join(map(str, even_size(sides) if options.media == "clips" else sides)), place)
+                rates.setdefault(f"{float(timeline.rate):.4g}", place)
+    problems = [
+        (f"{what} ({', '.join(f'{value} in {place}' for value, place in [*found.items()][:3])})", remedy)
+        for is_needed, found, what, remedy in (
+            (needs_rate, rates, "frame rates", "--fps 25"),
+            (needs_size, sizes, "sizes", "--size 224x224"),
+        )
+        if is_needed and len(found) > 1
+    ]
+    if problems:
+        mixed, remedies = zip(*problems, strict=True)
+        raise UsageError(f"A merged export cannot mix {' or '.join(mixed)}. Add {' '.join(remedies)}, or the like.")
 
 
-def make_poses(workspace: Workspace, items: Sequence[Item], scratch: Path, workers: Workers, *, face: bool) -> Media:
-    """Landmarks that are not stored yet are found first, and kept."""
+@dataclass(frozen=True)
+class Poses:
+    """Each pair's landmarks. `stored` has those that were found in video, with their stride, by `piece_id`."""
+
+    stored: Mapping[str, tuple[Entry, int]]
+    failures: dict[str, str]
+
+    @classmethod
+    def of(cls, part: Part, workers: Workers) -> "Poses":
+        """Finds and keeps those that are not stored yet, so it needs the workspace's lock. `failures` are by video."""
+        pieces = list({item.piece.piece_id: item.piece for item in part.items}.values())
+        stored_landmarks(part.workspace, pieces, thorough=True)  # Damaged ones then count as missing.
+        reasons = find_landmarks(part.workspace, pieces, USUAL_STRIDE, workers)
+        failures = {piece.video: reasons[piece.piece_id] for piece in pieces if piece.piece_id in reasons}
+        return cls(stored_landmarks(part.workspace, pieces), failures)
+
+    @staticmethod
+    def are_missing(part: Part) -> bool:
+        pieces = {item.piece.piece_id: item.piece for item in part.items if item.piece.has_video}
+        return bool(pieces.keys() - stored_landmarks(part.workspace, list(pieces.values())).keys())
+
+    def read(self, item: Item, fps: float | None) -> np.ndarray:
+        """Frames by points by x, y, z and confidence. Between two rows, a point that one lacks is as in the earlier."""
+        frames = np.arange(frame_count(item.span, fps)) * FRAMES_PER_SECOND / (fps or FRAMES_PER_SECOND)
+        if found := self.stored.get(item.piece.piece_id):
+            rows, places = found[0].mapped().reshape(-1, POINTS, 4), (item.span.start + frames) / found[1]
+        else:
+            rows, places = read_landmarks(list(clips_within(item.piece.clips, item.span)), 1), frames
+        before, after = (rows.take(places.astype(int) + step, axis=0, mode="clip") for step in (0, 1))
+        is_in_both = (before[..., CONFIDENCE:] > 0) & (after[..., CONFIDENCE:] > 0)
+        return before + is_in_both * (places % 1).astype(np.float32)[:, None, None] * (after - before)
+
+
+def _make_poses(
+    part: Part, scratch: Path, options: ExportOptions, workers: Workers
+) -> tuple[dict[str, Path], dict[str, str]]:
     require_pose_format("Writing .pose files")
-    pieces = list({item.piece.piece_id: item.piece for item in items}.values())
-    stored_landmarks(workspace, pieces, thorough=True)  # Damaged ones then count as missing.
-    reasons = find_landmarks(workspace, pieces, USUAL_STRIDE, workers)
-    failures = {piece.video: reasons[piece.piece_id] for piece in pieces if piece.piece_id in reasons}
-    stored, paths = stored_landmarks(workspace, pieces), {}
-    for item in track(items, "Writing poses", len(items)):
-        if item.pair.video in failures:
+    poses, paths = Poses.of(part, workers), {}
+    for item in track(part.items, "Writing poses", len(part.items)):
+        if item.pair.video in poses.failures:
             continue
         try:
-            if found := stored.get(item.piece.piece_id):
-                landmarks, size = _at_each_frame(*found, item.span), displayed_size(item.piece.clips)
+            landmarks, clip = poses.read(item, options.fps), item.piece.clips[0]
+            if item.piece.piece_id in poses.stored or not clip.features:
+                size = clip_timeline(clip).geometry.displayed_size(clip.box)
             else:
-                landmarks, size = _imported(item)
+                size = read_pose(clip.features.path).file.size
         except BadFileError as error:
-            failures[item.pair.video] = str(error)
+            poses.failures[item.pair.video] = str(error)
             continue
-        if not face:
-            landmarks[:, FACE] = 0
+        landmarks[:, FACE] *= options.face
         paths[item.pair.id] = scratch / f"{item.pair.id}.pose"
-        write_pose(paths[item.pair.id], landmarks, FRAMES_PER_SECOND, size)
-    return Media(paths, failures)
-
-
-def _at_each_frame(entry: Entry, stride: int, span: Span) -> np.ndarray:
-    """Between two rows, a point is halfway if both have it, and otherwise as in the earlier."""
-    rows, (numbers, rests) = entry.mapped().reshape(-1, POINTS, 4), np.divmod(np.arange(span.start, span.end), stride)
-    before, after = rows.take(numbers, axis=0, mode="clip"), rows.take(numbers + 1, axis=0, mode="clip")
-    is_in_both = (before[..., CONFIDENCE:] > 0) & (after[..., CONFIDENCE:] > 0)
-    return before + is_in_both * (rests / stride).astype(np.float32)[:, None, None] * (after - before)
-
-
-def _imported(item: Item) -> tuple[np.ndarray, tuple[int, int]]:
-    clips = list(clips_within(item.piece.clips, item.span))
-    assert clips[0].features
-    return read_landmarks(clips, 1), read_pose(clips[0].features.path).file.size
+        write_pose(paths[item.pair.id], landmarks, options.fps or FRAMES_PER_SECOND, size)
+    return paths, poses.failures

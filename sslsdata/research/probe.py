@@ -11,11 +11,9 @@ from rapidfuzz.distance import LCSseq
 from sacrebleu.metrics import BLEU, CHRF
 
 from sslsdata.errors import UsageError
-from sslsdata.exports.contents import Item, feature_remedy, items_of
-from sslsdata.exports.leaks import safe_pairs
-from sslsdata.exports.merge import held_out_of, merged, require_same_features
-from sslsdata.exports.parts import Part, at_true_times, read_parts, with_added
-from sslsdata.exports.selection import OTHER_SPLIT
+from sslsdata.exports.contents import feature_remedy
+from sslsdata.exports.options import OTHER_SPLIT, SourceOptions
+from sslsdata.exports.selection import Item, Part, gather, require_same_features, select, with_added
 from sslsdata.messages import Outcome, counted, shell_words
 from sslsdata.records import Rejection
 from sslsdata.research.options import ProbeOptions, TokenizeOptions, TranslatorOptions
@@ -126,14 +124,15 @@ class Reader:
 
 
 def read_data(workspaces: Sequence[Workspace], options: ProbeOptions, workers: Workers) -> ProbeData:
-    parts = read_parts(workspaces, replace(options, splits=("train",)))
+    parts = gather(workspaces, replace(options, splits=("train",)), workers)
     readers = [Reader(part, tokens=options.tokens, gpus=options.gpus) for part in parts]
-    base, split = parts[0], options.scored_split
-    if options.add:
-        require_same_features(parts)
-        held_out = held_out_of(base, options)
-        parts = merged(parts, held_out, keep_duplicates=bool(options.keep_duplicates), workers=workers)
-    held = {name: readers[0].read(_whole_split(base, name, options)) for name in dict.fromkeys(("dev", split))}
+    require_same_features(parts)
+    base, split, whole = parts[0], options.scored_split, Part.of(workspaces[0])
+    select([whole], SourceOptions(true_times=True, official_splits=options.official_splits), workers)
+    held = {
+        name: readers[0].read([item for item in whole.items if item.pair.split == name and item.pair.text])
+        for name in dict.fromkeys(("dev", split))
+    }
     own, *others = [reader.read(part.items) for reader, part in zip(readers, parts, strict=True)]
     added = [each for utterances in others for each in utterances]
     failed = [rejection for reader in readers for rejection in reader.failed]
@@ -151,12 +150,6 @@ def read_data(workspaces: Sequence[Workspace], options: ProbeOptions, workers: W
         if holds:
             raise UsageError("\n".join([f"{problem}, so there are too few to judge by.", *notes]))
     return ProbeData(own, added, held["dev"], held[split], readers[0].description, notes, len(failed))
-
-
-def _whole_split(base: Part, split: str, options: ProbeOptions) -> list[Item]:
-    pairs, unrepeated = at_true_times(base.pairs, base.pieces), replace(options, keep_duplicates=False)
-    safe, _ = safe_pairs(base.workspace, pairs, base.pieces, unrepeated, for_trainer=True)
-    return items_of([pair for pair in safe if pair.split == split and pair.text], base.pieces)
 
 
 def score_translations(translations: Sequence[str], references: Sequence[str]) -> dict[str, float]:

@@ -21,8 +21,13 @@ import numpy as np
 from sslsdata.alignment.evidence import Evidence, Source, no_evidence, summed
 from sslsdata.alignment.labels import LabelScheme, runs_of
 from sslsdata.alignment.prior import Calibration, Prior
-from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key, small_pictures
-from sslsdata.corpus.footage.overlaps import FRAMES_PER_STEP, Fingerprinter
+from sslsdata.corpus.footage.fingerprints import (
+    FRAMES_PER_STEP,
+    Fingerprinter,
+    Fingerprints,
+    footage_key,
+    small_pictures,
+)
 from sslsdata.errors import BadFileError
 from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec, Piece
 from sslsdata.runner.workers import Device, Workers

@@ -28,7 +28,6 @@ from sslsdata.store.texts import Context, Texts, is_mended
 from sslsdata.store.workspace import Workspace
 
 RIGHT_IOU = 0.5
-LENGTH_TOLERANCE_FRAMES = 5
 
 
 @dataclass(frozen=True, eq=False)

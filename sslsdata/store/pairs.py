@@ -55,6 +55,7 @@ class Provenance:
     length_bias: str = ""
     method: str = ""
     calibration: CorpusCalibration | None = None
+    trained_on: str = ""
 
     def calibrated(self, raw: float) -> float:
         return self.calibration.apply(raw) if self.calibration else raw

@@ -100,14 +100,16 @@ def _for_key(origin: Origin) -> dict[str, Any]:
 
 _RECORDINGS = pa.schema(
     dict.fromkeys(("id", "piece_id", "digest", "captions", "footage", "split", "group"), pa.string())
-    | {"names": pa.list_(pa.string()), "frames": pa.int32(), "origin": ORIGIN}
+    | dict.fromkeys(("names", "ids", "encodings"), pa.list_(pa.string()))
+    | {"frames": pa.int32(), "origin": ORIGIN}
 )
 
 
 @dataclass(frozen=True)
 class Recording:
-    """`names` are those that it has had, the latest last. `captions` and `footage` are keys.
+    """`names` are those that it has had, the latest last, and `ids` all else by which a list may know it.
 
+    `captions` and `footage` are keys, and `encodings` the digests of its earlier files with the same frames.
     `group` is the user's. One that has always been excluded has no `split`.
     """
 
@@ -121,6 +123,8 @@ class Recording:
     origin: Origin
     split: str | None = None
     group: str | None = None
+    ids: tuple[str, ...] = ()
+    encodings: tuple[str, ...] = ()
 
 
 def read_recordings(workspace: Workspace) -> list[Recording] | None:

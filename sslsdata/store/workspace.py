@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from sslsdata.errors import LOG_NAME, UsageError, current_log
+from sslsdata.messages import shell_words
 from sslsdata.options import Options
 from sslsdata.records import FeatureSpec
 from sslsdata.store.files import remove_partials, write_text
@@ -135,6 +136,10 @@ class Workspace:
         """A path of the workspace as a message should give it."""
         path, here = self.root / name, Path.cwd()
         return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+    def command(self, words: str) -> str:
+        """A command on this workspace as a message should give it, so that it can be pasted."""
+        return f"`sslsdata {words}{'' if self.shown() == 'work' else ' -w ' + shell_words(self.shown())}`"
 
     def require(self) -> None:
         if not self.exists:

@@ -1,3 +1,4 @@
+import inspect
 import re
 import subprocess
 import sys
@@ -78,3 +79,19 @@ def test_features_are_padded_in_batches(template):
     for name, padded, length in zip(batch["id"], batch["features"], batch["lengths"], strict=True):
         assert padded[:length, 0].tolist() == expected(template)[name][2]
         assert not padded[length:].any()
+
+
+def test_videos_that_are_cut_one_by_one_add_up(tmp_path):
+    for at, name in enumerate(["x/a", "x/b", "y/a"]):
+        video = add_video(tmp_path, name, None, frames=60, first=100 * at)
+        write_lines(tmp_path, str(at), [f"Video {at}."])
+        pairs = sslsdata.cut_video(video, tmp_path / "work", captions=tmp_path / f"{at}.txt", decoder="proportional")
+    assert {pair.text: read_numbers(pair.clip)[0] for pair in pairs.itertuples()} == {
+        f"Video {at}.": 100 * at for at in range(3)
+    }
+    assert list(sslsdata.cut_video(workspace=tmp_path / "work", decoder="proportional").id) == list(pairs.id)
+
+
+def test_signatures_name_the_options():
+    assert {"captions", "decoder", "exclude", "workers"} < inspect.signature(sslsdata.cut_video).parameters.keys()
+    assert {"add", "true_times", "licence"} < inspect.signature(sslsdata.PairDataset).parameters.keys()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sslsdata.exports.formats import srt
+from sslsdata.exports.formats import subtitles
 from tests.exports.corpus import change_pairs, export, files_in
 from tests.running import add_video, cut, rows, sslsdata, write_lines
 
@@ -40,7 +40,7 @@ def test_the_card_tells_what_is_there_and_what_is_not(work, out):
     assert "| all | 7 | 3 | 0.003 | 1.4 |" in card
     bins = [line.split()[:5] for line in card.split("```")[1].strip().splitlines()]
     assert bins == [[str(second), "to", str(second + 1), "s", count] for second, count in enumerate("223")]
-    assert all(fact in card for fact in ("`proportional`", "confidence at least 0.25", "2 not sure enough"))
+    assert all(fact in card for fact in ("decoder proportional", "confidence at least 0.25", "2 not sure enough"))
 
 
 def test_a_translation_trainer_gets_no_empty_text_unless_asked(work, out):
@@ -62,7 +62,6 @@ def test_a_translation_trainer_gets_no_empty_text_unless_asked(work, out):
         ("srt", ("--min-confidence", 90), "from 0 to 1"),
         ("srt", ("--min-confidence", "nan"), "from 0 to 1"),
         ("srt", ("--min-seconds", 3, "--max-seconds", 2), "No clip lasts"),
-        ("srt", ("--min-seconds", 100), "9 too short"),
         ("srt", ("--official-splits",), "needs a benchmark"),
         ("webdataset", ("--no-clips", "--no-features"), "only text"),
     ],
@@ -183,8 +182,8 @@ def test_an_edited_file_is_never_replaced(template, out, kind):
 
 def test_a_file_saved_during_the_export_is_not_replaced(template, out, monkeypatch):
     export("srt", out, template)
-    path, write = out / "srf.2020-03-13.srt", srt.write
-    monkeypatch.setattr(srt, "write", lambda contents: (write(contents), path.write_text("mine")))
+    path, write = out / "srf.2020-03-13.srt", subtitles.write_srt
+    monkeypatch.setattr(subtitles, "write_srt", lambda contents: (write(contents), path.write_text("mine")))
     assert "edited since" in export("srt", out, template, status=2)
     assert path.read_text() == "mine"
 
@@ -202,7 +201,7 @@ def test_a_stop_while_writing_leaves_the_last_export(template, out, monkeypatch)
         (contents.folder / "half.srt").write_text("1")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(srt, "write", stop)
+    monkeypatch.setattr(subtitles, "write_srt", stop)
     export("srt", out, template, status=1)
     assert not out.exists()
     export("vtt", out, template)
@@ -231,3 +230,19 @@ def test_a_kill_while_files_are_moved_looks_incomplete_and_is_mended(template, o
     assert not list(out.glob("*.tsv"))
     export("fairseq", out, template)
     assert files_in(out) == whole
+
+
+def test_a_second_export_into_a_folder_in_use_is_refused(template, work, out, monkeypatch):
+    said, write = [], subtitles.write_srt
+    monkeypatch.setattr(
+        subtitles, "write_srt", lambda contents: (said.append(export("csv", out, work, status=2)), write(contents))
+    )
+    export("srt", out, template)
+    assert "in use by another export" in said[0]
+    assert len(list(out.rglob("*.srt"))) == 3
+
+
+def test_a_threshold_that_keeps_nothing_names_one_that_would(template, out):
+    assert "--min-confidence 0.5 would keep 5" in export("csv", out, template, "--min-confidence", 0.95, status=1)
+    assert "9 too short" in export("srt", out, template, "--min-seconds", 100, status=1)
+    assert not out.exists()

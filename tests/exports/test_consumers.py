@@ -13,7 +13,7 @@ import torch
 import webdataset
 import yaml
 
-from sslsdata.exports.contents import items_of
+from sslsdata.exports import selection
 from tests.corpus.miniatures import write_phoenix_table
 from tests.exports.corpus import export
 from tests.running import cut, sslsdata, write_lines
@@ -45,23 +45,18 @@ def test_the_data_cards_call_works_with_several_loader_workers(pairs, shards, tm
     assert len(list(out.glob("*.tar"))) == shards
 
 
-def test_datasets_reads_fields_that_only_some_pairs_have(template, out, tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
-    import datasets
-
-    def sparse(pairs, pieces):
-        first, *others = items_of(pairs, pieces)
+def test_datasets_reads_fields_that_only_some_pairs_have(template, out, monkeypatch, load_dataset):
+    def sparse(*arguments):
+        (part,) = selection.gather(*arguments)
+        first, *others = part.items
         glossed = replace(first, sentence=replace(first.sentence, gloss="WIND", signer="Signer01"))
-        return [glossed, *(replace(item, pair=replace(item.pair, confidence=None)) for item in others)]
+        return [replace(part, items=[glossed, *(item.changed(confidence=None) for item in others)])]
 
-    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
-    monkeypatch.setattr("sslsdata.exports.parts.items_of", sparse)
+    monkeypatch.setattr("sslsdata.commands.export.gather", sparse)
     export("webdataset", out, template, "--no-clips")
     for order in (1, -1):
         files = sorted(map(str, out.glob("*.tar")))[::order]
-        loaded = datasets.load_dataset("webdataset", data_files=files, cache_dir=str(tmp_path / "hf"), split="train")
+        loaded = load_dataset("webdataset", data_files=files)["train"]
         found = sorted((row["gloss"], row["confidence"], row["sentence_id"]) for row in loaded["json"])
         assert found == [("", -1, None)] * 8 + [("WIND", 0.1, None)]
 

@@ -8,6 +8,7 @@ import pickle
 import shutil
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import pandas as pd
 import pympi
@@ -15,6 +16,7 @@ import pysubs2
 import pytest
 import torch
 import webdataset
+import yaml
 from PIL import Image
 
 from tests.corpus.miniatures import write_phoenix_table
@@ -53,24 +55,57 @@ def test_webdataset_with_one_kind_of_member(template, out, option, members):
     assert [sample.keys() & {"npy", "mp4"} for sample in read_shards(out)] == [members] * 9
 
 
-def test_videofolder(work, out, tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
-    import datasets
-
-    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+def test_videofolder(work, out, load_dataset):
     # From JSON, this split's confidences would get another type than those of the others.
     change_pairs(work, confidence=[None] * 3 + [0.5] * 6)
     export("videofolder", out, work)
 
-    loaded = datasets.load_dataset("videofolder", data_dir=str(out), cache_dir=str(tmp_path / "hf"))
+    for loaded in (load_dataset(out), load_dataset("videofolder", data_dir=str(out))):
+        found = [
+            (row["id"], (split.replace("validation", "dev"), row["text"], read_numbers(row["video"]["path"])))
+            for split, table in loaded.items()
+            for row in table
+        ]
+        assert sorted(found) == sorted(expected(work).items())
+
+
+@pytest.mark.parametrize("options", [(), ("--features",)])
+def test_multimodalhugs(template, out, options, load_dataset):
+    """Its data set classes read the tables with this call, and take all of a file whose start and end are 0."""
+    export("multimodalhugs", out, template, *options)
+
+    found, settings = {}, yaml.safe_load((out / "settings.yaml").read_text())["data"]
+    for split, table in load_dataset(out).items():
+        own = load_dataset("csv", data_files=[settings[f"{split}_metadata_file"]], delimiter="\t")["train"]
+        assert " ".join(own.features) == "signal signal_start signal_end encoder_prompt decoder_prompt output"
+        assert list(own) == list(table)
+        for row in own:
+            assert (row["signal_start"], row["signal_end"]) == (0, 0)
+            numbers = np.load(row["signal"])[:, 0].tolist() if options else read_numbers(row["signal"])
+            found[Path(row["signal"]).stem] = (split.replace("validation", "dev"), row["output"].rstrip(" "), numbers)
+    assert found == expected(template)
+
+
+def test_unisign(template, out):
+    export("unisign", out, template)
+
+    found, settings = {}, yaml.safe_load((out / "settings.yaml").read_text())
+    for split in ("train", "dev", "test"):
+        for sample in unpickle(settings[f"{split}_label_paths"]["OpenASL"]).values():
+            clip = Path(settings["rgb_dirs"]["OpenASL"], split, sample["video_path"])
+            found[sample["name"]] = (split, sample["text"], read_numbers(clip))
+    assert found == expected(template)
+    assert settings["pose_dirs"]["OpenASL"].format("dev") == f"{out}/pose_format/dev"
+
+
+@pytest.mark.parametrize(("kind", "column"), [("webdataset", "txt"), ("fairseq", "text"), ("csv", "text")])
+def test_datasets_finds_the_splits_by_the_card(template, out, kind, column, load_dataset):
+    export(kind, out, template)
     found = [
-        (row["id"], (split.replace("validation", "dev"), row["text"], read_numbers(row["video"]["path"])))
-        for split, table in loaded.cast_column("video", datasets.Video(decode=False)).items()
-        for row in table
+        (split.replace("validation", "dev"), text) for split, rows in load_dataset(out).items() for text in rows[column]
     ]
-    assert sorted(found) == sorted(expected(work).items())
+    assert sorted(found) == sorted(each[:2] for each in expected(template).values())
+    assert huggingface_hub.DatasetCard.load(out / "README.md").data.license == ["unknown"]
 
 
 def test_signjoey(template, out):

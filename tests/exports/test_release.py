@@ -121,3 +121,39 @@ def test_any_text_comes_back_from_its_cell(text):
 @pytest.mark.parametrize("text", ["007", "1/2", "2020-03-13", "12:30", "1e5", "TRUE", "March 3", "50%", "#N/A"])
 def test_what_looks_like_a_number_or_a_date_is_guarded(text):
     assert guarded(text) == f"'{text}"
+
+
+def rebuilt(top, folder, status=0):
+    """By text, the file and start of each pair that a reader of the release gets."""
+    options = ("--captions", top / "release", "--decoder", "cues", "--no-clips")
+    said = cut(top / folder, top / f"work-{folder}", *options, status=status)
+    return said if status else {each["text"]: (each["video"], each["start"]) for each in rows(top / f"work-{folder}")}
+
+
+def test_parts_of_equal_length_are_told_apart_and_keep_their_crop(tmp_path):
+    for seed, name in enumerate(["one", "two"]):
+        add_signer(tmp_path / "v", f"{name} [abcDEF12345]", seed, texts=[name])
+    cut(tmp_path / "v", tmp_path / "work", "--crop", "0.25,0,0.5,1", "--decoder", "cues", "--no-clips")
+    export("csv", tmp_path / "release", tmp_path / "work")
+    for old, new in (("one", "z"), ("two", "a")):
+        rename(tmp_path / "v", f"{old} [abcDEF12345]", new)
+    assert rebuilt(tmp_path, "v") == {"one": ("z", 0.12), "two": ("a", 0.12)}
+    boxes = [piece["clips"][0]["box"] for piece in rows(tmp_path / "work-v", "pieces")]
+    assert boxes == [{"x": 0.25, "y": 0, "width": 0.5, "height": 1}] * 2
+    add_signer(tmp_path / "again", "x [abcDEF12345]", 1, size=(48, 36))
+    assert "cannot be told apart" in rebuilt(tmp_path, "again", status=1)
+
+
+def test_sections_are_found_as_sections_or_in_the_whole_video(tmp_path):
+    for start in (0, 8):
+        for folder, size in (("v", (64, 48)), ("again", (48, 36))):
+            info = {"id": "abcDEF12345", "section_start": start, "section_end": start + 4}
+            add_signer(tmp_path / folder, f"{folder}{start}", start, size=size, **info)
+        (tmp_path / f"v/v{start}.tsv").write_text(f"start\tend\ttext\n1\t3\tFrom {start}.\n")
+    cut(tmp_path / "v", tmp_path / "work", "--decoder", "cues", "--no-clips")
+    export("csv", tmp_path / "release", tmp_path / "work")
+    assert rebuilt(tmp_path, "again") == {"From 0.": ("again0", 1), "From 8.": ("again8", 1)}
+    name = add_signer(tmp_path / "whole", "All [abcDEF12345]", 0, frames=350).stem
+    assert rebuilt(tmp_path, "whole") == {"From 0.": (name, 1), "From 8.": (name, 9)}
+    export("csv", tmp_path / "second", tmp_path / "work-whole")
+    assert "12345~2,abcDEF12345,,,,,,4.0,0,1.0,3.0,From 8." in (tmp_path / "second/pairs.csv").read_text()

@@ -108,6 +108,7 @@ def origin_of(name: str, info: DownloadInfo | None) -> Origin:
         date=iso_dates([date], name + _SUFFIX).get(date),
         licence=_licence(info.license),
         channel_id=_text(info.channel_id or info.uploader_id),
+        section_start=info.section_start or (0 if info.section_end else None),
     )
 
 

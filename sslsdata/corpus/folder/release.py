@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 from sslsdata.corpus.captions.tables import NoHeaderError, Row, intact, read_table, unguarded
 from sslsdata.corpus.captions.text import note
@@ -13,11 +14,12 @@ from sslsdata.corpus.contents import Corpus, Measure
 from sslsdata.corpus.folder.origins import ids_in_name
 from sslsdata.corpus.footage.splits import SPLIT_SPELLINGS
 from sslsdata.corpus.options import ChoiceOptions
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.records import (
     CAPTION_KINDS,
     DIGEST_ID_LENGTH,
     SPLITS,
+    Box,
     Clip,
     Origin,
     Piece,
@@ -25,15 +27,20 @@ from sslsdata.records import (
     Released,
     Sentence,
     Span,
+    normal_text,
     to_frames,
     to_seconds,
 )
+from sslsdata.store.keys import fits_text
+from sslsdata.video.crop import parse_box
 
 # The platform's formats of one video differ by a few frames.
 _LENGTH_TOLERANCE_FRAMES = 12
-_ORIGIN = [field.name for field in fields(Origin)]
+# A section that is cut without encoding begins at the key frame before its start.
+_MOST_LEAD_IN_FRAMES = 250
+_ORIGIN = [field.name for field in fields(Origin) if field.name != "section_start"]
 _REQUIRED = ("id", "video", "video_length", "start", "end", "text", "split", "index")
-_OPTIONAL = ("confidence", "caption_kind", "duplicate_of", "signer", "gloss", *_ORIGIN)
+_OPTIONAL = ("confidence", "caption_kind", "duplicate_of", "signer", "gloss", "digest", "crop", "section_start")
 _HEADER_BYTES = 4000
 RELEASE_NAME = "pairs.csv"
 
@@ -44,10 +51,10 @@ def read_release(path: Path, options: ChoiceOptions) -> dict[str, list[Row]] | N
         return None
     with path.open("rb") as file:
         top = re.sub(rb"[^a-z]", b"", file.read(_HEADER_BYTES).lower())
-    if b"videolength" not in top:
+    if b"videolength" not in top and path.suffix.lower() != ".xlsx":
         return None
     try:
-        required, optional = dict.fromkeys(_REQUIRED, ()), dict.fromkeys(_OPTIONAL, ())
+        required, optional = dict.fromkeys(_REQUIRED, ()), dict.fromkeys((*_OPTIONAL, *_ORIGIN), ())
         rows = read_table(path, required=required, optional=optional, **options.decoding)
         names = [intact(row["video"]) for row in rows]
     except BadFileError as error:
@@ -68,6 +75,25 @@ def read_release(path: Path, options: ChoiceOptions) -> dict[str, list[Row]] | N
     return videos
 
 
+@dataclass(frozen=True)
+class _Published:
+    """One video of a release, or a part of one, which then starts at `offset` frames of the whole."""
+
+    name: str
+    frames: int | None
+    offset: int | None
+    digest: str
+    piece: Piece
+    box: Box | None
+
+    @property
+    def key(self) -> str:
+        return self.name.partition("~")[0]
+
+    def fits(self, clip: Clip) -> bool:
+        return self.frames is None or abs(clip.span.length - self.frames) <= _LENGTH_TOLERANCE_FRAMES
+
+
 def released_corpus(
     path: Path,
     release: Mapping[str, Sequence[Row]],
@@ -75,77 +101,133 @@ def released_corpus(
     origins: Mapping[str, Origin],
     measure: Measure,
 ) -> Corpus:
-    """A video is found by its platform id or its content, under any name."""
-    clips, candidates = measure(videos), defaultdict(list)
+    """A video is found by its content or its platform id, under any name."""
+    clips, files, parts = measure(videos), defaultdict(list), defaultdict(list)
     for name, clip in clips.items():
-        file = (clip.video or clip.features) if isinstance(clip, Clip) else None
-        for key in {origins[name].source_id, file and file.digest[:DIGEST_ID_LENGTH], *ids_in_name(name)}:
-            candidates[key].append(name)
-    pieces, rejected, unused = [], [], set(clips)
+        for key in {origins[name].source_id, _digest(clip), *ids_in_name(name.partition("~")[0])} - {None, ""}:
+            files[key].append(name)
     for video, rows in release.items():
         try:
-            sentences, released = zip(*_sentences(rows), strict=True)
-            frames = to_frames(rows[0].seconds("video_length")) if rows[0]["video_length"] else None
-        except (BadFileError, ValueError) as error:
+            published = _published(video, rows)
+        except (BadFileError, UsageError, ValueError) as error:
             raise UsageError(f"{path.name}, in the rows of {video}: {error}") from None
-        free = [name for name in candidates.get(video.partition("~")[0], ()) if name in unused]
-        found = _fitting({name: clips[name] for name in free}, frames)
-        if isinstance(found, Clip):
-            unused.remove(found.name)
-            pieces.append(_piece(video, found, rows[0], sentences, released))
-            continue
-        where = f" ({unguarded(rows[0]['url'])})" if rows[0]["url"] else ""
-        note(f"Videos of the release that {found[0]}", video)
-        rejected += [Rejection(video, sentence.text, found[1] + where) for sentence in sentences]
-    unused -= {name for video in {row.video for row in rejected} for name in candidates.get(video, ())}
+        parts[published.key].append(published)
+    pieces, rejected, unused = [], [], set(clips)
+    for key, own in parts.items():
+        names = dict.fromkeys(name for each in (key, *(part.digest for part in own)) for name in files.get(each, ()))
+        candidates = {name: clips[name] for name in names if name in unused}
+        found = _matched(own, [clip for clip in candidates.values() if isinstance(clip, Clip)], origins)
+        unused -= {clip.name for clip in found.values()} if len(found) == len(own) else candidates.keys()
+        for part in own:
+            if part.name in found:
+                clip = replace(found[part.name], box=found[part.name].box or part.box)
+                origin = replace(part.piece.origin, section_start=None) if clip.span.start else part.piece.origin
+                pieces.append(replace(part.piece, video=clip.name, clips=(clip,), origin=origin))
+                continue
+            taken = {each.name for each in found.values()}
+            short, reason, code = _why_not(part, [clip for name, clip in candidates.items() if name not in taken])
+            note(f"Videos of the release that {short}", part.name)
+            reason += f" ({part.piece.origin.url})" if part.piece.origin.url else ""
+            rejected += [Rejection(part.name, text, reason, code=code) for text in part.piece.texts]
     rejected += [Rejection(name, None, "it is not in the release", failed=False) for name in sorted(unused)]
     return Corpus(tuple(pieces), tuple(rejected))
 
 
-def _fitting(clips: Mapping[str, Clip | BadFileError], frames: int | None) -> Clip | tuple[str, str]:
-    """The clip, or what is wrong: in short, and in full."""
-    sound = [clip for clip in clips.values() if isinstance(clip, Clip)]
-    if not sound:
-        broken = [("cannot be read", str(reason)) for reason in clips.values()]
-        return broken[0] if broken else ("have gone", "the video has gone, or was not downloaded")
-    nearest = min(sound, key=lambda clip: abs(clip.span.length - (frames or 0)))
-    if frames is None or abs(nearest.span.length - frames) <= _LENGTH_TOLERANCE_FRAMES:
-        return nearest
-    lengths = f"from {to_seconds(frames):g} s to {to_seconds(nearest.span.length):g} s"
-    return "have changed length", f"the video has changed length {lengths}, so the times may not hold"
+def _digest(clip: Clip | BadFileError) -> str:
+    return file.digest[:DIGEST_ID_LENGTH] if isinstance(clip, Clip) and (file := clip.video or clip.features) else ""
+
+
+def _matched(parts: Sequence[_Published], clips: Sequence[Clip], origins: Mapping[str, Origin]) -> dict[str, Clip]:
+    """By name, the clips of the parts that share one id. A file that might be either of two parts is neither."""
+
+    def offset_of(clip: Clip) -> int | None:
+        return None if (start := origins[clip.name].section_start) is None else to_frames(start)
+
+    def is_at_its_place(part: _Published, clip: Clip) -> bool:
+        return -_LENGTH_TOLERANCE_FRAMES <= (offset_of(clip) or 0) - (part.offset or 0) <= _MOST_LEAD_IN_FRAMES
+
+    found: dict[str, Clip] = {}
+    signs: list[Callable[[_Published, Clip], object]] = [
+        lambda part, clip: part.digest == _digest(clip),
+        lambda part, clip: "~" in part.name and re.search(rf"{re.escape(part.name)}(?!\d)", clip.name),
+        lambda part, clip: offset_of(clip) is not None and is_at_its_place(part, clip),
+        lambda part, clip: offset_of(clip) is None or part.offset is None,
+    ]
+    for sign in signs:
+        for clip in clips:
+            rivals = [part for part in parts if part.name not in found and part.fits(clip) and sign(part, clip)]
+            if rivals and clip not in found.values() and (len(rivals) == 1 or sign is signs[0]):
+                found[rivals[0].name] = clip
+    # The whole video may have been downloaded, where the release has sections of it.
+    wholes = [clip for clip in clips if clip not in found.values() and offset_of(clip) is None]
+    for part in (part for part in parts if part.name not in found):
+        for clip in wholes if part.offset is not None and part.frames and not any(map(part.fits, wholes)) else ():
+            span = Span(0, part.frames or 0).shifted(part.offset or 0)
+            if span.end <= clip.span.end + _LENGTH_TOLERANCE_FRAMES:
+                found[part.name] = replace(clip, span=Span(span.start, min(span.end, clip.span.end)))
+    return found
+
+
+def _why_not(part: _Published, clips: Sequence[Clip | BadFileError]) -> tuple[str, str, Cause]:
+    """In short, in full, and as a code."""
+    sound = [clip for clip in clips if isinstance(clip, Clip)]
+    if any(map(part.fits, sound)):
+        reason = "other parts of the video have this length too, and its file is not the one that was published"
+        return (
+            "cannot be told apart",
+            f"{reason}. Name the later parts as the release does: {part.key}~2",
+            Cause.NO_VIDEO,
+        )
+    if sound:
+        nearest = min(sound, key=lambda clip: abs(clip.span.length - (part.frames or 0)))
+        lengths = f"from {to_seconds(part.frames or 0):g} s to {to_seconds(nearest.span.length):g} s"
+        reason = f"the video has changed length {lengths}, so the times may not hold"
+        return "have changed length", reason, Cause.BAD_VIDEO
+    if clips:
+        return "cannot be read", str(clips[0]), Cause.BAD_VIDEO
+    return "have gone", "the video has gone, or was not downloaded", Cause.NO_VIDEO
+
+
+def _published(video: str, rows: Sequence[Row]) -> _Published:
+    """Its piece has no clips yet."""
+    (sentences, released), row = zip(*_sentences(rows), strict=True), rows[0]
+    start, length = (row.seconds(name) if row[name] else None for name in ("section_start", "video_length"))
+    origin: dict[str, Any] = {name: unguarded(row[name]) or None for name in _ORIGIN}
+    piece = Piece(
+        video,
+        video,
+        max((str(sentence.official_split) for sentence in sentences), key=SPLITS.index),
+        (),
+        sentences,
+        caption_kind=row["caption_kind"] if row["caption_kind"] in CAPTION_KINDS else "manual",
+        recording=video,
+        origin=Origin(**origin, section_start=start),
+        duplicate_of=unguarded(row["duplicate_of"]) or None,
+        released=released,
+    )
+    frames, offset = (None if seconds is None else to_frames(seconds) for seconds in (length, start))
+    box = parse_box(unguarded(row["crop"])) if row["crop"] else None
+    return _Published(video, frames, offset, unguarded(row["digest"]), piece, box)
 
 
 def _sentences(rows: Sequence[Row]) -> Iterator[tuple[Sentence, Released]]:
     for row in sorted(rows, key=lambda row: row.seconds("start")):
-        span = Span.from_seconds(row.seconds("start"), row.seconds("end"))
+        span, index = Span.from_seconds(row.seconds("start"), row.seconds("end")), int(float(row["index"]))
         if not (split := SPLIT_SPELLINGS.get(row["split"].lower())):
             raise BadFileError(f"line {row.line}: the split is {row['split']!r}, but must be train, dev or test")
         if span.length <= 0:
             raise BadFileError(f"line {row.line}: it does not end after its start")
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", row["id"]):
             raise BadFileError(f"line {row.line}: the id {row['id']!r} is not made of letters, digits, - and _")
+        # Saved in a code page, other scripts become question marks.
+        forms = (unguarded(row["text"]), normal_text(unguarded(row["text"])))
+        if (text := next((each for each in forms if fits_text(row["id"], each, index)), None)) is None:
+            raise BadFileError(
+                f"line {row.line}: the text {forms[0]!r} is not the one that was published. Take the file from the "
+                "download again, and in a spreadsheet save it as CSV UTF-8. To keep a text that you have changed, "
+                "add a letter to its id"
+            )
+        signer, gloss = (unguarded(row[name]) or None for name in ("signer", "gloss"))
         confidence = float(row["confidence"].replace(",", ".")) if row["confidence"] else None
-        sentence = Sentence(
-            unguarded(row["text"]),
-            int(float(row["index"])),
-            cue=span,
-            official_split=split,
-            signer=unguarded(row["signer"]) or None,
-            gloss=unguarded(row["gloss"]) or None,
-        )
+        sentence = Sentence(text, index, cue=span, official_split=split, signer=signer, gloss=gloss)
         yield sentence, Released(row["id"], confidence)
-
-
-def _piece(video: str, clip: Clip, row: Row, sentences: Sequence[Sentence], released: Sequence[Released]) -> Piece:
-    return Piece(
-        video,
-        clip.name,
-        max((str(sentence.official_split) for sentence in sentences), key=SPLITS.index),
-        (clip,),
-        tuple(sentences),
-        caption_kind=row["caption_kind"] if row["caption_kind"] in CAPTION_KINDS else "manual",
-        recording=video,
-        origin=Origin(**{name: unguarded(row[name]) or None for name in _ORIGIN}),
-        duplicate_of=unguarded(row["duplicate_of"]) or None,
-        released=tuple(released),
-    )

@@ -3,27 +3,38 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from sslsdata.corpus.captions.tables import Columns, NoHeaderError, Row, intact, read_table, unguarded
-from sslsdata.corpus.captions.text import note, read_text
+from sslsdata.corpus.captions.tables import (
+    Columns,
+    NoHeaderError,
+    Row,
+    intact,
+    note_unmatched,
+    read_sheets,
+    read_table,
+    unguarded,
+)
+from sslsdata.corpus.captions.text import note, standard_tag
 from sslsdata.corpus.captions.times import iso_dates
-from sslsdata.corpus.folder.files import VideoNames
+from sslsdata.corpus.folder.files import VideoNames, is_video
 from sslsdata.corpus.folder.origins import ids_in_name, may_be_youtube_id, platform_id
-from sslsdata.corpus.footage.fingerprints import borrow_fingerprints, footage_key
+from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
+from sslsdata.corpus.footage.overlaps import Footage, components, uncropped
 from sslsdata.corpus.footage.splits import SPLIT_SPELLINGS
-from sslsdata.corpus.options import ChoiceOptions, ReadingOptions
+from sslsdata.corpus.options import BuildOptions, ChoiceOptions, ReadingOptions
 from sslsdata.errors import BadFileError, UsageError
-from sslsdata.records import DIGEST_ID_LENGTH, Piece, normal_text
+from sslsdata.records import DIGEST_ID_LENGTH, Piece, normal_text, sign_language_code
 from sslsdata.runner.workers import Workers
-from sslsdata.store.cache import Cache
+from sslsdata.store.files import write_text
 from sslsdata.store.keys import key_of
-from sslsdata.store.pieces import Recording, read_pieces
-from sslsdata.store.workspace import Workspace
+from sslsdata.store.pieces import Recording, read_pieces, read_recordings
+from sslsdata.store.workspace import Workspace, moved
 
 ID_HEADINGS = ("source_id", "video_id", "youtube_id", "yid")
 URL_HEADINGS = ("url", "webpage_url", "video_url", "source_url", "link")
@@ -34,42 +45,57 @@ VIDEO_HEADINGS = (
 )
 
 
-@dataclass(frozen=True)
-class Aliases:
-    """All that a video goes by. Its `names` are those that it has had, the latest last."""
-
-    names: tuple[str, ...]
-    ids: tuple[str | None, ...]
-
-
-def aliases_of(known: Piece | Recording) -> Aliases:
-    ids = known.origin.source_id, known.origin.url
-    if isinstance(known, Recording):
-        return Aliases(known.names, (*ids, known.digest[:DIGEST_ID_LENGTH]))
-    return Aliases((known.video,), (*ids, known.public_id, *(clip.name for clip in known.clips)))
+def as_recording(piece: Piece) -> Recording:
+    """A piece as it is now. One from before there were recordings has ids that are made from its name."""
+    digest = next(iter(piece.digests), "")
+    ids = (piece.origin.source_id, piece.origin.url, digest[:DIGEST_ID_LENGTH])
+    clips = (clip.name for clip in piece.clips if clip.name != piece.video)
+    return Recording(
+        id=piece.recording or piece.piece_id,
+        piece_id=piece.piece_id,
+        names=(piece.video,),
+        ids=tuple(filter(None, (*ids, *clips))),
+        digest=digest,
+        frames=piece.frames,
+        captions=key_of("captions", piece.texts),
+        footage=footage_key(piece),
+        origin=piece.origin,
+        split=piece.split,
+    )
 
 
 class Videos:
-    """Finds videos by their id or URL, or by a name that they have or had, as people write it.
+    """Finds videos by an id, URL or name that they have or had, as people write it.
 
     Each is given with the key under which it is to be found.
     """
 
-    def __init__(self, videos: Iterable[tuple[str, Aliases]], root: Path) -> None:
-        self._by_id: dict[str | None, set[str]] = defaultdict(set)
-        self._by_id_in_name: dict[str, set[str]] = defaultdict(set)
-        present: dict[str, set[str]] = defaultdict(set)
-        former: dict[str, set[str]] = defaultdict(set)
-        for key, aliases in videos:
-            for name in filter(None, aliases.ids):
-                self._by_id[name].add(key)
-            for name in aliases.names:
-                (present if name == aliases.names[-1] else former)[name].add(key)
-                for part in ids_in_name(name):
-                    self._by_id_in_name[part].add(key)
-        self._by_name: list[tuple[VideoNames, Mapping[str, set[str]]]] = [
-            (VideoNames(keys, root), keys) for keys in (present, former)
-        ]
+    def __init__(self, videos: Iterable[tuple[str, Recording]], root: Path) -> None:
+        self._videos, self._root = list(videos), root
+
+    @classmethod
+    def of(cls, workspace: Workspace, pieces: Iterable[Piece]) -> "Videos":
+        """A workspace's pieces, under the names of their videos."""
+        known, options = (
+            {each.id: each for each in read_recordings(workspace) or ()},
+            workspace.recall("corpus", BuildOptions),
+        )
+        videos = ((piece.video, known.get(piece.recording or "") or as_recording(piece)) for piece in pieces)
+        return cls(videos, options.root if options else Path())
+
+    @cached_property
+    def _by_id(self) -> dict[str | None, set[str]]:
+        return _index((name, key) for key, each in self._videos for name in (each.origin.source_id, *each.ids) if name)
+
+    @cached_property
+    def _by_id_in_name(self) -> dict[str, set[str]]:
+        return _index((part, key) for key, each in self._videos for name in each.names for part in ids_in_name(name))
+
+    @cached_property
+    def _by_name(self) -> list[tuple[VideoNames, Mapping[str, set[str]]]]:
+        present = _index((each.names[-1], key) for key, each in self._videos)
+        former = _index((name, key) for key, each in self._videos for name in each.names[:-1])
+        return [(VideoNames(keys, self._root), keys) for keys in (present, former)]
 
     def named(self, cell: str) -> list[str]:
         """The likeliest meaning. Several files may have one id, but a name must be that of one."""
@@ -100,6 +126,13 @@ class Videos:
         return self._by_id_in_name.get(platform_id(cell) or cell, set())
 
 
+def _index(entries: Iterable[tuple[Any, str]]) -> dict[Any, set[str]]:
+    index = defaultdict(set)
+    for name, key in entries:
+        index[name].add(key)
+    return index
+
+
 _GROUPING = {
     "split": ("split", "set", "subset", "partition"),
     "group": ("group", "signer", "signer_id", "speaker", "programme", "program", "series", "channel"),
@@ -110,7 +143,11 @@ _ORIGIN = {
     "channel": ("channel", "uploader"),
     "date": ("date", "upload_date"),
     "licence": ("licence", "license"),
+    "sign_language": ("sign_language", "signed_language"),
+    "language": ("language", "spoken_language", "text_language"),
 }
+# No platform's ids are so short.
+_ROW_NUMBER = re.compile(r"\d{1,5}(?:\.0)?")
 
 
 @dataclass(frozen=True)
@@ -139,15 +176,27 @@ def read_groupings(path: Path, videos: Videos, options: ChoiceOptions) -> dict[s
 
 def with_provenance(pieces: Sequence[Piece], path: Path, videos: Videos, options: ChoiceOptions) -> list[Piece]:
     """A cell that is filled takes the place of what info.json says."""
-    found: dict[str, dict[str, str | None]] = defaultdict(dict)
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
     rows = _rows("--provenance", path, _ORIGIN, videos, options)
     dates = iso_dates((unguarded(row["date"]) for _, row in rows), path.name)
     for video, row in rows:
         cells: dict[str, str | None] = {name: normal_text(unguarded(row[name])) for name in _ORIGIN if row[name]}
         cells |= {"date": dates[unguarded(row["date"])]} if row["date"] else {}
         cells |= {"channel_id": None} if row["channel"] else {}
-        if in_url := platform_id(row["source_id"] or row["url"]):
+        if _ROW_NUMBER.fullmatch(row["source_id"]):
+            del cells["source_id"]
+        if in_url := platform_id(cells.get("source_id") or row["url"]):
             cells["source_id"] = in_url
+        # A column `language` may well name the language that is signed.
+        if (signed := sign_language_code(row["sign_language"] or row["language"])) or row["sign_language"]:
+            if not signed:
+                raise UsageError(
+                    f"--provenance {path}, line {row.line}: {row['sign_language']!r} is not the ISO 639-3 code of a "
+                    "sign language. Give one such as ase (American), bfi (British) or gsg (German)."
+                )
+            cells["sign_language"] = signed
+        if cells.pop("language", None) and not sign_language_code(row["language"]):
+            cells["language"] = standard_tag(row["language"])
         if clash := next((name for name, cell in cells.items() if found[video].get(name, cell) != cell), None):
             raise UsageError(f"--provenance {path}, line {row.line}: an earlier row gives {video} another {clash}.")
         found[video] |= cells
@@ -163,13 +212,14 @@ def _rows(flag: str, path: Path, columns: Columns, videos: Videos, options: Choi
     except BadFileError as error:
         remedy = f"If the table has moved, give `{flag} NEW_PLACE`. " * (not path.exists())
         raise UsageError(f"{flag} {path}: {error}. {remedy}To do without it, give `{flag} none`.") from None
+    if not rows:
+        return []
     if not any(named.values()):
         raise UsageError(f"{flag} {path} names none of the videos" + "".join(f", but {cell}" for cell in [*named][:1]))
     if rows[0].cells.keys().isdisjoint(columns):
         wanted = ", ".join(spellings[0] for spellings in columns.values())
         raise UsageError(f"{flag} {path} has none of these columns: {wanted}.")
-    if unknown := [cell for cell, found in named.items() if not found]:
-        note(f"{len(unknown):,} of the videos in {path.name} are not in the corpus, such as", unknown[0])
+    note_unmatched([cell for cell, found in named.items() if not found], path)
     return [(video, row) for row in rows for video in named.get(row[column], ())]
 
 
@@ -184,57 +234,100 @@ def _naming_column(rows: Sequence[Row], columns: Sequence[str], videos: Videos) 
     return max(tried, key=lambda each: bool(each[1]))
 
 
+_EXCLUSIONS_FILE = "exclusions.json"
 # A line of yt-dlp's --download-archive.
 _ARCHIVE_LINE = re.compile(r"[a-z0-9:]+ ([\w-]{6,})")
 
 
 @dataclass(frozen=True)
 class Exclusion:
-    """`names` are ids, URLs and names from a list. `marks` and `footage` describe a workspace's videos."""
+    """A list's `lines`, each with all the names that it may stand for, or a workspace's `ids` and `footage`.
 
-    source: str
-    names: frozenset[str] = frozenset()
-    marks: frozenset[str] = frozenset()
+    `root` is where the excluding workspace lay when `path` was read.
+    """
+
+    path: str
+    root: str = ""
+    lines: tuple[tuple[str, ...], ...] = ()
+    ids: frozenset[str] = frozenset()
     footage: frozenset[str] = frozenset()
 
 
-def marks_of(piece: Piece) -> Iterator[str]:
-    """What makes a video of another workspace this one, whatever its pictures. Its name may hold an id."""
-    yield from piece.digests
-    yield from (f"name {each}" for each in ids_in_name(piece.video))
-    if piece.origin.source_id:
-        yield f"id {piece.origin.source_id}"
+def ids_of(recording: Recording) -> Iterator[str]:
+    """What makes a video of another workspace this one, whatever its frames. Its name may hold an id."""
+    yield from (recording.digest, *recording.encodings)
+    yield from (f"name {each}" for each in ids_in_name(recording.names[-1]))
+    if recording.origin.source_id:
+        yield f"id {recording.origin.source_id}"
 
 
-def marks_sought(piece: Piece) -> Iterator[str]:
+def ids_sought(recording: Recording) -> Iterator[str]:
     """Two names say nothing, since any folder may have its own `video1`."""
-    yield from piece.digests
-    yield from (f"id {each}" for each in ids_in_name(piece.video))
-    if source_id := piece.origin.source_id:
+    yield from (recording.digest, *recording.encodings)
+    yield from (f"id {each}" for each in (*ids_in_name(recording.names[-1]), *recording.ids))
+    if source_id := recording.origin.source_id:
         yield from (f"id {source_id}", f"name {source_id}")
 
 
-def read_exclusions(workspace: Workspace | None, options: ReadingOptions, workers: Workers | None) -> list[Exclusion]:
-    """One that has gone is taken as it was last read. `workers` take the fingerprints that are missing."""
-    found = []
-    for path in map(Path, options.exclude):
-        cache, key = Cache(workspace, "exclusions"), key_of("exclusion", str(path))
-        stored = cache.read(key) if cache else None
-        if not path.exists():
-            if not stored:
-                raise UsageError(
-                    f"--exclude {path} does not exist. Give a file of ids or a workspace. "
-                    "`--exclude none` forgets the earlier ones."
-                )
-            note("Excluded as last read, since it has gone", path)
-            found.append(msgspec.convert(stored, Exclusion))
-            continue
-        other = Workspace.at(path) if path.is_dir() else None
-        found.append(_from_workspace(workspace, other, workers) if other else _from_list(path, options))
-        if cache and (fresh := msgspec.to_builtins(found[-1], order="sorted")) != stored:
-            with suppress(OSError):  # Readers may lack the right to write.
-                cache.write(key, fresh)
+def stored_exclusions(workspace: Workspace | None) -> dict[Path, Exclusion]:
+    """As they were last read. They have a file of their own, so that they outlast workspace.json and cache/."""
+    if not workspace:
+        return {}
+    try:
+        stored = msgspec.json.decode((workspace.root / _EXCLUSIONS_FILE).read_bytes(), type=list[Exclusion])
+    except (FileNotFoundError, msgspec.DecodeError):
+        return {}
+    return {Path(moved(each.path, Path(each.root), workspace.root)): each for each in stored}
+
+
+def store_exclusions(workspace: Workspace, exclusions: Sequence[Exclusion]) -> None:
+    if exclusions:
+        here = [replace(each, root=str(workspace.root)) for each in exclusions]
+        write_text(workspace.root / _EXCLUSIONS_FILE, msgspec.json.encode(here, order="sorted").decode())
+    else:
+        (workspace.root / _EXCLUSIONS_FILE).unlink(missing_ok=True)
+
+
+def read_exclusions(
+    workspace: Workspace | None, options: ReadingOptions, workers: Workers | None = None, *, strict: bool = False
+) -> list[Exclusion]:
+    """One that has gone is taken as it was last read, unless `strict`. `workers` take the missing fingerprints."""
+    found, stored = [], stored_exclusions(workspace) if options.exclude else {}
+    for path in options.exclude:
+        last = stored.get(path, Exclusion(""))
+        if path.is_dir():
+            now = _from_workspace(workspace, Workspace.at(path), workers)
+            # A video that the other workspace has lost stays excluded.
+            found.append(replace(now, ids=now.ids | last.ids, footage=now.footage | last.footage))
+        elif path.exists():
+            found.append(_from_list(path, options))
+        elif last.path and not strict:
+            note("Excluded as last read, and nothing is exported until it is back", path)
+            found.append(replace(last, path=str(path)))
+        else:
+            raise UsageError(
+                f"--exclude {path} does not exist, so there is no telling what it excludes. Put it back, or give "
+                "`segment-corpus` its new place with --exclude. `--exclude none` withdraws all exclusions."
+            )
     return found
+
+
+def excluded_footage(
+    exclusions: Sequence[Exclusion], recordings: Sequence[Recording], footage: Footage, root: Path
+) -> dict[str, str]:
+    """By `footage_key`, why it is excluded: the `recordings` that are named, present or not, and all their copies."""
+    reasons: dict[str, str] = {}
+    videos = Videos(((each.footage, each) for each in recordings), root)
+    for exclusion in exclusions:
+        source = Path(exclusion.path).name
+        matches = {line[0]: set().union(*map(videos.all_named, line)) for line in exclusion.lines}
+        note_unmatched([line for line, keys in matches.items() if not keys], exclusion.path)
+        named = set(exclusion.footage).union(*matches.values())
+        named |= {each.footage for each in recordings if exclusion.ids and exclusion.ids & {*ids_sought(each)}}
+        copies = {key for keys in components(footage.keys, footage.copies) if named & {*keys} for key in keys}
+        reasons = dict.fromkeys(copies, f"a copy of a video that --exclude {source} has") | reasons
+        reasons |= dict.fromkeys(named, f"excluded by --exclude {source}")
+    return reasons
 
 
 def _from_workspace(workspace: Workspace | None, other: Workspace, workers: Workers | None) -> Exclusion:
@@ -242,26 +335,37 @@ def _from_workspace(workspace: Workspace | None, other: Workspace, workers: Work
         what = "this workspace itself" if other == workspace else "a folder, but no workspace"
         raise UsageError(f"--exclude {other.shown()} is {what}. Give a file of ids or another workspace.")
     pieces = read_pieces(other)
-    if workspace and workers and (unseen := borrow_fingerprints(workspace, other, pieces, workers)):
-        note("Some pictures could not be read, so only ids and identical files are excluded for", unseen[0].video)
-    marks = frozenset(mark for piece in pieces for mark in marks_of(piece))
-    return Exclusion(other.root.name, marks=marks, footage=frozenset(map(footage_key, pieces)))
+    pieces += uncropped(pieces)
+    recordings = [*map(as_recording, pieces), *(each for each in read_recordings(other) or () if each.split)]
+    keys = frozenset(each.footage for each in recordings)
+    if workspace:
+        (store := Fingerprints(workspace)).borrow(other, keys)
+        if workers:
+            store.take(pieces, workers)
+            for piece in [piece for piece in pieces if not store.has(footage_key(piece))][:1]:
+                note("Some frames could not be read, so only ids and identical files are excluded for", piece.video)
+    ids = {name for each in recordings for name in ids_of(each)} | {name for each in pieces for name in each.digests}
+    return Exclusion(str(other.root), ids=frozenset(ids), footage=keys)
 
 
 def _from_list(path: Path, options: ReadingOptions) -> Exclusion:
+    lines: Iterable[Iterable[str]]
     try:
         try:
             columns = dict.fromkeys(VIDEO_HEADINGS, ())
             rows = read_table(path, required={"video": VIDEO_HEADINGS}, optional=columns, **options.decoding)
-            cells = [cell for row in rows for cell in row.cells.values()]
+            lines = (row.cells.values() for row in rows)
         except NoHeaderError:
-            cells = [cell for line in read_text(path, **options.decoding).split("\n") for cell in _cells_of(line)]
-        names = frozenset(map(intact, filter(None, cells)))
+            lines = map(_cells_of, "\n".join(read_sheets(path, **options.decoding).values()).splitlines())
+        names = dict.fromkeys(tuple(dict.fromkeys(map(intact, filter(None, cells)))) for cells in lines)
     except BadFileError as error:
         raise UsageError(f"--exclude {path}: {error}.") from None
-    if not names:
-        raise UsageError(f"--exclude {path} lists no video. Give one id, URL or name on each line.")
-    return Exclusion(path.name, names=names)
+    if not any(names):
+        raise UsageError(
+            f"--exclude {path} lists no video. Give one id, URL or name on each line. "
+            "`--exclude none` withdraws all exclusions."
+        )
+    return Exclusion(str(path), lines=tuple(filter(None, names)))
 
 
 def _cells_of(line: str) -> Iterator[str]:
@@ -269,5 +373,8 @@ def _cells_of(line: str) -> Iterator[str]:
     yield (line := re.sub(r"(?:^|\s)#\s.*", "", line).strip())
     yield from (cell.strip(" \"'") for cell in re.split(r"[,;\t|]|^\[(?=[\"'])|(?<=[\"'])\]$", line))
     yield from (word for word in re.split(r"[\s,;\"'\[\]]", line) if may_be_youtube_id(word) or "://" in word)
+    # What follows a file's extension, or a # that is no number, is a remark.
+    yield from (line[: gap.start()] for gap in re.finditer(r"[\s:#]", line) if is_video(line[: gap.start()]))
+    yield re.split(r"\s#(?!\d)", line)[0].strip()
     if archived := _ARCHIVE_LINE.fullmatch(line):
         yield archived[1]

@@ -1,233 +1,361 @@
-"""Finds the footage that videos share, from fingerprints: the brightness of a coarse grid over time.
+"""Finds the stretches of footage that videos share, from their fingerprints.
 
-Videos of one signer in one studio look alike in any still picture. Only their movement tells them apart.
-
-Hashes are sorted, and each is paired with a few equal neighbours only, so no step looks at all pairs of videos.
+Each step is hashed by the movement around it. The hashes are sorted, and each is paired with a few equal neighbours
+only, so no step looks at all pairs of videos. From each pair that moves alike, a stretch is followed both ways.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache, lru_cache
-from itertools import combinations
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations, pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from sslsdata.records import Span
+from sslsdata.corpus.footage.fingerprints import FRAMES_PER_STEP, GRID, Fingerprints, footage_key
+from sslsdata.records import Piece, Span
+from sslsdata.runner.workers import Workers
+from sslsdata.store.cache import Cache
+from sslsdata.store.keys import key_of
+from sslsdata.store.workspace import Workspace
 
-GRID = 8
-FRAMES_PER_STEP = 2
-# The lowest rows are not compared for movement, since that is where captions are burnt in.
-MOVING_CELLS = 6 * GRID
-# In grey levels. A smaller change may be the encoder's.
-_NOISE = 2.5
-# A slope over half a second, which hardly changes with the frame rate or with a trim of one frame.
-_SLOPE = np.array([-1, -2, -2, 0, 2, 2, 1], np.float32) / 5
-
-
-class Fingerprinter:
-    """Looks at grey pictures on their way to another reader."""
-
-    def __init__(self) -> None:
-        self._cells = bytearray()
-
-    def watch(self, pictures: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        for picture in pictures:
-            cells = _shares(picture.shape[0]) @ picture @ _shares(picture.shape[1]).T
-            self._cells += np.rint(cells).astype(np.uint8).tobytes()
-            yield picture
-
-    def result(self) -> np.ndarray:
-        """uint8, steps by cells."""
-        return np.array(self._cells, np.uint8).reshape(-1, GRID * GRID)
-
-
-def movement(fingerprint: np.ndarray) -> np.ndarray:
-    """Each step's direction of change. Its length is near 1 where something moves, and near 0 in a still picture."""
-    cells, steps = fingerprint[:, :MOVING_CELLS].astype(np.float32), len(fingerprint)
-    padded = np.pad(cells, ((len(_SLOPE) // 2,) * 2, (0, 0)), "edge")
-    slopes = np.sum([weight * padded[at : at + steps] for at, weight in enumerate(_SLOPE)], axis=0)
-    # A fade is the same in any video.
-    slopes -= slopes.mean(axis=1, keepdims=True)
-    return slopes / np.sqrt(np.square(slopes).sum(axis=1, keepdims=True) + _NOISE**2)
-
-
-def is_moving(moves: np.ndarray) -> np.ndarray:
-    return np.square(moves).sum(axis=1) > 0.5
-
-
-@cache
-def _shares(pixels: int) -> np.ndarray:
-    """Cells by pixels: how much each pixel of a row or a column counts for each cell."""
-    return np.eye(GRID, dtype=np.float32).repeat(pixels, axis=1).reshape(GRID, pixels, GRID).sum(axis=2) / pixels
-
-
-# A window is the movement at a step, and this many steps before and after.
-_REACH = 5
-_DIRECTIONS = 1024
-_CLOSEST = 7
-_TRIPLES = np.array(list(combinations(range(_CLOSEST), 3)))
-# A block keeps a hash for each step. A clip of a few seconds needs more than that.
-_BLOCK_STEPS = 2000
-_FEWEST_HASHES = 1500
-_NEIGHBOURS = 4
-_FEWEST_VOTES = 3
-# For each video.
-_MOST_SHIFTS = 64
-_LONGEST_STEPS = 1 << 21
-
-
-def shifts_to_try(fingerprints: Iterable[np.ndarray]) -> dict[tuple[int, int], list[int]]:
-    """By the positions of two videos, the shifts by which the second lags. Both come with the likeliest first."""
-    hashed = [_hashes(each) for each in fingerprints]
-    if not hashed:
-        return {}
-    videos = np.repeat(np.arange(len(hashed), dtype=np.int32), [len(steps) for _, steps in hashed])
-    codes, steps = map(np.concatenate, zip(*hashed, strict=True))
-    order = np.argsort(codes, kind="stable")
-    codes, videos, steps = codes[order], videos[order], steps[order]
-    votes, shape = [], (len(hashed), len(hashed), 2 * _LONGEST_STEPS)
-    for gap in range(1, _NEIGHBOURS + 1):
-        at = np.flatnonzero((codes[:-gap] == codes[gap:]) & (videos[:-gap] != videos[gap:]))
-        shifts = steps[at + gap] - steps[at] + _LONGEST_STEPS
-        votes.append(np.ravel_multi_index((videos[at], videos[at + gap], shifts), shape))
-    ballots, counts = np.unique(np.concatenate(votes), return_counts=True)
-    ballots, counts = ballots[counts >= _FEWEST_VOTES], counts[counts >= _FEWEST_VOTES]
-    firsts, seconds, shifts = np.unravel_index(ballots[np.argsort(-counts, kind="stable")], shape)
-    is_kept = np.minimum(_ranks(firsts), _ranks(seconds)) < _MOST_SHIFTS
-    found: dict[tuple[int, int], list[int]] = {}
-    for first, second, shift in np.column_stack([firsts, seconds, shifts - _LONGEST_STEPS])[is_kept].tolist():
-        found.setdefault((first, second), []).append(shift)
-    return found
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """How many equal values come before each."""
-    order, ranks = np.argsort(values, kind="stable"), np.empty(len(values), int)
-    ranks[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
-    return ranks
-
-
-def _hashes(fingerprint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The hashes, and the step of each. A hash names three of many fixed directions along which a window lies.
-
-    Those that it follows most closely are kept, since they are the likeliest to come up in a copy too.
-    """
-    moves = movement(fingerprint)
-    padded, moving = np.pad(moves, ((_REACH, _REACH), (0, 0))), np.flatnonzero(is_moving(moves)).astype(np.int32)
-    found = []
-    blocks: list[np.ndarray] = np.array_split(moving, len(moving) // _BLOCK_STEPS + 1)
-    for steps in blocks:
-        windows = padded[steps[:, None] + [0, _REACH, 2 * _REACH]].reshape(len(steps), 3 * MOVING_CELLS)
-        along = windows @ _directions()
-        closeness = np.abs(along)
-        closest = np.sort(np.argpartition(closeness, -_CLOSEST, axis=1)[:, -_CLOSEST:], axis=1)
-        along = np.take_along_axis(along, closest, axis=1)
-        names, strengths = (2 * closest + (along > 0))[:, _TRIPLES], np.abs(along)[:, _TRIPLES].sum(axis=2).ravel()
-        wanted = min(max(_FEWEST_HASHES, len(steps)), len(strengths))
-        kept = np.argpartition(-strengths, wanted - 1)[:wanted] if wanted else np.zeros(0, np.intp)
-        found.append((names.reshape(-1, 3)[kept] @ (2 * _DIRECTIONS) ** np.arange(3), steps[kept // len(_TRIPLES)]))
-    codes, places = map(np.concatenate, zip(*found, strict=True))
-    return codes, places
-
-
-@cache
-def _directions() -> np.ndarray:
-    directions = np.random.default_rng(0).standard_normal((3 * MOVING_CELLS, _DIRECTIONS), np.float32)
-    return directions / np.linalg.norm(directions, axis=0)
-
-
-Name = TypeVar("Name")
+Name = TypeVar("Name", bound=Hashable)
+# A step of each of two videos around which they move alike, and whether one is mirrored.
+_Seed = tuple[int, int, bool]
 
 # Raise this when the same fingerprints give other overlaps.
-VERSION = 2
-_WINDOW_STEPS = 25
-_FEWEST_STEPS = 8
-_LEAST_CORRELATION = 0.75
+_VERSION = 3
+_HALF = GRID * GRID // 2
+
+# A hash is made from the movement at these steps around its own, and a pair of equal hashes is tried on these.
+_HASHED, _TRIED = np.array([-5, 0, 5]), np.arange(-12, 13, 3)
+_DIRECTIONS = 512
+# Which of a step's closest directions make its hashes. A clip of a few seconds needs more than the first two.
+_TRIPLES = np.array(sorted(combinations(range(7), 3), key=max))
+_FEWEST_HASHES = 1000
+_NEIGHBOURS, _MOST_LINKS = 4, 4
+_BLOCK = 4096
+_LEAST_SEED_CORRELATION = 0.72
+
+# A step gains by as much as its correlation exceeds this. A stretch ends where it has lost more than `_MOST_LOSS`.
+_BREAK_EVEN, _MOST_LOSS = 0.6, 4.0
+# About two seconds of close agreement. A video that is shorter than that needs the second number.
+_LEAST_GAIN, _LEAST_GAIN_OF_ALL = 6.0, 2.5
+_REACH_STEPS = 128
 # In grey levels. A caption or a logo changes no cell by this much.
-_OTHER_PICTURE = 160
-# Candidates come in order of likelihood, so a search ends after this many have failed.
-_MOST_MISSES = 3
+_OTHER_LOOK = 160
 # No title sequence lasts as long as these 60 seconds.
-_LONG_STEPS = 750
+_LONG_FRAMES = 1500
+# The ends of a stretch are this uncertain.
+EDGE_FRAMES = 12
+# Another encoding of the whole may be this much longer or shorter.
+SAME_LENGTH_FRAMES = 12
 
 
 @dataclass(frozen=True)
 class Overlap(Generic[Name]):
-    """`spans` are the shared frames in each video, and `shares` how much of each one's movement they hold."""
+    """Each of the `stretches` is the same footage in the first video and in the second, in frames.
+
+    One video `is_copy` of the other if most of the shorter one is shared. They are `is_same` if they show the same
+    frames at the same times.
+    """
 
     first: Name
     second: Name
+    stretches: list[tuple[Span, Span]]
     is_copy: bool
-    shares: tuple[float, float]
-    spans: tuple[list[Span], list[Span]]
+    is_same: bool
 
 
 def find_overlaps(names: Iterable[Name], read: Callable[[Name], np.ndarray]) -> Iterator[Overlap[Name]]:
-    """`read` gives a fingerprint. Only a few are held at a time."""
-    listed = list(names)
+    """`read` gives a fingerprint. The movement of all is held, at 1.6 MB an hour, and the rest of only a few."""
+    if len(listed := list(names)) < 2:
+        return
+    for second, by_first in _seeds([_halves(read(name)) for name in listed]).items():
+        other = read(listed[second])
+        links = np.zeros(len(other) * FRAMES_PER_STEP, int)
+        for first, seeds in by_first.items():
+            # Titles that many videos show are tied to a few of them, and through those to the rest.
+            if not (seeds := [seed for seed in seeds if links[seed[1] * FRAMES_PER_STEP] < _MOST_LINKS]):
+                continue
+            if stretches := _stretches(one := read(listed[first]), other, seeds):
+                is_copy = _is_copy(stretches, len(one) * FRAMES_PER_STEP, len(links))
+                yield Overlap(listed[first], listed[second], stretches, is_copy, is_copy and shows_same(one, other))
+                for _, span in stretches:
+                    links[max(span.start - EDGE_FRAMES, 0) : span.end + EDGE_FRAMES] += 1
 
-    @lru_cache(maxsize=8)
-    def load(at: int) -> _Video:
-        moves = movement(cells := read(listed[at]))
-        return _Video(cells, moves, is_moving(moves))
 
-    misses: Counter[int] = Counter()
-    for (first, second), shifts in shifts_to_try(map(read, listed)).items():
-        if min(misses[first], misses[second]) >= _MOST_MISSES:
+def shows_same(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two fingerprints show the same frames at the same times."""
+    steps = min(len(one), len(other))
+    if abs(len(one) - len(other)) * FRAMES_PER_STEP > SAME_LENGTH_FRAMES:
+        return False
+    one, other = one[:steps], other[:steps]
+    gains = max((_gains(one, other, is_mirrored) for is_mirrored in (False, True)), key=np.sum)
+    totals, moving = np.cumsum(gains), _energies(_halves(one)).sum()
+    if (np.maximum.accumulate(totals.clip(0)) - totals).max() > 2 * _MOST_LOSS:
+        return False
+    looks_alike = np.abs(one["look"].astype(int) - other["look"]).mean() < 3
+    return bool(totals[-1] > max(_LEAST_GAIN_OF_ALL, 0.15 * moving) or (looks_alike and totals[-1] >= 0))
+
+
+def _halves(fingerprint: np.ndarray) -> np.ndarray:
+    """The movement as int8: first the part that a mirror leaves as it is, and then the part that it negates."""
+    grid = fingerprint["movement"].astype(np.float32)
+    left, right = grid[..., : GRID // 2], grid[..., : GRID // 2 - 1 : -1]
+    parts = np.stack([left + right, left - right], axis=1).reshape(len(grid), 2 * _HALF) / np.sqrt(np.float32(2))
+    return np.rint(parts).clip(-127, 127).astype(np.int8)
+
+
+def _energies(halves: np.ndarray) -> np.ndarray:
+    return np.square(halves / np.float32(127)).sum(axis=-1)
+
+
+def _seeds(videos: list[np.ndarray]) -> dict[int, dict[int, list[_Seed]]]:
+    """By the position of a video, and then by that of an earlier one. The likeliest come first."""
+    gap = np.zeros((_TRIED[-1], 2 * _HALF), np.int8)
+    starts = np.cumsum([len(gap), *(len(each) + len(gap) for each in videos)])
+    halves = np.concatenate([gap, *(part for each in videos for part in (each, gap))])
+    videos.clear()
+    hashed = [
+        _hashes(halves, np.arange(at, min(at + _BLOCK, end)), _TRIPLES[: max(2, _FEWEST_HASHES // (end - start))])
+        for start, end in pairwise(starts)
+        for at in range(start, end, _BLOCK)
+    ]
+    codes, steps = map(np.concatenate, zip(*hashed, strict=True))
+    order = np.argsort(codes, kind="stable")
+    codes, steps = codes[order], steps[order]
+    owners = np.searchsorted(starts, steps, side="right") - 1
+    # Steps in a row often share a hash, and would crowd out the other videos.
+    is_first = np.append(True, (codes[1:] != codes[:-1]) | (np.diff(steps) > 2))[: len(codes)]
+    codes, steps, owners = codes[is_first], steps[is_first], owners[is_first]
+    found = []
+    for apart in range(1, _NEIGHBOURS + 1):
+        equal = np.flatnonzero((codes[:-apart] == codes[apart:]) & (owners[:-apart] != owners[apart:]))
+        for at in np.array_split(equal, len(equal) // _BLOCK + 1):
+            both = [halves[steps[each, None] + _TRIED].astype(np.float32) for each in (at, at + apart)]
+            even, odd = (both[0] * both[1]).sum(axis=1).reshape(-1, 2, _HALF).sum(axis=2).T
+            # What lies past the end of either video does not count.
+            is_in_both = (both[0].any(axis=2) & both[1].any(axis=2))[..., None]
+            own, others = (np.square(each).sum(axis=(1, 2), where=is_in_both) for each in both)
+            alike = (even + np.abs(odd)) / np.sqrt(own * others)
+            rows = np.column_stack([-alike, owners[at], owners[at + apart], steps[at], steps[at + apart], odd < 0])
+            found += rows[alike > _LEAST_SEED_CORRELATION].tolist()
+    seeds: dict[int, dict[int, list[_Seed]]] = defaultdict(lambda: defaultdict(list))
+    for _, *row in sorted(found):
+        first, second, here, there, is_mirrored = map(int, row)
+        seeds[second][first].append((here - int(starts[first]), there - int(starts[second]), bool(is_mirrored)))
+    return seeds
+
+
+def _hashes(halves: np.ndarray, steps: np.ndarray, triples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The hashes of the steps that move, and the step of each. A mirror leaves them as they are.
+
+    A hash names three of many fixed directions, which are those that the movement around the step follows closest.
+    """
+    steps = steps[_energies(halves[steps]) > 0.5].astype(np.int32)
+    around = halves[steps[:, None] + _HASHED].astype(np.float32).reshape(len(steps), len(_HASHED), 2, _HALF)
+    even, odd = (around[:, :, at].reshape(len(steps), len(_HASHED) * _HALF) @ _directions()[at] for at in (0, 1))
+    closeness, names = np.abs(even) + np.abs(odd), np.zeros((len(steps), triples.max() + 1), np.uint32)
+    for rank in range(triples.max() + 1):
+        closest = np.arange(len(steps)), closeness.argmax(axis=1)
+        names[:, rank], closeness[closest] = 2 * closest[1] + (even[closest] > 0), 0
+    codes = np.sort(names[:, triples], axis=2) @ (2 * _DIRECTIONS) ** np.arange(3, dtype=np.uint32)
+    return codes.ravel(), steps.repeat(len(triples))
+
+
+@cache
+def _directions() -> np.ndarray:
+    directions = np.random.default_rng(0).standard_normal((2, len(_HASHED) * _HALF, _DIRECTIONS), np.float32)
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def _stretches(one: np.ndarray, other: np.ndarray, seeds: list[_Seed]) -> list[tuple[Span, Span]]:
+    """A seed within a known stretch of both videos is passed over."""
+    ours, theirs, found = np.zeros(len(one), bool), np.zeros(len(other), bool), []
+    for here, there, is_mirrored in seeds:
+        if ours[here] and theirs[there]:
             continue
-        found = _compare(load(first), load(second), shifts)
-        overlap = found and Overlap(listed[first], listed[second], *found)
-        if overlap:
-            yield overlap
-        if not overlap or not overlap.is_copy:
-            misses.update((first, second))
+        *after, gain_after = _follow(one[here:], other[there:], is_mirrored)
+        *before, gain_before = _follow(one[:here][::-1], other[:there][::-1], is_mirrored)
+        first, second = (Span(at - back, at + on) for at, back, on in zip((here, there), before, after, strict=True))
+        is_all = max(first.length / len(one), second.length / len(other)) >= 0.8
+        if gain_before + gain_after >= (_LEAST_GAIN_OF_ALL if is_all else _LEAST_GAIN):
+            ours[first.start : first.end] = theirs[second.start : second.end] = True
+            found.append((_in_frames(first), _in_frames(second)))
+    return sorted(found)
 
 
-@dataclass(frozen=True)
-class _Video:
-    cells: np.ndarray
-    moves: np.ndarray
-    moving: np.ndarray
+def _follow(one: np.ndarray, other: np.ndarray, is_mirrored: bool) -> tuple[int, int, float]:
+    """For how many steps of each the two agree from their starts, and the gain. One may run a little faster."""
+    here, there, total = 0, 0, 0.0
+    while True:
+        best = 0.0, 0, 0
+        for slip in (0, -1, 1) if here else (0,):
+            steps = min(_REACH_STEPS, len(one) - here, len(other) - there - slip)
+            gains = _gains(one[here:][: max(steps, 0)], other[there + slip :][: max(steps, 0)], is_mirrored)
+            # The little for each step carries a stretch through stillness.
+            totals = np.append(0, np.cumsum(gains + 0.002)) - abs(slip) * 0.5
+            totals[np.maximum.accumulate(np.maximum.accumulate(totals) - totals > _MOST_LOSS)] = 0
+            best = max(best, (float(totals.max()), int(totals.argmax()), slip))
+        if best[0] <= 0 or not best[1]:
+            return here, there, total - 0.002 * here
+        here, there, total = here + best[1], there + best[1] + best[2], total + best[0]
 
 
-def _compare(
-    one: _Video, other: _Video, shifts: list[int]
-) -> tuple[bool, tuple[float, float], tuple[list[Span], list[Span]]] | None:
+def _gains(one: np.ndarray, other: np.ndarray, is_mirrored: bool) -> np.ndarray:
+    """For each step, how much it speaks for the same footage: up to 0.4, and about 0 where nothing moves."""
+    ours, theirs = one["movement"] / np.float32(127), other["movement"][..., :: 1 - 2 * is_mirrored] / np.float32(127)
+    gains = (ours * theirs - _BREAK_EVEN * (ours * ours + theirs * theirs) / 2).sum(axis=(1, 2))
+    is_framed_alike = (np.abs(one["window"].astype(np.int16) - other["window"]) <= 3).all(axis=1) & (not is_mirrored)
+    looks_unlike = (np.abs(one["look"].astype(np.int16) - other["look"]) > _OTHER_LOOK).any(axis=1)
+    return np.where(is_framed_alike & looks_unlike, -_BREAK_EVEN, gains)
+
+
+def _in_frames(steps: Span) -> Span:
+    return Span(steps.start * FRAMES_PER_STEP, steps.end * FRAMES_PER_STEP)
+
+
+def _is_copy(stretches: list[tuple[Span, Span]], *frames: int) -> bool:
     """A copy shares half of the shorter video. Short videos with the same titles do too, but then go separate ways."""
-    ours, theirs, agrees_throughout = np.zeros_like(one.moving), np.zeros_like(other.moving), False
-    misses = 0
-    for shift in shifts:
-        start, end = max(0, -shift), min(len(ours), len(theirs) - shift)
-        here, there = slice(start, end), slice(start + shift, end + shift)
-        same, moving = _agreement(one, here, other, there), one.moving[here] | other.moving[there]
-        if (count := (same & moving).sum()) >= _FEWEST_STEPS:
-            ours[here] |= same
-            theirs[there] |= same
-            is_much = 2 * count >= min(one.moving.sum(), other.moving.sum())
-            agrees_throughout |= is_much and count >= 0.8 * moving.sum()
-        elif (misses := misses + 1) == _MOST_MISSES:
-            break
-    if not ours.any():
-        return None
-    shares = float(ours[one.moving].mean()), float(theirs[other.moving].mean())
-    is_long = (ours & one.moving).sum() >= _LONG_STEPS
-    return bool(agrees_throughout or max(shares) >= (0.5 if is_long else 0.8)), shares, (_spans(ours), _spans(theirs))
+    shared = min(sum(stretch[side].length for stretch in stretches) for side in (0, 1))
+    (one, other), (last, others_last) = stretches[0], stretches[-1]
+    apart = min(one.start, other.start) + min(frames[0] - last.end, frames[1] - others_last.end)
+    goes_on_alike = shared >= 0.8 * (apart + last.end - one.start)
+    return shared >= min(frames) * (0.5 if shared >= _LONG_FRAMES or goes_on_alike else 0.8)
 
 
-def _agreement(one: _Video, here: slice, other: _Video, there: slice) -> np.ndarray:
-    """For each step, whether both move alike around it, in pictures that are alike."""
-    ours, theirs = one.moves[here], other.moves[there]
-    both, own, others = (_around((a * b).sum(axis=1)) for a, b in ((ours, theirs), (ours, ours), (theirs, theirs)))
-    differs = np.abs(one.cells[here].astype(np.int16) - other.cells[there]).max(axis=1) > _OTHER_PICTURE
-    return (both > _LEAST_CORRELATION * np.sqrt(own * others)) & (_around(differs) < _FEWEST_STEPS / 2)
+class Coverage:
+    """Frames that have been marked, each with a number from 1, in their own video and in all that show them too."""
+
+    def __init__(self, links: dict[str, list[tuple[Span, str, Span]]]) -> None:
+        self._links, self._marks = links, dict[str, np.ndarray]()
+
+    def mark(self, key: str, span: Span, number: int = 1) -> None:
+        """Frames that are marked already keep their number."""
+        self._put(key, span, number)
+        waiting = [(key, span)]
+        while waiting:
+            key, span = waiting.pop()
+            for here, other, there in self._links.get(key, ()):
+                if part := span.intersection(here):
+                    scale = there.length / here.length
+                    ends = (there.start + round((end - here.start) * scale) for end in (part.start, part.end))
+                    # What rounding adds on a way round several copies is not passed on.
+                    if self._put(other, image := Span(*ends), number) > min(EDGE_FRAMES, image.length // 2):
+                        waiting.append((other, image))
+
+    def within(self, key: str, span: Span) -> np.ndarray:
+        """The number of each frame of the span that is marked."""
+        marks = self._marks.get(key, np.zeros(0, np.int32))[max(span.start, 0) : span.end]
+        return marks[marks > 0]
+
+    def _put(self, key: str, span: Span, number: int) -> int:
+        marks = self._marks.setdefault(key, np.zeros(0, np.int32))
+        if len(marks) < span.end:
+            marks = self._marks[key] = np.pad(marks, (0, max(span.end, 2 * len(marks)) - len(marks)))
+        is_new = marks[span.start : span.end] == 0
+        marks[span.start : span.end][is_new] = number
+        return int(is_new.sum())
 
 
-def _around(values: np.ndarray) -> np.ndarray:
-    return np.convolve(values, np.ones(_WINDOW_STEPS))[_WINDOW_STEPS // 2 :][: len(values)]
+class Footage:
+    """What some pieces share, with each other and with the stored fingerprints `keys`. All go by `footage_key`.
+
+    With `whole_views`, pieces that are cropped in different ways are compared uncropped too. With `workers`, the
+    fingerprints that are missing are taken. `copies` and `same` are the pairs of keys of which an `Overlap` says so.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace | None,
+        pieces: Sequence[Piece],
+        keys: Iterable[str] = (),
+        *,
+        whole_views: bool = False,
+        workers: Workers | None = None,
+    ) -> None:
+        self.store = Fingerprints(workspace) if workspace else None
+        pieces = [*pieces, *(uncropped(pieces) if whole_views else ())]
+        self._pieces, self._counts = {footage_key(each): each for each in pieces}, Counter(map(footage_key, pieces))
+        self.keys = sorted({*self._pieces, *keys})
+        if self.store and workers and len(self.keys) > 1:
+            self.store.take(pieces, workers)
+        self._seen = set(filter(self.store.has, self.keys)) if self.store else set()
+        found = self._overlaps()
+        self.same = [(each.first, each.second) for each in found if each.is_same]
+        self.same += sharing((key, (each.digests, each.offset, each.frames)) for key, each in self._pieces.items())
+        self.copies = self.same + [(each.first, each.second) for each in found if each.is_copy]
+        stretches = [(each.first, one, each.second, other) for each in found for one, other in each.stretches]
+        self._links: dict[str, list[tuple[Span, str, Span]]] = defaultdict(list)
+        for first, one, second, other in (*stretches, *self._in_same_files()):
+            self._links[first].append((one, second, other))
+            self._links[second].append((other, first, one))
+
+    def coverage(self) -> Coverage:
+        return Coverage(self._links)
+
+    def has_seen(self, piece: Piece) -> bool:
+        return footage_key(piece) in self._seen
+
+    def unseen(self, pieces: Iterable[Piece]) -> list[Piece]:
+        return self.store.unseen(piece for piece in pieces if not self.has_seen(piece)) if self.store else []
+
+    def is_shared(self, piece: Piece) -> bool:
+        return (key := footage_key(piece)) in self._links or self._counts[key] > 1
+
+    def span_of(self, key: str) -> Span:
+        """All of a piece, or all that is shared of a video that is known by its fingerprint alone."""
+        ends = (here.end for here, _, _ in self._links.get(key, ()))
+        return Span(0, self._pieces[key].frames if key in self._pieces else max(ends, default=0))
+
+    def _overlaps(self) -> list[Overlap[str]]:
+        if not self.store or len(seen := sorted(self._seen)) < 2:
+            return []
+        read, kept = self.store.read, Cache(self.store.workspace, "overlaps", list[Overlap[str]])
+        return kept.get(key_of("overlaps", _VERSION, seen), lambda: list(find_overlaps(seen, read)))
+
+    def _in_same_files(self) -> Iterator[tuple[str, Span, str, Span]]:
+        """Ties pieces to the files that several of them show a part of, under any crop."""
+        uses = defaultdict(list)
+        for key, piece in self._pieces.items():
+            position = 0
+            for clip, digest in zip(piece.clips, piece.digests, strict=False):
+                uses[digest].append((key, clip.span.shifted(position - clip.span.start), digest, clip.span))
+                position += clip.span.length
+        for own in uses.values():
+            spans = sorted(use[3] for use in own)
+            yield from own if any(one.intersection(other) for one, other in pairwise(spans)) else ()
 
 
-def _spans(is_shared: np.ndarray) -> list[Span]:
-    edges = np.flatnonzero(np.diff(is_shared, prepend=False, append=False)) * FRAMES_PER_STEP
-    return [Span(start, end) for start, end in edges.reshape(-1, 2).tolist()]
+def uncropped(pieces: Iterable[Piece]) -> list[Piece]:
+    """The whole view of each piece that has a crop."""
+    cropped = (piece for piece in pieces if any(clip.box for clip in piece.clips))
+    return [replace(piece, clips=tuple(replace(clip, box=None) for clip in piece.clips)) for piece in cropped]
+
+
+def components(nodes: Iterable[Name], links: Iterable[tuple[Name, Name]]) -> list[list[Name]]:
+    """In the order of `nodes`. Links may pass through other things, which are not listed."""
+    neighbours: dict[Name, list[Name]] = defaultdict(list)
+    for one, other in links:
+        neighbours[one].append(other)
+        neighbours[other].append(one)
+    roots: dict[Name, Name] = {}
+    found = defaultdict(list)
+    for node in nodes:
+        waiting = [node]
+        while waiting:
+            if (reached := waiting.pop()) not in roots:
+                roots[reached] = node
+                waiting += neighbours.get(reached, ())
+        found[roots[node]].append(node)
+    return list(found.values())
+
+
+def sharing(keyed: Iterable[tuple[Name, Hashable | None]]) -> Iterator[tuple[Name, Name]]:
+    """Links between the nodes that have the same key."""
+    firsts: dict[Hashable, Name] = {}
+    for node, key in keyed:
+        if key is not None and (first := firsts.setdefault(key, node)) != node:
+            yield first, node

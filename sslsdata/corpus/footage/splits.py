@@ -5,7 +5,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sslsdata.corpus.footage.copies import components, sharing
+from sslsdata.corpus.footage.overlaps import components, sharing
 from sslsdata.records import SPLITS
 
 SPLIT_SPELLINGS = {

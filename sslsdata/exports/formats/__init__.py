@@ -1,1 +1,1 @@
-"""One file for each format."""
+"""The writers. `options.FORMATS` names the module of each."""

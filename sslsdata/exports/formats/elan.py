@@ -8,20 +8,23 @@ from pathlib import Path
 
 import pympi
 
-from sslsdata.exports.contents import Contents, Item, file_for_video, storable
+from sslsdata.exports.contents import Contents, file_for_video, storable
+from sslsdata.exports.selection import Item
 from sslsdata.records import FRAMES_PER_SECOND, SENTENCE_TIER, SIGN_TIER, Span, to_seconds
+from sslsdata.store.corrections import transcripts_of
 from sslsdata.store.signs import spans_of
 
 _MILLISECONDS_PER_FRAME = 1000 // FRAMES_PER_SECOND
 
 
-def write(contents: Contents) -> None:
+def write_elan(contents: Contents) -> None:
+    transcripts = transcripts_of(contents.parts[0].pieces)
     for video, items in contents.by_video():
         document = pympi.Elan.Eaf(author="sslsdata")
         document.remove_tier("default")
         document.properties.clear()
         document.add_property("sslsdata:video", video)
-        whole = contents.transcripts[video]
+        whole = transcripts[video]
         document.add_property("sslsdata:recording", json.dumps([whole.recording, to_seconds(whole.frames)]))
         path = file_for_video(contents.folder, video, ".eaf")
         if media := contents.media.get(video):

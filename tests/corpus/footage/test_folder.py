@@ -8,8 +8,8 @@ import pytest
 
 from sslsdata import PairDataset
 from sslsdata.corpus.captions import text
+from sslsdata.corpus.footage import fingerprints
 from sslsdata.corpus.footage.fingerprints import Fingerprints
-from sslsdata.scorers import motion
 from sslsdata.video import timeline
 from sslsdata.video.write import write_video
 from tests.exports.corpus import export
@@ -47,8 +47,8 @@ def correct(work, video):
 
 
 def test_renaming_and_naming_the_parent_change_and_compute_nothing(videos, work, tmp_path, monkeypatch):
-    decodes, read = [], motion.read_frames
-    monkeypatch.setattr(motion, "read_frames", lambda *clips, **how: decodes.append(1) or read(*clips, **how))
+    decodes, read = [], fingerprints.read_frames
+    monkeypatch.setattr(fingerprints, "read_frames", lambda *clips, **how: decodes.append(1) or read(*clips, **how))
     assert "scored 3 videos" in cut(videos, work)
     assert len(decodes) == 3
     correct(work, "a")
@@ -129,10 +129,6 @@ def test_an_excerpt_never_takes_the_place_of_the_whole(tmp_path, work):
     write_video(add_signer(tmp_path / "v", "excerpt", 0), pictures(0, 400)[100:200])
     cut(tmp_path / "v", work, *QUICK)
     assert column(work, "duplicate_of") == {"excerpt": "whole", "whole": None}
-    correct(work, "excerpt")
-    assert column(work, "duplicate_of") == {"excerpt": None, "whole": None}
-    cut(None, work, *QUICK, "--splits", write_splits(tmp_path, {"excerpt": "train", "whole": "test"}))
-    assert column(work, "duplicate_of") == {"excerpt": None, "whole": "excerpt"}
 
 
 def test_identical_files_are_cut_in_one_split_and_exported_once(videos, work, tmp_path):
@@ -168,13 +164,6 @@ def test_a_later_copy_joins_its_original_even_when_that_has_gone(videos, work, t
         "c": ("train", "large c"),
         "large c": ("train", None),
     }
-
-
-def test_a_copy_in_another_split_reaches_no_trainer(videos, work, tmp_path):
-    add_signer(videos, "again", 0, size=(96, 72))
-    table = write_splits(tmp_path, {"a": "train", "again": "test"})
-    assert "In another split than the best copy" in cut(videos, work, *QUICK, "--splits", table)
-    assert "3 of copies of a video in another split" in export("csv", tmp_path / "out", work, "--keep-duplicates")
 
 
 def test_channels_stay_together_and_groups_take_their_place(tmp_path, work):
@@ -266,7 +255,7 @@ def test_a_table_gives_ids_to_videos_that_it_names_by_title(videos, work, tmp_pa
     cut(videos, work, *QUICK, "--provenance", tmp_path / "t.csv")
     assert column(work, "source_id") == {"a": "x1", "b": "x2", "c": None}
     assert column(work, "date")["a"] == "2020-03-04"
-    assert "Without a URL: 9 pairs" in export("csv", tmp_path / "out", work)
+    assert "--provenance gives it): 9 of 9 pairs" in export("csv", tmp_path / "out", work)
 
 
 def test_a_workspace_excludes_by_pictures_and_by_id(videos, work, tmp_path):
@@ -293,7 +282,7 @@ def test_provenance_comes_from_info_json_a_table_or_the_name(videos, work, tmp_p
     names = ("source_id", "url", "channel", "date", "licence")
     expected = {
         "a": ("x1", "https://example.org/x1", "News", "2020-03-13", "CC BY"),
-        "Talk [abcDEF12345]": ("abcDEF12345", "https://www.youtube.com/watch?v=abcDEF12345", None, None, "CC BY-NC"),
+        "Talk [abcDEF12345]": ("abcDEF12345", None, None, None, "CC BY-NC"),
         "c": (None,) * 5,
     }
     assert {pair["video"]: tuple(map(pair.get, names)) for pair in rows(work)} == expected

@@ -1,0 +1,143 @@
+"""The check that stands before each export, training run and evaluation: no excluded footage, and none on both sides.
+
+Dev and test are never changed for train's sake. What shows their footage is left out of train.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
+from pathlib import Path
+
+from sslsdata.corpus.captions.text import words_of
+from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
+from sslsdata.corpus.footage.lists import Exclusion, as_recording, excluded_footage, ids_of, ids_sought, read_exclusions
+from sslsdata.corpus.footage.overlaps import EDGE_FRAMES, Footage
+from sslsdata.corpus.options import BuildOptions
+from sslsdata.messages import counted
+from sslsdata.records import Piece, Sentence, Span
+from sslsdata.runner.workers import Workers
+from sslsdata.store.pieces import read_pieces, read_recordings
+from sslsdata.store.workspace import Workspace
+
+# A greeting or a forecast's formula is shorter than this.
+_RUN_LETTERS, _RUN_SENTENCES = 150, 4
+# Models learn from whole pieces. One that shares less than this, such as its titles, is kept.
+_PIECE_SHARE, _PIECE_FRAMES = 0.05, 1500
+
+
+class SetAside:
+    """Footage and captions that other pieces must not repeat, such as those of test."""
+
+    def __init__(self, footage: Footage) -> None:
+        self._footage, self.frames = footage, footage.coverage()
+        self._runs, self._ids, self._blind_ids = set[int](), set[str](), set[str]()
+
+    def add(self, piece: Piece, is_in: Sequence[bool] = (True,)) -> None:
+        """Sets aside the whole piece, or only some of its sentences if `is_in` has a False for the others."""
+        if not any(is_in):
+            return
+        key, whole, groups = footage_key(piece), Span(0, piece.frames), [list(piece.sentences)]
+        if not all(is_in):
+            marked = groupby(zip(is_in, piece.sentences, strict=True), lambda each: each[0])
+            groups = [[sentence for _, sentence in group] for inside, group in marked if inside]
+            for sentence in (sentence for group in groups for sentence in group):
+                self.frames.mark(key, sentence.label or sentence.cue or whole)
+        elif self._footage.is_shared(piece):
+            self.frames.mark(key, whole)
+        self._runs.update(run for group in groups for run, _ in _runs(group))
+        self._ids.update(ids_of(as_recording(piece)))
+        self._blind_ids.update(() if self._footage.has_seen(piece) else ids_of(as_recording(piece)))
+
+    def shared_frames(self, piece: Piece) -> int:
+        return len(self.frames.within(footage_key(piece), Span(0, piece.frames)))
+
+    def shows(self, key: str, span: Span) -> bool:
+        """Whether a span of the footage `key` reaches into it by more than the ends of a stretch are uncertain."""
+        return len(self.frames.within(key, span)) > min(EDGE_FRAMES, span.length // 2)
+
+    def has_id_of(self, piece: Piece) -> bool:
+        """An id counts only where one of the two videos has no frames to compare."""
+        ids = self._blind_ids if self._footage.has_seen(piece) else self._ids
+        return bool(ids) and not ids.isdisjoint(ids_sought(as_recording(piece)))
+
+    def repeated_captions(self, piece: Piece) -> set[int]:
+        """The `index` of each sentence that lies in a long run of the same captions."""
+        runs = _runs(piece.sentences) if self._runs else ()
+        places = sorted({place for run, own in runs if run in self._runs for place in own})
+        groups = ([place for _, place in group] for _, group in groupby(enumerate(places), lambda at: at[1] - at[0]))
+        return {piece.sentences[place].index for group in groups if len(group) >= _RUN_SENTENCES for place in group}
+
+    def is_repeated_by(self, piece: Piece) -> bool:
+        """For a model, which takes a piece whole or not at all. A published corpus may repeat its texts."""
+        is_official = any(sentence.official_split for sentence in piece.sentences)
+        repeated = 0 if is_official else len(self.repeated_captions(piece))
+        most = min(_PIECE_SHARE * piece.frames, _PIECE_FRAMES)
+        return self.shared_frames(piece) > most or repeated > _PIECE_SHARE * len(piece.sentences)
+
+
+def _runs(sentences: Sequence[Sentence]) -> Iterator[tuple[int, range]]:
+    """From each sentence's start, a hash of the next letters and the places of the sentences that they lie in."""
+    letters = ["".join(words_of(sentence.text)) for sentence in sentences]
+    text, starts, last = "".join(letters), list(accumulate(map(len, letters), initial=0)), 0
+    for place, start in enumerate(starts):
+        if start + _RUN_LETTERS > len(text):
+            return
+        while starts[last] < start + _RUN_LETTERS:
+            last += 1
+        yield hash(text[start : start + _RUN_LETTERS]), range(place, last)
+
+
+def compare(corpora: Sequence[tuple[Workspace, Sequence[Piece]]], workers: Workers | None) -> tuple[Footage, SetAside]:
+    """The footage that the workspaces' pieces share, and all that any of them excludes.
+
+    With `workers`, missing fingerprints are taken, and kept in the first workspace.
+    Raises UsageError if a list cannot be read.
+    """
+    first, pieces, keys, lists = (
+        corpora[0][0],
+        [piece for _, own in corpora for piece in own],
+        list[str](),
+        list[tuple[list[Exclusion], Path]](),
+    )
+    store, recordings = Fingerprints(first), []
+    for workspace, own in corpora:
+        options, known = workspace.recall("corpus", BuildOptions), read_recordings(workspace) or []
+        exclusions = read_exclusions(workspace, options, strict=True) if options else []
+        own_keys = [each.footage for each in known] + [key for each in exclusions for key in each.footage]
+        store.borrow(workspace, [*own_keys, *map(footage_key, own)])
+        keys += own_keys
+        recordings += [*known, *map(as_recording, own)] if exclusions or lists else []
+        lists += [(exclusions, options.root)] if options and exclusions else []
+    whole_views = len(corpora) > 1 or any(each.footage for exclusions, _ in lists for each in exclusions)
+    footage = Footage(first, pieces, keys, whole_views=whole_views, workers=workers)
+    excluded = SetAside(footage)
+    for exclusions, root in lists:
+        for key in excluded_footage(exclusions, recordings, footage, root):
+            excluded.frames.mark(key, footage.span_of(key))
+    return footage, excluded
+
+
+def leaking(workspace: Workspace, pieces: Sequence[Piece], *, of: Sequence[Piece]) -> set[str]:
+    """The `piece_id` of each of the `pieces` that repeats footage or a long run of captions `of` the others."""
+    theirs = SetAside(compare([(workspace, read_pieces(workspace))], Workers())[0])
+    for piece in of:
+        theirs.add(piece)
+    return {piece.piece_id for piece in pieces if theirs.is_repeated_by(piece)}
+
+
+def pieces_to_train_on(workspace: Workspace, workers: Workers | None = None) -> tuple[list[Piece], list[str]]:
+    """The workspace's pieces, without those that are excluded or repeat a later split, and lines that say so."""
+    pieces = read_pieces(workspace)
+    footage, excluded = compare([(workspace, pieces)], workers or Workers())
+    left_out, held = {"footage that is excluded": list(filter(excluded.is_repeated_by, pieces))}, SetAside(footage)
+    for later, split in (("test", "dev"), ("dev", "train")):
+        for piece in (piece for piece in pieces if piece.split == later):
+            held.add(piece)
+        topic = f"copies in {split} of the footage or captions of {'test' if split == 'dev' else 'dev or test'}"
+        left_out[topic] = [piece for piece in pieces if piece.split == split and held.is_repeated_by(piece)]
+    names = {piece.piece_id for own in left_out.values() for piece in own}
+    lines = [
+        f"Left out: {counted(len(own), 'piece')} with {topic}, such as {own[0].video}."
+        for topic, own in left_out.items()
+        if own
+    ]
+    return [piece for piece in pieces if piece.piece_id not in names], lines

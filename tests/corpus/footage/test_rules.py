@@ -1,0 +1,241 @@
+"""Decisions, labels, splits and exclusions follow the footage, whatever happens to its files."""
+
+import csv
+import json
+import random
+import shutil
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from sslsdata import load_pairs
+from sslsdata.corpus.footage.leaks import leaking, pieces_to_train_on
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.workspace import Workspace
+from sslsdata.video.write import write_video
+from tests.exports.corpus import export
+from tests.footage import TEXTS, add_signer, pictures, rename
+from tests.review.decisions import take_in
+from tests.running import cut, rows, sslsdata, write_splits
+
+QUICK = ("--decoder", "cues", "--no-clips")
+STORY = [f"On day {day} the river rose above the old stone bridge." for day in ["one", "two", "three", "four", "five"]]
+
+
+@pytest.fixture
+def work(tmp_path):
+    return tmp_path / "work"
+
+
+def released(work, *options):
+    """The rows of a release, and what the command said."""
+    said = export("csv", work.parent / "out", work, "--overwrite", *options)
+    with (work.parent / "out/pairs.csv").open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file)), said
+
+
+def texts(work, *options):
+    return sorted((row["split"], row["text"]) for row in released(work, *options)[0])
+
+
+def decide(work, video, text, verdict, **times):
+    decision = {"video": video, "text": text, "verdict": verdict, **times}
+    (work / "r.json").write_text(json.dumps({"sslsdata": "review", "format_version": 1, "decisions": [decision]}))
+    take_in(work, work / "r.json")
+
+
+@dataclass
+class Video:
+    seed: int
+    size: tuple[int, int] = (64, 48)
+    last: str = "Bye."
+
+    def write(self, folder, name):
+        add_signer(folder, name, self.seed, size=self.size, texts=["Hello.", f"Seed {self.seed}.", self.last])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whatever_happens_to_the_files(tmp_path, work, seed):
+    """Footage 0 is corrected and in test, 1 is excluded, and 2 is in train. A copy of 0 or 1 may turn up."""
+    chance, folder = random.Random(seed), tmp_path / "v"
+    present, away = {f"v{at}": Video(at) for at in range(3)} | {"again": Video(1, (48, 36))}, []
+    for name, video in present.items():
+        video.write(folder, name)
+    add_signer(folder, "steady", 99, texts=["Seed 99."])
+    (tmp_path / "withdrawn.txt").write_text("v1.mp4\n")
+    table = write_splits(tmp_path, {"v0": "test", "v2": "train"})
+    cut(folder, work, *QUICK, "--exclude", tmp_path / "withdrawn.txt", "--splits", table)
+    cut(None, work, *QUICK, "--splits", "none")
+    decide(work, "v0", "Hello.", "moved", start=0.2, end=1.0)
+    named_v1 = {1}
+    for step in range(10):
+        name, new = chance.choice(sorted(present)), f"n{step}"
+        action = chance.choice(["rename", "encode", "replace", "delete", "restore", "copy", "edit", "rerun"])
+        if action in ("rename", "encode", "delete") and len(present) > 1:
+            video = present.pop(name)
+            rename(folder, name, ".away/" + new if action != "rename" else new)
+            if action == "encode":
+                video.size = chance.choice([(48, 36), (80, 60), (96, 72)])
+                video.write(folder, new := chance.choice([name, new]))
+            away.append((new, video)) if action == "delete" else present.update({new: video})
+        elif action == "restore" and away:
+            name, present[new] = away.pop()
+            for path in folder.glob(f".away/{name}.*"):
+                path.rename(folder / (new + path.suffix))
+        elif action in ("replace", "copy"):
+            name, video = (name, Video(10 + step)) if action == "replace" else (new, Video(step % 2, (56, 42)))
+            named_v1 |= {video.seed} if name == "v1" else set()
+            present[name] = video
+            video.write(folder, name)
+        elif action == "edit":
+            (path := folder / f"{name}.tsv").write_text(path.read_text().replace("Bye", "Bye now"))
+        elif action == "rerun":
+            shutil.rmtree(work / "cache")
+        cut(None, work, *QUICK)
+
+        wanted = {name: video.seed for name, video in present.items() if video.seed not in named_v1} | {"steady": 99}
+        pairs, exported = rows(work), released(work)[0]
+        assert {pair["video"] for pair in pairs} == wanted.keys(), action
+        assert {wanted[pair["video"]] for pair in pairs if pair["corrected"]} == {0} & {*wanted.values()}, action
+        for footage, split in ((0, "test"), (2, "train")):
+            assert {pair["split"] for pair in pairs if wanted[pair["video"]] == footage} <= {split}, action
+        seeds = sorted(row["text"] for row in exported if row["text"].startswith("Seed"))
+        assert seeds == sorted(f"Seed {each}." for each in set(wanted.values())), action
+
+
+def test_labels_wait_on_other_frames(tmp_path, work):
+    def labels(*options):
+        sslsdata("build-benchmark", "folder", tmp_path / "v", "--labelled", *options, "-w", work, "--workers", 1)
+        return [piece.is_labelled for piece in read_pieces(Workspace.at(work))]
+
+    for seed, size, hold in ((0, (64, 48), True), (0, (48, 36), True), (1, (48, 36), False)):
+        add_signer(tmp_path / "v", "a", seed, size=size)
+        assert labels() == [hold]
+    assert labels("--same-times") == labels() == [True]
+
+
+def test_a_stretch_or_a_run_of_captions_of_test_reaches_no_training(tmp_path, work):
+    folder = tmp_path / "v"
+    add_signer(folder, "test", 0, frames=300, texts=STORY)
+    long = add_signer(folder, "long", 1, frames=450, texts=["Before.", "Shared.", "After."])
+    framed = np.pad(pictures(0, 300, (48, 36))[100:250, :, ::-1], ((0, 0), (6, 6), (8, 8)))
+    write_video(long, np.concatenate([pictures(1, 150), framed, pictures(2, 150)]))
+    add_signer(folder, "retold", 3, frames=300, texts=["New.", *STORY])
+    add_signer(folder, "own", 4, texts=STORY[:2])
+    cut(
+        folder,
+        work,
+        *QUICK,
+        "--splits",
+        write_splits(tmp_path, dict.fromkeys(("long", "retold", "own"), "train") | {"test": "test"}),
+    )
+
+    table, said = released(work, "--keep-duplicates")
+    train = sorted(["Before.", "After.", "New.", *STORY[:2]])
+    assert sorted(row["text"] for row in table if row["split"] == "train") == train
+    assert sorted(load_pairs(work, split="train")["text"]) == train
+    for told in (said, (tmp_path / "out/README.md").read_text()):
+        assert "5 that repeat a long run of the captions of dev or test, 1 that repeat footage of dev or test" in told
+    pieces, (line,) = pieces_to_train_on(workspace := Workspace.at(work))
+    assert [piece.video for piece in pieces] == ["own", "test"] and "2 pieces" in line
+    assert leaking(workspace, pieces, of=[each for each in read_pieces(workspace) if each.video == "long"]) == {"test"}
+
+
+def test_another_crop_hides_no_copy(tmp_path, work):
+    """The signer is in a corner, and something else moves beside them."""
+    frames = np.concatenate([pictures(5, 200), pictures(0, 200)], axis=2)
+    write_video(add_signer(tmp_path / "base", "a", 0, frames=200), frames)
+    write_video(add_signer(tmp_path / "more", "b", 0, frames=200), frames[:, ::2, ::2])
+    cut(tmp_path / "base", work, *QUICK, "--crop", "0.5,0,0.5,1", "--splits", write_splits(tmp_path, {"a": "test"}))
+    cut(tmp_path / "more", tmp_path / "added", *QUICK)
+    assert "added: 3 that repeat footage of dev or test" in released(work, "--add", tmp_path / "added")[1]
+
+
+def test_an_id_alone_makes_no_copy(tmp_path, work):
+    for seed, (folder, name) in enumerate([("base", "a"), ("base", "b"), ("more", "c")]):
+        add_signer(tmp_path / folder, name, seed, id="shared", webpage_url="https://example.org")
+    add_signer(tmp_path / "more", "Monday [interpreted]", 3, id="index-1", extractor="html5")
+    add_signer(tmp_path / "more", "Tuesday [1080p_60fps]", 4)
+    (tmp_path / "p.csv").write_text("id,video,licence\n1,Tuesday [1080p_60fps],CC0\n")
+    cut(tmp_path / "base", work, *QUICK, "--splits", write_splits(tmp_path, {"a": "test"}))
+    cut(tmp_path / "more", tmp_path / "added", *QUICK, "--provenance", tmp_path / "p.csv")
+    table, _ = released(work, "--add", tmp_path / "added")
+    assert len({row["id"] for row in table}) == 15
+    assert {(row["source_id"], row["url"]) for row in table} == {("shared", "https://example.org"), ("", "")}
+
+
+def test_an_exclusion_holds_until_it_is_withdrawn(tmp_path, monkeypatch):
+    for name, seed in (("a", 0), ("b", 1), ("c", 2), ("uncaptioned", 3)):
+        add_signer(tmp_path / "p/v", name, seed, texts=[name])
+    (tmp_path / "p/v/uncaptioned.tsv").unlink()
+    add_signer(tmp_path / "p/v", "again", 3, size=(48, 36))
+    (tmp_path / "p/out.txt").write_text("a.mp4 - asked us to\nuncaptioned #so did she\ntpyo.mp4\n")
+    monkeypatch.chdir(tmp_path / "p")
+    assert "1 name in out.txt: 'tpyo.mp4'" in cut("v", "work", *QUICK, "--exclude", "out.txt")
+
+    monkeypatch.chdir(top := (tmp_path / "p").rename(tmp_path / "q"))
+    work = top / "work"
+    (top / "out.txt").write_text("a\nuncaptioned\nb\n")
+    assert [text for _, text in texts(work)] == ["c"]
+    assert [piece.video for piece in pieces_to_train_on(Workspace.at(work))[0]] == ["c"]
+    for path in (work / "workspace.json", top / "v/uncaptioned.mp4"):
+        path.unlink()
+    shutil.rmtree(work / "cache")
+    cut("v", work, *QUICK)
+    assert [text for _, text in texts(work)] == ["c"]
+
+    (top / "out.txt").rename(top / "v/out.txt")
+    cut(None, work, *QUICK, status=1)
+    assert "does not exist" in export("srt", top / "srt", work, status=2)
+    cut(None, work, *QUICK, "--exclude", "v/out.txt")
+    assert len(texts(work)) == 1
+    (top / "v/out.txt").unlink()
+    cut(None, work, *QUICK, "--exclude", "none")
+    assert len(texts(work)) == 6
+
+
+def test_a_workspace_excludes_the_videos_that_it_has_lost(tmp_path, work):
+    for folder, name, seed in (("base", "a", 0), ("base", "b", 1), ("v", "again", 0), ("v", "own", 2)):
+        add_signer(tmp_path / folder, name, seed, size=(48, 36) if folder == "v" else (64, 48))
+    cut(tmp_path / "base", tmp_path / "bench", *QUICK)
+    rename(tmp_path / "base", "a", ".away/a")
+    cut(None, tmp_path / "bench", *QUICK)
+    cut(tmp_path / "v", work, *QUICK, "--exclude", tmp_path / "bench")
+    assert {pair["video"] for pair in rows(work)} == {"own"}
+
+
+def test_copies_are_merged_by_sentence(tmp_path, work):
+    add_signer(tmp_path / "v", "large", 0, size=(96, 72), texts=TEXTS[:1])
+    add_signer(tmp_path / "v", "small", 0, texts=[TEXTS[0].upper(), *TEXTS[1:]], license="by-sa")
+    add_signer(tmp_path / "v", "tiny", 0, size=(48, 36), texts=["good mourning", TEXTS[1], "take hair"])
+    cut(tmp_path / "v", work, *QUICK)
+    assert {row["text"]: row["licence"] for row in released(work)[0]} == dict.fromkeys(TEXTS, "CC BY-SA")
+    assert len(texts(work, "--licence", "CC*")) == 3
+    decide(work, "tiny", "take hair", "rejected")
+    decide(work, "tiny", TEXTS[1], "rejected")
+    assert sorted(text for _, text in texts(work)) == [TEXTS[0], TEXTS[2]]
+
+
+def test_provenance_is_what_the_inputs_say_now(tmp_path, work):
+    add_signer(tmp_path / "v", "a", 0)
+    (tmp_path / "p.csv").write_text(
+        "video,source_id,url,licence,sign_language\na,private1,https://x.org/private,CC0,BFI\n"
+    )
+    cut(tmp_path / "v", work, *QUICK, "--provenance", tmp_path / "p.csv", "--sign-language", "ase")
+    assert {(row["licence"], row["sign_language"]) for row in released(work)[0]} == {("CC0", "bfi")}
+    (tmp_path / "p.csv").write_text("video,source_id,url,licence\n")
+    cut(None, work, *QUICK)
+    assert {(row["licence"], row["sign_language"]) for row in released(work)[0]} == {("", "ase")}
+    assert "private" not in (tmp_path / "out/pairs.csv").read_text()
+
+
+def test_what_a_pipeline_says_of_the_corpus_holds_for_its_first_stage(tmp_path, work):
+    for seed, name in enumerate("abc"):
+        add_signer(tmp_path / "v", name, seed)
+    for at, (name, first) in enumerate([("a", "[build-benchmark]\ncorpus = 'folder'\n"), ("b", "")]):
+        (tmp_path / f"{name}.txt").write_text(name)
+        last = f"[segment-corpus]\nexclude = ['{tmp_path / name}.txt']\ndecoder = 'cues'\nclips = false\n"
+        (tmp_path / "p.toml").write_text(f"{first}[extract-features]\nbackbone = 'motion'\n{last}")
+        said = sslsdata("run", tmp_path / "p.toml", *[tmp_path / "v"] * bool(first), "-w", work, "--workers", 1)
+        assert ("2 pieces computed", "0 pieces computed, 1 reused")[at] in said
