@@ -74,7 +74,7 @@ def parse_subtitles(text: str, path: Path, language: str | None) -> list[Cue] | 
         return parse_blocks(text, name)
     if has_ranges(top) or (suffix == ".sbv" and re.search(r"\d,\d+:", top)):
         return parse_ranges(text.replace("[br]", "<br>"), name)
-    if suffix != ".txt":
+    if suffix != ".txt" and top:
         raise OtherFormatError(f"{name} does not hold subtitles of a known format. {SAVE_AS}")
     return None
 
@@ -227,7 +227,7 @@ def _guarded(parse: Callable[[Any, str], list[Cue]], content: str | bytes, name:
     except BadFileError:
         raise
     except Exception as error:
-        raise BadFileError(f"{name} is {kind} that cannot be read ({error!r:.200}). {SAVE_AS}") from None
+        raise BadFileError(f"{name} is {kind} that cannot be read ({error}). {SAVE_AS}") from None
     finally:
         logger.removeHandler(faults)
     if faults.buffer:
@@ -283,7 +283,16 @@ def _json(text: str, name: str) -> list[Cue]:
     segments = document.get("segments") if isinstance(document, dict) else document
     if not segments or not all(isinstance(each, dict) and each.keys() >= {"text", "start", "end"} for each in segments):
         raise OtherFormatError(f"{name} is JSON, but neither Whisper's nor YouTube's json3. {SAVE_AS}")
-    return [timed_cue(escape(each["text"]), float(each["start"]), float(each["end"]), where=name) for each in segments]
+    cues = []
+    for number, each in enumerate(segments, start=1):
+        words, where = escape(each["text"] or ""), f"{name}, segment {number}"
+        try:
+            cues.append(
+                timed_cue(words, parse_seconds(str(each["start"])), parse_seconds(str(each["end"])), where=where)
+            )
+        except BadFileError as error:
+            cues.append(Cue(words, problem=f"{where}: {error}"))
+    return cues
 
 
 def _youtube(events: Sequence[tuple[str, Any, Any]], name: str, *, is_rolling: bool) -> list[Cue]:

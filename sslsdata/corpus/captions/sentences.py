@@ -45,17 +45,21 @@ _OPENING_WORD = re.compile(
 # Titles and the like, which sentencex's lists may lack, and which no sentence ends with.
 _NEVER_LAST = re.compile(
     r"(?i)mrs?|ms|dra?|prof|sra|srta|mme|mlle|hr|dhr|mevr|dott|mt|e\.g|i\.e|cf|vs|viz|z\.b|d\.h|bzw|ggf|vgl|inkl|p\.ex"
-    r"|(?-i:Rep|Sen|Gen|Gov|Lt|Col|Sgt|Capt|Rev)|डॉ|श्री|प्रो|पं"
+    r"|(?-i:Rep|Sen|Gen|Gov|Lt|Col|Sgt|Capt|Rev)|श्री|प्रो"
 )
 _ENDS_LIST = frozenset(["etc", "usw", "т.д", "т.п", "itd", "ecc", "enz", "osv", "jne", "no", "ok"])
+# A short word before a full stop, unless it is a verb.
+_HINDI_ABBREVIATION = re.compile("(?:^|[ .])(?!है|हू|हो|थ|आ|ग[यएई]|[कदल]ी)[ऀ-ॿ]{1,3}$")
 _DOTTED = re.compile(r"(?:[^\W\d]{1,3}\.)+[^\W\d]{1,2}")
 # What follows `U.S.` in a name.
 _INSTITUTION = re.compile(r"(?:Army|Navy|Air|Marine|Senat|Congress|Supreme|Department|Government|Embassy|President)")
 _MONTH = re.compile(r"(?:Januar|Jänner|Februar|März|April|Mai|Ju[nl]i|August|(?:Septem|Okto|Novem|Dezem)ber)\b")
 _DETERMINER = re.compile(
-    r"(?i)d(?:e[rnms]|ie|as)|[aiv]o?m|zu[mr]|beim|ins|als|(?:[mdsk]?ein|ihr|unser|dies|jed)(?:e[rnms]?)?"
+    r"(?i)d(?:e[rnms]|ie|as)|[aiv]o?m|zu[mr]|beim|ins|(?:[mdsk]?ein|ihr|unser|dies|jed)(?:e[rnms]?)?"
 )
-_GERMAN = re.compile(r"\b(?:und|der|das|ist|nicht|ein|eine|ich|wir|mit|auf|wird|für|von|im|es|gibt)\b")
+_GERMAN = re.compile(
+    r"\b(?:und|der|das|ist|nicht|ein|eine|ich|wir|mit|auf|wird|für|von|im|es|gibt|zu[mr]?|sie|sich|auch)\b"
+)
 _BROKEN_WORD = re.compile(
     r"(?<=\w)[-‐]\n(?!(?:und|oder|bzw|bis|sowie|wie|als|noch|and|or|to|en|of|og|och|eller|ja)\b)(?=(\w))"
 )
@@ -113,7 +117,7 @@ def _sentence_ends(text: str, pauses: Mapping[int, float], *, language: str, is_
         elif end in quoted or (mark[0][-1] in '」』》〉）”"' and following[0].upper() == following[0].lower() != "「"):
             # Without capitals, only the cue's end tells a sentence from a quotation and the words that report it.
             is_end = pause is not None
-        elif mark[0] == "." and re.search("[ก-໿]$" if pause is not None or not has_danda else "[ऀ-໿]$", before):
+        elif mark[0] == "." and _is_asian_abbreviation(before, is_cue_end=pause is not None, has_danda=has_danda):
             is_end = False
         elif mark[0].rstrip(_CLOSERS + " ") == ".":
             is_end = _ends_at_full_stop(before, after, pause, language, goes_on=goes_on)
@@ -123,6 +127,12 @@ def _sentence_ends(text: str, pauses: Mapping[int, float], *, language: str, is_
             yield end
 
 
+def _is_asian_abbreviation(before: str, *, is_cue_end: bool, has_danda: bool) -> bool:
+    """Thai and Lao have no other use for a full stop, and nor have captions that end their sentences with a danda."""
+    signs = has_danda + (not is_cue_end) + bool(_HINDI_ABBREVIATION.search(before))
+    return "ก" <= before[-1:] <= "໿" or ("ऀ" <= before[-1:] <= "෿" and signs >= 2)
+
+
 def _ends_at_full_stop(before: str, after: str, pause: float | None, language: str, *, goes_on: bool) -> bool:
     """`pause` is None inside a cue. `goes_on` says that the next word lacks the capital that a sentence would have."""
     *_, previous, word = ["", "", *(each.lstrip(_OPENERS) for each in before.split())]
@@ -130,13 +140,8 @@ def _ends_at_full_stop(before: str, after: str, pause: float | None, language: s
     opens = bool(_OPENING.match(following) or _OPENING_WORD.match(following))
     if _NEVER_LAST.fullmatch(word):
         return False
-    if re.fullmatch(r"\d{1,4}|\d\d?\.\d\d?|[IVX]{2,4}", word) and language != "en":
-        is_date = re.fullmatch(r"\d+\.", previous) or re.match(r"\d\d?\.", following) or _MONTH.match(following)
-        # German nouns have capitals, so there it takes the word before to tell an ordinal.
-        is_ordinal = language == "de" and (_DETERMINER.fullmatch(previous) or not previous or ends_sentence(previous))
-        is_likely = len(word) < 4 and (language != "de" or re.search(r"(?:en|s|und|oder|ab|seit)$", previous))
-        doubt = (is_ordinal and len(word) < 4) or _MONTH.match(following) or (not is_cue_end and (is_date or is_likely))
-        return not goes_on and (opens or is_pause or not doubt)
+    if re.fullmatch(r"\d{1,4}|\d\d?\.\d\d?|[IVX]{2,4}", word) and (language != "en" or not following[0].isascii()):
+        return not goes_on and (opens or is_pause or not _is_ordinal(previous, word, following, language, is_cue_end))
     if len(word) == 1 and word.isalpha() and not is_unspaced(word) and not "가" <= word <= "힣":
         is_name = not previous[:1].isdigit() and (
             previous[:1].isupper() or previous.endswith(".") or not word.isupper()
@@ -149,13 +154,28 @@ def _ends_at_full_stop(before: str, after: str, pause: float | None, language: s
     if goes_on or (following[0].isdigit() and not is_pause):
         return False
     if is_cue_end:
-        return is_pause or not (word == "St" or (is_dotted and _INSTITUTION.match(following)))
+        return is_pause or not (is_dotted and _INSTITUTION.match(following))
     return opens or word.lower() in _ENDS_LIST or (language == "en" and word.islower() and not is_dotted)
+
+
+def _is_ordinal(previous: str, number: str, following: str, language: str, is_cue_end: bool) -> bool:
+    """Or part of a date. German nouns have capitals, so there it takes the word before to tell."""
+    is_date = re.fullmatch(r"\d+\.", previous) or re.match(r"\d\d?\.", following)
+    if _MONTH.match(following) or (is_date and not (is_cue_end and following[0].isascii())):
+        return True
+    if len(number) > 3 and not number.endswith("000"):  # A year.
+        return False
+    if language != "de":
+        return not is_cue_end
+    is_likely = not previous or ends_sentence(previous) or re.search(r"(?:en|s|und|oder|ab|seit)$", previous)
+    return bool(_DETERMINER.fullmatch(previous) or (is_likely and not is_cue_end))
 
 
 @functools.lru_cache(maxsize=4096)
 def _is_abbreviation(word: str, language: str) -> bool:
     """Titles are often borrowed from English."""
+    if language == "de" and word.endswith("str"):  # Any street.
+        return True
     codes = {language, "en"} if word.istitle() else {language}
     return word.isalpha() and any(len(sentencex.segment(code, f"Xx yy {word}. Zzz yy.")) == 1 for code in codes)
 

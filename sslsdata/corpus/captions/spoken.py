@@ -55,7 +55,7 @@ _HEADINGS = frozenset(["note", "warning", "caution", "important", "tip", "exampl
 
 _RIGHT_TO_LEFT = re.compile("[\u05d0-\u06ff]")
 _MARKS = ".,!?:;…،؛؟"
-_EDGES = re.compile(rf"(?m)^([-\"'()\[\] {_MARKS}]*+)(.*?\w)([^\w\n]*)$")
+_EDGES = re.compile(rf"(?m)^(?:- )?([-\"'()\[\] {_MARKS}]*+)(.*?\w)([^\w\n]*)$")
 _MIRRORED = str.maketrans("()[]", ")(][")
 
 

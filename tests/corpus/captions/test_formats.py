@@ -54,6 +54,12 @@ def test_every_way_of_saving_gives_the_same_cues(tmp_path, name):
         assert read_captions(tmp_path / saved_as) == TWO, (saved_as, encoding)
 
 
+@pytest.mark.parametrize("start", [None, float("nan")])
+def test_a_segment_without_a_time_costs_only_itself(read, start):
+    first, second = read(json.dumps([SEGMENTS[0] | {"start": start}, SEGMENTS[1]]), "a.json")
+    assert "segment 1" in first.problem and second == TWO[1]
+
+
 def test_sami_in_two_languages_and_its_own_code_page(tmp_path):
     syncs = "<SYNC Start=1000><P Class=KRCC>안녕하세요.<P Class=ENCC>Hello.<SYNC Start=9000><P Class=KRCC>&nbsp;"
     text = "<SAMI><STYLE>.KRCC { lang: ko-KR; } .ENCC { lang: en-US; }</STYLE><BODY>" + syncs
