@@ -83,7 +83,7 @@ def language_of(cues: Sequence[Cue], tag: str | None) -> str:
         return language
     if len(_GERMAN.findall(sample)) > 0.08 * len(sample.split()):
         return "de"
-    return "ru" if re.search("[а-я]{3}", sample) else "en"
+    return "ru" if re.search("[а-я]{3}", sample) else "ko" if re.search("[가-힣]{2}", sample) else "en"
 
 
 def mend_hyphens(text: str, language: str) -> str:
@@ -140,7 +140,7 @@ def _ends_at_full_stop(before: str, after: str, pause: float | None, language: s
     opens = bool(_OPENING.match(following) or _OPENING_WORD.match(following))
     if _NEVER_LAST.fullmatch(word):
         return False
-    if re.fullmatch(r"\d{1,4}|\d\d?\.\d\d?|[IVX]{2,4}", word) and (language != "en" or not following[0].isascii()):
+    if re.fullmatch(r"\d{1,4}|\d\d?\.\d\d?|[IVX]{2,4}", word) and language != "en":
         return not goes_on and (opens or is_pause or not _is_ordinal(previous, word, following, language, is_cue_end))
     if len(word) == 1 and word.isalpha() and not is_unspaced(word) and not "가" <= word <= "힣":
         is_name = not previous[:1].isdigit() and (
