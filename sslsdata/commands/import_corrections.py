@@ -1,5 +1,6 @@
 """`import-corrections`: adds reviewers' decisions to the log, and then cuts again around them."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +10,11 @@ from typing import Any
 
 from sslsdata.commands import Step
 from sslsdata.commands.segment_corpus import segment_again
+from sslsdata.corpus.options import BuildOptions
 from sslsdata.errors import BadFileError, Cause, SslsdataError, UsageError
 from sslsdata.messages import Outcome, counted
 from sslsdata.options import Options, option
-from sslsdata.records import SENTENCE_TIER, normal_text, to_seconds
+from sslsdata.records import SENTENCE_TIER, Pair, normal_text, to_seconds
 from sslsdata.review.decisions import ElanReader, OtherJsonError, Reading, checked, read_review_file
 from sslsdata.review.samples import read_samples
 from sslsdata.runner.workers import WorkerOptions, Workers
@@ -29,7 +31,6 @@ from sslsdata.store.corrections import (
     write_corrections,
 )
 from sslsdata.store.pairs import pairs_path, read_pairs
-from sslsdata.store.parquet import read_rows
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import read_rejected
 from sslsdata.store.workspace import Workspace
@@ -254,10 +255,13 @@ def import_corrections(workspace: Workspace, options: CorrectionOptions, workers
     recorded, imported = record_corrections(workspace, options)
     if recorded.failures and not (imported or options.take_back or options.same_times):
         return recorded
-    before = read_rows(pairs_path(workspace), ["id", "video", "text"])
+    before = list(read_pairs(workspace))
+    changes_text = (
+        options.take_back or options.same_times or any(row.verdict in ("edited", "undone") for row in imported)
+    )
     try:
         # Even with nothing new, since an earlier import may have been stopped before its cut.
-        cut = segment_again(workspace, workers)
+        cut = segment_again(workspace, workers, is_current=not changes_text and _is_untouched(workspace))
     except SslsdataError as error:
         kept = "The corrections are kept, and the next `sslsdata segment-corpus` applies them. This cut failed:"
         return recorded + Outcome((f"{kept} {error}",), failures=1)
@@ -265,15 +269,37 @@ def import_corrections(workspace: Workspace, options: CorrectionOptions, workers
     return outcome + list_waiting(workspace) if options.waiting else outcome
 
 
-def _lost(workspace: Workspace, before: Sequence[Mapping[str, str]]) -> Outcome:
+def _is_untouched(workspace: Workspace) -> bool:
+    """Whether the last cut followed the last reading of the corpus, and none of its files has changed since.
+
+    The files' dates tell that far more quickly than a reading. A change that they miss waits for the next full cut.
+    """
+    corpus, read_at = workspace.recall("corpus", BuildOptions), (workspace.root / "pieces.parquet").stat().st_mtime_ns
+
+    def is_older(path: Path | os.DirEntry[str]) -> bool:
+        if os.fspath(path) == str(workspace.root):
+            return True
+        state = path.stat()
+        return max(state.st_mtime_ns, state.st_ctime_ns) < read_at and (
+            not path.is_dir() or all(map(is_older, list(os.scandir(path))))
+        )
+
+    try:
+        is_cut = pairs_path(workspace).stat().st_mtime_ns >= read_at
+        return is_cut and corpus is not None and all(map(is_older, corpus.paths().values()))
+    except OSError:
+        return False
+
+
+def _lost(workspace: Workspace, before: Sequence[Pair]) -> Outcome:
     """Names the pairs that nobody rejected, and that are gone all the same."""
     present = {pair.id for pair in read_pairs(workspace)}
     rows = (row for rows in read_rejected(workspace).values() for row in rows)
     reasons = {(row.video, row.text): row.reason for row in rows if row.code != Cause.IN_REVIEW}
     lost = [
-        f"{pair['video']}: {pair['text']!r}: {reason}"
+        f"{pair.video}: {pair.text!r}: {reason}"
         for pair in before
-        if pair["id"] not in present and (reason := reasons.get((pair["video"], pair["text"])))
+        if pair.id not in present and (reason := reasons.get((pair.video, pair.text)))
     ]
     return Outcome(
         (f"No longer pairs after this cut: {counted(len(lost), 'sentence')}.", *listed(lost)) if lost else ()

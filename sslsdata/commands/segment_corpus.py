@@ -12,6 +12,7 @@ from sslsdata.alignment.confidence import NO_SIGNER, UNSIGNED, CorpusCalibration
 from sslsdata.alignment.metrics import describe_length_bias
 from sslsdata.alignment.placement import Placement, is_outside
 from sslsdata.commands import Step
+from sslsdata.corpus.ingest import STAGE as READING
 from sslsdata.corpus.ingest import build_corpus, corpus_to_cut, import_plain_poses
 from sslsdata.corpus.options import REMEMBERED, BuildOptions, ReadingOptions
 from sslsdata.errors import Cause, UsageError
@@ -30,13 +31,15 @@ from sslsdata.scorers.motion import builtin_scorer
 from sslsdata.scorers.scorer import NO_CHECKPOINT, Scorer, Scores
 from sslsdata.store.checksums import is_damaged_checkpoint
 from sslsdata.store.clips import ClipFiles, clip_path, write_clips
-from sslsdata.store.corrections import CROWDED_OUT, corrected_spans, is_crowded_out
+from sslsdata.store.corrections import CROWDED_OUT, Transcript, corrected_spans, is_crowded_out, transcripts_of
 from sslsdata.store.features import IMPORTED, POSE, FeatureStore, imported_features
-from sslsdata.store.keys import pair_id, sentence_ids
+from sslsdata.store.keys import pair_id
 from sslsdata.store.pairs import (
     Provenance,
     has_current_pairs,
     has_pairs,
+    read_pairs,
+    read_provenance,
     write_pairs,
     write_timelines,
     write_verdicts,
@@ -44,7 +47,7 @@ from sslsdata.store.pairs import (
 )
 from sslsdata.store.parquet import DamagedTableError
 from sslsdata.store.pieces import corpus_key, read_pieces
-from sslsdata.store.rejected import LATER_STAGES, reject_piece, surviving_rejected, write_rejected
+from sslsdata.store.rejected import LATER_STAGES, read_rejected, reject_piece, surviving_rejected, write_rejected
 from sslsdata.store.workspace import Workspace
 
 
@@ -77,7 +80,10 @@ def cut_corpus(
     return Outcome((note,) if dropped else ()) + segment_corpus(workspace, corpus, options, workers)
 
 
-def segment_corpus(workspace: Workspace, corpus: BuildOptions, options: SegmentOptions, workers: Workers) -> Outcome:
+def segment_corpus(
+    workspace: Workspace, corpus: BuildOptions, options: SegmentOptions, workers: Workers, *, is_current: bool = False
+) -> Outcome:
+    """If the last cut `is_current` but for corrections, the corpus is not read again, nor are unmoved clips checked."""
     source = checkpoint_to_use(workspace, options)
     if options.visual_only and not source:
         raise UsageError("--visual-only needs a checkpoint. Give one with --checkpoint, or run `sslsdata train`.")
@@ -100,16 +106,20 @@ def segment_corpus(workspace: Workspace, corpus: BuildOptions, options: SegmentO
     def score(pieces: Sequence[Piece]) -> None:
         scored.extend(score_motion(workspace, pieces, options, workers))
 
-    built = build_corpus(workspace, corpus, workers, look=score if options.needs_evidence else None)
+    look = score if options.needs_evidence else None
+    if is_current:
+        built = Outcome(failures=sum(row.failed for row in read_rejected(workspace).get(READING, ())))
+    else:
+        built = build_corpus(workspace, corpus, workers, look=look)
     outcome = built + Outcome(notes)
     _forget_old_failures(workspace)
     scorers = scorers_for(workspace, options) if options.needs_evidence else ()
     outcome += prepare_inputs(workspace, scorers, workers)
     if source:
         workspace.remember(checkpoint=source)
-    outcome += segment_pieces(workspace, options, scorers, workers, scored=len(scored))
+    outcome += segment_pieces(workspace, options, scorers, workers, scored=len(scored), is_current=is_current)
     workspace.remember(cut=replace(options, relearn=False))
-    write_report(workspace, notes=built.lines)
+    write_report(workspace, notes=None if is_current else built.lines)
     return outcome + Outcome(summarise_pairs(workspace, outcome.computed))
 
 
@@ -122,12 +132,12 @@ def _forget_old_failures(workspace: Workspace) -> None:
                 write_rejected(workspace, stage, [])
 
 
-def segment_again(workspace: Workspace, workers: Workers) -> Outcome:
+def segment_again(workspace: Workspace, workers: Workers, *, is_current: bool = False) -> Outcome:
     """Repeats the last cut, to take in corrections."""
     corpus, options = workspace.recall("corpus", BuildOptions), workspace.recall("cut", SegmentOptions)
     if not corpus or not options:
         raise UsageError(f"The workspace {workspace.shown()} has no pairs yet. Run `sslsdata segment-corpus` first.")
-    return segment_corpus(workspace, corpus, options, workers)
+    return segment_corpus(workspace, corpus, options, workers, is_current=is_current)
 
 
 def checkpoint_to_use(workspace: Workspace, options: SegmentOptions) -> str | None:
@@ -188,7 +198,13 @@ def score_motion(workspace: Workspace, pieces: Sequence[Piece], options: Segment
 
 
 def segment_pieces(
-    workspace: Workspace, options: SegmentOptions, scorers: tuple[Scorer, ...], workers: Workers, *, scored: int = 0
+    workspace: Workspace,
+    options: SegmentOptions,
+    scorers: tuple[Scorer, ...],
+    workers: Workers,
+    *,
+    scored: int = 0,
+    is_current: bool = False,
 ) -> Outcome:
     """`scored` counts the pieces that `score_motion` has scored in this run."""
     pieces = [piece.without_labels() for piece in read_pieces(workspace)]
@@ -204,7 +220,8 @@ def segment_pieces(
     calibration = calibration_for(workspace, pieces, method)
     done = {name: _calibrated(result, corrections[name], calibration) for name, result in raw.items()}
     withheld: dict[str, dict[int, Placement]] = defaultdict(dict)
-    ids = sentence_ids(pieces)
+    transcripts = transcripts_of(pieces)
+    earlier = {(pair.piece_id, pair.index): pair for pair in read_pairs(workspace)} if is_current else {}
     pairs: list[Pair] = []
     rejected: list[Rejection] = []
     for piece in pieces:
@@ -212,7 +229,8 @@ def segment_pieces(
             rejected += reject_piece(piece, result.reason, result.code)
             continue
         name = piece.piece_id
-        for position, row in enumerate(_pair_up(piece, ids[name], done[name], corrections[name], options)):
+        rows = _pair_up(piece, transcripts[piece.video], done[name], corrections[name], options, earlier)
+        for position, row in enumerate(rows):
             if isinstance(row, Pair):
                 found = result.placements[position]
                 pairs.append(replace(row, raw_confidence=found.confidence) if calibration and found else row)
@@ -222,7 +240,9 @@ def segment_pieces(
                 withheld[name][position] = placement
 
     by_id = {piece.piece_id: piece for piece in pieces}
-    computed["clips"], failures = write_clips(workspace, by_id, pairs, options.clip_size, replace(workers, gpus=0))
+    written = {pair.clip for pair in earlier.values()}
+    fresh = [pair for pair in pairs if pair.clip not in written]
+    computed["clips"], failures = write_clips(workspace, by_id, fresh, options.clip_size, replace(workers, gpus=0))
     rejected += [
         Rejection(pair.video, pair.text, failures[pair.piece_id]) for pair in pairs if pair.piece_id in failures
     ]
@@ -233,7 +253,8 @@ def segment_pieces(
     verdicts = {name: result.verdict for name, result in done.items() if result.verdict}
     write_verdicts(workspace, ((piece, verdicts[piece.piece_id]) for piece in pieces if piece.piece_id in verdicts))
     # In this order, a kill between the two cannot hide a rejection that was taken back.
-    provenance = _provenance(pieces, options, scorers, done.values())
+    key = read_provenance(workspace).corpus_key if is_current else corpus_key(pieces)
+    provenance = _provenance(key, options, scorers, done.values())
     write_pairs(workspace, pairs, replace(provenance, method=method, calibration=calibration))
     write_rejected(workspace, STAGE, rejected)
     with ClipFiles(workspace) as files:
@@ -257,14 +278,18 @@ def _calibrated(cuts: Cuts, corrections: Mapping[int, Span | None], calibration:
 
 
 def _pair_up(
-    piece: Piece, ids: Sequence[str], cuts: Cuts, corrections: Mapping[int, Span | None], options: SegmentOptions
+    piece: Piece,
+    transcript: Transcript,
+    cuts: Cuts,
+    corrections: Mapping[int, Span | None],
+    options: SegmentOptions,
+    earlier: Mapping[tuple[str, int], Pair],
 ) -> list[Pair | Rejection]:
-    named = [(name, sentence.index, sentence.text) for name, sentence in zip(ids, piece.sentences, strict=True)]
-    if not named:
-        named = [(pair_id(piece.identity, "", index), index, "") for index in range(len(cuts.placements))]
+    """Ids and the names of clips are hashes, so they are taken from the `earlier` pairs where they hold."""
+    captions = [(each.index, each.text) for each in piece.sentences] or [(at, "") for at in range(len(cuts.placements))]
     rows: list[Pair | Rejection] = []
     size, shared = options.clip_size, piece.for_pairs()
-    for position, ((name, index, text), placement) in enumerate(zip(named, cuts.placements, strict=True)):
+    for position, ((index, text), placement) in enumerate(zip(captions, cuts.placements, strict=True)):
         if position in corrections and corrections[position] is None:
             rows.append(Rejection(piece.video, text, "rejected in review", failed=False, code=Cause.IN_REVIEW))
         elif placement is None:
@@ -281,18 +306,31 @@ def _pair_up(
             )
             rows.append(Rejection(piece.video, text, reason, failed=False, code=Cause.LOW_CONFIDENCE))
         else:
-            in_video, is_corrected = placement.span.shifted(piece.offset), position in corrections
+            start, end = to_seconds(piece.offset + placement.span.start), to_seconds(piece.offset + placement.span.end)
+            is_corrected, old = position in corrections, earlier.get((piece.piece_id, index))
             if piece.released and options.decoder == "cues" and not is_corrected:
                 confidence = piece.released[position].confidence
+            if old and (old.text, old.start, old.end) == (text, start, end):
+                if (old.confidence, old.corrected, old.raw_confidence) == (confidence, is_corrected, None):
+                    rows.append(old)
+                    continue
+                name, clip = old.id, old.clip
+            else:
+                name = (
+                    transcript.ids_by_piece[piece.piece_id][position]
+                    if piece.sentences
+                    else pair_id(piece.identity, "", index)
+                )
+                clip = clip_path(piece, index, placement.span, size) if options.clips and piece.has_video else None
             rows.append(
                 Pair(
-                    id=name,
+                    name,
                     index=index,
                     text=text,
-                    start=to_seconds(in_video.start),
-                    end=to_seconds(in_video.end),
+                    start=start,
+                    end=end,
                     confidence=confidence,
-                    clip=clip_path(piece, index, placement.span, size) if options.clips and piece.has_video else None,
+                    clip=clip,
                     corrected=is_corrected,
                     **shared,
                 )
@@ -300,9 +338,7 @@ def _pair_up(
     return rows
 
 
-def _provenance(
-    pieces: Sequence[Piece], options: SegmentOptions, scorers: Sequence[Scorer], cuts: Iterable[Cuts]
-) -> Provenance:
+def _provenance(corpus: str, options: SegmentOptions, scorers: Sequence[Scorer], cuts: Iterable[Cuts]) -> Provenance:
     name, digest = " and ".join(f"the {scorer.name}" for scorer in scorers) or "no scorer", None
     for scorer in scorers:
         if isinstance(scorer, ModelScorer):
@@ -310,4 +346,4 @@ def _provenance(
     placed = [placement for each in cuts for placement in each.placements if placement]
     is_kept = [(each.confidence or 0) >= (options.min_confidence or 0) for each in placed]
     bias = describe_length_bias([to_seconds(each.span.length) for each in placed], is_kept)
-    return Provenance(corpus_key(pieces), options.decoder, name, digest, options.min_confidence, bias)
+    return Provenance(corpus, options.decoder, name, digest, options.min_confidence, bias)

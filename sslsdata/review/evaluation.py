@@ -9,6 +9,7 @@ from sslsdata.alignment.metrics import Comparison, Scores, Timed, match_sentence
 from sslsdata.alignment.placement import proportional_spans
 from sslsdata.corpus.captions.text import taking_notes
 from sslsdata.corpus.folder.sources import read_truth
+from sslsdata.corpus.footage.leaks import leaking
 from sslsdata.corpus.options import BuildOptions, ChoiceOptions
 from sslsdata.errors import UsageError
 from sslsdata.messages import counted
@@ -127,6 +128,14 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
     chosen = [piece for piece in pieces if split in ("all", piece.split)]
     if not chosen:
         raise UsageError(f"The corpus has no piece in the split {split}. Choose another with --split, or --split all.")
+    seen = (
+        [piece for piece in pieces if piece.split == "train"] if provenance.checkpoint and split in SPLITS[1:] else []
+    )
+    leaked = leaking(workspace, chosen, of=seen) if seen else set()
+    if not (chosen := [piece for piece in chosen if piece.piece_id not in leaked]):
+        raise UsageError(
+            f"Train holds copies of all of {split}, so nothing is left that the checkpoint cannot have seen."
+        )
 
     def unit(piece: Piece) -> str:
         return piece.video if options.truth else piece.piece_id
@@ -173,6 +182,10 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
     if count := sum(len(each.doubted) for each in truth.values()):
         notes.append(f"Not scored, since the truth marks them as unsure or gives no length: {counted(count, 'cue')}.")
     notes += assumed
+    if leaked:
+        notes.append(
+            f"Not scored, since train holds copies of their footage or captions: {counted(len(leaked), 'piece')}."
+        )
     if corrected:
         notes.append(f"Corrected in review, and scored as they now stand: {counted(corrected, 'pair')}.")
     evaluation = Evaluation(scores, scored(blind, truth), None, tuple(notes), len(pairs))

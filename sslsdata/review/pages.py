@@ -6,7 +6,6 @@ names no video, file or folder.
 
 import base64
 import hashlib
-import json
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,6 +16,8 @@ from pathlib import Path
 from string import Template
 from tempfile import TemporaryDirectory
 from typing import Any
+
+import msgspec
 
 from sslsdata.alignment.metrics import SURE
 from sslsdata.messages import track
@@ -54,8 +55,11 @@ def render_page(data: Mapping[str, object]) -> str:
     )
     constants = {"rate": FRAMES_PER_SECOND, "confident": SURE, "neighbours": NEIGHBOURS, "imported": []}
     # Without "<", no text can end the element that holds it.
-    encoded = json.dumps({**constants, **data}, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
-    encoded = encoded.replace("<", "\\u003c")
+    encoded = (
+        msgspec.json.encode({**constants, **data}, enc_hook=lambda number: number.item())
+        .decode()
+        .replace("<", "\\u003c")
+    )
     return Template(_read("page.html")).substitute(policy=policy, style=style, script=script, data=encoded)
 
 

@@ -204,7 +204,7 @@ def commands_by_video(workspace: Workspace, verdicts: Iterable[VerdictRow]) -> d
         return {}
     cut = workspace.recall("cut", SegmentOptions)
     kept = [typed for name, typed in (cut.as_typed() if cut else {}).items() if name in OUTPUT_OPTIONS]
-    start = " ".join(["sslsdata segment-corpus -w", shell_words(workspace.root), *kept])
+    start = " ".join([shell_words("sslsdata", "segment-corpus", "-w", workspace.root), *kept])
     cued = (piece.video for piece in read_pieces(workspace) if piece.video in videos and any(piece.cues))
     return {video: f"{start} --ignore-cue-times-of={shell_words(video)}" for video in cued}
 
@@ -257,14 +257,14 @@ def write_report(workspace: Workspace, *, notes: Sequence[str] | None = None) ->
         # Browsers give all local files one storage, in which each workspace needs its own corner.
         "storageKey": key_of("report", str(workspace.root))[:12],
         "synthetic": bool(corpus and corpus.root.is_relative_to(workspace.root / DEMO_FOLDER)),
-        "provenance": asdict(provenance),
+        "provenance": provenance,
         "builtinAccuracy": describe_accuracy_of(provenance.scorer),
-        "cueVerdicts": list(map(vars, verdicts)),
+        "cueVerdicts": verdicts,
         "commands": list(commands_by_video(workspace, verdicts).items()),
         "options": [typed for typed in options if not typed.endswith(" none")],
         "notes": Cache(workspace, "notes").read("corpus") or [],
         "words": describe_words(workspace),
-        "evaluation": evaluation and asdict(evaluation),
+        "evaluation": evaluation,
         "estimate": estimate and describe_sample(estimate),
         "precision": describe_precision(pairs, provenance.min_confidence, evaluation, estimate),
         "rejected": describe_causes(read_left_out(workspace)),

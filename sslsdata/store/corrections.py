@@ -55,8 +55,12 @@ class Transcript:
         return {name: place for place, name in enumerate(self.ids)}
 
     @cached_property
+    def ids_by_piece(self) -> dict[str, list[str]]:
+        return sentence_ids(self.pieces)
+
+    @cached_property
     def ids(self) -> list[str]:
-        return [name for names in sentence_ids(self.pieces).values() for name in names]
+        return [name for names in self.ids_by_piece.values() for name in names]
 
     @cached_property
     def recording(self) -> str:

@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
+from sslsdata.store.pairs import read_pairs, read_provenance, write_pairs
+from sslsdata.store.workspace import Workspace
 from tests.corpus.captions.writing import srt
-from tests.running import add_video, cut, evaluation, sslsdata, write_lines
+from tests.running import add_video, cut, evaluation, sslsdata, write_lines, write_splits
 from tools.score_pairs import score_files
 
 TRUTH = "video\tstart\tend\ttext\na\t0\t2\taaaa\na\t2\t6\tbbbb\na\t\t\tnever\n"
@@ -124,3 +128,15 @@ def test_cues_are_scored_only_where_there_are_any(work, tmp_path):
     (tmp_path / "truth.tsv").write_text(TRUTH + "b\t1\t3\tCued.\n")
     scores = evaluation(work, "--truth", tmp_path / "truth.tsv")
     assert (scores["cues"]["pair_accuracy_50"], scores["pairs_with_cues"]["pair_accuracy_50"]) == (100, 0)
+
+
+def test_a_checkpoint_is_not_scored_on_test_footage_that_train_holds(work, tmp_path):
+    add_video(tmp_path / "videos", "b", ["cccc"], first=500)
+    add_video(tmp_path / "videos", "copy", ["dddd"], first=500)
+    splits = write_splits(tmp_path, {"a": "test", "b": "test", "copy": "train"})
+    cut(None, work, "--decoder", "proportional", "--no-clips", "--splits", splits)
+    (tmp_path / "truth.tsv").write_text(TRUTH + "b\t0\t6\tcccc\n")
+    workspace = Workspace.at(work)
+    write_pairs(workspace, read_pairs(workspace), replace(read_provenance(workspace), checkpoint="digest"))
+    scores = evaluation(work, "--truth", tmp_path / "truth.tsv", "--split", "test")
+    assert scores["pairs"]["sentences"] == 2 and "train holds copies" in scores["notes"][-1]

@@ -34,6 +34,17 @@ def test_a_moved_span_is_cut_again_and_its_neighbours_make_way(tmp_path):
     assert pairs[1]["end"] <= 6.0 and pairs[3]["start"] >= 8.0
 
 
+def test_an_import_reads_no_untouched_corpus_and_gives_what_a_whole_cut_gives(tmp_path, monkeypatch):
+    add_video(tmp_path / "videos", "other", first=500)
+    work = cut_talk(tmp_path, "--size", 32)
+    with monkeypatch.context() as patch:
+        patch.delattr("sslsdata.commands.segment_corpus.build_corpus")
+        decide(work, 4, start=8.0, end=9.0)
+    quick = rows(work), rows(work, "rejected"), sorted(work.glob("clips/*/*"))
+    assert "cut 0 and wrote 0 clips" in cut(None, work, "--size", 32)
+    assert (rows(work), rows(work, "rejected"), sorted(work.glob("clips/*/*"))) == quick
+
+
 def test_accepting_fixes_the_span_as_it_was_seen(work):
     seen = rows(work)[2]
     cut(None, work, "--no-clips", "--decoder", "proportional")
