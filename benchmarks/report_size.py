@@ -61,7 +61,7 @@ def use(page, root):
     page.driver.execute_cdp_cmd("Performance.enable", {})
     measure("open", page.driver.refresh)
     measure("show the videos", page.find('nav [href="#videos"]').click)
-    measure("scroll to the last video", lambda: page.value("byId('video-list').scrollTop = 1e9"))
+    measure("show more videos", lambda: page.value("showMoreVideos()"))
     measure("show the review", page.find('nav [href="#review"]').click)
     measure("next pair", lambda: page.press(Keys.DOWN))
     measure("record a decision", lambda: page.value("decisions.decide(review.sentence, 'rejected')"))

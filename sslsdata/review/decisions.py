@@ -23,7 +23,7 @@ from sslsdata.store.corrections import REMARKS, Correction, Finder, Transcript, 
 from sslsdata.store.keys import pair_id
 from sslsdata.store.texts import Context, Texts
 
-# ELAN takes a video's length from its header, which may be a little more than its pictures last.
+# ELAN takes a video's length from its header, which may be a little more than its frames last.
 _OVERSHOOT_FRAMES = 3
 _FORMAT_VERSION = 1
 

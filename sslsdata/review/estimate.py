@@ -158,8 +158,9 @@ def estimate_from(
 
     def above(least: float, below: float | None, keeps: int) -> Above | None:
         threshold = threshold_between(least, below)
-        share = _share_above(threshold, sample, answers, provenance)
-        return share and Above(**vars(share), threshold=threshold, keeps=keeps, share=100 * keeps / sample.population)
+        if not (share := _share_above(threshold, sample, answers, provenance)):
+            return None
+        return Above(**vars(share), threshold=threshold, keeps=keeps, share=100 * keeps / sample.population)
 
     def advise(precision: float) -> Advice:
         """Calibrated confidences are chances, so their mean is the precision to expect."""

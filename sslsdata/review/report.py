@@ -75,7 +75,6 @@ def describe_causes(rejections: Iterable[Rejection]) -> list[dict[str, Any]]:
 
 def describe_troubles(later: Mapping[str, Sequence[Rejection]], unapplied: Sequence[Unapplied]) -> list[dict[str, Any]]:
     """What is amiss, though it cost no pair. `later` holds the failures of commands that follow the cut."""
-
     groups = []
     for cause in Wait:
         waiting = [(each.correction, each.reason) for each in unapplied if each.cause is cause]

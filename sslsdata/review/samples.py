@@ -128,13 +128,9 @@ class Answer:
     opinions: Sequence[Correction]
 
     @property
-    def votes(self) -> list[bool]:
-        return [is_same(self.pair.span, opinion.span) for opinion in self.opinions]
-
-    @property
     def rightness(self) -> float:
         """A pair counts once however many judged it, and by half where two of them differ."""
-        return fmean(self.votes)
+        return fmean(is_same(self.pair.span, opinion.span) for opinion in self.opinions)
 
 
 def answers_to(sample: Sample, log: Sequence[Correction]) -> list[Answer]:

@@ -288,6 +288,7 @@ class Finder:
     def __init__(self, pieces: Iterable[Piece], log: Iterable[Correction] = ()) -> None:
         self.transcripts = transcripts_of(pieces)
         self.edits: dict[Transcript, list[Correction]] = defaultdict(list)
+        self._twins = Counter((row.stamp, row.text) for row in in_effect(log))
         for row in in_effect(log):
             if row.verdict == "edited" and (transcript := self.transcript_of(row)) and transcript.shows(row):
                 self.edits[transcript].append(row)
@@ -321,23 +322,26 @@ class Finder:
             return Wait.NO_VIDEO
         if not transcript.shows(row):
             return Wait.REPLACED
-        text = row.texts[0] if row.texts else row.text
-        places, is_unique = transcript.places(text, row), row.context and row.context.occurrences == 1
+        texts = [row.texts[0] if row.texts else row.text]
+        places = transcript.places(texts[0], row)
         for edit in self.edits.get(transcript, ()):
-            # If its old text is found all the same, another sentence has been given that text.
-            is_gone = not places or (is_unique and row.stamp in edit.replaces)
-            if text and is_gone and edit != row and any(is_mended(text, old or "") for old in (edit.text, *edit.joins)):
+            old = [normal_text(text or "") for text in (edit.text, *edit.joins)]
+            is_seen = row.stamp in edit.replaces and any(is_mended(text or "", each) for text in texts for each in old)
+            # If its text is found after an edit that saw it, that is another sentence's, unless twins share a stamp.
+            is_taken = is_seen and (not places or self._twins[row.stamp, row.text] == 1)
+            if is_taken or (not places and edit != row and any(normal_text(text or "") in old for text in texts)):
                 if (edit.joins or edit.texts[1:]) and row.verdict not in REMARKS:
                     return Wait.REGROUPED
-                places = transcript.places(text := edit.texts[0], row)
-        if text and not places and not row.texts:
-            places = transcript.sentences.find_mended(text, row.context)
+                texts.append(edit.texts[0])
+                places = transcript.places(texts[-1], row)
+        if texts[-1] and not places and not row.texts:
+            places = transcript.sentences.find_mended(texts[-1], row.context)
         return (transcript, places[0]) if len(places) == 1 else Wait.AMBIGUOUS if places else Wait.NO_SENTENCE
 
 
 def with_edits(workspace: Workspace, pieces: Sequence[Piece]) -> list[Piece]:
     """The pieces as they were read, with the sentences that reviewers have retyped, split and joined."""
-    edited = {}
+    edited: dict[str, Piece] = {}
     for transcript, edits in Finder(pieces, read_corrections(workspace)).edits.items():
         for edit in edits:
             transcript = _edited(transcript, edit)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
@@ -84,6 +85,17 @@ def test_spans_in_force_are_in_order_and_within_what_was_decided(decisions):
     assert all(first.end <= second.start for first, second in pairwise([*spans, Span(500, 501)]))
     assert all(each.span.intersection(each.correction.span) == each.span for each in applied)
     assert len(applied) + len(unapplied) == len({text for text, _, _ in decisions})
+
+
+def test_a_decision_follows_the_edit_of_its_own_sentence_and_not_of_a_like_one():
+    then = Texts(["Day 1.", "Day 2.", "Yes.", "And so on.", "Yes."])
+    now = ["First.", "Second.", "Sure.", "And so on.", "Indeed."]
+    spans = [
+        Correction("talk", then.texts[at], "moved", THEN, at, at + 1, context=then.context(at)) for at in (0, 1, 2, 4)
+    ]
+    edits = [replace(row, verdict="edited", start=None, texts=(now[row.start],)) for row in spans]
+    applied, unapplied = resolve([*spans, *edits], [piece(now)])
+    assert {each.position: each.span.start // 25 for each in applied} == {0: 0, 1: 1, 2: 2, 4: 4} and not unapplied
 
 
 def test_the_first_format_is_read_however_the_video_is_chunked(tmp_path):

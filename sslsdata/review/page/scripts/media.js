@@ -1,4 +1,4 @@
-// Where the pictures of a piece come from: its source videos if the browser can play them, and else its pairs' clips.
+// Where the frames of a piece come from: its source videos if the browser can play them, and else its pairs' clips.
 // A part is one file's stretch of the clock: { urls, start, end, skip, box }, with `skip` frames of the file before it.
 
 const OPEN_FILES = 6;
@@ -41,16 +41,14 @@ async function openFirst(urls) {
   for (const url of urls) {
     const element = html("video", { preload: "auto", playsinline: "" });
     element.muted = true;
-    // Our clock starts at the first picture. A browser's may start earlier, with the sound or the file's timestamps.
-    const firstPicture = new Promise((done) =>
-      element.requestVideoFrameCallback((_, { mediaTime }) => done(mediaTime)),
-    );
+    // Our clock starts at the first frame. A browser's may start earlier, with the sound or the file's timestamps.
+    const firstFrame = new Promise((done) => element.requestVideoFrameCallback((_, { mediaTime }) => done(mediaTime)));
     element.src = url;
-    // A browser that lacks the picture's codec still opens the sound.
+    // A browser that lacks the video's codec still opens the sound.
     if ((await nextEvent(element, "loadeddata")) && element.videoWidth) {
-      // A browser need not announce the pictures of an element that is not on the page.
+      // A browser need not announce the frames of an element that is not on the page.
       const guess = new Promise((done) => setTimeout(done, 2000, element.currentTime));
-      return { element, origin: await Promise.race([firstPicture, guess]) };
+      return { element, origin: await Promise.race([firstFrame, guess]) };
     }
     release(element);
   }

@@ -73,7 +73,9 @@ function method() {
     bias && paragraph(`${bias}.`),
     paragraph(
       "To improve the result, ",
-      html("a", { href: "#review" }, "review the least confident pairs"),
+      Object.assign(html("a", { href: "#review" }, "review the least confident pairs"), {
+        onclick: listLeastConfident,
+      }),
       ", save your decisions, and give that file to ",
       html("code", {}, "sslsdata import-corrections"),
       ".",

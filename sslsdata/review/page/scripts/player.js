@@ -1,4 +1,4 @@
-// Plays a piece's clock across the files that hold its pictures.
+// Plays a piece's clock across the files that hold its frames.
 
 class Player {
   #sentence = null;
@@ -12,7 +12,7 @@ class Player {
   isPlaying = false;
   hasRunOut = false; // whether it stopped by itself, and has not been moved since
   speed = 1;
-  isShowing = false; // whether the picture of `frame` has arrived
+  isShowing = false; // whether `frame` has arrived
   hasPictures = null; // null until a file has opened or failed
   onChange = () => {};
 
@@ -24,7 +24,7 @@ class Player {
     return this.#usesSource || this.hasPictures === null ? "" : mediaNote(this.#sentence.piece, this.hasPictures);
   }
 
-  // Where clips stand in for the source, there are no pictures between them.
+  // Where clips stand in for the source, there are no frames between them.
   hasMostOf(span) {
     const seen = sum(this.#parts.map((part) => Math.max(lengthOf(within(span, [part.start, part.end])), 0)));
     return Boolean(this.hasPictures) && 2 * seen >= lengthOf(span);
@@ -104,7 +104,7 @@ class Player {
     let file = part && (await openPart(part));
     if (turn !== this.#turn) return;
     if (file) {
-      // The middle of the frame, since a browser may round a time on the edge to the picture before.
+      // The middle of the frame, since a browser may round a time on the edge to the frame before.
       const seconds = file.origin + (part.skip + frame - part.start + 0.5) / DATA.rate;
       if (!(await seekTo(file.element, seconds, () => turn === this.#turn))) file = null;
       if (turn !== this.#turn) return;

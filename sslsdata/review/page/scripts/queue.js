@@ -71,6 +71,11 @@ function listInOrder() {
   showPlace();
 }
 
+function listLeastConfident() {
+  byId("scope").value = "unsure";
+  byId("pair-search").value = "";
+}
+
 function openSentence(sentence) {
   chooseInOrder();
   location.hash = "review";

@@ -8,7 +8,7 @@ const VERDICT_MEANINGS = {
   repaired: "The caption times were off, and were shifted or stretched to fit",
   "speech-timed": "The sentences were timed by the speech",
   unconfirmed: "The caption times were used, but the video could not confirm them",
-  untimed: "The captions have no times",
+  untimed: "No caption times were used",
   contradicted: "The video speaks against these captions",
   "no signer": "No signing was seen",
 };
