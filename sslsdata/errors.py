@@ -60,6 +60,7 @@ class Cause(StrEnum):
         "Put a caption file of the same name beside the video, or name it with --captions. See also --language.",
     )
     NO_VIDEO = "no-video", "Captions without a video", "Add the video, or give the caption file the video's name."
+    NOT_RELEASED = "not-released", "The video is not in the release", "Nothing needs doing."
     SOUND_TAG = "sound-tag", "A sound tag, not a sentence", "Nothing needs doing."
     EXCLUDED = "excluded", "Left out by --exclude", "Take the video off the list, or give --exclude none."
     GONE = "gone", "The video has gone", "Put it back and cut again, or run “sslsdata clean” to forget it."

@@ -17,7 +17,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, cast, get_a
 import msgspec
 
 from sslsdata.errors import UsageError
-from sslsdata.messages import shell_words
 
 # --help lists a command's options under these, in this order.
 HEADINGS = COMMON, CAPTIONS, EVIDENCE, FOOTAGE, DECODING, MACHINES = (
@@ -190,7 +189,7 @@ class Options:
             if not each.argument and (value := getattr(self, each.name)) != each.default:
                 flag = f"--{'no-' * (value is False)}{each.spelling}"
                 values = sorted(set(value)) if each.is_repeatable else [value]
-                typed[each.name] = " ".join(flag if type(one) is bool else shell_words(flag, one) for one in values)
+                typed[each.name] = " ".join(flag if isinstance(one, bool) else f"{flag} {one}" for one in values)
         return typed
 
     def for_key(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from sslsdata.corpus.ingest import changes_between, read_corpus
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.errors import SslsdataError
 from sslsdata.messages import Outcome, counted
+from sslsdata.options import describe_remembered
 from sslsdata.records import Piece, Rejection, count_sentences
 from sslsdata.review.summary import describe_waiting_corrections
 from sslsdata.runner.workers import Workers
@@ -61,17 +62,17 @@ def describe_status(workspace: Workspace) -> list[str]:
         "segment-corpus": _pairs(workspace, pieces, is_corpus_stale=bool(corpus.stale)),
         "tokenize-signs": _signs(workspace),
     }
-    lines = [line for name, stage in stages.items() for line in _describe(stage, rejected.get(name, []))]
+    lines = [line for name, stage in stages.items() for line in _describe(workspace, stage, rejected.get(name, []))]
     spare = find_spare(workspace, pieces)
-    return [*lines, f"`sslsdata clean` would free {spare if spare.size_bytes else 'nothing'}."]
+    return [*lines, f"{workspace.command('clean')} would free {spare if spare.size_bytes else 'nothing'}."]
 
 
-def _describe(stage: _Stage, rejections: Sequence[Rejection]) -> Iterator[str]:
+def _describe(workspace: Workspace, stage: _Stage, rejections: Sequence[Rejection]) -> Iterator[str]:
     state = "failed" if any(row.failed for row in rejections) else "done" if stage.made else "none"
-    detail = stage.made or f"`sslsdata {stage.command}` makes them"
+    detail = stage.made or f"{workspace.command(stage.command)} makes them"
     yield f"{stage.title:<13}{'stale' if stage.stale else state:<8}{detail}"
     if stage.stale:
-        yield f"  Stale: {'; '.join(stage.stale)}. Run `sslsdata {stage.command}`."
+        yield f"  Stale: {'; '.join(stage.stale)}. Run {workspace.command(stage.command)}."
     yield from (f"  {note}" for note in stage.notes)
     yield from describe_rejections(rejections)
 
@@ -79,12 +80,12 @@ def _describe(stage: _Stage, rejections: Sequence[Rejection]) -> Iterator[str]:
 def _corpus(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece]) -> _Stage:
     sentences = counted(count_sentences(pieces), "sentence")
     made = f"{counted(len(pieces), 'piece')} and {sentences} ({options.corpus}, from {options.root})"
-    command = "build-benchmark" if workspace.record.benchmark else "segment-corpus"
+    remembered = describe_remembered(*filter(None, (options, workspace.recall("cut", SegmentOptions))))
     try:
         stale = changes_between(pieces, read_corpus(workspace, options, Workers()).pieces).describe()
     except SslsdataError as error:
         stale = [str(error).rstrip(".")]
-    return _Stage("corpus", command, made, stale)
+    return _Stage("corpus", "segment-corpus", made, stale, remembered)
 
 
 def _features(workspace: Workspace, pieces: Sequence[Piece]) -> _Stage:
@@ -100,7 +101,7 @@ def _features(workspace: Workspace, pieces: Sequence[Piece]) -> _Stage:
     }
     stale = [f"{counted(len(names), 'piece')} {how}, such as {names[0]}" for how, names in reasons.items() if names]
     made = f"{len(pieces) - len(missing):,} of {counted(len(pieces), 'piece')} in {workspace.shown(store.folder)}"
-    return _Stage("features", "build-benchmark" if spec.backbone == IMPORTED else "extract-features", made, stale)
+    return _Stage("features", "segment-corpus" if spec.backbone == IMPORTED else "extract-features", made, stale)
 
 
 def _embeddings(workspace: Workspace, pieces: Sequence[Piece]) -> _Stage:

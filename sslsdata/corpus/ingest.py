@@ -435,7 +435,9 @@ def corpus_to_cut(workspace: Workspace, videos: Path | None, given: Mapping[str,
             )
         if not before.root.exists():
             command = f"build-benchmark {before.corpus} NEW_PLACE" if benchmark else "segment-corpus NEW_PLACE"
-            raise UsageError(f"The corpus is no longer at {before.root}. If it has moved, run `sslsdata {command}`.")
+            raise UsageError(
+                f"The corpus is no longer at {before.root}. If it has moved, run {workspace.command(command)}."
+            )
         videos = before.root
     options = corpus_to_read(
         workspace, {**given, "corpus": benchmark.corpus if benchmark else "folder", "root": videos}

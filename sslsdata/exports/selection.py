@@ -13,7 +13,7 @@ import numpy as np
 from sslsdata.corpus.captions.text import words_of
 from sslsdata.corpus.footage.fingerprints import footage_key
 from sslsdata.corpus.footage.leaks import SetAside, compare
-from sslsdata.corpus.footage.overlaps import Footage, components
+from sslsdata.corpus.footage.overlaps import Footage
 from sslsdata.corpus.ingest import changes_between, read_corpus
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.errors import SslsdataError, UsageError
@@ -272,7 +272,6 @@ def _merge_copies(parts: Sequence[Part], footage: Footage) -> None:
 
     Two pairs are one sentence if copies give them the same words, or else if they show mostly the same frames.
     """
-    family_of = {key: keys[0] for keys in components(footage.keys, footage.copies) for key in keys}
     keys = {id(piece): footage_key(piece) for part in parts for piece in part.pieces if footage.is_shared(piece)}
     wordings, rejected = dict[int, set[str]](), defaultdict[tuple[str, str], set[int]](set)
     for part in parts:
@@ -280,7 +279,7 @@ def _merge_copies(parts: Sequence[Part], footage: Footage) -> None:
         for piece in (piece for piece in part.pieces if id(piece) in keys):
             wordings[id(piece)] = set(map(wording, piece.texts))
             for position in (position for position, span in decided[piece.piece_id].items() if not span):
-                rejected[family_of[keys[id(piece)]], wording(piece.sentences[position].text)].add(id(piece))
+                rejected[footage.family[keys[id(piece)]], wording(piece.sentences[position].text)].add(id(piece))
 
     def rank(place: tuple[int, int]) -> tuple[object, ...]:
         pair, piece = (item := parts[place[0]].items[place[1]]).pair, item.piece
@@ -298,7 +297,7 @@ def _merge_copies(parts: Sequence[Part], footage: Footage) -> None:
     for at, number in sorted(places, key=rank):
         item = parts[at].items[number]
         key = keys[id(item.piece)]
-        words = family_of[key], wording(item.pair.text)
+        words = footage.family[key], wording(item.pair.text)
         # A text that a video repeats is matched by its turn.
         seen[id(item.piece), words] += 1
         twins = by_words[words][seen[id(item.piece), words] - 1 :][:1] if words[1] else []

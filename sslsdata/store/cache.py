@@ -38,8 +38,8 @@ class Cache:
         if self.workspace:
             path = self.workspace.root / "cache" / self.kind / f"{key}.json"
             # Readers may lack the right to write, and waiting for the disk would cost more than most results do.
-            with suppress(PermissionError), replacing(path, durable=False) as partial:
-                partial.write_bytes(msgspec.json.encode(value))
+            with suppress(OSError), replacing(path, durable=False) as partial:
+                partial.write_bytes(msgspec.json.encode(value, enc_hook=lambda numbers: numbers.tolist()))
 
     def get(self, key: str, compute: Callable[[], Value]) -> Value:
         """Returns the stored value, or computes and stores it."""

@@ -4,13 +4,10 @@ import json
 import os
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-import msgspec
-
-from sslsdata.store.files import replacing
+from sslsdata.store.cache import Cache
 from sslsdata.store.workspace import Workspace
 
 _BLOCK_BYTES = 1 << 20
@@ -26,11 +23,8 @@ class Checksums:
 
     def __init__(self, workspace: Workspace, kind: str, *, thorough: bool = False) -> None:
         self._root, self._thorough = workspace.root, thorough
-        self._path = workspace.root / "cache/checksums" / f"{kind}.json"
-        try:
-            self._saved = msgspec.json.decode(self._path.read_bytes(), type=dict[str, _Noted])
-        except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
-            self._saved = {}
+        self._cache, self._kind = Cache(workspace, "checksums", dict[str, _Noted]), kind
+        self._saved: dict[str, _Noted] = self._cache.read(kind) or {}
         self._noted = dict(self._saved)
 
     def __enter__(self) -> Self:
@@ -38,9 +32,7 @@ class Checksums:
 
     def __exit__(self, *error: object) -> None:
         if self._noted != self._saved:
-            # Readers check files too, and may lack the right to write.
-            with suppress(OSError), replacing(self._path, durable=False) as partial:
-                partial.write_bytes(msgspec.json.encode(self._noted))
+            self._cache.write(self._kind, self._noted)
 
     def name_of(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()

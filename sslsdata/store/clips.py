@@ -17,9 +17,11 @@ from sslsdata.store.checksums import Checksums
 from sslsdata.store.keys import key_of, safe_name
 from sslsdata.store.sources import ChangedMeanwhileError, unchanged_videos
 from sslsdata.store.workspace import SPARE, Workspace
-from sslsdata.video.cut import ENCODER_SETTINGS, PictureSize, cut_clips
+from sslsdata.video.cut import PictureSize, cut_clips
 
 KEY_LENGTH = 12
+# The keys of stored clips hold these words. The encoder's real options may change with no clip cut again.
+_IN_KEY = {"vcodec": "libx264", "preset": "veryfast", "crf": "20", "pix_fmt": "yuv420p"}
 # Only files that are named so are ever touched. The number is the sentence's position, and the rest is the key.
 _OWN_NAME = re.compile(rf"(?:[0-9]+_)?[0-9a-f]{{{KEY_LENGTH}}}\.mp4(?:(?:\.[0-9a-f]+)?\.partial)?")
 
@@ -107,7 +109,7 @@ class _Task:
 def clip_path(piece: Piece, index: int, span: Span, size: PictureSize | None) -> str:
     """Relative to the workspace."""
     pictures = [(clip.video, clip.span, clip.box) for clip in clips_within(piece.clips, span)]
-    key = key_of("clip", pictures, ENCODER_SETTINGS | ({"size": size} if size else {}))
+    key = key_of("clip", pictures, _IN_KEY | ({"size": size} if size else {}))
     return f"clips/{safe_name(piece.piece_id if piece.recording else piece.video)}/{index:05d}_{key[:KEY_LENGTH]}.mp4"
 
 

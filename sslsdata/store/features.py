@@ -98,8 +98,8 @@ def current_features(workspace: Workspace) -> FeatureStore:
     spec = workspace.record.features
     if spec is None:
         raise UsageError(
-            f"The workspace {workspace.shown()} has no features. Run `sslsdata extract-features`, "
-            "or import your own with `sslsdata build-benchmark --features DIR`."
+            f"The workspace {workspace.shown()} has no features. Run {workspace.command('extract-features')}, "
+            "or import your own with --features DIR."
         )
     return FeatureStore(workspace, spec)
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin, get_type_hints
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -28,6 +29,18 @@ _REMEDIES = {
 
 class DamagedTableError(UsageError):
     """Readers of what can be computed again catch this, and take the table for absent."""
+
+
+def schema_of(record: type, **more: pa.DataType) -> pa.Schema:
+    """The columns of a dataclass's fields, and `more`."""
+    return pa.schema({name: _type_of(kind) for name, kind in get_type_hints(record).items()} | more)
+
+
+def _type_of(kind: Any) -> pa.DataType:
+    if inner := get_args(kind):
+        return pa.list_(_type_of(inner[0])) if get_origin(kind) in (tuple, list) else _type_of(inner[0])
+    plain = {bool: pa.bool_(), int: pa.int32(), float: pa.float64()}
+    return pa.struct(schema_of(kind)) if is_dataclass(kind) and isinstance(kind, type) else plain.get(kind, pa.string())
 
 
 def versioned(schema: pa.Schema, **metadata: str) -> pa.Schema:

@@ -13,36 +13,30 @@ from sslsdata.alignment.labels import LabelScheme, boundary_labels
 from sslsdata.errors import UsageError
 from sslsdata.records import Origin, Piece
 from sslsdata.store.keys import digest_of, key_of
-from sslsdata.store.parquet import DamagedTableError, read_rows, write_rows
+from sslsdata.store.parquet import DamagedTableError, read_rows, schema_of, write_rows
 from sslsdata.store.workspace import Workspace
 
-_SPAN = pa.struct({"start": pa.int32(), "end": pa.int32()})
-_FILE = pa.struct({"path": pa.string(), "digest": pa.string(), "picture_start": pa.float64()})
-_BOX = pa.struct(dict.fromkeys(("x", "y", "width", "height"), pa.float64()))
-_CLIP = pa.struct({"name": pa.string(), "span": _SPAN, "video": _FILE, "features": _FILE, "box": _BOX})
-_SENTENCE = pa.struct(
-    {"text": pa.string(), "index": pa.int32(), "id": pa.string(), "cue": _SPAN, "label": _SPAN}
-    | dict.fromkeys(("official_split", "signer", "gloss"), pa.string())
-)
-ORIGIN = pa.struct({field.name: pa.string() for field in fields(Origin)} | {"section_start": pa.float64()})
-_SCHEMA = pa.schema(
-    {
-        "piece_id": pa.string(),
-        "video": pa.string(),
-        "split": pa.string(),
-        "frames": pa.int32(),
-        "clips": pa.list_(_CLIP),
-        "sentences": pa.list_(_SENTENCE),
-        "caption_kind": pa.string(),
-        "recording": pa.string(),
-        "origin": ORIGIN,
-        "duplicate_of": pa.string(),
-        "released": pa.list_(pa.struct({"id": pa.string(), "confidence": pa.float64()})),
-        "encodings": pa.list_(pa.string()),
-        "is_split_given": pa.bool_(),
-        "labels": pa.list_(pa.uint8()),
-    }
-)
+
+@dataclass(frozen=True)
+class Recording:
+    """`names` are those that it has had, the latest last, and `ids` all else by which a list may know it.
+
+    `captions` and `footage` are keys, and `encodings` the digests of its earlier files with the same frames.
+    `group` is the user's. One that has always been excluded has no `split`.
+    """
+
+    id: str
+    piece_id: str
+    names: tuple[str, ...]
+    digest: str
+    frames: int
+    captions: str
+    footage: str
+    origin: Origin
+    split: str | None = None
+    group: str | None = None
+    ids: tuple[str, ...] = ()
+    encodings: tuple[str, ...] = ()
 
 
 def write_pieces(workspace: Workspace, pieces: Sequence[Piece], scheme: LabelScheme) -> None:
@@ -51,7 +45,8 @@ def write_pieces(workspace: Workspace, pieces: Sequence[Piece], scheme: LabelSch
         labels = boundary_labels(spans, piece.frames, scheme) if piece.is_labelled else None
         return msgspec.to_builtins(piece, enc_hook=str) | {"frames": piece.frames, "labels": labels}
 
-    write_rows(workspace.root / "pieces.parquet", map(row, pieces), _SCHEMA, label_scheme=str(scheme))
+    schema = schema_of(Piece, frames=pa.int32(), labels=pa.list_(pa.uint8()))
+    write_rows(workspace.root / "pieces.parquet", map(row, pieces), schema, label_scheme=str(scheme))
 
 
 def has_pieces(workspace: Workspace) -> bool:
@@ -98,35 +93,6 @@ def _for_key(origin: Origin) -> dict[str, Any]:
     return {name: value for name, value in asdict(origin).items() if value is not None or name not in later}
 
 
-_RECORDINGS = pa.schema(
-    dict.fromkeys(("id", "piece_id", "digest", "captions", "footage", "split", "group"), pa.string())
-    | dict.fromkeys(("names", "ids", "encodings"), pa.list_(pa.string()))
-    | {"frames": pa.int32(), "origin": ORIGIN}
-)
-
-
-@dataclass(frozen=True)
-class Recording:
-    """`names` are those that it has had, the latest last, and `ids` all else by which a list may know it.
-
-    `captions` and `footage` are keys, and `encodings` the digests of its earlier files with the same frames.
-    `group` is the user's. One that has always been excluded has no `split`.
-    """
-
-    id: str
-    piece_id: str
-    names: tuple[str, ...]
-    digest: str
-    frames: int
-    captions: str
-    footage: str
-    origin: Origin
-    split: str | None = None
-    group: str | None = None
-    ids: tuple[str, ...] = ()
-    encodings: tuple[str, ...] = ()
-
-
 def read_recordings(workspace: Workspace) -> list[Recording] | None:
     """None if the table is absent or damaged."""
     try:
@@ -136,4 +102,4 @@ def read_recordings(workspace: Workspace) -> list[Recording] | None:
 
 
 def write_recordings(workspace: Workspace, recordings: Iterable[Recording]) -> None:
-    write_rows(workspace.root / "recordings.parquet", msgspec.to_builtins(list(recordings)), _RECORDINGS)
+    write_rows(workspace.root / "recordings.parquet", msgspec.to_builtins(list(recordings)), schema_of(Recording))

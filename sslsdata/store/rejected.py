@@ -9,7 +9,7 @@ import pyarrow as pa
 from sslsdata.errors import Cause
 from sslsdata.messages import counted
 from sslsdata.records import Piece, Rejection
-from sslsdata.store.parquet import DamagedTableError, read_rows, write_rows
+from sslsdata.store.parquet import DamagedTableError, read_rows, schema_of, write_rows
 from sslsdata.store.workspace import Workspace
 
 # Tables without a `code` column told these causes by their wording.
@@ -24,10 +24,6 @@ _UNCODED = {
 LATER_STAGES = ("extract-features", "tokenize-signs")
 
 _KINDS_SHOWN = 8
-_SCHEMA = pa.schema(
-    {"video": pa.string(), "text": pa.string(), "reason": pa.string(), "failed": pa.bool_(), "stage": pa.string()}
-    | {"code": pa.string()}
-)
 
 
 def read_rejected(workspace: Workspace) -> dict[str, list[Rejection]]:
@@ -56,7 +52,7 @@ def surviving_rejected(workspace: Workspace) -> dict[str, list[Rejection]]:
 def write_rejected(workspace: Workspace, stage: str, rejections: Iterable[Rejection]) -> None:
     stages = surviving_rejected(workspace) | {stage: list(rejections)}
     rows = (asdict(rejection) | {"stage": name} for name, rows in stages.items() for rejection in rows)
-    write_rows(workspace.root / "rejected.parquet", rows, _SCHEMA)
+    write_rows(workspace.root / "rejected.parquet", rows, schema_of(Rejection, stage=pa.string()))
 
 
 def reject_piece(piece: Piece, reason: str, code: Cause, *, failed: bool = True) -> list[Rejection]:

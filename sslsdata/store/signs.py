@@ -1,8 +1,6 @@
 """signs.parquet and tokens/. Both count only while the pairs and the features are those that they were made from."""
 
-import json
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -14,7 +12,8 @@ import pyarrow.parquet as pq
 
 from sslsdata.errors import UsageError
 from sslsdata.records import FRAMES_PER_SECOND, Span, to_frames
-from sslsdata.store.files import replacing, write_text
+from sslsdata.store.cache import Cache
+from sslsdata.store.files import replacing
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import has_pairs, pairs_path, read_provenance
 from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, versioned
@@ -42,7 +41,7 @@ def tokens_folder(workspace: Workspace) -> Path:
 
 def forget_signs(workspace: Workspace) -> None:
     """Call it before the tokens change, so that a stopped run leaves nothing that looks current."""
-    _pictures_path(workspace).unlink(missing_ok=True)
+    write_sign_pictures(workspace, {})
     signs_path(workspace).unlink(missing_ok=True)
 
 
@@ -87,9 +86,9 @@ def require_current_source(workspace: Workspace) -> str:
     if has_signs(workspace):
         raise UsageError(
             "The pairs or the features have changed since the tokens were made, or signs.parquet is damaged. "
-            "Run `sslsdata tokenize-signs`."
+            f"Run {workspace.command('tokenize-signs')}."
         )
-    raise UsageError(f"The workspace {workspace.shown()} has no sign tokens. Run `sslsdata tokenize-signs` first.")
+    raise UsageError(f"The workspace has no sign tokens. Run {workspace.command('tokenize-signs')} first.")
 
 
 def read_signs(workspace: Workspace, pair_ids: Iterable[str]) -> dict[str, Segments]:
@@ -109,19 +108,13 @@ def read_signs(workspace: Workspace, pair_ids: Iterable[str]) -> dict[str, Segme
 
 
 def write_sign_pictures(workspace: Workspace, pictures: Mapping[str, Any]) -> None:
-    write_text(_pictures_path(workspace), json.dumps(pictures))
+    Cache(workspace, "report").write("signs", pictures)
 
 
 def read_sign_pictures(workspace: Workspace) -> dict[str, Any] | None:
     """What the report shows of the signs, with their `source`, if they are current."""
-    if source := current_source(workspace):
-        with suppress(FileNotFoundError, ValueError):
-            return json.loads(_pictures_path(workspace).read_bytes()) | {"source": source}
-    return None
-
-
-def _pictures_path(workspace: Workspace) -> Path:
-    return workspace.root / "cache/sign-pictures.json"
+    source, pictures = current_source(workspace), Cache(workspace, "report").read("signs")
+    return pictures | {"source": source} if source and pictures else None
 
 
 def _made_from(workspace: Workspace) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -80,7 +80,7 @@ def unchanged_videos(workspace: Workspace, clips: Iterable[Clip]) -> Iterator[No
     for video in videos:
         if not video.path.exists() or is_replaced(workspace, video):
             raise BadFileError(
-                f"{video.path} has moved or changed since the corpus was read. Run `sslsdata segment-corpus` again"
+                f"{video.path} has moved or changed since it was read. Run {workspace.command('segment-corpus')}"
             )
     with holding_still(video.path for video in videos):
         yield
@@ -99,9 +99,7 @@ def holding_still(paths: Iterable[Path]) -> Iterator[None]:
 
 
 def _remember(workspace: Workspace, stamp: Stamp, digest: str, samples: str) -> None:
-    with suppress(OSError):  # Readers may lack the right to write.
-        known = {"digest": digest, "touched": stamp.touched, "samples": samples}
-        Cache(workspace, "sources").write(stamp.written, known)
+    Cache(workspace, "sources").write(stamp.written, {"digest": digest, "touched": stamp.touched, "samples": samples})
 
 
 def _files(path: Path) -> list[Path]:

@@ -22,8 +22,6 @@ from sslsdata.video.timeline import UNITS_PER_SECOND, UNITS_PER_TICK, Timeline
 from sslsdata.video.write import Mp4Writer
 
 MAX_SIDE_PIXELS = 8192
-# The keys of stored clips hold these words. The encoder's real options may change with no clip cut again.
-ENCODER_SETTINGS = {"vcodec": "libx264", "preset": "veryfast", "crf": "20", "pix_fmt": "yuv420p"}
 # An encoder of HD video holds about 100 MB, so cuts that overlap more deeply wait for another pass.
 _OPEN_ENCODERS = 4
 

@@ -147,7 +147,10 @@ def test_run_carries_out_a_file_saved_on_windows(corpus, tmp_path, encoding):
         ('[evaluate]\ntruth = "absent.tsv"', "'absent.tsv', which does not exist"),
         ("[train]\ngpus = 99", "--gpus 99"),
         ('[build-benchmark]\ncorpus = "phoenix"\n[segment-corpus]\nlanguage = "de"', "does not apply to phoenix"),
-        ('[build-benchmark]\ncorpus = "folder"\ncrop = "auto"\n[segment-corpus]\ncrop = "none"', "one crop"),
+        (
+            '[build-benchmark]\ncorpus = "folder"\ncrop = "auto"\n[segment-corpus]\ncrop = "none"',
+            "its crop is not that",
+        ),
     ],
 )
 def test_a_slip_in_a_pipeline_is_named_before_any_work(tmp_path, text, message):

@@ -87,7 +87,7 @@ def test_export_finds_damage_that_left_size_and_date_alone(sound, work, tmp_path
     assert "3 clips missing or damaged" in sslsdata("status", "-w", work)
 
     spoil(work, "features/*/*.tar", zeroed, keep_date=True)
-    assert "Run `sslsdata extract-features`" in export("webdataset", tmp_path / "none", work, status=2)
+    assert "Run `sslsdata extract-features -w" in export("webdataset", tmp_path / "none", work, status=2)
     do_all(work)
     assert exported(work, tmp_path / "out") == sound[1]
 

@@ -53,10 +53,10 @@ def test_a_video_is_added_or_replaced(corpus):
     add_video(corpus.videos, "c", first=400)
     assert "1 piece added, such as c" in corpus.status()
     assert corpus.run() == {"scores": 1, "cuts": 1, "clips": 3, "features": 1}
+    assert ids < {pair["id"] for pair in rows(corpus.workspace.root)}
     add_video(corpus.videos, "a", first=600)
     assert "1 piece replaced, such as a" in corpus.status()
     assert corpus.run() == {"scores": 1, "cuts": 1, "clips": 3, "features": 1}
-    assert ids < {pair["id"] for pair in rows(corpus.workspace.root)}
     assert "stale" not in corpus.status()
 
 

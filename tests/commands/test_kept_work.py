@@ -10,6 +10,7 @@ from tests.review.decisions import decision, review_file, take_in
 from tests.running import SENTENCES, add_video, cut, rows, sslsdata, write_lines
 
 CROP = ("--crop", "0,0,0.5,1")
+UNCROPPED = ("--crop", "none")
 
 
 @pytest.fixture
@@ -33,33 +34,34 @@ def extract(work):
 
 
 @pytest.mark.parametrize(
-    "slip", [(*CROP, "--min-confidence", 1), (*CROP, "--decoder", "proportional"), (*CROP, "--no-clips"), ()]
+    "slip", [(*CROP, "--min-confidence", 1), (*CROP, "--decoder", "proportional"), (*CROP, "--no-clips"), UNCROPPED]
 )
 def test_clips_leave_with_a_slip_and_come_back_for_free(videos, work, slip):
     cut(videos, work, *CROP)
     before = clips_in(work)
-    assert "`sslsdata clean`" in cut(videos, work, *slip)
+    assert "sslsdata clean" in cut(videos, work, *slip)
     assert clips_in(work).keys() == {pair["clip"] for pair in rows(work) if pair["clip"]} != before.keys()
     assert "wrote 0 clips" in cut(videos, work, *CROP)
     assert clips_in(work) == before
 
 
-def test_forgetting_the_language_loses_nothing_and_is_pointed_out(videos, work):
+def test_the_language_is_remembered_until_it_is_cleared(videos, work):
     write_lines(videos, "a.de", ["Guten Morgen.", "Bis bald."])
     (videos / "a.txt").rename(videos / "a.en.txt")
     cut(videos, work, "--language", "de")
     before = clips_in(work)
-    assert "last read with --language de" in cut(videos, work, status=1)
-    cut(videos, work, "--language", "de")
+    cut(videos, work)
     assert clips_in(work) == before
+    assert "Remembered options: --language de" in sslsdata("status", "-w", work)
+    assert "several captions match" in cut(videos, work, "--language", "none", status=1)
 
 
-def test_forgetting_the_crop_keeps_the_features(videos, work, monkeypatch):
+def test_changing_the_crop_keeps_the_features(videos, work, monkeypatch):
     monkeypatch.setattr("sslsdata.features.extract.TASKS_PER_RUN", 0.5)
     cut(videos, work, *CROP, "--no-clips")
     extract(work)
     cropped = stored_features(Workspace.at(work))
-    cut(videos, work, "--no-clips")
+    cut(videos, work, *UNCROPPED, "--no-clips")
     assert "2 pieces computed" in extract(work)
     assert stored_features(Workspace.at(work)).keys() == cropped.keys()
     cut(videos, work, *CROP, "--no-clips")
@@ -104,7 +106,7 @@ def test_clean_frees_what_status_says_and_nothing_that_is_wanted(videos, work):
     cut(videos, work, *CROP)
     extract(work)
     assert "would free nothing" in sslsdata("status", "-w", work)
-    cut(videos, work)
+    cut(videos, work, *UNCROPPED)
     extract(work)
     shutil.rmtree(videos / "drive")
     cut(videos, work)

@@ -35,7 +35,7 @@ def test_an_export_takes_the_scaled_clips_unless_it_is_given_another_size(videos
     cut(videos, work := tmp_path / "work", "--decoder", "proportional", "--size", 24)
     sslsdata("export", "videofolder", tmp_path / "large", "-w", work, "--size", 48)
     assert shapes((tmp_path / "large").rglob("*.mp4")) == {(64, 48)}
-    monkeypatch.delattr(media, "cut_clips")
+    monkeypatch.setattr(media, "cut_clips", pytest.fail)
     sslsdata("export", "videofolder", tmp_path / "small", "-w", work)
     assert shapes((tmp_path / "small").rglob("*.mp4")) == {(32, 24)}
     assert "at the size 24" in (tmp_path / "small/README.md").read_text()

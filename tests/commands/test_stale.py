@@ -66,7 +66,7 @@ def test_a_video_that_is_replaced_during_the_run_gets_no_features(videos, work, 
     assert list(features(work)) == [("b", 0)]
 
 
-@pytest.mark.parametrize("reader", ["evidence.motion.read_frames", "stages.segment.clips.cut_clips"])
+@pytest.mark.parametrize("reader", ["corpus.footage.fingerprints.read_frames", "store.clips.cut_clips"])
 def test_nor_does_it_leave_scores_or_clips(videos, work, tmp_path, monkeypatch, reader):
     read, own = resolve_name(f"sslsdata.{reader}"), (videos / "a.mp4").read_bytes()
 
@@ -99,7 +99,7 @@ def test_chmod_has_no_video_read_again_but_a_copy_with_the_same_size_and_date_ha
 @pytest.mark.parametrize("lines", [[*SENTENCES[:2], "Take cake."], []], ids=["edited", "emptied"])
 def test_old_text_is_not_exported(videos, work, tmp_path, lines):
     write_lines(videos, "a", lines)
-    assert "such as a. Run `sslsdata segment-corpus`" in export("srt", tmp_path / "out", work, status=2)
+    assert "such as a. Run `sslsdata segment-corpus -w" in export("srt", tmp_path / "out", work, status=2)
     with pytest.raises(UsageError, match="has changed"):
         PairDataset(work)
     with pytest.warns(match="has changed"):
@@ -126,7 +126,7 @@ def test_a_workspace_is_exported_without_its_videos(videos, work, tmp_path):
 
 @pytest.mark.parametrize("verdict", ["rejected", "accepted"])
 def test_an_import_that_is_killed_before_its_cut_stops_the_export(work, tmp_path, monkeypatch, verdict):
-    def kill(*arguments):
+    def kill(*arguments, **options):
         raise KeyboardInterrupt
 
     review = review_file(tmp_path / "review.json", decision(rows(work)[1], verdict))

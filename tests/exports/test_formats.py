@@ -19,8 +19,10 @@ import webdataset
 import yaml
 from PIL import Image
 
+from sslsdata import PairDataset
 from tests.corpus.miniatures import write_phoenix_table
 from tests.exports.corpus import FIRST, change_pairs, expected, export, files_in
+from tests.features.poses.figures import figure, load, save_holistic
 from tests.numbered_videos import decode_video, read_number, read_numbers, write_numbered_folder
 from tests.running import cut, rows, sslsdata
 
@@ -241,3 +243,21 @@ def test_a_benchmark_of_grouped_clips(tmp_path, out):
     export("gfslt", out, work, "--official-splits", "--overwrite")
     (entry,) = unpickle(out / "labels.test").values()
     assert (entry["text"], entry["gloss"]) == ("kräftige böen 11", "WIND STARK")
+
+
+def test_poses_come_at_any_rate_and_pass_through_multimodalhugs_steps(tmp_path, out):
+    from pose_format.utils.generic import pose_hide_legs, reduce_holistic
+
+    save_holistic(tmp_path / "in/talk.pose", figure(100), rate=25)
+    (tmp_path / "in/talk.txt").write_text("One.\n")
+    cut(tmp_path / "in", work := tmp_path / "work", "--features", tmp_path / "in", "--decoder", "proportional")
+    export("multimodalhugs", out, work, "--poses", "--fps", 12.5)
+
+    ((path,),) = (pd.read_csv(table, sep="\t").signal for table in out.glob("*.tsv"))
+    pose = load(Path(path))
+    assert pose.body.fps == 12.5
+    np.testing.assert_allclose(pose.body.data.data[:, 0], figure(100)[::2, :, :3], atol=1e-3)
+    pose_hide_legs(pose)
+    assert len(reduce_holistic(pose).normalize().body.data) == 50
+    (item,) = PairDataset(work, source="pose", fps=12.5)
+    np.testing.assert_allclose(item["pose"], figure(100)[::2], atol=1e-3)

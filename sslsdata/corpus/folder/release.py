@@ -129,7 +129,9 @@ def released_corpus(
             note(f"Videos of the release that {short}", part.name)
             reason += f" ({part.piece.origin.url})" if part.piece.origin.url else ""
             rejected += [Rejection(part.name, text, reason, code=code) for text in part.piece.texts]
-    rejected += [Rejection(name, None, "it is not in the release", failed=False) for name in sorted(unused)]
+    rejected += [
+        Rejection(name, None, "it is not in the release", False, Cause.NOT_RELEASED) for name in sorted(unused)
+    ]
     return Corpus(tuple(pieces), tuple(rejected))
 
 

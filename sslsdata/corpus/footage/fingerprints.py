@@ -118,7 +118,9 @@ def small_size(width: int, height: int) -> tuple[int, int]:
 
 def footage_key(piece: Piece) -> str:
     """Equal for pieces that show the same frames of the same files. It names their fingerprint."""
-    source = pictures_of(piece) if piece.has_video else [(clip.features, clip.span) for clip in piece.clips]
+    source = (
+        pictures_of(piece) if piece.has_video else [(clip.features or clip.name, clip.span) for clip in piece.clips]
+    )
     return key_of("footage", source)
 
 

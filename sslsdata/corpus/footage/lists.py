@@ -25,7 +25,7 @@ from sslsdata.corpus.captions.times import iso_dates
 from sslsdata.corpus.folder.files import VideoNames, is_video
 from sslsdata.corpus.folder.origins import ids_in_name, may_be_youtube_id, platform_id
 from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
-from sslsdata.corpus.footage.overlaps import Footage, components, uncropped
+from sslsdata.corpus.footage.overlaps import Footage, uncropped
 from sslsdata.corpus.footage.splits import SPLIT_SPELLINGS
 from sslsdata.corpus.options import BuildOptions, ChoiceOptions, ReadingOptions
 from sslsdata.errors import BadFileError, UsageError
@@ -47,15 +47,12 @@ VIDEO_HEADINGS = (
 
 def as_recording(piece: Piece) -> Recording:
     """A piece as it is now. One from before there were recordings has ids that are made from its name."""
-    digest = next(iter(piece.digests), "")
-    ids = (piece.origin.source_id, piece.origin.url, digest[:DIGEST_ID_LENGTH])
-    clips = (clip.name for clip in piece.clips if clip.name != piece.video)
     return Recording(
         id=piece.recording or piece.piece_id,
         piece_id=piece.piece_id,
         names=(piece.video,),
-        ids=tuple(filter(None, (*ids, *clips))),
-        digest=digest,
+        ids=tuple(clip.name for clip in piece.clips if clip.name != piece.video),
+        digest=next(iter(piece.digests), ""),
         frames=piece.frames,
         captions=key_of("captions", piece.texts),
         footage=footage_key(piece),
@@ -84,8 +81,13 @@ class Videos:
         return cls(videos, options.root if options else Path())
 
     @cached_property
-    def _by_id(self) -> dict[str | None, set[str]]:
-        return _index((name, key) for key, each in self._videos for name in (each.origin.source_id, *each.ids) if name)
+    def _by_id(self) -> list[dict[str | None, set[str]]]:
+        present = (
+            (name, key)
+            for key, each in self._videos
+            for name in filter(None, (each.origin.source_id, each.origin.url, each.digest[:DIGEST_ID_LENGTH]))
+        )
+        return [_index(present), _index((name, key) for key, each in self._videos for name in each.ids)]
 
     @cached_property
     def _by_id_in_name(self) -> dict[str, set[str]]:
@@ -99,7 +101,7 @@ class Videos:
 
     def named(self, cell: str) -> list[str]:
         """The likeliest meaning. Several files may have one id, but a name must be that of one."""
-        if found := self._with_id(cell):
+        if found := next(filter(None, self._with_id(cell)), None):
             return sorted(found)
         _, found = min(self._with_name(cell), key=lambda each: each[0], default=(0, set()))
         if len(found) > 1:
@@ -108,11 +110,12 @@ class Videos:
 
     def all_named(self, cell: str) -> set[str]:
         """Every meaning, for a list from which none may slip."""
-        found = self._with_id(cell).union(*(keys for _, keys in self._with_name(cell)))
+        found = set[str]().union(*self._with_id(cell), *(keys for _, keys in self._with_name(cell)))
         return found or self._with_id_in_name(cell)
 
-    def _with_id(self, cell: str) -> set[str]:
-        return self._by_id.get(cell) or self._by_id.get(platform_id(cell), set())
+    def _with_id(self, cell: str) -> list[set[str]]:
+        """By their present ids and by their other ones."""
+        return [index.get(cell) or index.get(platform_id(cell), set()) for index in self._by_id]
 
     def _with_name(self, cell: str) -> list[tuple[int, set[str]]]:
         """By their present names and by their former ones, with how closely those fit."""
@@ -324,7 +327,8 @@ def excluded_footage(
         note_unmatched([line for line, keys in matches.items() if not keys], exclusion.path)
         named = set(exclusion.footage).union(*matches.values())
         named |= {each.footage for each in recordings if exclusion.ids and exclusion.ids & {*ids_sought(each)}}
-        copies = {key for keys in components(footage.keys, footage.copies) if named & {*keys} for key in keys}
+        families = set(map(footage.family.get, named))
+        copies = {key for key, family in footage.family.items() if family in families}
         reasons = dict.fromkeys(copies, f"a copy of a video that --exclude {source} has") | reasons
         reasons |= dict.fromkeys(named, f"excluded by --exclude {source}")
     return reasons

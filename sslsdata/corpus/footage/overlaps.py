@@ -264,7 +264,8 @@ class Footage:
     """What some pieces share, with each other and with the stored fingerprints `keys`. All go by `footage_key`.
 
     With `whole_views`, pieces that are cropped in different ways are compared uncropped too. With `workers`, the
-    fingerprints that are missing are taken. `copies` and `same` are the pairs of keys of which an `Overlap` says so.
+    fingerprints that are missing are taken. `same` has the pairs of keys that show the same frames at the same
+    times, and `family` gives all copies of one video the same key.
     """
 
     def __init__(
@@ -286,7 +287,8 @@ class Footage:
         found = self._overlaps()
         self.same = [(each.first, each.second) for each in found if each.is_same]
         self.same += sharing((key, (each.digests, each.offset, each.frames)) for key, each in self._pieces.items())
-        self.copies = self.same + [(each.first, each.second) for each in found if each.is_copy]
+        copies = self.same + [(each.first, each.second) for each in found if each.is_copy]
+        self.family = {key: own[0] for own in components(self.keys, copies) for key in own}
         stretches = [(each.first, one, each.second, other) for each in found for one, other in each.stretches]
         self._links: dict[str, list[tuple[Span, str, Span]]] = defaultdict(list)
         for first, one, second, other in (*stretches, *self._in_same_files()):

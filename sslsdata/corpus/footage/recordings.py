@@ -30,7 +30,7 @@ from sslsdata.corpus.footage.splits import FEWEST_GROUPS, Member, assign_splits,
 from sslsdata.corpus.options import CORPORA, BuildOptions
 from sslsdata.errors import BadFileError, Cause
 from sslsdata.messages import counted
-from sslsdata.records import CAPTION_KINDS, File, Piece, Span, sign_language_code
+from sslsdata.records import CAPTION_KINDS, DIGEST_ID_LENGTH, File, Piece, Span, sign_language_code
 from sslsdata.store.cache import Cache
 from sslsdata.store.corrections import with_edits
 from sslsdata.store.files import write_text
@@ -183,10 +183,11 @@ def _continued(each: Recording, old: Recording | None, footage: Footage) -> Reco
     if not old:
         return replace(each, split=None)
     files = (*old.encodings, old.digest) if _has_same_frames(each, old, footage) else ()
+    ids = (*old.ids, old.origin.source_id, old.origin.url, old.digest[:DIGEST_ID_LENGTH], *each.ids)
     return replace(
         each,
         names=(*(name for name in old.names if name != each.names[0]), *each.names),
-        ids=tuple(dict.fromkeys(filter(None, (*old.ids, old.origin.source_id, *each.ids)))),
+        ids=tuple(dict.fromkeys(filter(None, ids))),
         encodings=tuple(digest for digest in dict.fromkeys(files) if digest != each.digest),
         split=old.split,
         group=old.group,
@@ -205,7 +206,6 @@ def _with_ids(
             named[at],
             id=old.id if old else unused(piece.public_id, taken_ids),
             piece_id=unused((old or piece).piece_id, taken_piece_ids),
-            ids=tuple(dict.fromkeys((*named[at].ids, *as_recording(piece).ids))),
             origin=piece.origin,
         )
     return named
@@ -219,12 +219,15 @@ def unused(name: str, taken: set[str]) -> str:
 
 
 def _with_encodings(pieces: Sequence[Piece], recordings: Sequence[Recording], footage: Footage) -> list[Piece]:
+    """The `recordings` begin with those of the pieces."""
     by_footage = {each.footage: each.digest for each in recordings}
     links = [(each.digest, earlier) for each in recordings for earlier in each.encodings]
     links += [(by_footage.get(one, one), by_footage.get(other, other)) for one, other in footage.same]
     files = dict.fromkeys(digest for each in recordings for digest in (each.digest, *each.encodings))
     others = {own: sorted({*group} - {own}) for group in components(files, links) for own in group}
-    return [replace(piece, encodings=tuple(others[piece.digests[0]])) for piece in pieces]
+    return [
+        replace(piece, encodings=tuple(others[each.digest])) for piece, each in zip(pieces, recordings, strict=False)
+    ]
 
 
 def waiting_times(workspace: Workspace, pieces: Sequence[Piece], rows: Mapping[str, object], *, bind: bool) -> set[str]:
@@ -280,11 +283,10 @@ def _placed(
         members.append(
             Member(each.id, each.split, grouping.split, grouping.group, grouping.group != each.group, channel)
         )
-    families = {key: keys[0] for keys in components(footage.keys, footage.copies) for key in keys}
     together = [
         *sharing((each.id, each.digest) for each in recordings),
         *sharing((each.id, each.origin.source_id) for each in recordings),
-        *sharing((each.id, families.get(each.footage)) for each in recordings),
+        *sharing((each.id, footage.family.get(each.footage)) for each in recordings),
     ]
     splits = assign_splits(members, together)
     places = {(each.channel, splits[each.id]) for each in members if each.channel and not (each.group or each.given)}
@@ -315,9 +317,8 @@ def _regrouped(pieces: Sequence[Piece], groupings: Mapping[str, Grouping]) -> li
 def _with_best_copies(workspace: Workspace | None, pieces: Sequence[Piece], footage: Footage) -> list[Piece]:
     """Sets `duplicate_of` where better videos show at least half of one. So an excerpt never replaces the whole."""
     families: dict[str, list[Piece]] = defaultdict(list)
-    heads = {key: keys[0] for keys in components(footage.keys, footage.copies) for key in keys}
     for piece in pieces:
-        families[heads[footage_key(piece)]].append(piece)
+        families[footage.family[footage_key(piece)]].append(piece)
     best = {}
     for family in (family for family in families.values() if len(family) > 1):
         ranked, shown = _ranked(workspace, family), footage.coverage()
