@@ -5,6 +5,7 @@ import shlex
 import shutil
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from selenium.webdriver import Keys
@@ -69,14 +70,8 @@ def test_the_demo_says_that_it_is_synthetic_and_each_video_shows_its_verdict(pag
     assert "sentences with caption times" in page.text("#trust")
     page.go("videos")
     page.wait_for("document.querySelector('.verdict')")
-    lines = page.value(
-        "[...document.querySelectorAll('.video')].map((row) => [row.querySelector('button').textContent, "
-        "row.querySelector('.verdict .badge').textContent, row.querySelector('.clock')?.getBoundingClientRect().width])"
-    )
-    assert lines == [
-        [row["video"], row["verdict"], 120 if any(row["lag_seconds"]) else None] for row in rows(tmp_path, "verdicts")
-    ]
-    assert any(width for _, _, width in lines)
+    shown = page.value("[...document.querySelectorAll('.video :is(button, .badge)')].map((each) => each.textContent)")
+    assert shown == [row[name] for row in rows(tmp_path, "verdicts") for name in ("video", "verdict")]
     page.find("#video-search").send_keys("zebra")
     assert page.text("#no-video") == "Nothing matches “zebra”."
 
@@ -88,11 +83,9 @@ def test_advice_is_for_one_video_and_copies_and_encodings_show_on_a_phone_too(pa
     add_video(videos, "-it's late", None, first=500)
     (videos / "-it's late.srt").write_text(srt((0, 2, "One."), (3, 5, "Two.")))
     cut(None, work, "--no-clips")
-    table = pq.read_table(work / "verdicts.parquet")
-    verdicts = ["contradicted" if name == "-it's late" else "untimed" for name in table["video"].to_pylist()]
-    pq.write_table(
-        table.set_column(table.column_names.index("verdict"), "verdict", [verdicts]), work / "verdicts.parquet"
-    )
+    late = {"verdict": "contradicted", "cue_seconds": [0, 3], "lag_seconds": [1, 2.5]}
+    verdicts = [row | late if row["video"] == "-it's late" else row for row in rows(work, "verdicts")]
+    pq.write_table(pa.Table.from_pylist(verdicts, pq.read_schema(work / "verdicts.parquet")), work / "verdicts.parquet")
     write_report(Workspace.at(work))
 
     page.open(work)
@@ -105,7 +98,8 @@ def test_advice_is_for_one_video_and_copies_and_encodings_show_on_a_phone_too(pa
     page.find("#video-verdict [value=copy]").click()
     assert "same footage as" in page.text("#video-list") and page.value("byId('video-list').children.length") == 1
     page.find("#video-verdict [value=contradicted]").click()
-    command = shlex.split(page.text("#video-list .verdict:last-of-type code, #video-list .verdict + .verdict code"))
+    assert "moved by 1.0 to 2.5 s" in page.text(".timing")
+    command = shlex.split(page.text("#video-list .verdict + .verdict code"))
     assert command[-2:] == ["--no-clips", "--ignore-cue-times-of=-it's late"]
 
 
