@@ -7,6 +7,7 @@ the weights on two more, and cuts the rest. Intervals are 95%, from resampling t
 """
 
 import argparse
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -67,7 +68,7 @@ def main():
     recipe = TrainOptions(epochs=arguments.epochs, batch_size=2, learning_rate=1e-3, schedule="cosine")
     workers, results = Workers(arguments.workers), {name: {} for name in DECODERS}
     with arguments.workspace.locked(create=True) as workspace:
-        build_benchmark(workspace, corpus, workers)
+        build_benchmark(workspace, vars(corpus), workers)
         extract_features(workspace, ExtractOptions(backbone=arguments.backbone), workers)
         pieces = read_pieces(workspace)
         recordings = sorted(set(map(recording_of, pieces)))
@@ -77,8 +78,12 @@ def main():
             splits = dict.fromkeys(recordings, "train") | dict.fromkeys(dev, "dev") | dict.fromkeys(test, "test")
             write_pieces(workspace, [replace(each, split=splits[recording_of(each)]) for each in pieces], LabelScheme())
             train_model(workspace, recipe)
+            # Two recordings may be too few for the workspace to adopt it.
+            checkpoint = str(max(workspace.root.glob("checkpoints/*/model.safetensors"), key=os.path.getmtime))
             for name, decoder in DECODERS.items():
-                segment_corpus(workspace, corpus, SegmentOptions(decoder=decoder, clips=False), workers)
+                segment_corpus(
+                    workspace, corpus, SegmentOptions(decoder=decoder, clips=False, checkpoint=checkpoint), workers
+                )
                 results[name] |= overlaps(workspace, [piece for piece in pieces if recording_of(piece) in test])
     print("| method | pair@50 | pair@75 | mean IoU |\n| --- | --- | --- | --- |")
     for name, by_recording in results.items():

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from sslsdata.commands import Step
-from sslsdata.features.embeddings import embed_texts
+from sslsdata.features.embeddings import DEFAULT_TEXT_MODEL, embed_texts, text_model_of
 from sslsdata.messages import Outcome
-from sslsdata.models.architecture import DEFAULT_TEXT_MODEL
 from sslsdata.options import Options, option
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.pieces import read_pieces
@@ -33,12 +32,13 @@ def prepare(given: Mapping[str, Any]) -> Step:
 
 
 def embed_captions(workspace: Workspace, options: EmbedOptions) -> Outcome:
-    """With no name, the model is the one that the workspace last used, or else multilingual BERT."""
     pieces = read_pieces(workspace)
-    model = options.model or workspace.record.text_model or DEFAULT_TEXT_MODEL
+    model = options.model or text_model_of(workspace)
     if (folder := Path(model).expanduser()).is_dir():
         model = str(folder.resolve())
     EmbeddingStore(workspace, model).drop_damaged()
     outcome = embed_texts(workspace, model, (text for piece in pieces for text in piece.texts), gpus=options.gpus)
     workspace.remember(text_model=model)
-    return outcome
+    return (
+        outcome if outcome.lines else outcome + Outcome((f"Embedded 0 sentences with {model}: all were up to date.",))
+    )

@@ -88,8 +88,8 @@ def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Work
     notes = _write_pictures(workspace, pieces, pairs, signs, table, options)
     write_report(workspace)
     if spec.backbone == "motion":
-        command = shell_words("sslsdata", "extract-features", "-w", workspace.shown())
-        notes.append(f"Motion features are too poor to translate from. For better tokens, first run: {command}")
+        command = workspace.command("extract-features")
+        notes.append(f"Motion features are too poor to translate from. For better tokens, first run {command}.")
     if isinstance(source, FileTags):
         notes += source.files.notes()
     lines = [
@@ -218,7 +218,10 @@ def word_maps(
         # A text beyond the encoder's limit was embedded in parts, with further markers between them.
         if len(owners) != len(vectors):
             continue
-        words = {word: pair.text[slice(*parts.word_to_chars(word))] for word in np.unique(owners[owners >= 0]).tolist()}
+        words = {
+            word: pair.text[slice(*parts.word_to_chars(word))].strip()
+            for word in np.unique(owners[owners >= 0]).tolist()
+        }
         words = {word: text for word, text in words.items() if any(letter.isalnum() for letter in text)}
         similarities = _similarities(checkpoint, entry.mapped(), segments.edges - piece.offset, pair.text, vectors)
         rows = [[round(value, 2) for value in similarities[owners == word].max(axis=0).tolist()] for word in words]

@@ -7,26 +7,35 @@ import numpy as np
 from sslsdata.errors import from_the_hub
 from sslsdata.messages import Outcome, counted, track
 from sslsdata.runner.workers import own_device
-from sslsdata.store.embeddings import SENTENCES_PER_SHARD, EmbeddingStore
+from sslsdata.store.embeddings import SENTENCES_PER_SHARD, EmbeddingStore, embedded_models
 from sslsdata.store.files import remove_partials
 from sslsdata.store.workspace import Workspace
 
+DEFAULT_TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+PAPER_TEXT_MODEL = "google-bert/bert-base-multilingual-cased"
 TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 16_384}
+
+
+def text_model_of(workspace: Workspace) -> str:
+    """Return the model that the user chose, or else the default, unless only the paper's has stored vectors."""
+    usual = [DEFAULT_TEXT_MODEL, PAPER_TEXT_MODEL]
+    stored = embedded_models(workspace)
+    return workspace.record.text_model or next((model for model in usual if model in stored), DEFAULT_TEXT_MODEL)
 
 
 def embed_texts(workspace: Workspace, model: str, texts: Iterable[str], *, gpus: int | None) -> Outcome:
     """Store the vectors of the texts that have none, in the order given, so that one piece's are read together."""
-    store, distinct = EmbeddingStore(workspace, model), list(dict.fromkeys(texts))
-    if missing := store.missing(distinct):
-        remove_partials(store.folder)
-        encoder, firsts = TextEncoder(model, device=own_device(gpus)), range(0, len(missing), SENTENCES_PER_SHARD)
-        for first in track(firsts, "Embedding captions (shards)", len(firsts)):
-            shard = missing[first : first + SENTENCES_PER_SHARD]
-            store.write(shard, encoder.encode(shard))
-    line = (
-        f"Embedded {counted(len(missing), 'sentence')} with {model}; {len(distinct) - len(missing):,} were up to date."
+    store = EmbeddingStore(workspace, model)
+    if not (missing := store.missing(texts)):
+        return Outcome(computed={"embeddings": 0})
+    remove_partials(store.folder)
+    encoder, firsts = TextEncoder(model, device=own_device(gpus)), range(0, len(missing), SENTENCES_PER_SHARD)
+    for first in track(firsts, "Embedding captions (shards)", len(firsts)):
+        shard = missing[first : first + SENTENCES_PER_SHARD]
+        store.write(shard, encoder.encode(shard))
+    return Outcome(
+        (f"Embedded {counted(len(missing), 'sentence')} with {model}.",), computed={"embeddings": len(missing)}
     )
-    return Outcome((line,), computed={"embeddings": len(missing)})
 
 
 class TextEncoder:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-DEFAULT_TEXT_MODEL = "google-bert/bert-base-multilingual-cased"
 # The layers of each stack, as the authors of each model set them.
 LAYERS = {
     "signbd": 12,

@@ -6,6 +6,8 @@ from itertools import product
 
 from sslsdata.alignment import metrics
 from sslsdata.alignment.segopt import segopt
+from sslsdata.corpus.footage.leaks import pieces_to_train_on
+from sslsdata.features.embeddings import PAPER_TEXT_MODEL
 from sslsdata.messages import Outcome, counted, markdown_table, say
 from sslsdata.models.checkpoints import Checkpoint, load_checkpoint
 from sslsdata.records import PLACEMENTS, SPLITS, Piece, Span
@@ -16,7 +18,6 @@ from sslsdata.runner.workers import own_device
 from sslsdata.store.cache import Cache
 from sslsdata.store.features import current_features
 from sslsdata.store.keys import key_of
-from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.train.examples import Example, Inputs, open_inputs
 from sslsdata.train.options import TrainOptions
@@ -135,7 +136,8 @@ def _decoder(placement: str, *, uses_count: bool) -> str:
 
 def make_tables(workspace: Workspace, base: TrainOptions, paper: PaperOptions) -> Outcome:
     """Train and score the runs that the tables need. The workspace's own checkpoint and pairs stay as they are."""
-    pieces = read_pieces(workspace)
+    pieces, notes = pieces_to_train_on(workspace)
+    workspace.remember(text_model=workspace.record.text_model or PAPER_TEXT_MODEL)
     held_out = {split: labelled_examples(workspace, pieces, split) for split in ("dev", "test")}
     open_inputs(current_features(workspace), [example.piece for example in held_out["test"]], None)
     tables = paper_tables(base, paper)
@@ -144,7 +146,7 @@ def make_tables(workspace: Workspace, base: TrainOptions, paper: PaperOptions) -
     scores: dict[str, dict[TrainOptions, dict[str, Figures]]] = {split: {} for split in held_out}
     trained = 0
     for number, options in enumerate(wanted, 1):
-        run = plan_run(workspace, options)
+        run = plan_run(workspace, pieces, options)
         embed_examples(workspace, run, [*run.train, *run.dev, *held_out["test"]])
         say(f"Run {number} of {len(wanted)}: {names[options]}, in {run.folder.name}", err=True)
         trained += complete(workspace, run)
@@ -153,7 +155,7 @@ def make_tables(workspace: Workspace, base: TrainOptions, paper: PaperOptions) -
     blind = {split: figures_of(judge_blind(examples)) for split, examples in held_out.items()}
     lines = [line for table in tables for line in markdown(table, blind[table.split], scores[table.split].__getitem__)]
     lines.append(f"{counted(len(wanted), 'run')}, of which {len(wanted) - trained} were already done.\n")
-    return Outcome(tuple(lines), computed={"checkpoints": trained})
+    return Outcome((*notes, *lines), computed={"checkpoints": trained})
 
 
 def _scores(workspace: Workspace, run: Run, examples: list[Example]) -> dict[str, Figures]:
@@ -169,7 +171,8 @@ def compare_long_inputs(workspace: Workspace, options: TranslatorOptions) -> Out
 
     The splits are the workspace's, since a corpus's official ones part neighbouring sentences.
     """
-    singles, runs = (read_runs(workspace, read_pieces(workspace), size) for size in (1, RUN_SENTENCES))
+    pieces, _ = pieces_to_train_on(workspace)
+    singles, runs = (read_runs(workspace, pieces, size) for size in (1, RUN_SENTENCES))
     if not (runs["train"] and runs["test"]):
         return Outcome((f"{_TITLE} needs {RUN_SENTENCES} labelled sentences in a row, in train and in test.", ""))
     first = train_translator(Job(workspace, singles["train"], singles["dev"], options).with_capped_steps())

@@ -14,7 +14,7 @@ from sslsdata.errors import UsageError
 from sslsdata.exports.contents import feature_remedy
 from sslsdata.exports.options import OTHER_SPLIT, SourceOptions
 from sslsdata.exports.selection import Item, Part, gather, require_same_features, select, with_added
-from sslsdata.messages import Outcome, counted, shell_words
+from sslsdata.messages import Outcome, counted
 from sslsdata.records import Rejection
 from sslsdata.research.options import ProbeOptions, TokenizeOptions, TranslatorOptions
 from sslsdata.research.sign_tokens import TagSource, find_segments, tag_source
@@ -94,8 +94,7 @@ class Reader:
         if not tokens:
             return
         if not (settled := workspace.recall("tokens", TokenizeOptions)):
-            command = shell_words("sslsdata", "tokenize-signs", "-w", workspace.shown())
-            raise UsageError(f"--tokens needs to know how signs are found. Run `{command}`.")
+            raise UsageError(f"--tokens needs to know how signs are found. Run {workspace.command('tokenize-signs')}.")
         source = tag_source(workspace, settled, pieces, part.pairs, gpus)
         self._signs = source, settled.fallback_frames
         self.description = (

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sslsdata.alignment.labels import nearest_rows
+from sslsdata.corpus.footage.leaks import pieces_to_train_on
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.messages import Outcome, counted, shell_words
 from sslsdata.models.layers import DilatedStack, Standardise
@@ -306,8 +307,8 @@ def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
     if out and out.exists() and not TAGGER_FILE.describe(out):
         raise UsageError(f"{out} exists and is not a sign tagger, so it is not replaced.")
     count_gpus(options.gpus)
-    pieces, store = read_pieces(workspace), current_features(workspace)
-    files = SignFiles(options.signs, options.tier, pieces)
+    (pieces, notes), store = pieces_to_train_on(workspace), current_features(workspace)
+    files = SignFiles(options.signs, options.tier, read_pieces(workspace))
     examples, failed = _examples(pieces, store, files)
     if not examples:
         raise UsageError("\n".join([f"{options.signs} gave no signs to learn from.", *describe_rejections(failed)]))
@@ -339,7 +340,7 @@ def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
         lines.append(f"{refusal}. It is used only if --tagger names it.")
         command += ["--tagger", path]
     lines += [f"Tagger:    {path}", f"Next:      {shell_words(*command)}"]
-    return Outcome(tuple(lines), len(failed), {"checkpoints": 1})
+    return Outcome((*notes, *lines), len(failed), {"checkpoints": 1})
 
 
 def _examples(

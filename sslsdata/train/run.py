@@ -9,12 +9,12 @@ from pathlib import Path
 from sslsdata.alignment.aligner import align
 from sslsdata.alignment.evidence import combined
 from sslsdata.alignment.prior import Calibration, Prior, fit_prior
+from sslsdata.corpus.footage.leaks import pieces_to_train_on
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.features.backbone import BACKBONES
-from sslsdata.features.embeddings import embed_texts
+from sslsdata.features.embeddings import embed_texts, text_model_of
 from sslsdata.features.extract import can_extract, extract_features
 from sslsdata.messages import Outcome, counted, say, shell_words
-from sslsdata.models.architecture import DEFAULT_TEXT_MODEL
 from sslsdata.models.checkpoints import (
     CHECKPOINT_FILE,
     FORMAT_VERSION,
@@ -33,7 +33,6 @@ from sslsdata.store.features import FeatureStore, current_features, describe_fea
 from sslsdata.store.files import remove_partials, replacing
 from sslsdata.store.keys import key_of
 from sslsdata.store.parquet import metadata_of, open_table
-from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.train.examples import Example, Inputs, open_inputs
 from sslsdata.train.loop import (
@@ -84,7 +83,8 @@ class Run(RunFiles):
 
 def train_with_labels(workspace: Workspace, options: TrainOptions) -> Outcome:
     """Train on the train split, or finish doing so, and adopt the checkpoint if dev shows that it is a gain."""
-    run = plan_run(workspace, options)
+    pieces, notes = pieces_to_train_on(workspace)
+    run = plan_run(workspace, pieces, options)
     embedded = embed_examples(workspace, run, [*run.train, *run.dev])
     is_new = complete(workspace, run)
     checkpoint = load_checkpoint(run.result)
@@ -97,7 +97,7 @@ def train_with_labels(workspace: Workspace, options: TrainOptions) -> Outcome:
     if is_refused := dev.sentences < LEAST_DEV_SENTENCES:
         lines.append(
             f"It cannot be judged: the dev split has {counted(dev.sentences, 'labelled sentence')}, "
-            f"and that takes {LEAST_DEV_SENTENCES}. {_how_to_label(read_pieces(workspace), run.dev, 'dev')}"
+            f"and that takes {LEAST_DEV_SENTENCES}. {_how_to_label(pieces, run.dev, 'dev')}"
         )
     else:
         lines.append(
@@ -110,12 +110,11 @@ def train_with_labels(workspace: Workspace, options: TrainOptions) -> Outcome:
     lines += adopt_checkpoint(
         workspace, run, run.options, learnt_little=is_refused, metric_for=lambda _: dev_metric(workspace, run.dev)
     )
-    return embedded + Outcome(tuple(lines), computed={"checkpoints": int(is_new)})
+    return embedded + Outcome((*notes, *lines), computed={"checkpoints": int(is_new)})
 
 
-def plan_run(workspace: Workspace, options: TrainOptions) -> Run:
+def plan_run(workspace: Workspace, pieces: Sequence[Piece], options: TrainOptions) -> Run:
     """Check that the workspace can be trained on, before anything slow begins, and return the run."""
-    pieces = read_pieces(workspace)
     train, dev = labelled_examples(workspace, pieces, "train"), labelled_examples(workspace, pieces, "dev")
     options, start = settle_options(workspace, options)
     inputs = workspace_inputs(workspace, [example.piece for example in train + dev], options, start)
@@ -142,9 +141,8 @@ def labelled_examples(workspace: Workspace, pieces: Sequence[Piece], split: str)
     corrected = corrected_spans(workspace, pieces)
     examples = [Example.from_labels(piece, corrected[piece.piece_id]) for piece in pieces]
     if not (examples := [example for example in examples if example.placed]):
-        folder = shell_words(workspace.shown())
         raise UsageError(
-            f"The corpus has no labels, only captions. Run `sslsdata train --no-labels -w {folder}`. "
+            f"The corpus has no labels, only captions. Run {workspace.command('train --no-labels')}. "
             "If the captions' times are the true times of the signing, give `build-benchmark` --labelled instead."
         )
     if chosen := [example for example in examples if example.piece.split == split]:
@@ -182,7 +180,7 @@ def workspace_inputs(
 ) -> Inputs:
     """Open the current features, or those that `start` reads, and the embeddings, which may not be made yet."""
     if not start:
-        text_model = (workspace.record.text_model or DEFAULT_TEXT_MODEL) if options.reads_text else None
+        text_model = text_model_of(workspace) if options.reads_text else None
         return open_inputs(current_features(workspace), pieces, text_model)
     if start.features != workspace.record.features:
         if start.features.backbone not in BACKBONES or not can_extract(start.features.backbone, pieces):

@@ -141,7 +141,7 @@ def test_tokens_are_matched_with_words_and_then_translated(work, more, tmp_path)
     assert "Run `sslsdata tokenize-signs" in run(work, "--tokens", status=2)
     work = shutil.copytree(more, tmp_path / "more")
     sslsdata("tokenize-signs", "-w", work, "--fallback-frames", 6, "--examples", 0)
-    found = figures(work, "--tokens", "--true-times", steps=250)
+    found = figures(work, "--tokens", "--true-times", steps=200)
     assert "fallback segments of 6 frames" in found["features"]
     assert found["mean_rows"] < 0.6 * figures(work)["mean_rows"]
     assert found["bleu1"] > found["shuffled_bleu1"] + 30

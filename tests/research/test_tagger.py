@@ -49,7 +49,7 @@ def train(corpus, *options, status=0):
 def test_the_tagger_beats_both_baselines_and_is_then_used(corpus, monkeypatch):
     work = corpus / "work"
     Workspace.at(work).remember(checkpoint="sentences.safetensors")
-    output = train(corpus, "--signs", corpus / "signs.tsv", "--epochs", 5)
+    output = train(corpus, "--signs", corpus / "signs.tsv", "--epochs", 4)
 
     scores = re.search(r"on test .*: (\S+) \(built-in rule (\S+), windows of 10 frames (\S+)\)", output).groups()
     tagger, *baselines = map(float, scores)

@@ -11,7 +11,7 @@ from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
 from tests.running import cut, evaluation, sslsdata
 from tests.toy_signing import write_toy_corpus
-from tests.train.test_train import curves, train, trained
+from tests.train.test_train import curves, edit_pieces, train, trained
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +32,8 @@ def marked(tmp_path_factory):
 @pytest.mark.parametrize(("model", "own_loss"), [("fact", "attention_loss"), ("diffact", "change_loss")])
 def test_it_learns_to_beat_the_blind_baseline(marked, tmp_path, model, own_loss):
     work = shutil.copytree(marked, tmp_path / "work")
+    dev = next(piece for piece in read_pieces(Workspace.at(work)) if piece.split == "dev")
+    edit_pieces(work, lambda piece: piece.without_labels() if piece.split == "dev" and piece != dev else piece)
     train(work, "--no-text", "--no-edge-head", model=model, epochs=6, layers=3)
     assert curves(work)[-1][own_loss] < 0.9 * curves(work)[0][own_loss]
     test = [piece for piece in read_pieces(Workspace.at(work)) if piece.split == "test"]

@@ -1,5 +1,6 @@
 import pickle
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,13 +8,13 @@ import pytest
 import torch
 
 from sslsdata.errors import UsageError
-from sslsdata.features.embeddings import TextEncoder, embed_texts
+from sslsdata.features.embeddings import DEFAULT_TEXT_MODEL, PAPER_TEXT_MODEL, TextEncoder, embed_texts, text_model_of
 from sslsdata.runner.workers import Device
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.workspace import Workspace
 from tests.runner.fake_gpus import pretend_gpus
 from tests.running import cut, sslsdata
-from tests.train.test_train import train
+from tests.train.test_train import edit_pieces, train
 
 
 def test_a_sentence_gets_the_same_vectors_alone_and_in_a_batch(bert):
@@ -46,6 +47,14 @@ def test_any_sentence_is_read_back_from_any_shard(tmp_path):
 def test_only_new_sentences_are_embedded(work, bert):
     assert "Embedded 0 sentences" in sslsdata("embed-captions", "-w", work)
     assert embed_texts(Workspace.at(work), str(bert), ["wa wa wa"] * 2, gpus=0).computed == {"embeddings": 1}
+
+
+def test_stored_vectors_of_the_papers_model_make_it_the_default(work):
+    workspace = Workspace.at(work)
+    workspace.remember(text_model=None)
+    assert text_model_of(workspace) == DEFAULT_TEXT_MODEL
+    EmbeddingStore(workspace, PAPER_TEXT_MODEL).write(["wa"], [np.ones((3, 4))])
+    assert text_model_of(workspace) == PAPER_TEXT_MODEL
 
 
 def test_a_folder_that_is_no_model_is_refused_and_not_remembered(work, bert, tmp_path):
@@ -83,6 +92,7 @@ def test_a_cut_gives_gpus_only_to_networks_and_none_with_gpus_0(work, monkeypatc
         asked.append((workers.processes, workers.gpus))
         return [Device("cpu", 1)]
 
+    edit_pieces(work, lambda piece: replace(piece, sentences=piece.sentences[:1]))
     train(work, "--out", work.parent / "model.safetensors", epochs=1)
     pretend_gpus(monkeypatch)
     shutil.rmtree(work / "embeddings")

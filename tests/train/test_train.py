@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from sslsdata.alignment.labels import LabelScheme
-from sslsdata.models.checkpoints import load_checkpoint
+from sslsdata.models.checkpoints import EvidenceWeights, load_checkpoint
 from sslsdata.models.signbd import MatchHead
 from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
@@ -102,6 +102,7 @@ def test_a_model_takes_the_place_only_of_a_worse_one(work, learnt, tmp_path):
     assert in_use(work) == str(out)
 
     assert "for the checkpoint in use" in train(work, "--out", out, epochs=3)
+    edit_pieces(work, lambda piece: piece if piece.split == "dev" else replace(piece, sentences=piece.sentences[:1]))
     train(work, "--no-labels", epochs=1)
     assert (in_use(work), out.read_bytes()) == (str(out), best)
 
@@ -119,7 +120,7 @@ def test_too_small_a_dev_split_judges_nothing(work):
     assert "cannot be judged: the dev split has 5 labelled sentences" in output
     assert f"such as {others[0]}." in output and f"such as {first}." not in output
     assert in_use(work) is None
-    cut(None, work, *shlex.split(output.splitlines()[-1])[-2:])
+    cut(None, work, *shlex.split(output.splitlines()[-1])[-2:], "--decoder", "segopt")
     assert in_use(work) == str(trained(work))
 
 
@@ -140,8 +141,8 @@ def test_damaged_embeddings_are_made_again_and_status_sees_those_that_train_made
     shard.write_bytes(shard.read_bytes()[:2000] + bytes(1000) + shard.read_bytes()[3000:])
     assert "damaged" in sslsdata("status", "-w", work)
     Workspace.at(work).remember(text_model=None)
-    monkeypatch.setattr("sslsdata.train.run.DEFAULT_TEXT_MODEL", str(bert))
-    assert "; 0 were up to date" in train(work, epochs=1)
+    monkeypatch.setattr("sslsdata.features.embeddings.DEFAULT_TEXT_MODEL", str(bert))
+    assert "Embedded 1" in train(work, epochs=1)
     assert re.search(rf"embeddings +done +{re.escape(str(bert))} \(1\d\d of", sslsdata("status", "-w", work))
 
 
@@ -253,7 +254,9 @@ def test_other_features_than_the_checkpoints_are_refused(learnt, tmp_path):
     assert "dimensions 7 against 12" in cut(None, work, "--checkpoint", learnt, status=2)
 
 
-def test_the_tables_share_runs_and_resume(work):
+def test_the_tables_share_runs_and_resume(work, monkeypatch):
+    # Trying other weights after each epoch is most of the cost of so small a run.
+    monkeypatch.setattr(run, "rough_weights", lambda dev, *_: (EvidenceWeights(), judge_blind(dev)))
     kept = {piece.split: piece.piece_id for piece in read_pieces(Workspace.at(work))}.values()
     edit_pieces(work, lambda piece: piece if piece.piece_id in kept else piece.without_labels())
     command = (
