@@ -103,15 +103,17 @@ def short_overlaps(frames, recipes):
 
 
 def scaling(sources):
-    """Videos of a minute from one studio: each mixes three real ones, from random places and at random speeds.
+    """Videos of a minute from one studio: each mixes three real ones, from random places, forwards or backwards.
 
-    Every tenth ends with five seconds of the one before.
+    Their speeds change often, so that few share a stretch by chance. Every tenth ends with five seconds of the one
+    before.
     """
     footage = np.concatenate(sources)
-    for count in (100, 1000):
+    for count in (200, 2000):
         random, prints, before = np.random.default_rng(0), {}, None
         for number in range(count):
-            steps = random.integers(len(footage), size=(3, 1)) + np.cumsum(random.uniform(0.5, 1.5, (3, 750)), axis=1)
+            speeds = random.uniform(0.5, 1.5, (3, 75)).repeat(10, axis=1) * random.choice([-1, 1], (3, 1))
+            steps = random.integers(len(footage), size=(3, 1)) + np.cumsum(speeds, axis=1)
             mixed = footage[steps.astype(int) % len(footage)].mean(axis=0, dtype=np.float32)
             if number % 10 == 9:
                 mixed[-OVERLAP_STEPS:] = before[301 : 301 + OVERLAP_STEPS]

@@ -151,14 +151,15 @@ def select(parts: Sequence[Part], options: Filters, workers: Workers) -> None:
         raise UsageError("--official-splits needs a benchmark that has them: PHOENIX, How2Sign, OpenASL or BOBSL.")
     compares = options.for_trainer or options.drops_copies
     footage, excluded = compare([(part.workspace, part.pieces) for part in parts], workers if compares else None)
-    for part in parts:
+    for part, barred in zip(parts, excluded, strict=True):
         _place(part, options, is_added=part is not base)
-        if options.min_confidence and part.items and all(item.pair.confidence is None for item in part.items):
+        confidences = {item.pair.confidence for item in part.items if not item.is_at_label}
+        if options.min_confidence and confidences == {None}:
             raise UsageError(
                 "These pairs have no confidence to filter by. It takes captions and `segment-corpus --decoder align`."
             )
         keys = {piece.piece_id: footage_key(piece) for piece in part.pieces}
-        shown = (excluded.shows(keys[item.piece.piece_id], item.span) for item in part.items)
+        shown = (barred.shows(keys[item.piece.piece_id], item.span) for item in part.items)
         part.leave_out(["that show footage which --exclude bars" if each else None for each in shown])
     held = _held_out(base, options, footage) if options.for_trainer else {}
     for part in parts:

@@ -39,7 +39,7 @@ class ClipFiles(Checksums):
         """Gives those that must be cut. The others are in place now, though some were spare or numbered otherwise."""
         missing = {name: _spare_name(name) for name in wanted if not self.has(name)}
         sought = set(missing.values())
-        for name in list(self._own_files("clips")) if missing else ():
+        for name in list(self._files_in({name.rpartition("/")[0] for name in missing})):
             if name not in wanted and _spare_name(name) in sought:
                 self.move(name, _spare_name(name))
         for name, spare in list(missing.items()):
@@ -67,9 +67,13 @@ class ClipFiles(Checksums):
             self.remove(name)
 
     def _own_files(self, top: str) -> Iterator[str]:
-        for folder in (self._root / top).glob("*/"):
-            names = filter(_OWN_NAME.fullmatch, os.listdir(folder))  # noqa: PTH208
-            yield from map(f"{top}/{folder.name}/".__add__, names)
+        return self._files_in(f"{top}/{folder.name}" for folder in (self._root / top).glob("*/"))
+
+    def _files_in(self, folders: Iterable[str]) -> Iterator[str]:
+        for folder in folders:
+            with suppress(FileNotFoundError):
+                names = os.listdir(f"{self._root}/{folder}")  # noqa: PTH208
+                yield from (f"{folder}/{name}" for name in names if _OWN_NAME.fullmatch(name))
 
     def _remove_empty_folders(self, names: Iterable[str]) -> None:
         for folder in {name.rpartition("/")[0] for name in names}:

@@ -81,7 +81,9 @@ def moved(text: str, was: Path, root: Path) -> str:
     if was == root or not old.is_absolute() or old.anchor != was.anchor:
         return text
     new = Path(os.path.normpath(root / os.path.relpath(old, was)))
-    return str(new) if new.exists() and (was.name == root.name or not old.exists()) else text
+    # A folder that holds the workspace has a counterpart wherever that goes.
+    is_copied = was.exists() and was.name == root.name and not root.is_relative_to(new)
+    return str(new) if new.exists() and (is_copied or not old.exists()) else text
 
 
 def _from_version_1(document: dict[str, Any], root: Path) -> dict[str, Any]:

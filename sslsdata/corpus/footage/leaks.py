@@ -4,7 +4,7 @@ Dev and test are never changed for train's sake. What shows their footage is lef
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate, compress, groupby
 from pathlib import Path
 
 from sslsdata.corpus.captions.text import words_of
@@ -15,7 +15,7 @@ from sslsdata.corpus.options import BuildOptions
 from sslsdata.messages import counted
 from sslsdata.records import Piece, Sentence, Span
 from sslsdata.runner.workers import Workers
-from sslsdata.store.pieces import read_pieces, read_recordings
+from sslsdata.store.pieces import Recording, read_pieces, read_recordings
 from sslsdata.store.workspace import Workspace
 
 # A greeting or a forecast's formula is shorter than this.
@@ -35,15 +35,13 @@ class SetAside:
         """Sets aside the whole piece, or only some of its sentences if `is_in` has a False for the others."""
         if not any(is_in):
             return
-        key, whole, groups = footage_key(piece), Span(0, piece.frames), [list(piece.sentences)]
+        key, whole = footage_key(piece), Span(0, piece.frames)
         if not all(is_in):
-            marked = groupby(zip(is_in, piece.sentences, strict=True), lambda each: each[0])
-            groups = [[sentence for _, sentence in group] for inside, group in marked if inside]
-            for sentence in (sentence for group in groups for sentence in group):
+            for sentence in compress(piece.sentences, is_in):
                 self.frames.mark(key, sentence.label or sentence.cue or whole)
         elif self._footage.is_shared(piece):
             self.frames.mark(key, whole)
-        self._runs.update(run for group in groups for run, _ in _runs(group))
+        self._runs.update(run for run, _ in _runs(piece.sentences))
         self._ids.update(ids_of(as_recording(piece)))
         self._blind_ids.update(() if self._footage.has_seen(piece) else ids_of(as_recording(piece)))
 
@@ -86,33 +84,38 @@ def _runs(sentences: Sequence[Sentence]) -> Iterator[tuple[int, range]]:
         yield hash(text[start : start + _RUN_LETTERS]), range(place, last)
 
 
-def compare(corpora: Sequence[tuple[Workspace, Sequence[Piece]]], workers: Workers | None) -> tuple[Footage, SetAside]:
-    """The footage that the workspaces' pieces share, and all that any of them excludes.
+def compare(
+    corpora: Sequence[tuple[Workspace, Sequence[Piece]]], workers: Workers | None
+) -> tuple[Footage, list[SetAside]]:
+    """The footage that the workspaces' pieces share, and for each workspace what is excluded from it.
 
-    With `workers`, missing fingerprints are taken, and kept in the first workspace.
-    Raises UsageError if a list cannot be read.
+    With `workers`, missing fingerprints are taken, and kept in the first workspace. Raises UsageError if a list of
+    exclusions cannot be read.
     """
-    first, pieces, keys, lists = (
-        corpora[0][0],
-        [piece for _, own in corpora for piece in own],
-        list[str](),
-        list[tuple[list[Exclusion], Path]](),
-    )
-    store, recordings = Fingerprints(first), []
-    for workspace, own in corpora:
+    first, exclusions, recordings = corpora[0][0], list[tuple[Workspace, Exclusion]](), list[Recording]()
+    keys, copies = list[str](), list[tuple[Piece, Piece]]()
+    for workspace, pieces in corpora:
         options, known = workspace.recall("corpus", BuildOptions), read_recordings(workspace) or []
-        exclusions = read_exclusions(workspace, options, strict=True) if options else []
-        own_keys = [each.footage for each in known] + [key for each in exclusions for key in each.footage]
-        store.borrow(workspace, [*own_keys, *map(footage_key, own)])
-        keys += own_keys
-        recordings += [*known, *map(as_recording, own)] if exclusions or lists else []
-        lists += [(exclusions, options.root)] if options and exclusions else []
-    whole_views = len(corpora) > 1 or any(each.footage for exclusions, _ in lists for each in exclusions)
-    footage = Footage(first, pieces, keys, whole_views=whole_views, workers=workers)
-    excluded = SetAside(footage)
-    for exclusions, root in lists:
-        for key in excluded_footage(exclusions, recordings, footage, root):
-            excluded.frames.mark(key, footage.span_of(key))
+        own = read_exclusions(workspace, options, strict=True) if options else []
+        own_keys = [each.footage for each in known] + [key for each in own for key in each.footage]
+        Fingerprints(first).borrow(workspace, [*own_keys, *map(footage_key, pieces)])
+        keys, recordings = keys + own_keys, recordings + known
+        exclusions += [(workspace, each) for each in own]
+        by_name = {piece.video: piece for piece in pieces}
+        copies += [(piece, by_name[piece.duplicate_of]) for piece in pieces if piece.duplicate_of in by_name]
+    pieces = [piece for _, own_pieces in corpora for piece in own_pieces]
+    whole_views = len(corpora) > 1 or any(each.footage for _, each in exclusions)
+    footage = Footage(first, pieces, keys, copies=copies, whole_views=whole_views, workers=workers)
+    recordings += map(as_recording, pieces if exclusions else ())
+    excluded = [SetAside(footage) for _ in corpora]
+    for (workspace, pieces), barred in zip(corpora, excluded, strict=True):
+        # People exclude a benchmark, or an earlier batch, from the very videos that they then add to it.
+        is_benchmark = workspace.record.benchmark or any(piece.released for piece in pieces)
+        for owner, each in exclusions:
+            if owner == workspace or not (is_benchmark or each.path == str(workspace.root)):
+                options = owner.recall("corpus", BuildOptions)
+                for key in excluded_footage([each], recordings, footage, options.root if options else Path()):
+                    barred.frames.mark(key, footage.span_of(key))
     return footage, excluded
 
 
@@ -127,7 +130,7 @@ def leaking(workspace: Workspace, pieces: Sequence[Piece], *, of: Sequence[Piece
 def pieces_to_train_on(workspace: Workspace, workers: Workers | None = None) -> tuple[list[Piece], list[str]]:
     """The workspace's pieces, without those that are excluded or repeat a later split, and lines that say so."""
     pieces = read_pieces(workspace)
-    footage, excluded = compare([(workspace, pieces)], workers or Workers())
+    footage, (excluded,) = compare([(workspace, pieces)], workers or Workers())
     left_out, held = {"footage that is excluded": list(filter(excluded.is_repeated_by, pieces))}, SetAside(footage)
     for later, split in (("test", "dev"), ("dev", "train")):
         for piece in (piece for piece in pieces if piece.split == later):

@@ -29,7 +29,7 @@ _VERSION = 3
 _HALF = GRID * GRID // 2
 
 # A hash is made from the movement at these steps around its own, and a pair of equal hashes is tried on these.
-_HASHED, _TRIED = np.array([-5, 0, 5]), np.arange(-12, 13, 3)
+_HASHED, _FIRST_TRIED, _TRIED = np.array([-5, 0, 5]), np.array([-10, 10]), np.arange(-12, 13, 3)
 _DIRECTIONS = 512
 # Which of a step's closest directions make its hashes. A clip of a few seconds needs more than the first two.
 _TRIPLES = np.array(sorted(combinations(range(7), 3), key=max))
@@ -134,19 +134,31 @@ def _seeds(videos: list[np.ndarray]) -> dict[int, dict[int, list[_Seed]]]:
     for apart in range(1, _NEIGHBOURS + 1):
         equal = np.flatnonzero((codes[:-apart] == codes[apart:]) & (owners[:-apart] != owners[apart:]))
         for at in np.array_split(equal, len(equal) // _BLOCK + 1):
-            both = [halves[steps[each, None] + _TRIED].astype(np.float32) for each in (at, at + apart)]
-            even, odd = (both[0] * both[1]).sum(axis=1).reshape(-1, 2, _HALF).sum(axis=2).T
-            # What lies past the end of either video does not count.
-            is_in_both = (both[0].any(axis=2) & both[1].any(axis=2))[..., None]
-            own, others = (np.square(each).sum(axis=(1, 2), where=is_in_both) for each in both)
-            alike = (even + np.abs(odd)) / np.sqrt(own * others)
-            rows = np.column_stack([-alike, owners[at], owners[at + apart], steps[at], steps[at + apart], odd < 0])
+            # Most pairs fail on two steps, which costs little.
+            at = at[_correlations(halves, steps[at], steps[at + apart], _FIRST_TRIED)[0] > _LEAST_SEED_CORRELATION / 2]
+            alike, is_mirrored = _correlations(halves, steps[at], steps[at + apart], _TRIED)
+            rows = np.column_stack([-alike, owners[at], owners[at + apart], steps[at], steps[at + apart], is_mirrored])
             found += rows[alike > _LEAST_SEED_CORRELATION].tolist()
     seeds: dict[int, dict[int, list[_Seed]]] = defaultdict(lambda: defaultdict(list))
     for _, *row in sorted(found):
-        first, second, here, there, is_mirrored = map(int, row)
-        seeds[second][first].append((here - int(starts[first]), there - int(starts[second]), bool(is_mirrored)))
+        first, second, here, there, mirrored = map(int, row)
+        seeds[second][first].append((here - int(starts[first]), there - int(starts[second]), bool(mirrored)))
     return seeds
+
+
+def _correlations(
+    halves: np.ndarray, here: np.ndarray, there: np.ndarray, around: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """For each two steps: how alike the movement around them is, and whether it is mirrored.
+
+    What lies past the end of either video does not count. If nothing is left, they count as alike.
+    """
+    shape = len(here), len(around), 2, _HALF
+    ours, theirs = (halves[steps[:, None] + around].astype(np.float32).reshape(shape) for steps in (here, there))
+    own, others = (np.einsum("nsph,nsph->ns", each, each) for each in (ours, theirs))
+    even, odd = np.einsum("nsph,nsph->pn", ours, theirs)
+    lengths = np.sqrt((own * (others > 0)).sum(axis=1) * (others * (own > 0)).sum(axis=1))
+    return (even + np.abs(odd) + 1) / (lengths + 1), odd < 0
 
 
 def _hashes(halves: np.ndarray, steps: np.ndarray, triples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -265,7 +277,8 @@ class Footage:
 
     With `whole_views`, pieces that are cropped in different ways are compared uncropped too. With `workers`, the
     fingerprints that are missing are taken. `same` has the pairs of keys that show the same frames at the same
-    times, and `family` gives all copies of one video the same key.
+    times, and `family` gives all copies of one video the same key. `copies` that were found earlier count where
+    there is no fingerprint to tell by.
     """
 
     def __init__(
@@ -274,6 +287,7 @@ class Footage:
         pieces: Sequence[Piece],
         keys: Iterable[str] = (),
         *,
+        copies: Iterable[tuple[Piece, Piece]] = (),
         whole_views: bool = False,
         workers: Workers | None = None,
     ) -> None:
@@ -287,9 +301,12 @@ class Footage:
         found = self._overlaps()
         self.same = [(each.first, each.second) for each in found if each.is_same]
         self.same += sharing((key, (each.digests, each.offset, each.frames)) for key, each in self._pieces.items())
-        copies = self.same + [(each.first, each.second) for each in found if each.is_copy]
-        self.family = {key: own[0] for own in components(self.keys, copies) for key in own}
         stretches = [(each.first, one, each.second, other) for each in found for one, other in each.stretches]
+        unseen = [(one, other) for one, other in copies if not (self.has_seen(one) and self.has_seen(other))]
+        stretches += [(footage_key(a), Span(0, a.frames), footage_key(b), Span(0, b.frames)) for a, b in unseen]
+        links = [(footage_key(one), footage_key(other)) for one, other in unseen]
+        links += self.same + [(each.first, each.second) for each in found if each.is_copy]
+        self.family = {key: own[0] for own in components(self.keys, links) for key in own}
         self._links: dict[str, list[tuple[Span, str, Span]]] = defaultdict(list)
         for first, one, second, other in (*stretches, *self._in_same_files()):
             self._links[first].append((one, second, other))

@@ -239,3 +239,29 @@ def test_what_a_pipeline_says_of_the_corpus_holds_for_its_first_stage(tmp_path, 
         (tmp_path / "p.toml").write_text(f"{first}[extract-features]\nbackbone = 'motion'\n{last}")
         said = sslsdata("run", tmp_path / "p.toml", *[tmp_path / "v"] * bool(first), "-w", work, "--workers", 1)
         assert ("2 pieces computed", "0 pieces computed, 1 reused")[at] in said
+
+
+def test_a_merged_export_keeps_an_excluded_workspace_and_no_withdrawn_video(tmp_path, work):
+    for folder, name, seed in (("base", "a", 0), ("base", "again", 1), ("more", "b", 1), ("more", "c", 2)):
+        add_signer(tmp_path / folder, name, seed, texts=[name], size=(48, 36) if folder == "base" else (64, 48))
+    (tmp_path / "withdrawn.txt").write_text("b")
+    cut(tmp_path / "base", work, *QUICK)
+    cut(tmp_path / "more", tmp_path / "added", *QUICK, "--exclude", work, "--exclude", tmp_path / "withdrawn.txt")
+    assert sorted(text for _, text in texts(work, "--add", tmp_path / "added")) == ["a", "c"]
+
+
+def test_copies_that_an_earlier_release_found_count_while_the_videos_are_away(tmp_path, work):
+    add_signer(tmp_path / "v", "a", 0)
+    add_signer(tmp_path / "v", "again", 0, size=(48, 36))
+    cut(tmp_path / "v", work, *QUICK, "--splits", write_splits(tmp_path, {"a": "train", "again": "test"}))
+    for folder in (tmp_path / "v", work / "fingerprints"):
+        shutil.rmtree(folder)
+    assert texts(work) == sorted(("test", text) for text in TEXTS)
+
+
+def test_a_workspace_that_moves_alone_keeps_its_corpus(tmp_path):
+    add_signer(tmp_path / "v", "a", 0)
+    cut(tmp_path / "v", tmp_path / "v/work", *QUICK)
+    add_signer(tmp_path / "elsewhere", "b", 1)
+    cut(None, work := (tmp_path / "v/work").rename(tmp_path / "elsewhere/work"), *QUICK)
+    assert {pair["video"] for pair in rows(work)} == {"a"}
