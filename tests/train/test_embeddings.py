@@ -1,6 +1,5 @@
 import pickle
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,9 @@ from sslsdata.runner.workers import Device
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.workspace import Workspace
 from tests.runner.fake_gpus import pretend_gpus
-from tests.running import cut, sslsdata
-from tests.train.test_train import edit_pieces, train
+from tests.running import cut, sslsdata, write_splits
+from tests.toy_signing import write_toy_corpus
+from tests.train.test_train import train
 
 
 def test_a_sentence_gets_the_same_vectors_alone_and_in_a_batch(bert):
@@ -87,16 +87,20 @@ def test_a_full_gpu_in_the_commands_own_process_gets_a_remedy(work, monkeypatch)
     assert "--gpus 0" in sslsdata("embed-captions", "-w", work, status=1)
 
 
-def test_a_cut_gives_gpus_only_to_networks_and_none_with_gpus_0(work, monkeypatch):
+def test_a_cut_gives_gpus_only_to_networks_and_none_with_gpus_0(tmp_path, bert, monkeypatch):
     def on_one_core(workers, *, tasks):
         asked.append((workers.processes, workers.gpus))
         return [Device("cpu", 1)]
 
-    edit_pieces(work, lambda piece: replace(piece, sentences=piece.sentences[:1]))
+    corpus, work = tmp_path / "corpus", tmp_path / "work"
+    options = ("--captions", write_toy_corpus(corpus, videos=2), "--labelled", "--workers", 1)
+    options += ("--splits", write_splits(tmp_path, {"v0": "train", "v1": "dev"}))
+    sslsdata("build-benchmark", "folder", corpus, "--features", corpus, *options, "-w", work)
+    sslsdata("embed-captions", "--model", bert, "-w", work)
     train(work, "--out", work.parent / "model.safetensors", epochs=1)
     pretend_gpus(monkeypatch)
     shutil.rmtree(work / "embeddings")
-    cut(None, work, "--checkpoint", work.parent / "model.safetensors", "--gpus", 0, "--decoder", "segopt")
+    cut(None, work, "--checkpoint", work.parent / "model.safetensors", "--gpus", 0)
 
     asked = []
     shutil.rmtree(work / "cache/scores")

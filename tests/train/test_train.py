@@ -13,12 +13,15 @@ import torch
 from sslsdata.alignment.labels import LabelScheme
 from sslsdata.models.checkpoints import EvidenceWeights, load_checkpoint
 from sslsdata.models.signbd import MatchHead
+from sslsdata.runner.workers import Device
 from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.train import run
+from sslsdata.train.loop import _train_with_others
 from sslsdata.train.trainer import Trainer
 from sslsdata.train.tuning import judge_blind
-from tests.running import cut, evaluation, rows, sslsdata
+from tests.footage import add_signer
+from tests.running import cut, evaluation, rows, sslsdata, write_splits
 from tests.toy_signing import write_toy_corpus
 
 TINY = {"width": 16, "layers": 2, "stride": 2, "epochs": 2, "learning-rate": 0.01, "gpus": 0}
@@ -257,8 +260,8 @@ def test_other_features_than_the_checkpoints_are_refused(learnt, tmp_path):
 def test_the_tables_share_runs_and_resume(work, monkeypatch):
     # Trying other weights after each epoch is most of the cost of so small a run.
     monkeypatch.setattr(run, "rough_weights", lambda dev, *_: (EvidenceWeights(), judge_blind(dev)))
-    kept = {piece.split: piece.piece_id for piece in read_pieces(Workspace.at(work))}.values()
-    edit_pieces(work, lambda piece: piece if piece.piece_id in kept else piece.without_labels())
+    one_of_each = {piece.split: piece for piece in read_pieces(Workspace.at(work))}
+    write_pieces(Workspace.at(work), list(one_of_each.values()), LabelScheme())
     command = (
         "paper-tables",
         "-w",
@@ -280,3 +283,51 @@ def test_the_tables_share_runs_and_resume(work, monkeypatch):
         "runs of four, trained again",
     ]
     assert Workspace.at(work).record.checkpoint is None
+
+
+def test_models_get_the_features_that_they_read_and_the_current_ones_stay(tmp_path):
+    work, table = tmp_path / "work", tmp_path / "times.csv"
+    for name, seed in (("a", 0), ("b", 1)):
+        add_signer(tmp_path / "videos", name, seed, texts=[f"One of {name}.", f"Two of {name}."])
+    table.write_text("video,start,end\na,0.2,0.6\na,0.8,1.4\n")
+    splits = write_splits(tmp_path, {"a": "train", "b": "dev"})
+    sslsdata(
+        "build-benchmark", "folder", tmp_path / "videos", "--labelled", "--splits", splits, "-w", work, "--workers", 1
+    )
+    extract = ("extract-features", "--backbone", "motion", "-w", work, "--workers", 1, "--stride")
+    sslsdata(*extract, 8)
+    train(work, "--no-text", "--out", tmp_path / "model.safetensors", epochs=1)
+    tagger = (
+        "--signs",
+        table,
+        "--epochs",
+        1,
+        "--batch-size",
+        1,
+        "--width",
+        4,
+        "--out",
+        tmp_path / "tagger.safetensors",
+    )
+    assert "cannot be judged" in sslsdata("train", "--model", "sign-tagger", *tagger, "-w", work)
+    cut(None, work, "--decoder", "proportional", "--no-clips")
+    (old,) = work.glob("features/motion-stride8-*")
+    sslsdata(*extract, 4)
+
+    shutil.rmtree(old)
+    assert "2 pieces computed" in sslsdata("tokenize-signs", "--tagger", tagger[-1], "-w", work, "--workers", 1)
+    shutil.rmtree(old)
+    train(work, "--init", tmp_path / "model.safetensors", "--no-text", epochs=1)
+    assert old.exists() and Workspace.at(work).record.features.stride == 4
+
+
+def test_gpus_share_gradients_without_nccl(tmp_path, monkeypatch):
+    """As on Windows."""
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda name: None)
+    seen = []
+    _train_with_others(
+        lambda *_: seen.append(torch.distributed.get_backend()), tmp_path / "a", 1, 0, Device("cuda:0", 1)
+    )
+    assert seen == ["gloo"]
