@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -269,60 +270,76 @@ def _leaks(part: Part, held: dict[str, SetAside], *, is_added: bool) -> Iterator
 
 
 def _merge_copies(parts: Sequence[Part], footage: Footage) -> None:
-    """Keeps each sentence of shared footage once: from the best copy that has it, with any copy's licence.
+    """Keeps each sentence of shared footage once: from the best copy that has it, with any copy's licence."""
+    kept, waiting = _Kept(footage), list[tuple[tuple[object, ...], Part, int]]()
+    for at, part in enumerate(parts):
+        keys = kept.take_in(part)
+        for number, item in enumerate(part.items):
+            pair, piece = item.pair, item.piece
+            if piece.piece_id in keys and footage.is_shared(keys[piece.piece_id], item.span):
+                kind = CAPTION_KINDS.index(piece.caption_kind) if pair.text else len(CAPTION_KINDS)
+                rank = at, kind, not pair.corrected, bool(piece.duplicate_of), -piece.frames, piece.identity
+                waiting.append((rank, part, number))
+    reasons = {(part.name, number): kept.offer(part, number) for _, part, number in sorted(waiting, key=itemgetter(0))}
+    for part in parts:
+        part.leave_out([reasons.get((part.name, number)) for number in range(len(part.items))])
+
+
+class _Kept:
+    """The pairs of shared footage that an export holds so far, numbered from 1. Pieces go by their `id`.
 
     Two pairs are one sentence if copies give them the same words, or else if they show mostly the same frames.
     """
-    keys = {id(piece): footage_key(piece) for part in parts for piece in part.pieces if footage.is_shared(piece)}
-    wordings, rejected = dict[int, set[str]](), defaultdict[tuple[str, str], set[int]](set)
-    for part in parts:
+
+    def __init__(self, footage: Footage) -> None:
+        self._footage, self._frames = footage, footage.coverage()
+        self._places = list[tuple[Part, int]]()
+        self._keys, self._wordings = dict[int, str](), dict[int, set[str]]()
+        # By a family of copies and a wording: the kept pairs, and the pieces on which a reviewer rejected it.
+        self._numbers = defaultdict[tuple[str, str], list[int]](list)
+        self._rejected = defaultdict[tuple[str, str], set[int]](set)
+        self._turns = Counter[tuple[int, str]]()
+
+    def take_in(self, part: Part) -> dict[str, str]:
+        """Notes the part's pieces that share footage, and gives their keys by `piece_id`."""
+        keys = {each.piece_id: key for each in part.pieces if self._footage.is_shared(key := footage_key(each))}
         decided = corrected_spans(part.workspace, part.pieces) if keys else {}
-        for piece in (piece for piece in part.pieces if id(piece) in keys):
-            wordings[id(piece)] = set(map(wording, piece.texts))
+        for piece in (piece for piece in part.pieces if piece.piece_id in keys):
+            self._keys[id(piece)], self._wordings[id(piece)] = keys[piece.piece_id], set(map(wording, piece.texts))
+            family = self._footage.family[keys[piece.piece_id]]
             for position in (position for position, span in decided[piece.piece_id].items() if not span):
-                rejected[footage.family[keys[id(piece)]], wording(piece.sentences[position].text)].add(id(piece))
+                self._rejected[family, wording(piece.sentences[position].text)].add(id(piece))
+        return keys
 
-    def rank(place: tuple[int, int]) -> tuple[object, ...]:
-        pair, piece = (item := parts[place[0]].items[place[1]]).pair, item.piece
-        kind = CAPTION_KINDS.index(piece.caption_kind) if pair.text else len(CAPTION_KINDS)
-        return place[0], kind, not pair.corrected, bool(piece.duplicate_of), -piece.frames, piece.identity, place[1]
-
-    places = [
-        (at, number)
-        for at, part in enumerate(parts)
-        for number, item in enumerate(part.items)
-        if id(item.piece) in keys
-    ]
-    shown, reasons = footage.coverage(), [dict[int, str]() for _ in parts]
-    kept, by_words, seen = list[tuple[int, int]](), defaultdict[tuple[str, str], list[int]](list), Counter[object]()
-    for at, number in sorted(places, key=rank):
-        item = parts[at].items[number]
-        key = keys[id(item.piece)]
-        words = footage.family[key], wording(item.pair.text)
+    def offer(self, part: Part, place: int) -> str | None:
+        """Keeps one of the part's items, or says why not. An official dev or test pair is always kept."""
+        item = part.items[place]
+        key, text = self._keys[id(item.piece)], wording(item.pair.text)
+        words, is_fixed = (self._footage.family[key], text), item.sentence.official_split == item.pair.split != "train"
         # A text that a video repeats is matched by its turn.
-        seen[id(item.piece), words] += 1
-        twins = by_words[words][seen[id(item.piece), words] - 1 :][:1] if words[1] else []
-        if not twins:
-            marks = shown.within(key, item.span)
-            for each in np.unique(marks).tolist():
-                other = parts[kept[each - 1][0]].items[kept[each - 1][1]]
-                # A pair that stands for another sentence of this video does not stand for this one too.
-                is_other = (text := wording(other.pair.text)) != words[1] and text in wordings[id(item.piece)]
-                marks = marks[marks != each] if is_other or other.piece is item.piece else marks
-            twins = [int(np.bincount(marks).argmax())] if 2 * len(marks) > item.span.length else []
-        is_fixed = item.sentence.official_split == item.pair.split != "train"
-        if rejected[words] - {id(item.piece)} and not (item.pair.corrected or is_fixed):
-            reasons[at][number] = "rejected in review on a copy"
-        elif twins and not is_fixed:
-            reasons[at][number] = "that repeat footage which the export holds (--keep-duplicates keeps them)"
-            items, place = parts[kept[twins[0] - 1][0]].items, kept[twins[0] - 1][1]
-            items[place] = items[place].changed(licence=items[place].pair.licence or item.pair.licence)
-        else:
-            kept.append((at, number))
-            by_words[words].append(len(kept))
-            shown.mark(key, item.span, len(kept))
-    for part, own in zip(parts, reasons, strict=True):
-        part.leave_out([own.get(number) for number in range(len(part.items))])
+        turn = self._turns[id(item.piece), text]
+        self._turns[id(item.piece), text] += 1
+        if self._rejected[words] - {id(item.piece)} and not (item.pair.corrected or is_fixed):
+            return "rejected in review on a copy"
+        twin = self._numbers[words][turn] if text and turn < len(self._numbers[words]) else self._showing(item, text)
+        if twin and not is_fixed:
+            other, at = self._places[twin - 1]
+            other.items[at] = other.items[at].changed(licence=other.items[at].pair.licence or item.pair.licence)
+            return "that repeat footage which the export holds (--keep-duplicates keeps them)"
+        self._places.append((part, place))
+        self._numbers[words].append(len(self._places))
+        self._frames.mark(key, item.span, len(self._places))
+        return None
+
+    def _showing(self, item: Item, text: str) -> int | None:
+        marks = self._frames.within(self._keys[id(item.piece)], item.span)
+        for number in np.unique(marks).tolist():
+            part, place = self._places[number - 1]
+            # A pair that stands for another sentence of this video does not stand for this one too.
+            theirs = wording(part.items[place].pair.text)
+            if part.items[place].piece is item.piece or (theirs != text and theirs in self._wordings[id(item.piece)]):
+                marks = marks[marks != number]
+        return int(np.bincount(marks).argmax()) if 2 * len(marks) > item.span.length else None
 
 
 def _separate_ids(parts: Sequence[Part], options: Filters) -> None:

@@ -105,3 +105,9 @@ def test_its_samples_are_kept_when_another_is_drawn(stored):
     sslsdata("sample", 1, "-w", work)
     *kept, _ = rows(work, "sample")
     assert [{name: row[name] for name in old} for row, old in zip(kept, before, strict=True)] == before
+
+
+def test_its_release_names_no_file(stored):
+    sslsdata("export", "csv", stored / "out", "-w", stored / "work")
+    table = (stored / "out/pairs.csv").read_text("utf-8-sig")
+    assert len(table.splitlines()) > 6 and not re.search(r"\bv[013]\b", table)

@@ -39,7 +39,7 @@ class SetAside:
         if not all(is_in):
             for sentence in compress(piece.sentences, is_in):
                 self.frames.mark(key, sentence.label or sentence.cue or whole)
-        elif self._footage.is_shared(piece):
+        elif self._footage.is_shared(key):
             self.frames.mark(key, whole)
         self._runs.update(run for run, _ in _runs(piece.sentences))
         self._ids.update(ids_of(as_recording(piece)))
@@ -110,7 +110,9 @@ def compare(
     excluded = [SetAside(footage) for _ in corpora]
     for (workspace, pieces), barred in zip(corpora, excluded, strict=True):
         # People exclude a benchmark, or an earlier batch, from the very videos that they then add to it.
-        is_benchmark = workspace.record.benchmark or any(piece.released for piece in pieces)
+        is_benchmark = bool(exclusions) and any(
+            one.official_split or one.label for piece in pieces for one in piece.sentences
+        )
         for owner, each in exclusions:
             if owner == workspace or not (is_benchmark or each.path == str(workspace.root)):
                 options = owner.recall("corpus", BuildOptions)

@@ -321,8 +321,9 @@ class Footage:
     def unseen(self, pieces: Iterable[Piece]) -> list[Piece]:
         return self.store.unseen(piece for piece in pieces if not self.has_seen(piece)) if self.store else []
 
-    def is_shared(self, piece: Piece) -> bool:
-        return (key := footage_key(piece)) in self._links or self._counts[key] > 1
+    def is_shared(self, key: str, span: Span | None = None) -> bool:
+        """Whether any other piece or fingerprint shows some of this footage, or of a span of it."""
+        return self._counts[key] > 1 or any(not span or span.intersection(own) for own, *_ in self._links.get(key, ()))
 
     def span_of(self, key: str) -> Span:
         """All of a piece, or all that is shared of a video that is known by its fingerprint alone."""

@@ -14,6 +14,7 @@ from sslsdata.corpus.footage.leaks import leaking, pieces_to_train_on
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.write import write_video
+from tests.corpus.miniatures import how2sign_rows, write_how2sign_table
 from tests.exports.corpus import export
 from tests.footage import TEXTS, add_signer, pictures, rename
 from tests.review.decisions import take_in
@@ -265,3 +266,32 @@ def test_a_workspace_that_moves_alone_keeps_its_corpus(tmp_path):
     add_signer(tmp_path / "elsewhere", "b", 1)
     cut(None, work := (tmp_path / "v/work").rename(tmp_path / "elsewhere/work"), *QUICK)
     assert {pair["video"] for pair in rows(work)} == {"a"}
+
+
+def test_official_splits_by_video_are_the_default_but_an_earlier_workspace_keeps_its_own(tmp_path, work):
+    def splits(*options):
+        sslsdata("build-benchmark", "how2sign", root, "--features", root, *options, "-w", work, "--workers", 1)
+        return {piece["split"] for piece in rows(work, "pieces")}
+
+    root = tmp_path / "how2sign"
+    for number in range(6):
+        root.mkdir(exist_ok=True)
+        np.save(root / f"abcDEF1234{number}-5-rgb_front.npy", np.full((100, 4), number))
+    write_how2sign_table(root, "test", [row for n in range(6) for row in how2sign_rows(f"abcDEF1234{n}", {0: (1, 3)})])
+    assert splits() == {"test"}
+    hashed, record = splits("--splits", "hash"), json.loads((work / "workspace.json").read_text())
+    record |= {"format_version": 2, "corpus": record["corpus"] | {"splits": None}}
+    (work / "workspace.json").write_text(json.dumps(record))
+    assert splits() == hashed != {"test"}
+
+
+def test_a_card_keeps_names_as_text_and_tells_of_waiting_decisions(tmp_path, work):
+    for seed, name in enumerate(("work", "<b>_new_")):
+        add_signer(tmp_path / str(seed), "a", seed)
+        cut(tmp_path / str(seed), tmp_path / name, *QUICK)
+    decide(work, "a", TEXTS[0], "rejected")
+    add_signer(tmp_path / "0", "a", 2)
+    cut(None, work, *QUICK)
+    said, card = released(work, "--add", tmp_path / name)[1], (tmp_path / "out/README.md").read_text()
+    assert name in said and name not in card and r"\<b\>\_new\_" in card
+    assert "1 correction" in said and "1 correction" in card
