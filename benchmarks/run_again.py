@@ -82,7 +82,7 @@ def after_adding_info(videos, work):
     """Each video gets a link to an info.json of 500 kB, the size that a list of automatic captions gives it."""
     if not (first := videos / "v0.info.json").exists():
         tracks = [{"url": f"https://example.org/{number:0400}", "name": "Français"} for number in range(1100)]
-        info = {"upload_date": "20200313", "automatic_captions": tracks}
+        info = {"upload_date": "20200313", "automatic_captions": {"fr": tracks}}
         first.write_text(json.dumps(info, ensure_ascii=False), encoding="utf-8")
         for path in list(videos.glob("v[1-9]*.mp4")):
             path.with_suffix(".info.json").hardlink_to(first)

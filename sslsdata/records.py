@@ -177,7 +177,8 @@ class Piece:
     A folder's videos may be renamed, so each has a `recording` that lasts. `duplicate_of` names a better copy.
     If the sentences come from a release, `released` has an entry for each. `encodings` are the digests of other files,
     past or present, that show the same frames at the same times. A split that `is_split_given` is from the user's
-    table, and wins over the sentences' official ones.
+    table, and wins over the sentences' official ones. If reviewers have edited its sentences, `as_read` has the texts
+    that the captions give.
     """
 
     piece_id: str
@@ -192,6 +193,7 @@ class Piece:
     released: tuple[Released, ...] = ()
     encodings: tuple[str, ...] = ()
     is_split_given: bool = False
+    as_read: tuple[str, ...] = ()
 
     @property
     def identity(self) -> str:

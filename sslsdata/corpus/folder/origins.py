@@ -65,9 +65,9 @@ def read_download_info(path: Path) -> DownloadInfo:
         # Python's reader, since its writer allows NaN and Infinity.
         fields = json.loads(read_text(path))
         for name in ("subtitles", "automatic_captions") if isinstance(fields, dict) else ():
-            fields[name] = dict.fromkeys(fields.get(name) or ())
+            fields[name] = dict.fromkeys(fields[name]) if isinstance(fields.get(name), dict) else None
         return msgspec.convert(fields, DownloadInfo)
-    except (ValueError, TypeError, msgspec.ValidationError) as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise BadFileError(f"{path.name} is not as yt-dlp writes it: {error}") from None
 
 
