@@ -1,4 +1,4 @@
-"""How much correcting the least sure fifth of the pairs helps the others, on real signing.
+"""How much correcting the least confident fifth of the pairs helps the others, on real signing.
 
     PYTHONPATH=scripts python benchmarks/corrections_gain.py DATA
 

@@ -84,11 +84,11 @@ def record_corrections(workspace: Workspace, options: CorrectionOptions) -> tupl
     for video in options.same_times:
         outcome += _keep_times(log, video, finder)
     reading = _read_all(workspace, options.path, options, finder, log) if options.path else Reading()
-    rows = {_identity(row): row for row in log}
+    rows = {row.identity: row for row in log}
     decisions = [row for row in reading.corrections if row.verdict != "unchanged"]
-    new = [row for row in decisions if _identity(row) not in rows or rows[_identity(row)].taken_back]
+    new = [row for row in decisions if row.identity not in rows or rows[row.identity].taken_back]
     for row in reading.corrections:
-        rows[_identity(row)] = replace(rows.get(_identity(row), row), taken_back=False)
+        rows[row.identity] = replace(rows.get(row.identity, row), taken_back=False)
     if list(rows.values()) != stored:
         write_corrections(workspace, rows.values())
     if options.path:
@@ -99,19 +99,21 @@ def record_corrections(workspace: Workspace, options: CorrectionOptions) -> tupl
 def describe_corrections(workspace: Workspace, imported: Sequence[Correction]) -> Outcome:
     """How the log fits the corpus. A decision of `imported` that cannot be applied is a failure."""
     applied, unapplied = resolve(read_corrections(workspace), read_pieces(workspace))
-    own = set(map(_identity, imported))
+    own = {row.identity for row in imported}
     disputed = [each for each in unapplied if each.cause is Wait.DISPUTED]
     failures = [
-        each for each in unapplied if each.cause is not Wait.DISPUTED and own & set(map(_identity, each.opinions))
+        each
+        for each in unapplied
+        if each.cause is not Wait.DISPUTED and any(row.identity in own for row in each.opinions)
     ]
     fixed = [each for each in applied if each.span]
     lines = [f"In force: {counted(len(fixed), 'fixed span')} and {counted(len(applied) - len(fixed), 'rejection')}."]
     if cut_short := sum(each.is_shortened for each in fixed):
         lines.append(f"Shortened, to fit a later decision or the end of their piece: {cut_short:,}.")
-    standing = {_identity(row) for each in applied for row in each.opinions}
-    standing |= {_identity(row) for each in unapplied for row in each.opinions}
+    standing = {row.identity for each in applied for row in each.opinions}
+    standing |= {row.identity for each in unapplied for row in each.opinions}
     if outranked := sum(
-        row.verdict not in ("withdrawn", "undone", *REMARKS) and _identity(row) not in standing for row in imported
+        row.verdict not in ("withdrawn", "undone", *REMARKS) and row.identity not in standing for row in imported
     ):
         lines.append(f"Replaced by a later decision on the same sentence: {outranked:,}.")
     if shared := sum(len(each.opinions) > 1 for each in applied) + len(disputed):
@@ -135,10 +137,6 @@ def list_waiting(workspace: Workspace) -> Outcome:
         ]
     withdraw = "--take-back ID withdraws one, and --take-back waiting all but the disagreements."
     return Outcome((*lines, withdraw) if waiting else ("No correction is waiting.",))
-
-
-def _identity(row: Correction) -> tuple[object, ...]:
-    return row.video, row.text, row.id, row.verdict, row.span, row.stamp, row.reviewer, row.texts, row.note
 
 
 def _read_all(

@@ -19,7 +19,7 @@ from sslsdata.corpus.captions.elan import read_annotations
 from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO, MAX_VIDEO_HOURS, Pair, Span, normal_text, to_seconds
 from sslsdata.review.samples import Sample, as_answers, with_names
-from sslsdata.store.corrections import REMARKS, Correction, Finder, Transcript, Wait
+from sslsdata.store.corrections import REMARKS, Correction, Finder, Transcript
 from sslsdata.store.keys import pair_id
 from sslsdata.store.texts import Context, Texts
 
@@ -64,8 +64,7 @@ def checked(reading: Reading, finder: Finder, samples: Sequence[Sample]) -> Read
     """Leaves out impossible times, and decisions that contradict each other. One without a sentence is kept."""
     corrections = with_names(reading.corrections, samples)
     faults: dict[int, str] = {}
-    latest: dict[tuple[Transcript, str | None], dict[int, int]] = defaultdict(dict)
-    for number, row in sorted(enumerate(corrections), key=lambda entry: entry[1].decided):
+    for number, row in enumerate(corrections):
         transcript = finder.transcript_of(row)
         if fault := _fault_in_times(row):
             faults[number] = fault
@@ -75,21 +74,28 @@ def checked(reading: Reading, finder: Finder, samples: Sequence[Sample]) -> Read
             faults[number] = (
                 f"it ends at {row.end:g} s, past the end of the video at {to_seconds(transcript.frames):g} s"
             )
-        elif isinstance(found := finder.find(replace(row, texts=())), Wait):
-            corrections[number] = replace(row, recording=row.recording or transcript.recording)
         else:
-            corrections[number] = row if row.context else tied_to(row, *found)
-            if row.verdict not in (*REMARKS, "undone"):
-                latest[transcript, row.reviewer][found[1]] = number
+            corrections[number] = _completed(row, transcript, finder)
     if not reading.is_from_page:
         corrections = as_answers(corrections, samples)
-    for numbers in latest.values():
-        faults |= _contradictions([(number, corrections[number]) for _, number in sorted(numbers.items())])
+    # The order of the sentences is that after the file's own edits.
+    if any(row.verdict in ("edited", "undone") for row in corrections):
+        pieces = (piece for transcript in finder.transcripts.values() for piece in transcript.pieces)
+        finder = Finder(pieces, list({row.identity: row for row in (*finder.log, *corrections)}.values()))
+    faults |= _contradictions({at: row for at, row in enumerate(corrections) if at not in faults}, finder)
     return replace(
         reading,
         corrections=[correction for number, correction in enumerate(corrections) if number not in faults],
         problems=[*reading.problems, *(f"{corrections[at].title}: {fault}" for at, fault in sorted(faults.items()))],
     )
+
+
+def _completed(row: Correction, transcript: Transcript, finder: Finder) -> Correction:
+    """A script's decision gets its footage, and its neighbours if its text stands in the captions now."""
+    found = None if row.context else finder.find(replace(row, verdict="noted", texts=()))
+    if isinstance(found, tuple) and found[1] in transcript.sentences.places_of(row.text or ""):
+        return tied_to(row, *found)
+    return replace(row, recording=row.recording or transcript.recording)
 
 
 def _fault_in_times(correction: Correction) -> str | None:
@@ -106,15 +112,22 @@ def _fault_in_times(correction: Correction) -> str | None:
     return None
 
 
-def _contradictions(in_order: list[tuple[int, Correction]]) -> dict[int, str]:
+def _contradictions(rows: Mapping[int, Correction], finder: Finder) -> dict[int, str]:
     """Nothing tells which of two such decisions is the wrong one, so neither is taken.
 
     A sample's pairs are judged one by one, and to leave out the moved ones would flatter its estimate.
     """
-    timed = [(number, row, span) for number, row in in_order if (span := row.span) and not row.sample]
+    latest = {}
+    for number, row in sorted(rows.items(), key=lambda entry: entry[1].order):
+        transcript = finder.transcript_of(row) if row.verdict not in (*REMARKS, "undone", "unchanged") else None
+        if transcript and transcript.shows(row) and isinstance(place := finder.history(transcript).trace(row), int):
+            latest[transcript.video, row.reviewer or "", place] = number, row
+    timed = [
+        (key[:2], at, row, span) for key, (at, row) in sorted(latest.items()) if (span := row.span) and not row.sample
+    ]
     faults = {}
-    for (first, earlier, before), (second, later, after) in pairwise(timed):
-        if before.end > after.start:
+    for (run, first, earlier, before), (next_run, second, later, after) in pairwise(timed):
+        if run == next_run and before.end > after.start:
             fault = "overlaps" if before.intersection(after) else "is out of the captions' order with"
             for number, one, other in ((first, earlier, later), (second, later, earlier)):
                 faults[number] = (

@@ -18,27 +18,13 @@ from sslsdata.records import Pair, Piece, Span
 from sslsdata.store.corrections import Correction, Transcript, is_same, standing, transcripts_of
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import Provenance
-from sslsdata.store.parquet import metadata_of, open_table, write_rows
+from sslsdata.store.parquet import metadata_of, open_table, schema_of, write_rows
 from sslsdata.store.workspace import Workspace
 
 FILE = "sample.parquet"
 # The share of the pairs that a second reviewer also gets, so that agreement can be measured.
 _SHARED = 0.15
 _MOST_QUANTILES = 1000
-_SCHEMA = pa.schema(
-    {
-        "id": pa.string(),
-        "video": pa.string(),
-        "text": pa.string(),
-        "start": pa.float64(),
-        "end": pa.float64(),
-        "confidence": pa.float64(),
-        "raw_confidence": pa.float64(),
-        "reviewers": pa.list_(pa.string()),
-        "caption_key": pa.string(),
-        "sample": pa.string(),
-    }
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +105,7 @@ def read_samples(workspace: Workspace) -> list[Sample]:
 def write_samples(workspace: Workspace, samples: Sequence[Sample]) -> None:
     draws = msgspec.to_builtins(samples)
     rows = [row | {"sample": draw["name"]} for draw in draws for row in draw.pop("pairs")]
-    write_rows(workspace.root / FILE, rows, _SCHEMA, samples=json.dumps(draws))
+    write_rows(workspace.root / FILE, rows, schema_of(Drawn, sample=pa.string()), samples=json.dumps(draws))
 
 
 @dataclass(frozen=True)

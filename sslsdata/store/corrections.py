@@ -7,11 +7,11 @@ Later releases may add columns, but must read these.
 
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate, combinations, pairwise
 from typing import Literal
 
@@ -22,7 +22,7 @@ from sslsdata.errors import Cause
 from sslsdata.messages import counted
 from sslsdata.records import Pair, Piece, Released, Sentence, Span, normal_text
 from sslsdata.store.keys import key_of, pair_id, safe_name, sentence_ids
-from sslsdata.store.parquet import read_rows, write_rows
+from sslsdata.store.parquet import read_rows, schema_of, write_rows
 from sslsdata.store.rejected import read_rejected
 from sslsdata.store.texts import Context, Texts, is_mended
 from sslsdata.store.workspace import Workspace
@@ -43,7 +43,7 @@ class Transcript:
 
     @cached_property
     def sentences(self) -> Texts:
-        return Texts(sentence.text for piece in self.pieces for sentence in piece.sentences)
+        return Texts(normal_text(sentence.text) for piece in self.pieces for sentence in piece.sentences)
 
     @cached_property
     def homes(self) -> list[tuple[Piece, int]]:
@@ -76,14 +76,6 @@ class Transcript:
     def shows(self, correction: "Correction") -> bool:
         """Whether it has the frames that the reviewer saw. A correction that names no recording goes by name."""
         return correction.recording in (None, self.recording) or correction.recording in self.recordings
-
-    def places(self, text: str | None, correction: "Correction") -> list[int]:
-        """The places with just this text that the correction may be about."""
-        if text is not None and correction.context:
-            return self.sentences.find(text, correction.context)
-        named = [self.places_by_id[correction.id]] if correction.id in self.places_by_id else []
-        places = named if text is None else list(self.sentences.places_of(text))
-        return [place for place in named if place in places] or places
 
     @cached_property
     def frames(self) -> int:
@@ -145,6 +137,16 @@ class Correction:
         return self.claimed or self.decided
 
     @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for a decision that is imported twice."""
+        sentence = (normal_text(self.text), self.context.occurrence if self.context else 0) if self.text else self.id
+        return self.video, sentence, self.verdict, self.span, self.stamp, self.reviewer, self.texts, self.note
+
+    @property
+    def order(self) -> tuple[datetime, datetime]:
+        return self.decided, self.stamp
+
+    @property
     def span(self) -> Span | None:
         return None if self.start is None or self.end is None else Span.from_seconds(self.start, self.end)
 
@@ -159,7 +161,7 @@ def in_effect(log: Iterable[Correction]) -> list[Correction]:
     rows = [row for row in log if not row.taken_back and row.verdict != "unchanged"]
     # A script may give all its decisions one stamp, so it takes the text too to name one.
     undone = {(stamp, row.text) for row in rows if row.verdict == "undone" for stamp in row.replaces}
-    rows.sort(key=lambda row: (row.decided, row.stamp))
+    rows.sort(key=lambda row: row.order)
     return [row for row in rows if row.verdict != "undone" and (row.stamp, row.text) not in undone]
 
 
@@ -220,33 +222,6 @@ class Wait(Enum):
         self.reason, self.remedy = reason, remedy
 
 
-_TEXTS = pa.list_(pa.string())
-_TIME = pa.timestamp("ms", tz="UTC")
-_SCHEMA = pa.schema(
-    {
-        "video": pa.string(),
-        "text": pa.string(),
-        "verdict": pa.string(),
-        "decided": _TIME,
-        "start": pa.float64(),
-        "end": pa.float64(),
-        "id": pa.string(),
-        "context": pa.struct({"occurrence": pa.int32(), "occurrences": pa.int32(), "before": _TEXTS, "after": _TEXTS}),
-        "recording": pa.string(),
-        "duration": pa.float64(),
-        "source": pa.string(),
-        "taken_back": pa.bool_(),
-        "reviewer": pa.string(),
-        "claimed": _TIME,
-        "replaces": pa.list_(_TIME),
-        "sample": pa.string(),
-        "texts": _TEXTS,
-        "joins": _TEXTS,
-        "note": pa.string(),
-    }
-)
-
-
 @dataclass(frozen=True)
 class Applied:
     """`span` is on the piece's clock, and None for a rejected pair. `opinions` agree with it, and include it."""
@@ -282,16 +257,68 @@ class Unapplied:
         return f"{self.correction.title}: {self.reason}"
 
 
-class Finder:
-    """Finds the sentence that a correction is about. It follows the `edits` of the `log`, which are by video."""
+class History:
+    """A video's texts as they were read, and after each of the reviewers' `edits` that fits them.
 
-    def __init__(self, pieces: Iterable[Piece], log: Iterable[Correction] = ()) -> None:
-        self.transcripts = transcripts_of(pieces)
+    A decision is looked for in the version that its reviewer saw, and followed from there to the last.
+    """
+
+    def __init__(self, transcript: Transcript, edits: Iterable[Correction]) -> None:
+        read = [(piece.piece_id, text) for piece in transcript.pieces for text in piece.as_read or piece.texts]
+        self._owners = [owner for owner, _ in read]
+        self.versions = [Texts(normal_text(text) for _, text in read)]
+        # Each leads from one version to the next: an edit, its first place, and how many sentences it replaces.
+        self.steps: list[tuple[Correction, int, int]] = []
+        for edit in edits:
+            texts, old = self.versions[-1], [normal_text(text or "") for text in (edit.text, *edit.joins)]
+            places, done = texts.find(old[0], edit.context), texts.find(edit.texts[0], edit.context)
+            # Where the captions now say the same, a step back lets decisions on the old text be found.
+            if not places and len(done) == 1 and self._step(replace(edit, texts=tuple(old)), done[0], edit.texts):
+                places = done
+            if len(places := places or texts.find_mended(old[0], edit.context)) == 1:
+                self._step(edit, places[0], old)
+
+    def _step(self, edit: Correction, first: int, old: Sequence[str]) -> bool:
+        texts, last = self.versions[-1].texts, first + len(old)
+        is_in_one_piece = self._owners[first:last] == [self._owners[first]] * len(old)
+        if fits := is_in_one_piece and all(map(is_mended, old[1:], texts[first + 1 : last])):
+            self._owners[first:last] = [self._owners[first]] * len(edit.texts)
+            self.versions.append(Texts([*texts[:first], *edit.texts, *texts[last:]]))
+            self.steps.append((edit, first, len(old)))
+        return fits
+
+    def trace(self, row: Correction) -> int | Wait:
+        """The place in the last version. That of an edit is the place of the first text that it gave."""
+        if row.verdict == "edited":
+            version, places = next(
+                ((at + 1, [step[1]]) for at, step in enumerate(self.steps) if step[0] == row), (0, [])
+            )
+        else:
+            own = sum(edit.order <= row.order for edit, _, _ in self.steps)
+            others = (*range(own, -1, -1), *range(own + 1, len(self.versions)))
+            found = ((at, self.versions[at].find(row.text or "", row.context)) for at in others)
+            version, places = next((each for each in found if each[1]), (own, []))
+            places = places or self.versions[own].find_mended(row.text or "", row.context)
+        if len(places) != 1:
+            return Wait.AMBIGUOUS if places else Wait.NO_SENTENCE
+        place = places[0]
+        for edit, first, count in self.steps[version:]:
+            if first <= place < first + count and count + len(edit.texts) > 2 and row.verdict not in REMARKS:
+                return Wait.REGROUPED
+            place = min(place, first) if place < first + count else place + len(edit.texts) - count
+        return place
+
+
+class Finder:
+    """Finds the sentence that a correction is about, through the `edits` of the `log`, which are by video."""
+
+    def __init__(self, pieces: Iterable[Piece], log: Sequence[Correction] = ()) -> None:
+        self.transcripts, self.log = transcripts_of(pieces), log
         self.edits: dict[Transcript, list[Correction]] = defaultdict(list)
-        self._twins = Counter((row.stamp, row.text) for row in in_effect(log))
         for row in in_effect(log):
             if row.verdict == "edited" and (transcript := self.transcript_of(row)) and transcript.shows(row):
                 self.edits[transcript].append(row)
+        self.history = cache(lambda transcript: History(transcript, self.edits.get(transcript, ())))
 
     @cached_property
     def _by_identity(self) -> dict[str, Transcript]:
@@ -317,62 +344,51 @@ class Finder:
         return same or self._by_recording.get(correction.recording) or owner or named
 
     def find(self, row: Correction) -> tuple[Transcript, int] | Wait:
-        """The video and the place in it, or why there is none. An edit is found by the text that it gave."""
+        """The video and the place in it, or why there is none."""
         if not (transcript := self.transcript_of(row)):
             return Wait.NO_VIDEO
         if not transcript.shows(row):
             return Wait.REPLACED
-        texts = [row.texts[0] if row.texts else row.text]
-        places = transcript.places(texts[0], row)
-        for edit in self.edits.get(transcript, ()):
-            old = [normal_text(text or "") for text in (edit.text, *edit.joins)]
-            is_seen = row.stamp in edit.replaces and any(is_mended(text or "", each) for text in texts for each in old)
-            # If its text is found after an edit that saw it, that is another sentence's, unless twins share a stamp.
-            is_taken = is_seen and (not places or self._twins[row.stamp, row.text] == 1)
-            if is_taken or (not places and edit != row and any(normal_text(text or "") in old for text in texts)):
-                if (edit.joins or edit.texts[1:]) and row.verdict not in REMARKS:
-                    return Wait.REGROUPED
-                texts.append(edit.texts[0])
-                places = transcript.places(texts[-1], row)
-        if texts[-1] and not places and not row.texts:
-            places = transcript.sentences.find_mended(texts[-1], row.context)
-        return (transcript, places[0]) if len(places) == 1 else Wait.AMBIGUOUS if places else Wait.NO_SENTENCE
+        named = None if row.context or row.texts else transcript.places_by_id.get(row.id or "")
+        if named is not None and (row.text is None or named in transcript.sentences.places_of(row.text)):
+            return transcript, named
+        history = self.history(transcript)
+        if isinstance(place := history.trace(row), Wait):
+            return place
+        if (last := history.versions[-1]).texts == transcript.sentences.texts:
+            return transcript, place
+        # The pieces were read before the latest edits came or went.
+        places = transcript.sentences.find(last.texts[place], last.context(place))
+        return (transcript, places[0]) if len(places) == 1 else Wait.NO_SENTENCE
 
 
 def with_edits(workspace: Workspace, pieces: Sequence[Piece]) -> list[Piece]:
     """The pieces as they were read, with the sentences that reviewers have retyped, split and joined."""
-    edited: dict[str, Piece] = {}
-    for transcript, edits in Finder(pieces, read_corrections(workspace)).edits.items():
-        for edit in edits:
-            transcript = _edited(transcript, edit)
-        edited |= {piece.piece_id: piece for piece in transcript.pieces}
+    finder, edited = Finder(pieces, read_corrections(workspace)), dict[str, Piece]()
+    for transcript in finder.edits:
+        own = [replace(piece, as_read=tuple(piece.texts)) for piece in transcript.pieces]
+        for edit, first, count in finder.history(transcript).steps:
+            own = list(_edited(own, first, count, edit.texts))
+        edited |= {piece.piece_id: piece for piece in own}
     return [edited.get(piece.piece_id, piece) for piece in pieces]
 
 
-def _edited(transcript: Transcript, edit: Correction) -> Transcript:
-    """Unchanged if the edit's sentences are not found, or if the captions now say the same."""
-    places = transcript.places(edit.text, edit)
-    if not places and not all(transcript.places(text, edit) for text in edit.texts):
-        places = transcript.sentences.find_mended(edit.text or "", edit.context)
-    if len(places) != 1:
-        return transcript
-    home, first = transcript.homes[places[0]]
-    old = home.sentences[first : (last := first + 1 + len(edit.joins))]
-    if len(old) < last - first or not all(map(is_mended, edit.joins, (each.text for each in old[1:]))):
-        return transcript
-    new, pieces = _regrouped(old, edit.texts), []
-    for piece in transcript.pieces:
-        sentences = [
-            replace(each, index=each.index + len(new) - len(old)) if each.index > old[-1].index else each
-            for each in piece.sentences
-        ]
-        released = list(piece.released)
-        if piece is home:
-            sentences[first:last] = new
-        if piece is home and released:
-            released[first:last] = [Released(pair_id(piece.identity, each.text, each.index), None) for each in new]
-        pieces.append(replace(piece, sentences=tuple(sentences), released=tuple(released)))
-    return Transcript(transcript.video, tuple(pieces))
+def _edited(pieces: Iterable[Piece], first: int, count: int, texts: Sequence[str]) -> Iterator[Piece]:
+    """A video's pieces, with `texts` in the place of `count` sentences from the `first`."""
+    for piece in pieces:
+        sentences, released = list(piece.sentences), list(piece.released)
+        if shift := len(texts) - count:
+            sentences = [
+                replace(each, index=each.index + shift) if at >= first + count else each
+                for at, each in enumerate(sentences)
+            ]
+        if 0 <= first < len(sentences):
+            sentences[first : first + count] = new = _regrouped(sentences[first : first + count], texts)
+            released[first : first + count] = [
+                Released(pair_id(piece.identity, each.text, each.index), None) for each in new
+            ]
+        first -= len(piece.sentences)
+        yield replace(piece, sentences=tuple(sentences), released=tuple(released) if piece.released else ())
 
 
 def _regrouped(old: Sequence[Sentence], texts: Sequence[str]) -> list[Sentence]:
@@ -400,7 +416,9 @@ def read_corrections(workspace: Workspace) -> list[Correction]:
 
 
 def write_corrections(workspace: Workspace, corrections: Iterable[Correction]) -> None:
-    write_rows(workspace.root / "corrections.parquet", map(asdict, corrections), _SCHEMA)
+    time = pa.timestamp("ms", tz="UTC")
+    schema = schema_of(Correction, decided=time, claimed=time, replaces=pa.list_(time))
+    write_rows(workspace.root / "corrections.parquet", map(asdict, corrections), schema)
 
 
 def corrected_spans(workspace: Workspace, pieces: Sequence[Piece]) -> dict[str, dict[int, Span | None]]:
@@ -458,14 +476,14 @@ def _by_sentence(
     """Each sentence, or why it is not found, with its decisions in order of time. The last decided comes first."""
     groups: dict[object, tuple[tuple[Transcript, int] | Wait, list[Correction]]] = {}
     rows, answered = in_effect(log), set()
-    seen_by_editor = {stamp for row in rows if row.verdict == "edited" for stamp in row.replaces}
+    seen = {stamp for row in rows for stamp in row.replaces}
     for row in (row for row in reversed(rows) if row.verdict not in REMARKS):
         found = finder.find(row)
         lost = (row.video, normal_text(row.text or row.id or ""), row.context.occurrence if row.context else 0)
         # A new decision also answers for one that no longer finds its sentence, as after the video was replaced.
         if not isinstance(found, Wait):
             answered.add(lost)
-        elif lost in answered or (found is Wait.REGROUPED and row.stamp in seen_by_editor):
+        elif lost in answered or (found is Wait.REGROUPED and row.stamp in seen):
             continue
         groups.setdefault(lost if isinstance(found, Wait) else found, (found, []))[1].insert(0, row)
     return list(groups.values())

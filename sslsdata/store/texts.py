@@ -1,6 +1,5 @@
 """Finds a sentence again after its video's captions were edited, by its text and its neighbours."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -35,26 +34,26 @@ def is_mended(then: str, now: str) -> bool:
 
 
 class Texts:
-    """A video's sentences in order. A place is a position among them."""
+    """A video's sentences in order, as `normal_text` gives them. A place is a position among them."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self.texts = [normal_text(text) for text in texts]
-        self._places: dict[str, list[int]] = defaultdict(list)
-        for place, text in enumerate(self.texts):
-            self._places[text].append(place)
+        self.texts = list(texts)
 
-    def places_of(self, text: str) -> Sequence[int]:
-        return self._places.get(normal_text(text), ())
+    def places_of(self, text: str) -> list[int]:
+        text, places = normal_text(text), [-1]
+        for _ in range(self.texts.count(text)):
+            places.append(self.texts.index(text, places[-1] + 1))
+        return places[1:]
 
     def context(self, place: int) -> Context:
-        places = self._places[self.texts[place]]
+        places = self.places_of(self.texts[place])
         return Context(places.index(place), len(places), *self._sides(place))
 
-    def find(self, text: str, context: Context) -> list[int]:
+    def find(self, text: str, context: Context | None) -> list[int]:
         """The places that may be this sentence: none if it is gone, and several if its repeats look alike."""
         places = self.places_of(text)
-        if len(places) == context.occurrences == 1:
-            return list(places)
+        if not context or len(places) == context.occurrences == 1:
+            return places
         low, high = self._anchor(context.before, text), self._anchor(context.after, text)
         between = [place for place in places if (low is None or low < place) and (high is None or place < high)]
         agreements = {place: self._agreement(place, context) for place in between}
@@ -73,7 +72,7 @@ class Texts:
         sides = [tuple(map(_letters, side)) for side in (context.before, context.after)] if context else [(), ()]
         low, high = (letters._anchor(side, _letters(text)) for side in sides)
         if not context or (low is None and high is None and any(sides)):
-            places = list(letters.places_of(_letters(text)))
+            places = letters.places_of(_letters(text))
             return [places[context.occurrence]] if context and len(places) == context.occurrences > 1 else places
         first = low + 1 if low is not None else max((high or 0) - NEIGHBOURS, 0)
         between = dict(enumerate(self.texts[first : first + NEIGHBOURS if high is None else high], first))

@@ -94,7 +94,7 @@ def test_a_decision_follows_the_edit_of_its_own_sentence_and_not_of_a_like_one()
         Correction("talk", then.texts[at], "moved", THEN, at, at + 1, context=then.context(at)) for at in (0, 1, 2, 4)
     ]
     edits = [replace(row, verdict="edited", start=None, texts=(now[row.start],)) for row in spans]
-    applied, unapplied = resolve([*spans, *edits], [piece(now)])
+    applied, unapplied = resolve([*spans, *edits], [replace(piece(now), as_read=tuple(then.texts))])
     assert {each.position: each.span.start // 25 for each in applied} == {0: 0, 1: 1, 2: 2, 4: 4} and not unapplied
 
 

@@ -4,6 +4,7 @@
 const DATA = JSON.parse(byId("data").textContent);
 const SAMPLE = DATA.sample ?? null; // in a reviewer's folder
 const FAIR = 0.6;
+const NONE = Object.freeze([]); // shared, since a report may have 100,000 sentences
 
 // What a sentence has before any decision is made in this browser. `entry`, `draft` and `noteEntry` are of the log.
 const UNDECIDED = {
@@ -20,7 +21,7 @@ function readPiece(piece, video) {
   piece.video = video;
   piece.original = piece.sentences.map(([text, cue, span = null, confidence = null, ownId = null, clip = null], at) => {
     const id = ownId === null ? null : piece.idPrefix + ownId;
-    const [known, withheld] = [piece.known?.[at] ?? [], piece.withheld?.[at]];
+    const [known, withheld] = [piece.known?.[at] ?? NONE, piece.withheld?.[at]];
     // An edit may change these.
     const asCut = {
       text,
@@ -29,22 +30,26 @@ function readPiece(piece, video) {
       dispute: piece.disputes?.[at] ?? null,
       edited: piece.edits?.[at] ?? null, // the text that a reviewer has changed
       stamps: known, // of all decisions on it that the reviewer knows of
-      spotted: DATA.words?.[id] ?? [], // [word, start, end, score]
+      spotted: DATA.words?.[id] ?? NONE, // [word, start, end, score]
       // The decoder's span, where that is no pair.
       withheld: withheld
         ? { span: withheld.slice(0, 2).map((frame) => frame + piece.start), confidence: withheld[2] }
         : null,
     };
-    const rest = {
+    const notes = piece.notes?.[at] ?? NONE;
+    return {
       piece,
+      position: at,
       cue,
       confidence,
       id,
       known,
-      notes: piece.notes?.[at] ?? {},
+      notes,
       clip: clip && piece.clipPrefix + clip,
+      asCut,
+      ...asCut,
+      ...UNDECIDED,
     };
-    return Object.assign(rest, asCut, UNDECIDED, { asCut });
   });
   piece.sentences = piece.original;
 }
