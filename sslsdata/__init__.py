@@ -4,16 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sslsdata.api import build_benchmark as build_benchmark
     from sslsdata.api import cut_video as cut_video
+    from sslsdata.api import evaluate as evaluate
+    from sslsdata.api import export as export
     from sslsdata.api import load_pairs as load_pairs
+    from sslsdata.api import load_sentences as load_sentences
+    from sslsdata.arrays import align as align
     from sslsdata.errors import SslsdataError as SslsdataError
     from sslsdata.exports.dataset import PairDataset as PairDataset
     from sslsdata.exports.dataset import collate_pairs as collate_pairs
 
 # Each is imported when it is first used, so that neither --help nor a worker waits for pandas or torch.
 _MODULES = {
-    "cut_video": "api",
-    "load_pairs": "api",
+    "align": "arrays",
+    **dict.fromkeys(("build_benchmark", "cut_video", "evaluate", "export", "load_pairs", "load_sentences"), "api"),
     "SslsdataError": "errors",
     "PairDataset": "exports.dataset",
     "collate_pairs": "exports.dataset",

@@ -15,9 +15,11 @@ from sslsdata.exports.options import Filters
 from sslsdata.exports.selection import Part, require_fresh_pairs, select
 from sslsdata.messages import Outcome
 from sslsdata.options import by_name, with_keywords
+from sslsdata.records import to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.store.pairs import pairs_path
 from sslsdata.store.parquet import open_table
+from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections, read_rejected
 from sslsdata.store.workspace import Workspace
 
@@ -127,6 +129,22 @@ def load_pairs(
     splits = {item.pair.id: item.pair.split for item in part.items}
     table = table[table["id"].isin(splits)].reset_index(drop=True)
     return table.assign(split=table["id"].map(splits))
+
+
+def load_sentences(workspace: Place = "work") -> pd.DataFrame:
+    """Return the sentences that a cut places, in the order that the rows of `--scores` must follow.
+
+    `name` is that of the video's .npz file, and `row` counts within it. The steps of the arrays must divide the
+    stretch of `video` from `start` to `end`, in seconds.
+    """
+    found = Workspace.at(Path(workspace))
+    found.require()
+    rows = [
+        (piece.piece_id, row, text, piece.video, to_seconds(piece.offset), to_seconds(piece.offset + piece.frames))
+        for piece in read_pieces(found)
+        for row, text in enumerate(piece.texts)
+    ]
+    return pd.DataFrame(rows, columns=["name", "row", "text", "video", "start", "end"])
 
 
 def _table(found: Workspace) -> pd.DataFrame:

@@ -5,7 +5,7 @@ that has no caption. Gap `i` comes before sentence `i` and stays within band `i`
 All scores are logarithms.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -48,12 +48,16 @@ class Gaps:
 
 @dataclass(frozen=True)
 class Lattice:
-    """Band `i` runs from position `lows[i]` to `highs[i]`, both included. Neither ever decreases."""
+    """Band `i` runs from position `lows[i]` to `highs[i]`, both included. Neither ever decreases.
+
+    Paths end at the last position, or anywhere in the last band if the lattice `is_open`.
+    """
 
     lows: np.ndarray
     highs: np.ndarray
     gaps: Gaps
-    terms: Callable[[int], Terms]
+    terms: Sequence[Terms]
+    is_open: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,10 +66,7 @@ class Forward:
 
     entering: list[np.ndarray]
     leaving: list[np.ndarray]
-
-    @property
-    def log_likelihood(self) -> float:
-        return float(self.leaving[-1][-1])
+    log_likelihood: float
 
 
 @dataclass(frozen=True)
@@ -96,26 +97,26 @@ def forward(lattice: Lattice) -> Forward:
     origin = np.full(highs[0] + 1, -np.inf)
     origin[0] = 0.0
     entering, leaving = [origin], [np.logaddexp(*_cross_gap(lattice, 0, origin))]
-    for sentence in range(len(lows) - 1):
-        terms = lattice.terms(sentence)
+    for sentence, terms in enumerate(lattice.terms):
         size = len(terms.end)
         ended = _log_convolve(leaving[-1] + terms.start[: len(leaving[-1])], terms.durations, size) + terms.end
         skipped = _padded(entering[-1] + terms.skip, size)
         entering.append(np.logaddexp(ended, skipped)[lows[sentence + 1] - lows[sentence] :])
         leaving.append(np.logaddexp(*_cross_gap(lattice, sentence + 1, entering[-1])))
-    return Forward(entering, leaving)
+    total = np.logaddexp.reduce(leaving[-1]) if lattice.is_open else leaving[-1][-1]
+    return Forward(entering, leaving, float(total))
 
 
 def backward(lattice: Lattice, passed: Forward) -> Iterator[Posterior]:
     """Each sentence's posterior, the last one first. It is the forward pass with time reversed."""
     total = passed.log_likelihood
-    from_leaving = np.full(len(passed.leaving[-1]), -np.inf)
+    from_leaving = np.full(len(passed.leaving[-1]), 0.0 if lattice.is_open else -np.inf)
     from_leaving[-1] = 0.0
     from_skipping = np.full(len(from_leaving), -np.inf)
     for sentence in reversed(range(len(lattice.lows) - 1)):
         plain, filled = (part[::-1] for part in _cross_gap(lattice, sentence + 1, from_leaving[::-1], reverse=True))
         from_entering = np.logaddexp(np.logaddexp(plain, filled), from_skipping)
-        terms = lattice.terms(sentence)
+        terms = lattice.terms[sentence]
         size, leaving, entering = len(terms.end), passed.leaving[sentence], passed.entering[sentence + 1]
         onward = _padded(from_entering[::-1], size)[::-1]
         after = onward + terms.end
@@ -136,6 +137,13 @@ def backward(lattice: Lattice, passed: Forward) -> Iterator[Posterior]:
         )
         from_leaving = (from_start + terms.start)[: len(leaving)]
         from_skipping = onward[: len(leaving)] + terms.skip
+
+
+def log_total(before: np.ndarray, durations: np.ndarray, after: np.ndarray) -> float:
+    """Return the log of the sum of `exp(before[s] + after[e]) * durations[e - s]` over all spans."""
+    scores = _log_convolve(before, durations, len(after)) + after
+    peak = scores.max()
+    return float(peak + np.log(np.exp(scores - peak).sum())) if peak > -np.inf else -np.inf
 
 
 def _cross_gap(

@@ -6,7 +6,7 @@ from itertools import pairwise, zip_longest
 
 import numpy as np
 
-from sslsdata.errors import BadFileError
+from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import Span, to_seconds
 
 _MIN_FRAMES_PER_SENTENCE = 4
@@ -31,18 +31,14 @@ def outside_reason(cue: Span | None, frames: int) -> str | None:
     return None
 
 
-def is_outside(reason: str) -> bool:
-    """True of `outside_reason`'s. They mean a video that was cut short, or wrong captions, and so count as failures."""
-    return reason.startswith("the cue ")
-
-
 def require_room(texts: Sequence[str], frames: int, cues: Sequence[Span | None] = ()) -> None:
     """Refuses captions that nobody could sign in the time: they belong to another video, or to a longer one."""
     texts = [text for text, cue in zip_longest(texts, cues) if not outside_reason(cue, frames)]
     characters, seconds = sum(map(len, texts)), to_seconds(frames)
     if frames < _MIN_FRAMES_PER_SENTENCE * len(texts) or characters > _MAX_CHARACTERS_PER_SECOND * seconds:
         raise BadFileError(
-            f"more sentences than can fit: {len(texts):,} with {characters:,} characters in {seconds:g} s of video"
+            f"more sentences than can fit: {len(texts):,} with {characters:,} characters in {seconds:g} s of video",
+            Cause.TOO_MUCH_TEXT,
         )
 
 

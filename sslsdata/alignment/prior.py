@@ -1,13 +1,17 @@
-"""What is believed about sentences before any picture is seen: how long they last, and what lies between them."""
+"""What is believed about sentences before the video is seen: how long they last, and what lies between them."""
 
+import json
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
+from sslsdata.alignment.calibration import Calibration
 from sslsdata.records import Span
 
 REFERENCE_CHARACTERS = 80
@@ -67,17 +71,6 @@ class CueErrors:
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """A straight line on log-odds, from the aligner's own probability to the share of pairs that are right."""
-
-    slope: float = 1.0
-    bias: float = 0.0
-
-    def apply(self, probability: float) -> float:
-        return float(1 / (1 + np.exp(-self.slope * _log_odds(probability) - self.bias)))
-
-
-@dataclass(frozen=True)
 class Prior:
     """`unsigned` is the chance that a caption is never signed, and `uncaptioned` that a gap holds signing."""
 
@@ -110,6 +103,17 @@ class TimedText:
     texts: Sequence[str]
     spans: Sequence[Span]
     frames: int
+
+
+@cache
+def fitted_parameters() -> dict[str, Any]:
+    """Return what scripts/fit_prior.py found in the tables of How2Sign and PHOENIX-2014T."""
+    return json.loads(files("sslsdata.alignment").joinpath("prior.json").read_text(encoding="utf-8"))
+
+
+@cache
+def default_prior() -> Prior:
+    return Prior.from_dict(fitted_parameters()["prior"])
 
 
 def text_lengths(texts: Iterable[str]) -> np.ndarray:
@@ -176,19 +180,6 @@ def fit_pauses(gap_frames: Sequence[int], base: Pauses) -> Pauses:
     )
 
 
-def fit_calibration(probabilities: Sequence[float], is_right: Sequence[bool]) -> Calibration:
-    """Logistic regression, drawn towards no change so that a few pairs cannot bend it far."""
-    inputs = np.stack([_log_odds(np.array(probabilities, dtype=float)), np.ones(len(probabilities))], axis=1)
-    targets, unchanged, pull = np.array(is_right, dtype=float), np.array([1.0, 0.0]), np.array([4.0, 1.0])
-    # With this bound in place of the Hessian, every step improves the fit, even on separable pairs.
-    curvature = inputs.T @ inputs / 4 + np.diag(pull)
-    line = unchanged.copy()
-    for _ in range(500):
-        predicted = 1 / (1 + np.exp(-inputs @ line))
-        line -= np.linalg.solve(curvature, inputs.T @ (predicted - targets) + pull * (line - unchanged))
-    return Calibration(slope=max(float(line[0]), 0.05), bias=float(line[1]))
-
-
 def _count_wide(text: str) -> int:
     return 0 if text.isascii() else sum(unicodedata.east_asian_width(character) == "W" for character in text)
 
@@ -206,8 +197,3 @@ def _fit_spread(log_lengths: np.ndarray, deviations: np.ndarray) -> tuple[float,
 
 def _slope(centred_inputs: np.ndarray, outputs: np.ndarray) -> float:
     return float(centred_inputs @ outputs / (centred_inputs @ centred_inputs + 1e-6))
-
-
-def _log_odds(probability: float | np.ndarray) -> np.ndarray:
-    clipped = np.clip(probability, 1e-4, 1 - 1e-4)
-    return np.log(clipped / (1 - clipped))

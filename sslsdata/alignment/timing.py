@@ -30,6 +30,7 @@ GROSS_RATES = range(1 + 2 * len(_SLIGHT_RATES), len(RATES))
 _PRIOR_VIDEOS = 5
 _ROUNDS = 200
 _LEAST_LEAD = 4.0
+_SHARED_FACTOR = 5
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Likelihoods:
 
 
 @dataclass(frozen=True)
-class Faults:
+class TimingPrior:
     """The share of videos with each value of an axis of `Likelihoods`. The last of `precisions` is for unrelated cues.
 
     The defaults are cautious: it takes clear evidence to move a cue.
@@ -62,6 +63,15 @@ class Faults:
         unrelated = np.exp(likelihoods.unrelated - peak) * self.precisions[-1]
         return table / (table.sum() + unrelated), float(unrelated / (table.sum() + unrelated))
 
+    def is_usual(self, rate: float) -> bool:
+        """Return whether the rate is 1, or one that several videos of the corpus have."""
+        return rate == 1 or self.rates[RATES.index(rate)] > _SHARED_FACTOR * TimingPrior.rates[RATES.index(rate)]
+
+    def log_likelihood(self, likelihoods: Likelihoods, precisions: slice = slice(None)) -> float:
+        """Return the log likelihood of the video, given that its cues have one of these precisions."""
+        table, cells = likelihoods.table[precisions], self._cells()[precisions]
+        return float(table.max() + np.log((np.exp(table - table.max()) * cells).sum() / cells.sum()))
+
     @classmethod
     def learn(cls, videos: Sequence[Likelihoods]) -> Self:
         """Expectation and maximisation. A fault must be in more than one video to count as the corpus's."""
@@ -72,7 +82,7 @@ class Faults:
         tables = np.exp(np.array([video.table.ravel() for video in videos]) - peaks[:, None])
         unrelated = np.exp(np.array([video.unrelated for video in videos]) - peaks)
 
-        def climb(faults: Faults) -> tuple[float, list[np.ndarray]]:
+        def climb(faults: TimingPrior) -> tuple[float, list[np.ndarray]]:
             for _ in range(_ROUNDS):
                 cells, apart = faults._cells(), faults.precisions[-1] * unrelated
                 weights = 1 / (tables @ cells.ravel() + apart)
@@ -82,13 +92,22 @@ class Faults:
                 faults = cls(*map(_shares, counts, astuple(default)))
             return -float(np.log(weights).sum()), counts
 
-        # Partial captions explain a slow clock nearly as well, so from the defaults a shared rate may never be found.
+        # Partial captions explain a wrong rate nearly as well, so from the defaults a shared rate may never be found.
         usual, open_minded = climb(default), climb(replace(default, rates=(1 / len(RATES),) * len(RATES)))
         counts = open_minded[1] if open_minded[0] > usual[0] + _LEAST_LEAD else usual[1]
         return cls(*map(_shares, map(_less_one_video, counts, astuple(default)), astuple(default)))
 
     def _cells(self) -> np.ndarray:
         return np.einsum("p,c,r,e->pcre", self.precisions[:-1], self.courses, self.rates, self.ends)
+
+
+# Speech is on the video's own clock. All that may be left is an interpreter's steady lag.
+_NEVER = 1e-9
+SPEECH_TIMING = TimingPrior(
+    precisions=(*TimingPrior.precisions[:-1], _NEVER),
+    courses=(*TimingPrior.courses[:2], _NEVER, _NEVER),
+    rates=(1.0, *(_NEVER for _ in RATES[1:])),
+)
 
 
 def _shares(counts: np.ndarray, defaults: tuple[float, ...]) -> tuple[float, ...]:
@@ -112,7 +131,7 @@ _LONGEST_OVERRUN_FRAMES = 3600 * FRAMES_PER_SECOND
 class Ends:
     """Densities per frame for where the first sentence starts and the last one ends, a row for each kind of end.
 
-    The kinds are flush with the signing, short of it by each band, and beyond it. A still picture is no signing.
+    The kinds are flush with the signing, short of it by each band, and beyond it. A still video is no signing.
     """
 
     def __init__(self, evidence: Evidence) -> None:
@@ -140,9 +159,8 @@ class Ends:
 LARGEST_LAG_FRAMES = 150 * FRAMES_PER_SECOND
 # Of a longer gap between cues, only this much counts as a pause: the rest may be signing without captions.
 _LONGEST_GAP_FRAMES = 3 * FRAMES_PER_SECOND
-_STRAY_SHARE = 0.1
-# Speech and signing pause at different moments, so without content the edges say little about cues that follow speech.
-_STRAY_SHARE_OF_SPEECH = 0.8
+# By precision. Speech and signing pause at different moments, so the edges say little about cues that follow speech.
+_STRAY_SHARES = (0.1, 0.1, 0.8)
 # A cell and its two neighbours blur by this many cells.
 _BLUR_CELLS = 0.76
 _BLOCK = 128
@@ -180,21 +198,18 @@ def fit_cues(evidence: Evidence, sentences: np.ndarray, cues: np.ndarray) -> lis
     # The end before a start and the pause between them are judged with it, since they say much the same.
     opening, closing = evidence.start + paused, evidence.end - paused
     shows = np.append(~evidence.is_still, False)
-    strays = (_STRAY_SHARE, _STRAY_SHARE, _STRAY_SHARE if evidence.match else _STRAY_SHARE_OF_SPEECH)
     blocks = []
     for first in range(0, len(starts), _BLOCK):
         block = slice(first, first + _BLOCK)
         scores = around(opening, starts[block], mode="edge") + around(closing, (starts - gaps)[block], mode="edge")
-        is_seen, content = around(shows, starts[block]), np.zeros_like(scores)
-        if evidence.has_content:
+        is_seen = around(shows, starts[block])
+        ratios = _against_other_lags(scores, is_seen)
+        rows = [_blurred(ratios, size, share) for size, share in zip(cells, _STRAY_SHARES, strict=True)]
+        if evidence.content:
+            # Content tells a lag, but not an edge, so it speaks alike for every precision.
             spans = zip(sentences[block].tolist(), starts[block].tolist(), ends[block].tolist(), strict=True)
-            content += [_content(evidence, *span, reach) for span in spans]
-        ratios = _against_other_lags(scores + content if evidence.match else scores, is_seen)
-        rows = [_blurred(ratios, size, share) for size, share in zip(cells, strays, strict=True)]
-        if evidence.has_content and not evidence.match:
-            # Spottings tell a lag, but not an edge, so they speak alike for every precision.
-            spotted = _against_other_lags(content, is_seen)
-            rows = [row * _blurred(spotted, size, _STRAY_SHARE) for row, size in zip(rows, cells, strict=True)]
+            ratios = _against_other_lags(np.array([_content(evidence, *span, reach) for span in spans]), is_seen)
+            rows = [row * _blurred(ratios, size, _STRAY_SHARES[0]) for row, size in zip(rows, cells, strict=True)]
         blocks.append(rows)
     lags = np.arange(-reach, reach + 1.0)[None, :] * stride
     return [
@@ -212,17 +227,15 @@ def with_known_lags(fits: Fits, known: Mapping[int, float]) -> Fits:
 
 
 def _content(evidence: Evidence, sentence: int, start: int, end: int, reach: int) -> np.ndarray:
-    """How well the span shows the sentence's words, at each lag."""
-    first, last = (min(max(step, 0), evidence.steps) for step in (start - reach, max(start, end) + reach))
-    if first == last:
-        return np.zeros(2 * reach + 1)
-    totals = np.append(0, np.cumsum(evidence.content_scores(sentence, first, last)[0]))
-    lags = np.arange(-reach, reach + 1) - first
-    return totals.take(end + lags, mode="clip") - totals.take(start + lags, mode="clip")
+    """Return how well the span shows the sentence's words, at each lag."""
+    length = min(max(end - start, 1), reach)
+    frames = np.arange(start - reach, start + length + reach + 1) * evidence.stride
+    starts, ends = evidence.span_scores(sentence, frames, length * evidence.stride)
+    return starts[:-length] + ends[length:]
 
 
 def _against_other_lags(scores: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
-    """Where nothing is seen, past the video's ends or in a still picture, a cue neither gains nor loses."""
+    """Where nothing is seen, past the video's ends or where it is still, a cue neither gains nor loses."""
     scores = np.where(is_seen, scores, -1e9)
     ratios = np.exp((scores - scores.max(axis=1, keepdims=True)).astype(np.float32))
     means = ratios.sum(axis=1, keepdims=True) / np.maximum(is_seen.sum(axis=1, keepdims=True, dtype=np.float32), 1)
@@ -258,7 +271,7 @@ _FOUND_CHANCE = 0.05
 
 
 @dataclass(frozen=True)
-class Course:
+class LagModel:
     """One way for the lag to run. `gaps` holds the frames before each cue, and `lead` the density of its first lag.
 
     A lag that moves can also be lost, for a stretch of cues that fit nowhere. Arrays then end with that chance.
@@ -350,27 +363,27 @@ class Course:
 _GROSS_RATE_REACH = 0.1
 _NEGLIGIBLE = 0.005
 _CONFIRMED = 0.95
-# However good the other videos' cues are, this one's must be borne out by its own picture.
+# However good the other videos' cues are, this one's must be confirmed by its own frames.
 _MOST_PRIOR_TRUST = 0.7
 _LEAST_TOLERANCE_FRAMES = FRAMES_PER_SECOND
-# Cues stay as they are unless the clock moves them by more than this, or by a second where it is unconfirmed.
+# Cues stay as they are unless the timing moves them by more than this, or by a second where it is unconfirmed.
 _CONFIRMED_SLACK_FRAMES = 6
 
 
 @dataclass(frozen=True)
-class Clock:
-    """The cues on the clock of the signing, which may put some outside the video.
+class Timing:
+    """The cues, moved to where their signing is, which may put some outside the video.
 
-    `holds` is, for each sentence, the chance that the clock is right there. `precisions` has the chance of each
-    of `PRECISION_FRAMES`. The clock `is_confirmed` if the evidence bears it out, and not just the video's length.
+    `probabilities` says for each sentence how likely the timing is right there. `precisions` has the probability of
+    each of `PRECISION_FRAMES`. It `follows_signing` if the evidence confirms that the cues were set on the signing.
     """
 
     cues: Sequence[Span | None]
-    holds: np.ndarray
+    probabilities: np.ndarray
     precisions: np.ndarray
     course: int
     rate: float
-    is_confirmed: bool
+    follows_signing: bool
 
     @property
     def spread_frames(self) -> float:
@@ -379,16 +392,16 @@ class Clock:
 
 @dataclass(frozen=True)
 class _Track:
-    """One clock's lag at each cue, against the cue as given, and the chance that the lag is near that."""
+    """One timing's lag at each cue, against the cue as given, and the chance that the lag is near that."""
 
     chance: float
     course: int
     rate: float
     shifts: np.ndarray
-    holds: np.ndarray
+    probabilities: np.ndarray
 
 
-class Clocks:
+class TimingModel:
     """All the clocks of one video, which must have a cue. `fixed` has the spans that a person gave, by position."""
 
     def __init__(self, evidence: Evidence, cues: Sequence[Span | None], fixed: Mapping[int, Span]) -> None:
@@ -399,7 +412,7 @@ class Clocks:
 
     @cached_property
     def likelihoods(self) -> Likelihoods:
-        default = Faults()
+        default = TimingPrior()
         table = np.full((len(PRECISION_FRAMES), len(default.courses), len(RATES), len(default.ends)), -np.inf)
 
         def fill(rate: int, kinds: Sequence[int]) -> None:
@@ -424,30 +437,39 @@ class Clocks:
             tails = np.ones((1, 1))
         return Likelihoods(table, float(np.log(lead[0] * tails.mean())))
 
-    def likeliest(self, faults: Faults) -> Clock:
+    def likeliest(self, faults: TimingPrior) -> Timing:
         posterior, _ = faults.posterior(self.likelihoods)
         cells = self._worth_following(posterior).tolist()
         tracks = [self._track(*cell, chances=posterior[tuple(cell)], faults=faults) for cell in cells]
-        support = [sum(each.chance * each.holds * self._agree(each, track) for each in tracks) for track in tracks]
+        support = [
+            sum(each.chance * each.probabilities * self._agree(each, track) for each in tracks) for track in tracks
+        ]
         # Of clocks that agree, the likeliest speaks for all.
-        best = int(np.argmax([np.mean(holds) + 0.1 * each.chance for holds, each in zip(support, tracks, strict=True)]))
-        track, cues, is_confirmed = tracks[best], list(self._given), self._is_confirmed(faults)
-        slack = _CONFIRMED_SLACK_FRAMES if is_confirmed else _LEAST_TOLERANCE_FRAMES
+        best = int(
+            np.argmax(
+                [
+                    np.mean(probabilities) + 0.1 * each.chance
+                    for probabilities, each in zip(support, tracks, strict=True)
+                ]
+            )
+        )
+        track, cues, follows_signing = tracks[best], list(self._given), self._follows_signing(faults)
+        slack = _CONFIRMED_SLACK_FRAMES if follows_signing else _LEAST_TOLERANCE_FRAMES
         if is_moved := bool(np.abs(track.shifts).max() > slack):
             starts, lengths = self._cues[:, 0] + track.shifts, track.rate * (self._cues[:, 1] - self._cues[:, 0])
             for sentence, start, length in zip(self._sentences.tolist(), starts, lengths, strict=True):
                 cues[sentence] = Span(round(start), round(start + max(length, 1)))
         precisions = posterior.sum(axis=(1, 2, 3)) + 1e-300
-        return Clock(
+        return Timing(
             cues=cues,
-            holds=np.interp(np.arange(len(cues)), self._sentences, support[best]),
+            probabilities=np.interp(np.arange(len(cues)), self._sentences, support[best]),
             precisions=precisions / precisions.sum(),
             course=track.course if is_moved else GIVEN,
             rate=track.rate if is_moved else 1.0,
-            is_confirmed=is_confirmed,
+            follows_signing=follows_signing,
         )
 
-    def _is_confirmed(self, faults: Faults) -> bool:
+    def _follows_signing(self, faults: TimingPrior) -> bool:
         posterior = faults.posterior(self.likelihoods)[0]
         found, expected = posterior[FOLLOWS_SIGNING].sum(), sum(faults.precisions[FOLLOWS_SIGNING])
         allowed = min(expected, _MOST_PRIOR_TRUST)
@@ -462,7 +484,7 @@ class Clocks:
         chances = posterior.sum(axis=-1)
         return np.argwhere(chances >= min(_NEGLIGIBLE, chances.max()))
 
-    def _course(self, precision: int, kind: int, rate: int) -> Course:
+    def _course(self, precision: int, kind: int, rate: int) -> LagModel:
         cues = RATES[rate] * self._cues
         if rate not in self._fits:
             spans = [self._fixed.get(sentence) for sentence in self._sentences.tolist()]
@@ -471,28 +493,28 @@ class Clocks:
                 with_known_lags(fits, known) for fits in fit_cues(self._evidence, self._sentences, cues)
             ]
         fits = self._fits[rate][precision]
-        return Course(kind, fits, np.append(0, cues[1:, 0] - cues[:-1, 1]), self._lead(fits.lags, RATES[rate]))
+        return LagModel(kind, fits, np.append(0, cues[1:, 0] - cues[:-1, 1]), self._lead(fits.lags, RATES[rate]))
 
     def _lead(self, lags: np.ndarray, rate: float) -> np.ndarray:
         if self._given[0] is None:
             return np.ones(len(lags))
-        return np.array(Faults().ends) @ self._ends.before(rate * self._cues[:, 0].min() + lags)
+        return np.array(TimingPrior().ends) @ self._ends.before(rate * self._cues[:, 0].min() + lags)
 
     def _tails(self, fits: Fits, rate: int) -> np.ndarray:
         tails = self._ends.after(RATES[rate] * self._cues[:, 1].max() + fits.lags)
         return np.ones_like(tails) if self._given[-1] is None else tails
 
-    def _track(self, precision: int, kind: int, rate: int, *, chances: np.ndarray, faults: Faults) -> _Track:
+    def _track(self, precision: int, kind: int, rate: int, *, chances: np.ndarray, faults: TimingPrior) -> _Track:
         course = self._course(precision, kind, rate)
         lags, cell = course.fits.lags, course.fits.cell_frames
         rows = course.lags(np.array(faults.ends) @ self._tails(course.fits, rate))
-        found, holds = np.zeros((2, len(rows)))
+        found, probabilities = np.zeros((2, len(rows)))
         for cue, (row, tolerance) in enumerate(zip(rows, self._tolerances, strict=True)):
             near = np.abs(lags - lags[row.argmax()]) <= max(tolerance, 1.5 * cell)
-            holds[cue] = row[near].sum()
-            found[cue] = row[near] @ lags[near] / max(holds[cue], 1e-30)
+            probabilities[cue] = row[near].sum()
+            found[cue] = row[near] @ lags[near] / max(probabilities[cue], 1e-30)
         shifts = (RATES[rate] - 1) * self._cues[:, 0] + found
-        return _Track(float(chances.sum()), kind, RATES[rate], shifts, holds)
+        return _Track(float(chances.sum()), kind, RATES[rate], shifts, probabilities)
 
     @cached_property
     def _tolerances(self) -> np.ndarray:
@@ -501,3 +523,13 @@ class Clocks:
 
     def _agree(self, one: _Track, other: _Track) -> np.ndarray:
         return np.abs(one.shifts - other.shifts) <= self._tolerances
+
+
+def fit_timing(
+    evidence: Evidence,
+    cues: Sequence[Span | None],
+    fixed: Mapping[int, Span] | None = None,
+    prior: TimingPrior | None = None,
+) -> Timing | None:
+    """Return the likeliest timing of the cues, or None if there are none."""
+    return TimingModel(evidence, cues, fixed or {}).likeliest(prior or TimingPrior()) if any(cues) else None

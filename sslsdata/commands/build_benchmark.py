@@ -12,7 +12,7 @@ from sslsdata.corpus.options import BuildOptions
 from sslsdata.messages import Outcome
 from sslsdata.options import NONE, Options, describe_remembered, option
 from sslsdata.runner.workers import ProcessOptions, WorkerOptions, Workers
-from sslsdata.scorers.motion import builtin_scores
+from sslsdata.scorers.motion import score_motion
 from sslsdata.store.features import imported_features
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import read_rejected
@@ -43,7 +43,7 @@ def build_benchmark(workspace: Workspace, given: Mapping[str, Any], workers: Wor
         given = {"captions": last.captions or NONE, "labelled": last.labelled, **given}
     options = corpus_to_read(workspace, given)
     # Scoring takes little longer than the fingerprints alone, and spares the cut its decoding.
-    built = build_corpus(workspace, options, workers, look=partial(builtin_scores, workspace, workers=workers))
+    built = build_corpus(workspace, options, workers, look=partial(score_motion, workspace, workers=workers))
     workspace.remember(benchmark=options)
     corpus = Corpus(tuple(read_pieces(workspace)), tuple(read_rejected(workspace).get(STAGE, ())))
     lines = [*describe_corpus(corpus, options), f"Pieces:    {workspace.shown('pieces.parquet')}"]

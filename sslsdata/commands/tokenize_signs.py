@@ -234,12 +234,13 @@ def _similarities(
     checkpoint: "Checkpoint", rows: np.ndarray, edges: np.ndarray, text: str, vectors: np.ndarray
 ) -> np.ndarray:
     """Parts of words by segments: the dot product of the part's vector with the segment's mean, in the shared space."""
-    from sslsdata.models.scoring import observe
+    from sslsdata.models.scoring import match_of, observe
 
     spec = checkpoint.features
     first_row = max(int(edges[0]) - _CONTEXT_FRAMES, 0) // spec.stride
     near = np.array(rows[first_row : spec.rows(int(edges[-1]) + _CONTEXT_FRAMES)])
     evidence = observe(checkpoint, near, len(near) * spec.stride, [text], [vectors])
-    assert evidence.match
+    match = match_of(evidence)
+    assert match
     steps = (np.arange(edges[0], edges[-1]) - first_row * spec.stride) // evidence.stride
-    return evidence.match.tokens @ segment_means(evidence.match.steps[steps], edges - edges[0]).T
+    return match.tokens @ segment_means(match.step_vectors[steps], edges - edges[0]).T

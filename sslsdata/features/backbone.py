@@ -40,13 +40,18 @@ BACKBONES = {
     "i3d": BackboneKind(("weights", "preprocessing", "mode", "tall", "vocabulary")),
     "dinov2": BackboneKind(("weights", "tall")),
     "pose": BackboneKind(from_landmarks=True),
+    "spotter": BackboneKind(from_landmarks=True),
     "motion": BackboneKind(),
 }
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExtractOptions(Options):
-    backbone: str = option("i3d", "The network. motion needs no weights.", choices=BACKBONES)
+    backbone: str = option(
+        "i3d",
+        "The network. spotter is trained on signs (WLASL, for academic use only), and needs no download or GPU.",
+        choices=BACKBONES,
+    )
     weights: str | None = option(
         None,
         "For i3d, kinetics (the default), bsl1k, bsl5k or a file. "

@@ -22,11 +22,13 @@ from sslsdata.features.landmarks import POINTS, landmark_stores, stored_landmark
 from sslsdata.features.pose import pose_features, seen_in
 from sslsdata.features.pose_files import has_landmarks
 from sslsdata.features.pose_finder import require_networks
+from sslsdata.features.quick_poses import QUICK_POSES, find_quick_poses
+from sslsdata.features.spotter import spotter_features
 from sslsdata.messages import Outcome, counted, track
 from sslsdata.records import FeatureSpec, Piece, Rejection
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers, count_gpus, usable_cores
-from sslsdata.store.features import FeatureStore
+from sslsdata.store.features import SPOTTER, FeatureStore
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections, write_rejected
 from sslsdata.store.sources import unchanged_videos
@@ -60,7 +62,9 @@ def extract_features(
     wanted = [(piece, view) for piece in pieces for view in range(1 + views * (piece.split == "train"))]
     missing = [item for item in wanted if store.key(*item) not in stored]
 
-    if BACKBONES[spec.backbone].from_landmarks:
+    if spec.backbone == SPOTTER:
+        failed = _from_quick_poses(store, missing, workers)
+    elif BACKBONES[spec.backbone].from_landmarks:
         failed = _from_landmarks(store, missing, workers)
     else:
         failed = _compute(backbone, store, missing, _workers_for(backbone, workers))
@@ -121,6 +125,20 @@ def _from_landmarks(store: FeatureStore, items: Sequence[Item], workers: Workers
 
     store.write(samples())
     return {item: reasons[item[0].piece_id] for item in items if item[0].piece_id in reasons}
+
+
+def _from_quick_poses(store: FeatureStore, items: Sequence[Item], workers: Workers) -> dict[Item, str]:
+    """Compute the spotter's features in this process, from the poses that a cut with it reads too."""
+    pieces = list({piece.piece_id: piece for piece, _ in items}.values())
+    found = find_quick_poses(store.workspace, pieces, workers)
+    poses = FeatureStore(store.workspace, QUICK_POSES).entries(pieces)
+    store.write(
+        (piece, number, spotter_features(seen_in(_view(store, piece, number), entry.read()), store.spec.stride))
+        for piece, number in items
+        if (entry := poses.get(piece.piece_id))
+    )
+    lacking = (item for item in items if item[0].piece_id not in poses)
+    return {item: (found.get(item[0].piece_id) or Failure("it has no video")).reason for item in lacking}
 
 
 def _view(store: FeatureStore, piece: Piece, number: int) -> View:

@@ -8,7 +8,7 @@ between its eyes. Depth is left out, since estimators disagree on it and many gi
 import numpy as np
 
 from sslsdata.features.backbone import Backbone
-from sslsdata.features.landmarks import CONFIDENCE, DEPTH, HAND_NAMES, LEFT_HAND, RIGHT_HAND, body_points, face_points
+from sslsdata.features.landmarks import CONFIDENCE, HAND_NAMES, LEFT_HAND, RIGHT_HAND, body_points, face_points
 from sslsdata.features.options import ExtractOptions
 from sslsdata.features.preprocessing import PLAIN, View
 from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec
@@ -19,12 +19,12 @@ _BODY_PAIRS = ("SHOULDER", "ELBOW", "WRIST", "EYE", "EAR")
 BODY_NAMES = (*(f"{side}_{name}" for side in ("LEFT", "RIGHT") for name in _BODY_PAIRS), "NOSE")
 _FACE_PAIRS = ((263, 33), (362, 133), (387, 160), (373, 144), (300, 70), (334, 105), (336, 107), (291, 61))
 FACE_NUMBERS = (*(pair[side] for side in (0, 1) for pair in _FACE_PAIRS), 0, 13, 14, 17, 152)
-_KEPT = [*body_points(*BODY_NAMES), *range(LEFT_HAND.start, RIGHT_HAND.stop), *face_points(FACE_NUMBERS)]
+KEPT = [*body_points(*BODY_NAMES), *range(LEFT_HAND.start, RIGHT_HAND.stop), *face_points(FACE_NUMBERS)]
 
 BODY = slice(0, len(BODY_NAMES))
 KEPT_LEFT_HAND = slice(BODY.stop, BODY.stop + len(HAND_NAMES))
 KEPT_RIGHT_HAND = slice(KEPT_LEFT_HAND.stop, KEPT_LEFT_HAND.stop + len(HAND_NAMES))
-FACE = slice(KEPT_RIGHT_HAND.stop, len(_KEPT))
+FACE = slice(KEPT_RIGHT_HAND.stop, len(KEPT))
 PARTS = (BODY, KEPT_LEFT_HAND, KEPT_RIGHT_HAND, FACE)
 _SHOULDERS = [0, len(_BODY_PAIRS)]
 _EYE_CORNERS = [FACE.start, FACE.start + len(_FACE_PAIRS)]
@@ -34,17 +34,24 @@ _FRAME_SECONDS = 6
 _LONGEST_BRIDGE_SECONDS = 0.5
 # No arm reaches this far. It bounds the points of someone who stands side on.
 _FURTHEST_WIDTHS = 4.0
+# The least, usual and greatest height of the nose above the shoulders, which is taken over about 20 seconds.
+_NOSE_HEIGHTS, _NOSE_ROWS = (0.4, 0.6, 0.9), 251
 
 
 def pose_spec(stride: int) -> FeatureSpec:
-    return FeatureSpec(POSE, 2 * len(_KEPT) + len(PARTS), stride, 0.0, preprocessing="shoulders")
+    return FeatureSpec(POSE, 2 * len(KEPT) + len(PARTS), stride, 0.0, preprocessing="shoulders")
 
 
 def pose_features(landmarks: np.ndarray, stride: int) -> np.ndarray:
     """One row for each of the landmarks. A point that is lost for more than a moment is zeros."""
-    is_found = landmarks[:, _KEPT, CONFIDENCE] > 0
+    return kept_features(landmarks[:, KEPT][..., [0, 1, CONFIDENCE]], stride)
+
+
+def kept_features(kept: np.ndarray, stride: int) -> np.ndarray:
+    """The same, from time by the `KEPT` points by x, y and confidence."""
+    is_found = kept[..., 2] > 0
     is_found &= is_found[:, _SHOULDERS].all(axis=1, keepdims=True)
-    points, is_known = _bridged(landmarks[:, _KEPT, :DEPTH], is_found, _rows_in(_LONGEST_BRIDGE_SECONDS, stride))
+    points, is_known = _bridged(kept[..., :2], is_found, _rows_in(_LONGEST_BRIDGE_SECONDS, stride))
     centre, width = _shoulder_frame(points[:, _SHOULDERS], is_found[:, 0], _rows_in(_FRAME_SECONDS, stride) | 1)
     points = (points - centre) / width
     for part, origin in (
@@ -63,11 +70,25 @@ def split(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[:, : -len(PARTS)].reshape(len(rows), -1, 2), rows[:, -len(PARTS) :] > 0
 
 
+def hands_of(rows: np.ndarray) -> np.ndarray:
+    """Return time by (left, right) by 21 points by (x, y), in heights of the nose. NaN is no hand."""
+    from scipy.ndimage import median_filter
+
+    points = split(rows)[0]
+    hands = np.stack([points[:, KEPT_LEFT_HAND], points[:, KEPT_RIGHT_HAND]], axis=1)
+    is_seen = np.abs(hands[:, :, 1:]).sum(axis=(2, 3)) > 0
+    hands[:, :, 1:] += hands[:, :, :1]
+    heights = -points[:, BODY_NAMES.index("NOSE"), 1]
+    heights = np.where(heights > 0, heights, np.median(heights[heights > 0]) if heights.max() > 0 else _NOSE_HEIGHTS[1])
+    heights = median_filter(heights, min(_NOSE_ROWS, len(rows) | 1), mode="reflect").clip(*_NOSE_HEIGHTS[::2])
+    return np.where(is_seen[..., None, None], hands / heights[:, None, None, None], np.nan)
+
+
 def varied(rows: np.ndarray, *, stretch: float, slant: float, mirrored: bool) -> np.ndarray:
     """As a signer of another build, or with the other hand dominant, would give them."""
     points, is_found = split(rows)
     if mirrored:
-        numbers = np.arange(len(_KEPT))
+        numbers = np.arange(len(KEPT))
         body, face = _swapped(numbers[BODY], len(_BODY_PAIRS)), _swapped(numbers[FACE], len(_FACE_PAIRS))
         points = points[:, [*body, *numbers[KEPT_RIGHT_HAND], *numbers[KEPT_LEFT_HAND], *face]] * (-1, 1)
         is_found = is_found[:, [0, 2, 1, 3]]

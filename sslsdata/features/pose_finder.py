@@ -1,21 +1,18 @@
 """The pose finder: follows one signer with the networks of MediaPipe Holistic (Google, Apache-2.0).
 
-They are read from the package mediapipe 0.10.14, which is never imported: its own runtime takes twice as long.
-
 Points come as rows of x, y and depth in pixels, and a confidence. None says that the part is not there.
 """
 
 import math
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import PackageNotFoundError, distribution
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit
 
 from sslsdata.errors import UsageError
 from sslsdata.features.backbone import Backbone
@@ -31,6 +28,7 @@ from sslsdata.features.landmarks import (
     RIGHT_HAND,
     body_points,
 )
+from sslsdata.features.pose_models import pose_models
 from sslsdata.features.preprocessing import View, count_frames, displayed_size
 from sslsdata.records import Clip
 from sslsdata.video.container import Size
@@ -38,8 +36,6 @@ from sslsdata.video.read import read_frames
 
 if TYPE_CHECKING:
     from PIL.Image import Image
-
-MEDIAPIPE_VERSION = "0.10.14"
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ class Region:
     def raised(self, share: float) -> "Region":
         return Region(self.centre + share * self.side * self.up, self.side, self.up)
 
-    def to_picture(self, shares: np.ndarray) -> np.ndarray:
+    def to_frame(self, shares: np.ndarray) -> np.ndarray:
         return self.centre + (shares - 0.5) @ self.axes
 
 
@@ -76,11 +72,15 @@ class Network:
     pixels: int
     outputs: tuple[int, ...]
     darkest: float = 0.0
+    least_presence: float = 0.5
 
-    def __call__(self, picture: "Image", region: Region) -> list[np.ndarray]:
+    def __call__(self, frame: "Image", region: Region) -> list[np.ndarray]:
         interpreter, entrance, exits = _load(self)
-        values = np.asarray(_cut_out(picture, region, self.pixels)) * np.float32((1 - self.darkest) / 255)
-        interpreter.set_tensor(entrance, (values + self.darkest if self.darkest else values)[None])
+        values = interpreter.tensor(entrance)()[0]
+        np.multiply(np.asarray(_cut_out(frame, region, self.pixels)), np.float32((1 - self.darkest) / 255), out=values)
+        if self.darkest:
+            values += self.darkest
+        del values  # The interpreter refuses to run while its memory is held.
         interpreter.invoke()
         return [interpreter.get_tensor(each)[0] for each in exits]
 
@@ -90,34 +90,34 @@ PEOPLE = Network("pose_detection/pose_detection", 224, (0, 1), darkest=-1.0)
 BODY_NETWORK = Network("pose_landmark/pose_landmark_full", 256, (0, 1, 3))
 HAND_REGION = Network("holistic_landmark/hand_recrop", 256, (0,))
 HAND_NETWORK = Network("hand_landmark/hand_landmark_full", 224, (0, 1))
+# It doubts a blurred hand that it still places well.
+LITE_HAND_NETWORK = Network("hand_landmark/hand_landmark_lite", 224, (0, 1), least_presence=0.05)
 FACE_NETWORK = Network("face_landmark/face_landmark", 192, (0, 1))
 
 
+def expit(logits: Any) -> Any:
+    """That of scipy would slow every command's start."""
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
 def require_networks() -> Path:
-    """The folder that holds them. Other versions lack them, or could give other points under the same keys."""
-    try:
-        package = distribution("mediapipe")
-    except PackageNotFoundError:
-        package = None
-    if not package or package.version != MEDIAPIPE_VERSION or not all(map(find_spec, ("ai_edge_litert", "PIL"))):
-        raise UsageError(
-            f"Finding poses needs LiteRT and the models in mediapipe {MEDIAPIPE_VERSION}. "
-            'Under Python 3.11 or 3.12, in the sslsdata folder, run: pip install ".[pose]"'
-        )
-    return Path(str(package.locate_file("mediapipe/modules")))
+    """Return the folder of the model files, which are fetched at first use."""
+    if not all(map(find_spec, ("ai_edge_litert", "PIL"))):
+        raise UsageError('Finding poses needs LiteRT. In the sslsdata folder, run: pip install ".[pose]"')
+    return pose_models()
 
 
-def _cut_out(picture: "Image", region: Region, pixels: int) -> "Image":
+def _cut_out(frame: "Image", region: Region, pixels: int) -> "Image":
     """Scaling smoothly and then turning by whole pixels takes half the time of doing both at once."""
     from PIL.Image import Resampling, Transform, new
 
     reach = np.abs(region.axes).sum(axis=0) / 2
-    low, high = np.clip([region.centre - reach, region.centre + reach], 0, picture.size)
+    low, high = np.clip([region.centre - reach, region.centre + reach], 0, frame.size)
     size = np.rint((high - low) * pixels / region.side)
     if not size.all():
         return new("RGB", (pixels, pixels))
-    scaled = picture.resize((int(size[0]), int(size[1])), Resampling.BILINEAR, (*low, *high))
-    steps = np.column_stack([region.axes.T / pixels, region.to_picture(np.zeros(2)) - low])
+    scaled = frame.resize((int(size[0]), int(size[1])), Resampling.BILINEAR, (*low, *high))
+    steps = np.column_stack([region.axes.T / pixels, region.to_frame(np.zeros(2)) - low])
     steps *= (size / (high - low))[:, None]
     return scaled.transform((pixels, pixels), Transform.AFFINE, steps.ravel().tolist())
 
@@ -129,7 +129,15 @@ def _load(network: Network) -> tuple[Any, int, list[int]]:
 
     # The networks are too small to gain from threads, so each core follows a video of its own.
     interpreter = Interpreter(model_content=_with_only(network.outputs, model), num_threads=1)
-    interpreter.allocate_tensors()
+    # LiteRT announces itself on the terminal, and has no setting against that.
+    terminal = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            interpreter.allocate_tensors()
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
     exits = [output["index"] for output in interpreter.get_output_details()]
     return interpreter, interpreter.get_input_details()[0]["index"], exits
 
@@ -169,10 +177,10 @@ _FACE_MARGIN = 1.5
 _OUTER_EYE_CORNERS = [33, 263]
 
 
-def find_people(picture: "Image") -> list[Region]:
-    """The surest first."""
-    whole = Region(np.array(picture.size) / 2, max(picture.size), np.array([0.0, -1.0]))
-    boxes, logits = PEOPLE(picture, whole)
+def find_people(frame: "Image") -> list[Region]:
+    """Return the region of each person, the likeliest first."""
+    whole = Region(np.array(frame.size) / 2, max(frame.size), np.array([0.0, -1.0]))
+    boxes, logits = PEOPLE(frame, whole)
     chances = expit(logits[:, 0])
     found = np.flatnonzero(chances >= _LIKELY)
     found = found[np.argsort(-chances[found])]
@@ -184,73 +192,83 @@ def find_people(picture: "Image") -> list[Region]:
         is_same = np.hypot(*(faces - faces[0]).T) <= abs(pairs[found[0], 1, 0]) / 2
         same, found = found[is_same], found[~is_same]
         hips, top = np.average(pairs[same, 2:4] + _anchors()[same, None], axis=0, weights=chances[same])
-        people.append(Region.towards(whole.to_picture(hips), whole.to_picture(top), _BODY_MARGIN))
+        people.append(Region.towards(whole.to_frame(hips), whole.to_frame(top), _BODY_MARGIN))
     return people
 
 
-def find_body(picture: "Image", region: Region) -> tuple[np.ndarray, Region] | None:
+def find_body(frame: "Image", region: Region) -> tuple[np.ndarray, Region] | None:
     """Also gives the region in which to look next."""
-    raw, presence, heat = BODY_NETWORK(picture, region)
+    raw, presence, heat = BODY_NETWORK(frame, region)
     if presence[0] < _LIKELY:
         return None
     raw = raw.reshape(-1, 5)
     shares = raw[:, :3] / BODY_NETWORK.pixels
     shares[:, :2] = _on_the_heat(shares[:, :2], heat)
-    points, count = _in_picture(shares, region, expit(raw[:, 3])), len(BODY_NAMES)
+    points, count = _in_frame(shares, region, expit(raw[:, 3])), len(BODY_NAMES)
     return points[:count], Region.towards(points[count, :2], points[count + 1, :2], _BODY_MARGIN)
 
 
-def find_hand(picture: "Image", body: np.ndarray, side: str, last_hand: np.ndarray | None) -> np.ndarray | None:
+def find_hand(
+    frame: "Image", body: np.ndarray, side: str, last_hand: np.ndarray | None, network: Network = HAND_NETWORK
+) -> np.ndarray | None:
     """One that has hardly moved is looked for where it last was, and any other at the end of the arm."""
-    wrist, pinky, index = body[body_points(f"{side}_WRIST", f"{side}_PINKY", f"{side}_INDEX")]
+    wrist, knuckles = _end_of_arm(body, side)
     if wrist[CONFIDENCE] <= _LEAST_WRIST_VISIBILITY:
         return None
-    knuckles = (2 * index[:2] + pinky[:2]) / 3
-    if last_hand is not None:
-        region = _around_hand(last_hand)
-        moves = math.dist(last_hand[0, :2], wrist[:2]), math.dist(last_hand[_KNUCKLES, :2].mean(axis=0), knuckles)
-        if max(moves) < _HAND_MOVE * region.side and (hand := _hand(picture, region)) is not None:
-            return hand
+    is_near = last_hand is not None and is_on_arm(last_hand, body, side)
+    if last_hand is not None and is_near and (hand := hand_in(frame, around_hand(last_hand), network)) is not None:
+        return hand
     rough = Region.towards(knuckles, 2 * knuckles - wrist[:2], _WRIST_MARGIN).raised(_HAND_RAISE)
-    (ends,) = HAND_REGION(picture, rough)
-    middle, base = rough.to_picture(ends.reshape(2, 2) / HAND_REGION.pixels)
-    return _hand(picture, Region.towards(middle, 2 * middle - base, 1.0).raised(_HAND_RAISE))
+    (ends,) = HAND_REGION(frame, rough)
+    middle, base = rough.to_frame(ends.reshape(2, 2) / HAND_REGION.pixels)
+    return hand_in(frame, Region.towards(middle, 2 * middle - base, 1.0).raised(_HAND_RAISE), network)
 
 
-def find_face(picture: "Image", body: np.ndarray, last_face: np.ndarray | None) -> np.ndarray | None:
+def is_on_arm(hand: np.ndarray, body: np.ndarray, side: str, tolerance: float = 1) -> bool:
+    wrist, knuckles = _end_of_arm(body, side)
+    moves = math.dist(hand[0, :2], wrist[:2]), math.dist(hand[_KNUCKLES, :2].mean(axis=0), knuckles)
+    return max(moves) < tolerance * _HAND_MOVE * around_hand(hand).side
+
+
+def _end_of_arm(body: np.ndarray, side: str) -> tuple[np.ndarray, np.ndarray]:
+    wrist, pinky, index = body[body_points(f"{side}_WRIST", f"{side}_PINKY", f"{side}_INDEX")]
+    return wrist, (2 * index[:2] + pinky[:2]) / 3
+
+
+def find_face(frame: "Image", body: np.ndarray, last_face: np.ndarray | None) -> np.ndarray | None:
     """The whole mesh. It is looked for where it last was, and failing that where the body has its head."""
     if last_face is not None:
         region = _around_face(last_face)
-        if math.dist(region.centre, body[0, :2]) < region.side / 3 and (face := _mesh(picture, region)) is not None:
+        if math.dist(region.centre, body[0, :2]) < region.side / 3 and (face := _mesh(frame, region)) is not None:
             return face
     eyes, mouth, ears = (body[body_points(*names), :2] for names in _HEAD)
     centre = (eyes.mean(axis=0) + mouth.mean(axis=0)) / 2
     side = max(1.8 * math.dist(*ears), 4 * math.dist(eyes.mean(axis=0), mouth.mean(axis=0)))
-    rough = _mesh(picture, Region(centre, side, _upright(eyes)))
-    return None if rough is None else _mesh(picture, _around_face(rough))
+    rough = _mesh(frame, Region(centre, side, _upright(eyes)))
+    return None if rough is None else _mesh(frame, _around_face(rough))
 
 
-def _hand(picture: "Image", region: Region) -> np.ndarray | None:
-    raw, presence = HAND_NETWORK(picture, region)
-    if presence[0] < _LIKELY:
+def hand_in(frame: "Image", region: Region, network: Network) -> np.ndarray | None:
+    raw, presence = network(frame, region)
+    if presence[0] < network.least_presence:
         return None
-    return _in_picture(raw.reshape(-1, 3) / HAND_NETWORK.pixels / (1, 1, _HAND_DEPTH_UNIT), region, presence[0])
+    return _in_frame(raw.reshape(-1, 3) / network.pixels / (1, 1, _HAND_DEPTH_UNIT), region, presence[0])
 
 
-def _around_hand(hand: np.ndarray) -> Region:
-    frame = Region.towards(hand[0, :2], hand[_KNUCKLES, :2].mean(axis=0), 1.0)
-    turn = frame.axes / frame.side
+def around_hand(hand: np.ndarray) -> Region:
+    upward = Region.towards(hand[0, :2], hand[_KNUCKLES, :2].mean(axis=0), 1.0)
+    turn = upward.axes / upward.side
     upright = hand[_PALM, :2] @ turn.T
     low, high = upright.min(axis=0), upright.max(axis=0)
-    centre = (low + high) / 2 @ turn + _HAND_RAISE * (high - low)[1] * frame.up
-    return Region(centre, _HAND_MARGIN * max(*(high - low), 1.0), frame.up)
+    centre = (low + high) / 2 @ turn + _HAND_RAISE * (high - low)[1] * upward.up
+    return Region(centre, _HAND_MARGIN * max(*(high - low), 1.0), upward.up)
 
 
-def _mesh(picture: "Image", region: Region) -> np.ndarray | None:
-    raw, logit = FACE_NETWORK(picture, region)
+def _mesh(frame: "Image", region: Region) -> np.ndarray | None:
+    raw, logit = FACE_NETWORK(frame, region)
     if (presence := expit(logit.item())) < _LIKELY:
         return None
-    return _in_picture(raw.reshape(-1, 3) / FACE_NETWORK.pixels, region, presence)
+    return _in_frame(raw.reshape(-1, 3) / FACE_NETWORK.pixels, region, presence)
 
 
 def _around_face(face: np.ndarray) -> Region:
@@ -263,9 +281,9 @@ def _upright(eyes: np.ndarray) -> np.ndarray:
     return np.array([across[1], -across[0]]) / max(np.hypot(*across), 1e-6)
 
 
-def _in_picture(shares: np.ndarray, region: Region, confidence: float | np.ndarray) -> np.ndarray:
+def _in_frame(shares: np.ndarray, region: Region, confidence: float | np.ndarray) -> np.ndarray:
     confidences = np.broadcast_to(confidence, len(shares))
-    return np.column_stack([region.to_picture(shares[:, :2]), shares[:, 2] * region.side, confidences])
+    return np.column_stack([region.to_frame(shares[:, :2]), shares[:, 2] * region.side, confidences])
 
 
 def _on_the_heat(shares: np.ndarray, heat: np.ndarray) -> np.ndarray:
@@ -291,47 +309,46 @@ def _anchors() -> np.ndarray:
     return np.concatenate(grids)
 
 
-# Pictures from one look for other people to the next. Motion is remembered for about as long.
-_REVIEW_PICTURES = 25
+# Frames from one look for other people to the next. Motion is remembered for about as long.
+_REVIEW_FRAMES = 25
 _MOTION_CELLS = 48
 _NOISE_GREY_LEVELS = 4
 # Someone else is taken for the signer once they move this many times as much.
-_LIVELIER = 2.0
+_MORE_MOTION = 2.0
 # A region's half side is about the distance from the hips to above the head, and the arms reach this share of it.
 _ARMS = 0.5
 
 
-def track(pictures: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """The landmarks of each RGB picture. Of several people, the one who moves most is followed."""
-    require_networks()
+def track(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """The landmarks of each RGB frame. Of several people, the one who moves most is followed."""
     from PIL.Image import fromarray
 
-    region, face, motion, last = None, None, _Motion(), np.zeros((POINTS, 4), np.float32)
-    for number, pixels in enumerate(pictures):
-        picture, points = fromarray(pixels), np.zeros((POINTS, 4), np.float32)
+    region, face, motion, last = None, None, Motion(), np.zeros((POINTS, 4), np.float32)
+    for number, pixels in enumerate(frames):
+        frame, points = fromarray(pixels), np.zeros((POINTS, 4), np.float32)
         motion.add(pixels)
-        # The first review comes early, since nobody has moved in the first picture.
-        if region and number % _REVIEW_PICTURES == 3:
-            region = _livelier(find_people(picture), region, motion)
-        found = (region and find_body(picture, region)) or _find_anew(picture, motion)
+        # The first review comes early, since nobody has moved in the first frame.
+        if region and number % _REVIEW_FRAMES == 3:
+            region = likeliest_signer(find_people(frame), region, motion)
+        found = (region and find_body(frame, region)) or find_anew(frame, motion)
         if not found:
             region, face, last = None, None, points
             yield points
             continue
         body, region = found
-        face = find_face(picture, body, face)
+        face = find_face(frame, body, face)
         points[BODY] = body
         if face is not None:
             points[FACE] = face[list(FACE_NUMBERS)]
         for part, side in ((LEFT_HAND, "LEFT"), (RIGHT_HAND, "RIGHT")):
-            if (hand := find_hand(picture, body, side, last[part] if last[part].any() else None)) is not None:
+            if (hand := find_hand(frame, body, side, last[part] if last[part].any() else None)) is not None:
                 points[part] = hand
-        points[:, DEPTH] /= picture.width
+        points[:, DEPTH] /= frame.width
         last = points * (points[:, CONFIDENCE:] > 0)
         yield last
 
 
-class _Motion:
+class Motion:
     """How much each cell of a coarse grid has changed lately."""
 
     def __init__(self) -> None:
@@ -343,7 +360,7 @@ class _Motion:
         if self._last is None:
             self._changes = np.zeros_like(green)
         else:
-            self._changes *= 1 - 1 / _REVIEW_PICTURES
+            self._changes *= 1 - 1 / _REVIEW_FRAMES
             self._changes += np.abs(green - self._last) > _NOISE_GREY_LEVELS
         self._last = green
 
@@ -359,30 +376,30 @@ def _chest(person: Region) -> np.ndarray:
     return person.raised(0.15).centre
 
 
-def _livelier(people: list[Region], followed: Region, motion: _Motion) -> Region:
+def likeliest_signer(people: list[Region], followed: Region, motion: Motion) -> Region:
     others = [each for each in people if math.dist(_chest(each), _chest(followed)) > _ARMS * followed.side / 2]
     rival = max(others, key=motion.of, default=None)
-    return rival if rival and motion.of(rival) > _LIVELIER * motion.of(followed) else followed
+    return rival if rival and motion.of(rival) > _MORE_MOTION * motion.of(followed) else followed
 
 
-def _find_anew(picture: "Image", motion: _Motion) -> tuple[np.ndarray, Region] | None:
-    people = sorted(find_people(picture), key=motion.of, reverse=True)
-    return next(filter(None, (find_body(picture, person) for person in people)), None)
+def find_anew(frame: "Image", motion: Motion) -> tuple[np.ndarray, Region] | None:
+    people = sorted(find_people(frame), key=motion.of, reverse=True)
+    return next(filter(None, (find_body(frame, person) for person in people)), None)
 
 
-# A signer's hand is then still about as large as the network's input, and larger pictures only cost time.
+# A signer's hand is then still about as large as the network's input, and larger frames only cost time.
 _MOST_PIXELS = 1280 * 720
 
 
 def features(backbone: Backbone, clips: tuple[Clip, ...], view: View, device: str, threads: int) -> np.ndarray:
     spec, displayed = backbone.spec, displayed_size(clips)
-    size = _reduced(*displayed)
-    pictures = read_frames(clips, size=size, pixel_format="rgb24", every=spec.stride, threads=threads)
-    landmarks = np.fromiter(track(pictures), (np.float32, (POINTS, 4)), spec.rows(count_frames(clips)))
+    size = reduced(*displayed)
+    frames = read_frames(clips, size=size, pixel_format="rgb24", every=spec.stride, threads=threads)
+    landmarks = np.fromiter(track(frames), (np.float32, (POINTS, 4)), spec.rows(count_frames(clips)))
     landmarks[..., :DEPTH] *= np.divide(displayed, size)
     return landmarks.reshape(len(landmarks), -1)
 
 
-def _reduced(width: int, height: int) -> Size:
+def reduced(width: int, height: int) -> Size:
     scale = min(1.0, (_MOST_PIXELS / (width * height)) ** 0.5)
     return max(1, round(width * scale)), max(1, round(height * scale))

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
 
 from sslsdata.alignment.aligner import align
-from sslsdata.alignment.evidence import Evidence, Match
+from sslsdata.alignment.content import Match
+from sslsdata.alignment.evidence import Evidence
+from sslsdata.alignment.timing import fit_timing
 from sslsdata.models.batch import Batch, Text, pool
 from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights
 from sslsdata.models.layers import EDGES
@@ -69,31 +72,38 @@ def observe(
     else:
         windows = list(_overlapping_windows(steps, checkpoint.window_frames // stride))
     logits, vectors = _run(checkpoint, features, windows)
-    match = _match(checkpoint, vectors, sentence_tokens) if vectors is not None and sentence_tokens else None
-    evidence = _evidence(checkpoint, logits, frames, match)
+    words = _words(checkpoint, vectors, sentence_tokens) if vectors is not None and sentence_tokens else {}
+    evidence = replace(_evidence(checkpoint, logits, frames), **words)
     if is_short or not attends:
         return evidence
-    rough = align(weigh(evidence, checkpoint.weights), texts, checkpoint.prior, cues=cues).placements
+    weighed = weigh(evidence, checkpoint.weights)
+    rough = align(weighed, texts, checkpoint.prior, fit_timing(weighed, cues)).placements
     placed = [
         (Span(placement.span.start // stride, -(-placement.span.end // stride)), tokens)
         for placement, tokens in zip(rough, sentence_tokens, strict=True)
         if placement
     ]
     logits, _ = _run(checkpoint, features, [_with_text(window, placed) for window in windows])
-    return _evidence(checkpoint, logits, frames, match)
+    return replace(_evidence(checkpoint, logits, frames), **words)
 
 
 def weigh(evidence: Evidence, weights: EvidenceWeights) -> Evidence:
     """A match head with no weight is left out altogether, and its durations with it."""
     per_step = evidence.stride / _FRAMES_PER_OBSERVATION
-    match = evidence.match if weights.match or weights.order else None
+    match = match_of(evidence) if weights.match or weights.order else None
+    match = match and replace(match, weight=weights.match * per_step, order_weight=weights.order * per_step)
     return replace(
         evidence,
         start=weights.edge * evidence.start,
         end=weights.edge * evidence.end,
         pause=weights.pause * per_step * evidence.pause,
-        match=match and replace(match, weight=weights.match * per_step, order_weight=weights.order * per_step),
+        content=((1.0, match),) if match else (),
+        expected_frames=evidence.expected_frames if match else None,
     )
+
+
+def match_of(evidence: Evidence) -> Match | None:
+    return next((content for _, content in evidence.content if isinstance(content, Match)), None)
 
 
 def _overlapping_windows(steps: int, size: int) -> Iterator[_Window]:
@@ -133,25 +143,27 @@ def _run(
     return torch.cat(logits).cpu().double().numpy(), torch.cat(vectors) if vectors else None
 
 
-def _match(checkpoint: Checkpoint, step_vectors: torch.Tensor, sentence_tokens: Sequence[np.ndarray]) -> Match:
+def _words(checkpoint: Checkpoint, step_vectors: torch.Tensor, sentence_tokens: Sequence[np.ndarray]) -> dict[str, Any]:
+    """Return the fields of `Evidence` that come from the match head."""
     network = checkpoint.network
     assert network.match
     blocks = [
         network.words(Text.of([sentence_tokens[first : first + _SENTENCES_PER_BLOCK]], network.device))
         for first in range(0, len(sentence_tokens), _SENTENCES_PER_BLOCK)
     ]
-    return Match(
-        steps=step_vectors.cpu().numpy(),
+    match = Match(
+        stride=network.architecture.stride,
+        step_vectors=step_vectors.cpu().numpy(),
         tokens=torch.cat([words.vectors for words in blocks]).cpu().numpy(),
         mixtures=torch.cat([words.mixtures for words in blocks]).cpu().numpy(),
         token_offsets=np.cumsum([0, *map(len, sentence_tokens)]),
         zones=network.match.zones,
         baselines=network.match.baselines(step_vectors).cpu().numpy(),
-        expected_frames=torch.cat([words.frames for words in blocks]).cpu().numpy(),
     )
+    return {"content": ((1.0, match),), "expected_frames": torch.cat([words.frames for words in blocks]).cpu().numpy()}
 
 
-def _evidence(checkpoint: Checkpoint, logits: np.ndarray, frames: int, match: Match | None) -> Evidence:
+def _evidence(checkpoint: Checkpoint, logits: np.ndarray, frames: int) -> Evidence:
     network = checkpoint.network
     rates = network.rates.cpu().numpy().clip(_RAREST, 1 - _RAREST)
     usual_log_odds = np.log(rates / (1 - rates))
@@ -169,5 +181,4 @@ def _evidence(checkpoint: Checkpoint, logits: np.ndarray, frames: int, match: Ma
         end=np.insert(end, 0, 0.0),
         pause=pause,
         boundary=np.exp(-np.logaddexp(0, -boundary_log_odds)),
-        match=match,
     )

@@ -9,7 +9,7 @@ from statistics import fmean
 
 import numpy as np
 
-from sslsdata.alignment.confidence import CorpusCalibration, log_odds
+from sslsdata.alignment.calibration import Calibration, fit_calibration
 from sslsdata.alignment.metrics import as_typed, threshold_between
 from sslsdata.messages import counted
 from sslsdata.records import Piece
@@ -21,16 +21,12 @@ from sslsdata.store.workspace import Workspace
 
 FEWEST_ANSWERS = 50
 WANTED_PRECISIONS = (80.0, 90.0, 95.0)
-# How far slope and level are expected to lie from those that change nothing. This keeps a small sample modest.
-_PRIOR_SPREADS = np.array([0.5, 1.5])
-# A flat or falling line would lose the order of the pairs.
-_LEAST_SLOPE = 0.1
 _Z_95 = 1.959964
 # Even where every pair is judged, other reviewers would find a little more or less, so the interval never closes.
 _LEAST_UNSEEN = 0.1
 
 
-def calibration_for(workspace: Workspace, pieces: Sequence[Piece], method: str) -> CorpusCalibration | None:
+def calibration_for(workspace: Workspace, pieces: Sequence[Piece], method: str) -> Calibration | None:
     """From all samples of a cut by this method, as far as the corpus still has their footage, sentences and cues."""
     if not (samples := [each for each in read_samples(workspace) if each.is_random and each.method == method]):
         return None
@@ -46,23 +42,6 @@ def calibration_for(workspace: Workspace, pieces: Sequence[Piece], method: str) 
         return None
     confidences, rightness, floors = np.array(list(judged.values())).T
     return fit_calibration(confidences, rightness, float(floors.min()))
-
-
-def fit_calibration(confidences: np.ndarray, rightness: np.ndarray, floor: float) -> CorpusCalibration:
-    from scipy.optimize import minimize
-    from scipy.special import expit
-
-    odds = log_odds(confidences)
-    centre = odds.mean()
-    terms, unchanged = np.stack([odds - centre, np.ones_like(odds)], axis=1), np.array([1.0, centre])
-
-    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
-        scores, strayed = terms @ line, (line - unchanged) / _PRIOR_SPREADS
-        value = np.sum(np.logaddexp(0, scores) - rightness * scores) + strayed @ strayed / 2
-        return value, terms.T @ (expit(scores) - rightness) + strayed / _PRIOR_SPREADS
-
-    slope, level = minimize(loss, unchanged, jac=True, bounds=[(_LEAST_SLOPE, None), (None, None)]).x
-    return CorpusCalibration(float(slope), float(level - slope * centre), floor, len(odds))
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from sslsdata.records import Clip, Pair, Piece, Rejection, to_frames
 from sslsdata.review.estimate import Estimate, describe_agreement, headline, read_estimate
 from sslsdata.review.evaluation import OUTPUT_OPTIONS, Evaluation, read_evaluation
 from sslsdata.review.pages import render_page
-from sslsdata.scorers.cuts import SegmentOptions, describe_accuracy_of
+from sslsdata.scorers.cuts import SegmentOptions
 from sslsdata.store.cache import Cache
 from sslsdata.store.corrections import (
     REMARKS,
@@ -257,7 +257,6 @@ def write_report(workspace: Workspace, *, notes: Sequence[str] | None = None) ->
         "storageKey": key_of("report", str(workspace.root))[:12],
         "synthetic": bool(corpus and corpus.root.is_relative_to(workspace.root / DEMO_FOLDER)),
         "provenance": provenance,
-        "builtinAccuracy": describe_accuracy_of(provenance.scorer),
         "cueVerdicts": verdicts,
         "commands": list(commands_by_video(workspace, verdicts).items()),
         "options": [typed for typed in options if not typed.endswith(" none")],

@@ -1,6 +1,5 @@
 """The closing summary of the main job: what was made, where it is, and how far to trust it."""
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -9,14 +8,13 @@ from sslsdata.corpus.speech import suggest_speech
 from sslsdata.messages import counted
 from sslsdata.review.estimate import headline, read_estimate
 from sslsdata.review.report import commands_by_video
-from sslsdata.scorers.cuts import describe_accuracy_of
 from sslsdata.store.corrections import describe_waiting
 from sslsdata.store.pairs import VerdictRow, read_pairs, read_provenance, read_verdicts
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections, read_left_out
 from sslsdata.store.workspace import Workspace
 
-_LINE_WIDTH = 100
+_BUILT_IN_ALONE = "the built-in scorer"
 _VERDICTS = {
     "confirmed": "Cues confirmed",
     "repaired": "Cues repaired",
@@ -62,8 +60,16 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
     lines += [f"Rejected:  {workspace.shown('rejected.parquet')}", f"Report:    {workspace.shown('report.html')}"]
     if (estimate := read_estimate(workspace)) and estimate.is_current:
         lines += ["", headline(estimate), "`sslsdata evaluate` gives it by threshold."]
-    elif pairs and provenance.decoder in ("align", "segopt") and not provenance.checkpoint:
-        lines += ["", *textwrap.wrap(describe_accuracy_of(provenance.scorer), _LINE_WIDTH)]
+    elif provenance.scorer.removesuffix(" and the speech") == _BUILT_IN_ALONE and any(
+        row.advice and row.verdict != "no signer" for row in verdicts
+    ):
+        command = workspace.command("segment-corpus --spotter asl")
+        lines += [
+            "",
+            f"Next, let the signs confirm the cuts: {command}, or --spotter FOLDER for another sign language.",
+        ]
+    elif pairs:
+        lines += ["", f"Next, measure how many pairs are right: {workspace.command('sample 100')}"]
     return tuple(lines)
 
 
@@ -81,8 +87,8 @@ def describe_verdicts(verdicts: Sequence[VerdictRow], commands: Mapping[str, str
             f"    If only the times of one are wrong: {commands[row.video]}" for row in rows if row.video in commands
         ][:1]
     for name in sorted({name for row in verdicts for name in row.set_aside}):
-        rows = [row for row in verdicts if name in row.set_aside]
-        lines.append(f"  The {name} does not suit {_some(rows)}, and was set aside there.")
+        if len(rows := [row for row in verdicts if name in row.set_aside]) < len(verdicts):
+            lines.append(f"  Set aside for {_some(rows)}, whose captions it does not explain: the {name}.")
     return lines
 
 

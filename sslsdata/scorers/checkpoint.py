@@ -1,16 +1,16 @@
 """A trained model as a source of evidence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from sslsdata.alignment.evidence import Evidence, Source
-from sslsdata.alignment.labels import LabelScheme
 from sslsdata.alignment.prior import Prior
 from sslsdata.errors import BadFileError
-from sslsdata.records import FeatureSpec, Piece
-from sslsdata.runner.workers import Device
-from sslsdata.scorers.scorer import NO_CHECKPOINT, EvidenceOptions
+from sslsdata.records import Piece
+from sslsdata.runner.workers import Device, Workers
+from sslsdata.scorers.scorer import NO_CHECKPOINT, EvidenceOptions, Scorer
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.keys import key_of
 from sslsdata.store.shards import Entry
@@ -20,27 +20,24 @@ if TYPE_CHECKING:
     from sslsdata.models.checkpoints import Checkpoint
 
 
-@dataclass(frozen=True)
-class ModelScorer:
-    """A trained checkpoint. With no `embeddings` it looks at the video alone."""
+@dataclass(frozen=True, kw_only=True)
+class ModelScorer(Scorer):
+    """The checkpoint at `source`. With no `embeddings` it looks at the video alone."""
 
     source: str
-    digest: str
-    features: FeatureSpec
     embeddings: EmbeddingStore | None
-    text_model: str | None
     prior: Prior
-    label_scheme: LabelScheme
     adds_to_builtin: bool
-    name: str = "checkpoint"
-    uses_gpu: bool = True
+    trained_on: str
+    uses_gpu: ClassVar[bool] = True
 
     def as_source(self, evidence: Evidence) -> Source:
-        return Source(self.name, evidence, prior=self.prior, must_suit=True, stands_alone=not self.adds_to_builtin)
+        """Training has set its weights already, so they move little."""
+        return Source(self.name, evidence, weight_spread=0.25, prior=self.prior, stands_alone=not self.adds_to_builtin)
 
     def key(self, piece: Piece, features: Entry | None) -> str:
         captions = [(sentence.text, sentence.cue) for sentence in piece.sentences] if self.embeddings else None
-        return key_of("model", self.digest, features and features.key, captions)
+        return key_of("checkpoint", self.digest, features and features.key, captions)
 
     def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
         import torch
@@ -50,34 +47,37 @@ class ModelScorer:
         if not features:
             raise BadFileError("its features could not be extracted")
         torch.set_num_threads(device.threads)
-        sentences = piece.sentences if self.embeddings else ()
-        texts = [sentence.text for sentence in sentences]
+        texts, cues = (piece.texts, piece.cues) if self.embeddings else ([], [])
         tokens = list(map(self.embeddings.read, texts)) if self.embeddings else []
-        cues = [sentence.cue for sentence in sentences]
         checkpoint = _checkpoint(self.source, self.digest)
         return score(checkpoint, features.read(), piece.frames, texts, tokens, cues=cues, device=device.name)
 
 
-def checkpoint_scorer(workspace: Workspace, options: EvidenceOptions) -> ModelScorer | None:
-    """None also for a checkpoint that learnt too little to be trusted at all."""
+def checkpoint_scorer(
+    workspace: Workspace, options: EvidenceOptions, pieces: Sequence[Piece], workers: Workers
+) -> list[Scorer]:
+    """There is none for a checkpoint that learnt too little to count at all."""
     if not options.checkpoint or options.checkpoint == NO_CHECKPOINT:
-        return None
+        return []
     from sslsdata.models.checkpoints import load_checkpoint
 
-    checkpoint = load_checkpoint(options.checkpoint)
-    if checkpoint.is_silent:
-        return None
+    if (checkpoint := load_checkpoint(options.checkpoint)).is_silent:
+        return []
     text_model = None if options.visual_only else checkpoint.text_model
-    return ModelScorer(
-        source=options.checkpoint,
+    scorer = ModelScorer(
+        name="checkpoint",
         digest=checkpoint.digest,
         features=checkpoint.features,
-        embeddings=EmbeddingStore(workspace, text_model) if text_model else None,
         text_model=text_model,
-        prior=checkpoint.prior,
         label_scheme=checkpoint.label_scheme,
+        doubt="Either it was trained on another kind of video, or the captions are not those of the videos.",
+        source=options.checkpoint,
+        embeddings=EmbeddingStore(workspace, text_model) if text_model else None,
+        prior=checkpoint.prior,
         adds_to_builtin=checkpoint.adds_to_builtin,
+        trained_on="; ".join(checkpoint.network.trained_on),
     )
+    return [scorer]
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The built-in scorer: evidence of sentence edges from motion and rest. scripts/fit_builtin.py fits it.
+"""The built-in scorer: evidence of sentence edges from motion and rest. scripts/fit_scorers.py fits it.
 
 Each signal is relative to the half minute around it, so nothing here depends on how large or bright the signer is.
 Lengths are in steps of two frames.
@@ -9,18 +9,18 @@ turned or tilted head and a last movement. Between sentences the hands are still
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from importlib.resources import files
 from itertools import islice
-from typing import Any
 
+import msgspec
 import numpy as np
 
-from sslsdata.alignment.evidence import Evidence, Source, no_evidence, summed
-from sslsdata.alignment.labels import LabelScheme, runs_of
-from sslsdata.alignment.prior import Calibration, Prior
+from sslsdata.alignment.evidence import Evidence, Source, no_evidence
+from sslsdata.alignment.labels import runs_of
+from sslsdata.alignment.prior import fitted_parameters
 from sslsdata.corpus.footage.fingerprints import (
     FRAMES_PER_STEP,
     Fingerprinter,
@@ -31,8 +31,7 @@ from sslsdata.corpus.footage.fingerprints import (
 from sslsdata.errors import BadFileError
 from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec, Piece
 from sslsdata.runner.workers import Device, Workers
-from sslsdata.scorers.scorer import Scores
-from sslsdata.store.features import imported_features
+from sslsdata.scorers.scorer import Scorer, Scores
 from sslsdata.store.keys import key_of, pictures_of
 from sslsdata.store.shards import Entry
 from sslsdata.store.sources import holding_still
@@ -204,6 +203,16 @@ class MotionWeights:
     boundary: tuple[float, ...]
 
 
+@cache
+def fitted_weights(name: str) -> MotionWeights:
+    """Return those of `motion` or of `poses`."""
+    return msgspec.json.decode(files("sslsdata.scorers").joinpath(f"{name}.json").read_bytes(), type=MotionWeights)
+
+
+def digest_of_fit(parameters: object) -> str:
+    return hashlib.sha256(json.dumps(parameters, sort_keys=True).encode()).hexdigest()
+
+
 def measure_motion(frames: Iterable[np.ndarray]) -> np.ndarray:
     """One row of `MEASURES` for each grey picture. Three blocks of pictures are held at a time."""
     pictures, rows = _blend_repeats(frames), [np.zeros((0, len(MEASURES)), dtype=np.float32)]
@@ -234,7 +243,7 @@ def linear_evidence(terms: Terms, frames: int, weights: MotionWeights) -> Eviden
         pause=terms.trust * terms.pause @ weights.pause,
     )
     boundary = terms.trust / (1 + np.exp(-boundary_terms(evidence) @ weights.boundary))
-    return _with_idle(replace(evidence, boundary=boundary, liveliness=terms.trust), terms.is_idle)
+    return _with_idle(replace(evidence, boundary=boundary, signing_likelihood=terms.trust), terms.is_idle)
 
 
 def feature_evidence(features: np.ndarray, spec: FeatureSpec, frames: int) -> Evidence:
@@ -340,124 +349,49 @@ def _with_idle(evidence: Evidence, is_idle: np.ndarray) -> Evidence:
     return replace(evidence, pause=pause, boundary=np.where(is_idle, _IDLE_BOUNDARY, evidence.boundary), still=is_idle)
 
 
-@dataclass(frozen=True)
-class Accuracy:
-    """Cross-validated on real signing. Pair accuracies are in percent, at IoU 0.5.
+@dataclass(frozen=True, kw_only=True)
+class BuiltinScorer(Scorer):
+    """Motion and rest in the video, or change in the imported features of a piece that has no video.
 
-    The baseline never sees a picture: proportional spans without cues, and the cues as given with them.
+    It leaves each video's fingerprint in `fingerprints`, since it decodes the frames anyway.
     """
 
-    videos: int
-    sentences: int
-    mean_iou: float
-    pair_accuracy: float
-    baseline_mean_iou: float
-    baseline_pair_accuracy: float
+    fingerprints: Fingerprints
 
+    def as_source(self, evidence: Evidence) -> Source:
+        return Source(self.name, evidence, DEFAULT_WEIGHT, is_builtin=True)
 
-@cache
-def builtin_prior() -> Prior:
-    return Prior.from_dict(_fitted()["prior"])
+    def key(self, piece: Piece, features: Entry | None) -> str:
+        return key_of("motion", self.digest, pictures_of(piece) if piece.has_video else features and features.key)
 
+    def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
+        if piece.has_video:
+            return self.watch(piece, small_pictures(piece.clips, device.threads))
+        if not features or not self.features:
+            raise BadFileError("there is neither a video nor features")
+        return feature_evidence(features.read(), self.features, piece.frames)
 
-@cache
-def unconfirmed_calibration() -> Calibration:
-    """From the aligner's chances to the share that is right, for cues that nothing bears out."""
-    return Calibration(**_fitted()["unconfirmed"])
-
-
-def builtin_weights() -> MotionWeights:
-    return MotionWeights(**{name: tuple(values) for name, values in _fitted()["weights"].items()})
+    def watch(self, piece: Piece, frames: Iterable[np.ndarray]) -> Evidence:
+        """Score a piece from its small grey frames."""
+        taker = Fingerprinter()
+        with holding_still(clip.video.path for clip in piece.clips if clip.video):
+            measures = measure_motion(taker.watch(frames))
+        self.fingerprints.write(footage_key(piece), taker.result())
+        return motion_evidence(measures, piece.frames, fitted_weights("motion"))
 
 
 def builtin_digest() -> str:
-    """Changes whenever the fitted parameters do, for cache keys."""
-    parameters = [_fitted()["prior"], _fitted()["weights"], _fitted()["unconfirmed"]]
-    return hashlib.sha256(json.dumps(parameters, sort_keys=True).encode()).hexdigest()
-
-
-def measured_accuracy() -> dict[str, Accuracy]:
-    """On How2Sign excerpts `without_cues` and `with_cues`, on `phoenix` clips, and on How2Sign's `speech_times`."""
-    return {setting: Accuracy(**figures) for setting, figures in _fitted()["accuracy"].items()}
-
-
-def describe_accuracy() -> str:
-    """For the closing message and the report."""
-    figures = {
-        name: (f"{each.pair_accuracy:.0f}%", f"{each.baseline_pair_accuracy:.0f}%")
-        for name, each in measured_accuracy().items()
-    }
-    return (
-        "The built-in scorer sees only motion and rest. It can confirm and repair cues that follow the signing. "
-        "Without cues it is no better than a blind split: on real videos of a minute or less it got {} of How2Sign "
-        "clips right (blind: {}) and {} of PHOENIX clips (blind: {}), and long videos fare far worse. "
-        "With the times of the speech it got {} on those How2Sign videos (cutting at the cues: {}), and {} on "
-        "How2Sign's tables, where many run at a wrong rate (the cues: {}). "
-        "A trained model is the way to better: see `sslsdata train --help`."
-    ).format(*(each for name in ("without_cues", "phoenix", "with_cues", "speech_times") for each in figures[name]))
-
-
-@cache
-def _fitted() -> dict[str, Any]:
-    return json.loads(files("sslsdata.scorers").joinpath("motion.json").read_text(encoding="utf-8"))
-
-
-@dataclass(frozen=True)
-class BuiltinScorer:
-    """Motion and rest in the video, or change in the imported features of a piece that has no video.
-
-    It leaves each video's fingerprint in `fingerprints`, since it decodes the pictures anyway.
-    """
-
-    features: FeatureSpec | None
-    fingerprints: Fingerprints | None = None
-    weight: float = DEFAULT_WEIGHT
-    name: str = "built-in scorer"
-    text_model: None = None
-    uses_gpu: bool = False
-
-    @cached_property
-    def digest(self) -> str:
-        return builtin_digest()
-
-    @property
-    def label_scheme(self) -> LabelScheme:
-        return LabelScheme()
-
-    def as_source(self, evidence: Evidence) -> Source:
-        return Source(self.name, evidence, self.weight, builtin_prior())
-
-    def key(self, piece: Piece, features: Entry | None) -> str:
-        source = ["rough", pictures_of(piece)] if piece.has_video else features and features.key
-        return key_of("builtin", self.digest, source)
-
-    def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
-        if not piece.has_video:
-            if not features or not self.features:
-                raise BadFileError("there is neither a video nor features")
-            return feature_evidence(features.read(), self.features, piece.frames)
-        taker = Fingerprinter()
-        with holding_still(clip.video.path for clip in piece.clips if clip.video):
-            measures = measure_motion(taker.watch(small_pictures(piece.clips, device.threads)))
-        if self.fingerprints:
-            self.fingerprints.write(footage_key(piece), taker.result())
-        return motion_evidence(measures, piece.frames, builtin_weights())
+    return digest_of_fit(
+        [fitted_parameters()["prior"], vars(fitted_weights("motion")), fitted_parameters()["unconfirmed"]]
+    )
 
 
 def builtin_scorer(workspace: Workspace) -> BuiltinScorer:
-    store = imported_features(workspace)
-    return BuiltinScorer(store.spec if store else None, Fingerprints(workspace))
+    spec, fingerprints = workspace.record.imported, Fingerprints(workspace)
+    return BuiltinScorer(name="built-in scorer", digest=builtin_digest(), features=spec, fingerprints=fingerprints)
 
 
-def builtin_scores(
-    workspace: Workspace, pieces: Sequence[Piece], workers: Workers
-) -> tuple[list[Piece], Callable[[Piece], Evidence]]:
-    """The pieces that the built-in scorer can score, and a function that gives the weighted evidence of each."""
+def score_motion(workspace: Workspace, pieces: Sequence[Piece], workers: Workers) -> list[str]:
+    """Run the built-in scorer ahead of the cut, for its fingerprints. Return the pieces that it scored."""
     scores = Scores(workspace, (builtin_scorer(workspace),))
-    subjects = {subject.piece.piece_id: subject for subject in scores.subjects(pieces)}
-    failures = scores.compute(list(subjects.values()), workers)
-
-    def read(piece: Piece) -> Evidence:
-        return summed(scores.sources(subjects[piece.piece_id], Device("cpu", 1)), {})
-
-    return [piece for piece in pieces if not failures.get(piece.piece_id)], read
+    return [name for name, failure in scores.compute(scores.subjects(pieces), workers).items() if not failure]

@@ -1,35 +1,34 @@
-"""The pose scorer: a linear model of sentence edges and pauses. scripts/fit_poses.py fits it."""
+"""The pose scorer: a linear model of sentence edges and pauses. scripts/fit_scorers.py fits it."""
 
-import hashlib
-import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib.resources import files
-from typing import Any
 
 import numpy as np
 
 from sslsdata.alignment.evidence import Evidence, Source
-from sslsdata.alignment.labels import LabelScheme
+from sslsdata.corpus.footage.fingerprints import small_size
 from sslsdata.errors import BadFileError, UsageError
-from sslsdata.features.pose import BODY_NAMES, FACE, FACE_NUMBERS, KEPT_LEFT_HAND, KEPT_RIGHT_HAND, pose_spec, split
+from sslsdata.features.pose import BODY_NAMES, FACE, FACE_NUMBERS, KEPT_LEFT_HAND, KEPT_RIGHT_HAND, split
 from sslsdata.features.pose_files import has_landmarks
-from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec, Piece
-from sslsdata.runner.workers import Device
+from sslsdata.features.quick_poses import QUICK_POSES, Watcher, find_quick_poses
+from sslsdata.records import FRAMES_PER_SECOND, Piece
+from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.scorers.motion import (
     FRAME_STEP,
     MotionWeights,
     Terms,
     around,
+    builtin_scorer,
+    digest_of_fit,
+    fitted_weights,
     linear_evidence,
     long_runs,
     smoothed,
     standardised,
     window_means,
 )
-from sslsdata.scorers.scorer import EvidenceOptions
+from sslsdata.scorers.scorer import EvidenceOptions, Scorer, Scores
 from sslsdata.store.keys import key_of
-from sslsdata.store.pieces import read_pieces
 from sslsdata.store.shards import Entry
 from sslsdata.store.workspace import Workspace
 
@@ -100,9 +99,7 @@ def _activity(speeds: np.ndarray, least: float) -> np.ndarray:
     )
 
 
-FEATURES = pose_spec(FRAME_STEP)
-# Poses and motion see much the same, so beside poses motion is trusted less than it is alone.
-DEFAULT_WEIGHT, MOTION_WEIGHT = 0.85, 0.5
+DEFAULT_WEIGHT = 0.85
 
 # Before, at and after a position, in steps.
 _WINDOWS = ((-5, -1), (-1, 2), (2, 6))
@@ -126,29 +123,6 @@ def pose_evidence(rows: np.ndarray, frames: int, weights: MotionWeights) -> Evid
     return replace(evidence, still=evidence.is_still | _missing(_seen(rows)[1], _UNSEEN_SECONDS))
 
 
-def pose_weights() -> MotionWeights:
-    return MotionWeights(**{name: tuple(values) for name, values in _fitted()["weights"].items()})
-
-
-def pose_digest() -> str:
-    return hashlib.sha256(json.dumps(_fitted()["weights"], sort_keys=True).encode()).hexdigest()
-
-
-def describe_pose_accuracy() -> str:
-    """For the closing message and the report."""
-    figures = [
-        f"{_fitted()['accuracy'][setting][whose]:.0f}%"
-        for setting in ("without_cues", "phoenix", "with_cues")
-        for whose in ("pair_accuracy", "baseline_pair_accuracy")
-    ]
-    return (
-        "The pose scorer sees how the hands and the face move, and not what they say. Without cues, on real videos of "
-        "a minute or two, it got {} of How2Sign clips right (blind: {}) and {} of PHOENIX clips (blind: {}), and long "
-        "videos fare far worse. With the times of the speech it got {} on How2Sign (cutting at the cues: {}). "
-        "A trained model is the way to better, and can read these poses: see `sslsdata train --help`."
-    ).format(*figures)
-
-
 def _seen(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     has_body, has_left_hand, has_right_hand, _ = split(rows)[1].T
     return has_body, has_left_hand | has_right_hand
@@ -160,45 +134,39 @@ def _missing(is_seen: np.ndarray, seconds: int) -> np.ndarray:
     return long_runs(~is_seen | (smoothed(is_seen, steps | 1) < _SLIP_SHARE), min(seconds * steps, len(is_seen)))
 
 
-@cache
-def _fitted() -> dict[str, Any]:
-    return json.loads(files("sslsdata.scorers").joinpath("poses.json").read_text(encoding="utf-8"))
-
-
-@dataclass(frozen=True)
-class PoseScorer:
-    features: FeatureSpec = FEATURES
-    name: str = "pose scorer"
-    text_model: None = None
-    uses_gpu: bool = False
-
-    @property
-    def digest(self) -> str:
-        return pose_digest()
-
-    @property
-    def label_scheme(self) -> LabelScheme:
-        return LabelScheme()
-
+@dataclass(frozen=True, kw_only=True)
+class PoseScorer(Scorer):
     def as_source(self, evidence: Evidence) -> Source:
-        return Source(self.name, evidence, DEFAULT_WEIGHT)
+        return Source(self.name, evidence, DEFAULT_WEIGHT, is_builtin=True)
 
     def key(self, piece: Piece, features: Entry | None) -> str:
-        return key_of("poses", pose_digest(), features and features.key)
+        return key_of("pose scores", self.digest, features and features.key)
 
     def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
         if not features:
             raise BadFileError("its poses could not be found")
-        return pose_evidence(features.read(), piece.frames, pose_weights())
+        return pose_evidence(features.read(), piece.frames, fitted_weights("poses"))
 
 
-def pose_scorer(workspace: Workspace, options: EvidenceOptions) -> PoseScorer | None:
+def pose_scorer(
+    workspace: Workspace, options: EvidenceOptions, pieces: Sequence[Piece], workers: Workers
+) -> list[Scorer]:
     """Imported poses cost nothing more, so they are used unasked."""
-    if options.poses is False or not (options.poses or workspace.record.imported):
-        return None
-    pieces = read_pieces(workspace)
-    if pieces and has_landmarks(pieces[0].clips):
-        return PoseScorer()
-    if options.poses and pieces and not any(piece.has_video for piece in pieces):
-        raise UsageError("--poses needs video, or .pose files that name the shoulders, the wrists and both hands.")
-    return PoseScorer() if options.poses else None
+    are_imported = bool(workspace.record.imported and pieces) and has_landmarks(pieces[0].clips)
+    if (options.poses or options.spotter) and pieces and not (are_imported or any(each.has_video for each in pieces)):
+        flag = "--spotter" if options.spotter else "--poses"
+        raise UsageError(f"{flag} needs video, or .pose files that name the shoulders, the wrists and both hands.")
+    if options.poses is False or not (options.poses or options.spotter or are_imported):
+        return []
+    return [PoseScorer(name="pose scorer", digest=digest_of_fit(vars(fitted_weights("poses"))), features=QUICK_POSES)]
+
+
+def find_poses(workspace: Workspace, pieces: Sequence[Piece], workers: Workers) -> dict[str, Failure | None]:
+    """As `find_quick_poses`. The same pass over each video gives its motion and its fingerprint."""
+    scores = Scores(workspace, (motion := builtin_scorer(workspace),))
+
+    def take(piece: Piece, frames: Iterable[np.ndarray]) -> None:
+        if not scores.has(key := motion.key(piece, None)):
+            scores.store(key, motion.watch(piece, frames))
+
+    return find_quick_poses(workspace, pieces, workers, Watcher(small_size, take))

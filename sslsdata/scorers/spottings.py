@@ -1,136 +1,142 @@
-"""Word spottings as evidence: each draws the sentences that hold its word."""
+"""Another model's words as evidence: a table of spottings or of translations, or those of a sign classifier."""
 
-import re
-import sys
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from sslsdata.alignment.evidence import Evidence, Source, no_evidence
-from sslsdata.alignment.labels import LabelScheme
-from sslsdata.alignment.prior import text_lengths
-from sslsdata.corpus.captions.tables import Row, read_table
-from sslsdata.corpus.folder.files import VideoNames
+from sslsdata.alignment.content import Words
+from sslsdata.alignment.evidence import Evidence, content_evidence
+from sslsdata.corpus.captions.tables import NoHeaderError, Row, note_unmatched, read_table
+from sslsdata.corpus.captions.text import note, taking_notes
+from sslsdata.corpus.footage.lists import Videos
+from sslsdata.corpus.footage.recordings import waiting_times
 from sslsdata.errors import BadFileError, UsageError
-from sslsdata.messages import counted
+from sslsdata.messages import Outcome, counted
 from sslsdata.records import FRAMES_PER_SECOND, Piece, to_frames, to_seconds
-from sslsdata.runner.workers import Device
-from sslsdata.scorers.motion import FRAME_STEP, builtin_prior
-from sslsdata.scorers.scorer import EvidenceOptions
+from sslsdata.runner.workers import Device, Workers
+from sslsdata.scorers.scorer import EvidenceOptions, Scorer
+from sslsdata.scorers.vocabulary import Vocabulary, language_of, tokens_of
 from sslsdata.store.keys import key_of, pictures_of
 from sslsdata.store.parquet import read_rows, write_rows
-from sslsdata.store.pieces import read_pieces
 from sslsdata.store.shards import Entry
 from sslsdata.store.workspace import Workspace
 
-# The usual endings of English and German. Taking too much off only makes a word commoner, and so weaker.
-_ENDING = re.compile(r"(?<=\w{3})(ing|ied|ies|ed|es|en|em|er|ly|e|s|y)$")
-_DOUBLED = re.compile(r"(?<=\w{2})(\w)\1$")
-_RIGHT_SHARE, _MOST_RIGHT_SHARE = 0.5, 0.8
-# Spotters err most near the right place, so no word counts as rarer than one sentence in about sixteen.
-_LEAST_FREQUENCY = 0.06
-# Signs roughly follow the words. In PHOENIX-2014T train, the place of a gloss grows by this much with that of its word.
-_ORDER_SLOPE = 0.86
+FILE = "spottings.parquet"
+# Raise this when spottings are weighed differently.
+_VERSION = 2
+_STRIDE = 4
+# A spotting lies within about half a second of its sign.
+_BLUR = np.array([1, 2, 3, 4, 3, 2, 1]) / 16
+# Spotters err most near the right place, so no word counts as rarer than one sentence in this many.
+_RAREST_SENTENCES = 16
 _SAME_SIGN_FRAMES = FRAMES_PER_SECOND
+
+_VIDEO = {"video": ["video", "video_name", "file"]}
+_WORDS = _VIDEO | {"time": ["time", "seconds"], "word": ["word", "gloss", "sign"]}
+_WINDOWS = _VIDEO | {
+    "start": ["start", "start_time"],
+    "end": ["end", "end_time"],
+    "word": ["text", "translation", "gloss"],
+}
+_OPTIONAL = {"probability": ["probability", "prob", "confidence", "score"]}
+_SCHEMA = pa.schema(
+    {"video": pa.string(), "time": pa.float64(), "word": pa.string(), "probability": pa.float64(), "key": pa.string()}
+)
 
 
 class Spotting(NamedTuple):
-    """`frame` is on the clock of a piece."""
-
     frame: int
     word: str
     probability: float
 
 
-def stems_of(text: str) -> list[str]:
-    """Scripts without spaces give each character. The number that tells a gloss's variants apart is dropped."""
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    spaced = "".join(f" {each} " if unicodedata.east_asian_width(each) == "W" else each for each in folded)
-    # Vowel signs are part of their words, though they are no letters.
-    words = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in spaced).split()
-    return [_stem(word.rstrip("0123456789") or word) for word in words]
+def spotted_words(spottings: Sequence[Spotting], texts: Sequence[str], frames: int, language: str | None) -> Words:
+    """Return the spottings as content. A word counts for more the more seldom it is spotted or written."""
+    vocabulary = Vocabulary((each.word for each in spottings), language)
+    found, steps = [vocabulary.find(text) for text in texts], -(-frames // _STRIDE)
+    rows = np.array(
+        [(number, each.frame, each.probability) for number, each in zip(vocabulary.numbers, spottings, strict=True)]
+    )
+    rows = rows.reshape(-1, 3)[np.lexsort(rows.reshape(-1, 3).T[1::-1])]
+    words, times, chances = rows[:, 0].astype(int), rows[:, 1], rows[:, 2]
+    # One sign that is spotted in several windows counts once.
+    sign = np.cumsum((np.diff(words, prepend=-1) > 0) | (np.diff(times, prepend=0) > _SAME_SIGN_FRAMES)) - 1
+    shares = 1 / np.bincount(sign)[sign]
+    spotted = np.bincount(words, shares)
+    counts = np.maximum(spotted, np.bincount([word for each in found for word in each], minlength=len(spotted)))
+    # A spotter's probabilities rank its rows, but say little about how many are right.
+    ratios = (
+        shares
+        * chances
+        / (chances.mean() if chances.any() else 1)
+        * steps
+        / (counts[words] + len(texts) / _RAREST_SENTENCES)
+    )
+    near = (times[:, None] // _STRIDE + np.arange(len(_BLUR)) - len(_BLUR) // 2).clip(0, steps - 1).astype(int)
+    return Words.of(_STRIDE, steps, (words[:, None] * steps + near).ravel(), np.outer(ratios, _BLUR).ravel(), found)
 
 
-def tie_to_sentences(spottings: Iterable[Spotting], texts: Sequence[str]) -> np.ndarray:
-    """Rows of a sentence, a frame, and the log odds that the sentence gains by covering it, in order of sentence.
-
-    Half of a spotting's gain is for its own frame, and half for where it puts the middle of the sentence.
-    """
-    places: dict[str, dict[int, float]] = defaultdict(dict)
-    for sentence, text in enumerate(texts):
-        stems, positions = stems_of(text), defaultdict(list)
-        for position, stem in enumerate(stems):
-            positions[stem].append((position + 0.5) / len(stems))
-        for stem, shares in positions.items():
-            places[stem][sentence] = sum(shares) / len(shares)
-    distinct, rows = _distinct(spottings), []
-    usual = np.mean([each.probability for each in distinct]) if distinct else 1
-    durations = builtin_prior().durations.expected_frames(text_lengths(texts))
-    for frame, word, probability in distinct:
-        # A spotter's probabilities rank its rows, but say little about how many are right.
-        right, stems = min(_RIGHT_SHARE * probability / usual, _MOST_RIGHT_SHARE), stems_of(word)
-        sentences = set.intersection(*(set(places[stem]) for stem in stems))
-        gain = np.log1p(right / (1 - right) / (len(sentences) / len(texts) + _LEAST_FREQUENCY))
-        for sentence in sentences:
-            middle = frame + _ORDER_SLOPE * (0.5 - places[stems[0]][sentence]) * durations[sentence]
-            rows += [(sentence, frame, gain / 2), (sentence, middle, gain / 2)]
-    return np.array(sorted(rows), dtype=float).reshape(-1, 3)
-
-
-def _stem(word: str) -> str:
-    for _ in range(2):
-        word = _ENDING.sub("", word)
-    return _DOUBLED.sub(r"\1", word)
-
-
-def _distinct(spottings: Iterable[Spotting]) -> list[Spotting]:
-    """One sign that is spotted in several windows counts once, where it is likeliest."""
-    by_word: dict[frozenset[str], list[list[Spotting]]] = defaultdict(list)
-    for spotting in sorted(spottings):
-        if spotting.probability and (stems := frozenset(stems_of(spotting.word))):
-            if not by_word[stems] or spotting.frame - by_word[stems][-1][-1].frame > _SAME_SIGN_FRAMES:
-                by_word[stems].append([])
-            by_word[stems][-1].append(spotting)
-    return [max(run, key=lambda each: each.probability) for runs in by_word.values() for run in runs]
-
-
-_REQUIRED = {"video": ["video", "video_name", "file"], "time": ["time", "seconds"], "word": ["word", "gloss", "sign"]}
-_OPTIONAL = {"probability": ["probability", "prob", "confidence", "score"]}
-
-
-def read_spottings(path: Path, pieces: Sequence[Piece]) -> dict[str, list[Spotting]]:
-    """By `piece_id`. The table names recordings, and its times count from their first picture."""
-    listed = defaultdict(list)
+def read_spottings(workspace: Workspace, path: Path, pieces: Sequence[Piece]) -> dict[str, list[Spotting]]:
+    """Return them by `piece_id`, on its clock. The table's times count from the first frame of a video or a clip."""
+    listed, by_clip = defaultdict[str, list[Spotting]](list), defaultdict[str, list[Spotting]](list)
+    clips, videos = {clip.name for piece in pieces for clip in piece.clips}, Videos.of(workspace, pieces)
     try:
-        for row in read_table(path, required=_REQUIRED, optional=_OPTIONAL):
-            if not row["word"]:
-                raise BadFileError(f"line {row.line} has no word")
-            listed[row["video"]].append(Spotting(to_frames(row.seconds("time")), row["word"], _probability(row)))
+        for row in _rows(path):
+            listed[row["video"]] += _spottings_in(row)
+        named = {written: [written] if written in clips else videos.named(written) for written in listed}
     except BadFileError as error:
         raise UsageError(f"--spottings {path}: {error}") from None
-    names = VideoNames((clip.name for piece in pieces for clip in piece.clips), path.parent)
-    by_clip: dict[str, list[Spotting]] = defaultdict(list)
-    unknown = []
-    for written, spottings in listed.items():
-        if (found := names.match(written, any_folder=True)) and len(found.videos) == 1:
-            by_clip[found.videos[0]] += spottings
-        else:
-            unknown.append(written)
-    if not by_clip:
-        example = f", such as {unknown[0]!r}, is one of the corpus" if unknown else " is named in it"
+    if not any(named.values()):
+        example = f", such as {next(iter(named))!r}, is one of the corpus" if named else " is named in it"
         raise UsageError(f"--spottings {path}: no video{example}.")
-    if unknown:
-        print(
-            f"{path.name}: no one video was found for {counted(len(unknown), 'name')}, such as {unknown[0]!r}.",
-            file=sys.stderr,
+    note_unmatched([written for written, names in named.items() if not names], path)
+    for written, names in named.items():
+        for name in names:
+            by_clip[name] += listed[written]
+    for name in sorted(waiting_times(workspace, pieces, by_clip, bind=True)):
+        note("These videos now show other frames, so their spottings wait (give --same-times if they hold)", name)
+        del by_clip[name]
+    found, ends = defaultdict[str, list[Spotting]](list), defaultdict[str, int](int)
+    for piece in pieces:
+        position = 0
+        for clip in piece.clips:
+            inside = (each for each in by_clip[clip.name] if clip.span.start <= each.frame < clip.span.end)
+            found[piece.piece_id] += [each._replace(frame=each.frame - clip.span.start + position) for each in inside]
+            position, ends[clip.name] = position + clip.span.length, max(ends[clip.name], clip.span.end)
+    if outside := sum(each.frame >= end + FRAMES_PER_SECOND for name, end in ends.items() for each in by_clip[name]):
+        note(
+            f"{counted(outside, 'spotting')} lie past the end of their video. Check that the times are seconds",
+            path.name,
         )
-    return {piece.piece_id: _on_its_clock(piece, by_clip) for piece in pieces}
+    return found
+
+
+def _rows(path: Path) -> list[Row]:
+    try:
+        return read_table(path, required=_WORDS, optional=_OPTIONAL)
+    except NoHeaderError as error:
+        try:
+            return read_table(path, required=_WINDOWS, optional=_OPTIONAL)
+        except NoHeaderError:
+            raise BadFileError(f"{error}. A table of video, start, end and text would do too") from None
+
+
+def _spottings_in(row: Row) -> list[Spotting]:
+    """The words of a translation share out its window."""
+    if "time" in row.cells:
+        if not row["word"]:
+            raise BadFileError(f"line {row.line} has no word")
+        return [Spotting(to_frames(row.seconds("time")), row["word"], _probability(row))]
+    start, end, words = row.seconds("start"), row.seconds("end"), tokens_of(row["word"], None)
+    if end < start:
+        raise BadFileError(f"line {row.line} ends before it starts")
+    times = start + (end - start) * (np.arange(len(words)) + 0.5) / max(len(words), 1)
+    return [Spotting(to_frames(time), word, _probability(row)) for time, (word, _) in zip(times, words, strict=True)]
 
 
 def _probability(row: Row) -> float:
@@ -144,21 +150,6 @@ def _probability(row: Row) -> float:
     return value
 
 
-def _on_its_clock(piece: Piece, by_clip: dict[str, list[Spotting]]) -> list[Spotting]:
-    found, position = [], 0
-    for clip in piece.clips:
-        inside = (each for each in by_clip[clip.name] if clip.span.start <= each.frame < clip.span.end)
-        found += [each._replace(frame=each.frame - clip.span.start + position) for each in inside]
-        position += clip.span.length
-    return found
-
-
-FILE = "spottings.parquet"
-_SCHEMA = pa.schema(
-    {"video": pa.string(), "time": pa.float64(), "word": pa.string(), "probability": pa.float64(), "key": pa.string()}
-)
-
-
 def write_spottings(workspace: Workspace, pieces: Sequence[Piece], found: Mapping[str, Sequence[Spotting]]) -> None:
     rows = (
         dict(zip(_SCHEMA.names, (piece.video, to_seconds(frame + piece.offset), word, chance, key), strict=True))
@@ -168,12 +159,8 @@ def write_spottings(workspace: Workspace, pieces: Sequence[Piece], found: Mappin
     write_rows(workspace.root / FILE, rows, _SCHEMA)
 
 
-def has_spottings(workspace: Workspace) -> bool:
-    return (workspace.root / FILE).is_file()
-
-
 def stored_spottings(workspace: Workspace, pieces: Sequence[Piece]) -> dict[str, list[Spotting]]:
-    """By `piece_id`. A piece whose pictures have changed since has none."""
+    """Return those of a sign classifier, by `piece_id`. A piece whose frames have changed since has none."""
     rows = defaultdict(list)
     for row in read_rows(workspace.root / FILE):
         rows[row["key"]].append((to_frames(row["time"]), row["word"], row["probability"]))
@@ -187,40 +174,42 @@ def _key(piece: Piece) -> str:
     return key_of("pictures", pictures_of(piece))[:16]
 
 
-# Raise this when spottings are weighed differently.
-_VERSION = 1
-
-
-@dataclass(frozen=True)
-class SpottingScorer:
-    """`spottings` are by `piece_id`. The `digest` names the spotter, so that more rows from it move no other clips."""
+@dataclass(frozen=True, kw_only=True)
+class SpottingScorer(Scorer):
+    """`spottings` are by `piece_id`. The `digest` names only the table, so that more rows move no other clips."""
 
     spottings: Mapping[str, Sequence[Spotting]]
-    digest: str
-    name: str = "word spotter"
-    features: None = None
-    text_model: None = None
-    uses_gpu: bool = False
-
-    @property
-    def label_scheme(self) -> LabelScheme:
-        return LabelScheme()
+    language: str | None
+    is_stored: ClassVar[bool] = False
 
     def key(self, piece: Piece, features: Entry | None) -> str:
-        return key_of("spottings", _VERSION, piece.frames, piece.texts, sorted(self.spottings[piece.piece_id]))
+        return key_of("spottings", _VERSION, self._language(piece), sorted(self.spottings[piece.piece_id]))
 
     def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
-        ties = tie_to_sentences(self.spottings[piece.piece_id], piece.texts) if piece.sentences else None
-        return replace(no_evidence(piece.frames, FRAME_STEP), spottings=ties)
+        words = spotted_words(self.spottings[piece.piece_id], piece.texts, piece.frames, self._language(piece))
+        return content_evidence(piece.frames, words)
 
-    def as_source(self, evidence: Evidence) -> Source:
-        return Source(self.name, evidence, must_suit=True)
+    def covers(self, piece: Piece) -> bool:
+        return bool(self.spottings[piece.piece_id])
+
+    def _language(self, piece: Piece) -> str | None:
+        return language_of((), piece.origin.language or self.language)
 
 
-def spotting_scorer(workspace: Workspace, options: EvidenceOptions) -> SpottingScorer | None:
-    if options.spottings:
-        found = read_spottings(options.spottings, read_pieces(workspace))
-        return SpottingScorer(found, key_of("table", _VERSION, options.spottings.name))
-    if has_spottings(workspace):
-        return SpottingScorer(stored_spottings(workspace, read_pieces(workspace)), key_of("stored", _VERSION))
-    return None
+def spotting_scorer(
+    workspace: Workspace, options: EvidenceOptions, pieces: Sequence[Piece], workers: Workers
+) -> list[Scorer]:
+    if not options.spottings and not (workspace.root / FILE).is_file():
+        return []
+    with taking_notes() as notes:
+        table = options.spottings
+        found = read_spottings(workspace, table, pieces) if table else stored_spottings(workspace, pieces)
+    scorer = SpottingScorer(
+        name="spottings",
+        digest=key_of("spottings", _VERSION, table and table.name),
+        notes=Outcome(notes.lines()),
+        doubt="Either they are not of these videos and this language, or the captions are not those of the videos.",
+        spottings=found,
+        language=language_of([text for piece in pieces[:100] for text in piece.texts], None),
+    )
+    return [scorer]

@@ -67,6 +67,9 @@ class ArrayFiles:
         except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
             return None
 
+    def delete(self, key: str) -> None:
+        (self.folder / f"{key}.npz").unlink(missing_ok=True)
+
     def write(self, key: str, arrays: Mapping[str, Any]) -> None:
         with replacing(self.folder / f"{key}.npz") as partial, partial.open("wb") as file:
             np.savez(file, **arrays)

@@ -13,6 +13,7 @@ from sslsdata.store.keys import key_of, pictures_of, safe_name
 from sslsdata.store.workspace import SPARE, Workspace
 
 POSE = "pose"
+SPOTTER = "spotter"
 LANDMARKS = "landmarks"
 IMPORTED = "imported"
 
@@ -36,7 +37,7 @@ class FeatureStore:
     def key(self, piece: Piece, view: int = 0) -> str:
         is_imported = self.spec.backbone == IMPORTED
         source: object = [(clip.features, clip.span) for clip in piece.clips] if is_imported else pictures_of(piece)
-        if self.spec.backbone in (POSE, LANDMARKS):
+        if self.spec.backbone in (POSE, LANDMARKS, SPOTTER):
             files = [clip.features for clip in piece.clips if clip.features and is_pose(clip.features.path)]
             source = [source, files]
         return f"{safe_name(piece.piece_id)}-{key_of('features', self.spec, source, view)[:16]}"

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import msgspec
 
-from sslsdata.alignment.confidence import CorpusCalibration, Verdict
+from sslsdata.alignment.calibration import Calibration
 from sslsdata.alignment.placement import Placement
+from sslsdata.alignment.verdicts import Verdict
 from sslsdata.errors import UsageError
 from sslsdata.records import Pair, Piece
 from sslsdata.store.cache import Cache
@@ -32,7 +33,7 @@ class Provenance:
     min_confidence: float | None = None
     length_bias: str = ""
     method: str = ""
-    calibration: CorpusCalibration | None = None
+    calibration: Calibration | None = None
     trained_on: str = ""
 
     def calibrated(self, raw: float) -> float:
@@ -125,7 +126,7 @@ def write_verdicts(workspace: Workspace, verdicts: Iterable[tuple[Piece, Verdict
             verdict=verdict.state,
             detail=verdict.detail,
             advice=verdict.advice,
-            is_borne_out=verdict.is_borne_out,
+            is_borne_out=verdict.is_confirmed,
             set_aside=list(verdict.set_aside),
             cue_seconds=[cue for cue, _ in verdict.lags],
             lag_seconds=[lag for _, lag in verdict.lags],
@@ -138,3 +139,23 @@ def write_verdicts(workspace: Workspace, verdicts: Iterable[tuple[Piece, Verdict
 def read_verdicts(workspace: Workspace) -> list[VerdictRow]:
     path = workspace.root / "verdicts.parquet"
     return [VerdictRow(**row) for row in read_rows(path)] if path.is_file() else []
+
+
+@dataclass(frozen=True)
+class FoundWord:
+    """A word of the pair `id`, as its sentence writes it, with the probability that it is signed at these seconds."""
+
+    id: str
+    video: str
+    word: str
+    start: float
+    end: float
+    score: float
+
+
+def write_words(workspace: Workspace, words: Sequence[FoundWord]) -> None:
+    """Without any, there is no file."""
+    if words:
+        write_rows(workspace.root / "words.parquet", map(vars, words), schema_of(FoundWord))
+    else:
+        (workspace.root / "words.parquet").unlink(missing_ok=True)

@@ -13,9 +13,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from sslsdata.alignment.evidence import Evidence, Match, combined, no_evidence
-from sslsdata.alignment.prior import Calibration, Prior, text_lengths
-from sslsdata.alignment.timing import Faults
+from sslsdata.alignment.content import Similarity
+from sslsdata.alignment.evidence import Evidence, added, no_evidence
+from sslsdata.alignment.prior import Prior
+from sslsdata.alignment.timing import TimingPrior
 from sslsdata.errors import SslsdataError
 from sslsdata.messages import track
 from sslsdata.models.batch import pool
@@ -25,7 +26,15 @@ from sslsdata.records import FRAMES_PER_SECOND, Piece, Span, count_sentences
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.train.examples import Example, Inputs
-from sslsdata.train.pseudo_labels import AlignTask, align_task, example_from, explain_task, refit, weigh_clocks_task
+from sslsdata.train.pseudo_labels import (
+    AlignTask,
+    Reordered,
+    align_task,
+    example_from,
+    explain_task,
+    refit,
+    weigh_timings_task,
+)
 
 _COMPONENTS = 64
 _PIECES_FOR_COMPONENTS = 200
@@ -55,21 +64,15 @@ class Regression:
     expected: dict[str, np.ndarray]
     gain: float
 
-    def evidence(self, piece: Piece, prior: Prior, stride: int) -> Evidence:
-        """Steps are normal around their sentence's prediction. `stride` must divide the summary's."""
-        silent, means = no_evidence(piece.frames, stride), self.expected[piece.piece_id]
-        steps = self.summary.steps[piece.piece_id].repeat(self.summary.stride // stride, axis=0)[: silent.steps]
-        match = Match(
-            steps=np.column_stack([steps, np.ones(len(steps))]),
-            tokens=np.column_stack([means, -(means**2).sum(axis=1) / 2]),
-            mixtures=np.ones((len(means), 1)),
-            token_offsets=np.arange(len(means) + 1),
-            zones=np.zeros(1, int),
-            baselines=np.zeros((len(steps), 1)),
-            expected_frames=prior.durations.expected_frames(text_lengths(each.text for each in piece.sentences)),
-            weight=stride / _LONGEST_STEP_FRAMES,
+    def evidence(self, piece: Piece, stride: int) -> Evidence:
+        """Steps are normal around their sentence's prediction. `stride` is that of the grid to align on."""
+        steps, means = self.summary.steps[piece.piece_id], self.expected[piece.piece_id]
+        table, vectors = (
+            np.vstack([steps.T, np.ones(len(steps))]),
+            np.column_stack([means, -(means**2).sum(axis=1) / 2]),
         )
-        return replace(silent, match=match)
+        content = self.summary.stride / _LONGEST_STEP_FRAMES, Similarity(self.summary.stride, table, vectors)
+        return replace(no_evidence(piece.frames, stride), content=(content,))
 
 
 def summarise(pieces: Sequence[Piece], inputs: Inputs, fine_stride: int) -> Summary:
@@ -131,7 +134,7 @@ _MAX_ROUGH_ROUNDS = 4
 _ROUGH_GROWTH = 2.0
 _FRAMES_HELD_AT_ONCE = 20 * 3600 * FRAMES_PER_SECOND
 _SENTENCES_WORTH_WORKERS = 1000
-_SENTENCES_FOR_CLOCKS = 600
+_SENTENCES_FOR_TIMING = 600
 
 
 @dataclass(frozen=True)
@@ -146,14 +149,14 @@ class Labelling:
 class Unlabelled:
     """Pieces have no labels. `known` has the spans that a person gave, by `piece_id` and position.
 
-    `builtin` gives the built-in scorer's evidence, to which all other evidence is added, and `prior` is its prior.
+    `others` gives the evidence that the workspace has already, to which the model's is added, and `prior` is its prior.
     """
 
     train: Sequence[Piece]
     held_out: Sequence[Piece]
     known: Mapping[str, Mapping[int, Span]]
     inputs: Inputs
-    builtin: Callable[[Piece], Evidence]
+    others: Callable[[Piece], Evidence]
     prior: Prior
 
     def label_roughly(self, stride: int) -> Labelling:
@@ -170,7 +173,7 @@ class Unlabelled:
             regression = regress(summary, labelling.examples)
             print(f"Rough alignment: gain {regression.gain:.2f}", file=sys.stderr)
             is_last, gain = not rounds_left or regression.gain <= _ROUGH_GROWTH * gain, regression.gain
-            evidence = partial(regression.evidence, prior=labelling.prior, stride=stride if is_last else summary.stride)
+            evidence = partial(regression.evidence, stride=stride if is_last else summary.stride)
             labelling = self._label(evidence, labelling.prior)
             if is_last:
                 break
@@ -186,13 +189,13 @@ class Unlabelled:
         """
 
         def task_for(piece: Piece, *, shuffled: bool) -> AlignTask:
-            evidence = combined(self._score(model, device, piece), self.builtin(piece))
-            if shuffled and evidence.match:
+            own = self._score(model, device, piece)
+            if shuffled:
                 order = np.random.default_rng(0).permutation(len(piece.sentences))
                 # Each sentence takes the words of its neighbour in a random cycle, so that none keeps its own.
-                words = evidence.match.of_sentences(np.roll(order, 1)[np.argsort(order)])
-                evidence = replace(evidence, match=replace(words, expected_frames=evidence.match.expected_frames))
-            return AlignTask(piece, {}, evidence, model.prior)
+                order = np.roll(order, 1)[np.argsort(order)]
+                own = replace(own, content=tuple((weight, Reordered(each, order)) for weight, each in own.content))
+            return AlignTask(piece, {}, added([own, self.others(piece)], stride=own.stride), model.prior)
 
         real, shuffled = (
             sum(_for_each(explain_task, pieces, partial(task_for, shuffled=each), "Judging")) for each in (False, True)
@@ -201,12 +204,16 @@ class Unlabelled:
 
     def _label(self, evidence_of: Callable[[Piece], Evidence], prior: Prior) -> Labelling:
         def task_for(piece: Piece) -> AlignTask:
-            evidence = combined(evidence_of(piece), self.builtin(piece))
-            return AlignTask(piece, self.known[piece.piece_id], evidence, replace(prior, calibration=Calibration()))
+            own = evidence_of(piece)
+            return AlignTask(
+                piece, self.known[piece.piece_id], added([own, self.others(piece)], stride=own.stride), prior
+            )
 
         cued = [piece for piece in self.train if any(piece.cues)]
-        sample = cued[:: max(count_sentences(cued) // _SENTENCES_FOR_CLOCKS, 1)]
-        faults = Faults.learn(_for_each(weigh_clocks_task, sample, task_for, "Weighing the cues") if sample else [])
+        sample = cued[:: max(count_sentences(cued) // _SENTENCES_FOR_TIMING, 1)]
+        faults = TimingPrior.learn(
+            _for_each(weigh_timings_task, sample, task_for, "Weighing the cues") if sample else []
+        )
         alignments = _for_each(align_task, self.train, lambda each: replace(task_for(each), faults=faults), "Aligning")
         examples = [
             example_from(piece, self.known[piece.piece_id], alignment)

@@ -4,10 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from sslsdata.alignment.aligner import Alignment, align, log_likelihood
+import numpy as np
+
+from sslsdata.alignment.aligner import UNCUED_MARGIN_FRAMES, Alignment, align
+from sslsdata.alignment.content import Content, Scores
 from sslsdata.alignment.evidence import Evidence
+from sslsdata.alignment.grid import Grid, Problem
+from sslsdata.alignment.lattice import forward
 from sslsdata.alignment.prior import Prior, fit_prior
-from sslsdata.alignment.timing import LARGEST_LAG_FRAMES, Clocks, Faults, Likelihoods
+from sslsdata.alignment.timing import Likelihoods, TimingModel, TimingPrior, fit_timing
 from sslsdata.records import FRAMES_PER_SECOND, Piece, Span
 from sslsdata.runner.workers import Device
 from sslsdata.train.examples import Example
@@ -26,22 +31,42 @@ class AlignTask:
     known: Mapping[int, Span]
     evidence: Evidence
     prior: Prior
-    faults: Faults = field(default_factory=Faults)
+    faults: TimingPrior = field(default_factory=TimingPrior)
+
+
+@dataclass(frozen=True)
+class Reordered:
+    content: Content
+    order: np.ndarray
+
+    @property
+    def stride(self) -> float:
+        return self.content.stride
+
+    @property
+    def steps(self) -> int:
+        return self.content.steps
+
+    def scores(self, sentence: int, first: int, last: int, duration_steps: float) -> Scores:
+        return self.content.scores(self.order[sentence], first, last, duration_steps)
 
 
 def align_task(task: AlignTask, device: Device) -> Alignment:
-    piece = task.piece
-    return align(task.evidence, piece.texts, task.prior, cues=piece.cues, fixed=task.known, faults=task.faults)
+    timing = fit_timing(task.evidence, task.piece.cues, task.known, task.faults)
+    return align(task.evidence, task.piece.texts, task.prior, timing, task.known)
 
 
-def weigh_clocks_task(task: AlignTask, device: Device) -> Likelihoods:
-    return Clocks(task.evidence, task.piece.cues, task.known).likelihoods
+def weigh_timings_task(task: AlignTask, device: Device) -> Likelihoods:
+    return TimingModel(task.evidence, task.piece.cues, task.known).likelihoods
 
 
 def explain_task(task: AlignTask, device: Device) -> float:
-    return log_likelihood(
-        task.evidence, task.piece.texts, task.prior, near=task.piece.cues, reach_frames=LARGEST_LAG_FRAMES
-    )
+    """Return the log likelihood of the captions, from one coarse pass. The cues only say where to look."""
+    cues = task.piece.cues
+    problem = Problem.of(task.evidence, task.piece.texts, task.prior, list(range(len(cues))), [None] * len(cues), {})
+    (lows, highs), margin = replace(problem, cues=cues).first_guess(), UNCUED_MARGIN_FRAMES * (1 if any(cues) else 3)
+    grid = Grid(problem, problem.coarse_pooling, lows - margin, highs + margin)
+    return forward(grid.lattice(problem.first_parameters)).log_likelihood
 
 
 def example_from(piece: Piece, known: Mapping[int, Span], alignment: Alignment) -> Example:

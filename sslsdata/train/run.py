@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from sslsdata.alignment.aligner import align
-from sslsdata.alignment.evidence import combined
-from sslsdata.alignment.prior import Calibration, Prior, fit_prior
+from sslsdata.alignment.calibration import Calibration
+from sslsdata.alignment.evidence import added
+from sslsdata.alignment.prior import Prior, default_prior, fit_prior
 from sslsdata.corpus.footage.leaks import pieces_to_train_on
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.features.backbone import BACKBONES
@@ -26,7 +26,7 @@ from sslsdata.models.checkpoints import (
 from sslsdata.models.scoring import weigh
 from sslsdata.records import Piece
 from sslsdata.runner.workers import Workers, count_gpus, own_device
-from sslsdata.scorers.motion import builtin_prior, builtin_scores
+from sslsdata.scorers.cuts import evidence_to_train_from
 from sslsdata.store.checksums import Checksums, is_damaged_checkpoint, is_sound_checkpoint, looks_whole
 from sslsdata.store.corrections import corrected_spans
 from sslsdata.store.features import FeatureStore, current_features, describe_features
@@ -43,7 +43,7 @@ from sslsdata.train.loop import (
 )
 from sslsdata.train.options import TrainOptions
 from sslsdata.train.trainer import Trainer, new_network
-from sslsdata.train.tuning import align_examples, judge, judge_blind, observe_examples, rough_weights, tune
+from sslsdata.train.tuning import align_examples, judge, judge_blind, observe_examples, place, rough_weights, tune
 
 # On fewer, the 95% interval of an accuracy is more than 20 points to each side.
 LEAST_DEV_SENTENCES = 20
@@ -119,7 +119,7 @@ def plan_run(workspace: Workspace, pieces: Sequence[Piece], options: TrainOption
     options, start = settle_options(workspace, options)
     inputs = workspace_inputs(workspace, [example.piece for example in train + dev], options, start)
     # A model can tell when a caption is unsigned, so it need not be as wary of that as the built-in scorer.
-    unfitted = replace(builtin_prior(), unsigned=Prior.unsigned, uncaptioned=Prior.uncaptioned)
+    unfitted = replace(default_prior(), unsigned=Prior.unsigned, uncaptioned=Prior.uncaptioned)
     base = replace(start.prior if start else unfitted, calibration=Calibration())
     prior = fit_prior([example.timed_text for example in train if all(example.spans)], base)
     settings = replace(options, init=start.digest if start else None)
@@ -291,15 +291,13 @@ def dev_metric(workspace: Workspace, dev: Sequence[Example]) -> Metric:
     def score(checkpoint: Checkpoint, inputs: Inputs) -> float:
         evidence = [weigh(each, checkpoint.weights) for each in observe_examples(checkpoint, dev, inputs)]
         if checkpoint.adds_to_builtin:
-            scored, builtin = builtin_scores(workspace, pieces, Workers(gpus=0))
+            scored, others, _ = evidence_to_train_from(workspace, pieces, Workers(gpus=0))
             if len(scored) < len(pieces):
                 raise UsageError("Some videos of the dev split cannot be read.")
-            evidence = [combined(own, builtin(piece)) for own, piece in zip(evidence, pieces, strict=True)]
-        placements = [
-            align(own, piece.texts, checkpoint.prior, cues=piece.cues).placements
-            for own, piece in zip(evidence, pieces, strict=True)
-        ]
-        return judge(dev, placements).mean_iou
+            evidence = [
+                added([own, others(piece)], stride=own.stride) for own, piece in zip(evidence, pieces, strict=True)
+            ]
+        return judge(dev, place(dev, evidence, checkpoint.prior)).mean_iou
 
     return Metric("mean IoU on dev", pieces, score)
 

@@ -11,19 +11,22 @@ from typing import Any
 import numpy as np
 import torch
 
+from sslsdata.alignment.calibration import Calibration
 from sslsdata.alignment.placement import require_room
-from sslsdata.alignment.prior import Calibration, Prior
+from sslsdata.alignment.prior import Prior, default_prior
+from sslsdata.corpus.footage.leaks import pieces_to_train_on
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.features.embeddings import embed_texts
 from sslsdata.messages import Outcome, counted
 from sslsdata.models.checkpoints import FORMAT_VERSION, Checkpoint, EvidenceWeights, load_checkpoint
 from sslsdata.records import Piece, Span, count_sentences, to_seconds
 from sslsdata.runner.workers import Workers, count_gpus
-from sslsdata.scorers.motion import builtin_digest, builtin_prior, builtin_scores
+from sslsdata.scorers.cuts import evidence_to_train_from
+from sslsdata.scorers.motion import builtin_digest
 from sslsdata.store.corrections import corrected_spans
 from sslsdata.store.files import remove_partials, replacing
 from sslsdata.store.keys import key_of
-from sslsdata.store.pieces import corpus_key, read_pieces
+from sslsdata.store.pieces import corpus_key
 from sslsdata.store.rejected import read_rejected
 from sslsdata.store.workspace import Workspace
 from sslsdata.train.examples import Example, Inputs
@@ -133,7 +136,7 @@ _HELD_OUT_SENTENCES = (100, 800)
 
 
 def train_without_labels(workspace: Workspace, options: TrainOptions) -> Outcome:
-    every = read_pieces(workspace)
+    every, left_out = pieces_to_train_on(workspace)
     options, start = settle_options(workspace, options)
     if start and not start.network.match:
         raise UsageError(f"{options.init} has no match head, which --no-labels learns with. Train without --init.")
@@ -147,7 +150,7 @@ def train_without_labels(workspace: Workspace, options: TrainOptions) -> Outcome
     assert inputs.text_model
     texts = (text for piece in pieces for text in piece.texts)
     embedded = embed_texts(workspace, inputs.text_model, texts, gpus=options.gpus)
-    pieces, builtin = builtin_scores(workspace, pieces, Workers())
+    pieces, others, evidence_keys = evidence_to_train_from(workspace, pieces, Workers())
     if not pieces:
         raise UsageError(
             "None of the videos can be read, and --no-labels starts from their motion. "
@@ -159,10 +162,19 @@ def train_without_labels(workspace: Workspace, options: TrainOptions) -> Outcome
     learnt_from = [
         ([view.key for view in inputs.views[piece.piece_id]], sorted(known[piece.piece_id].items())) for piece in pieces
     ]
-    key = key_of("self", FORMAT_VERSION, builtin_digest(), settings, inputs.text_model, corpus_key(pieces), learnt_from)
+    key = key_of(
+        "self",
+        FORMAT_VERSION,
+        builtin_digest(),
+        settings,
+        inputs.text_model,
+        corpus_key(pieces),
+        learnt_from,
+        *evidence_keys,
+    )
     run = SelfTraining(
         folder=workspace.root / "checkpoints" / f"{options.model}-no-labels-{key[:12]}",
-        corpus=Unlabelled(train, held_out, known, inputs, builtin, builtin_prior()),
+        corpus=Unlabelled(train, held_out, known, inputs, others, default_prior()),
         options=options,
         start=start,
     )
@@ -173,7 +185,7 @@ def train_without_labels(workspace: Workspace, options: TrainOptions) -> Outcome
     learnt_little = load_checkpoint(run.result).is_silent and bool(workspace.record.checkpoint)
     yardstick_for = partial(_yardstick, workspace, run, every)
     places = adopt_checkpoint(workspace, run, options, learnt_little=learnt_little, yardstick_for=yardstick_for)
-    return embedded + Outcome((*_describe(run), *places), computed={"checkpoints": int(not was_done)})
+    return embedded + Outcome((*left_out, *_describe(run), *places), computed={"checkpoints": int(not was_done)})
 
 
 def _yardstick(workspace: Workspace, run: SelfTraining, every: Sequence[Piece], in_use: Checkpoint) -> Yardstick:

@@ -5,9 +5,11 @@ from dataclasses import asdict, replace
 
 from sslsdata.alignment import metrics
 from sslsdata.alignment.aligner import align
+from sslsdata.alignment.calibration import fit_calibration
 from sslsdata.alignment.evidence import Evidence
 from sslsdata.alignment.placement import Placement, proportional_spans
-from sslsdata.alignment.prior import Calibration, Prior, fit_calibration
+from sslsdata.alignment.prior import Prior
+from sslsdata.alignment.timing import fit_timing
 from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights
 from sslsdata.models.scoring import observe, weigh
 from sslsdata.records import Span, to_seconds
@@ -40,9 +42,13 @@ def observe_examples(checkpoint: Checkpoint, examples: Sequence[Example], inputs
 def align_examples(
     examples: Sequence[Example], observed: Sequence[Evidence], weights: EvidenceWeights, prior: Prior
 ) -> list[list[Placement | None]]:
+    return place(examples, [weigh(evidence, weights) for evidence in observed], prior)
+
+
+def place(examples: Sequence[Example], evidence: Sequence[Evidence], prior: Prior) -> list[list[Placement | None]]:
     return [
-        align(weigh(evidence, weights), example.piece.texts, prior, cues=example.piece.cues).placements
-        for example, evidence in zip(examples, observed, strict=True)
+        align(own, example.piece.texts, prior, fit_timing(own, example.piece.cues)).placements
+        for example, own in zip(examples, evidence, strict=True)
     ]
 
 
@@ -85,7 +91,7 @@ def rough_weights(
 
 def tune(checkpoint: Checkpoint, examples: Sequence[Example], observed: Sequence[Evidence]) -> Checkpoint:
     """Moves one weight at a time for as long as the mean IoU gains, and then calibrates the confidence."""
-    prior, weights = replace(checkpoint.prior, calibration=Calibration()), checkpoint.weights
+    prior, weights = checkpoint.prior, checkpoint.weights
     placements = align_examples(examples, observed, weights, prior)
     best = judge(examples, placements).mean_iou
     for name in (

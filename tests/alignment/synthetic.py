@@ -33,3 +33,11 @@ def faint_edges(spans, frames, *, strength=2.0):
 
 def scaled(span, rate):
     return Span(round(rate * span.start), round(rate * span.end))
+
+
+def similarity(spans, frames, *, strength, stride=STRIDE):
+    """Sentences by steps of noise, in which each sentence's own span stands out by `strength` times its spread."""
+    table = np.random.default_rng(frames).normal(size=(len(spans), -(-frames // stride)))
+    for row, span in zip(table, spans, strict=True):
+        row[span.start // stride : span.end // stride] += strength
+    return table

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sslsdata.alignment.aligner import align
 from sslsdata.alignment.evidence import no_evidence
 from sslsdata.alignment.placement import proportional_spans, require_room
-from sslsdata.alignment.prior import text_lengths
+from sslsdata.alignment.timing import fit_timing
 from sslsdata.errors import BadFileError
 from sslsdata.records import Span
 from tests.alignment.synthetic import PRIOR, STRIDE, recording
@@ -22,9 +22,10 @@ class KnownMatch:
     """Speaks for each sentence within its true span, and against it elsewhere."""
 
     spans: list
-    expected_frames: np.ndarray
+    steps: int
+    stride: int = STRIDE
 
-    def scores(self, sentence, first, last, sure_steps):
+    def scores(self, sentence, first, last, duration_steps):
         span, frames = self.spans[sentence] or Span(0, 0), np.arange(first, last) * STRIDE
         silent = np.zeros(last - first + 1)
         return np.where((frames >= span.start) & (frames < span.end), 0.6, -0.8), silent, silent
@@ -39,9 +40,8 @@ def clear_edges(spans, frames):
     return evidence
 
 
-def matching(texts, spans, frames):
-    expected = PRIOR.durations.expected_frames(text_lengths(texts))
-    return replace(no_evidence(frames, STRIDE), match=KnownMatch(spans, expected))
+def matching(spans, frames):
+    return replace(no_evidence(frames, STRIDE), content=((1.0, KnownMatch(spans, -(-frames // STRIDE))),))
 
 
 def overlaps(alignment, spans):
@@ -64,7 +64,7 @@ def test_spans_are_in_order_and_within_the_video_whatever_the_input(seed, count,
     start = int(random.integers(frames - 1))
     fixed = {int(random.integers(count)): Span(start, int(random.integers(start + 1, frames)))} if with_fixed else {}
 
-    placements = align(evidence, texts, PRIOR, cues=cues, fixed=fixed).placements
+    placements = align(evidence, texts, PRIOR, fit_timing(evidence, cues, fixed), fixed).placements
 
     placed = [placement for placement in placements if placement]
     assert len(placements) == count
@@ -108,7 +108,7 @@ def test_one_mismatch_does_not_shift_its_neighbours():
     del texts[9], spans[9]
     texts.insert(3, "y" * 70)
     spans.insert(3, None)
-    alignment = align(matching(texts, spans, frames), texts, PRIOR)
+    alignment = align(matching(spans, frames), texts, PRIOR)
     assert alignment.placements[3] is None
     assert overlaps(alignment, spans).min() > 0.6
     assert overlaps(alignment, spans).mean() > 0.9
@@ -118,7 +118,7 @@ def test_the_band_widens_to_a_path_that_lies_far_from_the_first_guess():
     texts, spans, frames = recording(3, 200, pause_frames=1)
     # Twenty minutes of signing with no captions come first.
     spans, frames = [span.shifted(30_000) for span in spans], frames + 30_000
-    assert np.mean(overlaps(align(matching(texts, spans, frames), texts, PRIOR), spans) > 0.75) > 0.97
+    assert np.mean(overlaps(align(matching(spans, frames), texts, PRIOR), spans) > 0.75) > 0.97
 
 
 @given(st.lists(st.integers(0, 200), min_size=1, max_size=30), st.integers(0, 3000))
@@ -148,4 +148,4 @@ def test_skewed_durations_do_not_inflate_the_pace():
     mean_pause = pauses.short_share * pauses.short_frames + pauses.long_share * pauses.long_frames
     frames = int(np.sum(durations.frames_at_reference * np.exp(noise) + mean_pause))
     alignment = align(no_evidence(frames, 12), ["x" * 80] * 300, replace(PRIOR, durations=durations))
-    assert alignment.habits.pace == pytest.approx(1, abs=0.1)
+    assert alignment.pace == pytest.approx(1, abs=0.1)

@@ -51,7 +51,7 @@ def test_posteriors_equal_the_dense_calculation(seed, count, banded):
         part, whole = slice(lows[sentence], highs[sentence + 1] + 1), terms[sentence]
         return Terms(whole.start[part], whole.end[part], whole.durations, whole.skip)
 
-    lattice = Lattice(lows, highs, gaps, within_bands)
+    lattice = Lattice(lows, highs, gaps, list(map(within_bands, range(count))))
     passed = forward(lattice)
 
     bands = [

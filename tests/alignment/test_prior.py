@@ -4,14 +4,13 @@ from dataclasses import asdict, astuple
 import numpy as np
 import pytest
 
+from sslsdata.alignment.calibration import Calibration, fit_calibration
 from sslsdata.alignment.prior import (
     DEGREES_OF_FREEDOM,
-    Calibration,
     Durations,
     Pauses,
     Prior,
     TimedText,
-    fit_calibration,
     fit_durations,
     fit_pauses,
     fit_prior,
@@ -73,7 +72,7 @@ def test_calibration_is_recovered():
     random, true = np.random.default_rng(0), Calibration(slope=0.5, bias=-0.4)
     probabilities = random.uniform(0.01, 0.99, 5000)
     is_right = [random.random() < true.apply(probability) for probability in probabilities]
-    assert astuple(fit_calibration(probabilities, is_right)) == pytest.approx(astuple(true), abs=0.07)
+    assert astuple(fit_calibration(probabilities, is_right))[:2] == pytest.approx(astuple(true)[:2], abs=0.07)
 
 
 def test_a_prior_survives_json():

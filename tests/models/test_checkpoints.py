@@ -5,8 +5,9 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from sslsdata.alignment.calibration import Calibration
 from sslsdata.alignment.labels import LabelScheme
-from sslsdata.alignment.prior import Calibration, Prior
+from sslsdata.alignment.prior import Prior
 from sslsdata.errors import UsageError
 from sslsdata.models.checkpoints import CHECKPOINT_FILE, Checkpoint, EvidenceWeights, checkpoint_bytes, load_checkpoint
 from sslsdata.records import FeatureSpec

@@ -53,4 +53,4 @@ def test_any_length_gets_a_score_for_each_step(frames, sentences, window_frames,
     evidence = evidence_of(checkpoint_of("signbd", window_frames, edge_head=edge_head), frames, sentences)
     assert len(evidence.boundary) == len(evidence.start) - 1 == len(evidence.end) - 1 == -(-frames // 4)
     assert np.isfinite([evidence.start, evidence.end]).all()
-    assert (evidence.match is None) == (sentences == 0)
+    assert (not evidence.content) == (sentences == 0)

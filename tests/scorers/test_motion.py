@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 
 from sslsdata.alignment.aligner import align
 from sslsdata.alignment.evidence import no_evidence
+from sslsdata.alignment.prior import default_prior
 from sslsdata.alignment.segopt import segopt
 from sslsdata.corpus.footage.fingerprints import small_size
 from sslsdata.records import FeatureSpec, Span
 from sslsdata.scorers.motion import (
     FRAME_STEP,
     MEASURES,
-    builtin_prior,
-    builtin_weights,
     feature_evidence,
+    fitted_weights,
     measure_motion,
     motion_evidence,
     read_signals,
@@ -44,12 +44,12 @@ def signer(spans=SENTENCES, frames=FRAMES):
 
 
 def evidence_of(pictures):
-    return motion_evidence(measure_motion(pictures), len(pictures) * FRAME_STEP, builtin_weights())
+    return motion_evidence(measure_motion(pictures), len(pictures) * FRAME_STEP, fitted_weights("motion"))
 
 
 def worst_edge_error(evidence, spans=SENTENCES):
     """A clip may keep a short rest after its sentence, as the annotated clips that the scorer was fitted on do."""
-    prior = builtin_prior()
+    prior = default_prior()
     pausing = replace(prior, between=prior.between.scaled(12), outer=prior.outer.scaled(12))
     found = [placement.span for placement in align(evidence, TEXTS, pausing).placements]
     pairs = zip(found, spans, strict=True)
@@ -139,7 +139,7 @@ def test_a_video_without_frames_has_empty_evidence():
 @given(st.lists(st.tuples(st.integers(0, 35), st.integers(1, 60)), min_size=1, max_size=6), st.booleans())
 def test_evidence_is_finite_and_has_one_value_per_step(holds, is_odd):
     pictures = [each for row, steps in holds for each in [picture(row, 30)] * steps]
-    evidence = motion_evidence(measure_motion(pictures), len(pictures) * FRAME_STEP - is_odd, builtin_weights())
+    evidence = motion_evidence(measure_motion(pictures), len(pictures) * FRAME_STEP - is_odd, fitted_weights("motion"))
     assert len(evidence.pause) == len(evidence.boundary) == len(evidence.end) - 1 == len(pictures)
     assert np.isfinite(np.concatenate([evidence.start, evidence.end, evidence.pause, evidence.boundary])).all()
 

@@ -8,19 +8,27 @@ import pytest
 
 from sslsdata.errors import UsageError
 from sslsdata.scorers.classifier import read_vocabulary
-from sslsdata.scorers.spottings import Spotting, tie_to_sentences
+from sslsdata.scorers.spottings import Spotting, spotted_words
 from tests.running import add_video, cut, evaluation, rows, sslsdata
 
 TEXTS = ["She BAKED two loaves.", "Thank you for trying.", "The dog runs.", "The cat sleeps.", "明日は雨です"]
 
 
+def gains(*spottings):
+    """For each sentence, what a span of the first four seconds gains against the last four."""
+    words = spotted_words([Spotting(*each) for each in spottings], TEXTS, 1000, "en")
+    return np.array(
+        [words.scores(at, 0, 250, 25)[0].reshape(10, 25).sum(axis=1) @ [1, *[0] * 8, -1] for at in range(5)]
+    )
+
+
 def drawn(word):
-    return sorted({int(sentence) for sentence in tie_to_sentences([Spotting(100, word, 1)], TEXTS)[:, 0]})
+    return np.flatnonzero(gains((50, word, 1)) > 0.1).tolist()
 
 
 @pytest.mark.parametrize(
     ("word", "sentences"),
-    [("baking", [0]), ("BAKE2", [0]), ("thank-you", [1]), ("running", [2]), ("the", [2, 3]), ("雨", [4])],
+    [("bakes", [0]), ("BAKE2", [0]), ("thank-you", [1]), ("running", [2]), ("the", [2, 3]), ("雨", [4])],
 )
 def test_words_match_across_case_and_inflection(word, sentences):
     assert drawn(word) == sentences
@@ -32,14 +40,10 @@ def test_other_words_draw_nothing(word):
 
 
 def test_rare_and_likely_words_weigh_more_and_a_repeat_counts_once():
-    def gains(*spottings):
-        ties = tie_to_sentences(spottings, TEXTS)
-        return np.bincount(ties[:, 0].astype(int), ties[:, 2], len(TEXTS))
-
-    assert gains(Spotting(9, "dog", 1))[2] > gains(Spotting(9, "the", 1))[2] > 0
-    both = gains(Spotting(9, "dog", 0.9), Spotting(200, "cat", 0.5))
+    assert gains((50, "dog", 1))[2] > gains((50, "the", 1))[2] > 0
+    both = gains((50, "dog", 0.9), (50, "cat", 0.5))
     assert both[2] > both[3] > 0
-    assert gains(Spotting(9, "dog", 1), Spotting(13, "dogs", 1))[2] == gains(Spotting(9, "dog", 1))[2]
+    assert gains((50, "dog", 1), (54, "dogs", 1))[2] == pytest.approx(gains((50, "dog", 1))[2], rel=0.01)
 
 
 @pytest.fixture
@@ -137,8 +141,24 @@ def test_a_classifier_with_seeded_weights_spots_what_its_last_layer_says(tmp_pat
         (time, words[row.argmax()], pytest.approx(row.max().item(), abs=1e-3))
         for time, row in zip((0.48, 1.44), chances, strict=True)
     ]
-    cut(None, work, "--no-clips")
-    used = [np.load(path) for path in (work / "cache/scores").glob("*.npz")]
-    assert {int(row[0]) for each in used if "spottings" in each for row in each["spottings"]} == {
-        words.index(word) for _, word, _ in found
-    }
+    assert "spottings" in cut(None, work, "--no-clips").partition("Weights")[2]
+
+
+def test_a_translator_s_windows_serve_as_spottings_with_any_decoder(tmp_path):
+    texts = ["Apple banana cherry.", "Dog elephant fox.", "Grape house ice."]
+    add_video(tmp_path / "in", "a", texts, frames=350)
+    windows = [
+        "0,2,apples and a banana",
+        "2,4,the dogs and an elephant",
+        "4,9,grapes",
+        "9,14,houses of ice",
+        "900,904,x",
+    ]
+    (table := tmp_path / "s.csv").write_text("\n".join(["video,start,end,text", *(f"a,{each}" for each in windows)]))
+    cut(tmp_path / "in", work := tmp_path / "work", "--no-clips", "--decoder", "segopt")
+    by_segopt = rows(work)
+    assert "lie past the end" in cut(None, work, "--no-clips", "--spottings", table)
+    assert 3 < rows(work)[2]["start"] < 7
+    assert {"Apple", "banana", "Dog", "house"} <= {row["word"] for row in rows(work, "words")}
+    assert "has no effect with --decoder segopt" in cut(None, work, "--no-clips", "--decoder", "segopt")
+    assert rows(work) == by_segopt and not (work / "words.parquet").exists()

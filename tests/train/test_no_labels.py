@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from sslsdata.alignment.aligner import Alignment
-from sslsdata.alignment.grid import Habits
 from sslsdata.alignment.placement import Placement
 from sslsdata.models.checkpoints import EvidenceWeights, load_checkpoint
 from sslsdata.records import Clip, Piece, Sentence, Span
@@ -175,6 +174,6 @@ def test_short_gaps_are_closed_but_a_known_span_never_moves():
         Placement(spans[2], 1.0),
         Placement(spans[3], 0.8),
     ]
-    example = example_from(piece, {3: spans[2]}, Alignment(placements, np.ones(len(placements)), Habits(1, 0.1, 0.1)))
+    example = example_from(piece, {3: spans[2]}, Alignment(placements, [], np.ones(len(placements))))
     assert example.spans == [Span(0, 55), Span(55, 110), None, Span(110, 150), Span(200, 300)]
     assert example.weights == [0.5, 0.6, 0.0, 1.0, 0.8]

@@ -3,12 +3,13 @@ import json
 import numpy as np
 import pytest
 
-from sslsdata.commands.segment_corpus import _prepare_features
 from sslsdata.features.imported import FeatureClock, imported_spec
 from sslsdata.features.landmarks import FACE, POINTS
 from sslsdata.features.pose import pose_features, pose_spec
 from sslsdata.runner.workers import Workers
+from sslsdata.scorers.cuts import _prepare_features
 from sslsdata.store.features import FeatureStore, current_features
+from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 from tests.features.poses.figures import SIZE, figure, load, save_holistic
 from tests.running import cut, sslsdata, write_lines
@@ -51,7 +52,7 @@ def test_a_workspace_with_plain_poses_keeps_them(build):
 
 def test_a_model_of_plain_poses_gets_them_in_a_new_workspace(build):
     workspace = build()
-    _prepare_features(workspace, PLAIN, Workers(1))
+    _prepare_features(workspace, PLAIN, read_pieces(workspace), Workers(1))
     (rows,) = stored(FeatureStore(workspace, PLAIN))
     points = figure(200)[..., :2].astype(float)
     points -= points.mean(axis=(0, 1))

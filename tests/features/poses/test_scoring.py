@@ -5,7 +5,8 @@ from sslsdata.alignment.placement import proportional_spans
 from sslsdata.features.landmarks import FACE, LEFT_HAND, RIGHT_HAND
 from sslsdata.features.pose import pose_features
 from sslsdata.records import Span
-from sslsdata.scorers.poses import pose_evidence, pose_weights
+from sslsdata.scorers.motion import fitted_weights
+from sslsdata.scorers.poses import pose_evidence
 from sslsdata.store.workspace import Workspace
 from tests.features.poses.figures import figure, save_holistic
 from tests.running import add_video, cut, rows, sslsdata, write_lines
@@ -16,7 +17,7 @@ TEXTS = [f"{word} is a sentence of the usual length." for word in ("One", "Two",
 
 
 def evidence_of(landmarks):
-    return pose_evidence(pose_features(landmarks[::2], 2), len(landmarks), pose_weights())
+    return pose_evidence(pose_features(landmarks[::2], 2), len(landmarks), fitted_weights("poses"))
 
 
 def test_it_is_still_where_nobody_or_no_hand_is_seen_for_two_seconds():
@@ -58,10 +59,10 @@ def test_imported_poses_are_used_unasked_and_find_the_sentences(tmp_path):
     (tmp_path / "in").mkdir()
     write_lines(tmp_path / "in", "talk", TEXTS)
     work = imported(tmp_path, figure(700, SIGNING))
-    assert "The pose scorer" in cut(None, work)
+    assert "pose scorer" in cut(None, work)
     found = [Span.from_seconds(row["start"], row["end"]) for row in rows(work)]
     assert mean_iou(found) > mean_iou(proportional_spans(TEXTS, 700)) + 0.15
-    assert "The pose scorer" not in cut(None, work, "--no-poses")
+    assert "pose scorer" not in cut(None, work, "--no-poses")
 
 
 def test_a_caption_at_which_no_hand_is_seen_is_rejected(tmp_path):

@@ -1,19 +1,22 @@
 import json
-from importlib.metadata import PackageNotFoundError
 
 import numpy as np
 import pytest
 
+from sslsdata.errors import UsageError
 from sslsdata.features import pose_finder as networks
+from sslsdata.features import quick_poses
 from sslsdata.features.landmarks import BODY_NAMES, FACE, LEFT_HAND, RIGHT_HAND, body_points
 from sslsdata.features.pose_finder import track
+from sslsdata.features.quick_poses import track_quickly
 from sslsdata.records import Clip, File, Span
 from sslsdata.store.features import current_features
 from sslsdata.store.workspace import Workspace
+from sslsdata.video import read
 from sslsdata.video.cut import cut_clips
 from sslsdata.video.read import read_frames
 from tests.features.poses.figures import load
-from tests.running import add_video, cut, sslsdata, write_lines
+from tests.running import cut, rows, sslsdata, write_lines
 
 
 @pytest.fixture
@@ -26,18 +29,20 @@ def pictures_of(clips):
     return list(read_frames(clips, size=(210, 260), pixel_format="rgb24", every=2))
 
 
-def test_hands_lie_at_their_wrists_and_the_face_around_the_nose(signer):
+@pytest.mark.parametrize("track", [track, track_quickly])
+def test_hands_lie_at_their_wrists_and_the_face_around_the_nose(signer, track):
     points = np.array(list(track(pictures_of(signer))))
     left, right = np.median(points[:, body_points("LEFT_SHOULDER", "RIGHT_SHOULDER"), :2], axis=0)
     assert 80 < left[0] - right[0] < 140
     for part, name in ((LEFT_HAND, "LEFT_WRIST"), (RIGHT_HAND, "RIGHT_WRIST"), (FACE, "NOSE")):
         found = points[points[:, part.start, 3] > 0]
-        assert len(found) >= 10
+        assert len(found) >= (10 if track is not track_quickly else 6)
         assert np.median(np.hypot(*(found[:, part.start, :2] - found[:, BODY_NAMES.index(name), :2]).T)) < 20
 
 
 @pytest.mark.parametrize("side", [0, 1])
-def test_of_two_people_the_one_who_moves_is_followed(signer, side):
+@pytest.mark.parametrize("track", [track, track_quickly])
+def test_of_two_people_the_one_who_moves_is_followed(signer, side, track):
     pictures = pictures_of(signer)
     pairs = [np.hstack([pictures[0], picture] if side else [picture, pictures[0]]) for picture in pictures[:8]]
     assert [points[0, 0] // 210 for points in track(pairs)][4:] == [side] * 4
@@ -72,12 +77,28 @@ def test_a_video_is_read_once_for_features_of_any_stride_and_for_export(signer, 
     assert pose.body.confidence.min() >= 0 and pose.body.confidence.max() <= 1
 
 
-def test_without_the_models_the_message_says_what_to_install(tmp_path, monkeypatch):
-    def absent(name):
-        raise PackageNotFoundError(name)
+def test_without_litert_the_message_says_what_to_install(monkeypatch):
+    monkeypatch.setattr(networks, "find_spec", lambda name: None)
+    with pytest.raises(UsageError, match=r"pip install .*pose"):
+        networks.require_networks()
 
-    monkeypatch.setattr(networks, "distribution", absent)
-    add_video(tmp_path / "in", "talk", frames=10)
-    sslsdata("build-benchmark", "folder", tmp_path / "in", "-w", tmp_path / "work")
-    said = sslsdata("extract-features", "-w", tmp_path / "work", "--backbone", "pose", status=2)
-    assert 'pip install ".[pose]"' in said
+
+def test_a_cut_decodes_each_part_once_and_resumes_between_parts(signer, tmp_path, monkeypatch):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.mp4").write_bytes(signer[0].video.path.read_bytes())
+    write_lines(tmp_path / "in", "a", ["und nun", "das wetter"])
+    monkeypatch.setattr(quick_poses, "_PART_FRAMES", 20)
+    decoded, decode = [], read.decode_pictures
+
+    def counting(timeline, numbers, **options):
+        if len(decoded) == 1 and not (tmp_path / "stopped").exists():
+            (tmp_path / "stopped").touch()
+            raise UsageError("stopped")
+        decoded.append(numbers)
+        return decode(timeline, numbers, **options)
+
+    monkeypatch.setattr(read, "decode_pictures", counting)
+    cut(tmp_path / "in", work := tmp_path / "work", "--poses", "--no-clips", status=2)
+    cut(tmp_path / "in", work, "--poses", "--no-clips")
+    assert len(decoded) > 1 and np.concatenate(decoded).tolist() == list(range(0, decoded[-1][-1] + 1, 2))
+    assert len(rows(work)) == 2 and not list(work.glob("cache/poses/*"))

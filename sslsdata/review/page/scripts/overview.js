@@ -165,7 +165,8 @@ function trust() {
   return [
     ...(estimate ? sampledTrust(estimate) : []),
     ...(evaluation ? measuredTrust(evaluation) : isSampled ? [] : expectedTrust()),
-    !isSampled && usedScorer() && !provenance.checkpoint && paragraph(...withCode(DATA.builtinAccuracy)),
+    provenance.scorer === "the built-in scorer" &&
+      paragraph(...withCode("The built-in scorer sees only motion and rest. `--spotter` reads the signs, and is far more accurate where the cues are missing or poor.")),
     aside(
       "A pair is right if its IoU is 0.5 or more. IoU is the time that its clip shares with the true signing, over the time that the two cover together.",
     ),

@@ -1,14 +1,21 @@
-"""Fits the default prior on annotation tables. No picture is read here."""
+"""Fits the default prior on the tables of How2Sign and PHOENIX-2014T, without the recordings of the excerpts.
 
-from collections import defaultdict
+python scripts/fit_prior.py DATA sslsdata/alignment/prior.json
+"""
+
+import json
+import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from itertools import groupby, pairwise
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import spearmanr
 
+from sslsdata.alignment.aligner import align
+from sslsdata.alignment.calibration import Calibration, fit_calibration
+from sslsdata.alignment.evidence import no_evidence
 from sslsdata.alignment.prior import (
     MEDIAN_ABSOLUTE_DEVIATION,
     CueErrors,
@@ -20,14 +27,16 @@ from sslsdata.alignment.prior import (
     fit_pauses,
     text_lengths,
 )
+from sslsdata.alignment.timing import fit_timing
 from sslsdata.corpus.captions.tables import read_table
-from sslsdata.records import FRAMES_PER_SECOND, Span
+from sslsdata.records import FRAMES_PER_SECOND, Span, to_frames
 
 # In about half of How2Sign's videos the signing runs at 4/3 of the listed speech times.
 CLOCK_RATIOS = (1, 4 / 3)
 FEWEST_CUES = 5
 # How2Sign's signers pause more than others do, and a pause that is imposed costs more than one that is missed.
 CAUTION = 0.25
+RUNS_FOR_CALIBRATION = 150
 
 
 @dataclass(frozen=True)
@@ -156,15 +165,47 @@ def fit_cue_errors(runs: list[np.ndarray]) -> CueErrors:
     return CueErrors(float(start), float(end), float(lag_spread), float(np.median(np.concatenate(runs))))
 
 
-def other_corpora(data: Path) -> dict[str, Durations]:
-    """The same fit on corpora that the prior does not use, to show whether its shape is general."""
-    openasl = defaultdict(list)
-    columns = {"yid": [], "start": [], "end": [], "text": ["raw-text"]}
-    for row in read_table(data / "openasl/openasl-slice.tsv", required=columns):
-        openasl[row["yid"]].append((row["text"], Span.from_seconds(row.seconds("start"), row.seconds("end"))))
-    videos = [TimedText(*zip(*video, strict=True), frames=0) for video in openasl.values()]
-    return {"OpenASL": fit_durations(videos), "PHOENIX": fit_durations(phoenix_runs(data))}
-
-
 def _timed_text(lines: list[Line]) -> TimedText:
     return TimedText([line.text for line in lines], [line.span for line in lines], lines[-1].span.end)
+
+
+def speech_timed_videos(data: Path, without: Collection[str]) -> Iterator[tuple[TimedText, list[Span]]]:
+    """How2Sign val with the times of its speech as cues, at their right rate. Its lengths are made up."""
+    speech = {line.name: line.span for line in read_how2sign(data / "how2sign/how2sign_val.csv", without)}
+    lines, random = read_how2sign(data / "how2sign/how2sign_realigned_val.csv", without), np.random.default_rng(0)
+    for _, video in groupby(
+        (each for each in lines if speech.get(each.name, each.span) != each.span), lambda each: each.video
+    ):
+        if len(found := sorted(video, key=lambda line: speech[line.name])) >= 3:
+            rate = min(CLOCK_RATIOS, key=lambda rate: abs(rate * speech[found[-1].name].end - found[-1].span.end))
+            cues = [Span(*(round(rate * edge) for edge in astuple(speech[line.name]))) for line in found]
+            frames = max(line.span.end for line in found) + to_frames(random.uniform(0.5, 5))
+            yield replace(_timed_text(found), frames=frames), cues
+
+
+def calibration_on(videos: Iterable[tuple[TimedText, Sequence[Span]]], prior: Prior) -> Calibration:
+    """From aligning without any evidence. The line comes after the prior's own."""
+    judged = []
+    for video, cues in videos:
+        evidence = no_evidence(video.frames, 4)
+        found = zip(
+            align(evidence, video.texts, prior, fit_timing(evidence, cues)).placements, video.spans, strict=True
+        )
+        judged += [
+            (prior.calibration.apply(each.confidence), each.span.iou(true) >= 0.5) for each, true in found if each
+        ]
+    return replace(fit_calibration(*zip(*judged, strict=True)), answers=0)
+
+
+def main(data: Path, out: Path) -> None:
+    filmed = {path.name[:11] for path in (data / "excerpts/videos").glob("*.mp4")}
+    prior, corpora = fit_table_prior(data, without=filmed), (how2sign_runs(data, filmed), phoenix_runs(data))
+    runs = [(run, ()) for runs in corpora for run in runs[:: len(runs) // RUNS_FOR_CALIBRATION]]
+    prior = replace(prior, calibration=calibration_on(runs, prior))
+    fitted = {"prior": asdict(prior), "unconfirmed": asdict(calibration_on(speech_timed_videos(data, filmed), prior))}
+    rounded = json.loads(json.dumps(fitted), parse_float=lambda number: float(f"{float(number):.4g}"))
+    out.write_text(json.dumps(rounded, indent=2) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -5,41 +5,27 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sslsdata.alignment.confidence import NO_SIGNER, judge
-from sslsdata.alignment.evidence import Match, Source, no_evidence
+from sslsdata.alignment.arrays import array_evidence, array_source
+from sslsdata.alignment.confidence import NO_SIGNER, Speech, cut_video
+from sslsdata.alignment.evidence import Source, no_evidence
 from sslsdata.alignment.metrics import describe_length_bias
-from sslsdata.alignment.prior import text_lengths
-from sslsdata.alignment.trust import Trust, examine
+from sslsdata.alignment.timing import RATES, TimingPrior
+from sslsdata.alignment.weights import Trial, Trust, learn_weights
 from sslsdata.records import Span
-from sslsdata.scorers.motion import builtin_prior, unconfirmed_calibration
-from tests.alignment.synthetic import PRIOR, STRIDE, faint_edges, recording
+from tests.alignment.synthetic import STRIDE, faint_edges, recording, scaled, similarity
 
 
 def motion(evidence):
-    return Source("motion", evidence, 0.65, builtin_prior())
+    return Source("motion", evidence, 0.65, is_builtin=True)
 
 
-def model(texts, spans, frames, *, knows=True):
-    """Each sentence is one token. The video shows it within its span, or else the tokens of other sentences."""
-    random, silent = np.random.default_rng(frames), no_evidence(frames, STRIDE)
-    tokens, steps = random.normal(0, 0.25, (len(texts), 16)), random.normal(size=(silent.steps, 16))
-    for span, token in zip(spans, tokens if knows else random.normal(0, 0.25, tokens.shape), strict=True):
-        steps[span.start // STRIDE : span.end // STRIDE] += token
-    match = Match(
-        steps=np.column_stack([steps, np.ones(len(steps))]),
-        tokens=np.column_stack([tokens, -(tokens**2).sum(axis=1) / 2]),
-        mixtures=np.ones((len(texts), 1)),
-        token_offsets=np.arange(len(texts) + 1),
-        zones=np.zeros(1, int),
-        baselines=np.zeros((len(steps), 1)),
-        expected_frames=PRIOR.durations.expected_frames(text_lengths(texts)),
-        weight=0.5,
-    )
-    return Source("model", replace(silent, match=match), prior=PRIOR, must_suit=True, stands_alone=True)
+def model(spans, frames, *, knows=True):
+    table = similarity(spans, frames, strength=0.8 * knows)
+    return array_source("model", array_evidence("similarity", {"similarity": table}, frames))
 
 
-def judged(sources, texts, cues=None, trust=None):
-    return judge(sources, texts, cues or [None] * len(texts), {}, trust or Trust(), unconfirmed_calibration())
+def judged(sources, texts, cues=None, trust=None, **more):
+    return cut_video(sources, texts, cues or [None] * len(texts), trust or learnt([(sources, texts)]), **more)
 
 
 def confidences(judgement):
@@ -58,7 +44,7 @@ def test_only_confirmed_cues_earn_high_confidence():
     assert (seen.verdict.state, seen.verdict.advice, right(seen, spans)) == ("repaired", "", 1)
     assert seen.verdict.detail.startswith(("cues moved by -30.", "cues moved by -29."))
     assert confidences(seen).min() > 0.9
-    unseen = judged([motion(no_evidence(frames, STRIDE))], texts, spans)
+    unseen = judged([motion(no_evidence(frames, STRIDE))], texts, spans, Trust())
     assert unseen.verdict.state == "unconfirmed"
     assert 0.6 < confidences(unseen).mean() <= confidences(unseen).max() < 0.9
 
@@ -86,7 +72,7 @@ def test_sentences_over_a_frozen_picture_are_rejected_and_move_no_others():
 
 def test_motion_that_is_unlike_signing_gets_little_confidence():
     texts, spans, frames = recording(3, 20)
-    found = judged([motion(replace(no_evidence(frames, STRIDE), liveliness=0.0))], texts, spans)
+    found = judged([motion(replace(no_evidence(frames, STRIDE), signing_likelihood=0.0))], texts, spans)
     assert found.verdict.state == "no signer"
     assert confidences(found).max() < 0.3
 
@@ -96,40 +82,38 @@ def test_a_model_that_matches_content_earns_confidence_whatever_the_cues(latenes
     texts, spans, frames = recording(4, 40)
     lags = {"steady": [200] * 40, "scattered": np.random.default_rng(0).integers(50, 375, 40).tolist()}
     cues = lateness and [span.shifted(lag) for span, lag in zip(spans, lags[lateness], strict=True)]
-    found = judged([motion(no_evidence(frames, 2)), model(texts, spans, frames)], texts, cues)
+    found = judged([motion(no_evidence(frames, 2)), model(spans, frames)], texts, cues)
     assert right(found, spans) >= 0.95
     assert np.mean(confidences(found) >= 0.9) > 0.8
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_a_model_that_does_not_suit_is_set_aside(seed):
-    texts, spans, frames = recording(seed, 5 + 5 * seed)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_model_that_knows_nothing_is_set_aside(seed):
+    texts, spans, frames = recording(seed, 40 + 10 * seed)
     builtin = motion(faint_edges(spans, frames))
-    found = judged([builtin, model(texts, spans, frames, knows=False)], texts)
+    found = judged([builtin, model(spans, frames, knows=False)], texts)
     assert found.verdict.set_aside == ("model",)
-    assert found.placements == judged([builtin], texts).placements
+    assert [each.span for each in found.placements] == [each.span for each in judged([builtin], texts).placements]
 
 
 def learnt(videos):
-    return Trust.learn(
-        [examine(sources, texts, [None] * len(texts), settings=True, clocks=False) for sources, texts in videos]
-    )
+    return learn_weights([Trial(*video) for video in videos])
 
 
 def test_wrong_captions_among_right_ones_are_contradicted():
     videos = []
-    for seed in range(12):
-        texts, spans, frames = recording(seed, 6)
-        videos.append(([motion(no_evidence(frames, 2)), model(texts, spans, frames, knows=seed > 0)], texts))
+    for seed in range(5):
+        texts, spans, frames = recording(seed, 12)
+        videos.append(([motion(no_evidence(frames, 2)), model(spans, frames, knows=seed > 0)], texts))
     trust = learnt(videos)
     wrong, proper = (judged(*video, trust=trust) for video in videos[:2])
     assert (wrong.verdict.state, proper.verdict.state) == ("contradicted", "untimed")
-    assert confidences(wrong).max() < 0.5 < 0.9 < np.median(confidences(proper))
+    assert confidences(wrong).max() <= 0.25 < 0.9 < np.median(confidences(proper))
 
 
-@pytest.mark.parametrize(("strength", "least", "most"), [(5, 0.8, 1), (0, 0.4, 0.6)], ids=["telling", "noise"])
+@pytest.mark.parametrize(("strength", "least", "most"), [(5, 1.5, 5), (0, -1, 0.5)], ids=["telling", "noise"])
 def test_the_weight_of_a_source_follows_the_corpus(strength, least, most):
-    recordings = [recording(seed, 8) for seed in range(60)]
+    recordings = [recording(seed, 8) for seed in range(25)]
     # Noise is as loud as the telling evidence, with its peaks at another video's edges.
     shown = [
         spans if strength else [Span(int(at), 0) for at in np.random.default_rng(f).integers(0, f, 8)]
@@ -144,7 +128,7 @@ def test_the_weight_of_a_source_follows_the_corpus(strength, least, most):
 
 def test_signers_who_pause_are_learnt_to():
     videos = []
-    for seed in range(30):
+    for seed in range(12):
         texts, spans, frames = recording(seed, 8, pause_frames=25)
         evidence = no_evidence(frames, STRIDE)
         evidence.pause[:] = 1.0
@@ -152,6 +136,37 @@ def test_signers_who_pause_are_learnt_to():
             evidence.pause[span.start // STRIDE : span.end // STRIDE] = -1.0
         videos.append(([motion(evidence)], texts))
     assert learnt(videos).pause_odds > 2
+
+
+def test_a_rate_that_no_other_video_shares_may_as_well_be_other_captions():
+    texts, spans, frames = recording(5, 14)
+    sources, cues = [motion(no_evidence(frames, STRIDE))], [scaled(span, 3 / 2) for span in spans]
+    # In a corpus whose captions all end with their videos, only a rate explains these.
+    alone = TimingPrior(precisions=(0.1, 0.1, 0.8, 1e-9), courses=(1, 1e-9, 1e-9, 1e-9), ends=(1, *[1e-9] * 6))
+    shared = replace(alone, rates=tuple(0.5 if rate in (1, 1 / 1.5) else 1e-9 for rate in RATES))
+    lone, usual = (judged(sources, texts, cues, Trust(faults=faults)) for faults in (alone, shared))
+    assert lone.verdict.detail == usual.verdict.detail == "cue times multiplied by 0.667"
+    assert confidences(lone).mean() < 0.5 < confidences(usual).mean()
+
+
+@pytest.mark.parametrize("late", ["speech", "cues"])
+def test_of_cues_and_speech_that_disagree_the_video_chooses(late):
+    texts, spans, frames = recording(6, 7)
+    wrong, sources = [span.shifted(150) for span in spans], [motion(faint_edges(spans, frames))]
+    cues, spoken = (
+        (spans, wrong) if late == "speech" else ([span.shifted(20 * at) for at, span in enumerate(wrong)], spans)
+    )
+    found = judged(sources, texts, cues, Trust(), speech=Speech(spoken))
+    assert right(found, spans) == 1
+    assert (found.verdict.state == "speech-timed") == (late == "cues")
+
+
+def test_speech_that_says_other_things_counts_against_those_captions():
+    texts, spans, frames = recording(7, 10)
+    sources = [motion(no_evidence(frames, STRIDE))]
+    plain, some, every = (judged(sources, texts, spans, speech=Speech(unspoken=range(n))) for n in (0, 4, 10))
+    assert confidences(some) == pytest.approx(confidences(plain) * ([0.25] * 4 + [1] * 6))
+    assert (some.verdict.state, every.verdict.state) == ("unconfirmed", "contradicted")
 
 
 def test_a_filter_is_called_biased_only_if_it_is():

@@ -1,25 +1,41 @@
-"""Fits the scorer's weights on videos with true times.
+"""Fits the weights of the motion scorer or the pose scorer on the excerpts.
+
+    python scripts/fit_scorers.py motion DATA sslsdata/scorers/motion.json
+    python scripts/fit_scorers.py poses DATA sslsdata/scorers/poses.json     # about 8 CPU minutes
 
 Around each true gap, every way to end one sentence and start the next is a candidate, scored as the aligner scores
 it. The weights make the true one likely. So start, end and pause share the credit, and nothing is counted twice.
 """
 
+import json
+import sys
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
+from fit_prior import CAUTION
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from sslsdata.alignment.labels import LabelScheme, step_labels
-from sslsdata.alignment.prior import Pauses, log_student
-from sslsdata.records import Span
+from sslsdata.alignment.prior import Pauses, default_prior, log_student
+from sslsdata.corpus.captions.tables import read_table
+from sslsdata.corpus.footage.fingerprints import small_size
+from sslsdata.features.backbone import Backbone
+from sslsdata.features.landmarks import POINTS, landmarks_spec
+from sslsdata.features.pose import pose_features
+from sslsdata.records import Clip, File, Span
 from sslsdata.scorers import motion
+from sslsdata.scorers.poses import pose_terms
+from sslsdata.video.read import read_frames
+from sslsdata.video.timeline import load_timeline
 
 REACH_STEPS = 60
 LABEL_ERROR_STEPS = 1.5
-PENALTY = 3.0
+PENALTIES = {"motion": 3.0, "poses": 8.0}
 # Pause terms add up over a gap, so their weights are penalised as if the gap had this length.
 TYPICAL_PAUSE_STEPS = 7
 
@@ -40,7 +56,7 @@ class Side:
     is_true: np.ndarray
 
 
-def fit_weights(videos: Sequence[Labelled], pauses: Pauses, penalty: float = PENALTY) -> motion.MotionWeights:
+def fit_weights(videos: Sequence[Labelled], pauses: Pauses, penalty: float) -> motion.MotionWeights:
     sizes = [terms.shape[1] for terms in (videos[0].terms.start, videos[0].terms.end, videos[0].terms.pause)]
     ends, starts = _sides(videos)
     lengths = _pause_chances(pauses)
@@ -107,3 +123,29 @@ def _fit_boundary(videos: Sequence[Labelled], weights: motion.MotionWeights) -> 
         return np.sum(np.logaddexp(0, log_odds) - labels * log_odds), (expit(log_odds) - labels) @ terms
 
     return tuple(minimize(loss, np.zeros(terms.shape[1]), jac=True, method="L-BFGS-B").x)
+
+
+def terms_of(kind: str, clips: tuple[Clip, ...]) -> motion.Terms:
+    if kind == "motion":
+        frames = read_frames(clips, size=small_size, pixel_format="gray", every=motion.FRAME_STEP)
+        return motion.motion_terms(motion.measure_motion(frames))
+    landmarks = Backbone(landmarks_spec(motion.FRAME_STEP)).features(clips).reshape(-1, POINTS, 4)
+    return pose_terms(pose_features(landmarks, motion.FRAME_STEP))
+
+
+def main(kind: str, data: Path, out: Path) -> None:
+    spans, videos = defaultdict(list), []
+    for row in read_table(data / "excerpts/truth.tsv", required={"video": [], "start": [], "end": []}):
+        spans[row["video"]].append(Span.from_seconds(row.seconds("start"), row.seconds("end")))
+    for name, own in spans.items():
+        frames = load_timeline(path := data / f"excerpts/videos/{name}.mp4").frames
+        videos.append(Labelled(terms_of(kind, (Clip(name, Span(0, frames), File(path, "")),)), frames, own))
+    # The default prior expects fewer pauses than these signers make.
+    usual = default_prior().between
+    pauses = replace(usual, short_share=usual.short_share / CAUTION, long_share=usual.long_share / CAUTION)
+    fitted = asdict(fit_weights(videos, pauses, PENALTIES[kind]))
+    out.write_text(json.dumps({name: np.round(each, 4).tolist() for name, each in fitted.items()}, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], *map(Path, sys.argv[2:]))

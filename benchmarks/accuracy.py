@@ -1,6 +1,6 @@
 """Accuracy and confidence of `segment-corpus` beside its baselines, with captions that are right and wrong.
 
-    python benchmarks/trust.py DATA SCRATCH [PART ...] [--seed N]
+    python benchmarks/accuracy.py DATA SCRATCH [PART ...] [--seed N]
 
 DATA holds the folders that docs/data.md lists. SCRATCH keeps the corpora and workspaces, so a second run is quicker.
 The baseline is the cues as given where there are any, and else the blind split. It needs ffmpeg.
@@ -10,7 +10,6 @@ import argparse
 import csv
 import itertools
 import re
-import resource
 import shutil
 import subprocess
 import sys
@@ -25,6 +24,9 @@ sys.path.insert(0, str(TOOLS))
 from score_pairs import score  # noqa: E402
 
 SURE = 0.9
+# A workspace remembers its evidence, so each row clears it first.
+NO_EVIDENCE = ("--no-poses", "--spotter=none", "--spottings=none", "--scores=none", "--checkpoint=none")
+SPOTTER = ("--poses", "--spotter=asl")
 BROADCASTS = ("signed", "slow", "late", "jump", "wander", "spoken", "live", "untimed", "other", "black", "testcard")
 LATE_SECONDS = (2, 15)
 RUNS_IN_TWO_HOURS = 200
@@ -61,43 +63,179 @@ def write_table(path, rows):
     return path
 
 
-def report(name, workspace, truth, *arguments, baseline):
-    """Cuts with the baseline's decoder and then with the default one, and prints a row."""
-    truth, reading = (
-        read_table(truth),
-        [each for each in arguments if not str(each).startswith(("--checkpoint=", "--spottings="))],
-    )
-    sslsdata(workspace, "segment-corpus", *reading, "--no-clips", "--decoder", baseline)
-    theirs = score(pq.read_table(workspace / "pairs.parquet").to_pylist(), truth)
-    sslsdata(workspace, "segment-corpus", *arguments, "--no-clips", "--relearn")
-    pairs = pq.read_table(workspace / "pairs.parquet").to_pylist()
+def print_row(name, baseline, pairs, truth, remark=""):
     ours, sure = score(pairs, truth), [pair for pair in pairs if pair["confidence"] >= SURE]
-    rows = pq.read_table(workspace / "verdicts.parquet").to_pylist()
-    verdicts = Counter(row["verdict"] + ", source set aside" * bool(row["set_aside"]) for row in rows)
     cells = [
         name,
-        f"{'cues' if baseline == 'cues' else 'blind'} {theirs['pair_accuracy_50']:.0f} ({theirs['mean_iou']:.3f})",
+        baseline,
         f"{ours['pair_accuracy_50']:.1f} ({ours['mean_iou']:.3f})" if pairs else "no pair",
         f"{ours['mean_confidence']:.0f}" if pairs else "",
         f"{len(sure):,} of {len(pairs):,}, {score(sure, truth)['precision']:.0f}% right" if sure else "none",
-        "; ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()),
+        remark,
     ]
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def real(data, scratch, seed):
-    excerpts, timed = data / "excerpts", scratch / "speech-timed"
-    truth = excerpts / "truth.tsv"
-    report("excerpts", scratch / "w-excerpts", truth, excerpts / "videos", baseline="proportional")
-    shutil.copytree(excerpts / "speech-timed", timed, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    names = {path.stem for path in timed.glob("*.vtt")}
-    timed.chmod(0o755)
-    for name in names:
-        shutil.copyfile(excerpts / f"videos/{name}.mp4", timed / f"{name}.mp4")
+def report(name, workspace, truth, *reading, baseline=None, evidence=(), only=None):
+    """Cuts with the baseline's decoder and then with the default one, and prints a row, perhaps of `only` one video."""
+
+    def cut(*options):
+        sslsdata(workspace, "segment-corpus", *reading, "--no-clips", *options)
+        tables = (pq.read_table(workspace / f"{each}.parquet").to_pylist() for each in ("pairs", "verdicts"))
+        return ([row for row in rows if only in (None, row["video"])] for rows in tables)
+
+    truth, theirs = read_table(truth), ""
+    if baseline:
+        found = score(next(cut("--decoder", baseline)), truth)
+        theirs = (
+            f"{'cues' if baseline == 'cues' else 'blind'} {found['pair_accuracy_50']:.0f} ({found['mean_iou']:.3f})"
+        )
+    pairs, rows = cut("--relearn", *NO_EVIDENCE, *evidence)
+    verdicts = Counter(row["verdict"] + ", source set aside" * bool(row["set_aside"]) for row in rows)
+    print_row(name, theirs, pairs, truth, "; ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()))
+
+
+def copied(folder, *paths):
+    folder.mkdir(exist_ok=True)
+    for path in paths:
+        if not (folder / path.name).exists():
+            shutil.copyfile(path, folder / path.name)
+    return folder
+
+
+def real(data, scratch, seed, name="", evidence=(), workspace="w-excerpts"):
+    excerpts, workspace, is_first = data / "excerpts", scratch / workspace, not name
+    truth, cues = excerpts / "truth.tsv", list((excerpts / "speech-timed").glob("*.vtt"))
+    report(
+        f"excerpts{name}",
+        workspace,
+        truth,
+        excerpts / "videos",
+        baseline=is_first and "proportional",
+        evidence=evidence,
+    )
+    timed = copied(scratch / "speech-timed", *cues, *(excerpts / f"videos/{path.stem}.mp4" for path in cues))
+    names = {path.stem for path in cues}
     truth = write_table(scratch / "speech-timed.tsv", [row for row in read_table(truth) if row["video"] in names])
-    report("excerpts, speech-timed cues", scratch / "w-timed", truth, timed, "--keep-cues", baseline="cues")
+    report(
+        f"excerpts, speech times{name}",
+        workspace,
+        truth,
+        timed,
+        "--keep-cues",
+        baseline=is_first and "cues",
+        evidence=evidence,
+    )
+
+
+def phoenix(data, scratch, seed):
+    """German Sign Language, about which the ASL spotter knows nothing."""
     videos, truth = phoenix_runs(data / "phoenix2014t", scratch / "phoenix")
     report("PHOENIX clips", scratch / "w-phoenix", truth, videos, baseline="proportional")
+    for evidence in (SPOTTER[:1], SPOTTER):
+        report(f"PHOENIX clips, {evidence[-1]}", scratch / "w-phoenix", truth, videos, evidence=evidence)
+
+
+def spotter(data, scratch, seed):
+    """All rows share one workspace, and so the poses, which take about 8 CPU minutes."""
+    for evidence in (SPOTTER[:1], SPOTTER):
+        real(data, scratch, seed, f", {evidence[-1]}", evidence, "w-spotter")
+    folder = made(scratch / f"broadcasts-{seed}", "make_broadcasts", data, "--seed", seed)
+    mixed = copied(scratch / "mixed", *(data / "excerpts/videos").iterdir(), *(folder / "other").iterdir())
+    shared = {"evidence": SPOTTER, "only": "broadcast"}
+    report(
+        "broadcast, other, among the excerpts, --spotter=asl",
+        scratch / "w-spotter",
+        folder / "truth.tsv",
+        mixed,
+        **shared,
+    )
+    for kind in BROADCASTS[:8]:
+        report(
+            f"broadcast, {kind}, --spotter=asl", scratch / "w-spotter", folder / "truth.tsv", folder / kind, **shared
+        )
+
+
+def mirrored(data, scratch, seed):
+    folder = copied(scratch / "mirrored", *(data / "excerpts/videos").glob("*.txt"))
+    for path in (data / "excerpts/videos").glob("*.mp4"):
+        flip = ["-vf", "hflip", "-preset", "ultrafast", "-crf", "16", folder / path.name]
+        subprocess.run(["ffmpeg", "-v", "fatal", "-n", "-i", path, *flip], stderr=subprocess.DEVNULL)
+    report(
+        "excerpts, mirrored, --spotter=asl",
+        scratch / "w-mirrored",
+        data / "excerpts/truth.tsv",
+        folder,
+        evidence=SPOTTER,
+    )
+
+
+def dictionary(data, scratch, seed):
+    """One video for each of 1,000 words, read by an encoder trained on the other 1,000. It follows `spotter`."""
+    signs, encoder, workspace = data / "wlasl/dictionary", scratch / "without.npz", scratch / "w-spotter"
+    if not encoder.exists():
+        run(TOOLS.with_name("scripts") / "train_spotter.py", data, encoder, "--without", signs, "--epochs", 60)
+    evidence, folder = ("--poses", f"--spotter={encoder}", f"--spotter={signs}"), scratch / f"broadcasts-{seed}"
+    report("broadcast, untimed, dictionary", workspace, folder / "truth.tsv", folder / "untimed", evidence=evidence)
+    real(data, scratch, seed, ", dictionary", evidence, "w-spotter")
+    paths = sorted(signs.iterdir())
+    lines = (
+        f"{path},{other.stem}"
+        for path, other in zip(paths, np.random.default_rng(seed).permutation(paths), strict=True)
+    )
+    (table := scratch / "shuffled.csv").write_text("\n".join(["file,word", *lines]), encoding="utf-8")
+    excerpts, evidence = data / "excerpts", ("--poses", f"--spotter={table}")
+    report("excerpts, shuffled dictionary", workspace, excerpts / "truth.tsv", excerpts / "videos", evidence=evidence)
+
+
+def translated(data, scratch, seed):
+    """A real translator's words, as tables and as arrays. `sslsdata.align` gets one video at a time."""
+    from sslsdata import align
+
+    for name, minutes in (("short videos", 0), ("50 minutes", 50)):
+        folder = made(scratch / f"translated-{minutes}", "make_translated_corpus", data, "--minutes", minutes)
+        workspace, truth = scratch / f"w-{folder.name}", Path(f"{folder}.truth.tsv")
+        reading = (folder, "--captions", folder / "captions.tsv", "--features", folder, "--feature-stride", 4)
+        report(f"translated, {name}", workspace, truth, *reading, baseline="proportional")
+        for table in ("spottings", "translations"):
+            report(f"translated, {name}, {table}", workspace, truth, evidence=[f"--spottings={folder}.{table}.tsv"])
+        texts, arrays = word_similarities(folder)
+        for video, array in arrays.items():
+            np.savez(copied(scratch / f"scores-{minutes}") / f"{video}.npz", similarity=array)
+        report(
+            f"translated, {name}, --scores", workspace, truth, evidence=[f"--scores={scratch / f'scores-{minutes}'}"]
+        )
+        changes = {"": lambda array: array, " times 0.001": lambda array: array / 1000}
+        changes[" of noise"] = lambda array: np.random.default_rng([seed, array.size]).normal(size=array.shape)
+        for label, change in changes.items():
+            pairs = [
+                row | {"video": video, "text": text}
+                for video, array in arrays.items()
+                for row, text in zip(
+                    align(texts[video], array.shape[1] * 0.16, similarity=change(array)).to_dict("records"),
+                    texts[video],
+                    strict=True,
+                )
+                if row["start"] >= 0
+            ]
+            print_row(f"translated, {name}, align with similarity{label}", "", pairs, read_table(truth))
+
+
+def word_similarities(folder):
+    """Each translated word that a sentence holds adds the log of its rarity, over five steps of four frames."""
+    texts, holders = defaultdict(list), defaultdict(lambda: defaultdict(list))
+    for row in (rows := read_table(folder / "captions.tsv")):
+        for word in set(re.findall(r"[a-z']+", row["text"].lower())):
+            holders[word][row["video"]].append(len(texts[row["video"]]))
+        texts[row["video"]].append(row["text"])
+    arrays = {
+        video: np.zeros((len(own), len(np.load(folder / f"{video}.npy"))), np.float32) for video, own in texts.items()
+    }
+    for row in read_table(Path(f"{folder}.spottings.tsv")):
+        if sentences := holders[row["word"]][row["video"]]:
+            step, count = int(float(row["time"]) * 25 / 4), sum(map(len, holders[row["word"]].values()))
+            arrays[row["video"]][sentences, max(step - 2, 0) : step + 3] += np.log(len(rows) / count)
+    return texts, arrays
 
 
 def phoenix_runs(source, folder):
@@ -155,11 +293,8 @@ def spottings(data, scratch, seed):
                 time = start + (at + 0.5) / len(words) * (end - start) + random.uniform(-reach, reach)
                 lines.append(f"broadcast,{max(time, 0):.2f},{words[at]}")
         (table := scratch / "spottings.csv").write_text("\n".join(lines), encoding="utf-8")
-        name, arguments = (
-            f"untimed, {count} spotted a sentence, {wrong:.0%} wrong",
-            (folder / "untimed", f"--spottings={table}"),
-        )
-        report(name, scratch / "w-broadcast", folder / "truth.tsv", *arguments, baseline="proportional")
+        name, evidence = f"untimed, {count} spotted a sentence, {wrong:.0%} wrong", [f"--spottings={table}"]
+        report(name, scratch / "w-broadcast", folder / "truth.tsv", folder / "untimed", evidence=evidence)
 
 
 def other_video(data, scratch, seed):
@@ -174,8 +309,8 @@ def other_video(data, scratch, seed):
         sslsdata(scratch / "w-demo", "build-benchmark", "folder", demo / "videos", *labels)
         sslsdata(scratch / "w-demo", "extract-features", "--backbone", "motion")
         sslsdata(scratch / "w-demo", "train", "--model", "tcn", "--epochs", 60, "--out", checkpoint)
-    arguments = (data / "excerpts/truth.tsv", data / "excerpts/videos", f"--checkpoint={checkpoint}")
-    report("excerpts, a drawn figure's checkpoint", scratch / "w-other-video", *arguments, baseline="proportional")
+    arguments = (scratch / "w-other-video", data / "excerpts/truth.tsv", data / "excerpts/videos")
+    report("excerpts, a drawn figure's checkpoint", *arguments, evidence=[f"--checkpoint={checkpoint}"])
 
 
 def simulated(data, scratch, seed, runs_per_video, videos):
@@ -222,7 +357,13 @@ def no_labels(data, scratch, seed):
         workspace = scratch / f"w-late-{seed}-{runs}"
         truth = imported(workspace, source, videos, [row for rows in videos for row in late(rows, random)])
         sslsdata(workspace, "train", "--no-labels", "--out", workspace.with_suffix(".safetensors"))
-        report(f"simulated {name}, late cues, trained without labels", workspace, truth, baseline="cues")
+        report(
+            f"simulated {name}, late cues, trained without labels",
+            workspace,
+            truth,
+            baseline="cues",
+            evidence=[f"--checkpoint={workspace}.safetensors"],
+        )
 
 
 def wrong_captions(data, scratch, seed):
@@ -237,34 +378,22 @@ def wrong_captions(data, scratch, seed):
         ]
         workspace = scratch / f"w-wrong-{seed}-{every}"
         truth = imported(workspace, source, videos[:-1], captions)
-        report(f"simulated, wrong captions on {name}", workspace, truth, checkpoint, baseline="proportional")
-
-
-def speed(data, scratch, seed):
-    """CPU seconds for a simulated hour whose scores are stored."""
-    source, videos = simulated(data, scratch, seed, 100, slice(3, 4))
-    for name, captions in (("cues", videos[0]), ("no cues", untimed(videos[0]))):
-        for checkpoint in ("none", scratch / f"w-late-{seed}-1.safetensors"):
-            imported(workspace := scratch / "w-hour", source, videos, captions)
-            command = ("segment-corpus", "--no-clips", "--checkpoint", checkpoint)
-            sslsdata(workspace, *command)
-            shutil.rmtree(workspace / "cache/cuts")
-            (workspace / "trust.json").unlink(missing_ok=True)
-            before = resource.getrusage(resource.RUSAGE_CHILDREN)
-            sslsdata(workspace, *command)
-            seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
-            print(f"An hour with {name}, {'built-in' if checkpoint == 'none' else 'checkpoint'}: {seconds:.1f} CPU s")
+        report(f"simulated, wrong captions on {name}", workspace, truth, baseline="proportional", evidence=[checkpoint])
 
 
 PARTS = {
-    part.__name__: part for part in (real, cues, broadcasts, spottings, other_video, no_labels, wrong_captions, speed)
+    part.__name__: part
+    for part in (
+        *(real, phoenix, cues, broadcasts, spotter, mirrored, dictionary),
+        *(translated, spottings, other_video, no_labels, wrong_captions),
+    )
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("scratch", type=Path)
-    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}. The last two use the checkpoint of no_labels.")
+    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}. The last uses the checkpoint of no_labels.")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     given.scratch.mkdir(parents=True, exist_ok=True)
@@ -274,4 +403,4 @@ if __name__ == "__main__":
         + "|"
     )
     for part in given.parts or PARTS:
-        PARTS[part](given.data, given.scratch.resolve(), given.seed)
+        PARTS[part](given.data.resolve(), given.scratch.resolve(), given.seed)

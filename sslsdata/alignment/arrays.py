@@ -1,0 +1,57 @@
+"""Turns another model's arrays, of any scale and rate, into sources of evidence."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sslsdata.alignment.content import Similarity
+from sslsdata.alignment.evidence import Evidence, Source, boundary_evidence, content_evidence
+from sslsdata.errors import UsageError
+
+# The arrays of each kind of source, with what their axes count.
+KINDS: dict[str, dict[str, tuple[str, ...]]] = {
+    "similarity": {"similarity": ("sentences", "steps")},
+    "embeddings": {"video_embeddings": ("steps", "dimensions"), "text_embeddings": ("sentences", "dimensions")},
+    "boundaries": {"boundaries": ("steps",)},
+}
+
+
+def checked_arrays(kind: str, given: Mapping[str, Any], sentences: int) -> dict[str, np.ndarray]:
+    """Return the arrays of one of `KINDS`. Raises UsageError for a wrong shape, and for values that are not numbers."""
+    arrays, sizes = {}, {"sentences": sentences}
+    for name, axes in KINDS[kind].items():
+        if name not in given:
+            raise UsageError(f"{name} is missing: {' and '.join(KINDS[kind])} go together")
+        try:
+            array = arrays[name] = np.asarray(given[name])
+        except (ValueError, TypeError, RuntimeError) as error:
+            raise UsageError(f"{name} is not an array of numbers: {error}") from None
+        if array.dtype.kind not in "biuf":
+            raise UsageError(f"{name} must hold numbers, not {array.dtype}")
+        wanted = " by ".join(f"{sizes[axis]} {axis}" if axis in sizes else axis for axis in axes)
+        fits = array.ndim == len(axes) and all(
+            sizes.setdefault(*each) == each[1] for each in zip(axes, array.shape, strict=True)
+        )
+        if not fits or not array.size:
+            raise UsageError(f"{name} has the shape {array.shape}, but must be {wanted}, and not empty")
+        if not np.isfinite([array.min(), array.max()]).all():
+            raise UsageError(f"{name} holds NaN or infinity, first at {np.argwhere(~np.isfinite(array))[0].tolist()}")
+    return arrays
+
+
+def array_evidence(kind: str, arrays: Mapping[str, np.ndarray], frames: int) -> Evidence:
+    """Return the evidence of `checked_arrays`, whose steps divide `frames` evenly. Embeddings give cosines."""
+    if kind == "boundaries":
+        return boundary_evidence(frames, arrays[kind])
+    if kind == "similarity":
+        return content_evidence(frames, Similarity.standardised(frames, arrays[kind]))
+    steps, texts = (
+        each / (np.linalg.norm(each.astype(np.float32), axis=1, keepdims=True) + 1e-30) for each in arrays.values()
+    )
+    return content_evidence(frames, Similarity.standardised(frames, steps.T, texts))
+
+
+def array_source(name: str, evidence: Evidence) -> Source:
+    """Scores that were only standardised may deserve a weight far from the first guess."""
+    return Source(name, evidence, weight_spread=1.0)

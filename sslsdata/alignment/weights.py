@@ -1,0 +1,138 @@
+"""How much each source counts, found without labels.
+
+Each caption is compared with others of the same video, put in its place while the rest of the alignment stays free.
+The better a weighting picks out the real one, the better it is. This is a proper scoring rule: it falls when a source
+counts too much, as it does when it counts too little.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from sslsdata.alignment.aligner import UNCUED_MARGIN_FRAMES
+from sslsdata.alignment.evidence import Source, summed, weights_of
+from sslsdata.alignment.grid import Grid, Problem
+from sslsdata.alignment.lattice import backward, forward, log_total
+from sslsdata.alignment.prior import Prior, default_prior
+from sslsdata.alignment.timing import TimingPrior
+
+# Only a video's opening is tried, which bounds the cost whatever its length.
+TRIAL_SENTENCES = 60
+# The share of captions, and of videos' captions, that are taken to be wrong before anything is seen.
+WRONG_CAPTIONS = 0.05
+# Near captions share the topic, so knowing that alone gains nothing. The nearest share an edge too, so they come last.
+_OFFSETS, _ALTERNATIVES = (2, -2, 3, -3, 1, -1), 4
+_WEIGHT_FACTORS = np.array([1 / 4, 1 / 2, 1, 2, 4])
+_PAUSE_ODDS = (1 / 4, 12.0)
+# The nats by which the usual pauses, and the use of a built-in source, are preferred.
+_DEFAULT_LEAD = 3.0
+# Any other source must lead by this many nats, or by less where a few sentences could not show so much.
+_LEAST_LEAD, _LEAST_LEAD_PER_SENTENCE = 2.0, 0.1
+
+
+@dataclass(frozen=True)
+class Trust:
+    """What was learnt from a corpus: `weights` by source, how often signers pause, and the usual timing faults."""
+
+    weights: dict[str, float] = field(default_factory=dict)
+    pause_odds: float = 1.0
+    faults: TimingPrior = field(default_factory=TimingPrior)
+
+    def prior(self, sources: Sequence[Source]) -> Prior:
+        """Return the prior of a trained model that counts, or else the default one."""
+        used = (source for source, weight in zip(sources, weights_of(sources, self.weights), strict=True) if weight)
+        prior = next((source.prior for source in used if source.prior), default_prior())
+        return replace(prior, between=prior.between.scaled(self.pause_odds), outer=prior.outer.scaled(self.pause_odds))
+
+    def with_weights(self, weights: Mapping[str, float]) -> Self:
+        return replace(self, weights=self.weights | dict(weights))
+
+
+class Trial:
+    """The opening of a video, on which weightings are compared. Its cues are left out, since they may be wrong."""
+
+    def __init__(self, sources: Sequence[Source], texts: Sequence[str]) -> None:
+        self.sources, self._texts, self.count = sources, texts, min(len(texts), TRIAL_SENTENCES)
+        self._usual = self._problem(Trust({source.name: 0 for source in sources if not source.is_builtin}))
+        lows, highs = (edges[: self.count + 1] for edges in self._usual.first_guess())
+        self._bands = lows - UNCUED_MARGIN_FRAMES, highs + UNCUED_MARGIN_FRAMES
+        self._tables: dict[int, np.ndarray] = {}
+
+    def fit(self, trust: Trust) -> float:
+        """Return by how many nats the real captions are likelier to be picked out than by chance."""
+        if self.count < 2:
+            return 0.0
+        problem, stride = self._problem(trust), self._usual.coarse_pooling * self._usual.evidence.stride
+        grid = Grid(problem, max(1, round(stride / problem.evidence.stride)), *self._bands)
+        content = np.tensordot(weights_of(self.sources, trust.weights), self._content(grid), 1)
+        lattice = grid.lattice(problem.first_parameters)
+        windows = [slice(low, high + 1) for low, high in zip(grid.lows[:-1], grid.highs[1:], strict=True)]
+        terms = [
+            replace(each, start=each.start + own[0, window], end=each.end + own[1, window])
+            for each, own, window in zip(lattice.terms, content, windows, strict=True)
+        ]
+        lattice, gains = replace(lattice, terms=terms), []
+        for found in backward(lattice, forward(lattice)):
+            sentence, window = found.sentence, windows[found.sentence]
+            others = list(dict.fromkeys((sentence + each) % self.count for each in (0, *_OFFSETS)))[
+                1 : 1 + _ALTERNATIVES
+            ]
+            changes = content[others, :, window] - content[sentence, :, window]
+            # Each is the log likelihood of the video with another caption here, less that with the real one.
+            signed = [
+                log_total(found.before + start, terms[other].durations, found.after + end)
+                for other, (start, end) in zip(others, changes, strict=True)
+            ]
+            real_or_unsigned = np.log1p(len(others) * (1 - found.signed))
+            gains.append(np.log(len(others) + 1) - np.logaddexp.reduce([real_or_unsigned, *signed]))
+        return _total(np.array(gains))
+
+    def _problem(self, trust: Trust) -> Problem:
+        evidence, count = replace(summed(self.sources, trust.weights), content=()), len(self._texts)
+        return Problem.of(evidence, self._texts, trust.prior(self.sources), list(range(count)), [None] * count, {})
+
+    def _content(self, grid: Grid) -> np.ndarray:
+        """Return sources by sentences by (start, end) by positions. It is computed once for all weights."""
+        if grid.stride not in self._tables:
+            frames = np.arange(grid.highs[-1] + 1) * grid.stride
+            durations = list(enumerate(self._usual.first_parameters.pace * self._usual.expected_frames))[: self.count]
+            self._tables[grid.stride] = np.array(
+                [[source.evidence.span_scores(at, frames, each) for at, each in durations] for source in self.sources]
+            )
+        return self._tables[grid.stride]
+
+
+def learn_weights(trials: Sequence[Trial]) -> Trust:
+    """Set the weights one source at a time: first those that have to prove themselves, and then the built-in ones."""
+    sources = {source.name: source for trial in trials for source in trial.sources}
+    trust = Trust({name: source.weight * source.is_builtin for name, source in sources.items()})
+
+    least_lead = min(_LEAST_LEAD, _LEAST_LEAD_PER_SENTENCE * (sum(trial.count - 1 for trial in trials) - 1))
+
+    def fits(trust: Trust) -> np.ndarray:
+        return np.array([trial.fit(trust) for trial in trials])
+
+    for source in sorted(sources.values(), key=lambda source: (source.is_builtin, source.name)):
+        factors = _WEIGHT_FACTORS[np.abs(np.log(_WEIGHT_FACTORS)) < 3 * source.weight_spread]
+        without, *tried = (fits(trust.with_weights({source.name: source.weight * each})) for each in (0, *factors))
+        curve = np.polyfit(np.log(factors), [_total(each - without) for each in tried], len(factors) - 1)
+        logs = np.log(np.geomspace(factors[0], factors[-1], 25))
+        prior = -((logs / source.weight_spread) ** 2) / 2
+        scores = np.polyval(curve, logs) + prior
+        lead = np.logaddexp.reduce(scores) - np.logaddexp.reduce(prior)
+        is_useful = bool(lead > (-_DEFAULT_LEAD if source.is_builtin else least_lead))
+        trust = trust.with_weights({source.name: source.weight * _posterior_mean(logs, scores) * is_useful})
+    scores = np.array([fits(replace(trust, pause_odds=odds)).sum() for odds in (1, *_PAUSE_ODDS)])
+    scores[0] += _DEFAULT_LEAD
+    return replace(trust, pause_odds=_posterior_mean(np.log([1, *_PAUSE_ODDS]), scores))
+
+
+def _posterior_mean(logs: np.ndarray, scores: np.ndarray) -> float:
+    return float(np.exp(np.average(logs, weights=np.exp(scores - scores.max()))))
+
+
+def _total(gains: np.ndarray) -> float:
+    """A few wrong captions, or videos with wrong captions, must not decide the sum."""
+    return float(np.logaddexp(gains + np.log1p(-WRONG_CAPTIONS), np.log(WRONG_CAPTIONS)).sum())

@@ -1,0 +1,100 @@
+"""`sslsdata.align`, on synthetic arrays whose true spans are known."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import sslsdata
+from sslsdata.records import Span
+from tests.alignment.synthetic import recording, similarity
+
+TEXTS, SPANS, FRAMES = recording(0, 40)
+SECONDS, TRUE_CUES = FRAMES / 25, [(span.start / 25, span.end / 25) for span in SPANS]
+TABLE = similarity(SPANS, FRAMES, strength=0.6)
+
+
+def ious(**given):
+    found = sslsdata.align(TEXTS, SECONDS, **given).fillna(0)
+    return np.array(
+        [Span.from_seconds(*row).iou(true) for row, true in zip(found[["start", "end"]].values, SPANS, strict=True)]
+    )
+
+
+def test_similarity_places_a_transcript_whatever_its_scale():
+    found = ious(similarity=TABLE)
+    assert found.mean() > max(0.75, ious().mean() + 0.3)
+    for table in (TABLE * 0.001, TABLE * 1000 - 7):
+        assert ious(similarity=table) == pytest.approx(found, abs=0.02)
+
+
+@pytest.mark.parametrize("stride", [1, 3, 25])
+def test_steps_may_come_at_any_rate(stride):
+    assert ious(similarity=similarity(SPANS, FRAMES, strength=0.4 * stride**0.5, stride=stride)).mean() > 0.7
+
+
+def test_boundaries_alone_place_it():
+    curve = np.random.default_rng(0).uniform(0, 0.1, FRAMES // 5)
+    curve[[span.start // 5 for span in SPANS]] = 0.9
+    assert ious(boundaries=curve).mean() > 0.85
+
+
+@pytest.mark.parametrize("table", [similarity(SPANS, FRAMES, strength=0), np.ones((40, 10)), TABLE[::-1]])
+def test_a_useless_array_changes_nothing(table):
+    assert ious(similarity=table).mean() > ious().mean() - 0.03
+    assert ious(cues=TRUE_CUES, similarity=table).mean() > ious(cues=TRUE_CUES).mean() - 0.01
+
+
+def test_similarity_confirms_and_repairs_cues_and_some_may_be_missing():
+    late = [None if at % 7 == 3 else (start + 9, end + 9) for at, (start, end) in enumerate(TRUE_CUES)]
+    assert sslsdata.align(TEXTS, SECONDS, late, TABLE).attrs["verdict"] == "repaired"
+    assert ious(cues=late, similarity=TABLE).mean() > 0.8
+
+
+def test_a_sentence_that_is_not_placed_is_nan():
+    found = sslsdata.align(["One is here.", "Two is here.", "Six is not."], 8, [(0, 4), (4, 8), (500, 504)])
+    assert list(found) == ["start", "end", "confidence"]
+    assert found.isna().values.tolist() == [[False] * 3, [False] * 3, [True] * 3]
+
+
+@pytest.mark.parametrize(
+    ("count", "steps", "seconds"), [(1, 1, 0.5), (1, 50, 9), (2, 1, 4), (2, 3, 60), (3, 5000, 2.01)]
+)
+def test_small_inputs_give_spans_within_the_video(count, steps, seconds):
+    random = np.random.default_rng(0)
+    found = sslsdata.align(
+        ["A word."] * count, seconds, None, random.random((count, steps)), random.random(steps)
+    ).dropna()
+    assert len(found) and (found.start < found.end).all() and found.end.max() <= seconds
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"texts": []}, "texts must be a list"),
+        ({"texts": "ab"}, "texts must be a list"),
+        ({"seconds": 0}, "seconds is 0"),
+        ({"seconds": float("nan")}, "seconds is nan"),
+        ({"seconds": 0.1}, "more sentences than can fit"),
+        ({"cues": [(0, 1)]}, "1 cues for 2 texts"),
+        ({"cues": [(0, 1), (3, 2)]}, "a later end"),
+        ({"cues": [(0, 1), (np.nan, 2)]}, "without NaN"),
+        ({"similarity": np.ones((9, 2))}, r"shape \(9, 2\), but must be 2 sentences by steps"),
+        ({"similarity": np.ones((2, 0))}, "not empty"),
+        ({"similarity": [[1, 2], [3, np.nan]]}, r"NaN or infinity, first at \[1, 1\]"),
+        ({"similarity": [[1, 2], [3]]}, "not an array of numbers"),
+        ({"boundaries": np.ones((2, 9))}, "must be steps"),
+        ({"boundaries": ["a"]}, "must hold numbers"),
+    ],
+)
+def test_wrong_input_is_named(given, message):
+    with pytest.raises(sslsdata.SslsdataError, match=message):
+        sslsdata.align(**{"texts": ["One.", "Two."], "seconds": 5} | given)
+
+
+def test_it_needs_no_workspace_video_or_torch():
+    script = (
+        "import sys, sslsdata; sslsdata.align(['a'], 2); print({'torch', 'av', 'sslsdata.store'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
