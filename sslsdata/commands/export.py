@@ -117,7 +117,9 @@ def _selection(base: Part, options: ExportOptions) -> Selection:
     corpus = base.workspace.recall("corpus", BuildOptions)
     added = tuple(Path(Workspace.at(path).root.name) for path in options.add)
     request = " ".join([options.format, *replace(options, overwrite=False, add=added).as_typed().values()])
-    return Selection(request + cut, key_of("corpus", corpus and (corpus.corpus, str(corpus.root))))
+    # Videos that are named one by one are one corpus, whichever came last.
+    root = base.workspace.root if not corpus or corpus.root.is_file() else corpus.root
+    return Selection(request + cut, key_of("corpus", corpus and (corpus.corpus, str(root))))
 
 
 def _signs(parts: Sequence[Part], options: ExportOptions) -> tuple[dict[str, Segments], str]:

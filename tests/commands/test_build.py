@@ -89,7 +89,7 @@ def test_the_dry_run_of_the_real_phoenix_tables(shared):
 
 @pytest.mark.parametrize("path", PIPELINES, ids=lambda path: path.name)
 def test_the_projects_pipelines_are_valid(path):
-    assert "train" in read_pipeline(path)
+    assert "segment-corpus" in read_pipeline(path)
 
 
 def test_the_crop_of_the_cut_is_that_of_the_features_before_it(tmp_path):
