@@ -27,9 +27,8 @@ from sslsdata.alignment.prior import (
     fit_pauses,
     text_lengths,
 )
-from sslsdata.alignment.timing import fit_timing
 from sslsdata.corpus.captions.tables import read_table
-from sslsdata.records import FRAMES_PER_SECOND, Span, to_frames
+from sslsdata.records import FRAMES_PER_SECOND, Span
 
 # In about half of How2Sign's videos the signing runs at 4/3 of the listed speech times.
 CLOCK_RATIOS = (1, 4 / 3)
@@ -169,41 +168,23 @@ def _timed_text(lines: list[Line]) -> TimedText:
     return TimedText([line.text for line in lines], [line.span for line in lines], lines[-1].span.end)
 
 
-def speech_timed_videos(data: Path, without: Collection[str]) -> Iterator[tuple[TimedText, list[Span]]]:
-    """How2Sign val with the times of its speech as cues, at their right rate. Its lengths are made up."""
-    speech = {line.name: line.span for line in read_how2sign(data / "how2sign/how2sign_val.csv", without)}
-    lines, random = read_how2sign(data / "how2sign/how2sign_realigned_val.csv", without), np.random.default_rng(0)
-    for _, video in groupby(
-        (each for each in lines if speech.get(each.name, each.span) != each.span), lambda each: each.video
-    ):
-        if len(found := sorted(video, key=lambda line: speech[line.name])) >= 3:
-            rate = min(CLOCK_RATIOS, key=lambda rate: abs(rate * speech[found[-1].name].end - found[-1].span.end))
-            cues = [Span(*(round(rate * edge) for edge in astuple(speech[line.name]))) for line in found]
-            frames = max(line.span.end for line in found) + to_frames(random.uniform(0.5, 5))
-            yield replace(_timed_text(found), frames=frames), cues
-
-
-def calibration_on(videos: Iterable[tuple[TimedText, Sequence[Span]]], prior: Prior) -> Calibration:
-    """From aligning without any evidence. The line comes after the prior's own."""
-    judged = []
-    for video, cues in videos:
-        evidence = no_evidence(video.frames, 4)
-        found = zip(
-            align(evidence, video.texts, prior, fit_timing(evidence, cues)).placements, video.spans, strict=True
-        )
-        judged += [
-            (prior.calibration.apply(each.confidence), each.span.iou(true) >= 0.5) for each, true in found if each
-        ]
+def calibration_on(videos: Iterable[TimedText], prior: Prior) -> Calibration:
+    """From aligning without any evidence."""
+    judged = [
+        (each.confidence, each.span.iou(true) >= 0.5)
+        for video in videos
+        for each, true in zip(align(no_evidence(video.frames), video.texts, prior).placements, video.spans, strict=True)
+        if each
+    ]
     return replace(fit_calibration(*zip(*judged, strict=True)), answers=0)
 
 
 def main(data: Path, out: Path) -> None:
     filmed = {path.name[:11] for path in (data / "excerpts/videos").glob("*.mp4")}
     prior, corpora = fit_table_prior(data, without=filmed), (how2sign_runs(data, filmed), phoenix_runs(data))
-    runs = [(run, ()) for runs in corpora for run in runs[:: len(runs) // RUNS_FOR_CALIBRATION]]
+    runs = [run for runs in corpora for run in runs[:: len(runs) // RUNS_FOR_CALIBRATION]]
     prior = replace(prior, calibration=calibration_on(runs, prior))
-    fitted = {"prior": asdict(prior), "unconfirmed": asdict(calibration_on(speech_timed_videos(data, filmed), prior))}
-    rounded = json.loads(json.dumps(fitted), parse_float=lambda number: float(f"{float(number):.4g}"))
+    rounded = json.loads(json.dumps(asdict(prior)), parse_float=lambda number: float(f"{float(number):.4g}"))
     out.write_text(json.dumps(rounded, indent=2) + "\n", encoding="utf-8")
 
 

@@ -3,11 +3,12 @@
 import json
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
-from sslsdata.alignment.prior import fitted_parameters
+from sslsdata.alignment.prior import default_prior
 from sslsdata.scorers.motion import fitted_weights
 
 SCRIPTS = Path(__file__).resolve().parents[1] / "scripts"
@@ -19,15 +20,9 @@ def fitted(script, *arguments, out):
 
 
 def test_the_prior(shared, tmp_path):
-    found, shipped = fitted("fit_prior.py", shared / "data", out=tmp_path / "prior.json"), fitted_parameters()
-    lines = [
-        (found["unconfirmed"], shipped["unconfirmed"]),
-        (found["prior"].pop("calibration"), shipped["prior"]["calibration"]),
-    ]
-    for ours, theirs in lines:
-        assert {name: ours[name] for name in theirs} == pytest.approx(theirs, abs=0.2)
-    for name, values in found["prior"].items():
-        assert values == pytest.approx(shipped["prior"][name], rel=0.02)
+    found = fitted("fit_prior.py", shared / "data", out=tmp_path / "prior.json")
+    for name, values in asdict(default_prior()).items():
+        assert found[name] == pytest.approx(values, rel=0.02, abs=0.1 if name == "calibration" else 1e-4)
 
 
 def test_the_weights_of_motion(shared, tmp_path):

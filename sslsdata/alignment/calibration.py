@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-# No confidence says more than a thousand to one, and a single such pair must not decide a fit.
-_MARGIN = 1e-3
+# No confidence says more than ten thousand to one, and a single such pair must not decide a fit.
+_MARGIN = 1e-4
 # How far slope and level are expected to lie from those that change nothing. This keeps a small sample modest.
 _PRIOR_SPREADS = np.array([0.5, 1.5])
 # A flat or falling line would lose the order of the pairs.

@@ -19,7 +19,7 @@ from sslsdata.alignment.calibration import Calibration, log_odds
 from sslsdata.alignment.content import Words
 from sslsdata.alignment.evidence import Evidence, Source, summed, weights_of
 from sslsdata.alignment.placement import Placement, outside_reason
-from sslsdata.alignment.prior import Prior, default_prior, fitted_parameters
+from sslsdata.alignment.prior import Prior, default_prior
 from sslsdata.alignment.timing import FOLLOWS_SIGNING, SPEECH_TIMING, Timing, TimingModel
 from sslsdata.alignment.verdicts import State, Verdict, describe_repair, lags_between
 from sslsdata.alignment.weights import WRONG_CAPTIONS, Trial, Trust
@@ -35,8 +35,12 @@ _CONFIRMING_GAIN = 2.0
 _DOUBTED = 0.25
 # The errors of content are not independent, as the aligner takes them to be.
 _WITH_CONTENT = Calibration(slope=0.7, bias=-0.1)
+# Nor are those of cues that follow speech. This lies between the lines of How2Sign's val split and of the excerpts.
+_WITH_UNCONFIRMED_CUES = Calibration(slope=0.43, bias=-1.05)
+# With neither cues nor content, a missing caption or a long wait moves every span unseen. This is from How2Sign val.
+_COMPLETE = 0.8
 # What nothing confirms keeps its order, and stays below 0.9.
-_UNCONFIRMED = ((0.0, 0.8, 1.0), (0.0, 0.8, 0.89))
+_UNCONFIRMED = ((0.0, 0.85, 1.0), (0.0, 0.85, 0.89))
 # Paces at which the captions are a whole account of the signing, and beyond which they cannot be.
 _PACES = ((0.25, 0.55, 1.9, 3.0), (0.1, 1.0, 1.0, 0.1))
 _TIMELINE_POINTS = 600
@@ -141,11 +145,12 @@ def _confidences(found: _Findings, state: State) -> np.ndarray:
     alignment, line = found.alignment, found.prior.calibration
     is_cued = found.timing is not None and any(alignment.cues)
     span = np.array([(each and each.confidence) or 0.0 for each in alignment.placements])
+    # A checkpoint has a line of its own.
+    is_default = line == default_prior().calibration
     if found.evidence.content:
-        # A checkpoint has a line of its own.
-        span = (_WITH_CONTENT if line == default_prior().calibration else line).apply(span)
+        span = (_WITH_CONTENT if is_default else line).apply(span)
     elif is_cued and not found.is_confirmed:
-        span = Calibration(**fitted_parameters()["unconfirmed"]).apply(line.apply(span))
+        span = _WITH_UNCONFIRMED_CUES.apply(line.apply(span))
     else:
         span = line.apply(span)
 
@@ -156,6 +161,7 @@ def _confidences(found: _Findings, state: State) -> np.ndarray:
         span = np.interp(span, *_UNCONFIRMED)
         captions *= 1 if found.gain is None else max(_sigmoid(found.gain - log_odds(WRONG_CAPTIONS)), _DOUBTED)
         captions *= 1 if is_cued else np.interp(alignment.pace, *_PACES)
+        captions *= _COMPLETE if is_default and not is_cued and not found.evidence.content else 1
         # Another video's captions explain this one's length as well as a rate does that no other video has.
         captions *= 1 if found.has_usual_rate else 0.5
         captions[list(found.speech.unspoken)] *= _DOUBTED

@@ -57,7 +57,10 @@ class Similarity:
         if len(rows) > 1:
             rows -= rows.mean(axis=0)
         span_steps = max(1, table.shape[1] // max(len(rows), 2))
-        spans, sample = span_steps * _means(table, span_steps), slice(None, None, -(-len(rows) // _SENTENCES_FOR_SCALE))
+        spans, sample = (
+            np.add.reduceat(table, np.arange(0, table.shape[1], span_steps), axis=1),
+            slice(None, None, -(-len(rows) // _SENTENCES_FOR_SCALE)),
+        )
         sums = spans[sample] if vectors is None else vectors[sample] @ spans
         # The best sentence at each place is likely the right one, which is no part of the noise.
         noise = np.sort(sums, axis=0)[: max(len(sums) - 1, 1)].std(axis=0, dtype=float)
@@ -79,7 +82,7 @@ def _means(table: np.ndarray, size: int) -> np.ndarray:
     means = table[:, :whole:size].astype(np.float32)
     for offset in range(1, size):
         means += table[:, offset:whole:size]
-    return means / size
+    return np.divide(means, size, out=means)
 
 
 # Signs roughly follow the words. In PHOENIX-2014T train, the place of a gloss grows by this much with that of its word.

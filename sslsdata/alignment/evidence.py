@@ -9,7 +9,7 @@ from sslsdata.alignment.content import Content
 from sslsdata.alignment.prior import Prior
 
 # Frames in a step, for evidence that has no grid of its own.
-STRIDE = 2
+STRIDE = 4
 _MOST_EDGE_SPREADS = 8.0
 
 

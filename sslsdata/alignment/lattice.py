@@ -177,8 +177,15 @@ def _linger(scores: np.ndarray, mean_steps: float, sums: np.ndarray | float) -> 
     """Scores after a stay of one step or more, of geometric length, which collects the evidence in `sums`."""
     drift = sums - np.arange(len(scores)) / mean_steps
     result = np.full(len(scores), -np.inf)
-    result[1:] = np.logaddexp.accumulate(scores - drift)[:-1] + drift[1:] + np.log(np.expm1(1 / mean_steps))
+    result[1:] = _log_cumsum(scores - drift)[:-1] + drift[1:] + np.log(np.expm1(1 / mean_steps))
     return result
+
+
+def _log_cumsum(scores: np.ndarray) -> np.ndarray:
+    """numpy's own is several times slower, so it serves only where a float cannot hold the range."""
+    if not (peak := scores.max()) < scores[0] + _FLOAT_RANGE:
+        return np.logaddexp.accumulate(scores)
+    return np.log(np.cumsum(np.exp(scores - peak))) + peak
 
 
 def _log_convolve(scores: np.ndarray, kernel: np.ndarray, size: int) -> np.ndarray:

@@ -106,14 +106,9 @@ class TimedText:
 
 
 @cache
-def fitted_parameters() -> dict[str, Any]:
-    """Return what scripts/fit_prior.py found in the tables of How2Sign and PHOENIX-2014T."""
-    return json.loads(files("sslsdata.alignment").joinpath("prior.json").read_text(encoding="utf-8"))
-
-
-@cache
 def default_prior() -> Prior:
-    return Prior.from_dict(fitted_parameters()["prior"])
+    """Return what scripts/fit_prior.py found in the tables of How2Sign and PHOENIX-2014T."""
+    return Prior.from_dict(json.loads(files("sslsdata.alignment").joinpath("prior.json").read_bytes()))
 
 
 def text_lengths(texts: Iterable[str]) -> np.ndarray:

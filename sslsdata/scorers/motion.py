@@ -7,8 +7,6 @@ A sentence tends to start where a hold gives way to an upward burst into the usu
 turned or tilted head and a last movement. Between sentences the hands are still and low.
 """
 
-import hashlib
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -20,7 +18,6 @@ import numpy as np
 
 from sslsdata.alignment.evidence import Evidence, Source, no_evidence
 from sslsdata.alignment.labels import runs_of
-from sslsdata.alignment.prior import fitted_parameters
 from sslsdata.corpus.footage.fingerprints import (
     FRAMES_PER_STEP,
     Fingerprinter,
@@ -161,6 +158,8 @@ def standardised(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.clip(deviations / (spread + 1e-6), -_LARGEST_SCORE, _LARGEST_SCORE)
 
 
+# Stored scores, weights and trainings know the scorer by this. Change it with motion.json or the default prior.
+DIGEST = "d1312cddcec49a2e28bc0b50324ab6643d0975b8bb2d0018dd111d27a584695d"
 FRAME_STEP = FRAMES_PER_STEP
 # At face value the evidence helps the signers that it was fitted on, and harms others.
 DEFAULT_WEIGHT = 0.65
@@ -207,10 +206,6 @@ class MotionWeights:
 def fitted_weights(name: str) -> MotionWeights:
     """Return those of `motion` or of `poses`."""
     return msgspec.json.decode(files("sslsdata.scorers").joinpath(f"{name}.json").read_bytes(), type=MotionWeights)
-
-
-def digest_of_fit(parameters: object) -> str:
-    return hashlib.sha256(json.dumps(parameters, sort_keys=True).encode()).hexdigest()
 
 
 def measure_motion(frames: Iterable[np.ndarray]) -> np.ndarray:
@@ -380,15 +375,9 @@ class BuiltinScorer(Scorer):
         return motion_evidence(measures, piece.frames, fitted_weights("motion"))
 
 
-def builtin_digest() -> str:
-    return digest_of_fit(
-        [fitted_parameters()["prior"], vars(fitted_weights("motion")), fitted_parameters()["unconfirmed"]]
-    )
-
-
 def builtin_scorer(workspace: Workspace) -> BuiltinScorer:
     spec, fingerprints = workspace.record.imported, Fingerprints(workspace)
-    return BuiltinScorer(name="built-in scorer", digest=builtin_digest(), features=spec, fingerprints=fingerprints)
+    return BuiltinScorer(name="built-in scorer", digest=DIGEST, features=spec, fingerprints=fingerprints)
 
 
 def score_motion(workspace: Workspace, pieces: Sequence[Piece], workers: Workers) -> list[str]:

@@ -19,7 +19,6 @@ from sslsdata.scorers.motion import (
     Terms,
     around,
     builtin_scorer,
-    digest_of_fit,
     fitted_weights,
     linear_evidence,
     long_runs,
@@ -158,7 +157,7 @@ def pose_scorer(
         raise UsageError(f"{flag} needs video, or .pose files that name the shoulders, the wrists and both hands.")
     if options.poses is False or not (options.poses or options.spotter or are_imported):
         return []
-    return [PoseScorer(name="pose scorer", digest=digest_of_fit(vars(fitted_weights("poses"))), features=QUICK_POSES)]
+    return [PoseScorer(name="pose scorer", digest=key_of("poses", fitted_weights("poses")), features=QUICK_POSES)]
 
 
 def find_poses(workspace: Workspace, pieces: Sequence[Piece], workers: Workers) -> dict[str, Failure | None]:

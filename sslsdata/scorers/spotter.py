@@ -127,11 +127,10 @@ def spotter(workspace: Workspace, options: EvidenceOptions, pieces: Sequence[Pie
     sample, named = texts[:: -(-len(texts) // 2000) or 1], next((each.origin.language for each in pieces), None)
 
     def survey() -> tuple[str | None, float]:
-        vocabulary = _vocabulary(tuple(words), language := language_of(sample, named))
-        held = {lemma for word in words for lemma in lemmas_of(word, language) if len(lemmas_of(word, language)) == 1}
-        return language, float(
-            np.mean([each in held for text in sample for each in lemmas_of(text, vocabulary.language)] or [0])
-        )
+        language = language_of(sample, named)
+        held = {lemmas_of(word, language) for word in words}
+        is_held = [(lemma,) in held for text in sample for lemma in lemmas_of(text, language)]
+        return language, sum(is_held) / max(len(is_held), 1)
 
     language, share = Cache(workspace, "dictionaries").get(key_of("coverage", digest, sample, named), survey)
     kinds = ["ASL" if model == SHIPPED else "trained by the user"] * bool(models) + ["own dictionary"] * bool(folders)

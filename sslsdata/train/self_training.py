@@ -22,7 +22,7 @@ from sslsdata.models.checkpoints import FORMAT_VERSION, Checkpoint, EvidenceWeig
 from sslsdata.records import Piece, Span, count_sentences, to_seconds
 from sslsdata.runner.workers import Workers, count_gpus
 from sslsdata.scorers.cuts import evidence_to_train_from
-from sslsdata.scorers.motion import builtin_digest
+from sslsdata.scorers.motion import DIGEST
 from sslsdata.store.corrections import corrected_spans
 from sslsdata.store.files import remove_partials, replacing
 from sslsdata.store.keys import key_of
@@ -165,7 +165,7 @@ def train_without_labels(workspace: Workspace, options: TrainOptions) -> Outcome
     key = key_of(
         "self",
         FORMAT_VERSION,
-        builtin_digest(),
+        DIGEST,
         settings,
         inputs.text_model,
         corpus_key(pieces),

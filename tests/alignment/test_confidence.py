@@ -49,8 +49,8 @@ def test_only_confirmed_cues_earn_high_confidence():
     assert 0.6 < confidences(unseen).mean() <= confidences(unseen).max() < 0.9
 
 
-def test_a_lone_sentence_is_not_sure_for_filling_its_video():
-    assert 0.8 < confidences(judged([motion(no_evidence(150, STRIDE))], ["x" * 80]))[0] < 0.9
+def test_a_lone_sentence_is_not_certain_for_filling_its_video():
+    assert 0.6 < confidences(judged([motion(no_evidence(150, STRIDE))], ["x" * 80]))[0] < 0.9
 
 
 def test_captions_for_a_small_part_of_the_signing_are_contradicted():
