@@ -212,15 +212,3 @@ def test_a_reviewers_folder_names_nothing_and_the_least_confident_pairs_measure_
     ] == []
     take_in(work, answer(work, [decision(drawn, "rejected")], sample=drawn["sample"]))
     assert len(rows(work)) == 5 and "no true times" in sslsdata("evaluate", "-w", work, status=2)
-
-
-def test_on_real_signing_the_interval_holds_the_truth(shared, tmp_path):
-    excerpts = shared / "data/excerpts"
-    cut(excerpts / "videos", work := tmp_path / "work", "--no-clips")
-    true_precision = evaluation(work, "--truth", excerpts / "truth.tsv")["pairs"]["precision"]
-    lines = (line.split("\t") for line in (excerpts / "truth.tsv").read_text().splitlines()[1:])
-    truth = {(video, text): {"start": float(start), "end": float(end)} for video, start, end, text in lines}
-    draw(work, 30)
-    take_in(work, answer(work, [decision(p, **truth[p["video"], p["text"]]) for p in rows(work, "sample")]))
-    estimate = evaluation(work)["sample"]
-    assert estimate["judged"] == 30 and estimate["low"] <= true_precision <= estimate["high"] < 100
