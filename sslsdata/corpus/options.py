@@ -112,7 +112,6 @@ CORPORA = {
     "bobsl": CorpusKind("benchmarks.bobsl", (), "bfi", "en", splits_by_video=True),
     "folder": CorpusKind("folder.read", (*_CAPTIONS, "labelled"), has_tables=False),
 }
-REMEMBERED = ()
 
 
 @dataclass(frozen=True, kw_only=True)

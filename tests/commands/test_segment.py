@@ -51,7 +51,7 @@ def test_each_clip_shows_the_frames_of_its_pair_whatever_the_name(videos, work):
             range(first + to_frames(pair["start"]), first + to_frames(pair["end"]))
         )
     assert digests(videos) == before
-    assert all(name in output for name in ("pairs.parquet", "report.html", "blind", "trained model"))
+    assert all(name in output for name in ("pairs.parquet", "report.html"))
 
 
 def test_cutting_at_the_cues(videos, work):

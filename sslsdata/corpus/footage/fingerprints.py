@@ -107,7 +107,7 @@ def _shares(pixels: int) -> np.ndarray:
 def small_pictures(clips: Sequence[Clip], threads: int) -> Iterator[np.ndarray]:
     """The small grey frames from which both fingerprints and motion are measured."""
     every = FRAMES_PER_STEP
-    return read_frames(clips, size=small_size, pixel_format=PIXEL_FORMAT, every=every, threads=threads, rough=True)
+    yield from read_frames(clips, size=small_size, pixel_format=PIXEL_FORMAT, every=every, threads=threads, rough=True)
 
 
 def small_size(width: int, height: int) -> tuple[int, int]:

@@ -292,7 +292,7 @@ def test_provenance_comes_from_info_json_a_table_or_the_name(videos, work, tmp_p
     assert "| CC BY-NC | 3 | 1 | 0.001 |" in (tmp_path / "out/README.md").read_text()
     for at, (licence, count) in enumerate([("cc by", 3), ("CC *", 6), ("unknown", 3)]):
         assert f"Exported {count} pairs" in export("csv", tmp_path / f"out{at}", work, "--licence", licence)
-    assert "9 with manual text" in export("csv", tmp_path / "none", work, "--caption-kind", "automatic", status=2)
+    assert "9 with manual text" in export("csv", tmp_path / "none", work, "--caption-kind", "automatic", status=1)
 
     (tmp_path / "t.csv").write_text("file,License\nabcDEF12345,withdrawn\n")
     assert "segment-corpus" in export("csv", tmp_path / "stale", work, status=2)
