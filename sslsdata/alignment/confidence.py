@@ -30,11 +30,11 @@ UNSIGNED = Cause.UNSIGNED, "unsigned: no signing was found for this caption"
 NO_SIGNER = Cause.NO_SIGNER, "no signer: the video is still, black or frozen at this caption, or no hand is seen"
 
 # In nats. Captions that the content favours by this much are confirmed.
-_CONFIRMING_GAIN = 2.0
+_CONFIRMING_GAIN = 1.0
 # What is left of a probability when something speaks against it, since that something may itself be at fault.
 _DOUBTED = 0.25
 # The errors of content are not independent, as the aligner takes them to be.
-_WITH_CONTENT = Calibration(slope=0.7, bias=-0.1)
+_WITH_CONTENT = Calibration(slope=0.7, bias=-0.35)
 # Nor are those of cues that follow speech. This lies between the lines of How2Sign's val split and of the excerpts.
 _WITH_UNCONFIRMED_CUES = Calibration(slope=0.43, bias=-1.05)
 # With neither cues nor content, a missing caption or a long wait moves every span unseen. This is from How2Sign val.
@@ -203,7 +203,8 @@ def _tested(sources: Sequence[Source], texts: Sequence[str], trust: Trust) -> tu
     if not added:
         return None, trust
     trial, without = Trial(sources, texts), trust.with_weights({source.name: 0 for source in added})
-    gain, has_content = trial.fit(trust) - trial.fit(without), any(source.evidence.content for source in added)
+    # Each caption is compared given all the others, which counts their evidence about twice.
+    gain, has_content = (trial.fit(trust) - trial.fit(without)) / 2, any(source.evidence.content for source in added)
     return gain if has_content else None, trust if gain > log_odds(WRONG_CAPTIONS) else without
 
 

@@ -36,6 +36,7 @@ class Content(Protocol):
 
 _FINEST_STRIDE_FRAMES = 4
 _SENTENCES_FOR_SCALE = 200
+_NEARBY_SPANS = 15
 _LEAST_NOISE_SHARE = 0.25
 
 
@@ -52,15 +53,16 @@ class Similarity:
         """Centre scores of any scale, and scale them so that a wrong sentence's sum over a span varies by about 1."""
         size = max(1, int(_FINEST_STRIDE_FRAMES * table.shape[1] / frames))
         stride, table = size * frames / table.shape[1], _means(table, size)
-        table -= table.mean(axis=1, keepdims=True)
         rows = table if vectors is None else (vectors := vectors.astype(np.float32))
         if len(rows) > 1:
             rows -= rows.mean(axis=0)
         span_steps = max(1, table.shape[1] // max(len(rows), 2))
-        spans, sample = (
-            np.add.reduceat(table, np.arange(0, table.shape[1], span_steps), axis=1),
-            slice(None, None, -(-len(rows) // _SENTENCES_FOR_SCALE)),
-        )
+        firsts = np.arange(0, table.shape[1], span_steps)
+        spans, sizes = np.add.reduceat(table, firsts, axis=1), np.diff(firsts, append=table.shape[1])
+        # A sentence fits the whole of its topic a little, so each is centred on its scores nearby.
+        nearby = _window_sums(spans) / _window_sums(sizes[None]).astype(np.float32)
+        table -= nearby.repeat(sizes, axis=1)
+        spans, sample = spans - nearby * sizes, slice(None, None, -(-len(rows) // _SENTENCES_FOR_SCALE))
         sums = spans[sample] if vectors is None else vectors[sample] @ spans
         # The best sentence at each place is likely the right one, which is no part of the noise.
         noise = np.sort(sums, axis=0)[: max(len(sums) - 1, 1)].std(axis=0, dtype=float)
@@ -74,6 +76,13 @@ class Similarity:
     def scores(self, sentence: int, first: int, last: int, duration_steps: float) -> Scores:
         part, edges = self.table[:, first:last], np.zeros(last - first + 1)
         return part[sentence] if self.vectors is None else self.vectors[sentence] @ part, edges, edges
+
+
+def _window_sums(rows: np.ndarray) -> np.ndarray:
+    """Return the sum of the `_NEARBY_SPANS` columns around each. Near an end the window moves inwards."""
+    totals, size = np.pad(np.cumsum(rows, axis=1, dtype=float), ((0, 0), (1, 0))), min(_NEARBY_SPANS, rows.shape[1])
+    lows = np.clip(np.arange(rows.shape[1]) - size // 2, 0, rows.shape[1] - size)
+    return (totals[:, lows + size] - totals[:, lows]).astype(np.float32)
 
 
 def _means(table: np.ndarray, size: int) -> np.ndarray:

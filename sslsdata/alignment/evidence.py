@@ -120,7 +120,7 @@ class Source:
     name: str
     evidence: Evidence
     weight: float = 1.0
-    weight_spread: float = 0.5
+    weight_spread: float = 0.25
     prior: Prior | None = None
     is_builtin: bool = False
     stands_alone: bool = False

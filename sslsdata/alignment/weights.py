@@ -19,17 +19,17 @@ from sslsdata.alignment.prior import Prior, default_prior
 from sslsdata.alignment.timing import TimingPrior
 
 # Only a video's opening is tried, which bounds the cost whatever its length.
-TRIAL_SENTENCES = 60
+TRIAL_SENTENCES = 90
 # The share of captions, and of videos' captions, that are taken to be wrong before anything is seen.
 WRONG_CAPTIONS = 0.05
 # Near captions share the topic, so knowing that alone gains nothing. The nearest share an edge too, so they come last.
 _OFFSETS, _ALTERNATIVES = (2, -2, 3, -3, 1, -1), 4
 _WEIGHT_FACTORS = np.array([1 / 4, 1 / 2, 1, 2, 4])
 _PAUSE_ODDS = (1 / 4, 12.0)
-# The nats by which the usual pauses, and the use of a built-in source, are preferred.
-_DEFAULT_LEAD = 3.0
+# The nats by which the usual pauses are preferred, and by which a built-in source must lose to get no weight.
+_DEFAULT_LEAD, _BUILTIN_LEAD = 3.0, 15.0
 # Any other source must lead by this many nats, or by less where a few sentences could not show so much.
-_LEAST_LEAD, _LEAST_LEAD_PER_SENTENCE = 2.0, 0.1
+_LEAST_LEAD, _LEAST_LEAD_PER_SENTENCE = 4.0, 0.1
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def learn_weights(trials: Sequence[Trial]) -> Trust:
         prior = -((logs / source.weight_spread) ** 2) / 2
         scores = np.polyval(curve, logs) + prior
         lead = np.logaddexp.reduce(scores) - np.logaddexp.reduce(prior)
-        is_useful = bool(lead > (-_DEFAULT_LEAD if source.is_builtin else least_lead))
+        is_useful = bool(lead > (-_BUILTIN_LEAD if source.is_builtin else least_lead))
         trust = trust.with_weights({source.name: source.weight * _posterior_mean(logs, scores) * is_useful})
     scores = np.array([fits(replace(trust, pause_odds=odds)).sum() for odds in (1, *_PAUSE_ODDS)])
     scores[0] += _DEFAULT_LEAD

@@ -32,8 +32,7 @@ class ModelScorer(Scorer):
     uses_gpu: ClassVar[bool] = True
 
     def as_source(self, evidence: Evidence) -> Source:
-        """Training has set its weights already, so they move little."""
-        return Source(self.name, evidence, weight_spread=0.25, prior=self.prior, stands_alone=not self.adds_to_builtin)
+        return Source(self.name, evidence, prior=self.prior, stands_alone=not self.adds_to_builtin)
 
     def key(self, piece: Piece, features: Entry | None) -> str:
         captions = [(sentence.text, sentence.cue) for sentence in piece.sentences] if self.embeddings else None

@@ -85,7 +85,7 @@ class Scorer:
         return True
 
     def as_source(self, evidence: Evidence) -> Source:
-        return Source(self.name, evidence)
+        return Source(self.name, evidence, weight_spread=0.5)
 
 
 @dataclass(frozen=True)

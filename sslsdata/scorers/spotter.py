@@ -108,7 +108,7 @@ class Spotter(Scorer):
         return content_evidence(piece.frames, words)
 
     def as_source(self, evidence: Evidence) -> Source:
-        return Source(self.name, evidence, _USUAL_WEIGHT)
+        return Source(self.name, evidence, _USUAL_WEIGHT, weight_spread=0.5)
 
 
 def spotter(workspace: Workspace, options: EvidenceOptions, pieces: Sequence[Piece], workers: Workers) -> list[Scorer]:
