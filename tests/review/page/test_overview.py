@@ -101,6 +101,10 @@ def test_advice_is_for_one_video_and_copies_and_encodings_show_on_a_phone_too(pa
     assert "moved by 1.0 to 2.5 s" in page.text(".timing")
     command = shlex.split(page.text("#video-list .verdict + .verdict code"))
     assert command[-2:] == ["--no-clips", "--ignore-cue-times-of=-it's late"]
+    others = [pair for pair in rows(work) if pair["video"] != "-it's late"]
+    sslsdata(*command[1:], "--workers", 1)
+    page.open(work)
+    assert "--ignore-cue-times-of" in page.text("#options") and all(pair in rows(work) for pair in others)
 
 
 def test_rejected_is_folded_by_cause_has_remedies_and_can_be_searched(page, tmp_path):
