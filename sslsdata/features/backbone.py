@@ -165,7 +165,3 @@ def count_frames(clips: tuple[Clip, ...]) -> int:
 def displayed_size(clips: tuple[Clip, ...]) -> Size:
     """Return the width and height in pixels of the first clip, upright and cropped."""
     return clip_timeline(clips[0]).geometry.displayed_size(clips[0].box)
-
-
-def options_for(spec: FeatureSpec) -> FeatureSpec:
-    return spec

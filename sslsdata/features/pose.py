@@ -7,10 +7,8 @@ between its eyes. Depth is left out, since estimators disagree on it and many gi
 
 import numpy as np
 
-from sslsdata.features.backbone import Backbone
+from sslsdata.features.backbone import PLAIN, Backbone, ExtractOptions, View
 from sslsdata.features.landmarks import CONFIDENCE, HAND_NAMES, LEFT_HAND, RIGHT_HAND, body_points, face_points
-from sslsdata.features.options import ExtractOptions
-from sslsdata.features.preprocessing import PLAIN, View
 from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec
 from sslsdata.store.features import POSE
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sslsdata.errors import UsageError
-from sslsdata.features.backbone import Backbone
+from sslsdata.features.backbone import Backbone, View, count_frames, displayed_size
 from sslsdata.features.landmarks import (
     BODY,
     BODY_NAMES,
@@ -29,7 +29,6 @@ from sslsdata.features.landmarks import (
     body_points,
 )
 from sslsdata.features.pose_models import pose_models
-from sslsdata.features.preprocessing import View, count_frames, displayed_size
 from sslsdata.records import Clip
 from sslsdata.video.container import Size
 from sslsdata.video.read import read_frames

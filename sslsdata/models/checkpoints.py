@@ -9,8 +9,7 @@ from sslsdata.alignment.labels import LabelScheme
 from sslsdata.alignment.prior import Prior
 from sslsdata.errors import UsageError, from_the_hub
 from sslsdata.models.architecture import Architecture
-from sslsdata.models.files import NetworkFile
-from sslsdata.models.network import Network
+from sslsdata.models.network import Network, NetworkFile
 from sslsdata.records import FeatureSpec
 
 FORMAT_VERSION = 1

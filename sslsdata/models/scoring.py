@@ -11,9 +11,8 @@ from sslsdata.alignment.aligner import align
 from sslsdata.alignment.content import Match
 from sslsdata.alignment.evidence import Evidence
 from sslsdata.alignment.timing import fit_timing
-from sslsdata.models.batch import Batch, Text, pool
 from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights
-from sslsdata.models.layers import EDGES
+from sslsdata.models.layers import EDGES, Batch, Text, pool
 from sslsdata.records import Span
 
 # Evidence that is summed over steps counts once per this many frames, about one sign, so weights suit any stride.

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
-from pathlib import Path
 from types import MappingProxyType
 from typing import Self
 
@@ -132,7 +131,7 @@ def describe_data(workspace: Workspace, pieces: Sequence[Piece]) -> str:
     corpus = workspace.record.corpus or {}
     name = corpus.get("corpus", "folder")
     if name == "folder":
-        name = f"the folder {Path(corpus.get('root', '')).name}"
+        name = "a folder of videos"
     minutes = to_seconds(sum(piece.frames for piece in pieces)) / 60
     size = f"{counted(count_sentences(pieces), 'sentence')} in {counted(len(pieces), 'piece')}, {minutes:,.0f} min"
     licences = ", ".join(sorted({piece.origin.licence or "not stated" for piece in pieces}))

@@ -19,8 +19,8 @@ from sslsdata.alignment.prior import Prior
 from sslsdata.alignment.timing import TimingPrior
 from sslsdata.errors import SslsdataError
 from sslsdata.messages import track
-from sslsdata.models.batch import pool
 from sslsdata.models.checkpoints import Checkpoint
+from sslsdata.models.layers import pool
 from sslsdata.models.scoring import score
 from sslsdata.records import FRAMES_PER_SECOND, Piece, Span, count_sentences
 from sslsdata.runner.run import run_tasks

@@ -39,7 +39,6 @@ from sslsdata.train.loop import (
     DivergedError,
     load_state,
     train_together,
-    write_curves,  # noqa: F401
 )
 from sslsdata.train.options import TrainOptions
 from sslsdata.train.trainer import Trainer, new_network

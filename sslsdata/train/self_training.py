@@ -31,10 +31,19 @@ from sslsdata.store.rejected import read_rejected
 from sslsdata.store.workspace import Workspace
 from sslsdata.train.examples import Example, Inputs
 from sslsdata.train.labelling import Unlabelled
+from sslsdata.train.loop import write_curves
 from sslsdata.train.options import TrainOptions
-from sslsdata.train.plan import labelled_examples, settle_options, workspace_inputs
-from sslsdata.train.run import RunFiles, discard_damaged, save_checkpoint, write_curves
-from sslsdata.train.supervised import Yardstick, adopt_checkpoint, dev_yardstick
+from sslsdata.train.run import (
+    Metric,
+    RunFiles,
+    adopt_checkpoint,
+    dev_metric,
+    discard_damaged,
+    labelled_examples,
+    save_checkpoint,
+    settle_options,
+    workspace_inputs,
+)
 from sslsdata.train.trainer import Trainer, new_network
 
 # With no truth to tune them on, these are fixed. The model's pauses are left out: they are wherever its teacher put
@@ -183,16 +192,16 @@ def train_without_labels(workspace: Workspace, options: TrainOptions) -> Outcome
     self_train(run)
     # A silent checkpoint leaves the cuts to the built-in scorer, which does no harm where there is no other.
     learnt_little = load_checkpoint(run.result).is_silent and bool(workspace.record.checkpoint)
-    yardstick_for = partial(_yardstick, workspace, run, every)
-    places = adopt_checkpoint(workspace, run, options, learnt_little=learnt_little, yardstick_for=yardstick_for)
+    metric_for = partial(_metric, workspace, run, every)
+    places = adopt_checkpoint(workspace, run, options, learnt_little=learnt_little, metric_for=metric_for)
     return embedded + Outcome((*left_out, *_describe(run), *places), computed={"checkpoints": int(not was_done)})
 
 
-def _yardstick(workspace: Workspace, run: SelfTraining, every: Sequence[Piece], in_use: Checkpoint) -> Yardstick:
+def _metric(workspace: Workspace, run: SelfTraining, every: Sequence[Piece], in_use: Checkpoint) -> Metric:
     """Labels are read only to compare with a model that has learnt from labels."""
     if not in_use.adds_to_builtin:
         with suppress(UsageError):
-            return dev_yardstick(workspace, labelled_examples(workspace, every, "dev"))
+            return dev_metric(workspace, labelled_examples(workspace, every, "dev"))
     if not in_use.network.match:
         raise UsageError("The dev split has no labels, and without a match head it has no gain to measure.")
 
@@ -200,7 +209,7 @@ def _yardstick(workspace: Workspace, run: SelfTraining, every: Sequence[Piece], 
         corpus = replace(run.corpus, inputs=inputs)
         return corpus.gain_of(checkpoint, corpus.held_out, str(checkpoint.network.device))
 
-    return Yardstick("gain on held-out videos", run.corpus.held_out, gain)
+    return Metric("gain on held-out videos", run.corpus.held_out, gain)
 
 
 def _known_spans(piece: Piece, corrected: Mapping[int, Span | None], options: TrainOptions) -> dict[int, Span]:

@@ -13,8 +13,8 @@ import pytest
 
 from sslsdata.commands.segment_corpus import segment_corpus
 from sslsdata.corpus.options import BuildOptions
+from sslsdata.features.backbone import ExtractOptions
 from sslsdata.features.extract import extract_features
-from sslsdata.features.options import ExtractOptions
 from sslsdata.runner.workers import Workers
 from sslsdata.scorers.cuts import SegmentOptions
 from sslsdata.store.workspace import Workspace

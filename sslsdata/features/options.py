@@ -1,1 +1,0 @@
-from sslsdata.features.backbone import ExtractOptions  # noqa: F401

@@ -1,1 +1,0 @@
-from sslsdata.models.layers import Batch, Text, pool  # noqa: F401

@@ -1,1 +1,0 @@
-from sslsdata.models.network import NetworkFile  # noqa: F401
