@@ -136,24 +136,27 @@ def phoenix(data, scratch, seed):
         report(f"PHOENIX clips, {evidence[-1]}", scratch / "w-phoenix", truth, videos, evidence=evidence)
 
 
+def sharing_poses(scratch, name, videos):
+    """A workspace that starts with the poses of the others, which take about 4 CPU minutes for each 15 of video."""
+    if not (workspace := scratch / f"w-poses-{name}").exists():
+        sslsdata(workspace, "build-benchmark", "folder", videos)
+        for other in scratch.glob("w-poses-*/features"):
+            if other.parent != workspace:
+                shutil.copytree(other, workspace / "features", dirs_exist_ok=True)
+    return workspace
+
+
 def spotter(data, scratch, seed):
-    """All rows share one workspace, and so the poses, which take about 8 CPU minutes."""
+    workspace = sharing_poses(scratch, "excerpts", data / "excerpts/videos")
     for evidence in (SPOTTER[:1], SPOTTER):
-        real(data, scratch, seed, f", {evidence[-1]}", evidence, "w-spotter")
+        real(data, scratch, seed, f", {evidence[-1]}", evidence, workspace)
     folder = made(scratch / f"broadcasts-{seed}", "make_broadcasts", data, "--seed", seed)
-    mixed = copied(scratch / "mixed", *(data / "excerpts/videos").iterdir(), *(folder / "other").iterdir())
-    shared = {"evidence": SPOTTER, "only": "broadcast"}
-    report(
-        "broadcast, other, among the excerpts, --spotter=asl",
-        scratch / "w-spotter",
-        folder / "truth.tsv",
-        mixed,
-        **shared,
-    )
+    workspace, truth = sharing_poses(scratch, "broadcast", folder / "untimed"), folder / "truth.tsv"
     for kind in BROADCASTS[:8]:
-        report(
-            f"broadcast, {kind}, --spotter=asl", scratch / "w-spotter", folder / "truth.tsv", folder / kind, **shared
-        )
+        report(f"broadcast, {kind}, --spotter=asl", workspace, truth, folder / kind, evidence=SPOTTER)
+    mixed = copied(scratch / "mixed", *(data / "excerpts/videos").iterdir(), *(folder / "other").iterdir())
+    workspace = sharing_poses(scratch, "mixed", mixed)
+    report("broadcast, other, among the excerpts", workspace, truth, mixed, evidence=SPOTTER, only="broadcast")
 
 
 def mirrored(data, scratch, seed):
@@ -172,12 +175,18 @@ def mirrored(data, scratch, seed):
 
 def dictionary(data, scratch, seed):
     """One video for each of 1,000 words, read by an encoder trained on the other 1,000. It follows `spotter`."""
-    signs, encoder, workspace = data / "wlasl/dictionary", scratch / "without.npz", scratch / "w-spotter"
+    signs, encoder, workspace = data / "wlasl/dictionary", scratch / "without.npz", scratch / "w-poses-excerpts"
     if not encoder.exists():
         run(TOOLS.with_name("scripts") / "train_spotter.py", data, encoder, "--without", signs, "--epochs", 60)
     evidence, folder = ("--poses", f"--spotter={encoder}", f"--spotter={signs}"), scratch / f"broadcasts-{seed}"
-    report("broadcast, untimed, dictionary", workspace, folder / "truth.tsv", folder / "untimed", evidence=evidence)
-    real(data, scratch, seed, ", dictionary", evidence, "w-spotter")
+    report(
+        "broadcast, untimed, dictionary",
+        scratch / "w-poses-broadcast",
+        folder / "truth.tsv",
+        folder / "untimed",
+        evidence=evidence,
+    )
+    real(data, scratch, seed, ", dictionary", evidence, workspace)
     paths = sorted(signs.iterdir())
     lines = (
         f"{path},{other.stem}"
