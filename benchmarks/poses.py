@@ -1,7 +1,7 @@
 """The speed of the whole `segment-corpus --spotter asl --no-clips`, against MediaPipe Holistic alone.
 
     pip install mediapipe==0.10.14     # the last that downloads nothing; it needs Python 3.12 or earlier
-    python benchmarks/poses.py VIDEOS [--workers]
+    python benchmarks/poses.py VIDEOS SCRATCH [--workers]
 
 VIDEOS is a folder with captions. Holistic is given the same 12.5 frames a second, already decoded, of the first 20 s
 of each video. --workers also times the command by the clock with two workers, and compares the cuts.
@@ -14,7 +14,6 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pyarrow.parquet as pq
 
@@ -57,9 +56,7 @@ def main(videos, workers, scratch):
     hours, theirs = sum(clip.span.length for clip in clips) / 25 / 3600, holistic_seconds(clips) * 12.5 * 60
     seconds, wall, spans = cut(videos, scratch / "one", "--spotter", "asl", "--workers", 1)
     ours = seconds / 60 / hours
-    print(
-        f"CPU minutes for an hour: Holistic {theirs:.1f}, sslsdata {ours:.1f}, which is {theirs / ours:.2f} times as fast"
-    )
+    print(f"CPU minutes for an hour: Holistic {theirs:.1f}, sslsdata {ours:.1f}: {theirs / ours:.2f} times as fast")
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3:.0f} MB")
     costs = [cut(videos, scratch / "one", "--relearn", "--workers", 1, "--spotter", "none", "--poses")[0]]
     for path in (scratch / "one/cache/scores").iterdir():
@@ -79,6 +76,6 @@ def main(videos, workers, scratch):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("videos", type=Path)
+    parser.add_argument("scratch", type=Path, help="A new folder.")
     parser.add_argument("--workers", action="store_true")
-    with TemporaryDirectory() as folder:
-        main(**vars(parser.parse_args()), scratch=Path(folder))
+    main(**vars(parser.parse_args()))

@@ -89,8 +89,6 @@ PEOPLE = Network("pose_detection/pose_detection", 224, (0, 1), darkest=-1.0)
 BODY_NETWORK = Network("pose_landmark/pose_landmark_full", 256, (0, 1, 3))
 HAND_REGION = Network("holistic_landmark/hand_recrop", 256, (0,))
 HAND_NETWORK = Network("hand_landmark/hand_landmark_full", 224, (0, 1))
-# It doubts a blurred hand that it still places well.
-LITE_HAND_NETWORK = Network("hand_landmark/hand_landmark_lite", 224, (0, 1), least_presence=0.05)
 FACE_NETWORK = Network("face_landmark/face_landmark", 192, (0, 1))
 
 

@@ -1,4 +1,4 @@
-"""Poses for cutting, at a third of the full tracker's cost.
+"""Poses for cutting, at about half of the full tracker's cost.
 
 Hands are followed by the lite network, and not looked at again while they rest. The body is only a frame of reference,
 so it is found every two seconds, or sooner when a hand is lost. A video is tracked in parts, which workers share.
@@ -7,7 +7,7 @@ so it is found every two seconds, or sooner when a hand is lost. A video is trac
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -37,6 +37,8 @@ from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.store.cache import ArrayFiles
 from sslsdata.store.features import FeatureStore
+from sslsdata.store.keys import key_of
+from sslsdata.store.shards import Entry
 from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.container import Size
@@ -44,6 +46,8 @@ from sslsdata.video.read import read_frames
 
 QUICK_POSES = replace(pose_spec(USUAL_STRIDE), mode="quick")
 
+# It doubts a blurred hand that it still places well.
+_NETWORK = finder.Network("hand_landmark/hand_landmark_lite", 224, (0, 1), least_presence=0.05)
 _HANDS = {"LEFT": LEFT_HAND, "RIGHT": RIGHT_HAND}
 _WRISTS = dict(zip(_HANDS, body_points("LEFT_WRIST", "RIGHT_WRIST"), strict=True))
 # The head's points of the body, and their twins in the mesh of the face.
@@ -57,14 +61,14 @@ _PART_FRAMES = 1600
 
 
 class _Hand:
-    """One hand's track. `points` is None while it is lost, and `misses` counts the searches that have failed since.
+    """One hand's track. `points` is None while it is lost, and it `stays_away` once a search has failed too.
 
     A step that `is_skipped` is left empty, and the pose features fill it in from its neighbours.
     """
 
     def __init__(self) -> None:
         self.points: np.ndarray | None = None
-        self.misses, self.is_skipped = 0, False
+        self.stays_away = self.is_skipped = False
         self._velocity = self._seen = np.zeros(2)
         self._patch: Any = ()
 
@@ -78,11 +82,11 @@ class _Hand:
             return
         region = finder.around_hand(self.points)
         ahead = replace(region, centre=region.centre + self._velocity / 2)
-        self.settle(finder.hand_in(frame, ahead, finder.LITE_HAND_NETWORK), pixels)
+        self.settle(finder.hand_in(frame, ahead, _NETWORK), pixels)
 
     def settle(self, points: np.ndarray | None, pixels: np.ndarray) -> None:
         last, self.points, self.is_skipped = self.points, points, False
-        self.misses = 0 if points is not None or last is not None else self.misses + 1
+        self.stays_away = points is None and last is None
         if points is not None:
             self._velocity = np.zeros(2) if last is None else (points - last)[:, :2].mean(axis=0)
             corners = np.clip(
@@ -108,8 +112,8 @@ def track_quickly(frames: Iterable[np.ndarray], *, face: bool = True) -> Iterato
             motion.add(pixels)
         for hand in hands.values():
             hand.follow(frame, pixels)
-        # A hand that stays away is looked for ever less often.
-        waits = [_LOST_STEPS << min(hand.misses, 3) for hand in hands.values() if hand.points is None]
+        # A hand that stays away is looked for half as often.
+        waits = [_LOST_STEPS * (1 + hand.stays_away) for hand in hands.values() if hand.points is None]
         if age >= min([_BODY_STEPS, *waits]) or (age >= _LOST_STEPS and _are_one(*hands.values())):
             if region and number % _PEOPLE_STEPS < age:
                 region = finder.likeliest_signer(finder.find_people(frame), region, motion)
@@ -118,10 +122,8 @@ def track_quickly(frames: Iterable[np.ndarray], *, face: bool = True) -> Iterato
             for side, hand in hands.items():
                 if body is None or hand.points is None or not finder.is_on_arm(hand.points, body, side, 2):
                     hand.points = None
-                    hand.settle(
-                        None if body is None else finder.find_hand(frame, body, side, None, finder.LITE_HAND_NETWORK),
-                        pixels,
-                    )
+                    found_hand = None if body is None else finder.find_hand(frame, body, side, None, _NETWORK)
+                    hand.settle(found_hand, pixels)
         if body is not None:
             for side, hand in hands.items():
                 if hand.points is not None:
@@ -149,6 +151,16 @@ class Watcher:
     take: Callable[[Piece, Iterator[np.ndarray]], None]
 
 
+@dataclass(frozen=True)
+class _Part:
+    """Some `clips` of the piece whose first clip is `opening`. They are stored under `key` until all are tracked."""
+
+    piece_id: str
+    key: str
+    clips: tuple[Clip, ...]
+    opening: Clip
+
+
 def find_quick_poses(
     workspace: Workspace, pieces: Sequence[Piece], workers: Workers, watcher: Watcher | None = None
 ) -> dict[str, Failure | None]:
@@ -156,86 +168,81 @@ def find_quick_poses(
 
     A piece that has landmarks already, of the full tracker or from a file, gets its features from those.
     """
-    store, parts = FeatureStore(workspace, QUICK_POSES), ArrayFiles(workspace.root / "cache/poses")
-    index = store.index()
-    missing = [piece for piece in pieces if store.key(piece) not in index]
-    stored, results = stored_landmarks(workspace, missing) if missing else {}, dict[str, Failure | None]()
-    tracked = [
-        each for each in missing if each.has_video and each.piece_id not in stored and not has_landmarks(each.clips)
-    ]
-    starts = {piece.piece_id: range(0, piece.frames, _PART_FRAMES) for piece in tracked}
-    keys = {each.piece_id: [f"{store.key(each)}-{start}" for start in starts[each.piece_id]] for each in tracked}
-    tasks = [
-        (piece.piece_id, key, tuple(clips_within(piece.clips, Span(start, start + _PART_FRAMES))), piece.clips[:1])
-        for piece in tracked
-        for start, key in zip(starts[piece.piece_id], keys[piece.piece_id], strict=True)
-        if not parts.has(key)
-    ]
-    left, by_id = Counter(name for name, *_ in tasks), {piece.piece_id: piece for piece in missing}
-
-    def finish(piece: Piece) -> None:
-        if own := keys.get(piece.piece_id):
-            if not all(found := [(parts.read(key) or {}).get("points") is not None for key in own]):
-                for key in itertools.compress(own, np.logical_not(found)):
-                    parts.delete(key)
-                results[piece.piece_id] = Failure("its poses were damaged on disk. Run the command again")
-                return
-            if watcher:
-                watcher.take(piece, _small_frames(parts, own))
-            rows = kept_features(np.concatenate([(parts.read(key) or {})["points"] for key in own]), USUAL_STRIDE)
-        elif known := stored.get(piece.piece_id):
-            rows = pose_features(known[0].mapped().reshape(-1, POINTS, 4)[:: USUAL_STRIDE // known[1]], USUAL_STRIDE)
-        elif has_landmarks(piece.clips):
-            rows = pose_features(read_landmarks(piece.clips, USUAL_STRIDE), USUAL_STRIDE)
-        else:
-            return
-        store.write([(piece, 0, rows)])
-        results[piece.piece_id] = None
-        for key in own or ():
-            parts.delete(key)
-
-    for piece in (piece for piece in missing if not left[piece.piece_id]):
-        finish(piece)
-    if tasks:
+    store, files = FeatureStore(workspace, QUICK_POSES), ArrayFiles(workspace.root / "cache/poses")
+    known = store.entries(pieces)
+    if not (missing := {piece.piece_id: piece for piece in pieces if piece.piece_id not in known}):
+        return {}
+    stored = stored_landmarks(workspace, list(missing.values()))
+    ready = [piece for name, piece in missing.items() if name in stored or has_landmarks(piece.clips)]
+    store.write((piece, 0, features_of(piece, stored, USUAL_STRIDE)) for piece in ready)
+    results: dict[str, Failure | None] = dict.fromkeys(piece.piece_id for piece in ready)
+    parts = {
+        name: [
+            _Part(name, key_of("part", store.key(piece), start, bool(watcher)), clips, piece.clips[0])
+            for start in range(0, piece.frames, _PART_FRAMES)
+            if (clips := tuple(clips_within(piece.clips, Span(start, start + _PART_FRAMES))))
+        ]
+        for name, piece in missing.items()
+        if piece.has_video and name not in results
+    }
+    if tasks := [part for own in parts.values() for part in own if files.read(part.key) is None]:
         finder.require_networks()
-    body = partial(_track_part, workspace, parts, watcher.size if watcher else None)
-    for (name, *_), failure in track(run_tasks(body, tasks, replace(workers, gpus=0)), "Finding poses", len(tasks)):
-        left[name] -= 1
+    left = Counter(part.piece_id for part in tasks)
+
+    def join(name: str) -> None:
+        def arrays() -> Iterator[dict[str, np.ndarray]]:
+            return (files.read(part.key) or {} for part in parts[name])
+
+        if watcher:
+            watcher.take(missing[name], itertools.chain.from_iterable(map(_small_frames, arrays())))
+        points = np.concatenate([each["points"] for each in arrays()])
+        store.write([(missing[name], 0, kept_features(points, USUAL_STRIDE))])
+        results[name] = None
+        for part in parts[name]:
+            files.delete(part.key)
+
+    for name in parts.keys() - left.keys():
+        join(name)
+    body = partial(_track_part, workspace, files, watcher.size if watcher else None)
+    for part, failure in track(run_tasks(body, tasks, replace(workers, gpus=0)), "Finding poses", len(tasks)):
+        left[part.piece_id] -= 1
         if failure:
-            results[name] = failure
-        elif not left[name] and name not in results:
-            finish(by_id[name])
+            results[part.piece_id] = failure
+        elif not left[part.piece_id] and part.piece_id not in results:
+            join(part.piece_id)
     return results
 
 
+def features_of(piece: Piece, stored: Mapping[str, tuple[Entry, int]], stride: int) -> np.ndarray:
+    """Return the pose features of the piece's `stored_landmarks`, or else of those that it was imported with."""
+    if found := stored.get(piece.piece_id):
+        return pose_features(found[0].mapped().reshape(-1, POINTS, 4)[:: stride // found[1]], stride)
+    return pose_features(read_landmarks(piece.clips, stride), stride)
+
+
 def _track_part(
-    workspace: Workspace,
-    parts: ArrayFiles,
-    small_size: Callable[[int, int], Size] | None,
-    task: tuple[str, str, tuple[Clip, ...], tuple[Clip, ...]],
-    device: Device,
+    workspace: Workspace, files: ArrayFiles, small_size: Callable[[int, int], Size] | None, part: _Part, device: Device
 ) -> None:
     from PIL.Image import Resampling, fromarray
 
-    _, key, clips, first_clip = task
-    displayed, small, is_new = displayed_size(first_clip), list[np.ndarray](), []
+    displayed, small, is_new = displayed_size((part.opening,)), [], []
 
     def frames() -> Iterator[np.ndarray]:
         last, size = None, finder.reduced(*displayed)
-        for pixels in read_frames(clips, size=size, pixel_format="rgb24", every=USUAL_STRIDE, threads=device.threads):
+        for pixels in read_frames(
+            part.clips, size=size, pixel_format="rgb24", every=USUAL_STRIDE, threads=device.threads
+        ):
             is_new.append(pixels is not last)
             if small_size and pixels is not last:
                 small.append(np.asarray(fromarray(pixels).convert("L").resize(small_size(*displayed), Resampling.BOX)))
             yield (last := pixels)
 
-    with unchanged_videos(workspace, clips):
+    with unchanged_videos(workspace, part.clips):
         points = np.array([each[KEPT][:, [0, 1, CONFIDENCE]] for each in track_quickly(frames())])
-    parts.write(key, {"points": points, "small": np.array(small), "is_new": is_new})
+    files.write(part.key, {"points": points, "small": np.array(small), "is_new": is_new})
 
 
-def _small_frames(parts: ArrayFiles, keys: Sequence[str]) -> Iterator[np.ndarray]:
+def _small_frames(arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
     """A frame that stays on screen comes as the same array again, as it does from `read_frames`."""
-    for part in map(parts.read, keys):
-        assert part
-        small = list(part["small"])
-        yield from (small[number] for number in np.cumsum(part["is_new"]) - 1)
+    small = list(arrays["small"])
+    return [small[number] for number in np.cumsum(arrays["is_new"]) - 1]

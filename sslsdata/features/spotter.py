@@ -29,6 +29,8 @@ _TIP_PAIRS = np.array(list(itertools.combinations([4, 8, 12, 16, 20], 2))).T
 # A vector depends on this many steps to each side.
 _REACH = 2 + len(BLOCKS)
 _STEPS_AT_ONCE = 1024
+# The mean output in training counts as this many steps of a video, or clips of a dictionary.
+_PRIOR_COUNT = 30
 # In heights of the nose above the shoulders: how far a sign reaches below its top, and a second's rise from rest.
 _SIGN_HEIGHT, _RISE = 0.9, 1.9
 _SHORTEST_SIGN_SECONDS = 0.3
@@ -49,6 +51,10 @@ class Encoder:
             vectors = self._forward(hand_features(hands[low : first + _STEPS_AT_ONCE + _REACH]))
             parts.append(unit(vectors[first - low :][:_STEPS_AT_ONCE]))
         return np.concatenate(parts)
+
+    def centred(self, vectors: np.ndarray, sample: np.ndarray) -> np.ndarray:
+        """Return unit vectors about the mean of `sample`, which takes out the look of a signer and a studio."""
+        return unit(vectors - (sample.sum(axis=0) + _PRIOR_COUNT * self.arrays["mean"]) / (len(sample) + _PRIOR_COUNT))
 
     def _forward(self, features: np.ndarray) -> np.ndarray:
         def layer(name: str, values: np.ndarray) -> np.ndarray:
