@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sslsdata.corpus.benchmarks.chunks import LONGEST_PAUSE, TimedRow, chunk
+from sslsdata.corpus.benchmarks.chunks import LONGEST_PAUSE, chunk
 from sslsdata.corpus.benchmarks.layout import Annotation
 from sslsdata.records import Clip, Span
 
@@ -11,11 +11,8 @@ spans = st.builds(lambda start, length: Span(start, start + length), st.integers
 
 
 def cut(given_spans, *, frames=10**6, longest=3000, name="v", unlabelled=()):
-    rows = [
-        TimedRow(Annotation(f"{name}{number}", name, str(number), "", None), span)
-        for number, span in enumerate(given_spans)
-    ]
-    return chunk(name, rows, Clip(name, Span(0, frames)), split="train", longest=longest, unlabelled=unlabelled)
+    rows = [Annotation(f"{name}{number}", name, str(number), "", None, span) for number, span in enumerate(given_spans)]
+    return chunk(rows, Clip(name, Span(0, frames)), split="train", longest=longest, unlabelled=unlabelled)
 
 
 @settings(max_examples=200)

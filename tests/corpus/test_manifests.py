@@ -1,6 +1,6 @@
 import pytest
 
-from sslsdata.corpus.benchmarks.manifests import compare, describe, differences
+from sslsdata.corpus.benchmarks.manifests import describe, differences
 from tests.corpus.miniatures import how2sign_rows, write_how2sign_table, write_phoenix_table
 
 
@@ -38,7 +38,7 @@ def changed(column, value):
 def test_a_user_is_told_how_a_copy_differs(tmp_path, rows, findings):
     write_how2sign_table(tmp_path / "ours", "val", published())
     write_how2sign_table(tmp_path / "theirs", "val", rows, delimiter=",", line_end="\r\n")
-    messages = compare("how2sign", tmp_path / "theirs", describe("how2sign", tmp_path / "ours"))
+    messages = differences("how2sign", tmp_path / "theirs", describe("how2sign", tmp_path / "ours"))
     assert messages == [f"The dev table {finding}." for finding in findings]
 
 

@@ -1,20 +1,14 @@
 """Cut one long annotated recording into pieces, only ever between sentences."""
 
 import hashlib
+import itertools
 import math
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
-from sslsdata.corpus.benchmarks.layout import (
-    Annotation,
-    Layout,
-    by_recording,
-    measure_recordings,
-    unlabelled_spans,
-    usable,
-)
+from sslsdata.corpus.benchmarks.layout import Annotation, Layout, usable
 from sslsdata.corpus.captions.cues import too_short
 from sslsdata.corpus.contents import Corpus, Measure, separate
 from sslsdata.corpus.options import BuildOptions
@@ -32,49 +26,23 @@ MARGINS = range(to_frames(1), to_frames(3))
 MARGINS_AT_A_MISSING_ROW = range(to_frames(0.1), to_frames(0.5))
 
 
-@dataclass(frozen=True, slots=True)
-class TimedRow:
-    """A row and its span on the clock of its recording. The flags tell of rows that are missing next to it."""
-
-    row: Annotation
-    span: Span
-    missing_before: bool = False
-    missing_after: bool = False
-
-
 def chunk(
-    name: str,
-    rows: Sequence[TimedRow],
-    recording: Clip | BadFileError | None,
-    *,
-    split: str,
-    longest: int,
-    unlabelled: Sequence[Span] = (),
+    rows: Sequence[Annotation], recording: Clip | None, *, split: str, longest: int, unlabelled: Sequence[Span] = ()
 ) -> Corpus:
     """The pieces of one recording, of `longest` frames at most unless a single sentence is longer.
 
-    `recording` is the whole video, the reason why there is none, or None in a dry run.
-    `unlabelled` is signing whose rows were dropped. No piece shows it as a pause.
+    `recording` is None in a dry run. `unlabelled` is signing whose rows were dropped. No piece shows it as a pause.
     """
-    if isinstance(recording, BadFileError):
-        return Corpus(
-            (), tuple(timed.row.rejection(str(recording), failed=True, code=recording.code) for timed in rows)
-        )
     end = recording.span.end if recording else math.inf
     kept, rejected, dropped = _disjoint(rows, end)
-    pieces = []
-    index = 0
+    pieces, indices = [], itertools.count()
     for stretch, edges in _stretches(kept, [*unlabelled, *dropped], end):
         for first, last in _partition(edges, longest):
-            members = stretch[first:last]
+            members, name = stretch[first:last], stretch[0].recording
             span = _within(longest, Span(edges[first], edges[last]), members)
             clip = replace(recording, span=span) if recording else Clip(name, span)
-            sentences = tuple(
-                timed.row.sentence(index + offset, timed.span.shifted(-span.start))
-                for offset, timed in enumerate(members)
-            )
+            sentences = tuple(row.sentence(next(indices), row.span.shifted(-span.start)) for row in members)
             pieces.append(Piece(f"{name}_{span.start:06d}", name, split, (clip,), sentences))
-            index += len(members)
     return Corpus(tuple(pieces), tuple(rejected))
 
 
@@ -83,65 +51,58 @@ def chunk_corpus(
     layout: Layout,
     annotations: Sequence[Annotation],
     measure: Measure | None,
-    *,
     split_of: Callable[[Annotation], str],
-    timed: Callable[[list[Annotation], list[Rejection]], list[TimedRow]],
+    select: Callable[[list[Annotation], list[Rejection]], list[Annotation]] = lambda rows, rejected: rows,
 ) -> Corpus:
-    """`timed` gives the rows of one video that can be used, and rejects the others."""
-    rejected: list[Rejection] = []
-    sound, longest = usable(annotations, rejected), to_frames(options.max_seconds)
-    videos, unlabelled = by_recording(sound), unlabelled_spans(annotations, sound)
-    found = measure_recordings(options.root, layout, videos, measure) if measure else {}
-    parts = [
-        chunk(
-            name,
-            timed(rows, rejected),
-            found.get(name),
-            split=split_of(rows[0]),
-            longest=longest,
-            unlabelled=unlabelled[name],
-        )
-        for name, rows in videos.items()
-    ]
-    rejected += [rejection for part in parts for rejection in part.rejected]
-    return Corpus(tuple(piece for part in parts for piece in part.pieces), tuple(rejected))
-
-
-def _disjoint(rows: Sequence[TimedRow], end: float) -> tuple[list[TimedRow], list[Rejection], list[Span]]:
-    """The rows that fit the video, disjoint and in time order; the others' rejections; and their spans."""
-    uses = Counter(timed.span for timed in rows)
-    late = [timed.span.start >= end or timed.span.end > end + END_TOLERANCE for timed in rows]
-    fitting, rejected, dropped = [], [], []
-    for timed, is_late in zip(rows, late, strict=True):
-        if is_late:
-            # The tables have a few such rows. Where most are, the file is cut short or its rate is wrong.
-            reason = (
-                f"the sentence ends at {to_seconds(timed.span.end):.2f} s, "
-                f"past the video's end at {to_seconds(end):.2f} s"
-            )
-            rejected.append(timed.row.rejection(reason, failed=sum(late) > len(rows) / 2, code=Cause.OUTSIDE_VIDEO))
-            dropped.append(timed.span)
-        elif uses[timed.span] > 1:
-            rejected.append(timed.row.rejection("another sentence has the very same times", failed=False))
-            dropped.append(timed.span)
-        elif timed.span.length > 0 and (haste := too_short(timed.row.text, to_seconds(timed.span.length))):
-            rejected.append(timed.row.rejection(haste, failed=False))
-            dropped.append(timed.span)
+    """`select` returns the rows of one video whose times are true, and adds the others to the rejections."""
+    pieces, rejected, videos, unlabelled = list[Piece](), list[Rejection](), defaultdict(list), defaultdict(list)
+    sound = {row.id: row for row in usable(annotations, rejected)}
+    for row in annotations:
+        if row.id not in sound:
+            unlabelled[row.recording].append(row.span)
+        elif row is sound[row.id]:
+            videos[row.recording].append(row)
+    recordings = layout.recordings(options.root, videos, measure) if measure else {}
+    for name, rows in sorted(videos.items()):
+        split, rows, longest = split_of(rows[0]), select(rows, rejected), to_frames(options.max_seconds)
+        if isinstance(recording := recordings.get(name), BadFileError):
+            rejected += [row.rejection(str(recording), failed=True, code=recording.code) for row in rows]
         else:
-            fitting.append(timed)
+            part = chunk(rows, recording, split=split, longest=longest, unlabelled=unlabelled[name])
+            pieces += part.pieces
+            rejected += part.rejected
+    return Corpus(tuple(pieces), tuple(rejected))
 
-    kept = []
-    spans = [Span(max(timed.span.start, 0), int(min(timed.span.end, end))) for timed in fitting]
-    for timed, given, span in zip(fitting, spans, separate(spans), strict=True):
+
+def _disjoint(rows: Sequence[Annotation], end: float) -> tuple[list[Annotation], list[Rejection], list[Span]]:
+    """The rows that fit the video, disjoint and in time order; the others' rejections; and their spans."""
+    uses = Counter(row.span for row in rows)
+    late = {row.id for row in rows if row.span.start >= end or row.span.end > end + END_TOLERANCE}
+    fitting, kept, rejected = [], [], []
+    for row in rows:
+        if row.id in late:
+            reason = f"it ends at {to_seconds(row.span.end):.2f} s, past the video's end at {to_seconds(end):.2f} s"
+            # The tables have a few such rows. Where most are, the file is cut short or its rate is wrong.
+            rejected.append(row.rejection(reason, failed=len(late) > len(rows) / 2, code=Cause.OUTSIDE_VIDEO))
+        elif uses[row.span] > 1:
+            rejected.append(row.rejection("another sentence has the very same times"))
+        elif row.span.length > 0 and (haste := too_short(row.text, to_seconds(row.span.length))):
+            rejected.append(row.rejection(haste))
+        else:
+            fitting.append(row)
+    spans = [Span(max(row.span.start, 0), int(min(row.span.end, end))) for row in fitting]
+    for row, given, span in zip(fitting, spans, separate(spans), strict=True):
         if span:
-            kept.append(timed if span == timed.span else replace(timed, span=span))
+            kept.append(replace(row, span=span))
         else:
             reason = "lies inside another" if given.length > 0 else "does not last a frame"
-            rejected.append(timed.row.rejection(f"the sentence {reason}", failed=False))
-    return sorted(kept, key=lambda timed: timed.span), rejected, dropped
+            rejected.append(row.rejection(f"the sentence {reason}"))
+    return sorted(kept, key=lambda row: row.span), rejected, list(uses.keys() - {row.span for row in fitting})
 
 
-def _stretches(rows: list[TimedRow], unlabelled: list[Span], end: float) -> list[tuple[list[TimedRow], list[int]]]:
+def _stretches(
+    rows: list[Annotation], unlabelled: list[Span], end: float
+) -> Iterator[tuple[list[Annotation], list[int]]]:
     """Runs of sentences with only pauses between, each with the frames before, between and after its sentences."""
     runs = [[row] for row in rows[:1]]
     for before, after in pairwise(rows):
@@ -151,26 +112,23 @@ def _stretches(rows: list[TimedRow], unlabelled: list[Span], end: float) -> list
         if gap.length > longest_pause or any(gap.intersection(span) for span in unlabelled):
             runs.append([])
         runs[-1].append(after)
-
-    stretches = []
     earliest = 0
     for number, run in enumerate(runs):
         first, last = run[0], run[-1]
         latest = (last.span.end + runs[number + 1][0].span.start) // 2 if number + 1 < len(runs) else end
         start = max(
-            first.span.start - _margin(f"before {first.row.id}", first.missing_before),
+            first.span.start - _margin(f"before {first.id}", first.missing_before),
             earliest,
             *(min(span.end, first.span.start) for span in unlabelled if span.start < first.span.start),
         )
         stop = min(
-            last.span.end + _margin(f"after {last.row.id}", last.missing_after),
+            last.span.end + _margin(f"after {last.id}", last.missing_after),
             latest,
             *(max(span.start, last.span.end) for span in unlabelled if span.end > last.span.end),
         )
         middles = [(before.span.end + after.span.start) // 2 for before, after in pairwise(run)]
         earliest = int(stop)
-        stretches.append((run, [start, *middles, earliest]))
-    return stretches
+        yield run, [start, *middles, earliest]
 
 
 def _margin(seed: str, at_a_missing_row: bool) -> int:
@@ -195,7 +153,7 @@ def _partition(edges: list[int], longest: int) -> list[tuple[int, int]]:
     return list(pairwise(reversed(cuts)))
 
 
-def _within(longest: int, span: Span, members: list[TimedRow]) -> Span:
+def _within(longest: int, span: Span, members: list[Annotation]) -> Span:
     """The span with its lead-in and tail shortened, where only they make it too long."""
     excess = span.length - longest
     lead_in, tail = members[0].span.start - span.start, span.end - members[-1].span.end

@@ -5,39 +5,29 @@ true, and some rows of the realigned tables still have their speech times.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from sslsdata.corpus.benchmarks.chunks import TimedRow, chunk_corpus
-from sslsdata.corpus.benchmarks.layout import (
-    Annotation,
-    Layout,
-    find_files,
-    find_tables,
-    lost_cell,
-    no_tables,
-    restored_name,
-)
+from sslsdata.corpus.benchmarks.chunks import chunk_corpus
+from sslsdata.corpus.benchmarks.layout import Annotation, Layout, restored_name
 from sslsdata.corpus.captions.tables import NoHeaderError, Row, read_table
 from sslsdata.corpus.contents import Corpus, Measure
 from sslsdata.corpus.footage.splits import split_of
 from sslsdata.corpus.options import BuildOptions
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import UsageError
 from sslsdata.records import Rejection, Span
 
-_TABLE_SPLITS = {"train": "train", "dev": "val", "test": "test"}
+_TABLES = {"train": "how2sign_realigned_train", "dev": "how2sign_realigned_val", "test": "how2sign_realigned_test"}
 _SPEECH_TABLES = r"how2sign_(train|val|test)\.[ct]sv"
 _SENTENCE_NAME = re.compile(r"(?P<source>.+)_(?P<number>\d+)(?P<take>-(?P<signer>\d+)-rgb_[a-z]+)")
 _LAYOUT = Layout(
     title="How2Sign",
     expected_tables="how2sign_realigned_{train,val,test}.csv",
-    expected_videos=(
-        "the whole videos, raw_videos/<VIDEO_NAME>.mp4. The ready-cut sentence clips will not do: "
-        "they follow the speech, not the signing"
-    ),
+    expected_videos="raw_videos/<VIDEO_NAME>.mp4. The ready-cut sentence clips follow the speech, so they will not do",
     top_folders="video_level|sentence_level",
     inner_folders="train|val|test|rgb_front|raw_videos|text|en|raw_text|re_aligned|videos?|annotations",
 )
@@ -59,17 +49,14 @@ def read(options: BuildOptions, measure: Measure | None) -> Corpus:
         return split_of(row.recording.rsplit("-", 2)[0]) if options.splits != "official" else str(row.official_split)
 
     annotations = [row for table in read_annotations(options.root).values() for row in table]
-    timed = partial(_realigned, _speech_times(options.root))
-    return chunk_corpus(options, _LAYOUT, annotations, measure, split_of=split, timed=timed)
+    return chunk_corpus(options, _LAYOUT, annotations, measure, split, partial(_realigned, _speech_times(options.root)))
 
 
 def read_annotations(root: Path) -> dict[str, list[Annotation]]:
     """The rows of each official split whose realigned table is there."""
-    stems = {split: f"how2sign_realigned_{name}" for split, name in _TABLE_SPLITS.items()}
-    tables = find_tables(root, _LAYOUT, stems)
-    if not tables:
-        speech_timed = find_files(root, _LAYOUT, _SPEECH_TABLES)
-        raise _speech_timed(speech_timed[0]) if speech_timed else no_tables(root, _LAYOUT)
+    if not (tables := _LAYOUT.tables(root, _TABLES)):
+        speech_timed = _LAYOUT.files(root, _SPEECH_TABLES)
+        raise _speech_timed(speech_timed[0]) if speech_timed else _LAYOUT.not_found(root)
     annotations = {}
     for split, path in tables.items():
         rows = read_table(path, required=_REQUIRED, optional=_OPTIONAL)
@@ -86,12 +73,11 @@ def _speech_timed(path: Path) -> UsageError:
     )
 
 
-def _speech_times(root: Path) -> dict[str, Span | None]:
+def _speech_times(root: Path) -> dict[str, Span]:
     """The speech times by sentence name, from whichever of those tables the user has."""
     rows = []
-    for path in find_files(root, _LAYOUT, _SPEECH_TABLES):
-        # Other tools give these names to tables of their own.
-        with suppress(NoHeaderError):
+    for path in _LAYOUT.files(root, _SPEECH_TABLES):
+        with suppress(NoHeaderError):  # Other tools give these names to tables of their own.
             table = read_table(path, required=_REQUIRED, optional=_OPTIONAL)
             rows += [_annotation(row, path, None) for row in table if "realigned" not in row.cells]
     return {row.id: row.span for row in rows}
@@ -99,61 +85,41 @@ def _speech_times(root: Path) -> dict[str, Span | None]:
 
 def _annotation(row: Row, path: Path, split: str | None) -> Annotation:
     name = _SENTENCE_NAME.fullmatch(restored_name(row["name"]))
-    fault = None if name else lost_cell("SENTENCE_NAME", row["name"])
-    span = None
-    try:
-        span = Span.from_seconds(row.seconds("start"), row.seconds("end"))
-    except BadFileError as error:
-        fault = fault or str(error)
-    return Annotation(
-        id=name[0] if name else row["name"],
-        recording=restored_name(row["video"]) or (name["source"] + name["take"] if name else row["video"]),
-        text=row["text"],
-        place=f"{path.name}, line {row.line}",
-        official_split=split,
-        span=span,
-        signer=name["signer"] if name else None,
-        fault=fault,
-    )
+    video = restored_name(row["video"]) or (name["source"] + name["take"] if name else row["video"])
+    found = Annotation(name[0] if name else row["name"], video, row["text"], f"{path.name}, line {row.line}", split)
+    found = replace(found, signer=name["signer"]) if name else found.without("SENTENCE_NAME", row["name"])
+    return found.with_times(row)
 
 
-def _number(row: Annotation) -> int:
-    """The sentence's position in the source video's transcript."""
-    return int(row.id.rsplit("-", 2)[0].rpartition("_")[2])
-
-
-def _realigned(speech: Mapping[str, Span | None], rows: list[Annotation], rejected: list[Rejection]) -> list[TimedRow]:
+def _realigned(speech: Mapping[str, Span], rows: list[Annotation], rejected: list[Rejection]) -> list[Annotation]:
     """One video's rows, without those that kept their speech times, which are added to `rejected`."""
-    rows = sorted(rows, key=_number)
-    candidates = [TimedRow(row, row.span) for row in rows if row.span and row.span != speech.get(row.id)]
-    kept = _in_order(candidates)
-    kept_ids = {timed.row.id for timed in kept}
+    numbers = {row.id: int(row.id.rsplit("-", 2)[0].rpartition("_")[2]) for row in rows}  # In the transcript.
+    rows = sorted(rows, key=lambda row: numbers[row.id])
+    kept = _in_order([row for row in rows if row.span != speech.get(row.id)])
+    present = {numbers[row.id] for row in kept}
     for row in rows:
         if row.span == speech.get(row.id):
-            rejected.append(row.rejection("the row was never realigned: it has the speech's times", failed=False))
-        elif row.id not in kept_ids:
-            reason = "the times do not fit between the neighbouring rows, as in rows that were never realigned"
-            rejected.append(row.rejection(reason, failed=False))
-    numbers = [_number(timed.row) for timed in kept]
+            rejected.append(row.rejection("the row was never realigned: it has the speech's times"))
+        elif not any(row is each for each in kept):
+            rejected.append(row.rejection("the times do not fit between its neighbours, as if never realigned"))
     return [
-        TimedRow(
-            timed.row,
-            timed.span,
-            missing_before=number > 0 and number - 1 not in numbers,
-            missing_after=timed.row is not rows[-1] and number + 1 not in numbers,
+        replace(
+            row,
+            missing_before=numbers[row.id] > 0 and numbers[row.id] - 1 not in present,
+            missing_after=row is not rows[-1] and numbers[row.id] + 1 not in present,
         )
-        for number, timed in zip(numbers, kept, strict=True)
+        for row in kept
     ]
 
 
-def _in_order(rows: list[TimedRow]) -> tuple[TimedRow, ...]:
+def _in_order(rows: list[Annotation]) -> Sequence[Annotation]:
     """Of the subsets whose times rise with the transcript, the one that covers most of the video.
 
     Signing runs later than speech, so a row that kept its speech time lies on top of earlier sentences.
     """
     if all(_may_follow(before.span, after.span) for before, after in pairwise(rows)):
-        return tuple(rows)
-    chains: list[tuple[int, tuple[TimedRow, ...]]] = [(0, ())]  # The frames that each covers, and its rows.
+        return rows
+    chains: list[tuple[int, tuple[Annotation, ...]]] = [(0, ())]  # The frames that each covers, and its rows.
     for row in rows:
         extended = [
             (frames + row.span.end - max(row.span.start, chain[-1].span.end if chain else 0), (*chain, row))

@@ -3,22 +3,21 @@
 import itertools
 import os
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
-from sslsdata.corpus.captions.tables import FORMULA_ERRORS
+from sslsdata.corpus.captions.tables import FORMULA_ERRORS, Row
 from sslsdata.corpus.contents import Measure
+from sslsdata.corpus.folder.files import is_video
 from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.records import Clip, Rejection, Sentence, Span
 from sslsdata.video.folder import Entry, walk
-from sslsdata.video.timeline import VIDEO_SUFFIXES
 
-MAX_FOLDERS = 50_000
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _FRAME_FILE = re.compile(r"\d{3}(_keypoints)?\.(png|jpe?g|json)$")
 _FRAME_FILES_THAT_END_A_LISTING = 8
+NO_TIMES = Span(0, 0)
 
 
 @dataclass(frozen=True)
@@ -36,46 +35,68 @@ class Layout:
     inner_folders: str
     closed_folders: str = "openpose_output"
 
+    def files(self, root: Path, pattern: str) -> list[Path]:
+        """The files whose whole name fits the pattern, nearest first."""
+        return self._search(root, lambda entry: re.fullmatch(pattern, entry.name, re.IGNORECASE) and entry.is_file())
 
-def find_files(root: Path, layout: Layout, pattern: str) -> list[Path]:
-    """The files whose whole name fits the pattern, nearest first."""
-    fits = re.compile(pattern, re.IGNORECASE).fullmatch
-    for level in _levels(root, layout):
-        if found := [Path(entry) for entry in _walk(level, layout) if fits(entry.name) and entry.is_file()]:
-            return found
-    return []
+    def tables(self, root: Path, stems: Mapping[str, str]) -> dict[str, Path]:
+        """A file for each official stem that is there. A copy may have more to its name, or another suffix."""
+        paths = self.files(root, rf"({'|'.join(map(re.escape, stems.values()))}).*\.(csv|tsv|txt)")
+        return {
+            key: _only_copy(copies, stem)
+            for key, stem in stems.items()
+            if (copies := [path for path in paths if path.name.lower().startswith(stem.lower())])
+        }
 
+    def recordings(self, root: Path, names: Collection[str], measure: Measure) -> Mapping[str, Clip | BadFileError]:
+        """Each name's whole recording, or the reason why it cannot be used."""
 
-def find_tables(root: Path, layout: Layout, stems: Mapping[str, str]) -> dict[str, Path]:
-    """One file for each of the official stems that is there. A copy may have more to its name, or another suffix."""
-    starts = "|".join(map(re.escape, stems.values()))
-    copies = defaultdict(list)
-    for path in find_files(root, layout, rf"({starts}).*({'|'.join(map(re.escape, _TABLE_SUFFIXES))})"):
-        copies[next(key for key, stem in stems.items() if path.name.lower().startswith(stem.lower()))].append(path)
-    return {key: _only_copy(copies[key], stem) for key, stem in stems.items() if key in copies}
+        def is_recording(entry: Entry) -> object:
+            if entry.name in names and entry.is_dir():
+                return re.fullmatch(self.closed_folders, entry.name)
+            return entry.name.rpartition(".")[0] in names and is_video(entry.name)
 
+        # PHOENIX's tables name a subfolder `1`, which only some copies have.
+        paths = reversed(self._search(root, is_recording))
+        videos = {path.stem: path / "1" if (path / "1").is_dir() else path for path in paths}
+        recordings = measure({name: videos.get(name) for name in names})
+        if not videos and recordings and not any(isinstance(recording, Clip) for recording in recordings.values()):
+            name, reason = next(iter(recordings.items()))
+            raise UsageError(
+                f"Found the tables of {self.title} but no recording to go with them ({name}: {reason}). "
+                f"Looked in {root} and below it for {self.expected_videos}. "
+                "Give a ROOT above both tables and videos, or --features DIR, or count the tables alone with --dry-run"
+            )
+        return recordings
 
-def no_tables(root: Path, layout: Layout) -> UsageError:
-    return UsageError(
-        f"{root} does not hold {layout.title}: looked in it and below it for {layout.expected_tables}. "
-        "Give the folder that holds the corpus as ROOT"
-    )
-
-
-def measure_recordings(
-    root: Path, layout: Layout, names: Collection[str], measure: Measure
-) -> Mapping[str, Clip | BadFileError]:
-    """Each name's whole recording, or the reason why it cannot be used."""
-    videos = _find_videos(root, layout, set(names))
-    recordings = measure({name: videos.get(name) for name in names})
-    if not videos and recordings and not any(isinstance(recording, Clip) for recording in recordings.values()):
-        name, reason = next(iter(recordings.items()))
-        raise UsageError(
-            f"Found the tables of {layout.title} but no recording to go with them ({name}: {reason}). "
-            f"Looked in {root} and below it for {layout.expected_videos}. "
-            "Give a ROOT above both tables and videos, or --features DIR, or count the tables alone with --dry-run"
+    def not_found(self, root: Path) -> UsageError:
+        return UsageError(
+            f"{root} does not hold {self.title}: looked in it and below it for {self.expected_tables}. "
+            "Give the folder that holds the corpus as ROOT"
         )
-    return recordings
+
+    def refuse_official_splits(self, splits: str | None, unit: str) -> None:
+        if splits == "official":
+            raise UsageError(
+                f"The official splits of {self.title} are by sentence: one {unit} has sentences in train, dev and "
+                "test, so a piece belongs to none. Leave --splits out. Exports use each sentence's official split"
+            )
+
+    def _search(self, root: Path, is_wanted: Callable[[Entry], object]) -> list[Path]:
+        """Looks below the root, and then climbs out of it for as long as the layout names its folder."""
+        if not root.exists():
+            raise UsageError(f"{root} does not exist. Give the folder that holds {self.title} as ROOT")
+        # Not resolved, since a link to a disk full of videos is to be climbed out of where it stands.
+        levels = [Path(os.path.normpath(root.absolute() if root.is_dir() else root.absolute().parent))]
+        while re.fullmatch(self.inner_folders, levels[-1].name):
+            levels.append(levels[-1].parent)
+        for level in [levels[-1].parent] if re.fullmatch(self.top_folders, levels[-1].name) else levels:
+            below = walk(
+                level, enter=lambda each: not re.fullmatch(self.closed_folders, each.name), scan=_unless_frames
+            )
+            if found := [Path(entry) for entry in below if is_wanted(entry)]:
+                return found
+        return []
 
 
 def _only_copy(paths: list[Path], stem: str) -> Path:
@@ -84,48 +105,6 @@ def _only_copy(paths: list[Path], stem: str) -> Path:
         if other.read_bytes() != first.read_bytes():
             raise UsageError(f"{first} and {other} are different copies of one table. Move one of them away")
     return first
-
-
-def _find_videos(root: Path, layout: Layout, names: set[str]) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for level in _levels(root, layout):
-        for entry in _walk(level, layout):
-            stem, _, suffix = entry.name.rpartition(".")
-            if stem in names and f".{suffix.lower()}" in VIDEO_SUFFIXES:
-                found.setdefault(stem, Path(entry))
-            elif entry.name in names and re.fullmatch(layout.closed_folders, entry.name) and entry.is_dir():
-                # PHOENIX's tables name a subfolder `1`, which only some copies have.
-                found.setdefault(entry.name, Path(entry, "1") if Path(entry, "1").is_dir() else Path(entry))
-        if found:
-            break
-    return found
-
-
-def _levels(root: Path, layout: Layout) -> list[Path]:
-    """Where to search, in turn. Only folders that the layout names are climbed out of."""
-    if not root.exists():
-        raise UsageError(f"{root} does not exist. Give the folder that holds {layout.title} as ROOT")
-    # Not resolved, since a link to a disk full of videos is to be climbed out of where it stands.
-    folder = Path(os.path.normpath(root.absolute()))
-    levels = [folder if folder.is_dir() else folder.parent]
-    while True:
-        if re.fullmatch(layout.top_folders, levels[-1].name):
-            return [levels[-1].parent]
-        if not re.fullmatch(layout.inner_folders, levels[-1].name):
-            return levels
-        levels.append(levels[-1].parent)
-
-
-def _walk(top: Path, layout: Layout) -> Iterator[Entry]:
-    folders = itertools.count(2)
-
-    def enter(folder: Entry) -> bool:
-        is_open = not re.fullmatch(layout.closed_folders, folder.name)
-        if is_open and next(folders) > MAX_FOLDERS:
-            raise UsageError(f"{top} holds over {MAX_FOLDERS:,} folders. Give the folder of {layout.title} itself")
-        return is_open
-
-    return walk(top, enter=enter, scan=_unless_frames)
 
 
 def _unless_frames(folder: Path) -> list[Entry]:
@@ -138,30 +117,39 @@ def _unless_frames(folder: Path) -> list[Entry]:
 
 @dataclass(frozen=True, slots=True)
 class Annotation:
-    """`recording` names the row's video. `place` is its table and line, and `fault` why it cannot be used."""
+    """A row of a table. `recording` names its video, `place` its table and line, and `fault` why it cannot be used.
+
+    `span` is on the clock of the recording, and the last two flags say that a row is missing next to it.
+    """
 
     id: str
     recording: str
     text: str
     place: str
     official_split: str | None
-    span: Span | None = None
+    span: Span = NO_TIMES
     signer: str | None = None
     gloss: str | None = None
     fault: str | None = None
+    missing_before: bool = False
+    missing_after: bool = False
+
+    def with_times(self, row: Row) -> Self:
+        try:
+            return replace(self, span=Span.from_seconds(row.seconds("start"), row.seconds("end")))
+        except BadFileError as error:
+            return replace(self, fault=self.fault or str(error))
+
+    def without(self, column: str, cell: str) -> Self:
+        """With the fault that this cell has lost its name."""
+        cause = "Spreadsheets destroy cells that start with '-', so take the table from the download again"
+        return replace(self, fault=f"{column} is {cell!r}, which is not a name of this corpus. {cause}")
 
     def sentence(self, index: int, label: Span | None) -> Sentence:
-        return Sentence(
-            self.text,
-            index,
-            id=self.id,
-            label=label,
-            official_split=self.official_split,
-            signer=self.signer,
-            gloss=self.gloss,
-        )
+        own = Sentence(self.text, index, self.id, label=label)
+        return replace(own, official_split=self.official_split, signer=self.signer, gloss=self.gloss)
 
-    def rejection(self, reason: str, *, failed: bool, code: Cause = Cause.BAD_ROW) -> Rejection:
+    def rejection(self, reason: str, *, failed: bool = False, code: Cause = Cause.BAD_ROW) -> Rejection:
         return Rejection(self.recording, self.text, f"{reason} ({self.place})", failed, code)
 
 
@@ -170,51 +158,18 @@ def restored_name(cell: str) -> str:
     return "" if cell.startswith(FORMULA_ERRORS) else cell.lstrip("='")
 
 
-def lost_cell(column: str, cell: str) -> str:
-    return (
-        f"{column} is {cell!r}, which is not a name of this corpus. Spreadsheets destroy cells that start with '-' "
-        "unless the column is imported as text, so take the table from the download again"
-    )
-
-
-def usable(annotations: Sequence[Annotation], rejected: list[Rejection]) -> list[Annotation]:
+def usable(rows: Sequence[Annotation], rejected: list[Rejection]) -> list[Annotation]:
     """The sound rows, once each. The others are added to `rejected`."""
-    if not annotations:
+    if not rows:
         raise UsageError("The corpus's tables have a header and no rows. Take them from the download again")
     sound: dict[str, Annotation] = {}
-    for annotation in annotations:
-        if not annotation.text:
-            rejected.append(annotation.rejection("the row has no sentence", failed=False))
-        elif annotation.fault:
-            rejected.append(annotation.rejection(annotation.fault, failed=True))
-        elif annotation.text.startswith(FORMULA_ERRORS):
-            rejected.append(annotation.rejection("a spreadsheet took the sentence for a formula", failed=True))
-        elif (first := sound.get(annotation.id)) is None:
-            sound[annotation.id] = annotation
-        elif replace(annotation, place=first.place) == first:
-            rejected.append(annotation.rejection(f"the row repeats {first.place}", failed=False))
-        else:
-            rejected.append(annotation.rejection(f"{first.place} has the same name and other content", failed=True))
-    return list(sound.values())
-
-
-def by_recording(rows: Iterable[Annotation]) -> dict[str, list[Annotation]]:
-    recordings = defaultdict(list)
     for row in rows:
-        recordings[row.recording].append(row)
-    return dict(sorted(recordings.items()))
-
-
-def unlabelled_spans(rows: Sequence[Annotation], sound: Sequence[Annotation]) -> dict[str, list[Span]]:
-    """By recording, where there is signing whose row has times but cannot be used."""
-    sound_ids = {row.id for row in sound}
-    dropped = by_recording(row for row in rows if row.id not in sound_ids)
-    return defaultdict(list, {name: [row.span for row in lost if row.span] for name, lost in dropped.items()})
-
-
-def refuse_official_splits(splits: str | None, title: str, recording: str) -> None:
-    if splits == "official":
-        raise UsageError(
-            f"The official splits of {title} are by sentence: one {recording} has sentences in train, dev and test, "
-            "so a piece belongs to none of them. Leave --splits out. Exports use each sentence's official split"
-        )
+        if not row.text:
+            rejected.append(row.rejection("the row has no sentence"))
+        elif row.fault or row.text.startswith(FORMULA_ERRORS):
+            rejected.append(row.rejection(row.fault or "a spreadsheet took the sentence for a formula", failed=True))
+        elif (first := sound.setdefault(row.id, row)) is not row:
+            differs = replace(row, place=first.place) != first
+            reason = f"{first.place} has the same name and other content" if differs else f"it repeats {first.place}"
+            rejected.append(row.rejection(reason, failed=differs))
+    return list(sound.values())

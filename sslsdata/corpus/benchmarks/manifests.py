@@ -7,123 +7,76 @@ under a digest of the name: enough to name what differs in the user's copy, and 
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from sslsdata.corpus.benchmarks import how2sign, phoenix
-from sslsdata.corpus.benchmarks.layout import Annotation
-from sslsdata.messages import counted
+from sslsdata.messages import counted, some_of
 
-Manifest = dict[str, dict[str, Any]]
-
-_EXAMPLES = 3
+# For each corpus: its reader, what its rows are grouped by, and what they have besides a name and a text.
+BENCHMARKS = {"phoenix": (phoenix, "broadcast", "glosses or signers"), "how2sign": (how2sign, "video", "times")}
 
 
-@dataclass(frozen=True)
-class _Benchmark:
-    """`unit` is what `group` gives the name of, and `details` is what rows have besides a name and a text."""
-
-    read: Callable[[Path], dict[str, list[Annotation]]]
-    unit: str
-    group: Callable[[Annotation], str]
-    details: str
-
-
-BENCHMARKS = {
-    "phoenix": _Benchmark(
-        phoenix.read_annotations, "broadcast", lambda row: row.id.rpartition("-")[0], "glosses or signers"
-    ),
-    "how2sign": _Benchmark(how2sign.read_annotations, "video", lambda row: row.recording, "times"),
-}
-
-
-def describe(corpus_name: str, root: Path) -> Manifest:
+def describe(corpus: str, root: Path) -> dict[str, Any]:
     """The manifest of the tables below `root`. How they were saved, and the order of their rows, make no difference."""
-    benchmark = BENCHMARKS[corpus_name]
     return {
-        split: {
-            "rows": len(rows),
-            "sha256": _table_digest(rows),
-            "groups": dict(sorted((_key(name), entry) for name, entry in _groups(rows, benchmark).items())),
-        }
-        for split, rows in benchmark.read(root).items()
+        split: table | {"groups": dict(sorted((_digest([name])[:8], each) for name, each in table["groups"].items()))}
+        for split, table in _summaries(corpus, root).items()
     }
 
 
-def differences(corpus_name: str, root: Path) -> list[str]:
-    """One sentence for each way in which the user's tables differ. A corpus without a manifest gives none."""
-    if corpus_name not in BENCHMARKS:
+def differences(corpus: str, root: Path, expected: dict[str, Any] | None = None) -> list[str]:
+    """One sentence for each way in which the user's tables differ from a manifest, by default the packaged one."""
+    if corpus not in BENCHMARKS:
         return []
-    expected = json.loads((files("sslsdata_manifests") / f"{corpus_name}.json").read_text(encoding="utf-8"))
-    return compare(corpus_name, root, expected)
-
-
-def compare(corpus_name: str, root: Path, expected: Manifest) -> list[str]:
-    benchmark = BENCHMARKS[corpus_name]
-    tables = benchmark.read(root)
-    messages = []
+    expected = expected or json.loads((files("sslsdata_manifests") / f"{corpus}.json").read_bytes())
+    tables, messages = _summaries(corpus, root), []
     for split, table in expected.items():
         if split not in tables:
             messages.append(f"The {split} table ({table['rows']:,} rows) was not found.")
-        elif _table_digest(tables[split]) != table["sha256"]:
-            findings = _findings(tables[split], table, benchmark) or ["differs from the published one"]
+        elif tables[split]["sha256"] != table["sha256"]:
+            findings = list(_findings(corpus, tables[split], table)) or ["differs from the published one"]
             messages += [f"The {split} table {finding}." for finding in findings]
     return messages
 
 
-def _findings(rows: list[Annotation], expected: dict[str, Any], benchmark: _Benchmark) -> list[str]:
-    findings = []
-    if len(rows) != expected["rows"]:
-        findings.append(f"has {counted(len(rows), 'row')}, where the published one has {expected['rows']:,}")
-    groups = _groups(rows, benchmark)
-    if lacking := expected["groups"].keys() - map(_key, groups):
-        findings.append(f"lacks {counted(len(lacking), benchmark.unit)}")
-    differing = defaultdict(list)
-    for name, entry in groups.items():
-        if _key(name) not in expected["groups"]:
+def _findings(corpus: str, table: dict[str, Any], expected: dict[str, Any]) -> Iterator[str]:
+    (_, unit, details), published, differing = BENCHMARKS[corpus], dict(expected["groups"]), defaultdict(list)
+    for name, entry in table["groups"].items():
+        own, known = entry.split(), published.pop(_digest([name])[:8], "").split()
+        if not known:
             differing["rows of unknown origin"].append(name)
-            continue
-        count, names, texts, details = entry.split()
-        our_count, our_names, our_texts, our_details = expected["groups"][_key(name)].split()
-        if count != our_count:
-            differing["another number of rows"].append(f"{name} ({count}, not {our_count})")
-        elif names != our_names:
-            differing["other sentence names"].append(name)
+        elif own[0] != known[0]:
+            differing["another number of rows"].append(f"{name} ({own[0]}, not {known[0]})")
         else:
-            if texts != our_texts:
-                differing["other texts"].append(name)
-            if details != our_details:
-                differing[f"other {benchmark.details}"].append(name)
+            # Texts and details are in the order of the names, so they cannot be compared where those differ.
+            for at in [1] if own[1] != known[1] else [at for at in (2, 3) if own[at] != known[at]]:
+                differing[f"other {('sentence names', 'texts', details)[at - 1]}"].append(name)
+    if table["rows"] != expected["rows"]:
+        yield f"has {counted(table['rows'], 'row')}, where the published one has {expected['rows']:,}"
+    if published:
+        yield f"lacks {counted(len(published), unit)}"
     for what, where in differing.items():
-        examples = ", ".join(where[:_EXAMPLES]) + (", ..." if len(where) > _EXAMPLES else "")
-        findings.append(f"has {what} in {counted(len(where), benchmark.unit)}: {examples}")
-    return findings
+        yield f"has {what} in {counted(len(where), unit)}: {some_of(where, 3)}"
 
 
-def _groups(rows: list[Annotation], benchmark: _Benchmark) -> dict[str, str]:
-    """By name, the count of rows and the digests of their names, texts and details."""
-    members = defaultdict(list)
-    for row in rows:
-        members[benchmark.group(row)].append(_content(row))
-    return {
-        name: " ".join([str(len(group)), *(_digest(column)[:4] for column in zip(*sorted(group), strict=True))])
-        for name, group in sorted(members.items())
-    }
-
-
-def _content(row: Annotation) -> tuple[str, str, str]:
-    return row.id, row.text, f"{row.span.start} {row.span.end}" if row.span else f"{row.signer} {row.gloss}"
-
-
-def _table_digest(rows: list[Annotation]) -> str:
-    return _digest(sorted("\t".join(_content(row)) for row in rows))
-
-
-def _key(name: str) -> str:
-    return _digest([name])[:8]
+def _summaries(corpus: str, root: Path) -> dict[str, Any]:
+    """A manifest whose groups keep their names. Each has its count, and digests of its names, texts and details."""
+    (reader, unit, _), tables = BENCHMARKS[corpus], {}
+    for split, rows in reader.read_annotations(root).items():
+        members = defaultdict(list)
+        for row in rows:
+            details = f"{row.span.start} {row.span.end}" if unit == "video" else f"{row.signer} {row.gloss}"
+            members[row.recording if unit == "video" else row.id.rpartition("-")[0]].append((row.id, row.text, details))
+        groups = {
+            name: " ".join([str(len(group)), *(_digest(column)[:4] for column in zip(*sorted(group), strict=True))])
+            for name, group in sorted(members.items())
+        }
+        lines = sorted("\t".join(cells) for group in members.values() for cells in group)
+        tables[split] = {"rows": len(rows), "sha256": _digest(lines), "groups": groups}
+    return tables
 
 
 def _digest(lines: Sequence[str]) -> str:

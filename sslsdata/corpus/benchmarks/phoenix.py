@@ -5,20 +5,11 @@ the broadcast and the clip's number within it, from which the clips are joined i
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain, groupby, pairwise
 from pathlib import Path
-from typing import NamedTuple
 
-from sslsdata.corpus.benchmarks.layout import (
-    Annotation,
-    Layout,
-    find_tables,
-    measure_recordings,
-    no_tables,
-    refuse_official_splits,
-    usable,
-)
+from sslsdata.corpus.benchmarks.layout import NO_TIMES, Annotation, Layout, usable
 from sslsdata.corpus.captions.tables import Row, read_table
 from sslsdata.corpus.contents import Corpus, Measure
 from sslsdata.corpus.footage.splits import split_of
@@ -37,35 +28,33 @@ _LAYOUT = Layout(
 )
 
 
-class _Position(NamedTuple):
-    date: str
-    broadcast: str
-    number: int
-
-
 def read(options: BuildOptions, measure: Measure | None) -> Corpus:
     """Join the clips into pieces. With no `measure` the clips are empty and there are no labels."""
-    refuse_official_splits(options.splits, _LAYOUT.title, "broadcast")
+    _LAYOUT.refuse_official_splits(options.splits, "broadcast")
     rejected: list[Rejection] = []
-    rows = usable([row for table in read_annotations(options.root).values() for row in table], rejected)
-    names = [row.id for row in rows]
-    empty = {name: Clip(name, Span(0, 0)) for name in names}
-    recordings = measure_recordings(options.root, _LAYOUT, names, measure) if measure else empty
-    clips = {name: clip for name, clip in recordings.items() if isinstance(clip, Clip)}
-    for row in rows:
-        if isinstance(error := recordings[row.id], BadFileError):
+    rows = {row.id: row for row in usable(list(chain(*read_annotations(options.root).values())), rejected)}
+    found = (
+        _LAYOUT.recordings(options.root, rows, measure) if measure else {name: Clip(name, NO_TIMES) for name in rows}
+    )
+    clips = {name: clip for name, clip in found.items() if isinstance(clip, Clip)}
+    for name, row in rows.items():
+        if isinstance(error := found[name], BadFileError):
             rejected.append(row.rejection(str(error), failed=True, code=error.code))
-    groups = _groups([row for row in rows if row.id in clips], options.grouping)
-    return Corpus(tuple(_piece(piece_id, group, clips) for piece_id, group in groups), tuple(rejected))
+    pieces = []
+    for piece_id, names in _groups(clips, options.grouping):
+        edges = pairwise(accumulate((clips[name].span.length for name in names), initial=0))
+        labels = [Span(start, end) if end > start else None for start, end in edges]
+        sentences = tuple(rows[name].sentence(index, labels[index]) for index, name in enumerate(names))
+        split = split_of(_position(names[0])[0])
+        pieces.append(Piece(piece_id, piece_id, split, tuple(clips[name] for name in names), sentences))
+    return Corpus(tuple(pieces), tuple(rejected))
 
 
 def read_annotations(root: Path) -> dict[str, list[Annotation]]:
     """The rows of each official split whose table is there."""
-    tables = find_tables(root, _LAYOUT, {split: f"PHOENIX-2014-T.{split}.corpus" for split in SPLITS})
-    if not tables:
-        raise no_tables(root, _LAYOUT)
-    required = {"name": ["name"], "text": ["translation"]}
-    optional = {"signer": ["speaker"], "gloss": ["orth"]}
+    if not (tables := _LAYOUT.tables(root, {split: f"PHOENIX-2014-T.{split}.corpus" for split in SPLITS})):
+        raise _LAYOUT.not_found(root)
+    required, optional = {"name": ["name"], "text": ["translation"]}, {"signer": ["speaker"], "gloss": ["orth"]}
     return {
         split: [_annotation(row, path, split) for row in read_table(path, required=required, optional=optional)]
         for split, path in tables.items()
@@ -73,49 +62,25 @@ def read_annotations(root: Path) -> dict[str, list[Annotation]]:
 
 
 def _annotation(row: Row, path: Path, split: str) -> Annotation:
-    name = row["name"]
-    return Annotation(
-        id=name,
-        recording=name,
-        text=row["text"],
-        place=f"{path.name}, line {row.line}",
-        official_split=split,
-        signer=row["signer"] or None,
-        gloss=row["gloss"] or None,
-        fault=None if _CLIP_NAME.fullmatch(name) else f"{name!r} is not a name like 01April_2010_Thursday_heute-6694",
-    )
+    name, place, signer, gloss = row["name"], f"{path.name}, line {row.line}", row["signer"], row["gloss"]
+    fault = None if _CLIP_NAME.fullmatch(name) else f"{name!r} is not a name like 01April_2010_Thursday_heute-6694"
+    return Annotation(name, name, row["text"], place, split, signer=signer or None, gloss=gloss or None, fault=fault)
 
 
-def _position(row: Annotation) -> _Position:
-    name = _CLIP_NAME.fullmatch(row.id)
-    assert name, "rows with other names have a fault"
-    return _Position(name["date"], name["broadcast"], int(name["number"]))
+def _position(name: str) -> tuple[str, str, int]:
+    """The clip's date, broadcast and number."""
+    ((broadcast, date, number),) = _CLIP_NAME.findall(name)
+    return date, broadcast, int(number)
 
 
-def _groups(rows: list[Annotation], grouping: str) -> Iterator[tuple[str, list[Annotation]]]:
-    """Each piece's id and rows. The paper's count comes from names sorted as text, where 10 precedes 2."""
-    wholes = defaultdict(list)
-    for row in sorted(rows, key=(lambda row: row.id) if grouping == "paper" else _position):
-        wholes[_position(row).date if grouping == "date" else _position(row).broadcast].append(row)
-    if grouping in ("date", "broadcast"):
-        yield from wholes.items()
-        return
-    for broadcast, members in wholes.items():
-        runs: list[list[Annotation]] = []
-        for row in members:
-            if not runs or _position(row).number != _position(runs[-1][-1]).number + 1:
-                runs.append([])
-            runs[-1].append(row)
-        for run in runs:
-            yield f"{broadcast}_{_position(run[0]).number}-{_position(run[-1]).number}", run
-
-
-def _piece(piece_id: str, rows: list[Annotation], clips: Mapping[str, Clip]) -> Piece:
-    sentences = []
-    start = 0
-    for index, row in enumerate(rows):
-        end = start + clips[row.id].span.length
-        sentences.append(row.sentence(index, Span(start, end) if end > start else None))
-        start = end
-    split = split_of(_position(rows[0]).date)
-    return Piece(piece_id, piece_id, split, tuple(clips[row.id] for row in rows), tuple(sentences))
+def _groups(names: Iterable[str], grouping: str) -> Iterator[tuple[str, list[str]]]:
+    """Each piece's id and clips. The paper's count comes from names sorted as text, where 10 precedes 2."""
+    in_order = sorted(names, key=None if grouping == "paper" else _position)
+    for whole, members in groupby(in_order, lambda name: _position(name)[grouping != "date"]):
+        if grouping in ("date", "broadcast"):
+            yield whole, list(members)
+            continue
+        # Along a run of consecutive numbers, the number and the place rise together.
+        for _, places in groupby(enumerate(members), lambda each: _position(each[1])[2] - each[0]):
+            run = [name for _, name in places]
+            yield f"{whole}_{_position(run[0])[2]}-{_position(run[-1])[2]}", run

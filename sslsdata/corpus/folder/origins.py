@@ -136,10 +136,6 @@ def may_be_youtube_id(text: str) -> bool:
     )
 
 
-def youtube_origin(video_id: str | None) -> Origin:
-    return Origin(video_id, video_id and f"https://www.youtube.com/watch?v={video_id}")
-
-
 def _licence(text: str | None) -> str | None:
     if not (found := _CREATIVE_COMMONS.fullmatch(text or "")):
         return _text(text)

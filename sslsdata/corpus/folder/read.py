@@ -98,7 +98,7 @@ def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Co
                 earlier = unseen.get(key := (whole, source.file_name), range(len(cues)))
                 unseen[key] = {at: cues[at] for at in earlier if cues[at].code == Cause.OUTSIDE_SECTION}
         except BadFileError as error:
-            rejected += _reject_all(name, cues, error)
+            rejected += reject_all(name, cues, error)
             continue
         sentences, left_out = place_sentences(name, cues, clip.span.length, labelled=options.labelled)
         rejected += [row for row in left_out if row.code != Cause.OUTSIDE_SECTION]
@@ -106,7 +106,7 @@ def read(options: BuildOptions, measure: Measure, read_tracks: ReadTracks) -> Co
             kind = "automatic" if source and signs_of_machine(source) else "manual"
             language = standard_tag(source.language if source else None) or None
             origin = replace(origins[name], section_start=start, language=language)
-            pieces.append(Piece(name, name, "train", (clip,), sentences, caption_kind=kind, origin=origin))
+            pieces.append(Piece(name, name, "train", (clip,), tuple(sentences), caption_kind=kind, origin=origin))
     rejected += [_rejection(name, cue) for (name, _), outside in unseen.items() for cue in outside.values()]
     rejected = [replace(row, video=printable(row.video), reason=printable(row.reason)) for row in rejected]
     return Corpus(tuple(pieces), tuple(sorted(rejected, key=lambda row: row.video)))
@@ -149,7 +149,7 @@ def _read_captions(
                 _require_uncaptioned(name, hints, options)
             captions[name] = source, cues
         except BadFileError as error:
-            rejected += _reject_all(name, cues, error)
+            rejected += reject_all(name, cues, error)
     return captions, rejected
 
 
@@ -220,7 +220,7 @@ def _reject_unmatched(unmatched: Sequence[Source], options: BuildOptions) -> Ite
     for source in unmatched:
         missing = BadFileError(describe_unmatched(source), Cause.NO_VIDEO)
         try:
-            yield from _reject_all(source.video or source.file_name, _read(source, options), missing)
+            yield from reject_all(source.video or source.file_name, _read(source, options), missing)
         except BadFileError as error:
             yield Rejection(source.video, None, source.error or f"{missing}, and {error}", code=error.code)
 
@@ -248,7 +248,7 @@ def _hints(sources: Sequence[Source]) -> dict[str | None, str]:
     return {video: ". ".join(list(reasons)[:5]) for video, reasons in hints.items()}
 
 
-def _reject_all(name: str, cues: Sequence[Cue], error: BadFileError) -> list[Rejection]:
+def reject_all(name: str, cues: Sequence[Cue], error: BadFileError) -> list[Rejection]:
     texts: Sequence[str | None] = [cue.text for cue in cues]
     return [Rejection(name, text, str(error), code=error.code) for text in texts or [None]]
 
@@ -259,7 +259,7 @@ def _rejection(video: str, cue: Cue) -> Rejection:
 
 def place_sentences(
     video: str, cues: Sequence[Cue], frames: int, *, labelled: bool
-) -> tuple[tuple[Sentence, ...], list[Rejection]]:
+) -> tuple[list[Sentence], list[Rejection]]:
     """Each cue becomes a sentence or a rejection. Its times become the label if `labelled`, and else the cue.
 
     A video with no times at all is simply unlabelled, so that a corpus can be labelled in part.
@@ -287,7 +287,7 @@ def place_sentences(
                 rejected[sentence.index] = Rejection(
                     video, sentence.text, "its times lie inside another sentence's", code=Cause.NO_LABEL
                 )
-    kept = tuple(sentence for sentence in sentences if sentence.index not in rejected)
+    kept = [sentence for sentence in sentences if sentence.index not in rejected]
     return kept, [rejected[index] for index in sorted(rejected)]
 
 
