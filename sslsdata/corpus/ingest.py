@@ -14,7 +14,7 @@ from sslsdata.corpus.benchmarks.manifests import differences
 from sslsdata.corpus.captions.cache import remembering
 from sslsdata.corpus.captions.text import taking_notes
 from sslsdata.corpus.contents import Corpus, Measure
-from sslsdata.corpus.folder.files import Listing, VideoNames, is_video, list_files, without_suffix
+from sslsdata.corpus.folder.files import VideoNames, is_video, list_files, without_suffix
 from sslsdata.corpus.folder.origins import read_origins
 from sslsdata.corpus.footage.fingerprints import Fingerprints
 from sslsdata.corpus.footage.lists import (
@@ -41,13 +41,7 @@ from sslsdata.store.cache import Cache
 from sslsdata.store.features import POSE, FeatureStore
 from sslsdata.store.parquet import DamagedTableError
 from sslsdata.store.pieces import Recording, has_pieces, read_pieces, read_recordings, write_pieces, write_recordings
-from sslsdata.store.rejected import (
-    describe_rejections,
-    read_rejected,
-    reject_piece,
-    surviving_rejected,
-    write_rejected,
-)
+from sslsdata.store.rejected import describe_rejections, read_rejected, reject_piece, surviving_rejected, write_rejected
 from sslsdata.store.sources import is_replaced
 from sslsdata.store.workspace import OWN_NAMES, Workspace
 
@@ -178,8 +172,8 @@ def _listed_but_unread(
     corpus: Corpus, root: Path, exclusions: Sequence[Exclusion], measure: Measure
 ) -> tuple[Piece, ...]:
     """The excluded videos that gave no piece, as for want of captions. Their frames are needed to find their copies."""
-    listing, read = list_files(root) if root.is_dir() else Listing({}, {}), {piece.video for piece in corpus.pieces}
-    files = {without_suffix(name): path for name, path in listing.files.items() if is_video(name)}
+    listing, read = list_files(root) if root.is_dir() else {}, {piece.video for piece in corpus.pieces}
+    files = {without_suffix(name): path for name, path in listing.items() if is_video(name)}
     origins = read_origins(listing, VideoNames(files, root), files.keys() - read)
     unread = {name: Piece(name, name, "train", (), (), origin=origin) for name, origin in origins.items()}
     videos = Videos(((name, as_recording(piece)) for name, piece in unread.items()), root)

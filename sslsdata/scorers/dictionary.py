@@ -94,7 +94,7 @@ def read_dictionary(
 def _words_by_file(source: Path) -> Mapping[Path, list[str]]:
     """A clip is named for its word, or lies in a folder that is, unless a table gives its words."""
     folder = source if source.is_dir() else source.parent
-    files, listed = list_files(folder).files, defaultdict[Path, list[str]](list)
+    files, listed = list_files(folder), defaultdict[Path, list[str]](list)
     clips = {name: path for name, path in files.items() if is_video(name) or is_pose(path)}
     spellings = {spelling.casefold(): path for name, path in clips.items() for spelling in (without_suffix(name), name)}
     tables = [

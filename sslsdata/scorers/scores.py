@@ -81,7 +81,7 @@ def _usable_files(
     workspace: Workspace, folder: Path, pieces: Sequence[Piece]
 ) -> tuple[dict[str, dict[str, File]], Outcome]:
     """Return the files by kind and `piece_id`, and what is wrong with the others."""
-    listed = list_files(folder).files if folder.is_dir() else {}
+    listed = list_files(folder) if folder.is_dir() else {}
     paths = {without_suffix(name): path for name, path in listed.items() if path.suffix.lower() == ".npz"}
     if not paths:
         raise UsageError(f"--scores {folder} is not a folder of .npz files.")

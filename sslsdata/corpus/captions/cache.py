@@ -1,21 +1,20 @@
 """Keeps what captions and info.json say between runs, since parsing them takes longer than all else in an idle run."""
 
-import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import cache, wraps
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
-
-import msgspec
+from types import GenericAlias
+from typing import TypeVar
 
 from sslsdata.corpus.captions.text import note, taking_notes
 from sslsdata.store.cache import Cache
+from sslsdata.store.keys import digest_of, key_of
+from sslsdata.store.sources import Stamp
 
-Settings = ParamSpec("Settings")
 Result = TypeVar("Result")
-Reader = Callable[Concatenate[Path, Settings], Result]
 
 # A larger file is known by its size and dates, since even its digest would take too long.
 _MOST_BYTES_HASHED = 50_000
@@ -33,43 +32,35 @@ def remembering(store: Cache | None) -> Iterator[None]:
         _cache.reset(token)
 
 
-def remembered(kind: type[Result]) -> Callable[[Reader[Settings, Result]], Reader[Settings, Result]]:
+def remembered(read: Callable[..., Result]) -> Callable[..., Result]:
     """Within `remembering`, a file is parsed once for its content and the settings. A failure is never kept."""
+    kind = GenericAlias(tuple, (read.__annotations__["return"], list[tuple[str, str]]))
 
-    def wrap(read: Reader[Settings, Result]) -> Reader[Settings, Result]:
-        @wraps(read)
-        def recall(path: Path, /, *arguments: Settings.args, **settings: Settings.kwargs) -> Result:
-            store, call = _cache.get(), (read.__name__, getattr(kind, "__struct_fields__", None), arguments, settings)
-            if not store or not (key := _key(path, call)):
-                return read(path, *arguments, **settings)
-            if stored := store.read(key):
-                result, assumed = msgspec.convert(stored["result"], kind), stored["notes"]
-            else:
-                with taking_notes() as notes:
-                    result, assumed = read(path, *arguments, **settings), notes.entries()
-                if key == _key(path, call):
-                    store.write(key, {"result": result, "notes": assumed})
-            for assumption, file in assumed:
-                note(assumption, file)
-            return result
+    @wraps(read)
+    def recall(path: Path, **settings: object) -> Result:
+        if not (store := _cache.get()) or not (state := _state(path)):
+            return read(path, **settings)
+        # The path counts, since messages and notes name it.
+        key = key_of(read.__name__, _code(), str(path), state, settings)
+        if not (stored := replace(store, type=kind).read(key)):
+            with taking_notes() as notes:
+                stored = read(path, **settings), notes
+            if _state(path) == state:
+                store.write(key, stored)
+        for assumption, file in stored[1]:
+            note(assumption, file)
+        return stored[0]
 
-        return recall
-
-    return wrap
+    return recall
 
 
-def _key(path: Path, call: object) -> str | None:
-    """None for a file that cannot be read. The path counts, since messages and notes name it."""
-    try:
-        state = path.stat()
-        dates = f"{state.st_size} {state.st_mtime_ns} {state.st_ctime_ns}".encode()
-        content = dates if state.st_size > _MOST_BYTES_HASHED else path.read_bytes()
-    except OSError:
-        return None
-    return hashlib.sha256(content + ascii((_rules(), str(path), call)).encode()).hexdigest()[:32]
+def _state(path: Path) -> object:
+    with suppress(OSError):  # The reader names the cause.
+        return digest_of(path) if path.stat().st_size <= _MOST_BYTES_HASHED else Stamp.of(path)
+    return None
 
 
 @cache
-def _rules() -> str:
-    """Changes with this package's code, so that no release meets the sentences of another."""
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
+def _code() -> str:
+    """Changes with the readers' code, so that no release meets the sentences of another."""
+    return key_of("code", [digest_of(path) for path in sorted(Path(__file__).parents[1].rglob("*.py"))])

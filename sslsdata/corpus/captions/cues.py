@@ -3,11 +3,12 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
 
 from sslsdata.corpus.captions.text import note
+from sslsdata.corpus.captions.times import Notation, parse_seconds
 from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO
 
@@ -52,6 +53,14 @@ def timed_cue(text: str, start: float, end: float, *, where: str) -> Cue:
     return Cue(text, (start, end))
 
 
+def parsed_cue(text: str, start: str, end: str, notation: Notation, where: str) -> Cue:
+    """From times as they are written. If one cannot be read, that is the cue's problem."""
+    try:
+        return timed_cue(text, parse_seconds(start, notation), parse_seconds(end, notation), where=where)
+    except BadFileError as error:
+        return Cue(text, problem=f"{where}: {error}")
+
+
 def in_time_order(cues: Sequence[Cue]) -> list[Cue]:
     """A cue without times stays behind the one that it follows in the file."""
     starts = []
@@ -70,13 +79,10 @@ def ends_sentence(text: str) -> bool:
     return bool(_SENTENCE_END.search(text[-8:].rstrip()))
 
 
-def check_count(sentences: int, source: str) -> None:
-    if sentences > MAX_SENTENCES_PER_VIDEO:
-        raise BadFileError(
-            f"{source} has more than {MAX_SENTENCES_PER_VIDEO:,} sentences, the limit for one video. "
-            "Split the video and its captions",
-            Cause.TOO_MUCH_TEXT,
-        )
+def check_count(count: int, source: str, unit: str = "sentences", most: int = MAX_SENTENCES_PER_VIDEO) -> None:
+    if count > most:
+        reason = f"{source} has more than {most:,} {unit}, the limit for one video. Split the video and its captions"
+        raise BadFileError(reason, Cause.TOO_MUCH_TEXT)
 
 
 def is_unspaced(character: str) -> bool:
@@ -101,8 +107,14 @@ def too_short(text: str, seconds: float) -> str | None:
     return None
 
 
-def shifted(cues: Sequence[Cue], seconds: float) -> list[Cue]:
-    return _retimed(cues, lambda time: time + seconds) if seconds else list(cues)
+def shifted(cues: Sequence[Cue], seconds: float, factor: float = 1) -> list[Cue]:
+    """The times are first multiplied by `factor`."""
+
+    def moved(start: float, end: float) -> tuple[float, float]:
+        return round(start * factor + seconds, 6), round(end * factor + seconds, 6)
+
+    is_changed = seconds or factor != 1
+    return [replace(cue, seconds=moved(*cue.seconds)) if cue.seconds and is_changed else cue for cue in cues]
 
 
 def from_programme_start(cues: Sequence[Cue], length: float, name: str) -> list[Cue]:
@@ -131,7 +143,7 @@ def in_seconds(cues: Sequence[Cue], length: float, name: str) -> list[Cue]:
     is_too_slow = last > 1.5 * length and pace > _SLOWEST and duration > 20
     if is_too_slow and duration >= 500 and pace / 1000 >= _FASTEST and last / 1000 <= 1.05 * length + _SLACK_SECONDS:
         note("Times were read as milliseconds", name)
-        return _retimed(cues, lambda time: time / 1000)
+        return shifted(cues, 0, factor=0.001)
     if is_too_slow or (len(timed) > 1 and last < _FASTEST / 4 * sum(characters for *_, characters in timed)):
         problem = (
             f"the times of {name} run to {last:g} in a video of {length:g} s, so they may be frames, milliseconds or "
@@ -139,12 +151,3 @@ def in_seconds(cues: Sequence[Cue], length: float, name: str) -> list[Cue]:
         )
         return [Cue(cue.text, problem=problem) for cue in cues]
     return list(cues)
-
-
-def _retimed(cues: Sequence[Cue], change: Callable[[float], float]) -> list[Cue]:
-    return [
-        replace(cue, seconds=(round(change(cue.seconds[0]), 6), round(change(cue.seconds[1]), 6)))
-        if cue.seconds
-        else cue
-        for cue in cues
-    ]

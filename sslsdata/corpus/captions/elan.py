@@ -11,6 +11,7 @@ import pympi
 
 from sslsdata.corpus.captions.cues import Cue, in_time_order, join_lines, timed_cue
 from sslsdata.errors import BadFileError
+from sslsdata.messages import some_of
 from sslsdata.records import SENTENCE_TIER, SIGN_TIER, normal_text
 
 
@@ -37,8 +38,6 @@ def read_annotations(path: Path, tier: str | None, *, video: str = "", estimate:
         tiers = _annotations(document, origin, path, estimate=estimate)
     except BadFileError:
         raise
-    except OSError as error:
-        raise BadFileError(f"{path.name} cannot be read: {error.strerror}") from None
     except Exception as error:  # pympi raises a bare Exception for bad XML, and others for missing parts.
         raise BadFileError(f"{path.name} is not a whole ELAN file ({error})") from None
     return in_time_order([cue for name in matching_tiers(tiers, tier, path.name) for cue in tiers[name]])
@@ -53,7 +52,7 @@ def matching_tiers(tiers: Mapping[str, Sequence[Cue]], wanted: str | None, file_
     filled = [name for name, cues in tiers.items() if any(cue.text for cue in cues)]
     if wanted is None and len(filled) <= 1 and [name.upper() for name in filled] != [SIGN_TIER]:
         return filled
-    listed = ", ".join(map(repr, filled[:40])) + (" and more" if len(filled) > 40 else "")
+    listed = some_of([repr(name) for name in filled], 40)
     raise BadFileError(
         f"{file_name} has no tier {wanted or SENTENCE_TIER!r}. Its tiers with text are: {listed or 'none'}. "
         "Choose with --tier, which takes a name or a pattern such as '*-translation'"
@@ -92,9 +91,7 @@ def _annotations(document: pympi.Elan.Eaf, origin: int, path: Path, *, estimate:
         if start is None or end is None:
             return Cue(text)
         if last - first < 1 and not estimate:
-            return Cue(
-                text, problem=f"{path.name}: {text!r} subdivides another annotation, and has no times of its own"
-            )
+            return Cue(text, problem=f"{path.name}: {text!r} subdivides an annotation, and has no times of its own")
         start, end = ((origin + round(start + share * (end - start))) / 1000 for share in (first, last))
         return timed_cue(text, start, end, where=path.name)
 

@@ -4,8 +4,10 @@ ttconv reads TTML, SCC and EBU STL. The other formats are flat lists of cues.
 """
 
 import io
+import itertools
 import json
 import logging
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -17,14 +19,13 @@ from xml.etree import ElementTree
 
 import pysubs2
 
-from sslsdata.corpus.captions.cues import BROADCAST_HOURS, Cue, ends_sentence, shifted, timed_cue
-from sslsdata.corpus.captions.rows import has_ranges, parse_ranges
+from sslsdata.corpus.captions.cues import BROADCAST_HOURS, Cue, ends_sentence, parsed_cue, shifted, timed_cue
+from sslsdata.corpus.captions.rows import TOP_CHARACTERS, has_ranges, parse_ranges
 from sslsdata.corpus.captions.text import note, standard_tag
 from sslsdata.corpus.captions.times import ARROW, Notation, parse_seconds
 from sslsdata.errors import BadFileError
 
 SAVE_AS = "Save it as SRT, or as plain text (.txt) with one sentence a line"
-TOP_CHARACTERS = 4000
 
 _TTML = "http://www.w3.org/ns/ttml"
 _BLOCKS = re.compile(r"^WEBVTT|^ *\d+ *\n+ *[\d:.,]+ *-+> *\d|^ *[\d:]+\d[.,]\d+ --> [\d:.,]+(?: \S+:\S+)* *$", re.M)
@@ -48,8 +49,9 @@ _STREAM_TICKS_PER_SECOND = 90_000
 _STREAM_CLOCK_SECONDS = 2**33 / _STREAM_TICKS_PER_SECOND
 
 
-class OtherFormatError(BadFileError):
-    """The file holds something other than captions that can be read."""
+def parse_stl(data: bytes, name: str) -> list[Cue] | None:
+    """None unless the file is EBU STL, which is binary and names its own code page."""
+    return _guarded(_stl, data, name, "EBU STL") if re.match(rb"\d{3}STL\d\d\.01", data) else None
 
 
 def parse_subtitles(text: str, path: Path, language: str | None) -> list[Cue] | None:
@@ -59,7 +61,7 @@ def parse_subtitles(text: str, path: Path, language: str | None) -> list[Cue] | 
     """
     suffix, top, name = path.suffix.lower(), text.lstrip()[:TOP_CHARACTERS], path.name
     if top.startswith(("{\\rtf", "%PDF")):
-        raise OtherFormatError(f"{name} is {top[:5].strip('{%-')[-3:].upper()}, not plain text. {SAVE_AS}")
+        raise BadFileError(f"{name} is {top[:5].strip('{%-')[-3:].upper()}, not plain text. {SAVE_AS}")
     if re.search(r"<sync\b[^>]*start", text, re.IGNORECASE):
         return _in_language(_guarded(_sami, text, name, "SAMI"), language, name)
     if _XML.match(text.strip()):
@@ -75,17 +77,8 @@ def parse_subtitles(text: str, path: Path, language: str | None) -> list[Cue] | 
     if has_ranges(top) or (suffix == ".sbv" and re.search(r"\d,\d+:", top)):
         return parse_ranges(text.replace("[br]", "<br>"), name)
     if suffix != ".txt" and top:
-        raise OtherFormatError(f"{name} does not hold subtitles of a known format. {SAVE_AS}")
+        raise BadFileError(f"{name} does not hold subtitles of a known format. {SAVE_AS}")
     return None
-
-
-def read_stl(path: Path) -> list[Cue] | None:
-    """None unless the file is EBU STL, which is binary and names its own code page."""
-    try:
-        data = path.read_bytes()
-    except OSError:  # `read_text` names the cause.
-        return None
-    return _guarded(_stl, data, path.name, "EBU STL") if re.match(rb"\d{3}STL\d\d\.01", data) else None
 
 
 def parse_blocks(text: str, name: str) -> list[Cue]:
@@ -101,51 +94,44 @@ def parse_blocks(text: str, name: str) -> list[Cue]:
     lines = [line.strip() for line in text.split("\n")]
     filled = [index for index, line in enumerate(lines) if line]
     timings = {index for index in filled if _is_timing(lines[index])}
+    if filled and not timings:
+        raise BadFileError(f"{name} has no line of the form 00:00:01,000 --> 00:00:02,000. {SAVE_AS}")
     is_double_spaced = not any(index + 1 < len(lines) and lines[index + 1] for index in timings)
     # Where cues are numbered and none is missing, a blank line may stand inside one.
     numbers = set() if is_webvtt else {lines[index - 1] for index in timings}
     blocks: list[tuple[Cue, list[str]]] = []
-    next_number, shift, last_timing = 1, 0.0, max(timings, default=0)
-    for position, index in enumerate(filled):
+    number, shift, last_timing = 1, 0.0, max(timings, default=0)  # The number is that of the next cue.
+    for index, following in itertools.pairwise([*filled, len(lines)]):
         line, where = lines[index], f"{name}, line {index + 1}"
         while shifts and shifts[-1][0] < index:
             shift = shifts.pop()[1]
-        following = filled[position + 1] if position + 1 < len(filled) else index
-        before_times = following != index and following in timings
-        opens_block = index == 0 or not lines[index - 1]
-        is_next_number = line == str(next_number) and (next_number > 1 or not blocks)
-        is_gap = str(next_number) not in numbers and (next_number == 1 or is_webvtt or index < last_timing)
+        opens_block, is_number = index == 0 or not lines[index - 1], line == str(number) and (number > 1 or not blocks)
+        untimed = f"{where}: it has no line of the form START --> END"
         if index in timings:
-            cue = _timing(line, where, notation, shift)
+            (cue,) = shifted([_timing(line, where, notation)], shift)
             blocks.append((cue, [cue.text] if cue.text else []))
-        elif before_times and following == index + 1 and (opens_block or is_next_number):
-            next_number = int(line[:9]) + 1 if line.isdecimal() else next_number
-        elif is_next_number and opens_block:
-            next_number += 1
-            if not before_times and not _BROKEN_TIMES.fullmatch(lines[following]):
-                blocks.append((Cue("", problem=f"{where}: cue {line} has no line of the form START --> END"), []))
-        elif _BROKEN_TIMES.fullmatch(line) and (
-            opens_block or lines[index - 1] == str(next_number - 1) or len(line) > 8
-        ):
+        elif index + 1 in timings and (opens_block or is_number):
+            number = int(line[:9]) + 1 if line.isdecimal() else number
+        elif is_number and opens_block:
+            number += 1
+            if following not in timings and not _BROKEN_TIMES.fullmatch("".join(lines[following : following + 1])):
+                blocks.append((Cue("", problem=untimed), []))
+        elif _BROKEN_TIMES.fullmatch(line) and (opens_block or lines[index - 1] == str(number - 1) or len(line) > 8):
             blocks.append((Cue("", problem=f"{where}: {line!r} is not of the form START --> END"), []))
-        elif opens_block and not is_double_spaced and _is_another_cue(line, blocks, is_gap):
-            blocks.append((Cue("", problem=f"{where}: it has no line of the form START --> END"), [line]))
+        elif opens_block and not is_double_spaced:
+            # The text has lost its times, unless it is a title or the rest of the cue above.
+            is_gap = str(number) not in numbers and (number == 1 or is_webvtt or index < last_timing)
+            body = blocks[-1][1] if blocks else []
+            if (
+                (is_gap and body and (ends_sentence(body[-1]) or not line[0].islower()))
+                if blocks
+                else ends_sentence(line)
+            ):
+                blocks.append((Cue("", problem=untimed), body := []))
+            body.append(line)
         elif blocks:
             blocks[-1][1].append(line)
-    if filled and not timings:
-        raise BadFileError(
-            f"{name} has no line of the form 00:00:01,000 --> 00:00:02,000. "
-            "If it is plain text with one sentence a line, give it the extension .txt"
-        )
     return [replace(cue, text="\n".join(body)) for cue, body in blocks]
-
-
-def _is_another_cue(line: str, blocks: Sequence[tuple[Cue, list[str]]], blank_ends_cue: bool) -> bool:
-    """Whether text after a blank line has lost its times, and is neither a title nor the rest of the cue above."""
-    if not blocks:
-        return ends_sentence(line)
-    body = blocks[-1][1]
-    return blank_ends_cue and bool(body) and (ends_sentence(body[-1]) or not line[0].islower())
 
 
 def _segment_shifts(text: str, name: str) -> list[tuple[int, float]]:
@@ -171,19 +157,14 @@ def _is_timing(line: str) -> bool:
     return bool(_TIME.match(start) or _TIME.match(end) or ("-->" in line and not re.search(r"[^\W\dx]", line)))
 
 
-def _timing(line: str, where: str, notation: Notation, shift: float) -> Cue:
+def _timing(line: str, where: str, notation: Notation) -> Cue:
     """Its text is what stands after the times and their settings."""
     line = re.sub(r"(?<=:\d\d:\d\d):(?=\d{3})", ".", line)  # Some editors put a colon before the milliseconds.
     line = re.sub(r"(?<=:\d\d[:,]) (?=\d)|(?<=\d\d:) (?=\d\d)", "", line)
     unjoined = _TIMES_WITHOUT_ARROW.fullmatch(line)
     first, rest = unjoined.groups() if unjoined else ARROW.split(line, maxsplit=1)
     last, _, rest = rest.strip().replace("\t", " ").partition(" ")
-    text = _SETTINGS.sub("", rest, count=1)
-    try:
-        start, end = (round(parse_seconds(time, notation) + shift, 6) for time in (first, last))
-    except BadFileError as error:
-        return Cue(text, problem=f"{where}: {error}")
-    return timed_cue(text, start, end, where=where)
+    return parsed_cue(_SETTINGS.sub("", rest, count=1), first, last, notation, where)
 
 
 def substation_text(text: str) -> str:
@@ -198,22 +179,16 @@ def parse_substation(text: str, name: str) -> list[Cue]:
     """
     lines = enumerate(text.split("\n"), start=1)
     events = [(number, line.split(",", 9)) for number, line in lines if line.lstrip()[:9].lower() == "dialogue:"]
+    if text.strip() and not events and "[events]" not in text.lower():
+        raise BadFileError(f"{name} is not a SubStation file: it has no [Events] section")
     has_milliseconds = any(re.search(r"\.(?!100)\d{3}", time) for _, fields in events for time in fields[1:3])
-    notation = Notation(whole_second="1000" if has_milliseconds else "100")
-    cues = []
+    notation, cues = Notation(whole_second="1000" if has_milliseconds else "100"), []
     for number, fields in events:
         where, words = f"{name}, line {number}", substation_text(fields[-1])
-        try:
-            _, start, end, style, *_ = fields
-            cue = timed_cue(words, parse_seconds(start, notation), parse_seconds(end, notation), where=where)
-        except (BadFileError, ValueError):
-            cue = None
-        if cue is None or len(fields) < 10:
-            cues.append(Cue(words, problem=f"{where}: it lacks valid times or some of its ten fields"))
+        if len(fields) < 10:
+            cues.append(Cue(words, problem=f"{where}: it lacks some of its ten fields"))
         elif words:
-            cues.append(replace(cue, track=style.strip()))
-    if text.strip() and not cues and "[events]" not in text.lower():
-        raise BadFileError(f"{name} is not a SubStation file: it has no [Events] section")
+            cues.append(replace(parsed_cue(words, fields[1], fields[2], notation, where), track=fields[3].strip()))
     return cues
 
 
@@ -261,9 +236,7 @@ def _sami(text: str, name: str) -> list[Cue]:
                 if track in shown and (times := cues[shown[track]].seconds) and times[0] < start:
                     at = shown.pop(track)
                     cues[at] = replace(cues[at], seconds=(times[0], start))
-            words = re.sub(
-                r"(?i)<r[tp]>[^<]*|<(?!br\b)[^<>]*>|&nbsp;?", lambda found: " " * (found[0][0] == "&"), paragraph
-            )
+            words = re.sub(r"(?i)&nbsp;?", " ", re.sub(r"(?i)<r[tp]>[^<]*|<(?!br\b)[^<>]*>", "", paragraph))
             # A paragraph with the id `Source` names the speaker.
             if words.strip() and not re.match(r"(?i)<p\b[^>]*\bid ?= ?[\"']?source", paragraph):
                 shown |= {} if end else {kind: len(cues)}
@@ -277,36 +250,28 @@ def _json(text: str, name: str) -> list[Cue]:
     if isinstance(document, dict) and "events" in document:
         events = [event for event in document["events"] if "segs" in event]
         timed = [
-            ("".join(seg["utf8"] for seg in each["segs"]), each["tStartMs"], each.get("dDurationMs")) for each in events
+            ("".join(s["utf8"] for s in each["segs"]), each["tStartMs"], each.get("dDurationMs")) for each in events
         ]
         return _youtube(timed, name, is_rolling=any("wWinId" in event for event in events))
     segments = document.get("segments") if isinstance(document, dict) else document
     if not segments or not all(isinstance(each, dict) and each.keys() >= {"text", "start", "end"} for each in segments):
-        raise OtherFormatError(f"{name} is JSON, but neither Whisper's nor YouTube's json3. {SAVE_AS}")
-    cues = []
-    for number, each in enumerate(segments, start=1):
-        words, where = escape(each["text"] or ""), f"{name}, segment {number}"
-        try:
-            cues.append(
-                timed_cue(words, parse_seconds(str(each["start"])), parse_seconds(str(each["end"])), where=where)
-            )
-        except BadFileError as error:
-            cues.append(Cue(words, problem=f"{where}: {error}"))
-    return cues
+        raise BadFileError(f"{name} is JSON, but neither Whisper's nor YouTube's json3. {SAVE_AS}")
+    return [
+        parsed_cue(
+            escape(each["text"] or ""), str(each["start"]), str(each["end"]), Notation(), f"{name}, segment {at}"
+        )
+        for at, each in enumerate(segments, start=1)
+    ]
 
 
 def _youtube(events: Sequence[tuple[str, Any, Any]], name: str, *, is_rolling: bool) -> list[Cue]:
     """From texts with their start and duration in milliseconds. A rolling line stays on screen beside the next."""
-    lines = [
-        (text, float(start), float(length or 1000 * _LAST_CUE_SECONDS))
-        for text, start, length in events
-        if text.strip()
-    ]
-    limits = [start if is_rolling else float("inf") for _, start, _ in lines[1:]] + [float("inf")]
-    return [
-        timed_cue(escape(text), start / 1000, min(start + length, limit) / 1000, where=name)
-        for (text, start, length), limit in zip(lines, limits, strict=False)
-    ]
+    cues, limit = [], math.inf
+    for text, time, length in reversed([event for event in events if event[0].strip()]):
+        end = min(float(time) + float(length or 1000 * _LAST_CUE_SECONDS), limit)
+        cues.append(timed_cue(escape(text), float(time) / 1000, end / 1000, where=name))
+        limit = float(time) if is_rolling else limit
+    return cues[::-1]
 
 
 def _xml(text: str, name: str) -> list[Cue]:
@@ -316,7 +281,7 @@ def _xml(text: str, name: str) -> list[Cue]:
         timed = [("".join(line.itertext()), line.get("t"), line.get("d")) for line in lines]
         return _youtube(timed, name, is_rolling=any(line.get("w") for line in lines))
     if root.tag not in ("tt", f"{{{_TTML}}}tt"):
-        raise OtherFormatError(f"{name} is XML, but neither TTML nor YouTube's srv3. {SAVE_AS}")
+        raise BadFileError(f"{name} is XML, but neither TTML nor YouTube's srv3. {SAVE_AS}")
     from ttconv.imsc.reader import to_model
 
     for element in root.iter():

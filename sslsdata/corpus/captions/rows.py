@@ -2,22 +2,24 @@
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sslsdata.corpus.captions.cues import Cue, ends_sentence, in_time_order, join_lines, timed_cue
+from sslsdata.corpus.captions.cues import Cue, ends_sentence, in_time_order, join_lines, parsed_cue, timed_cue
 from sslsdata.corpus.captions.elan import matching_tiers
 from sslsdata.corpus.captions.subtitles import INVISIBLE
-from sslsdata.corpus.captions.tables import DELIMITERS, Row, Table, parse_sheets, records
+from sslsdata.corpus.captions.tables import DELIMITERS, NoHeaderError, Row, read_table, records
+from sslsdata.corpus.captions.text import read_text
 from sslsdata.corpus.captions.times import ARROW, CLOCK, Notation, is_time, parse_seconds, require_no_stamps
 from sslsdata.errors import BadFileError
-from sslsdata.records import normal_text
+from sslsdata.records import MAX_SENTENCES_PER_VIDEO, normal_text
 
 _FORMS = ("{}", "{} time", "time {}", "{} timestamp", "{} timecode", "tc {}")
 _STARTS = [form.format(word) for word in ("start", "begin", "onset", "from", "in") for form in _FORMS]
 _ENDS = [form.format(word) for word in ("end", "stop", "finish", "offset", "to", "out") for form in _FORMS]
-TEXT_COLUMN = {"text": ["text", "sentence", "translation", "caption", "subtitle", "transcript", "raw-text"]}
+_TEXT_COLUMN = {"text": ["text", "sentence", "translation", "caption", "subtitle", "transcript", "raw-text"]}
 _OTHER_COLUMNS = {
     "video": ["video", "video_name", "video_file", "video_path", "filename", "file", "path", "video_id", "yid"],
     "start": ["start_realigned", *_STARTS, "startseconds", "startsec", "starts"],
@@ -40,6 +42,7 @@ _TIME = rf"{CLOCK}|\d+\.\d+s?"
 _RANGE = re.compile(rf"([\[(]?)({_TIME}) *({ARROW.pattern}|[-–—,]| ) *({_TIME})(?![\d:])[\])]?:?(?: +(?:- )?(.*))?")
 _TABLE_HINT = re.compile(r"\t|[;|]|(?:^|,) ?\"?\d[\d:.]*\"?,")
 _LINES_JUDGED = 50
+TOP_CHARACTERS = 4000
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +54,44 @@ class CaptionRow:
     cue: Cue
 
 
-def parse_caption_table(sheets: Mapping[str, str], path: Path) -> list[CaptionRow]:
-    table = parse_sheets(sheets, path, TEXT_COLUMN, _OTHER_COLUMNS)
-    rows = [CaptionRow(row.cells.get("video"), row["language"] or None, _cue(row, path)) for row in table.rows]
+def read_caption_table(path: Path, *, encoding: str | None = None, language: str | None = None) -> list[CaptionRow]:
+    """Raises NoHeaderError for a file that may be something else."""
+    if path.suffix.lower() == ".txt" and not _has_header(read_text(path, encoding=encoding, language=language)):
+        raise NoHeaderError(f"{path.name} is no table")
+    table = read_table(path, required=_TEXT_COLUMN, optional=_OTHER_COLUMNS, encoding=encoding, language=language)
+    rows = [CaptionRow(row.cells.get("video"), row["language"] or None, _cue(row, path)) for row in table]
     if not any(row.cue.seconds or row.cue.problem for row in rows):
-        _require_no_other_times(table, path)
-        require_no_stamps([(row.line, row["text"]) for row in table.rows if row["text"]], path.name)
+        _require_no_other_times(table[:_ROWS_JUDGED], path)
+        require_no_stamps([(row.line, row["text"]) for row in table if row["text"]], path.name)
     return rows
+
+
+def read_lines(path: Path, text: str, tier: str | None, encoding: str | None, language: str | None) -> list[Cue]:
+    """The sentences of a .txt file that has this text. Spreadsheets and ELAN give their tables that extension too."""
+    if _has_header(text):
+        with suppress(NoHeaderError):
+            rows = read_caption_table(path, encoding=encoding, language=language)
+            if len({(row.video, row.language) for row in rows if row.cue.text}) > 1:
+                raise BadFileError(f"{path.name} is a table of several videos or languages. Give it the extension .tsv")
+            return in_time_order([row.cue for row in rows])
+    lines = [line.strip() for line in text.split("\n")]
+    if delimiter := _delimiter(lines):
+        return _bare_table(lines, delimiter, path.name, tier)
+    numbered = ((number, " ".join(line.split())) for number, line in enumerate(lines, start=1) if line)
+    sentences = list(itertools.islice(numbered, MAX_SENTENCES_PER_VIDEO + 1))
+    require_no_stamps(sentences, path.name)
+    return [Cue(sentence) for _, sentence in sentences]
+
+
+def _has_header(text: str) -> bool:
+    for line in text[:TOP_CHARACTERS].split("\n"):
+        cells = [cell.strip('" ').lower() for cell in re.split("[,;|\t]", line)]
+        # In prose, a comma has a space after it, and words around it.
+        is_prose = (", " in line and any(" " in cell for cell in cells)) or line.rstrip().endswith((".", "?", "!"))
+        names_text = len(cells) > 1 and not set(cells).isdisjoint(_TEXT_COLUMN["text"])
+        if names_text and len(line) < 500 and not is_prose and not any(map(is_time, cells)):
+            return True
+    return False
 
 
 def _cue(row: Row, path: Path) -> Cue:
@@ -71,9 +105,7 @@ def _cue(row: Row, path: Path) -> Cue:
     if start is None and end is None:
         return Cue(text)
     if start is None or end is None:
-        return Cue(
-            text, problem=f"{where}: it has no {'start' if start is None else 'end'}. Give both times or neither"
-        )
+        return Cue(text, problem=f"{where}: it has no {'start' if start is None else 'end'}. Give both or neither")
     return timed_cue(text, start, end, where=where)
 
 
@@ -84,11 +116,11 @@ def _seconds(row: Row, column: str) -> float | None:
     return None
 
 
-def _require_no_other_times(table: Table, path: Path) -> None:
+def _require_no_other_times(rows: Sequence[Row], path: Path) -> None:
     """Times under a heading that is not known show in its words, in their form, or in how they rise."""
     suspects, rising = [], {}
-    for heading, column in table.others:
-        cells = [cell for cell in column[:_ROWS_JUDGED] if cell.lower() not in _NO_TIME]
+    for column in zip(*(row.others for row in rows), strict=True):
+        heading, cells = column[0][0], [cell for _, cell in column if cell.lower() not in _NO_TIME]
         times = [cell for cell in cells if is_time(cell) or _CLOCKS.fullmatch(cell)]
         if 2 * len(times) <= len(cells) or _COUNT_HEADING.search(heading):
             continue
@@ -98,13 +130,12 @@ def _require_no_other_times(table: Table, path: Path) -> None:
             len(times) == 1 and "." in times[0]
         ):
             rising[heading] = values
+            suspects += [heading] if len(values) > 1 and max(values) > 1 and any(value % 1 for value in values) else []
     for (name, starts), (other, ends) in itertools.permutations(rising.items(), 2):
         if len(starts) == len(ends) and all(start < end for start, end in zip(starts, ends, strict=True)):
             # Each start comes after the middle of the row above.
             steps = [time for start, end in zip(starts, ends, strict=True) for time in (start, (start + end) / 2)]
             suspects += [name, other] if _rises(steps, share=0.8) else []
-    for name, values in rising.items():
-        suspects += [name] if len(values) > 1 and max(values) > 1 and any(value % 1 for value in values) else []
     if suspects:
         raise BadFileError(
             f"{path.name} seems to have times under {', '.join(map(repr, dict.fromkeys(suspects)))}. "
@@ -134,11 +165,7 @@ def parse_ranges(text: str, name: str) -> list[Cue]:
     for number, line in enumerate(map(_plain, text.split("\n")), start=1):
         where = f"{name}, line {number}"
         if found := _RANGE.fullmatch(line):
-            try:
-                start, end = (parse_seconds(time, notation) for time in (found[2], found[4]))
-                cues.append(timed_cue(found[5] or "", start, end, where=where))
-            except BadFileError as error:
-                cues.append(Cue(found[5] or "", problem=f"{where}: {error}"))
+            cues.append(parsed_cue(found[5] or "", found[2], found[4], notation, where))
             is_open = not found[5]
         elif not line:
             is_open = is_open and not cues[-1].text
@@ -154,7 +181,7 @@ def _plain(line: str) -> str:
     return re.sub(r"[^\S\t]+", " ", INVISIBLE.sub("", line)).strip()
 
 
-def table_delimiter(lines: Sequence[str]) -> str | None:
+def _delimiter(lines: Sequence[str]) -> str | None:
     """What separates the cells, if most lines are rows. Sentences have commas, but hardly a number between them."""
     top = [line for line in lines if line][:_LINES_JUDGED]
     if 2 * sum(bool(_TABLE_HINT.search(line)) for line in top) < len(top):
@@ -176,7 +203,7 @@ def _has_number_cell(cells: Sequence[str], delimiter: str) -> bool:
     return len(times) > 1 and not is_time(cells[-1].rstrip(".!?")) and not cells[-1].startswith("and ")
 
 
-def parse_bare_table(lines: Sequence[str], delimiter: str, name: str, tier: str | None) -> list[Cue]:
+def _bare_table(lines: Sequence[str], delimiter: str, name: str, tier: str | None) -> list[Cue]:
     """Rows of a start, an end and a text, as Audacity exports its labels, perhaps after a tier's name, as ELAN does."""
     rows = [(number, [cell for cell in cells if cell]) for number, cells in records(list(lines), 0, delimiter)]
     notation = Notation.of((cell for _, cells in rows for cell in cells), delimiter)

@@ -36,6 +36,7 @@ _ASIDE = re.compile(
     r"|(?P<round>\([^()]{1,80}\)|（[^（）]{1,80}）|〔[^〔〕]{1,80}〕|〈[^〈〉]{1,4}〉|＜[^＜＞]{1,4}＞"
     r"|\{[^{}]{1,80}\}|(?<![\w<])<(?: [^<>]{1,80} |[^\s<>][^<>]{0,80})>(?!\w)|(?<![\w*])\*[^*]{1,80}\*(?![\w*])):?"
 )
+_BRACKETS = ("[]", "()", "<>", "{}", "（）", "［］", "【】")
 _NOUN_PHRASE = re.compile(r"(?:the|an?|his|her|my|our|their|this|that|and|or|of|to|in) ")
 _CAPITAL = "[A-ZÀ-ÖØ-ÞĄĆČĎĘĚĞİŁŃŇŐŘŚŞŠŤŮŰŹŻŽΆ-ΩЀ-Я]"
 _CAPITALS = re.compile(
@@ -77,25 +78,22 @@ def as_sound(cue: Cue) -> Cue:
 def written(cue: Cue, *, labelled: bool) -> Cue:
     """A line, row or annotation keeps its wording, but for a remark. It is left out if it is only a sound tag."""
     text = (cue := without_remark(cue, labelled=labelled)).text
-    is_tag = text[:1] + text[-1:] in ("[]", "()", "<>", "{}", "（）", "［］", "【】") and names_sound(
-        text[1:-1].strip()
-    )
+    is_tag = text[:1] + text[-1:] in _BRACKETS and (names_sound(text[1:-1].strip()) or _KNOWN.fullmatch(text))
     return as_sound(cue) if text and (is_tag or not text.strip("♪♫♬♩ ")) else cue
 
 
 def without_remark(cue: Cue, *, labelled: bool, is_subtitle: bool = False) -> Cue:
-    """A cue that had one is still a hint, but no label."""
-    if "[" not in cue.text:
-        return cue
-    remark = _KNOWN.search(cue.text) or (_OTHER.search(cue.text) if labelled and is_subtitle else None)
+    """A cue that had one is still a hint, but no label. One that is only a remark keeps it, to be rejected with."""
+    remark = _KNOWN.search(cue.text) or (labelled and is_subtitle and _OTHER.search(cue.text))
     if not remark or names_sound(remark[1][1:-1]):
         return cue
-    cue = replace(cue, text=remark.re.sub("", cue.text).strip())
-    if not labelled or cue.problem:
-        return cue
-    return replace(
-        cue, problem=f"its makers marked it {' '.join(remark[1].split())}, so it is no label", code=Cause.NO_LABEL
-    )
+    cue = replace(cue, text=remark.re.sub("", cue.text).strip() or cue.text)
+    return as_doubted(cue, remark[1]) if labelled else cue
+
+
+def as_doubted(cue: Cue, remark: str) -> Cue:
+    problem = f"its makers marked it {' '.join(remark.split())}, so it is no label"
+    return cue if cue.problem else replace(cue, problem=problem, code=Cause.NO_LABEL)
 
 
 @dataclass(frozen=True)

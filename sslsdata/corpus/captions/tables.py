@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sslsdata.corpus.captions.text import check_size, note, read_text
+from sslsdata.corpus.captions.text import MAX_TABLE_MEGABYTES, note, read_bytes, read_text
 from sslsdata.corpus.captions.times import Notation, parse_seconds
 from sslsdata.errors import BadFileError
-from sslsdata.messages import counted
+from sslsdata.messages import counted, some_of
 
 _NOT_TEXT = re.compile(
     r"\s|['=+\-@＝＋－＠#]|(?:[\d\s.,:/%$€£()eE+-]+(?:[ap]m)?|true|false)$"
@@ -60,11 +60,12 @@ class NoHeaderError(BadFileError):
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`cells` has the wanted columns that the table has."""
+    """`cells` has the wanted columns that the table has, and `others` the heading and cell of each other column."""
 
     line: int
     cells: Mapping[str, str]
     notation: Notation
+    others: Sequence[tuple[str, str]] = ()
 
     def __getitem__(self, name: str) -> str:
         return self.cells.get(name, "")
@@ -77,14 +78,6 @@ class Row:
             raise BadFileError(f"line {self.line}, column {name}: {error}") from None
 
 
-@dataclass(frozen=True)
-class Table:
-    """`others` has each column that was not asked for: its heading, and its cell in each row."""
-
-    rows: list[Row]
-    others: list[tuple[str, list[str]]]
-
-
 def read_table(
     path: Path,
     *,
@@ -93,20 +86,30 @@ def read_table(
     encoding: str | None = None,
     language: str | None = None,
 ) -> list[Row]:
-    """The rows below the header, without blank ones.
+    """The rows below the header, without blank ones. Of a workbook's sheets, one must have the table.
 
     `required` and `optional` give each column's accepted spellings, best first. Case, spaces and punctuation in
     a header do not matter. Raises NoHeaderError if no row names the required columns, and else BadFileError.
     """
-    sheets = read_sheets(path, encoding=encoding, language=language)
-    return parse_sheets(sheets, path, required, optional or {}).rows
+    tables, errors = {}, []
+    for title, text in read_sheets(path, encoding=encoding, language=language).items():
+        try:
+            tables[title] = _rows(path, text.split("\n"), required, optional or {})
+        except NoHeaderError as error:
+            errors.append(error)
+    if len(filled := [title for title, rows in tables.items() if rows]) > 1:
+        raise BadFileError(f"{path.name} has such a table on several sheets ({', '.join(filled)}). Keep only one")
+    if not tables:
+        raise errors[0] if errors else NoHeaderError(f"{path.name} has no visible sheet")
+    return max(tables.values(), key=len)
 
 
 def note_unmatched(names: Collection[str], table: Path | str) -> None:
     """Tells the user, in the summary, of the names in a table or list that match no video."""
     if names:
-        examples = ", ".join(map(repr, itertools.islice(names, 5))) + " and more" * (len(names) > 5)
-        note(f"No video was found for {counted(len(names), 'name')} in {Path(table).name}", examples)
+        note(
+            f"No video was found for {counted(len(names), 'name')} in {Path(table).name}", some_of([*map(repr, names)])
+        )
 
 
 def read_sheets(path: Path, *, encoding: str | None = None, language: str | None = None) -> dict[str, str]:
@@ -117,13 +120,13 @@ def read_sheets(path: Path, *, encoding: str | None = None, language: str | None
         return {"": read_text(path, encoding=encoding, language=language)}
     import openpyxl
 
+    file = io.BytesIO(read_bytes(path))
     try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # It warns of styles that it drops.
-            check_size(path.name, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+        if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_TABLE_MEGABYTES * 1e6:
+            raise ValueError(f"unpacked, it is larger than {MAX_TABLE_MEGABYTES:,} MB")
+        with warnings.catch_warnings(action="ignore"):  # It warns of styles that it drops.
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             return {sheet.title: _as_csv(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
-    except BadFileError:
-        raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file.
         raise BadFileError(f"{path.name} cannot be read as an Excel workbook ({error}). Save it as CSV") from None
 
@@ -149,23 +152,7 @@ def _shown(cell: Any) -> str:
     return "" if value is None else str(value).replace("_x000D_", "")
 
 
-def parse_sheets(sheets: Mapping[str, str], path: Path, required: Columns, optional: Columns) -> Table:
-    """The table of the one sheet that has the required columns."""
-    tables, errors = {}, []
-    for title, text in sheets.items():
-        try:
-            tables[title] = parse_table(text, path, required, optional)
-        except NoHeaderError as error:
-            errors.append(error)
-    if len(filled := [title for title, table in tables.items() if table.rows]) > 1:
-        raise BadFileError(f"{path.name} has such a table on several sheets ({', '.join(filled)}). Keep only one")
-    if not tables:
-        raise errors[0] if errors else NoHeaderError(f"{path.name} has no visible sheet")
-    return max(tables.values(), key=lambda table: len(table.rows))
-
-
-def parse_table(text: str, path: Path, required: Columns, optional: Columns) -> Table:
-    lines = text.split("\n")
+def _rows(path: Path, lines: list[str], required: Columns, optional: Columns) -> list[Row]:
     header_line, delimiter, header, positions = _find_header(path, lines, required, optional)
     filled = []
     for line, cells in records(lines, header_line + 1, delimiter):
@@ -175,10 +162,11 @@ def parse_table(text: str, path: Path, required: Columns, optional: Columns) -> 
             filled.append((line, cells + [""] * (len(header) - len(cells))))
     timed = [at for name, at in positions.items() if _TIME_COLUMN.search(name)]
     notation = Notation.of((cells[at] for _, cells in filled for at in timed), delimiter)
-    return Table(
-        [Row(line, {name: cells[at] for name, at in positions.items()}, notation) for line, cells in filled],
-        [(name, [cells[at] for _, cells in filled]) for at, name in enumerate(header) if at not in positions.values()],
-    )
+    others = [at for at in range(len(header)) if at not in positions.values()]
+    return [
+        Row(line, {key: row[at] for key, at in positions.items()}, notation, [(header[at], row[at]) for at in others])
+        for line, row in filled
+    ]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -192,20 +180,16 @@ def _find_header(
     path: Path, lines: list[str], required: Columns, optional: Columns
 ) -> tuple[int, str, list[str], dict[str, int]]:
     """The row near the top that names most columns: its index, delimiter, cells and the wanted columns' positions."""
-    spellings = {
-        name: [_bare_heading(text) for text in (*texts, name)] for name, texts in {**required, **optional}.items()
-    }
-    top = list(
-        itertools.islice((index for index, line in enumerate(lines) if line.strip(DELIMITERS + " ")), MAX_TITLE_ROWS)
-    )
-    candidates = []
+    filled = (index for index, line in enumerate(lines) if line.strip(DELIMITERS + " "))
+    top, candidates = list(itertools.islice(filled, MAX_TITLE_ROWS)), []
+    spellings = {name: [*map(_bare_heading, (*texts, name))] for name, texts in {**required, **optional}.items()}
     for index, delimiter in itertools.product(top, DELIMITERS):
         _, cells = next(records([lines[index][:10_000]], 0, delimiter))
         headings = [_bare_heading(cell) for cell in cells]
-        positions = {}
-        for name, texts in spellings.items():
-            if found := next((text for text in texts if text in headings), None):
-                positions[name] = headings.index(found)
+        # The best spelling comes last, and so stays.
+        positions = {
+            key: headings.index(text) for key in spellings for text in spellings[key][::-1] if text in headings
+        }
         if positions.keys() >= required.keys():
             candidates.append((index, delimiter, cells, positions))
     if not candidates:

@@ -16,7 +16,7 @@ from sslsdata.errors import BadFileError
 
 MAX_TABLE_MEGABYTES = 1000
 
-_taking: ContextVar["Notes | None"] = ContextVar("notes", default=None)
+_taking: ContextVar["Notes"] = ContextVar("notes")
 
 _LANGUAGES = {
     "cp1250": "bs cs hr hu pl ro sk sl sq sr-latn",
@@ -42,18 +42,14 @@ _WORD = re.compile(f"[{_UNSPACED}]|[^ {_UNSPACED}]+")
 _OPTIONAL_MARK = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670]")
 
 
-class Notes:
-    def __init__(self) -> None:
-        self._files: dict[str, dict[str, None]] = {}
-
-    def add(self, assumption: str, file: str) -> None:
-        self._files.setdefault(assumption, {})[printable(file)] = None
-
-    def entries(self) -> list[tuple[str, str]]:
-        return [(assumption, file) for assumption, files in self._files.items() for file in files]
+class Notes(list[tuple[str, str]]):
+    """Each assumption that was made while reading, with its file."""
 
     def lines(self) -> tuple[str, ...]:
-        return tuple(f"{assumption}: {', '.join(files)}" for assumption, files in self._files.items())
+        files: dict[str, list[str]] = {}
+        for assumption, file in dict.fromkeys(self):
+            files.setdefault(assumption, []).append(file)
+        return tuple(f"{assumption}: {', '.join(names)}" for assumption, names in files.items())
 
 
 @contextmanager
@@ -66,8 +62,7 @@ def taking_notes() -> Iterator[Notes]:
 
 
 def note(assumption: str, file: object) -> None:
-    if notes := _taking.get():
-        notes.add(assumption, str(file))
+    _taking.get(Notes()).append((assumption, printable(str(file))))
 
 
 def printable(text: str) -> str:
@@ -92,36 +87,42 @@ def code_page(language: str | None) -> str:
     return _CODE_PAGES.get("-".join(parts[:2])) or _CODE_PAGES.get(parts[0], "cp1252")
 
 
-def check_size(name: str, size: int, megabytes: int = MAX_TABLE_MEGABYTES) -> None:
-    if size > megabytes * 1e6:
-        raise BadFileError(f"{name} is larger than {megabytes:,} MB, the limit for a file of its kind")
+def read_bytes(path: Path, megabytes: int = MAX_TABLE_MEGABYTES) -> bytes:
+    try:
+        if path.stat().st_size > megabytes * 1e6:
+            raise BadFileError(f"{path.name} is larger than {megabytes:,} MB, the limit for a file of its kind")
+        return path.read_bytes()
+    except OSError as error:
+        raise BadFileError(f"{path.name} cannot be read: {error.strerror}") from None
 
 
 def read_text(path: Path, *, encoding: str | None = None, language: str | None = None) -> str:
     """The file's text, with `\\n` line ends: in `encoding`, or else in Unicode or the code page of `language`."""
+    page = _declared_page(data := read_bytes(path)) or code_page(language)
     try:
-        check_size(path.name, path.stat().st_size)
-        data = path.read_bytes()
-        text = (
-            data.decode(encoding)
-            if encoding
-            else _unicode_or_page(data, _declared_page(data) or code_page(language), path)
-        )
-    except OSError as error:
-        raise BadFileError(f"{path.name} cannot be read: {error.strerror}") from None
-    except ValueError:
-        raise BadFileError(
-            f"{path.name} is not text in {encoding or f'UTF-8, UTF-16 or {code_page(language)}'}. "
-            "Name its encoding with --encoding, such as --encoding cp1251"
-        ) from None
+        text = data.decode(used := encoding or _encoding(data, page)).replace(
+            "\ufeff", ""
+        )  # Joined files have several.
+    except (ValueError, LookupError):
+        tried = encoding or f"UTF-8, UTF-16 or {page}"
+        raise BadFileError(f"{path.name} is not text in {tried}. Name its encoding, as in --encoding cp1251") from None
     if "\0" in text:
         raise BadFileError(
-            f"{path.name} holds NUL characters. It is damaged or not text, or it needs --encoding utf-16-le"
+            f"{path.name} holds NUL characters. It is damaged or not text, or needs --encoding utf-16-le"
         )
-    if encoding and not data.isascii() and _differs_in_utf8(data, text):
+    if not encoding and not used.startswith("utf"):
+        note(f"Not Unicode, so read in {page} (--language or --encoding chooses another)", path)
+    as_utf8 = data.decode(errors="replace").replace("\ufeff", "") if encoding and not data.isascii() else text
+    if as_utf8 != text and "\ufffd" not in as_utf8:
         note(f"Read in {encoding} as --encoding says, though valid as UTF-8", path)
-    # Files that were joined end to end have a byte-order mark inside.
-    return re.sub(r"\r{1,2}\n|\r", "\n", text.replace("\ufeff", "")).rstrip("\x1a")
+    return re.sub(r"\r{1,2}\n|\r", "\n", text).rstrip("\x1a")
+
+
+def _encoding(data: bytes, page: str) -> str:
+    allowed = ["utf_8", "utf_16", page]
+    matches = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
+    # `best` goes by looks, and takes short UTF-8 such as "ÀÉÎ" for a code page.
+    return min((match.encoding for match in matches), key=lambda name: not name.startswith("utf"))
 
 
 def _declared_page(data: bytes) -> str | None:
@@ -131,21 +132,6 @@ def _declared_page(data: bytes) -> str | None:
         return named[1]
     pages = map(code_page, re.findall(r"\blang ?[:=] ?[\"']?([\w-]+)", top))
     return next((page for page in pages if page != "cp1252"), None)
-
-
-def _unicode_or_page(data: bytes, page: str, path: Path) -> str:
-    allowed = ["utf_8", "utf_16", page]
-    matches = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
-    # `best` goes by looks, and takes short UTF-8 such as "ÀÉÎ" for a code page.
-    match = min(matches, key=lambda match: not match.encoding.startswith("utf"))
-    if not match.encoding.startswith("utf"):
-        note(f"Not Unicode, so read in {page} (--language or --encoding chooses another)", path)
-    return str(match)
-
-
-def _differs_in_utf8(data: bytes, text: str) -> bool:
-    as_utf8 = data.decode("utf-8-sig", errors="replace")
-    return "\ufffd" not in as_utf8 and as_utf8 != text.removeprefix("\ufeff")
 
 
 def words_of(text: str) -> list[str]:

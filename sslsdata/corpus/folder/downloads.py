@@ -1,10 +1,12 @@
 """What yt-dlp leaves in a folder besides whole videos: sections, chapters, and captions that a machine wrote."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+
+import msgspec
 
 from sslsdata.corpus.captions.cues import Cue, shifted
 from sslsdata.corpus.captions.text import standard_tag
@@ -31,7 +33,7 @@ _TIMES = re.compile(r"(\d\d[.,]\d{3}) --> [\d:]+(\d\d[.,]\d{3})")
 _TIMED_WORD = re.compile(r"\d><c>[^!-~]")
 
 
-def find_chapters(videos: Collection[str], file_names: Callable[[], Iterable[str]]) -> dict[str, tuple[str, int]]:
+def find_chapters(videos: Collection[str], file_names: Iterable[str]) -> dict[str, tuple[str, int]]:
     """For each video of `--split-chapters`, `TITLE - 001 NAME [ID]`: the whole video's name, and the chapter's number.
 
     It takes some file that is named after the whole video, since any title may hold such a number.
@@ -42,20 +44,19 @@ def find_chapters(videos: Collection[str], file_names: Callable[[], Iterable[str
         if (own := re.search(r" \[[\w-]+\]$", name))
         for number in re.finditer(r" - (\d{3})(?= [^/]*$)", name)
     ]
-    stems = {name.rpartition("/")[2].rpartition("]")[0] + "]" for name in file_names()} if found else set()
+    stems = {name.rpartition("/")[2].rpartition("]")[0] + "]" for name in file_names} if found else set()
     return {name: (whole, number) for name, whole, number in found if whole.rpartition("/")[2] in stems}
 
 
 def section_start(clip: Clip, info: DownloadInfo | None, chapter: int | None) -> float | None:
     """The second of the published video at which the clip's first frame lies. None for a whole video."""
     if chapter is not None:
-        if not info or not 0 < chapter <= len(info.chapters or ()):
+        if not (info and info.chapters and 0 < chapter <= len(info.chapters)):
             raise BadFileError(
                 "it is a chapter of a longer video, and no info.json says where it starts. "
                 "Download again with --write-info-json, or cut the whole video"
             )
-        own = (info.chapters or [])[chapter - 1]
-        start, end = own.start_time, own.end_time
+        start, end = msgspec.structs.astuple(info.chapters[chapter - 1])
     elif info and (info.section_start or info.section_end):
         start, end = info.section_start or 0, info.section_end
     else:

@@ -4,12 +4,11 @@ import functools
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
-from sslsdata.corpus.contents import ReadTracks
-from sslsdata.errors import BadFileError, Cause
 from sslsdata.video.folder import is_folder, walk
 from sslsdata.video.timeline import VIDEO_SUFFIXES
 
@@ -18,7 +17,8 @@ _FORMAT = re.compile(r"\.f(?:\d+(?:-[\w-]+)?|(?:hls|dash|http)[\w=-]*)$")
 
 _LANGUAGE = r"[a-z]{2,3}(?:[-_][\w-]+)?"
 _VARIANT = r"(?:\.(?:sdh|cc|forced|auto|asr|manual|default))?"
-_DOWNLOAD_ID = re.compile(r"\[([\w-]{6,})\]$")
+_INNER_SUFFIXES = (".srt", ".vtt", ".json", ".ttml", ".sdh", ".forced", ".auto", ".asr", ".manual")
+_IN_NAME = re.compile(r"\[([\w-]{6,})\]$")
 # Folders that sort files by kind, and so say nothing about which recording a file belongs to.
 _KIND_FOLDER = re.compile(
     r"videos?|mp4|captions?|subs|subtitles?|transcripts?|annotations?|texts?|srt|vtt|txt|eaf|elan"
@@ -28,16 +28,10 @@ _KIND_FILES = frozenset(["signhd", "video", "captions", "subs", "subtitles", "tr
 # Added to the distance of a name that fits only as that of its recording.
 _INDIRECT = 3
 
-_Spelling = tuple[str, str]
-
 
 def finished_name(file_name: str) -> str | None:
     """The name that a download will have, if this is an unfinished one."""
     return file_name[: suffix.start()] if (suffix := _UNFINISHED.search(file_name)) else None
-
-
-def describe_unfinished(path: Path) -> str:
-    return f"{path.name} is an unfinished download. Run the download again"
 
 
 def merged_name(name: str) -> str:
@@ -45,35 +39,15 @@ def merged_name(name: str) -> str:
     return _FORMAT.sub("", name)
 
 
-def without_sound_files(videos: Mapping[str, list[Path]], read_tracks: ReadTracks) -> dict[str, list[Path]]:
-    """The sound of an unmerged download may have a video's suffix, as in `talk.f251.webm`."""
-    downloads = defaultdict(list)
-    for name in videos:
-        downloads[merged_name(name)].append(name)
-    parts = [name for merged, names in downloads.items() for name in names if len(names) > 1 and name != merged]
-    found = read_tracks([path for name in parts for path in videos[name]])
-    errors = {name: error for name in parts for path in videos[name] if isinstance(error := found[path], BadFileError)}
-    sounds = {name for name, error in errors.items() if error.code == Cause.SOUND_ONLY}
-    return {name: paths for name, paths in videos.items() if name not in sounds}
-
-
-@dataclass(frozen=True)
-class Listing:
-    """Files by their POSIX path below the top folder, and the folders that could not be opened, with the reason."""
-
-    files: dict[str, Path]
-    unreadable: dict[str, str]
-
-
-def list_files(top: Path, *, recursive: bool = True) -> Listing:
-    unreadable = {}
-
-    def note(folder: Path, error: OSError) -> None:
-        unreadable[folder.relative_to(top).as_posix()] = error.strerror or str(error)
-
-    entries = walk(top, enter=lambda folder: recursive, on_error=note)
+def list_files(
+    top: Path, *, recursive: bool = True, on_error: Callable[[Path, OSError], None] = lambda folder, error: None
+) -> dict[str, Path]:
+    """The files by their POSIX path below `top`. If that is a file, it is the only one."""
+    if top.is_file():
+        return {top.name: top}
+    entries = walk(top, enter=lambda folder: recursive, on_error=on_error)
     files = [Path(entry) for entry in entries if not is_folder(entry) and (entry.is_symlink() or entry.is_file())]
-    return Listing(dict(sorted((path.relative_to(top).as_posix(), path) for path in files)), unreadable)
+    return dict(sorted((path.relative_to(top).as_posix(), path) for path in files))
 
 
 def is_video(name: str) -> bool:
@@ -92,17 +66,7 @@ def readings(stem: str, languages: Sequence[str]) -> Iterator[tuple[str, str | N
             yield tagged[1], tagged[2]
             if tagged[1].lower().endswith((".auto", ".asr", ".a")):
                 yield without_suffix(tagged[1]), tagged[2]
-    if PurePosixPath(stem).suffix.lower() in (
-        ".srt",
-        ".vtt",
-        ".json",
-        ".ttml",
-        ".sdh",
-        ".forced",
-        ".auto",
-        ".asr",
-        ".manual",
-    ):
+    if PurePosixPath(stem).suffix.lower() in _INNER_SUFFIXES:
         yield from readings(without_suffix(stem), languages)
 
 
@@ -128,11 +92,7 @@ class VideoNames:
     def __init__(self, names: Iterable[str], root: Path) -> None:
         self._names = set(names)
         self._root_folders = _folders(root.absolute().as_posix() + "/")
-        self._folders = {str(folder) for name in self._names for folder in PurePosixPath(name).parents}
-
-    def has_folder(self, folder: str) -> bool:
-        """Whether this subfolder holds videos, at any depth."""
-        return folder in self._folders
+        self.folders = {str(folder) for name in self._names for folder in PurePosixPath(name).parents}
 
     def match(self, name: str, *, any_folder: bool) -> NameMatch | None:
         """With `any_folder`, the name may have fewer or more folders in front than the video."""
@@ -148,25 +108,25 @@ class VideoNames:
 
     @functools.cached_property
     def _by_name(self) -> "_Index":
-        return _Index(((name, name) for name in sorted(self._names)), self._root_folders)
+        return _Index(self._names, str, self._root_folders)
 
     @functools.cached_property
     def _by_recording(self) -> "_Index":
-        return _Index(((recording_in(name), name) for name in sorted(self._names)), self._root_folders)
+        return _Index(self._names, recording_in, self._root_folders)
 
 
 class _Index:
     """Videos by a spelling of their stem and by their folders, so that namesakes are not compared one by one."""
 
-    def __init__(self, spelt_videos: Iterable[tuple[str, str]], root_folders: tuple[str, ...]) -> None:
-        self._spellings: set[_Spelling] = set()
+    def __init__(self, videos: Iterable[str], spelt: Callable[[str], str], root_folders: tuple[str, ...]) -> None:
         whole, endings = defaultdict(list), defaultdict(list)
-        for name, video in spelt_videos:
-            stem, folders = name.rpartition("/")[2], _folders(name)
-            spellings = [("exact", stem), ("folded", _folded(stem))]
-            spellings += [("id", download[1])] if (download := _DOWNLOAD_ID.search(stem)) else []
-            self._spellings.update(spellings)
-            for spelling in spellings:
+        for video in sorted(videos):
+            stem, folders = spelt(video).rpartition("/")[2], _folders(spelt(video))
+            for spelling in [
+                ("exact", stem),
+                ("folded", _folded(stem)),
+                *(("id", id) for id in _IN_NAME.findall(stem)),
+            ]:
                 whole[spelling, folders].append(video)
                 for first in range(len(root_folders + folders) + 1):
                     endings[spelling, (root_folders + folders)[first:]].append(video)
@@ -176,10 +136,8 @@ class _Index:
         """The distance is 0 for the same folders, 1 for the video's last ones, and 2 for more than it has."""
         stem, folders = name.rpartition("/")[2], _folders(name)
         # YouTube ids that differ in case are different videos.
-        spellings = [("exact", stem), ("folded", _folded(stem)), ("id", stem)]
-        if download := _DOWNLOAD_ID.search(stem):
-            spellings += [("exact", download[1]), ("folded", _folded(download[1])), ("id", download[1])]
-        spelling = next((each for each in spellings if each in self._spellings), ("", ""))
+        forms = ((("exact", each), ("folded", _folded(each)), ("id", each)) for each in (stem, *_IN_NAME.findall(stem)))
+        spelling = next((each for each in chain(*forms) if (each, ()) in self._endings), ("", ""))
         within = (self._whole.get((spelling, folders[first:]), ()) for first in range(1, len(folders) + 1))
         found = self._whole.get((spelling, folders)), self._endings.get((spelling, folders)), sum(within, ())
         return next((NameMatch(videos, at) for at, videos in enumerate(found[: farthest + 1]) if videos), None)

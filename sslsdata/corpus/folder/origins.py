@@ -5,7 +5,7 @@ An id in a name may be of any platform, so it gives no URL.
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import msgspec
@@ -13,7 +13,7 @@ import msgspec
 from sslsdata.corpus.captions.cache import remembered
 from sslsdata.corpus.captions.text import note, read_text
 from sslsdata.corpus.captions.times import iso_dates
-from sslsdata.corpus.folder.files import Listing, VideoNames, merged_name, recording_in
+from sslsdata.corpus.folder.files import VideoNames, merged_name, recording_in
 from sslsdata.errors import BadFileError
 from sslsdata.records import Origin, normal_text
 
@@ -58,41 +58,37 @@ class DownloadInfo(msgspec.Struct):
     automatic_captions: dict[str, None] | None = None
 
 
-@remembered(DownloadInfo)
-def read_download_info(path: Path) -> DownloadInfo:
+@remembered
+def _read_info(path: Path) -> DownloadInfo:
     """The few fields that matter, of a file that lists every format. Of its captions, only the tags are kept."""
-    try:
-        # Python's reader, since its writer allows NaN and Infinity.
-        fields = json.loads(read_text(path))
-        for name in ("subtitles", "automatic_captions") if isinstance(fields, dict) else ():
-            fields[name] = dict.fromkeys(fields[name]) if isinstance(fields.get(name), dict) else None
-        return msgspec.convert(fields, DownloadInfo)
-    except (ValueError, msgspec.ValidationError) as error:
-        raise BadFileError(f"{path.name} is not as yt-dlp writes it: {error}") from None
+    fields = json.loads(read_text(path))  # Python's reader, since its writer allows NaN and Infinity.
+    for name in ("subtitles", "automatic_captions") if isinstance(fields, dict) else ():
+        fields[name] = dict.fromkeys(fields[name]) if isinstance(fields.get(name), dict) else None
+    return msgspec.convert(fields, DownloadInfo)
 
 
-def read_infos(listing: Listing, names: VideoNames, videos: Collection[str]) -> dict[str, DownloadInfo]:
+def read_infos(files: Mapping[str, Path], names: VideoNames, videos: Collection[str]) -> dict[str, DownloadInfo]:
     """By name, for the videos that have an info.json."""
     infos: dict[str, DownloadInfo] = {}
     found = [
         (match, path)
-        for file_name, path in listing.files.items()
+        for file_name, path in files.items()
         if file_name.lower().endswith(_SUFFIX) and (match := names.match(file_name[: -len(_SUFFIX)], any_folder=True))
     ]
     # The closest comes last. One from another folder must have the id in its name.
     for match, path in sorted(found, key=lambda each: -each[0].distance):
         is_own = match.is_in_same_folder or platform_id(path.name[: -len(_SUFFIX)])
+        wanted = [name for name in match.videos if name in videos]
         try:
-            if is_own and (wanted := [name for name in match.videos if name in videos]):
-                info = read_download_info(path)
-                infos |= {} if info.kind == "playlist" else dict.fromkeys(wanted, info)
-        except BadFileError:
+            if is_own and wanted and (info := _read_info(path)).kind != "playlist":
+                infos |= dict.fromkeys(wanted, info)
+        except (BadFileError, ValueError):
             note("Not as yt-dlp writes it, so its video's channel and licence are unknown", path)
     return infos
 
 
-def read_origins(listing: Listing, names: VideoNames, videos: Collection[str]) -> dict[str, Origin]:
-    infos = read_infos(listing, names, videos)
+def read_origins(files: Mapping[str, Path], names: VideoNames, videos: Collection[str]) -> dict[str, Origin]:
+    infos = read_infos(files, names, videos)
     return {name: origin_of(name, infos.get(name)) for name in videos}
 
 

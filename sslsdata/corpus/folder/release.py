@@ -10,7 +10,7 @@ from typing import Any
 from sslsdata.corpus.captions.tables import NoHeaderError, Row, intact, read_table, unguarded
 from sslsdata.corpus.captions.text import note
 from sslsdata.corpus.captions.times import iso_dates
-from sslsdata.corpus.contents import Corpus, Measure
+from sslsdata.corpus.contents import Corpus
 from sslsdata.corpus.folder.origins import ids_in_name
 from sslsdata.corpus.footage.splits import SPLIT_SPELLINGS
 from sslsdata.corpus.options import ChoiceOptions
@@ -86,32 +86,23 @@ class _Published:
     piece: Piece
     box: Box | None
 
-    @property
-    def key(self) -> str:
-        return self.name.partition("~")[0]
-
     def fits(self, clip: Clip) -> bool:
         return self.frames is None or abs(clip.span.length - self.frames) <= _LENGTH_TOLERANCE_FRAMES
 
 
 def released_corpus(
-    path: Path,
-    release: Mapping[str, Sequence[Row]],
-    videos: Mapping[str, Path | None],
-    origins: Mapping[str, Origin],
-    measure: Measure,
+    path: Path, release: dict[str, list[Row]], clips: Mapping[str, Clip | BadFileError], origins: Mapping[str, Origin]
 ) -> Corpus:
     """A video is found by its content or its platform id, under any name."""
-    clips, files, parts = measure(videos), defaultdict(list), defaultdict(list)
+    files, parts = defaultdict(list), defaultdict(list)
     for name, clip in clips.items():
         for key in {origins[name].source_id, _digest(clip), *ids_in_name(name.partition("~")[0])} - {None, ""}:
             files[key].append(name)
     for video, rows in release.items():
         try:
-            published = _published(video, rows)
+            parts[video.partition("~")[0]].append(_published(video, rows))
         except (BadFileError, UsageError, ValueError) as error:
             raise UsageError(f"{path.name}, in the rows of {video}: {error}") from None
-        parts[published.key].append(published)
     pieces, rejected, unused = [], [], set(clips)
     for key, own in parts.items():
         names = dict.fromkeys(name for each in (key, *(part.digest for part in own)) for name in files.get(each, ()))
@@ -129,9 +120,7 @@ def released_corpus(
             note(f"Videos of the release that {short}", part.name)
             reason += f" ({part.piece.origin.url})" if part.piece.origin.url else ""
             rejected += [Rejection(part.name, text, reason, code=code) for text in part.piece.texts]
-    rejected += [
-        Rejection(name, None, "it is not in the release", False, Cause.NOT_RELEASED) for name in sorted(unused)
-    ]
+    rejected += [Rejection(name, None, "not in the release", False, Cause.NOT_RELEASED) for name in sorted(unused)]
     return Corpus(tuple(pieces), tuple(rejected))
 
 
@@ -175,11 +164,8 @@ def _why_not(part: _Published, clips: Sequence[Clip | BadFileError]) -> tuple[st
     sound = [clip for clip in clips if isinstance(clip, Clip)]
     if any(map(part.fits, sound)):
         reason = "other parts of the video have this length too, and its file is not the one that was published"
-        return (
-            "cannot be told apart",
-            f"{reason}. Name the later parts as the release does: {part.key}~2",
-            Cause.NO_VIDEO,
-        )
+        remedy = f"Name the later parts as the release does: {part.name.partition('~')[0]}~2"
+        return "cannot be told apart", f"{reason}. {remedy}", Cause.NO_VIDEO
     if sound:
         nearest = min(sound, key=lambda clip: abs(clip.span.length - (part.frames or 0)))
         lengths = f"from {to_seconds(part.frames or 0):g} s to {to_seconds(nearest.span.length):g} s"

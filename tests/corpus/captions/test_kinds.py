@@ -3,7 +3,7 @@
 import pytest
 
 from sslsdata.corpus.captions.cues import Cue, from_programme_start, in_seconds
-from sslsdata.corpus.captions.read import read_caption_table
+from sslsdata.corpus.captions.rows import read_caption_table
 from sslsdata.errors import BadFileError
 from tests.corpus.captions.writing import srt, texts
 
@@ -366,3 +366,10 @@ def test_a_cue_with_a_remark_is_a_hint_but_no_label(read, remark):
     doubted, sound = read(text, labelled=True)
     assert (doubted.text, doubted.is_failure, sound.problem) == ("The shop opens.", False, None)
     assert "no label" in doubted.problem
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.srt"])
+def test_a_cue_that_is_only_a_remark_is_rejected_and_not_lost(read, name):
+    lines = ["Hello.", "[NOT SURE WHERE]"]
+    cues = read(srt(*lines) if name == "a.srt" else "\n".join(lines), name, sounds=True)
+    assert [(cue.text, bool(cue.problem)) for cue in cues] == [("Hello.", False), ("[NOT SURE WHERE]", True)]
