@@ -1,4 +1,4 @@
-"""What --speech gains on real signing with a synthetic voice, and what it costs.
+"""What --speech gains on real signing with a synthetic voice, and how the Whisper models compare.
 
     python benchmarks/speech.py DATA SCRATCH [PART ...] [--model ID] [--seed N]
 
@@ -7,18 +7,15 @@ SCRATCH keeps the broadcasts and their transcript, so a second run is quicker. M
 
 import argparse
 import os
-import shutil
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
+from accuracy import made, read_table, score, sslsdata, write_table
 from huggingface_hub import hf_hub_download
 from rapidfuzz.distance import Levenshtein
 from scipy.signal import resample_poly
-from trust import made, read_table, score, sslsdata, write_table
 
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.corpus.speech import PART_FRAMES, Transcripts
@@ -32,10 +29,6 @@ from sslsdata.video.sound import SAMPLE_RATE
 
 KINDS = ("spoken", "untimed", "live", "wander", "signed", "late", "other")
 SHARE_REWORDED = 0.2
-
-
-def ffmpeg(*arguments):
-    subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], check=True)
 
 
 def cut(given, folder, *options):
@@ -150,26 +143,6 @@ def timing(given):
     )
 
 
-def transcribed(given, video, model):
-    """Transcribes afresh on one thread, timed from the start of the process. Gives the workspace."""
-    shutil.rmtree(workspace := given.scratch / f"w-cost-{video.stem}", ignore_errors=True)
-    command = ["build-benchmark", "folder", video, "--speech", "--speech-model", model, "--workers=1", "--gpus=0"]
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    process = subprocess.Popen([sys.executable, "-m", "sslsdata", *command, "-w", workspace], env=environment)
-    usage = os.wait4(process.pid, 0)[2]
-    seconds, length = usage.ru_utime + usage.ru_stime, to_seconds(read_pieces(Workspace.at(workspace))[0].frames)
-    print(f"{model}: {length:.0f} s in {seconds:.0f} CPU s, {length / seconds:.1f} times real time.", end=" ")
-    print(f"Peak memory {usage.ru_maxrss >> 10:,} MiB.", flush=True)
-    return workspace
-
-
-def cost(given):
-    """The other parts reuse this transcript."""
-    workspace = transcribed(given, given.folder / "untimed/broadcast.mp4", given.model)
-    cut(given, given.folder / "untimed", "--decoder", "proportional")
-    shutil.copytree(workspace / "cache/speech", given.workspace / "cache/speech", dirs_exist_ok=True)
-
-
 def voiced_sentences(given, seconds=120):
     """How2Sign's sentences in a synthetic voice, clean and under a second voice and noise at 5 dB, and their words."""
     from piper import PiperVoice
@@ -200,17 +173,7 @@ def models(given):
             print(f"{model}, {name}: {errors} errors in {len(said)} words, {minutes:.1f} CPU minutes an hour.")
 
 
-def memory(given):
-    """Videos of two lengths, with the same 20 s of speech in every ten minutes."""
-    sound = ("-t", 20, "-i", given.folder / "untimed/broadcast.mp4", "-map", "0:v", "-map", "1:a")
-    ten, hour = given.scratch / "ten-minutes.mp4", given.scratch / "hour.mp4"
-    ffmpeg("-f", "lavfi", "-i", "color=s=32x32:r=1", *sound, "-af", "apad", "-t", 600, ten)
-    ffmpeg("-stream_loop", 5, "-i", ten, "-c", "copy", hour)
-    for video in (ten, hour):
-        transcribed(given, video, given.model)
-
-
-PARTS = {part.__name__: part for part in (cost, timing, kinds, reworded, uncaptioned, models, memory)}
+PARTS = {part.__name__: part for part in (timing, kinds, reworded, uncaptioned, models)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-from trust import made, read_table, run, score, sslsdata, write_table
+from accuracy import made, read_table, run, score, sslsdata, write_table
 
 from sslsdata.research.options import TranslatorOptions
 from sslsdata.research.paper_tables import compare_long_inputs

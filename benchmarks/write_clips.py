@@ -3,7 +3,7 @@
     python benchmarks/write_clips.py VIDEO... [--size 256]
 
 Each video is cut whole, into clips of five seconds, on one thread. PSNR is of the brightness, against the source as it
-is decoded exactly and scaled with a bicubic kernel. find_cuts.py --clips times the whole job.
+is decoded exactly and scaled with a bicubic kernel. speed.py times the whole job.
 """
 
 import argparse
