@@ -26,7 +26,11 @@ def test_the_commands_and_the_api_load_without_the_extras():
     assert "torch" in absent
     code = f"""
 import sys
-sys.modules.update(dict.fromkeys({absent}))
+class Absent:
+    def find_spec(name, *_):
+        if name in {absent}:
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent)
 import sslsdata.api, sslsdata.arrays
 from sslsdata.commands import SUMMARIES, load_command
 list(map(load_command, SUMMARIES))
