@@ -12,7 +12,7 @@ OPTIONS = (ProbeOptions, ProcessOptions)
 HELP = """\
 It learns from the train pairs that `export` would write, and is scored on all of test, whatever the filters.
 With --add it is trained with and without the new pairs. A run that was stopped goes on when the same command is
-given again. See docs/translation.md."""
+given again. See docs/research.md."""
 
 
 def prepare(given: Mapping[str, Any]) -> Step:

@@ -44,9 +44,7 @@ def sample_pairs(workspace: Workspace, options: SampleOptions, workers: Workers)
             lines.append(f"  {workspace.shown(folder)}: {counted(len(share), 'pair')}, {megabytes:,.1f} MB")
     else:
         failures = {}
-        lines.append(
-            "The corpus has no video, so there is no folder to send. docs/review.md gives the form of answers."
-        )
+        lines.append("The corpus has no video, so there is no folder to send. docs/files.md gives the form of answers.")
     write_samples(workspace, [*earlier, sample])
     lines += [
         "",

@@ -44,7 +44,7 @@ _CONTEXT_FRAMES = FRAMES_PER_SECOND
 OPTIONS = (TokenizeOptions, ProcessOptions)
 HELP = """\
 Tags come from --tags, from a tagger that `sslsdata train --model sign-tagger` made, or else from a built-in
-rule on changes in the features. `sslsdata export --tokens` writes the result. See docs/signs.md."""
+rule on changes in the features. `sslsdata export --tokens` writes the result. See docs/research.md."""
 
 
 @dataclass(frozen=True)

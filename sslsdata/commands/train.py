@@ -23,9 +23,9 @@ class Arguments(Options):
 OPTIONS = (TrainOptions, TaggerOptions)
 ARGUMENTS = Arguments
 HELP = """\
-If nobody has marked sentence boundaries in your videos, use --no-labels: see docs/no-labels.md.
---model sign-tagger trains the tagger of `tokenize-signs`, with defaults of its own: see docs/signs.md.
-A run that was stopped goes on when the same command is given again. docs/training.md explains the settings."""
+If nobody has marked sentence boundaries in your videos, use --no-labels: see docs/training.md.
+--model sign-tagger trains the tagger of `tokenize-signs`, with defaults of its own: see docs/research.md.
+A run that was stopped goes on when the same command is given again."""
 
 
 def prepare(given: Mapping[str, Any]) -> Step:

@@ -1,7 +1,7 @@
 """The models that the paper compares with, and a light TCN. None reads text.
 
 MS-TCN: Abu Farha and Gall, CVPR 2019. MS-TCN++: Li et al., TPAMI 2020. ASFormer: Yi et al., BMVC 2021.
-FACT: Lu and Elhamifar, CVPR 2024. DiffAct: Liu et al., ICCV 2023. docs/signbd.md says how these two are simplified.
+FACT: Lu and Elhamifar, CVPR 2024. DiffAct: Liu et al., ICCV 2023. docs/research.md says how these two are simplified.
 """
 
 import math

@@ -31,7 +31,7 @@ OUTSIDE, INSIDE, BEGIN = 0, 1, 2
 UNKNOWN = -1
 # The change at a frame is the distance between the mean features of this many frames before it and after it.
 _SIDE_FRAMES = 5
-# A peak counts if it stands out by this share of the clip's median change. docs/signs.md has the method.
+# A peak counts if it stands out by this share of the clip's median change. docs/research.md has the method.
 _PROMINENCE = 0.15
 _SHORTEST_SIGN_FRAMES, _LONGEST_SIGN_FRAMES = 5, 25
 _FILE_SUFFIXES = (".eaf", ".npy")

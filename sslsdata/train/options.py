@@ -40,7 +40,7 @@ class RecipeOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(RecipeOptions):
-    """The defaults are the paper's, with both extra heads added. docs/training.md explains each."""
+    """The defaults are the paper's, with both extra heads added."""
 
     model: str = option("signbd", "The network.", choices=MODELS)
     no_labels: bool = option(False, "Learn from features and captions alone, with lighter defaults.")
