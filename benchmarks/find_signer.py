@@ -15,7 +15,7 @@ from PIL import Image, ImageDraw, ImageFont
 from sslsdata.records import Box, Clip, File, Span
 from sslsdata.video.crop import find_signer
 from sslsdata.video.read import read_frames
-from sslsdata.video.timeline import probe
+from sslsdata.video.timeline import load_timeline
 from sslsdata.video.write import write_video
 
 WIDTH, HEIGHT, FRAMES = 480, 270, 450
@@ -32,7 +32,7 @@ LAYOUTS = [
 
 
 def read(path, size, *, box=None, every=1):
-    clip = Clip(path.stem, Span(0, min(FRAMES, probe(path).frames)), File(path, ""), box=box)
+    clip = Clip(path.stem, Span(0, min(FRAMES, load_timeline(path).frames)), File(path, ""), box=box)
     return read_frames([clip], size=size, pixel_format="rgb24", every=every)
 
 
@@ -92,7 +92,7 @@ def choose_place(how, random):
 
 def judge(video, presence, name):
     """Print how much of the signer the box keeps, and draw it. `presence` counts the signer at each pixel."""
-    found = find_signer(video, probe(video).frames)
+    found = find_signer(video, load_timeline(video).frames)
     box = found or WHOLE
     corners = np.round(np.array([box.x, box.y, box.x + box.width, box.y + box.height]) * ((WIDTH, HEIGHT) * 2))
     left, top, right, bottom = corners.astype(int).tolist()

@@ -24,7 +24,7 @@ from sslsdata.features.i3d import load_tensors, window_features
 from sslsdata.features.inference import PREPROCESSING, open_device
 from sslsdata.records import Clip, File, Span, clips_within, to_frames
 from sslsdata.runner.workers import usable_cores
-from sslsdata.video.timeline import probe
+from sslsdata.video.timeline import load_timeline
 
 REFERENCE = Path(__file__).resolve().parents[1] / "tools/i3d_reference.py"
 # Half precision keeps about three digits, and the GPU does not round its resized frames to bytes.
@@ -34,7 +34,9 @@ LITTLE_MEMORY_BYTES = 400e6
 
 def first_frames(folder, frames):
     """The folder's videos, played one after another for so many frames."""
-    clips = [Clip(path.stem, Span(0, probe(path).frames), File(path, "")) for path in sorted(folder.glob("*.mp4"))]
+    clips = [
+        Clip(path.stem, Span(0, load_timeline(path).frames), File(path, "")) for path in sorted(folder.glob("*.mp4"))
+    ]
     if sum(clip.span.length for clip in clips) < frames:
         raise SystemExit(f"{folder} holds fewer than {frames} frames of .mp4 video")
     return tuple(clips_within(tuple(clips), Span(0, frames)))

@@ -25,7 +25,7 @@ from sslsdata.runner.workers import Device
 from sslsdata.scorers.speech import match
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
-from sslsdata.video.sound import SAMPLE_RATE
+from sslsdata.video.tracks import SAMPLE_RATE
 
 KINDS = ("spoken", "untimed", "live", "wander", "signed", "late", "other")
 SHARE_REWORDED = 0.2

@@ -17,7 +17,7 @@ import numpy as np
 
 from sslsdata.records import Clip, File, Span
 from sslsdata.video.cut import cut_clips
-from sslsdata.video.timeline import probe
+from sslsdata.video.timeline import load_timeline
 from sslsdata.video.write import X264_OPTIONS
 
 CLIP_FRAMES = 125
@@ -47,7 +47,7 @@ def squared_errors(video, clips):
 
 def measure(video, size):
     """The CPU seconds, the bytes and the frames' squared errors."""
-    frames = probe(video).frames
+    frames = load_timeline(video).frames
     with TemporaryDirectory() as folder:
         cuts = [
             (Span(at, min(at + CLIP_FRAMES, frames)), Path(folder, f"{at}.mp4")) for at in range(0, frames, CLIP_FRAMES)

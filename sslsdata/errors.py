@@ -148,7 +148,7 @@ def from_the_hub(failure: str) -> Iterator[None]:
     """The client lets through the errors of its HTTP and transfer libraries, which share no base class."""
     try:
         yield
-    except ModuleNotFoundError:
+    except (ModuleNotFoundError, SslsdataError):
         raise
     except Exception as error:
         raise UsageError(f"{failure} {RETRY}\n{error}") from error

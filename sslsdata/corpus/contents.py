@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sslsdata.errors import BadFileError
 from sslsdata.records import Clip, Piece, Rejection, Span
-from sslsdata.video.subtitles import Track
+from sslsdata.video.tracks import Track
 
 # Takes each recording's name and its video, or None where no video was found. Gives for each name the whole
 # recording as a clip, or the reason why it cannot be used. Imported features may stand in for the video.

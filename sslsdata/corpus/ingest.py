@@ -379,7 +379,7 @@ def import_plain_poses(store: FeatureStore, pieces: Sequence[Piece]) -> bool:
     options, file = store.workspace.recall("corpus", BuildOptions), pieces[0].clips[0].features
     assert options and file
     clock = feature_clock(options)
-    if fits := imported_spec(clock, read_pose(file.path).shape[1]) == store.spec:
+    if fits := imported_spec(clock, read_pose(file.path).plain_dimensions) == store.spec:
         _store(store, clock, pieces)
     return fits
 

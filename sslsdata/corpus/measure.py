@@ -1,6 +1,6 @@
 """Finds each file's length, digest, crop and subtitle tracks. A file is read again only when it has changed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -21,8 +21,8 @@ from sslsdata.store.keys import digest_of, key_of
 from sslsdata.store.sources import Stamp, current_digest, holding_still, known_digest
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.crop import find_signer
-from sslsdata.video.subtitles import Track, picture_start, read_tracks
 from sslsdata.video.timeline import load_timeline
+from sslsdata.video.tracks import Track, read_tracks
 
 # Below these, starting workers takes longer than reading the files.
 _BYTES_WORTH_WORKERS, _FILES_WORTH_WORKERS = 300 << 20, 50
@@ -38,152 +38,116 @@ class _Input:
     clock: FeatureClock | None = None
     find_signer: bool = False
 
+    def key(self, digest: str) -> str:
+        return key_of("recording", _FACTS_VERSION, digest, self.clock, self.find_signer)
 
+
+@dataclass
 class Recordings:
     """A `Measure`. After a call, `dimensions` is the width of the features, if there are any."""
 
-    def __init__(
-        self,
-        workspace: Workspace | None,
-        workers: Workers,
-        *,
-        crop: Box | str | None,
-        features: Mapping[str, Path],
-        clock: FeatureClock,
-    ) -> None:
-        self._workspace = workspace
-        self._workers, self._crop, self._features, self._clock = workers, crop, features, clock
-        self.dimensions = 0
+    workspace: Workspace | None
+    workers: Workers
+    crop: Box | str | None
+    features: Mapping[str, Path]
+    clock: FeatureClock
+    dimensions: int = 0
 
-    def __call__(self, videos: Mapping[str, Path | None]) -> dict[str, Clip | BadFileError]:
-        files = self._feature_files(videos)
-        inputs = {
-            name: (
-                _Input(path, find_signer=self._crop == "auto") if path else None,
-                _Input(files[name][0], self._clock) if len(files.get(name, ())) == 1 else None,
-            )
-            for name, path in videos.items()
-        }
-        facts = self._inspect_all({item for pair in inputs.values() for item in pair if item})
+    def __call__(self, paths: Mapping[str, Path | None]) -> dict[str, Clip | BadFileError]:
+        videos = {name: _Input(path, find_signer=self.crop == "auto") for name, path in paths.items() if path}
+        features = self._feature_files(paths)
+        facts = self._inspect_all({*videos.values(), *(own[0] for own in features.values() if len(own) == 1)})
         widths = Counter(found["dimensions"] for item, found in facts.items() if item.clock and isinstance(found, dict))
         self.dimensions = max(sorted(widths), key=widths.__getitem__, default=0)
         clips: dict[str, Clip | BadFileError] = {}
-        for name, (video, features) in inputs.items():
+        for name in paths:
             try:
-                if self._features and not features:
-                    rivals = ", ".join(map(str, files.get(name, ())))
-                    reason = (
-                        f"several feature files fit: {rivals}"
-                        if rivals
-                        else f"no feature file {name}.npy or {name}.pose was found"
-                    )
-                    raise BadFileError(reason, Cause.BAD_FEATURES)
-                clips[name] = self._clip(name, video, features, facts)
+                clips[name] = self._clip(name, videos.get(name), features.get(name, []), facts)
             except BadFileError as error:
                 clips[name] = error
         return clips
 
-    def _feature_files(self, videos: Collection[str]) -> dict[str, list[Path]]:
+    def _feature_files(self, videos: Collection[str]) -> dict[str, list[_Input]]:
         """Features are matched as captions are. A file goes only to the one video that it fits best."""
-        names, claims = VideoNames(self._features, Path("/")), dict[tuple[str, ...], list[tuple[int, str]]]()
-        for video in videos if self._features else ():
+        names, claims = VideoNames(self.features, Path("/")), defaultdict(list)
+        for video in videos if self.features else ():
             if match := names.match(video, any_folder=True):
-                claims.setdefault(match.videos, []).append((match.distance, video))
+                claims[match.videos].append((match.distance, video))
         return {
-            best[1]: [self._features[name] for name in found]
+            best[1]: [_Input(self.features[name], self.clock) for name in found]
             for found, (best, *others) in ((found, sorted(rivals)) for found, rivals in claims.items())
             if not others or others[0][0] > best[0]
         }
 
-    def _clip(self, name: str, video: _Input | None, features: _Input | None, facts: Mapping[_Input, Any]) -> Clip:
-        if not (present := [item for item in (video, features) if item]):
+    def _clip(self, name: str, video: _Input | None, features: list[_Input], facts: Mapping[_Input, Any]) -> Clip:
+        if len(features) > 1:
+            rivals = ", ".join(str(item.path) for item in features)
+            raise BadFileError(f"several feature files fit: {rivals}", Cause.BAD_FEATURES)
+        if self.features and not features:
+            raise BadFileError(f"no feature file {name}.npy or {name}.pose was found", Cause.BAD_FEATURES)
+        if not (present := [video, *features] if video else features):
             raise BadFileError(f"no video of {name} was found", Cause.NO_VIDEO)
         for item in present:
             if isinstance(failure := facts[item], Failure):
                 is_plain = item.clock and failure.code == Cause.BAD_FILE
                 raise BadFileError(failure.reason, Cause.BAD_FEATURES if is_plain else failure.code)
-        frames = facts[present[0]]["frames"]
-        if features:
-            poses, rate = facts[features].get("poses", (None, None))
-            if not (video and poses == facts[video]["pictures"]):
-                check_length(name, facts[features]["frames"], frames, self._clock, own_rate=rate)
-            if (width := facts[features]["dimensions"]) != self.dimensions:
-                raise BadFileError(
-                    f"{features.path.name} has {width} dimensions, and most have {self.dimensions}", Cause.BAD_FEATURES
-                )
-        found_box = video and facts[video].get("box")
-        box = Box(**found_box) if found_box else self._crop if isinstance(self._crop, Box) else None
-        video_file, feature_file = (
-            File(item.path, facts[item]["digest"], facts[item].get("picture_start", 0.0)) if item else None
-            for item in (video, features)
-        )
-        return Clip(name, Span(0, frames), video_file, feature_file, box)
+        main = facts[present[0]]
+        for item in features:
+            poses, rate = facts[item].get("poses", (None, None))
+            if not (video and poses == main["pictures"]):
+                check_length(name, facts[item]["frames"], main["frames"], self.clock, own_rate=rate)
+            if (width := facts[item]["dimensions"]) != self.dimensions:
+                reason = f"{item.path.name} has {width} dimensions, and most have {self.dimensions}"
+                raise BadFileError(reason, Cause.BAD_FEATURES)
+        box = Box(**main["box"]) if main.get("box") else self.crop if isinstance(self.crop, Box) else None
+        files = [File(item.path, facts[item]["digest"], facts[item].get("picture_start", 0.0)) for item in present]
+        return Clip(name, Span(0, main["frames"]), video and files[0], files[-1] if features else None, box)
 
     def _inspect_all(self, inputs: set[_Input]) -> dict[_Input, Any]:
-        facts = {item: self._workspace and _recall(self._workspace, item) for item in inputs}
-        unknown = sorted((item for item, found in facts.items() if not found), key=lambda item: item.path)
+        digests = {item: self.workspace and known_digest(self.workspace, item.path) for item in inputs}
+        cache = Cache(self.workspace, "recordings")
+        facts = {item: cache.read(item.key(digest)) for item, digest in digests.items() if digest}
+        unknown = sorted((item for item in inputs if not facts.get(item)), key=lambda item: item.path)
         size = sum(item.path.stat().st_size if item.path.is_file() else 1 << 23 for item in unknown)
-        is_heavy = self._crop == "auto" or size > _BYTES_WORTH_WORKERS
-        results = run_tasks(partial(_inspect, self._workspace), unknown, self._workers if is_heavy else Workers(1))
+        is_heavy = self.crop == "auto" or size > _BYTES_WORTH_WORKERS
+        results = run_tasks(partial(_inspect, cache), unknown, self.workers if is_heavy else Workers(1))
         return facts | dict(track(results, "Checking files", len(unknown)))
 
 
-def _key(item: _Input, digest: str) -> str:
-    return key_of("recording", _FACTS_VERSION, digest, item.clock, item.find_signer)
-
-
-def _recall(workspace: Workspace, item: _Input) -> dict[str, Any] | None:
-    digest = known_digest(workspace, item.path)
-    return Cache(workspace, "recordings").read(_key(item, digest)) if digest else None
-
-
-def _inspect(workspace: Workspace | None, item: _Input, device: Device) -> dict[str, Any]:
-    cache = Cache(workspace, "recordings")
+def _inspect(cache: Cache, item: _Input, device: Device) -> dict[str, Any]:
     facts: dict[str, Any]
-    with holding_still([item.path]):
+    with holding_still([path := item.path]):
         if item.clock:
-            frames, dimensions = measure_features(item.path, item.clock)
+            frames, dimensions = measure_features(path, item.clock)
             if frames > MAX_VIDEO_HOURS * 3600 * FRAMES_PER_SECOND:
-                raise BadFileError(f"{item.path.name} covers more than the limit of {MAX_VIDEO_HOURS} hours")
+                raise BadFileError(f"{path.name} covers more than the limit of {MAX_VIDEO_HOURS} hours")
             facts = {"frames": frames, "dimensions": dimensions}
-            if is_pose(item.path):
-                poses = read_pose(item.path).file
-                facts["poses"] = poses.frames, poses.rate
+            if is_pose(path):
+                facts["poses"] = read_pose(path).frames, read_pose(path).rate
         else:
-            timeline = load_timeline(item.path)
-            facts = {
-                "frames": timeline.frames,
-                "pictures": timeline.pictures,
-                "picture_start": picture_start(item.path),
-            }
-        facts["digest"] = current_digest(workspace, item.path) if workspace else digest_of(item.path)
-    if item.find_signer:
-        # Kept by digest, so that a corpus that has moved is not searched again.
-        facts["box"] = cache.get(key_of("signers", facts["digest"]), partial(_signer_box, item.path, facts["frames"]))
-    cache.write(_key(item, facts["digest"]), facts)
+            timeline = load_timeline(path)
+            facts = {"frames": timeline.frames, "pictures": len(timeline.pts), "picture_start": timeline.delay}
+        facts["digest"] = current_digest(cache.workspace, path) if cache.workspace else digest_of(path)
+
+    def signer_box() -> dict[str, float]:
+        with holding_still([path]):
+            return asdict(box) if (box := find_signer(path, facts["frames"])) else {}
+
+    if item.find_signer:  # Kept by digest, so that a corpus that has moved is not searched again.
+        facts["box"] = cache.get(key_of("signers", facts["digest"]), signer_box)
+    cache.write(item.key(facts["digest"]), facts)
     return facts
 
 
-def _signer_box(path: Path, frames: int) -> dict[str, float]:
-    """Empty for the whole frame."""
-    with holding_still([path]):
-        box = find_signer(path, frames)
-    return asdict(box) if box else {}
-
-
-def tracks_of(
-    workspace: Workspace | None, workers: Workers, paths: Collection[Path]
-) -> dict[Path, list[Track] | BadFileError]:
+def tracks_of(workspace: Workspace | None, workers: Workers, paths: Collection[Path]) -> dict[Path, Any]:
     """A `ReadTracks`, once it has its first two arguments."""
     cache = Cache(workspace, "tracks", list[Track])
     found: dict[Path, Any] = {path: (stamp := Stamp.of(path)) and cache.read(stamp.written) for path in paths}
     unknown = [path for path, tracks in found.items() if tracks is None]
     results = run_tasks(partial(_read, cache), unknown, workers if len(unknown) > _FILES_WORTH_WORKERS else Workers(1))
-    found |= track(results, "Looking for subtitle tracks", len(unknown))
-    return {
-        path: BadFileError(each.reason, each.code) if isinstance(each, Failure) else each
-        for path, each in found.items()
-    }
+    for path, result in track(results, "Looking for subtitle tracks", len(unknown)):
+        found[path] = BadFileError(result.reason, result.code) if isinstance(result, Failure) else result
+    return found
 
 
 def _read(cache: Cache, path: Path, device: Device) -> list[Track]:

@@ -1,16 +1,16 @@
 """Each video's transcript, a list of timed words that is made once and then read from the workspace."""
 
+import glob
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Self
 
-from sslsdata.corpus.captions.cues import Cue
+from sslsdata.corpus.captions.cues import Cue, ends_sentence
 from sslsdata.corpus.captions.sentences import regroup
-from sslsdata.corpus.folder.files import is_video
 from sslsdata.corpus.options import DEFAULT_SPEECH_MODEL, BuildOptions, CaptionOptions
 from sslsdata.errors import Cause, UsageError
 from sslsdata.messages import track
@@ -23,11 +23,10 @@ from sslsdata.store.pairs import VerdictRow
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.sources import current_digest, unchanged_videos
 from sslsdata.store.workspace import Workspace
-from sslsdata.video.sound import has_sound, read_sound
+from sslsdata.video.tracks import has_sound, read_sound
 
 # Where Whisper leaves the punctuation out, sentences end at pauses of this length.
 _PHRASE_PAUSE_FRAMES = 10
-_SENTENCE_ENDS = tuple(".!?…。！？।؟")
 
 # Raise this when transcripts change.
 _VERSION = 1
@@ -49,7 +48,7 @@ class Word:
 
     @property
     def ends_sentence(self) -> bool:
-        return self.text.rstrip('"”’»)').endswith(_SENTENCE_ENDS)
+        return ends_sentence(self.text)
 
 
 def sentences_of(words: Sequence[Word]) -> tuple[Sentence, ...]:
@@ -166,13 +165,7 @@ def suggest_speech(workspace: Workspace, verdicts: Sequence[VerdictRow], rejecte
             gain = "times its sentences by when they were spoken" if piece.sentences else "takes its text from that"
             return [f"  {piece.video} has sound. If the signer interprets speech, --speech {gain}."]
     for name in [row.video for row in rejected if row.code == Cause.NO_CAPTIONS][:_MOST_FILES_OPENED]:
-        if any(map(has_sound, _files_of(name, corpus.root))):
+        namesakes = corpus.root.glob(f"{glob.escape(name)}.*") if corpus.root.is_dir() else [corpus.root]
+        if any(path.stem == PurePosixPath(name).name and has_sound(path) for path in namesakes):
             return [f"  {name} has sound. If the signer interprets speech, --speech takes its text from that."]
     return []
-
-
-def _files_of(video: str, root: Path) -> Iterator[Path]:
-    if not root.is_dir():
-        yield root
-    elif (stem := root / video).parent.is_dir():
-        yield from (path for path in stem.parent.iterdir() if path.stem == stem.name and is_video(path.name))

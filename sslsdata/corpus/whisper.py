@@ -25,7 +25,7 @@ from sslsdata.corpus.speech import Word
 from sslsdata.errors import GpuError, UsageError, from_the_hub
 from sslsdata.records import FRAMES_PER_SECOND, Span
 from sslsdata.runner.workers import Device
-from sslsdata.video.sound import SAMPLE_RATE, SAMPLES_PER_FRAME
+from sslsdata.video.tracks import SAMPLE_RATE, SAMPLES_PER_FRAME
 
 _SMOOTHING_FRAMES = 3
 
@@ -103,12 +103,6 @@ _MOST_WORDLESS_FRAMES = 75
 
 
 @dataclass(frozen=True)
-class _Reading:
-    words: list[Word]
-    is_credible: bool
-
-
-@dataclass(frozen=True)
 class _Step:
     """A token that the decoder wrote. `attention` is (heads, frames of the window)."""
 
@@ -125,11 +119,14 @@ def transcribe(model: str, samples: np.ndarray, device: Device, *, until_frame: 
     words: list[Word] = []
     while windows:
         batch, windows = windows[:_WINDOWS_AT_ONCE], windows[_WINDOWS_AT_ONCE:]
-        for window, reading in zip(batch, _load(model, device.name).read(samples, batch), strict=True):
-            if len(window) > 1 and (not reading.is_credible or _has_skipped(window, reading.words)):
-                windows += _halves(window)
-            elif reading.is_credible:
-                words += reading.words
+        for window, heard in zip(batch, _load(model, device.name).read(samples, batch), strict=True):
+            start, voiced = window[0].start, np.cumsum(_voiced(window))
+            wordless = np.diff([0, *(voiced[word.span.start - start] for word in heard), voiced[-1]]).max()
+            if len(window) > 1 and (not heard or wordless > _MOST_WORDLESS_FRAMES):
+                middle = 1 + int(np.argmin([abs(2 * each.start - start - window[-1].end) for each in window[1:]]))
+                windows += [window[:middle], window[middle:]]
+            else:
+                words += heard
     return sorted(words, key=lambda word: word.span.start)
 
 
@@ -137,17 +134,6 @@ def is_loop(text: str) -> bool:
     """Whether most of it repeats. The makers test by compression, which depends on the script."""
     runs = [text[at : at + _LOOP_CHARACTERS] for at in range(len(text) - _LOOP_CHARACTERS)]
     return len(runs) > 2 * len(set(runs))
-
-
-def _has_skipped(window: Sequence[Span], words: Sequence[Word]) -> bool:
-    voiced = np.cumsum(_voiced(window))
-    marks = [voiced[word.span.start - window[0].start] for word in words]
-    return bool(np.diff([0, *marks, voiced[-1]]).max() > _MOST_WORDLESS_FRAMES)
-
-
-def _halves(window: Sequence[Span]) -> list[Sequence[Span]]:
-    middle = min(range(1, len(window)), key=lambda at: abs(2 * window[at].start - window[0].start - window[-1].end))
-    return [window[:middle], window[middle:]]
 
 
 def _voiced(window: Sequence[Span]) -> np.ndarray:
@@ -166,11 +152,8 @@ class _Whisper:
 
     def __init__(self, name: str, device: str) -> None:
         self.processor, self.model = _checked_model(name, device)
-        config, settings, vocabulary = (
-            self.model.config,
-            self.model.generation_config,
-            self.processor.tokenizer.get_vocab(),
-        )
+        config, settings = self.model.config, self.model.generation_config
+        vocabulary, self.decode = self.processor.tokenizer.get_vocab(), self.processor.tokenizer.decode
         self.start, self.end = vocabulary["<|startoftranscript|>"], vocabulary["<|endoftext|>"]
         self.prompt = [vocabulary["<|notimestamps|>"]]
         # transformers has renamed it within version 5.
@@ -190,7 +173,7 @@ class _Whisper:
         self.heads = named if named and set(named) <= set(heads) else heads[len(heads) // 2 :]
 
     @torch.inference_mode()
-    def read(self, samples: np.ndarray, windows: Sequence[Sequence[Span]]) -> list[_Reading]:
+    def read(self, samples: np.ndarray, windows: Sequence[Sequence[Span]]) -> list[list[Word]]:
         self.model.set_attn_implementation("sdpa")
         states = torch.cat([self._encode(samples, window) for window in windows])
         # Only this kind tells where it attends.
@@ -213,13 +196,8 @@ class _Whisper:
             tokens, past = tokens.new_tensor([[self.languages[at]] for at in likeliest]), output[self.cache_name]
         tokens = torch.hstack([tokens, tokens.new_tensor([self.prompt] * len(rows))])
         for count in range(1, self.model.config.max_target_positions - len(self.prompt) - 1):
-            output = self.model(
-                encoder_outputs=(states,),
-                decoder_input_ids=tokens,
-                use_cache=True,
-                output_attentions=True,
-                **{self.cache_name: past},
-            )
+            inputs = {"encoder_outputs": (states,), "decoder_input_ids": tokens, self.cache_name: past}
+            output = self.model(**inputs, use_cache=True, output_attentions=True)
             scores, past = output.logits[:, -1].float().log_softmax(dim=1)[:, : self.end + 1], output[self.cache_name]
             if scores.isnan().any():
                 if scores.is_cpu:
@@ -231,7 +209,7 @@ class _Whisper:
             by_frame = attention.float().unflatten(2, (-1, _STEPS_PER_FRAME)).sum(3).cpu().numpy()
             for row, *step in zip(rows, tokens[:, 0].tolist(), best[:, 0].tolist(), by_frame, strict=True):
                 steps[row].append(_Step(*step))
-                if count % 64 == 0 and is_loop(self.processor.tokenizer.decode([each.token for each in steps[row]])):
+                if count % 64 == 0 and is_loop(self.decode([each.token for each in steps[row]])):
                     steps[row] = []
             if not (going := [at for at, row in enumerate(rows) if steps[row] and steps[row][-1].token != self.end]):
                 break
@@ -240,27 +218,24 @@ class _Whisper:
                 rows, tokens, states = [rows[at] for at in going], tokens[going], states[going]
         return steps
 
-    def _timed(self, steps: Sequence[_Step], window: Sequence[Span]) -> _Reading:
-        """Each word lies where the model attended as it wrote the word."""
-        if not (text := [step.token for step in steps[:-1]]):
-            return _Reading([], is_credible=False)
-        log_probability = sum(step.log_probability for step in steps[:-1]) / len(text)
-        if log_probability < _LEAST_LOG_PROBABILITY or is_loop(self.processor.tokenizer.decode(text)):
-            return _Reading([], is_credible=False)
+    def _timed(self, steps: Sequence[_Step], window: Sequence[Span]) -> list[Word]:
+        """Each word lies where the model attended as it wrote the word. A text that seems guessed gives none."""
+        text, log_probability = [step.token for step in steps[:-1]], sum(step.log_probability for step in steps[:-1])
+        if not text or log_probability / len(text) < _LEAST_LOG_PROBABILITY or is_loop(self.decode(text)):
+            return []
         voiced = np.flatnonzero(_voiced(window))
         starts = token_starts(np.stack([step.attention[:, voiced] for step in steps], axis=1))
         frames = voiced + window[0].start
-        words = [
+        return [
             Word(word, _longest_run(frames[starts[begin] : max(starts[stop], starts[begin] + 1)]))
             for word, begin, stop in self._words(text)
         ]
-        return _Reading(words, is_credible=True)
 
     def _words(self, tokens: Sequence[int]) -> Iterator[tuple[str, int, int]]:
         """Each word with its first token and the one after its last. A character may take several tokens."""
         word, first, done = "", 0, 0
         for stop in range(1, len(tokens) + 1):
-            piece = self.processor.tokenizer.decode(tokens[done:stop], clean_up_tokenization_spaces=False)
+            piece = self.decode(tokens[done:stop], clean_up_tokenization_spaces=False)
             if not piece or piece.endswith("\N{REPLACEMENT CHARACTER}"):
                 continue
             if word.strip() and (piece[0].isspace() or (piece[0].isalpha() and is_unspaced(piece[0]))):
@@ -281,23 +256,18 @@ def _checked_model(name: str, device: str) -> tuple[Any, Any]:
     )
     with from_the_hub(failure):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-    if config.model_type != "whisper":
-        raise UsageError(f"--speech-model {name} is a {config.model_type} model, not Whisper.")
-    with from_the_hub(failure):
+        if config.model_type != "whisper":
+            raise UsageError(f"--speech-model {name} is a {config.model_type} model, not Whisper.")
         processor: Any = WhisperProcessor.from_pretrained(name)
-    vocabulary = processor.tokenizer.get_vocab()
-    is_fitting = processor.feature_extractor.feature_size == config.num_mel_bins
-    if (
-        not is_fitting
-        or vocabulary.get("<|startoftranscript|>") != config.decoder_start_token_id
-        or "<|notimestamps|>" not in vocabulary
-    ):
-        raise UsageError(f"The speech model {name} lacks its own tokenizer or processor. Copy those of its base model.")
-    dtype = torch.float32 if device == "cpu" else torch.float16
-    with from_the_hub(failure):
+        tokens, bins = processor.tokenizer.get_vocab(), processor.feature_extractor.feature_size
+        has_tokens = (
+            tokens.get("<|startoftranscript|>") == config.decoder_start_token_id and "<|notimestamps|>" in tokens
+        )
+        if not has_tokens or bins != config.num_mel_bins:
+            raise UsageError(f"The speech model {name} lacks its own tokenizer or processor. Copy its base model's.")
+        dtype = torch.float32 if device == "cpu" else torch.float16
         loaded: Any = WhisperForConditionalGeneration.from_pretrained(name, dtype=dtype, output_loading_info=True)
-    # transformers would fill these with random numbers.
-    if missing := sorted(loaded[1]["missing_keys"]):
+    if missing := sorted(loaded[1]["missing_keys"]):  # transformers would fill these with random numbers.
         raise UsageError(f"The weights of the speech model {name} lack {missing[0]}.")
     return processor, loaded[0].to(device).eval()
 

@@ -168,7 +168,7 @@ def _make_poses(
             if item.piece.piece_id in poses.stored or not clip.features:
                 size = clip_timeline(clip).geometry.displayed_size(clip.box)
             else:
-                size = read_pose(clip.features.path).file.size
+                size = read_pose(clip.features.path).size
         except BadFileError as error:
             poses.failures[item.pair.video] = str(error)
             continue

@@ -4,7 +4,7 @@ Rows are taken to be evenly spaced and centred in their recording. So the 15 fra
 are shared between the two ends, and its first row lies on the middle of frames 0 to 15.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
@@ -13,7 +13,7 @@ import numpy as np
 
 from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.features.landmarks import POINTS, landmarks_spec
-from sslsdata.features.pose_files import LandmarkRows, PlainRows, read_pose
+from sslsdata.features.pose_files import read_pose
 from sslsdata.records import FRAMES_PER_SECOND, Clip, FeatureSpec, to_frames, to_seconds
 from sslsdata.store.features import LANDMARKS, is_pose
 from sslsdata.video.folder import is_folder, walk
@@ -64,17 +64,13 @@ def find_features(folder: Path) -> dict[str, Path]:
 
 def measure_features(path: Path, clock: FeatureClock) -> tuple[int, int]:
     """The frames that the file covers on the 25 fps clock, and its dimensions. Every value is checked."""
-    if is_pose(path):
-        poses = read_pose(path)
-        poses.check()
-        return FeatureClock(poses.file.rate).frames(poses.shape[0]), poses.shape[1]
-    rows = _open_rows(path)
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
+    read, (count, dimensions), clock = _open(path, clock)
+    for start in range(0, 1 if is_pose(path) else count, _ROWS_AT_ONCE):  # To scale one pose, all are checked.
         with np.errstate(over="ignore"):
-            sound = np.isfinite(rows[start : start + _ROWS_AT_ONCE].astype(np.float32)).all(axis=1)
-        if not sound.all():
+            rows = read(np.arange(start, min(start + _ROWS_AT_ONCE, count))).astype(np.float32)
+        if not (sound := np.isfinite(rows.reshape(-1, dimensions)).all(axis=1)).all():
             raise BadFileError(f"{path.name} holds NaN or infinity, first in row {start + int(sound.argmin())}")
-    return clock.frames(len(rows)), rows.shape[1]
+    return clock.frames(count), dimensions
 
 
 def check_length(
@@ -94,13 +90,8 @@ def check_length(
 
 def imported_spec(clock: FeatureClock, dimensions: int) -> FeatureSpec:
     stride = max(1, round(clock.frames_per_row))
-    return FeatureSpec(
-        "imported",
-        dimensions,
-        stride,
-        offset=(stride - 1) / 2,
-        preprocessing=f"rate {clock.rate:g}, stride {clock.stride}, window {clock.window}",
-    )
+    preprocessing = f"rate {clock.rate:g}, stride {clock.stride}, window {clock.window}"
+    return FeatureSpec("imported", dimensions, stride, offset=(stride - 1) / 2, preprocessing=preprocessing)
 
 
 def read_imported(clips: Sequence[Clip], clock: FeatureClock, spec: FeatureSpec) -> np.ndarray:
@@ -113,23 +104,21 @@ def read_imported(clips: Sequence[Clip], clock: FeatureClock, spec: FeatureSpec)
     for clip in clips:
         if clip.features is None:
             raise BadFileError(f"{clip.name} has no feature file")
-        rows, own_clock = _open(clip.features.path, clock, spec)
-        count = rows.shape[0]
-        if rows.shape[1] != spec.dimensions:
-            raise BadFileError(
-                f"{clip.features.path.name} has {rows.shape[1]} dimensions, and other files have {spec.dimensions}"
-            )
+        read, (count, width), own_clock = _open(clip.features.path, clock, as_landmarks=spec.backbone == LANDMARKS)
+        if width != spec.dimensions:
+            raise BadFileError(f"{clip.features.path.name} has {width} dimensions, and others have {spec.dimensions}")
         timeline = load_timeline(clip.video.path) if clip.video else None
         first, last = np.searchsorted(times, [position, position + clip.span.length])
         own_times = times[first:last] - position + clip.span.start
-        if timeline and is_pose(clip.features.path) and count == timeline.pictures:
+        if timeline and is_pose(clip.features.path) and count == len(timeline.pts):
             # The video knows the times better than the header, which often rounds 29.97 to 29 or 30.
             nearest = timeline.on_screen(own_times)
         else:
             from_middle = own_times - (timeline.frames if timeline else own_clock.frames(count)) / 2
             nearest = np.floor(from_middle / own_clock.frames_per_row + count / 2).astype(int)
         for at in range(0, len(nearest), _ROWS_AT_ONCE):
-            result[first:last][at : at + _ROWS_AT_ONCE] = rows[nearest[at : at + _ROWS_AT_ONCE].clip(0, count - 1)]
+            block = slice(at, at + _ROWS_AT_ONCE)
+            result[first:last][block] = read(nearest[block].clip(0, count - 1)).reshape(-1, width)
         position += clip.span.length
     return result
 
@@ -139,44 +128,35 @@ def read_landmarks(clips: Sequence[Clip], stride: int) -> np.ndarray:
 
 
 def _open(
-    path: Path, clock: FeatureClock, spec: FeatureSpec
-) -> tuple[np.ndarray | PlainRows | LandmarkRows, FeatureClock]:
-    """The file as rows by dimensions, and the clock of those rows."""
-    if not is_pose(path):
-        return _open_rows(path), clock
-    poses = read_pose(path)
-    return LandmarkRows(poses.file) if spec.backbone == LANDMARKS else poses, FeatureClock(poses.file.rate)
-
-
-def _open_rows(path: Path) -> np.ndarray:
+    path: Path, clock: FeatureClock, *, as_landmarks: bool = False
+) -> tuple[Callable[[np.ndarray], np.ndarray], tuple[int, ...], FeatureClock]:
+    """A function from the numbers of rows to their values, the counts of rows and dimensions, and the clock."""
+    if is_pose(path):
+        file = read_pose(path)
+        read, dimensions = (file.landmarks, 4 * POINTS) if as_landmarks else (file.plain, file.plain_dimensions)
+        return read, (file.frames, dimensions), FeatureClock(file.rate)
     array = _read_mat(path) if path.suffix == ".mat" else open_array(path)
-    # Extractors often leave axes of one for the batch or the pooled picture.
+    # Extractors often leave axes of one for the batch or the pooled frame.
     rows = array.squeeze() if array.ndim > 2 else array
     if rows.ndim != 2 or rows.dtype.kind not in "fiub":
-        raise BadFileError(
-            f"{path.name} holds {array.dtype} of shape {array.shape}. Features are numbers of shape (time, dimensions)"
-        )
+        wanted = "Features are numbers of shape (time, dimensions)"
+        raise BadFileError(f"{path.name} holds {array.dtype} of shape {array.shape}. {wanted}")
     if not rows.size:
         raise BadFileError(f"{path.name} is empty: its shape is {array.shape}")
-    return rows
+    return rows.__getitem__, rows.shape, clock
 
 
 def open_array(path: Path) -> np.ndarray:
     try:
         return np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError, SyntaxError, TokenError) as error:
-        raise BadFileError(
-            f"{path.name} is not a whole array from numpy.save, and pickles are never loaded: {error}"
-        ) from None
+        raise BadFileError(f"{path.name} is not a whole .npy array, and pickles are never loaded: {error}") from None
 
 
 def _read_mat(path: Path) -> np.ndarray:
     from scipy.io import loadmat
 
     try:
-        arrays = loadmat(path, variable_names=["preds"])
+        return np.asarray(loadmat(path, variable_names=["preds"])["preds"])
     except Exception as error:  # A damaged file may raise any.
-        raise BadFileError(f"{path} cannot be read as a MATLAB file of version 7 or earlier: {error}") from None
-    if not isinstance(arrays.get("preds"), np.ndarray):
-        raise BadFileError(f"{path} has no array named preds")
-    return arrays["preds"]
+        raise BadFileError(f"{path} is no MATLAB file of version 7 or earlier with the array preds: {error}") from None

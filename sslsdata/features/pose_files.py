@@ -13,26 +13,16 @@ from typing import Any
 import numpy as np
 
 from sslsdata.errors import BadFileError, UsageError
-from sslsdata.features.landmarks import (
-    BODY_LINES,
-    BODY_NAMES,
-    CONFIDENCE,
-    FACE,
-    FACE_LINES,
-    FACE_NUMBERS,
-    HAND_LINES,
-    HAND_NAMES,
-    LEFT_HAND,
-    POINTS,
-    RIGHT_HAND,
-    body_points,
-)
+from sslsdata.features import landmarks as layout
+from sslsdata.features.landmarks import CONFIDENCE, FACE, FACE_NUMBERS, LEFT_HAND, POINTS, RIGHT_HAND
 from sslsdata.records import Clip
 from sslsdata.store.features import is_pose
+from sslsdata.store.sources import Stamp
 
-# MediaPipe repeats the body in metres, which cannot share a scale with points in the picture.
-NOT_IN_THE_PICTURE = "POSE_WORLD_LANDMARKS"
-_NEEDED = body_points("LEFT_SHOULDER", "RIGHT_SHOULDER", "LEFT_WRIST", "RIGHT_WRIST")
+# MediaPipe repeats the body in metres, which cannot share a scale with points in the frame.
+_IN_METRES = "POSE_WORLD_LANDMARKS"
+_NEEDED = layout.body_points("LEFT_SHOULDER", "RIGHT_SHOULDER", "LEFT_WRIST", "RIGHT_WRIST")
+_SIDE, _SIDES = "^[LR](?=[A-Z][a-z])", {"L": "LEFT_", "R": "RIGHT_"}  # As in OpenPose's `LWrist`.
 # From the usual 68 points of a face, which OpenPose follows with two pupils, to MediaPipe's mesh.
 _FACE_SIZES = (68, 70)
 _FACE_TWINS = {8: 152, 17: 70, 19: 105, 21: 107, 22: 336, 24: 334, 26: 300}
@@ -40,32 +30,17 @@ _FACE_TWINS |= dict(enumerate((33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 
 _FACE_TWINS |= {48: 61, 51: 0, 54: 291, 57: 17, 62: 13, 66: 14}
 
 
-def places_in(parts: Sequence[tuple[str, Sequence[str]]]) -> dict[int, int] | None:
-    """By landmark, its number in a file with these components. None without shoulders, wrists and both hands."""
-    places: dict[int, int] = {}
-    first = 0
-    for part, names in parts:
-        if part != NOT_IN_THE_PICTURE:
-            places = {ours: first + theirs for ours, theirs in _within(part.lower(), names).items()} | places
-        first += len(names)
-    return places if places.keys() >= {*_NEEDED, LEFT_HAND.start, RIGHT_HAND.start} else None
-
-
 def _within(part: str, names: Sequence[str]) -> dict[int, int]:
     if "hand" in part:
         # All these estimators list a hand's points in one order.
         hand = LEFT_HAND if "left" in part else RIGHT_HAND
-        return {hand.start + at: at for at in range(len(names))} if len(names) == len(HAND_NAMES) else {}
+        return {hand.start + at: at for at in range(len(names))} if len(names) == len(layout.HAND_NAMES) else {}
     if "face" in part:
         numbers = _FACE_TWINS.items() if len(names) in _FACE_SIZES else enumerate(names)
         mesh = {str(number): at for at, number in numbers}
         return {ours: mesh[str(n)] for ours, n in enumerate(FACE_NUMBERS, FACE.start) if str(n) in mesh}
-    spelt = {re.sub("^([LR])(?=[A-Z][a-z])", _side, name).upper(): at for at, name in enumerate(names)}
-    return {ours: spelt[name] for ours, name in enumerate(BODY_NAMES) if name in spelt}
-
-
-def _side(letter: re.Match[str]) -> str:
-    return "LEFT_" if letter[0] == "L" else "RIGHT_"
+    spelt = {re.sub(_SIDE, lambda side: _SIDES[side[0]], name).upper(): at for at, name in enumerate(names)}
+    return {ours: spelt[name] for ours, name in enumerate(layout.BODY_NAMES) if name in spelt}
 
 
 _BLOCK_FRAMES = 1024
@@ -111,7 +86,10 @@ _BODY_HEADERS = {0.1: struct.Struct("<HHH"), 0.2: struct.Struct("<fIH")}
 
 @dataclass(frozen=True)
 class PoseFile:
-    """`parts` has the names of each component's points. `whole` holds a file of version 0, which has no fixed rows."""
+    """`parts` has the names of each component's points, and `shape` is (frames, people, points, axes).
+
+    `whole` holds the points and confidences of a file of version 0, which has no fixed rows.
+    """
 
     path: Path
     parts: list[tuple[str, list[str]]]
@@ -127,42 +105,20 @@ class PoseFile:
 
     @cached_property
     def places(self) -> dict[int, int] | None:
-        """For our landmarks, their numbers in this file. None if it lacks a body or hands that can be named."""
-        return places_in(self.parts)
+        """By landmark, its number in this file. None without shoulders, wrists and both hands."""
+        places, first = dict[int, int](), 0
+        for part, names in self.parts:
+            if part != _IN_METRES:
+                places = {ours: first + theirs for ours, theirs in _within(part.lower(), names).items()} | places
+            first += len(names)
+        return places if places.keys() >= {*_NEEDED, LEFT_HAND.start, RIGHT_HAND.start} else None
 
-    def read(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The signer's points and confidences in these frames. All frames between them are read too."""
-        (points, confidences), rows = self._read_all(numbers), np.arange(len(numbers))
-        if self.shape[1] == 1:
-            return points[:, 0], confidences[:, 0]
-        person = self._signer[numbers]
-        return points[rows, person], confidences[rows, person] * (person >= 0)[:, None]
-
-    @cached_property
-    def _signer(self) -> np.ndarray:
-        count, blocks = self.shape[2], []
-        chosen = [self.places[each] for each in _NEEDED] if self.places else list(range(0, count, -(-count // 16)))
-        for first in range(0, self.frames, _BLOCK_FRAMES):
-            points, confidences = self._read_all(np.arange(first, min(first + _BLOCK_FRAMES, self.frames)))
-            blocks.append(np.where(confidences[:, :, chosen, None] > 0, points[:, :, chosen, :2], np.nan))
-        return follow_signer(np.concatenate(blocks), self.rate)
-
-    def _read_all(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if self.whole:
-            return self.whole[0][numbers], self.whole[1][numbers]
-        first, last = int(numbers.min()), int(numbers.max()) + 1
-
-        def block(offset: int, shape: tuple[int, ...]) -> np.ndarray:
-            each = math.prod(shape)
-            try:
-                values = np.fromfile(self.path, "<f4", (last - first) * each, offset=offset + 4 * first * each)
-                return values.reshape(last - first, *shape)[numbers - first]
-            except (OSError, ValueError) as error:
-                raise BadFileError(f"{self.path.name} cannot be read: {error}") from None
-
-        return block(self.offset, self.shape[1:]), block(self.offset + 4 * math.prod(self.shape), self.shape[1:3])
+    @property
+    def plain_dimensions(self) -> int:
+        return 2 * sum(len(names) for part, names in self.parts if part != _IN_METRES)
 
     def landmarks(self, numbers: np.ndarray) -> np.ndarray:
+        """The signer's landmarks in these frames, as (frames, POINTS, 4)."""
         if not self.places:
             raise BadFileError(f"{self.path.name} names no shoulders, wrists and hands")
         (points, confidences), ours, theirs = self.read(numbers), list(self.places), list(self.places.values())
@@ -171,8 +127,74 @@ class PoseFile:
         landmarks[:, ours, CONFIDENCE] = confidences[:, theirs]
         return np.where(landmarks[..., CONFIDENCE:] > 0, np.nan_to_num(landmarks, posinf=0, neginf=0), 0)
 
+    def plain(self, numbers: np.ndarray) -> np.ndarray:
+        """The signer's x and y of every point, whatever the points are. Those that were not found are zeros.
 
-def open_pose(path: Path) -> PoseFile:
+        One shift and one scale serve the whole file, so movement is kept while place and size in the frame are not.
+        """
+        (points, is_found), (mean, deviation) = self._flat(numbers), self.spread
+        return np.where(is_found, (points - mean) / deviation, 0)
+
+    @cached_property
+    def spread(self) -> tuple[np.ndarray, float]:
+        """The mean of the points that were found, and their deviation from it. Every value is checked."""
+        count, sums, squares = 0, np.zeros(2), 0.0
+        for points, is_found in map(self._flat, self._blocks()):
+            seen = np.where(is_found, points, 0).reshape(-1, 2).astype(np.float64)
+            if not np.isfinite(seen).all():
+                raise BadFileError(f"{self.path.name} holds NaN or infinity in points that it marks as found")
+            count += int(is_found.sum())
+            sums += np.einsum("pa->a", seen)
+            squares += float(np.vdot(seen, seen))
+        if not count:
+            raise BadFileError(f"{self.path.name} is empty: no point was found in any frame")
+        mean = sums / count
+        return mean, max((squares / count - float(mean @ mean)) / 2, 0.0) ** 0.5 or 1.0
+
+    def read(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The signer's points and confidences in these frames."""
+        (points, confidences), rows = self._everyone(numbers), np.arange(len(numbers))
+        if self.shape[1] == 1:
+            return points[:, 0], confidences[:, 0]
+        person = self._signer[numbers]
+        return points[rows, person], confidences[rows, person] * (person >= 0)[:, None]
+
+    def _flat(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        points, confidences = self.read(numbers)
+        is_wanted = [part != _IN_METRES for part, names in self.parts for _ in names]
+        return points[..., :2].compress(is_wanted, axis=1), confidences.compress(is_wanted, axis=1)[..., None] > 0
+
+    def _blocks(self) -> list[np.ndarray]:
+        return [np.arange(at, min(at + _BLOCK_FRAMES, self.frames)) for at in range(0, self.frames, _BLOCK_FRAMES)]
+
+    @cached_property
+    def _signer(self) -> np.ndarray:
+        count = self.shape[2]
+        chosen = [self.places[each] for each in _NEEDED] if self.places else list(range(0, count, -(-count // 16)))
+        blocks = map(self._everyone, self._blocks())
+        found = [
+            np.where(scores[:, :, chosen, None] > 0, points[:, :, chosen, :2], np.nan) for points, scores in blocks
+        ]
+        return follow_signer(np.concatenate(found), self.rate)
+
+    def _everyone(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.whole:
+            return self.whole[0][numbers], self.whole[1][numbers]
+        try:  # Mapped anew each time, so that the pages of a long file do not stay in memory.
+            points = np.memmap(self.path, "<f4", "r", self.offset, self.shape)
+            confidences = np.memmap(self.path, "<f4", "r", self.offset + points.nbytes, self.shape[:3])
+        except (OSError, ValueError) as error:
+            raise BadFileError(f"{self.path.name} cannot be read: {error}") from None
+        return points[numbers], confidences[numbers]
+
+
+def read_pose(path: Path) -> PoseFile:
+    return _open(path.absolute(), Stamp.of(path))
+
+
+# The pieces of one long file come one after another, and each would otherwise measure all of it.
+@lru_cache(maxsize=1)
+def _open(path: Path, version: Stamp | None) -> PoseFile:
     library = require_pose_format(f"Reading {path.name}")
     from pose_format.utils.reader import BufferReader
 
@@ -192,14 +214,10 @@ def open_pose(path: Path) -> PoseFile:
             old = library.Pose.read(path.read_bytes()).body
             rate, offset, whole = old.fps, 0, (np.ma.getdata(old.data), np.ma.getdata(old.confidence))
             frames, *shape = old.data.shape
-    except OSError as error:
-        raise BadFileError(f"{path.name} cannot be read: {error.strerror}") from None
+        if not 0 < rate < math.inf or shape[2] < 2:
+            raise ValueError(f"it states {rate} frames a second, and {shape[2]} coordinates for a point")
     except Exception as error:  # pose-format has no error of its own, and a damaged file may raise any.
         raise BadFileError(f"{path.name} cannot be read as a pose file: {error}") from None
-    if not 0 < rate < math.inf:
-        raise BadFileError(f"{path.name} states a rate of {rate} frames a second")
-    if shape[2] < 2:
-        raise BadFileError(f"{path.name} has no x and y for its points")
     parts = [(part.name, list(part.points)) for part in header.components]
     size = header.dimensions.width, header.dimensions.height
     return PoseFile(path, parts, size, float(rate), (frames, *shape), offset, whole)
@@ -215,12 +233,12 @@ def write_pose(path: Path, landmarks: np.ndarray, rate: float, size: tuple[int, 
         limbs = [limb for line in lines for limb in pairwise(line)]
         return PoseHeaderComponent(f"{name}_LANDMARKS", list(map(str, points)), limbs, [colour], "XYZC")
 
-    face_lines = [map(FACE_NUMBERS.index, line) for line in FACE_LINES]
+    face_lines = [map(FACE_NUMBERS.index, line) for line in layout.FACE_LINES]
     components = [
-        component("POSE", BODY_NAMES, BODY_LINES, (255, 0, 0)),
+        component("POSE", layout.BODY_NAMES, layout.BODY_LINES, (255, 0, 0)),
         component("FACE", FACE_NUMBERS, face_lines, (128, 0, 0)),
-        component("LEFT_HAND", HAND_NAMES, HAND_LINES, (0, 160, 0)),
-        component("RIGHT_HAND", HAND_NAMES, HAND_LINES, (0, 0, 255)),
+        component("LEFT_HAND", layout.HAND_NAMES, layout.HAND_LINES, (0, 160, 0)),
+        component("RIGHT_HAND", layout.HAND_NAMES, layout.HAND_LINES, (0, 0, 255)),
     ]
     header = library.PoseHeader(0.2, PoseHeaderDimensions(*size), components)
     body = NumPyPoseBody(rate, landmarks[:, None, :, :CONFIDENCE], landmarks[:, None, :, CONFIDENCE])
@@ -236,81 +254,6 @@ def require_pose_format(purpose: str) -> Any:
     return pose_format
 
 
-@dataclass(frozen=True)
-class PlainRows:
-    """The signer's x and y of every point, whatever the points are. Those that were not found are zeros.
-
-    One shift and one scale serve the whole file, so movement is kept while place and size in the picture are not.
-    """
-
-    file: PoseFile
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.file.frames, 2 * sum(self._is_wanted)
-
-    def __getitem__(self, numbers: np.ndarray) -> np.ndarray:
-        (points, is_found), (mean, deviation) = self._read(numbers), self._spread
-        return np.where(is_found[..., None], (points - mean) / deviation, 0).reshape(len(numbers), -1)
-
-    def check(self) -> None:
-        """Reads every value."""
-        _ = self._spread
-
-    @cached_property
-    def _spread(self) -> tuple[np.ndarray, float]:
-        """The mean of the points that were found, and their deviation from it."""
-        count, sums, squares, name = 0, np.zeros(2), 0.0, self.file.path.name
-        for first in range(0, self.file.frames, _BLOCK_FRAMES):
-            points, is_found = self._read(np.arange(first, min(first + _BLOCK_FRAMES, self.file.frames)))
-            seen = np.where(is_found[..., None], points, 0).reshape(-1, 2).astype(np.float64)
-            if not np.isfinite(seen).all():
-                raise BadFileError(f"{name} holds NaN or infinity in points that it marks as found")
-            count += int(is_found.sum())
-            sums += np.einsum("pa->a", seen)
-            squares += float(np.vdot(seen, seen))
-        if not count:
-            raise BadFileError(f"{name} is empty: no point was found in any frame")
-        mean = sums / count
-        return mean, max((squares / count - float(mean @ mean)) / 2, 0.0) ** 0.5 or 1.0
-
-    @cached_property
-    def _is_wanted(self) -> list[bool]:
-        return [part != NOT_IN_THE_PICTURE for part, names in self.file.parts for _ in names]
-
-    def _read(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        points, confidences = self.file.read(numbers)
-        return points[..., :2].compress(self._is_wanted, axis=1), confidences.compress(self._is_wanted, axis=1) > 0
-
-
-@dataclass(frozen=True)
-class LandmarkRows:
-    file: PoseFile
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.file.frames, 4 * POINTS
-
-    def __getitem__(self, numbers: np.ndarray) -> np.ndarray:
-        return self.file.landmarks(numbers).reshape(len(numbers), -1)
-
-
 def has_landmarks(clips: Iterable[Clip]) -> bool:
     """Whether each came with a pose file whose body and hands can be named."""
-    return all(
-        clip.features and is_pose(clip.features.path) and read_pose(clip.features.path).file.places for clip in clips
-    )
-
-
-def read_pose(path: Path) -> PlainRows:
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise BadFileError(f"{path.name} cannot be read: {error.strerror}") from None
-    return _read_version(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-
-
-# The pieces of one long file come one after another, and each would otherwise measure all of it.
-@lru_cache(maxsize=1)
-def _read_version(path: Path, version: tuple[int, ...]) -> PlainRows:
-    return PlainRows(open_pose(path))
+    return all(clip.features and is_pose(clip.features.path) and read_pose(clip.features.path).places for clip in clips)

@@ -55,6 +55,13 @@ class Geometry:
         return (height, width) if self.transposed else (width, height)
 
 
+@dataclass(frozen=True, slots=True)
+class DecodedFrame:
+    number: int
+    frame: av.VideoFrame
+    geometry: Geometry
+
+
 def as_fraction(ratio: Fraction | None) -> Fraction:
     """One of FFmpeg's ratios, or 1 where the file leaves it out."""
     return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(1)
@@ -84,48 +91,35 @@ def file_url(path: Path) -> str:
     return f"file:{path.absolute()}"
 
 
+def bad_video(reason: str) -> BadFileError:
+    return BadFileError(f"the video {reason}", Cause.BAD_VIDEO)
+
+
 def damage_near(seconds: float) -> BadFileError:
-    return BadFileError(
-        f"the video is damaged near {seconds:.1f} s; get a whole copy, or keep what is left with: "
-        "ffmpeg -i FILE mended.mp4",
-        Cause.BAD_VIDEO,
-    )
+    remedy = "get a whole copy, or keep what is left with: ffmpeg -i FILE mended.mp4"
+    return bad_video(f"is damaged near {seconds:.1f} s; {remedy}")
 
 
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """The file and its main video track."""
-    with _open_container(path) as container:
+    try:
+        with path.open("rb") as file:
+            start = file.read(8)
+        container = av.open(file_url(path), container_options=_INPUT_OPTIONS, **_LENIENT_TAGS)
+    except OSError as error:
+        raise bad_video(f"is unreadable: {error.strerror}") from error
+    except av.FFmpegError as error:
+        if start[4:] == b"ftyp":
+            raise bad_video("is truncated or damaged: its MP4 index is missing or unreadable") from error
+        raise bad_video("is unreadable: the file is damaged, or is not a video" if start else "is empty") from error
+    with container:
         tracks = [track for track in container.streams.video if not track.disposition & Disposition.attached_pic]
-        if not tracks:
-            if container.streams.audio:
-                raise BadFileError("the file has no picture track, only audio", Cause.SOUND_ONLY)
-            raise BadFileError("the file has no picture track", Cause.BAD_VIDEO)
-        tracks = [track for track in tracks if track.codec_context]
-        if not tracks:
-            raise BadFileError(
-                "the video is unreadable: its codec is unknown or its pictures are encrypted", Cause.BAD_VIDEO
-            )
+        if not tracks and container.streams.audio:
+            raise BadFileError("the file has no video track, only audio", Cause.SOUND_ONLY)
+        if not (tracks := [track for track in tracks if track.codec_context]):
+            raise bad_video("is unreadable: it has no video track, or one that is encrypted or of an unknown codec")
         try:
             yield container, max(tracks, key=lambda track: track.codec_context.width * track.codec_context.height)
         except av.FFmpegError as error:
-            raise BadFileError(f"the video is damaged: {error.strerror}", Cause.BAD_VIDEO) from error
-
-
-def _open_container(path: Path) -> InputContainer:
-    try:
-        if path.stat().st_size == 0:
-            raise BadFileError("the video file is empty", Cause.BAD_VIDEO)
-        return av.open(file_url(path), container_options=_INPUT_OPTIONS, **_LENIENT_TAGS)
-    except OSError as error:
-        raise BadFileError(f"the video is unreadable: {error.strerror}", Cause.BAD_VIDEO) from error
-    except av.FFmpegError as error:
-        with path.open("rb") as file:
-            is_mp4 = file.read(8)[4:] == b"ftyp"
-        if is_mp4:
-            raise BadFileError(
-                "the video is truncated or damaged: its MP4 index is missing or unreadable", Cause.BAD_VIDEO
-            ) from error
-        raise BadFileError(
-            "the video is unreadable: the file is damaged, or is not a video", Cause.BAD_VIDEO
-        ) from error
+            raise bad_video(f"is damaged: {error.strerror}") from error

@@ -1,21 +1,22 @@
-"""Turns decoded frames into upright, cropped and scaled ones, and maps HDR (ITU-R BT.2100) to ordinary colours.
+"""Turns decoded frames into whole, upright, cropped and scaled ones, and maps HDR (ITU-R BT.2100) to ordinary colours.
 
 FFmpeg's scaler can map HDR too, but takes seconds to set up, which every clip would pay.
 """
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
+from itertools import chain, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
 import av
 import numpy as np
-from av.filter.context import FilterContext
 from av.video.reformatter import ColorRange
 
 from sslsdata.records import Box
-from sslsdata.video.container import Size, even_size
-from sslsdata.video.decode import DecodedFrame, buffer_arguments
+from sslsdata.video.container import DecodedFrame, Geometry, Size, even_size
 
 PixelFormat = Literal["rgb24", "gray", "yuv420p"]
 # FFmpeg's numbers for colour matrices, and for a tag that the file leaves out.
@@ -74,6 +75,42 @@ def colour_matrix(frame: av.VideoFrame) -> int:
     return BT709 if min(frame.width, frame.height) > _TALLEST_STANDARD_DEFINITION else BT601
 
 
+def _filter_graph(frame: av.VideoFrame, steps: Iterable[tuple[str, str]]) -> av.filter.Graph:
+    """A chain of FFmpeg's filters, each given by its name and arguments, for frames like this one."""
+    source = f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1:pixel_aspect=1/1"
+    graph = av.filter.Graph()
+    graph.threads = 1
+    nodes = [graph.add("buffer", f"{source}:colorspace={frame.colorspace}:range={frame.color_range}")]
+    for name, arguments in steps:
+        if name == "lut3d":  # It takes its table only from a file, which it reads at once.
+            with TemporaryDirectory() as folder:
+                (table := Path(folder, "table.cube")).write_text(arguments)
+                nodes.append(graph.add(name, file=str(table)))
+        else:
+            nodes.append(graph.add(name, arguments))
+    graph.link_nodes(*nodes, graph.add("buffersink")).configure()
+    return graph
+
+
+def _form(frame: av.VideoFrame) -> tuple[object, ...]:
+    """One graph of filters takes frames of one form."""
+    return frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range
+
+
+def deinterlaced(frames: Iterator[DecodedFrame]) -> Iterator[DecodedFrame]:
+    """Consecutive frames. A broadcast may change between interlaced and progressive, and change its size."""
+    for is_interlaced, run in groupby(frames, lambda each: each.frame.interlaced_frame and _form(each.frame)):
+        if not is_interlaced:
+            yield from run
+            continue
+        graph = _filter_graph((last := next(run)).frame, [("bwdif", "mode=send_frame")])
+        graph.vpush(last.frame)
+        for following in chain(run, [None]):  # The filter looks one frame ahead, so it answers one late.
+            graph.vpush(following.frame if following else None)
+            yield replace(last, frame=graph.vpull())
+            last = following or last
+
+
 class Converter:
     """Gives frames of one size and format, and keeps its scaler for as long as the input stays alike.
 
@@ -85,47 +122,32 @@ class Converter:
         self._input: tuple[object, ...] = ()
         self._graph = av.filter.Graph()
 
-    def convert(self, picture: DecodedFrame, box: Box | None = None) -> av.VideoFrame:
-        frame = picture.frame
-        kind = (picture.geometry, box, frame.format.name, frame.colorspace, frame.color_range, frame.color_trc)
-        if kind != self._input:
-            self._input, self._graph = kind, av.filter.Graph()
-            self._graph.threads = 1
-            self._graph.link_nodes(*(self._add(*step) for step in self._filters(picture, box))).configure()
+    def convert(self, decoded: DecodedFrame, box: Box | None = None) -> av.VideoFrame:
+        frame = decoded.frame
+        if (kind := (decoded.geometry, box, _form(frame), frame.color_trc)) != self._input:
+            self._input, self._graph = kind, _filter_graph(frame, self._filters(frame, decoded.geometry, box))
         self._graph.vpush(frame)
         return self._graph.vpull()
 
-    def _add(self, name: str, arguments: str) -> FilterContext:
-        if name != "lut3d":
-            return self._graph.add(name, arguments)
-        # This filter takes its table only from a file, which it reads at once.
-        with TemporaryDirectory() as folder:
-            (table := Path(folder, "table.cube")).write_text(arguments)
-            return self._graph.add(name, file=str(table))
-
-    def _filters(self, picture: DecodedFrame, box: Box | None) -> list[tuple[str, str]]:
-        frame, geometry = picture.frame, picture.geometry
-        filters = [("buffer", buffer_arguments(frame))]
+    def _filters(self, frame: av.VideoFrame, geometry: Geometry, box: Box | None) -> list[tuple[str, str]]:
         x, y, width, height = geometry.stored_region(box)
-        if box:
-            filters.append(("crop", f"{width}:{height}:{x}:{y}:exact=1"))
+        filters = [("crop", f"{width}:{height}:{x}:{y}:exact=1")] if box else []
         fitted = self._fitted(geometry.displayed_size(box))
         new_width, new_height = fitted[::-1] if geometry.transposed else fitted
         # The scaler's cost goes with the rows that it reads, and `field` drops every other one without a copy.
         while self._pixel_format == "gray" and height // 2 >= _ROWS_AVERAGED_FOR_GRAY * new_height:
-            filters.append(("field", "top" if len(filters) % 2 else "bottom"))
+            filters.append(("field", "bottom" if len(filters) % 2 else "top"))
             height //= 2
         # For a clip that shrinks this much, averaging does nearly as well at half the cost.
         is_averaged = self._pixel_format == "yuv420p" and width >= 2 * new_width and height >= 2 * new_height
         scaling = self._scaling(frame, f"{new_width}:{new_height}", "area" if is_averaged else "bicubic")
-        filters += [*scaling, ("format", self._pixel_format)]
         turns = [
             (geometry.transposed, ("transpose", "cclock_flip")),
             (geometry.flipped_x, ("hflip", "")),
             (geometry.flipped_y, ("vflip", "")),
             (fitted != self._size, ("pad", f"{self._size[0]}:{self._size[1]}:-1:-1")),
         ]
-        return [*filters, *(step for needed, step in turns if needed), ("buffersink", "")]
+        return [*filters, *scaling, ("format", self._pixel_format), *(step for needed, step in turns if needed)]
 
     def _scaling(self, frame: av.VideoFrame, size: str, kernel: str) -> list[tuple[str, str]]:
         """Gray frames only serve to measure motion, so they are not tone-mapped."""

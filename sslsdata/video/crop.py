@@ -28,6 +28,7 @@ Region = tuple[slice, slice]
 _VISIBLE_CHANGE = 20  # of 255, in any colour
 _CELL_PIXELS = 3
 _CELLS_SHIFTED_TOGETHER = 5
+_SURROUNDING_PIXELS = _CELL_PIXELS * _CELLS_SHIFTED_TOGETHER
 _LARGEST_SHIFT_PIXELS = 3
 _LEAST_ACTIVITY = 0.05
 _LEAST_STEADINESS = 0.3
@@ -42,7 +43,7 @@ _SMALL_SHARE, _LARGE_SHARE = 0.2, 0.7  # of the frame's area
 def locate_signer(bursts: np.ndarray) -> Box | None:
     """Return the signer's box, or None, from uint8 of (bursts, frames, height, width, 3). Frames come in pairs."""
     height, width = (length // _CELL_PIXELS * _CELL_PIXELS for length in bursts.shape[2:4])
-    if min(height, width) < _CELL_PIXELS * _CELLS_SHIFTED_TOGETHER:
+    if min(height, width) < _SURROUNDING_PIXELS:
         return None
     bursts = bursts[:, :, :height, :width]
     gray = scipy.ndimage.gaussian_filter(bursts.mean(axis=-1, dtype=np.float32), (0, 0, 0.7, 0.7))
@@ -58,20 +59,18 @@ def locate_signer(bursts: np.ndarray) -> Box | None:
         if (region := _person_at(peak, activity, steadiness, tickers)) is None:
             return None
         kept[region] = kept[peak] = 1
-        activity = frequent * ~scipy.ndimage.binary_dilation(
-            kept, iterations=_CELL_PIXELS * _CELLS_SHIFTED_TOGETHER // 2
-        )
+        activity = frequent * ~scipy.ndimage.binary_dilation(kept, iterations=_SURROUNDING_PIXELS // 2)
         peak = _busiest_point(activity, steadiness, least, _LEAST_STEADINESS_OF_OTHERS)
-    rows, columns = scipy.ndimage.find_objects(kept)[0]
-    box = Box(columns.start / width, rows.start / height, _length(columns) / width, _length(rows) / height)
+    rows, columns = region = scipy.ndimage.find_objects(kept)[0]
+    box = Box(columns.start / width, rows.start / height, kept[region].shape[1] / width, len(kept[region]) / height)
     return None if box.width * box.height > _LARGE_SHARE else box
 
 
 def _person_at(peak: Point, activity: np.ndarray, steadiness: np.ndarray, tickers: np.ndarray) -> Region | None:
     """None where the frame is this person's own: a crop then gains little, and could lose a wide sign."""
-    hands, inset = _hill_around(peak, activity), _inset_around(peak, steadiness)
-    if inset:
+    if inset := _inset_around(peak, steadiness):
         return inset
+    hands = _hill_around(peak, activity)
     region, outside = _body_around(hands, (steadiness < 0.9) & ~tickers), np.ones(steadiness.shape, bool)
     outside[region] = False
     share = 1 - outside.mean()
@@ -85,16 +84,16 @@ def _in_pixels(cells: np.ndarray) -> np.ndarray:
     return scipy.ndimage.gaussian_filter(cells.repeat(_CELL_PIXELS, 0).repeat(_CELL_PIXELS, 1), _CELL_PIXELS / 2)
 
 
-def _steadiness(pictures: np.ndarray) -> np.ndarray:
+def _steadiness(frames: np.ndarray) -> np.ndarray:
     """For each pixel, the share of the frames in which it has its usual colour."""
-    distance = np.abs(pictures - np.median(pictures, axis=0).astype(np.int16)).max(axis=-1)
+    distance = np.abs(frames - np.median(frames, axis=0).astype(np.int16)).max(axis=-1)
     return (distance < _VISIBLE_CHANGE).mean(axis=0)
 
 
 def _busiest_point(
     activity: np.ndarray, steadiness: np.ndarray, least_activity: float, least_steadiness: float
 ) -> Point | None:
-    steadiness = scipy.ndimage.uniform_filter(steadiness, _CELL_PIXELS * _CELLS_SHIFTED_TOGETHER)
+    steadiness = scipy.ndimage.uniform_filter(steadiness, _SURROUNDING_PIXELS)
     scores = activity * steadiness * (activity >= least_activity) * (steadiness >= least_steadiness)
     y, x = map(int, np.unravel_index(scores.argmax(), activity.shape))
     return (y, x) if scores[y, x] else None
@@ -178,16 +177,12 @@ def _body_around(hands: Region, changing: np.ndarray) -> Region:
 
 def _with_margins(region: Region, scale: float) -> Region:
     rows, columns = region
-    size = scale * max(_length(rows), _length(columns))
+    size = scale * max(side.stop - side.start for side in region)
     above, below, beside = (round(size * margin) for margin in (_MARGIN_ABOVE, _MARGIN_BELOW, _MARGIN_BESIDE))
     return (
         slice(max(rows.start - above, 0), rows.stop + below),
         slice(max(columns.start - beside, 0), columns.stop + beside),
     )
-
-
-def _length(side: slice) -> int:
-    return side.stop - side.start
 
 
 def parse_box(text: str) -> Box:
@@ -197,28 +192,21 @@ def parse_box(text: str) -> Box:
     except ValueError:
         raise UsageError(f"the crop {text!r} is neither 'auto' nor four numbers X,Y,W,H; {_EXAMPLE}") from None
     if max(x, y, width, height) > 1:
-        raise UsageError(f"the crop {text!r} must be fractions of the picture from 0 to 1, not pixels; {_EXAMPLE}")
+        raise UsageError(f"the crop {text!r} must be fractions of the frame from 0 to 1, not pixels; {_EXAMPLE}")
     if not (0 <= x < 1 and 0 <= y < 1 and width > 0 and height > 0):
-        raise UsageError(f"the crop {text!r} must start inside the picture and have a width and a height; {_EXAMPLE}")
+        raise UsageError(f"the crop {text!r} must start inside the frame and have a width and a height; {_EXAMPLE}")
     if max(x + width, y + height) > 1 + _ROUNDING:
-        raise UsageError(f"the crop {text!r} reaches outside the picture: X+W and Y+H are at most 1; {_EXAMPLE}")
+        raise UsageError(f"the crop {text!r} reaches outside the frame: X+W and Y+H are at most 1; {_EXAMPLE}")
     return Box(x, y, width if x + width <= 1 else 1 - x, height if y + height <= 1 else 1 - y)
 
 
 def find_signer(path: Path, frames: int) -> Box | None:
     """The signer's part of the first `frames` ticks, or None where the whole frame is the best choice."""
-    bursts = sample_bursts(path, frames)
-    return locate_signer(bursts) if len(bursts) else None
-
-
-def sample_bursts(path: Path, frames: int) -> np.ndarray:
-    """Return uint8 of (bursts, frames, height, width, 3): short runs of small RGB frames, spread evenly."""
-    timeline = load_timeline(path)
-    width, height = timeline.geometry.displayed_size()
+    if not (count := min(_BURSTS, frames // (_TICKS_IN_BURST[-1] + 1))):
+        return None
+    width, height = (timeline := load_timeline(path)).geometry.displayed_size()
     scale = (_SAMPLE_PIXELS / (width * height)) ** 0.5
     size = max(1, round(width * scale)), max(1, round(height * scale))
-    count = min(_BURSTS, frames // (_TICKS_IN_BURST[-1] + 1))
-    starts = np.linspace(0, frames, count, endpoint=False, dtype=int)
-    numbers = timeline.on_screen((starts[:, None] + _TICKS_IN_BURST).ravel())
-    pictures = np.array(list(read_arrays(timeline, numbers, Converter(size, "rgb24"))), np.uint8)
-    return pictures.reshape(count, len(_TICKS_IN_BURST), size[1], size[0], 3)
+    ticks = np.linspace(0, frames, count, endpoint=False, dtype=int)[:, None] + _TICKS_IN_BURST
+    bursts = np.array(list(read_arrays(timeline, timeline.on_screen(ticks.ravel()), Converter(size, "rgb24"))))
+    return locate_signer(bursts.reshape(*ticks.shape, *bursts.shape[1:]))

@@ -14,10 +14,9 @@ import numpy as np
 
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import Box, Clip, Span, to_seconds
-from sslsdata.video.container import Size, even_size
+from sslsdata.video.container import DecodedFrame, Size, even_size
 from sslsdata.video.convert import BT709, UNTAGGED, Converter, colour_matrix, is_hdr
-from sslsdata.video.decode import DecodedFrame, decode_pictures
-from sslsdata.video.read import clip_timeline, ticks_at, ticks_by_clip
+from sslsdata.video.read import clip_timeline, decode_frames, ticks_at, ticks_by_clip
 from sslsdata.video.timeline import UNITS_PER_SECOND, UNITS_PER_TICK, Timeline
 from sslsdata.video.write import Mp4Writer
 
@@ -143,25 +142,20 @@ def _write_pass(
     try:
         for place, wanted in groupby(sorted({each for plan in plans for each in plan.frames}), lambda each: each[0]):
             timeline, box, numbers = timelines(place), clips[place].box, [number for _, number in wanted]
-            rough = _can_decode_roughly(timeline, box, size)
-            with closing(decode_pictures(timeline, np.array(numbers), threads=threads, rough=rough)) as pictures:
-                for number, picture in zip(numbers, pictures, strict=True):
+            # The loop filter of H.264 smooths the edges of blocks, which do not show at a quarter of the size.
+            shrinks = size and min(np.divide(timeline.geometry.displayed_size(box), size)) >= 4
+            rough = bool(shrinks) and timeline.unreferenced is not None
+            with closing(decode_frames(timeline, np.array(numbers), threads=threads, rough=rough)) as frames:
+                for number, decoded in zip(numbers, frames, strict=True):
                     while waiting and waiting[0].frames[0] == (place, number):
-                        outputs.append(_Output(waiting.popleft(), picture, box, size, threads))
+                        outputs.append(_Output(waiting.popleft(), decoded, box, size, threads))
                     for output in outputs:
                         while output.next_frame == (place, number):
-                            output.add(picture, box)
+                            output.add(decoded, box)
                     outputs = [output for output in outputs if output.next_frame]
     finally:
         for output in outputs:
             output.writer.discard()
-
-
-def _can_decode_roughly(timeline: Timeline, box: Box | None, size: Size | None) -> bool:
-    """The loop filter of progressive H.264 smooths the edges of blocks, which do not show at a quarter of the size."""
-    if not size or timeline.unreferenced is None:
-        return False
-    return all(old >= 4 * new for old, new in zip(timeline.geometry.displayed_size(box), size, strict=True))
 
 
 class _Output:
@@ -184,9 +178,9 @@ class _Output:
     def next_frame(self) -> tuple[int, int] | None:
         return self.plan.frames[self._written] if self._written < len(self.plan.frames) else None
 
-    def add(self, picture: DecodedFrame, box: Box | None) -> None:
+    def add(self, decoded: DecodedFrame, box: Box | None) -> None:
         start, end = self.plan.times[self._written : self._written + 2].tolist()
-        self.writer.write(self._converter.convert(picture, box), start, end - start)
+        self.writer.write(self._converter.convert(decoded, box), start, end - start)
         self._written += 1
         if not self.next_frame:
             self.writer.finish()

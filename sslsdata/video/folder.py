@@ -59,30 +59,26 @@ def is_folder(entry: Entry) -> bool:
 _DECODERS = {".png": "png", ".jpg": "mjpeg", ".jpeg": "mjpeg"}
 
 
-def list_pictures(folder: Path) -> list[Path]:
-    """The pictures in order. A gap in their numbers would shift all that follows, so it is refused."""
-    try:
-        paths = [path for path in folder.iterdir() if path.suffix.lower() in _DECODERS and path.name[0] != "."]
-    except OSError as error:
-        raise BadFileError(f"the folder of pictures is unreadable: {error.strerror}") from error
-    numbered = sorted(([int(run) for run in re.findall(r"\d+", path.stem)], path) for path in paths)
-    numbered = [(numbers, path) for numbers, path in numbered if numbers]
+def list_images(folder: Path) -> list[Path]:
+    """The images in order. A gap in their numbers would shift all that follows, so it is refused."""
+    paths = [path for path in folder.iterdir() if path.suffix.lower() in _DECODERS and path.name[0] != "."]
+    numbered = sorted(([*map(int, runs)], path) for path in paths if (runs := re.findall(r"\d+", path.stem)))
     if not numbered:
-        raise BadFileError("the folder holds no numbered PNG or JPEG pictures")
+        raise BadFileError("the folder holds no numbered PNG or JPEG images")
     # A name may hold other numbers too, such as a date. The one that changes is the counter.
     first, last = numbered[0][0], numbered[-1][0]
     place = next((place for place, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), len(first) - 1)
     if len(numbered) > 1 and first[place] > 1:
-        raise BadFileError(f"pictures are missing before {numbered[0][1].name}: numbers start at 0 or 1")
+        raise BadFileError(f"images are missing before {numbered[0][1].name}: numbers start at 0 or 1")
     for (before, earlier), (after, later) in pairwise(numbered):
         if len(before) != len(after) or before[place] == after[place]:
-            raise BadFileError(f"the pictures {earlier.name} and {later.name} are not one numbered sequence")
+            raise BadFileError(f"the images {earlier.name} and {later.name} are not one numbered sequence")
         if after[place] != before[place] + 1:
-            raise BadFileError(f"a picture is missing between {earlier.name} and {later.name}")
+            raise BadFileError(f"an image is missing between {earlier.name} and {later.name}")
     return [path for _, path in numbered]
 
 
-def decode_picture_file(path: Path) -> av.VideoFrame:
+def decode_image(path: Path) -> av.VideoFrame:
     decoder = av.CodecContext.create(_DECODERS[path.suffix.lower()], "r")
     decoder.thread_count = 1
     decoder.options = {"err_detect": "explode"}
@@ -90,7 +86,7 @@ def decode_picture_file(path: Path) -> av.VideoFrame:
     try:
         frames = decoder.decode(av.Packet(path.read_bytes()))
     except (OSError, av.FFmpegError) as error:
-        raise BadFileError(f"the picture {path.name} is unreadable: {error.strerror}") from error
+        raise BadFileError(f"the image {path.name} is unreadable: {error.strerror}") from error
     if not frames:
-        raise BadFileError(f"the picture {path.name} is empty")
+        raise BadFileError(f"the image {path.name} is empty")
     return frames[0]

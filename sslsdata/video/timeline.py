@@ -15,10 +15,9 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import FRAMES_PER_SECOND, MAX_VIDEO_HOURS, Span
-from sslsdata.video.container import Geometry, as_fraction, damage_near, open_video
-from sslsdata.video.folder import decode_picture_file, list_pictures
+from sslsdata.video.container import Geometry, as_fraction, bad_video, damage_near, open_video
+from sslsdata.video.folder import decode_image, list_images
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dv", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"}
@@ -28,6 +27,8 @@ VIDEO_SUFFIXES = frozenset(
 UNITS_PER_SECOND = 120_000
 UNITS_PER_TICK = UNITS_PER_SECOND // FRAMES_PER_SECOND
 _COSTLY_PIXELS = 1280 * 720
+# Encoders delay the first frame by a frame or two, which no captioner sees.
+_NOTICEABLE_SECONDS = 0.1
 
 _MISSING_SECONDS_ALLOWED = 0.3
 _MATROSKA_FRAMING_BYTES = 400
@@ -40,34 +41,27 @@ _PROGRAM_END = b"\x00\x00\x01\xb9"
 _TAIL_BYTES = 1 << 17
 
 
-@dataclass(frozen=True)
-class Packets:
-    first_frame: av.VideoFrame
-    pts: np.ndarray  # in the order of the file
-    is_key: np.ndarray
-    last_duration: int
-
-
 def is_broadcast(container: InputContainer) -> bool:
     """Whether the format has no declared length, and may begin and end in the middle of a frame."""
     return container.format.name in ("mpegts", "mpeg", "mpegvideo")
 
 
-def scan_packets(container: InputContainer, stream: av.VideoStream) -> Packets:
-    """Decodes only until the first frame comes out."""
-    _check_index(container, stream)
+def scan_packets(
+    container: InputContainer, stream: av.VideoStream
+) -> tuple[av.VideoFrame, np.ndarray, np.ndarray, int]:
+    """The first frame; in the order of the file, each timestamp and whether it is a key frame's; and the last duration.
+
+    Decodes only until the first frame comes out. Raises BadFileError if packets are lost.
+    """
     stream.codec_context.thread_count = 1
     time_base = float(as_fraction(stream.time_base))
-    pts, is_key = array("q"), array("b")
+    pts, is_key, corrupt, skips = array("q"), array("b"), [], []
     first_frame, seen_key, latest, last_duration = None, False, 0, 0
-    corrupt: list[int] = []
-    skips: list[int] = []
-    for packet, skipped_bytes in _picture_packets(container, stream):
+    for packet, skipped_bytes in _video_packets(container, stream):
         seen_key = seen_key or packet.is_keyframe
         if first_frame is None and seen_key:
             first_frame = next(iter(stream.codec_context.decode(packet)), None)
-        stamp = _stamp(packet)
-        if stamp is None or packet.is_discard or not packet.size:
+        if (stamp := _stamp(packet)) is None or packet.is_discard or not packet.size:
             continue
         if skipped_bytes > _MATROSKA_FRAMING_BYTES and pts:
             skips.append(latest)
@@ -76,22 +70,25 @@ def scan_packets(container: InputContainer, stream: av.VideoStream) -> Packets:
         if not pts or stamp >= latest:
             latest, last_duration = stamp, packet.duration or 0
         elif packet.is_keyframe and (latest - stamp) * time_base > 1:
-            raise BadFileError(
-                f"the video's timestamps jump back after {(latest - pts[0]) * time_base:.1f} s, as in joined "
-                "recordings; mend it with: ffmpeg -i FILE -c copy mended.mkv"
-            )
+            remedy = "as in joined recordings; mend it with: ffmpeg -i FILE -c copy mended.mkv"
+            raise bad_video(f"has timestamps that jump back after {(latest - pts[0]) * time_base:.1f} s, {remedy}")
         pts.append(stamp)
         is_key.append(packet.is_keyframe)
     if first_frame is None or not pts:
-        raise BadFileError("the video holds no picture that can be decoded", Cause.BAD_VIDEO)
+        raise bad_video("holds no frame that can be decoded")
     # The flag of a ragged last packet can reach the one before it.
     lost = [pts[place] for place in corrupt if not (is_broadcast(container) and place >= len(pts) - 2)]
-    if lost := lost or _followed_by_a_hole(skips, np.unique(pts)):
+    if skips and len(in_order := np.unique(pts)) > 2:
+        # Matroska's reader steps over damage in silence. Skipped bytes alone may be padding, and a hole a still.
+        lengths = np.append(np.diff(in_order), 0)
+        holes = set(in_order[lengths > 2.5 * np.median(lengths)].tolist())
+        lost += [stamp for stamp in skips if stamp in holes]
+    if lost:
         raise damage_near((lost[0] - pts[0]) * time_base)
-    return Packets(first_frame, np.array(pts), np.array(is_key, bool), last_duration)
+    return first_frame, np.array(pts), np.array(is_key, bool), last_duration
 
 
-def _picture_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[av.Packet, int]]:
+def _video_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[av.Packet, int]]:
     """Each packet with the bytes before it that belong to none. Raises at the end if the file stops early."""
     declared_seconds, is_matroska = _declared_seconds(container, stream), "matroska" in container.format.name
     track_ends: dict[int, int] = {}
@@ -109,22 +106,11 @@ def _picture_packets(container: InputContainer, stream: av.VideoStream) -> Itera
             skipped_bytes = 0
     ends = [end * float(as_fraction(container.streams[track].time_base)) for track, end in track_ends.items()]
     if (seconds := max(ends, default=0)) < declared_seconds - _MISSING_SECONDS_ALLOWED:
-        raise BadFileError(
-            f"the video is truncated: it ends at {seconds:.1f} s of {declared_seconds:.1f} s", Cause.BAD_VIDEO
-        )
+        raise bad_video(f"is truncated: it ends at {seconds:.1f} s of {declared_seconds:.1f} s")
 
 
 def _stamp(packet: av.Packet) -> int | None:
     return packet.dts if packet.pts is None else packet.pts
-
-
-def _followed_by_a_hole(skips: list[int], pts: np.ndarray) -> list[int]:
-    """Matroska's reader steps over damage in silence. Skipped bytes alone may be padding, and a hole a still."""
-    if not skips or len(pts) < 3:
-        return []
-    lengths = np.append(np.diff(pts), 0)
-    is_hole = lengths > 2.5 * np.median(lengths)
-    return [stamp for stamp in skips if is_hole[pts.searchsorted(stamp)]]
 
 
 def _declared_seconds(container: InputContainer, stream: av.VideoStream) -> float:
@@ -137,38 +123,22 @@ def _declared_seconds(container: InputContainer, stream: av.VideoStream) -> floa
     return (container.duration or 0) / av.time_base
 
 
-def check_last_packet(container: InputContainer, path: Path) -> None:
+def check_last_packet(container: InputContainer, stream: av.VideoStream, path: Path) -> None:
     """A recorder stops between two packets of a stream. A broken download or copy nearly never does."""
-    is_whole = {"mpegts": _ends_a_transport_packet, "mpeg": _ends_a_program_packet}.get(container.format.name)
-    if is_whole:
-        with path.open("rb") as file:
-            file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
-            if not is_whole(file.read()):
-                raise BadFileError(
-                    "the video is truncated: it ends in the middle of a packet; get a whole copy, or keep what there "
-                    "is with: ffmpeg -i FILE -c copy mended.ts",
-                    Cause.BAD_VIDEO,
-                )
-
-
-def _ends_a_transport_packet(tail: bytes) -> bool:
-    return any(set(tail[-last::-stride][:8]) == {_TRANSPORT_SYNC} for stride, last in _TRANSPORT_LAYOUTS)
-
-
-def _ends_a_program_packet(tail: bytes) -> bool:
-    """Each states its length. An end code and padding may follow the last."""
-    ends = (packet.end(1) + int.from_bytes(packet[1]) for packet in _PROGRAM_PACKET.finditer(tail))
-    return any(end <= len(tail) and not tail[end:].removeprefix(_PROGRAM_END).strip(b"\0\xff") for end in ends)
-
-
-def _check_index(container: InputContainer, stream: av.VideoStream) -> None:
-    if "mp4" in container.format.name and len(stream.index_entries):
-        last = stream.index_entries[len(stream.index_entries) - 1]
-        if last.pos + last.size > (container.size or 0):
-            raise BadFileError(
-                f"the video is truncated: the file has {container.size:,} bytes of at least {last.pos + last.size:,}",
-                Cause.BAD_VIDEO,
-            )
+    kind, size = container.format.name, path.stat().st_size
+    if "mp4" in kind and len(index := stream.index_entries):
+        if (end := index[len(index) - 1].pos + index[len(index) - 1].size) > size:
+            raise bad_video(f"is truncated: the file has {size:,} bytes of at least {end:,}")
+    elif kind in ("mpegts", "mpeg"):
+        tail = np.fromfile(path, np.uint8, offset=max(0, size - _TAIL_BYTES)).tobytes()
+        if kind == "mpegts":
+            is_whole = any(set(tail[-last::-stride][:8]) == {_TRANSPORT_SYNC} for stride, last in _TRANSPORT_LAYOUTS)
+        else:  # Each packet states its length. An end code and padding may follow the last.
+            ends = (packet.end(1) + int.from_bytes(packet[1]) for packet in _PROGRAM_PACKET.finditer(tail))
+            is_whole = any(at <= len(tail) and not tail[at:].removeprefix(_PROGRAM_END).strip(b"\0\xff") for at in ends)
+        if not is_whole:
+            remedy = "get a whole copy, or keep what there is with: ffmpeg -i FILE -c copy mended.ts"
+            raise bad_video(f"is truncated: it ends in the middle of a packet; {remedy}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,15 +154,13 @@ class Timeline:
     timestamps_in_order: bool = True  # false where frames can only be told apart by counting from the first
     ragged_pts: int | None = None  # the frame in the middle of which a recording of a broadcast may stop
     unreferenced: np.ndarray | None = None  # by frame, whether the decoder can probably leave it out
+    start: float = 0.0  # the second of the container's clock at which the first frame appears
+    delay: float = 0.0  # the seconds until then from the start of the file, which is where subtitles count from
 
     @property
     def is_costly(self) -> bool:
         """Whether decoding so outweighs the other work that shortcuts pay."""
         return self.geometry.width * self.geometry.height >= _COSTLY_PIXELS
-
-    @property
-    def pictures(self) -> int:
-        return len(self.pts)
 
     @property
     def frames(self) -> int:
@@ -216,19 +184,14 @@ def load_timeline(path: Path) -> Timeline:
     """Return the timeline of a video file or a folder of images. Raise BadFileError if it is damaged."""
     try:
         status = path.stat()
+        if not path.is_dir():
+            return _file_timeline(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        files = list_images(path)
     except OSError as error:
-        raise BadFileError(f"the video is unreadable: {error.strerror}", Cause.BAD_VIDEO) from error
-    if path.is_dir():
-        return _folder_timeline(path)
-    return _file_timeline(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-
-
-def _folder_timeline(folder: Path) -> Timeline:
-    files = list_pictures(folder)
+        raise bad_video(f"is unreadable: {error.strerror}") from error
     _check_length(len(files) / FRAMES_PER_SECOND)
-    numbers = np.arange(len(files) + 1)
-    geometry = Geometry.of(decode_picture_file(files[0]))
-    return Timeline(folder, geometry, numbers * UNITS_PER_TICK, numbers[:-1], numbers[:-1], tuple(files))
+    numbers, geometry = np.arange(len(files) + 1), Geometry.of(decode_image(files[0]))
+    return Timeline(path, geometry, numbers * UNITS_PER_TICK, numbers[:-1], numbers[:-1], tuple(files))
 
 
 # The pieces of one long file come one after another, and each would otherwise read all of it.
@@ -236,38 +199,35 @@ def _folder_timeline(folder: Path) -> Timeline:
 def _file_timeline(path: Path, version: tuple[int, ...]) -> Timeline:
     with open_video(path) as (container, stream):
         _check_length((container.duration or 0) / av.time_base)
-        check_last_packet(container, path)
-        packets = scan_packets(container, stream)
+        check_last_packet(container, stream, path)
+        first, stamps, is_key, last_duration = scan_packets(container, stream)
         time_base, rate = as_fraction(stream.time_base), as_fraction(stream.guessed_rate)
-        first = packets.first_frame
         # AVI stores no display times, so those of reordered frames are guesses.
         in_order = not (container.format.name == "avi" and stream.codec_context.has_b_frames)
         # A recording may begin with packets that need earlier ones. No player shows those.
-        shown = packets.pts >= (first.pts if in_order and first.pts is not None else packets.pts.min())
-        pts = np.unique(packets.pts[shown])
-        if not len(pts):
-            raise BadFileError("the video is damaged: its pictures have no timestamps", Cause.BAD_VIDEO)
+        shown = stamps >= (first.pts if in_order and first.pts is not None else stamps.min())
+        if not len(pts := np.unique(stamps[shown])):
+            raise bad_video("is damaged: its frames have no timestamps")
         # MPEG program streams stamp only some frames, and after a seek the others get different times.
         can_seek = in_order and container.format.name not in ("mpeg", "mpegvideo")
-        keys = np.searchsorted(pts, packets.pts[shown & packets.is_key & can_seek])
         can_skip = stream.codec_context.name == "h264" and in_order and not first.interlaced_frame
-        times = _times(pts - pts[0], packets.last_duration, time_base, rate)
+        # No frame refers to one that is stored after a later frame, and before no earlier one.
+        is_leaf = (stamps < np.maximum.accumulate(stamps)) & (stamps == np.minimum.accumulate(stamps[::-1])[::-1])
+        times, start = _times(pts - pts[0], last_duration, time_base, rate), float(int(pts[0]) * time_base)
         _check_length(times[-1] / UNITS_PER_SECOND)
+        delay = start - (container.start_time or 0) / av.time_base
         return Timeline(
             path,
             Geometry.of(first, stream.sample_aspect_ratio),
             times,
             pts,
-            np.union1d(keys, [0]),
+            np.union1d(np.searchsorted(pts, stamps[shown & is_key & can_seek]), [0]),
             timestamps_in_order=in_order,
-            ragged_pts=int(packets.pts[-1]) if is_broadcast(container) else None,
-            unreferenced=np.isin(pts, _unreferenced(packets.pts)) if can_skip else None,
+            ragged_pts=int(stamps[-1]) if is_broadcast(container) else None,
+            unreferenced=np.isin(pts, stamps[is_leaf]) if can_skip else None,
+            start=start,
+            delay=round(delay, 3) if delay > _NOTICEABLE_SECONDS else 0.0,
         )
-
-
-def _unreferenced(pts: np.ndarray) -> np.ndarray:
-    """From the order in the file: those that come after a later frame, and before no earlier one."""
-    return pts[(pts < np.maximum.accumulate(pts)) & (pts == np.minimum.accumulate(pts[::-1])[::-1])]
 
 
 def _times(pts: np.ndarray, last_duration: int, time_base: Fraction, rate: Fraction) -> np.ndarray:
@@ -288,21 +248,4 @@ def _times(pts: np.ndarray, last_duration: int, time_base: Fraction, rate: Fract
 
 def _check_length(seconds: float) -> None:
     if seconds > MAX_VIDEO_HOURS * 3600:
-        raise BadFileError(
-            f"the video lasts {seconds / 3600:.1f} hours, over the limit of {MAX_VIDEO_HOURS} hours; split it"
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class VideoInfo:
-    """`frames` counts ticks of the 25 fps clock. The size is that of the first frame, as displayed."""
-
-    frames: int
-    width: int
-    height: int
-
-
-def probe(path: Path) -> VideoInfo:
-    """Describe a video file or a folder of images, or raise BadFileError with the cause."""
-    timeline = load_timeline(path)
-    return VideoInfo(timeline.frames, *timeline.geometry.displayed_size())
+        raise bad_video(f"lasts {seconds / 3600:.1f} hours, over the limit of {MAX_VIDEO_HOURS} hours; split it")

@@ -1,8 +1,8 @@
 """Encoding: H.264 in MP4 as browsers play it, and single images."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,9 +11,8 @@ import numpy as np
 from av.video.frame import PictureType
 from av.video.reformatter import ColorRange
 
-from sslsdata.video.container import Geometry, even_size, file_url
+from sslsdata.video.container import DecodedFrame, Geometry, even_size, file_url
 from sslsdata.video.convert import BT601, UNTAGGED, Converter
-from sslsdata.video.decode import DecodedFrame
 from sslsdata.video.timeline import UNITS_PER_SECOND
 
 # x264's quickest search, with the tools put back that cost little time and save most of the size.
@@ -55,13 +54,10 @@ class Mp4Writer:
         # The encoder would otherwise copy the source's choice of frame types.
         frame.pts, frame.time_base, frame.pict_type = time, _TIME_BASE, PictureType.NONE
         self._durations[time] = duration
-        with self._output_errors():
-            self._mux(self._stream.encode(frame))
+        self._encode(frame)
 
     def finish(self) -> None:
-        with self._output_errors():
-            self._mux(self._stream.encode(None))
-            self._container.close()
+        self._encode(None)
         with self._partial.open("r+b") as file:
             os.fsync(file.fileno())
         self._partial.replace(self._path)
@@ -72,15 +68,14 @@ class Mp4Writer:
             self._container.close()
         self._partial.unlink(missing_ok=True)
 
-    def _mux(self, packets: list[av.Packet]) -> None:
-        for packet in packets:
-            packet.duration = self._durations.pop(packet.pts)
-            self._container.mux(packet)
-
-    @contextmanager
-    def _output_errors(self) -> Iterator[None]:
+    def _encode(self, frame: av.VideoFrame | None) -> None:
+        """None ends the file."""
         try:
-            yield
+            for packet in self._stream.encode(frame):
+                packet.duration = self._durations.pop(packet.pts)
+                self._container.mux(packet)
+            if frame is None:
+                self._container.close()
         except av.FFmpegError as error:
             raise OSError(error.errno, error.strerror, str(self._path)) from error
 

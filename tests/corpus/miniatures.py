@@ -7,7 +7,7 @@ from sslsdata.corpus.options import CORPORA, BuildOptions
 from sslsdata.errors import BadFileError
 from sslsdata.records import Clip, File, Span, clips_within
 from sslsdata.video.read import read_frames
-from sslsdata.video.timeline import probe
+from sslsdata.video.timeline import load_timeline
 from tests.numbered_videos import read_number
 
 HOW2SIGN_HEADER = [
@@ -66,7 +66,9 @@ def measure_videos(videos):
     def measure(name, path):
         try:
             return (
-                Clip(name, Span(0, probe(path).frames), File(path, "")) if path else BadFileError("no video was found")
+                Clip(name, Span(0, load_timeline(path).frames), File(path, ""))
+                if path
+                else BadFileError("no video was found")
             )
         except BadFileError as error:
             return error

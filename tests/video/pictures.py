@@ -8,4 +8,4 @@ from sslsdata.video.timeline import load_timeline
 def read_pictures(path):
     """Each of a video's own pictures in RGB, whatever its rate, as the package decodes it."""
     timeline = load_timeline(path)
-    return read_arrays(timeline, np.arange(timeline.pictures), Converter(timeline.geometry.displayed_size(), "rgb24"))
+    return read_arrays(timeline, np.arange(len(timeline.pts)), Converter(timeline.geometry.displayed_size(), "rgb24"))

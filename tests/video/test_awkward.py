@@ -11,7 +11,7 @@ from sslsdata.errors import BadFileError
 from sslsdata.records import Clip, File, Span
 from sslsdata.video.cut import cut_clips
 from sslsdata.video.read import read_frames
-from sslsdata.video.timeline import load_timeline, probe
+from sslsdata.video.timeline import load_timeline
 from tests.numbered_videos import decode_video
 from tools import make_awkward_videos
 from tools.make_awkward_videos import read_counter
@@ -58,16 +58,16 @@ def upright(path, counters):
 
 def test_probe_gives_length_and_displayed_size(intact):
     for path, ticks in intact.items():
-        info = probe(path)
+        info = load_timeline(path)
         assert info.frames == {"editlist.mp4": 120, "h264_2997.mp4": 125}.get(path.name, 150), path.name
-        assert (info.width, info.height) == SIZES.get(path.name, (320, 180)), path.name
-        assert load_timeline(path).pictures == len(ticks), path.name
+        assert info.geometry.displayed_size() == SIZES.get(path.name, (320, 180)), path.name
+        assert len(load_timeline(path).pts) == len(ticks), path.name
 
 
 @pytest.mark.parametrize(("start", "every"), [(0, 1), (49, 2), (99, 3), (101, 1)])
 def test_frames_are_those_on_screen(intact, start, every):
     for path, ticks in intact.items():
-        clip = Clip("clip", Span(start, probe(path).frames), File(path, ""))
+        clip = Clip("clip", Span(start, load_timeline(path).frames), File(path, ""))
         frames = read_frames([clip], size=lambda width, height: (width, height), pixel_format="rgb24", every=every)
         expected = [on_screen(ticks, tick) for tick in range(start, clip.span.end, every)]
         assert [read_counter(frame) for frame in frames] == upright(path, expected), path.name
@@ -76,7 +76,7 @@ def test_frames_are_those_on_screen(intact, start, every):
 @pytest.mark.parametrize("spans", [SPANS, [Span(0, 2), Span(110, 120)]], ids=["dense", "with a seek"])
 def test_clips_hold_exactly_the_pictures_of_their_spans(intact, tmp_path, spans):
     for path, ticks in intact.items():
-        info = probe(path)
+        info = load_timeline(path)
         cuts = [(span, tmp_path / f"{span.start}.mp4") for span in spans]
         cut_clips([Clip("clip", Span(0, info.frames), File(path, ""))], cuts)
         for span, output in cuts:
@@ -87,7 +87,9 @@ def test_clips_hold_exactly_the_pictures_of_their_spans(intact, tmp_path, spans)
             (stream,) = container.streams
             assert (stream.codec_context.name, stream.codec_context.pix_fmt) == ("h264", "yuv420p")
             frame = next(container.decode(stream))
-            assert (frame.width, frame.height) == (info.width // 2 * 2, info.height // 2 * 2), path.name
+            assert (frame.width, frame.height) == tuple(side // 2 * 2 for side in info.geometry.displayed_size()), (
+                path.name
+            )
             assert (frame.rotation, stream.sample_aspect_ratio) == (0, 1), path.name
 
 
@@ -96,4 +98,4 @@ def test_truncated_files_are_reported(files):
     assert len(truncated) == 3
     for path in truncated:
         with pytest.raises(BadFileError, match="truncated"):
-            probe(path)
+            load_timeline(path)

@@ -8,7 +8,7 @@ from sslsdata.commands.demo import write_demo_corpus
 from sslsdata.records import Span
 from sslsdata.video.crop import find_signer
 from sslsdata.video.read import read_frames
-from sslsdata.video.timeline import probe
+from sslsdata.video.timeline import load_timeline
 from tests.video.test_read import clip_of
 
 
@@ -44,4 +44,4 @@ def test_the_figure_moves_during_the_true_spans(demo):
             span = Span.from_seconds(float(row["start"]), float(row["end"]))
             signing[span.start : span.end] = True
     assert motion[signing].mean() > 10 * motion[~signing].mean()
-    assert find_signer(path, probe(path).frames) is None
+    assert find_signer(path, load_timeline(path).frames) is None

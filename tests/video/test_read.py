@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sslsdata.errors import BadFileError
 from sslsdata.records import Box, Clip, File, Span
 from sslsdata.video.read import read_frames
-from sslsdata.video.timeline import load_timeline, probe
+from sslsdata.video.timeline import load_timeline
 from sslsdata.video.write import write_video
 from tests.numbered_videos import draw_number, read_number, write_numbered_folder, write_numbered_video
 from tests.video.pictures import read_pictures
@@ -30,7 +30,7 @@ KINDS = {
 
 
 def clip_of(path, span=None, box=None):
-    return Clip(path.name, span or Span(0, probe(path).frames), File(path, ""), box=box)
+    return Clip(path.name, span or Span(0, load_timeline(path).frames), File(path, ""), box=box)
 
 
 def numbers(clips, **options):
@@ -59,8 +59,8 @@ def test_any_span_gives_the_pictures_on_screen(video, start, length, every, thre
 
 def test_own_pictures_come_once_each(video):
     path, rate = video
-    assert load_timeline(path).pictures == math.ceil(6 * rate)
-    assert [read_number(picture) for picture in read_pictures(path)] == list(range(load_timeline(path).pictures))
+    assert len(load_timeline(path).pts) == math.ceil(6 * rate)
+    assert [read_number(picture) for picture in read_pictures(path)] == list(range(len(load_timeline(path).pts)))
 
 
 @pytest.mark.parametrize("every", [1, 2, 5, 40])

@@ -4,7 +4,7 @@ import pytest
 from scipy.io import wavfile
 
 from sslsdata.records import Span
-from sslsdata.video.sound import SAMPLE_RATE, has_sound, read_sound
+from sslsdata.video.tracks import SAMPLE_RATE, has_sound, read_sound
 from tests.numbered_videos import write_numbered_video
 from tests.scorers.speech.made_up import with_sound
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sslsdata.video.timeline import VideoInfo, probe
+from sslsdata.video.timeline import load_timeline
 from sslsdata.video.write import encode_picture, write_video
 from tests.numbered_videos import draw_number, read_numbers
 
@@ -13,7 +13,8 @@ from tests.numbered_videos import draw_number, read_numbers
 def test_a_written_video_has_its_frames_at_its_rate(tmp_path):
     write_video(tmp_path / "a.mp4", (draw_number(n, (65, 49)) for n in range(30)), rate=Fraction(15000, 1001))
     assert read_numbers(tmp_path / "a.mp4") == list(range(30))
-    assert probe(tmp_path / "a.mp4") == VideoInfo(50, 64, 48)
+    timeline = load_timeline(tmp_path / "a.mp4")
+    assert (timeline.frames, timeline.geometry.displayed_size()) == (50, (64, 48))
 
 
 def test_no_frames_leave_no_file(tmp_path):

@@ -21,7 +21,7 @@ from sslsdata.corpus.captions.subtitles import as_one_track, join_halves, plain_
 from sslsdata.corpus.captions.text import read_bytes, read_text
 from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO
-from sslsdata.video.subtitles import Track
+from sslsdata.video.tracks import Track
 
 TABLE_FORMATS = ("csv", "tsv", "xlsx")
 # These are read only where a video has no file of a commoner kind, since they mostly lie beside their own conversions.

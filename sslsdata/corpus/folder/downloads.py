@@ -13,7 +13,7 @@ from sslsdata.corpus.captions.text import standard_tag
 from sslsdata.corpus.folder.origins import DownloadInfo
 from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import Clip, to_seconds
-from sslsdata.video.subtitles import Track
+from sslsdata.video.tracks import Track
 
 # A cut without encoding begins at the key frame before its start, which is at most this much earlier.
 _MOST_LEAD_IN_SECONDS = 30

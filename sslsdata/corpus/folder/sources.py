@@ -34,7 +34,7 @@ from sslsdata.corpus.options import ChoiceOptions
 from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.messages import some_of
 from sslsdata.records import Clip, Piece, Span, normal_text, to_seconds
-from sslsdata.video.subtitles import Track
+from sslsdata.video.tracks import Track
 
 _PAPERWORK = re.compile(
     r"(?:^|[\W_])(?:read_?me|licen[cs]es?|copying|copyright|notice|authors|citation|change(?:log|s)|notes?|todo"

@@ -4,6 +4,7 @@ A recording is a video's frames. It keeps its id and its split under any name or
 recording, whatever their file is called.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
@@ -38,7 +39,7 @@ from sslsdata.store.keys import key_of
 from sslsdata.store.pieces import Recording
 from sslsdata.store.rejected import reject_piece
 from sslsdata.store.workspace import Workspace
-from sslsdata.video.timeline import probe
+from sslsdata.video.timeline import load_timeline
 
 TIMES_FILE = "times.json"
 
@@ -351,7 +352,7 @@ def _sharpness(workspace: Workspace | None, video: File | None) -> Sequence[int]
 
     def measure() -> list[int]:
         assert video
-        return [(info := probe(video.path)).width * info.height, video.path.stat().st_size]
+        return [math.prod(load_timeline(video.path).geometry.displayed_size()), video.path.stat().st_size]
 
     with suppress(BadFileError, OSError):
         return Cache(workspace, "sizes").get(video.digest, measure) if video else (0, 0)

@@ -8,14 +8,14 @@ from sslsdata.errors import BadFileError
 from sslsdata.features.imported import FeatureClock, measure_features
 from sslsdata.features.landmarks import BODY, BODY_NAMES, FACE, FACE_NUMBERS, RIGHT_HAND, face_points
 from sslsdata.features.pose import pose_features
-from sslsdata.features.pose_files import open_pose
+from sslsdata.features.pose_files import read_pose
 from tests.features.poses.figures import figure, load, save_holistic, save_parts
 
 pytest.importorskip("pose_format")
 
 
 def landmarks_in(path):
-    file = open_pose(path)
+    file = read_pose(path)
     return file.landmarks(np.arange(file.frames))
 
 
@@ -82,13 +82,13 @@ def test_the_one_who_signs_is_followed(tmp_path, other):
 def test_version_0_1_is_read_and_a_file_that_was_cut_short_is_refused(tmp_path):
     landmarks = figure(12)
     path = save_holistic(tmp_path / "a.pose", landmarks)
-    data, offset = path.read_bytes(), open_pose(path).offset
+    data, offset = path.read_bytes(), read_pose(path).offset
     path.write_bytes(struct.pack("<f", 0.1) + data[4 : offset - 10] + struct.pack("<HHH", 30, 12, 1) + data[offset:])
-    assert open_pose(path).rate == load(path).body.fps == 30
+    assert read_pose(path).rate == load(path).body.fps == 30
     np.testing.assert_array_equal(landmarks_in(path), landmarks)
     path.write_bytes(data[:-5000])
     with pytest.raises(BadFileError, match=r"a\.pose .* ends after 10 of its 12 frames"):
-        open_pose(path)
+        read_pose(path)
 
 
 def test_checking_a_longer_file_takes_no_more_memory(tmp_path):

@@ -88,7 +88,7 @@ def test_a_cut_decodes_each_part_once_and_resumes_between_parts(signer, tmp_path
     (tmp_path / "in/a.mp4").write_bytes(signer[0].video.path.read_bytes())
     write_lines(tmp_path / "in", "a", ["und nun", "das wetter"])
     monkeypatch.setattr(quick_poses, "_PART_FRAMES", 20)
-    decoded, decode = [], read.decode_pictures
+    decoded, decode = [], read.decode_frames
 
     def counting(timeline, numbers, **options):
         if len(decoded) == 1 and not (tmp_path / "stopped").exists():
@@ -97,7 +97,7 @@ def test_a_cut_decodes_each_part_once_and_resumes_between_parts(signer, tmp_path
         decoded.append(numbers)
         return decode(timeline, numbers, **options)
 
-    monkeypatch.setattr(read, "decode_pictures", counting)
+    monkeypatch.setattr(read, "decode_frames", counting)
     cut(tmp_path / "in", work := tmp_path / "work", "--poses", "--no-clips", status=2)
     cut(tmp_path / "in", work, "--poses", "--no-clips")
     assert len(decoded) > 1 and np.concatenate(decoded).tolist() == list(range(0, decoded[-1][-1] + 1, 2))

@@ -11,7 +11,7 @@ from sslsdata.corpus import whisper
 from sslsdata.corpus.speech import Word
 from sslsdata.errors import BadFileError
 from sslsdata.records import Span
-from sslsdata.video.sound import SAMPLES_PER_FRAME
+from sslsdata.video.tracks import SAMPLES_PER_FRAME
 from sslsdata.video.write import write_video
 from tests.running import add_video, cut, rows, sslsdata, write_lines
 from tests.scorers.speech.made_up import prose, spoken, with_sound

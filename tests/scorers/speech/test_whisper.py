@@ -16,7 +16,7 @@ from sslsdata.errors import UsageError
 from sslsdata.records import Span
 from sslsdata.runner.workers import Device
 from sslsdata.scorers.speech import match
-from sslsdata.video.sound import SAMPLE_RATE, SAMPLES_PER_FRAME
+from sslsdata.video.tracks import SAMPLE_RATE, SAMPLES_PER_FRAME
 
 SEAT = Device("cpu", 1)
 SAID = {
