@@ -14,8 +14,8 @@ from sslsdata.corpus.benchmarks.manifests import differences
 from sslsdata.corpus.captions.cache import remembering
 from sslsdata.corpus.captions.text import taking_notes
 from sslsdata.corpus.contents import Corpus, Measure
+from sslsdata.corpus.folder.downloads import read_origins
 from sslsdata.corpus.folder.files import VideoNames, is_video, list_files, without_suffix
-from sslsdata.corpus.folder.origins import read_origins
 from sslsdata.corpus.footage.fingerprints import Fingerprints
 from sslsdata.corpus.footage.lists import (
     Exclusion,

@@ -36,7 +36,7 @@ class ChoiceOptions(Options):
     encoding: str | None = _of_captions(None, "Read all captions in this encoding, such as cp1251.", metavar="NAME")
 
     def check(self) -> None:
-        from sslsdata.corpus.captions.read import CAPTION_FORMATS
+        from sslsdata.corpus.captions.formats import CAPTION_FORMATS
 
         if not set(self.formats) <= set(CAPTION_FORMATS):
             raise UsageError(

@@ -20,14 +20,26 @@ from transformers import AutoConfig, WhisperForConditionalGeneration, WhisperPro
 from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
 from transformers.utils import logging
 
-from sslsdata.corpus.captions.cues import is_unspaced
+from sslsdata.corpus.captions.text import is_unspaced
 from sslsdata.corpus.speech import Word
 from sslsdata.errors import GpuError, UsageError, from_the_hub
 from sslsdata.records import FRAMES_PER_SECOND, Span
 from sslsdata.runner.workers import Device
 from sslsdata.video.tracks import SAMPLE_RATE, SAMPLES_PER_FRAME
 
+WINDOW_FRAMES = 30 * FRAMES_PER_SECOND
+_SHORTEST_FULL_WINDOW_FRAMES = 18 * FRAMES_PER_SECOND
+_VOICE_SETTINGS = {"sampling_rate": SAMPLE_RATE, "max_speech_duration_s": 28, "speech_pad_ms": 120}
+_WINDOWS_AT_ONCE = 8
+_STEPS_PER_FRAME = 2
 _SMOOTHING_FRAMES = 3
+# The makers' sign of a text that is guessed, as a mean over its tokens.
+_LEAST_LOG_PROBABILITY = -1.0
+_LOOP_CHARACTERS = 12
+# Models that know English alone have fewer tokens.
+_MULTILINGUAL_TOKENS = 51_865
+# This much speech without a word means that Whisper has skipped some.
+_MOST_WORDLESS_FRAMES = 75
 
 
 def token_starts(attention: np.ndarray) -> np.ndarray:
@@ -48,23 +60,11 @@ def token_starts(attention: np.ndarray) -> np.ndarray:
     return np.array([0, *reversed(starts)])
 
 
-WINDOW_FRAMES = 30 * FRAMES_PER_SECOND
-_LONGEST_STRETCH_SECONDS = 28
-_PADDING_MILLISECONDS = 120
-_SHORTEST_FULL_WINDOW_FRAMES = 18 * FRAMES_PER_SECOND
-
-
 def find_voice(samples: np.ndarray) -> list[Span]:
     """Stretches of speech in frames, in order. Each fits into a window."""
     if not samples.any():
         return []
-    stretches = get_speech_timestamps(
-        torch.from_numpy(samples),
-        _detector(),
-        sampling_rate=SAMPLE_RATE,
-        max_speech_duration_s=_LONGEST_STRETCH_SECONDS,
-        speech_pad_ms=_PADDING_MILLISECONDS,
-    )
+    stretches = get_speech_timestamps(torch.from_numpy(samples), _detector(), **_VOICE_SETTINGS)
     spans = (Span(each["start"] // SAMPLES_PER_FRAME, each["end"] // SAMPLES_PER_FRAME) for each in stretches)
     return [span for span in spans if span.length > 0]
 
@@ -89,17 +89,6 @@ def _detector() -> Any:
     with warnings.catch_warnings(action="ignore"):  # It is TorchScript, which torch calls deprecated.
         # From memory, since torch cannot open a Windows path that is not ASCII.
         return torch.jit.load(io.BytesIO((files("silero_vad.data") / "silero_vad.jit").read_bytes())).eval()
-
-
-_WINDOWS_AT_ONCE = 8
-_STEPS_PER_FRAME = 2
-# The makers' sign of a text that is guessed, as a mean over its tokens.
-_LEAST_LOG_PROBABILITY = -1.0
-_LOOP_CHARACTERS = 12
-# Models that know English alone have fewer tokens.
-_MULTILINGUAL_TOKENS = 51_865
-# This much speech without a word means that Whisper has skipped some.
-_MOST_WORDLESS_FRAMES = 75
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Cuts all of a piece's clips in one pass over its video, at the `--size` asked for."""
 
 import re
-from collections import deque
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -26,6 +26,7 @@ _OPEN_ENCODERS = 4
 
 # A width and a height, or the shorter side of a frame that keeps its shape.
 PictureSize = tuple[int, int] | int
+_Timelines = Callable[[int], Timeline]
 
 
 def parse_size(text: str) -> PictureSize:
@@ -86,13 +87,19 @@ def cut_clips(
     timelines = cache(lambda place: clip_timeline(clips[place]))
     plans = [_plan(clips, timelines, span, path, fps) for span, path in sorted(cuts)]
     while plans:
-        now, plans = _split_by_overlap(plans)
+        now, later, open_ends = [], [], list[int]()
+        for plan in plans:
+            open_ends = [end for end in open_ends if end > plan.span.start]
+            if len(open_ends) < _OPEN_ENCODERS:
+                now.append(plan)
+                open_ends.append(plan.span.end)
+            else:
+                later.append(plan)
         _write_pass(clips, timelines, now, size, threads)
+        plans = later
 
 
-def _plan(
-    clips: Sequence[Clip], timelines: Callable[[int], Timeline], span: Span, path: Path, fps: float | None
-) -> _Plan:
+def _plan(clips: Sequence[Clip], timelines: _Timelines, span: Span, path: Path, fps: float | None) -> _Plan:
     frames, starts, on_screen, last_length = list[tuple[int, int]](), [], None, 0
     positions = accumulate((clip.span.length for clip in clips), initial=0)
     for place, (clip, position) in enumerate(zip(clips, positions, strict=False)):
@@ -121,66 +128,42 @@ def _plan(
     return _Plan(path, span, frames, np.append(times, times[-1] + last_length))
 
 
-def _split_by_overlap(plans: list[_Plan]) -> tuple[list[_Plan], list[_Plan]]:
-    now, later = [], []
-    open_ends: list[int] = []
-    for plan in plans:
-        open_ends = [end for end in open_ends if end > plan.span.start]
-        if len(open_ends) < _OPEN_ENCODERS:
-            now.append(plan)
-            open_ends.append(plan.span.end)
-        else:
-            later.append(plan)
-    return now, later
-
-
 def _write_pass(
-    clips: Sequence[Clip], timelines: Callable[[int], Timeline], plans: list[_Plan], size: Size | None, threads: int
+    clips: Sequence[Clip], timelines: _Timelines, plans: list[_Plan], size: Size | None, threads: int
 ) -> None:
-    waiting = deque(sorted(plans, key=lambda plan: plan.frames[0]))
-    outputs: list[_Output] = []
+    uses, outputs = defaultdict(list), dict[_Plan, tuple[Mp4Writer, Converter]]()
+    for plan in plans:
+        for at, frame in enumerate(plan.frames):
+            uses[frame].append((plan, at))
     try:
-        for place, wanted in groupby(sorted({each for plan in plans for each in plan.frames}), lambda each: each[0]):
+        for place, wanted in groupby(sorted(uses), lambda each: each[0]):
             timeline, box, numbers = timelines(place), clips[place].box, [number for _, number in wanted]
             # The loop filter of H.264 smooths the edges of blocks, which do not show at a quarter of the size.
             shrinks = size and min(np.divide(timeline.geometry.displayed_size(box), size)) >= 4
             rough = bool(shrinks) and timeline.unreferenced is not None
             with closing(decode_frames(timeline, np.array(numbers), threads=threads, rough=rough)) as frames:
                 for number, decoded in zip(numbers, frames, strict=True):
-                    while waiting and waiting[0].frames[0] == (place, number):
-                        outputs.append(_Output(waiting.popleft(), decoded, box, size, threads))
-                    for output in outputs:
-                        while output.next_frame == (place, number):
-                            output.add(decoded, box)
-                    outputs = [output for output in outputs if output.next_frame]
+                    for plan, at in uses[place, number]:
+                        outputs[plan] = outputs[plan] if at else _open(plan, decoded, box, size, threads)
+                        (writer, converter), (start, end) = outputs[plan], plan.times[at : at + 2].tolist()
+                        writer.write(converter.convert(decoded, box), start, end - start)
+                        if at + 1 == len(plan.frames):
+                            writer.finish()
+                            del outputs[plan]
     finally:
-        for output in outputs:
-            output.writer.discard()
+        for writer, _ in outputs.values():
+            writer.discard()
 
 
-class _Output:
-    """A file that is being written. Its first frame sets its size and colours."""
-
-    def __init__(self, plan: _Plan, first: DecodedFrame, box: Box | None, size: Size | None, threads: int) -> None:
-        frame = first.frame
-        matrix = BT709 if is_hdr(frame) else colour_matrix(frame)
-        new_size = size or even_size(first.geometry.displayed_size(box))
-        # Players guess an untagged frame's matrix from its size, so a new size needs the tag.
-        is_untagged = frame.colorspace == UNTAGGED and frame.format.name == "yuv420p" and not is_hdr(frame)
-        stays_untagged = is_untagged and new_size == (frame.width, frame.height)
-        rate = Fraction(UNITS_PER_SECOND, int(np.median(np.diff(plan.times))))
-        self.plan = plan
-        self.writer = Mp4Writer(plan.path, rate=rate, matrix=UNTAGGED if stays_untagged else matrix, threads=threads)
-        self._converter = Converter(new_size, "yuv420p", matrix=matrix, keep_shape=size is None)
-        self._written = 0
-
-    @property
-    def next_frame(self) -> tuple[int, int] | None:
-        return self.plan.frames[self._written] if self._written < len(self.plan.frames) else None
-
-    def add(self, decoded: DecodedFrame, box: Box | None) -> None:
-        start, end = self.plan.times[self._written : self._written + 2].tolist()
-        self.writer.write(self._converter.convert(decoded, box), start, end - start)
-        self._written += 1
-        if not self.next_frame:
-            self.writer.finish()
+def _open(
+    plan: _Plan, first: DecodedFrame, box: Box | None, size: Size | None, threads: int
+) -> tuple[Mp4Writer, Converter]:
+    """A file's first frame sets its size and colours."""
+    frame, new_size = first.frame, size or even_size(first.geometry.displayed_size(box))
+    matrix = BT709 if is_hdr(frame) else colour_matrix(frame)
+    # Players guess an untagged frame's matrix from its size, so a new size needs the tag.
+    is_untagged = frame.colorspace == UNTAGGED and frame.format.name == "yuv420p" and not is_hdr(frame)
+    tag = UNTAGGED if is_untagged and new_size == (frame.width, frame.height) else matrix
+    rate = Fraction(UNITS_PER_SECOND, int(np.median(np.diff(plan.times))))
+    converter = Converter(new_size, "yuv420p", matrix=matrix, keep_shape=size is None)
+    return Mp4Writer(plan.path, rate=rate, matrix=tag, threads=threads), converter

@@ -1,5 +1,6 @@
 """A video file's other tracks: its subtitles and its sound."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -46,8 +47,8 @@ def read_tracks(path: Path) -> list[Track]:
     """Raises BadFileError for a file without video. Only the header is read of one without tracks of text."""
     with open_video(path) as (container, _):
         streams, start = container.streams.subtitles, (container.start_time or 0) / av.time_base
-        packets: dict[int, list[tuple[float, float, bytes]]] = {stream.index: [] for stream in streams}
-        wanted = [stream for stream in streams if _codec(stream) in _TEXT_CODECS]
+        wanted = [stream for stream in streams if stream.codec_context and stream.codec_context.name in _TEXT_CODECS]
+        packets = defaultdict(list)
         for packet in container.demux(wanted) if wanted else ():
             if packet.pts is not None:
                 times = (packet.pts, packet.pts + (packet.duration or 0))
@@ -58,36 +59,22 @@ def read_tracks(path: Path) -> list[Track]:
 
 def _track(number: int, stream: Stream, packets: list[tuple[float, float, bytes]]) -> Track:
     """FFmpeg's decoders are not used, since that of WebVTT drops all that follows a `<`."""
-    codec, cues, problem = _codec(stream), [], None
-    if codec in _TEXT_CODECS:
-        try:
-            cues = [(start, end, text) for start, end, data in packets if (text := _text(data, codec)).strip()]
-        except UnicodeDecodeError:
-            problem = f"is not in UTF-8. Save it as a file, with: ffmpeg -i FILE -map 0:s:{number} -c copy NAME.srt"
-    elif stream.codec_context and stream.codec_context.codec.bitmap_sub:
+    codec, cues, problem = stream.codec_context.name if stream.codec_context else "unknown", [], None
+    try:
+        for start, end, data in packets:
+            # In MP4, the text's length comes first, and styles come last.
+            text = (data[2 : 2 + int.from_bytes(data[:2])] if codec == "mov_text" else data).decode()
+            if (text := text.replace("\r\n", "\n").rstrip("\0")).strip():
+                cues.append((start, end, text))
+    except UnicodeDecodeError:
+        problem = f"is not in UTF-8. Save it as a file, with: ffmpeg -i FILE -map 0:s:{number} -c copy NAME.srt"
+    if stream.codec_context and stream.codec_context.codec.bitmap_sub:
         problem = f"holds pictures of text ({codec}). Turn them into an SRT file with OCR, as Subtitle Edit does"
-    else:
+    elif codec not in _TEXT_CODECS:
         problem = f"is of a kind that cannot be read ({codec}). Convert it to an SRT file"
-    return Track(
-        number,
-        language=stream.language,
-        title=stream.metadata.get("title") or stream.metadata.get("handler_name", ""),
-        is_forced=bool(stream.disposition & Disposition.forced),
-        is_default=bool(stream.disposition & Disposition.default),
-        is_substation=codec in ("ass", "ssa"),
-        cues=tuple(cues),
-        problem=problem,
-    )
-
-
-def _text(data: bytes, codec: str) -> str:
-    if codec == "mov_text":  # The text's length comes first, and styles come last.
-        data = data[2 : 2 + int.from_bytes(data[:2])]
-    return data.decode().replace("\r\n", "\n").rstrip("\0")
-
-
-def _codec(stream: Stream) -> str:
-    return stream.codec_context.name if stream.codec_context else "unknown"
+    title = stream.metadata.get("title") or stream.metadata.get("handler_name", "")
+    is_forced, is_default = (bool(stream.disposition & flag) for flag in (Disposition.forced, Disposition.default))
+    return Track(number, stream.language, title, is_forced, is_default, codec in ("ass", "ssa"), tuple(cues), problem)
 
 
 def has_sound(path: Path) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sslsdata.errors import BadFileError
+from sslsdata.errors import BadFileError, Cause
 from sslsdata.video.timeline import load_timeline
 from tests.numbered_videos import draw_number, read_number, write_numbered_folder, write_numbered_video
 from tests.video.pictures import read_pictures
@@ -116,8 +116,9 @@ def test_a_video_over_the_limit_is_refused(tmp_path):
 def test_joined_broadcasts_are_refused_with_a_remedy(tmp_path):
     path = write_numbered_video(tmp_path / "a.ts", 100)
     path.write_bytes(path.read_bytes() * 2)
-    with pytest.raises(BadFileError, match=r"jump back.*ffmpeg"):
+    with pytest.raises(BadFileError, match=r"jump back.*ffmpeg") as refusal:
         load_timeline(path)
+    assert refusal.value.code == Cause.BAD_VIDEO
 
 
 def test_a_title_in_a_windows_encoding_is_no_obstacle(tmp_path):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from sslsdata.errors import BadFileError
 from sslsdata.records import Box, Clip, File, Span
+from sslsdata.video import read
 from sslsdata.video.read import read_frames
 from sslsdata.video.timeline import load_timeline
 from sslsdata.video.write import write_video
@@ -131,3 +132,17 @@ def test_a_damaged_picture_of_a_folder_is_named(tmp_path, kept_bytes):
     os.truncate(write_numbered_folder(tmp_path, 5) / "images0003.png", kept_bytes)
     with pytest.raises(BadFileError, match=r"images0003\.png"):
         numbers([clip_of(tmp_path)])
+
+
+def test_a_seek_that_overshoots_is_tried_again_from_an_earlier_key_frame(tmp_path, monkeypatch):
+    timeline = load_timeline(write_numbered_video(tmp_path / "a.mp4", 600))
+    keys, decode, starts = timeline.keys.tolist(), read._decode_packets, []
+
+    def overshooting(*arguments):
+        *settings, start = arguments
+        starts.append(start)
+        return decode(*settings, start and keys[min(keys.index(start) + 1, len(keys) - 1)])
+
+    monkeypatch.setattr(read, "_decode_packets", overshooting)
+    (frame,) = read.decode_frames(timeline, np.array([keys[-2] + 1]))
+    assert (read_number(frame.frame.to_ndarray(format="gray")), starts) == (keys[-2] + 1, [keys[-2], keys[-3]])

@@ -2,8 +2,7 @@
 
 import math
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
 
@@ -56,23 +55,26 @@ def timed_cue(text: str, start: float, end: float, *, where: str) -> Cue:
 def parsed_cue(text: str, start: str, end: str, notation: Notation, where: str) -> Cue:
     """From times as they are written. If one cannot be read, that is the cue's problem."""
     try:
-        return timed_cue(text, parse_seconds(start, notation), parse_seconds(end, notation), where=where)
+        return timed_cue(text, *(round(parse_seconds(time, notation), 6) for time in (start, end)), where=where)
     except BadFileError as error:
         return Cue(text, problem=f"{where}: {error}")
 
 
 def in_time_order(cues: Sequence[Cue]) -> list[Cue]:
     """A cue without times stays behind the one that it follows in the file."""
-    starts = []
     start = -math.inf
-    for cue in cues:
-        start = cue.seconds[0] if cue.seconds else start
-        starts.append(start)
+    starts = [start := cue.seconds[0] if cue.seconds else start for cue in cues]
     return [cues[position] for position in sorted(range(len(cues)), key=starts.__getitem__)]
 
 
-def follows_closely(before: Cue, cue: Cue) -> bool:
-    return bool(before.seconds and cue.seconds and cue.seconds[0] - before.seconds[1] <= MAX_SILENCE_SECONDS)
+def follows_closely(before: Cue, cue: Cue, most_seconds: float = MAX_SILENCE_SECONDS) -> bool:
+    return bool(before.seconds and cue.seconds and cue.seconds[0] - before.seconds[1] <= most_seconds)
+
+
+def extent(cues: Sequence[Cue]) -> tuple[float, float]:
+    """From the first start to the last end."""
+    times = [time for cue in cues for time in cue.seconds or ()]
+    return min(times), max(times)
 
 
 def ends_sentence(text: str) -> bool:
@@ -83,21 +85,6 @@ def check_count(count: int, source: str, unit: str = "sentences", most: int = MA
     if count > most:
         reason = f"{source} has more than {most:,} {unit}, the limit for one video. Split the video and its captions"
         raise BadFileError(reason, Cause.TOO_MUCH_TEXT)
-
-
-def is_unspaced(character: str) -> bool:
-    """Whether this belongs to Chinese or Japanese, which put no space between words. Korean is wide too, but does."""
-    return unicodedata.east_asian_width(character) in "WF" and not "가" <= character <= "힣"
-
-
-def join_lines(lines: Iterable[str]) -> str:
-    """One line with single spaces, and none where a line break fell inside Chinese or Japanese text."""
-    parts: list[str] = []
-    for line in lines:
-        if line := " ".join(line.split()):
-            spaced = parts and not (is_unspaced(parts[-1][-1]) and is_unspaced(line[0]))
-            parts.append(" " + line if spaced else line)
-    return "".join(parts)
 
 
 def too_short(text: str, seconds: float) -> str | None:

@@ -9,7 +9,8 @@ from urllib.parse import unquote
 
 import pympi
 
-from sslsdata.corpus.captions.cues import Cue, in_time_order, join_lines, timed_cue
+from sslsdata.corpus.captions.cues import Cue, in_time_order, timed_cue
+from sslsdata.corpus.captions.text import join_lines
 from sslsdata.errors import BadFileError
 from sslsdata.messages import some_of
 from sslsdata.records import SENTENCE_TIER, SIGN_TIER, normal_text

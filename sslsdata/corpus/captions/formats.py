@@ -25,6 +25,10 @@ from sslsdata.corpus.captions.text import note, standard_tag
 from sslsdata.corpus.captions.times import ARROW, Notation, parse_seconds
 from sslsdata.errors import BadFileError
 
+TABLE_FORMATS = ("csv", "tsv", "xlsx")
+# These are read only where a video has no file of a commoner kind, since they mostly lie beside their own conversions.
+RARE_FORMATS = ("sbv", "ttml", "dfxp", "xml", "smi", "sami", "scc", "stl", "json", "json3", "srv3", "xlsx")
+CAPTION_FORMATS = ("txt", "srt", "vtt", "ass", "ssa", "eaf", "csv", "tsv", *RARE_FORMATS)
 SAVE_AS = "Save it as SRT, or as plain text (.txt) with one sentence a line"
 
 _TTML = "http://www.w3.org/ns/ttml"
@@ -47,6 +51,10 @@ _WEBVTT_METADATA = re.compile(
 )
 _STREAM_TICKS_PER_SECOND = 90_000
 _STREAM_CLOCK_SECONDS = 2**33 / _STREAM_TICKS_PER_SECOND
+
+
+def format_of(path: Path) -> str:
+    return path.suffix[1:].lower()
 
 
 def parse_stl(data: bytes, name: str) -> list[Cue] | None:

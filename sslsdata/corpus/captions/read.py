@@ -11,30 +11,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from sslsdata.corpus.captions.cache import remembered
-from sslsdata.corpus.captions.cues import Cue, check_count, in_time_order, join_lines
+from sslsdata.corpus.captions.cues import Cue, check_count, in_time_order
 from sslsdata.corpus.captions.elan import read_annotations
-from sslsdata.corpus.captions.formats import parse_stl, parse_subtitles, substation_text
+from sslsdata.corpus.captions.formats import format_of, parse_stl, parse_subtitles, substation_text
 from sslsdata.corpus.captions.rows import read_lines
 from sslsdata.corpus.captions.sentences import language_of, regroup
 from sslsdata.corpus.captions.spoken import as_doubted, in_reading_order, spoken, without_remark, written
 from sslsdata.corpus.captions.subtitles import as_one_track, join_halves, plain_lines, unroll, with_runs
-from sslsdata.corpus.captions.text import read_bytes, read_text
+from sslsdata.corpus.captions.text import join_lines, read_bytes, read_text
 from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO
 from sslsdata.video.tracks import Track
 
-TABLE_FORMATS = ("csv", "tsv", "xlsx")
-# These are read only where a video has no file of a commoner kind, since they mostly lie beside their own conversions.
-RARE_FORMATS = ("sbv", "ttml", "dfxp", "xml", "smi", "sami", "scc", "stl", "json", "json3", "srv3", "xlsx")
-CAPTION_FORMATS = ("txt", "srt", "vtt", "ass", "ssa", "eaf", "csv", "tsv", *RARE_FORMATS)
-SUBTITLE_FORMATS = frozenset(CAPTION_FORMATS) - {"txt", "eaf", *TABLE_FORMATS}
 MAX_FILE_MEGABYTES = 50
 # Captions that appear word by word have a cue for each.
 MAX_CUES_PER_VIDEO = 10 * MAX_SENTENCES_PER_VIDEO
-
-
-def format_of(path: Path) -> str:
-    return path.suffix[1:].lower()
 
 
 @remembered

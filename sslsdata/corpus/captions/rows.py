@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sslsdata.corpus.captions.cues import Cue, ends_sentence, in_time_order, join_lines, parsed_cue, timed_cue
+from sslsdata.corpus.captions.cues import Cue, ends_sentence, in_time_order, parsed_cue, timed_cue
 from sslsdata.corpus.captions.elan import matching_tiers
 from sslsdata.corpus.captions.subtitles import INVISIBLE
 from sslsdata.corpus.captions.tables import DELIMITERS, NoHeaderError, Row, read_table, records
-from sslsdata.corpus.captions.text import read_text
+from sslsdata.corpus.captions.text import join_lines, read_text
 from sslsdata.corpus.captions.times import ARROW, CLOCK, Notation, is_time, parse_seconds, require_no_stamps
 from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO, normal_text

@@ -13,9 +13,9 @@ from dataclasses import replace
 
 import sentencex
 
-from sslsdata.corpus.captions.cues import Cue, ends_sentence, follows_closely, in_time_order, is_unspaced, join_lines
-from sslsdata.corpus.captions.subtitles import lanes
-from sslsdata.corpus.captions.text import standard_tag
+from sslsdata.corpus.captions.cues import Cue, ends_sentence, extent, follows_closely, in_time_order
+from sslsdata.corpus.captions.subtitles import split_overlays
+from sslsdata.corpus.captions.text import is_unspaced, join_lines, standard_tag
 
 # A break of this length between cues ends a sentence even after an initial or an ordinal.
 _PAUSE_SECONDS = 1.0
@@ -182,32 +182,27 @@ def _is_abbreviation(word: str, language: str) -> bool:
 
 def regroup(cues: Sequence[Cue], *, language: str | None = None) -> Iterator[Cue]:
     """Sentences, from cues in time order with one line each. Times inside a cue are in proportion to its text."""
-    sample = " ".join(cue.text for cue in cues[:500])
-    language = language_of(cues, language)
-    is_cased = sample != sample.lower()
-    is_punctuated = bool(re.search(r"[.!?](?: |$)", sample))
+    sample, language = " ".join(cue.text for cue in cues[:500]), language_of(cues, language)
+    is_cased, is_punctuated = sample != sample.lower(), bool(re.search(r"[.!?](?: |$)", sample))
 
-    def sentences(lane: Sequence[Cue]) -> Iterator[Cue]:
-        for passage in _passages(lane):
-            if passage[0].seconds and not passage[0].problem:
-                yield from _sentences(passage, language=language, is_cased=is_cased, is_punctuated=is_punctuated)
+    def sentences(cues: Sequence[Cue]) -> Iterator[Cue]:
+        for first, last in itertools.pairwise(sorted({0, *_breaks(cues), len(cues)})):
+            if cues[first].seconds and not cues[first].problem:
+                yield from _sentences(cues[first:last], language, is_cased=is_cased, is_punctuated=is_punctuated)
             else:
-                yield from passage
+                yield cues[first]
 
-    running, aside = lanes(cues)
+    running, aside = split_overlays(cues)
     return iter(in_time_order([*sentences(running), *sentences(aside)])) if aside else sentences(running)
 
 
-def _passages(cues: Sequence[Cue]) -> Iterator[Sequence[Cue]]:
-    """Runs of cues that no sentence leaves. A cue that cannot be used stands alone."""
-    first, unmarked = 0, _unmarked_ends(cues)
+def _breaks(cues: Sequence[Cue]) -> Iterator[int]:
+    """The cues that no sentence runs into. A cue that cannot be used stands alone."""
+    yield from _unmarked_ends(cues)
     for at, (before, cue) in enumerate(itertools.pairwise(cues), start=1):
         is_apart = not follows_closely(before, cue) or before.problem or cue.problem or before.is_sung != cue.is_sung
-        if is_apart or at in unmarked or (before.text[-1].isalnum() and _OPENING.match(cue.text)):
-            yield cues[first:at]
-            first = at
-    if cues:
-        yield cues[first:]
+        if is_apart or (before.text[-1].isalnum() and _OPENING.match(cue.text)):
+            yield at
 
 
 def _unmarked_ends(cues: Sequence[Cue]) -> set[int]:
@@ -231,33 +226,35 @@ def _unmarked_ends(cues: Sequence[Cue]) -> set[int]:
     return ends if is_habit else set()
 
 
-def _sentences(cues: Sequence[Cue], *, language: str, is_cased: bool, is_punctuated: bool) -> Iterator[Cue]:
+def _sentences(cues: Sequence[Cue], language: str, *, is_cased: bool, is_punctuated: bool) -> Iterator[Cue]:
     cues = _with_whole_words(cues, language)
-    text = join_lines(cue.text for cue in cues)
-    offsets = [0]
+    text, offsets, pauses = join_lines(cue.text for cue in cues), [0], {}
     for before, cue in itertools.pairwise(cues):
-        offsets.append(text.index(cue.text, offsets[-1] + len(before.text)))
-    pauses = {
-        offset + len(cue.text): _extent([following])[0] - _extent([cue])[1]
-        for offset, cue, following in zip(offsets, cues, cues[1:], strict=False)
-    }
+        pauses[end := offsets[-1] + len(before.text)] = extent([cue])[0] - extent([before])[1]
+        offsets.append(text.index(cue.text, end))
 
     def parts(start: int, end: int) -> Iterator[Cue]:
+        """What each cue has of this stretch of the text."""
         for at in range(bisect.bisect_right(offsets, start) - 1, bisect.bisect_left(offsets, end)):
-            if (part := _part(cues[at], max(start - offsets[at], 0), end - offsets[at])).text:
-                yield part
+            own, (shown, hidden) = cues[at].text, extent([cues[at]])
+            first, last, pace = max(start - offsets[at], 0), end - offsets[at], (hidden - shown) / len(own)
+            if words := own[first:last].strip():
+                yield Cue(words, (shown + first * pace, hidden if last >= len(own) else shown + last * pace))
 
     start = 0
     for end in _sentence_ends(text, pauses, language=language, is_cased=is_cased):
-        if any(character.isalnum() for character in text[start:end]):
-            sentence = list(parts(start, end))
-            yield from sentence if _lacks_punctuation(sentence, is_cased=is_cased) else [_joined(sentence)]
+        if any(map(str.isalnum, text[start:end])):
+            own = list(parts(start, end))
+            yield from (
+                own if _lacks_punctuation(own, is_cased=is_cased) else [Cue(text[start:end].strip(), extent(own))]
+            )
             start = end
     rest = list(parts(start, len(text)))
-    if is_punctuated and _only_lacks_full_stop(rest):
-        yield _joined(rest)
+    is_sentence = 0 < len(rest) <= MAX_CUES_WITHOUT_FULL_STOP and rest[0].text[0].isupper()
+    if is_punctuated and is_sentence and all(part.text[0].islower() for part in rest[1:]):  # It only lacks a full stop.
+        yield Cue(text[start:].strip(), extent(rest))
     else:
-        yield from (part for part in rest if any(character.isalnum() for character in part.text))
+        yield from (part for part in rest if any(map(str.isalnum, part.text)))
 
 
 def _with_whole_words(cues: Sequence[Cue], language: str) -> list[Cue]:
@@ -266,37 +263,15 @@ def _with_whole_words(cues: Sequence[Cue], language: str) -> list[Cue]:
     for cue in cues[1:]:
         is_broken = whole[-1].text[-1] in "-‐" and not cue.text[0].isupper()
         if is_broken and "\n" not in (text := mend_hyphens(f"{whole[-1].text}\n{cue.text}", language)):
-            cue = replace(cue, text=text, seconds=_extent([whole.pop(), cue]))
+            cue = replace(cue, text=text, seconds=extent([whole.pop(), cue]))
         whole.append(cue)
     return whole
 
 
-def _part(cue: Cue, first: int, last: int) -> Cue:
-    assert cue.seconds
-    start, end = cue.seconds
-    per_character = (end - start) / len(cue.text)
-    until = end if last >= len(cue.text) else start + last * per_character
-    return Cue(cue.text[first:last].strip(), (start + first * per_character, until))
-
-
-def _extent(parts: Sequence[Cue]) -> tuple[float, float]:
-    times = [time for part in parts for time in part.seconds or ()]
-    return min(times), max(times)
-
-
-def _joined(parts: Sequence[Cue]) -> Cue:
-    return Cue(join_lines(part.text for part in parts), _extent(parts))
-
-
 def _lacks_punctuation(parts: Sequence[Cue], *, is_cased: bool) -> bool:
     """Whether the full stop after these parts only happens to follow a stretch that has none."""
-    start, end = _extent(parts)
+    start, end = extent(parts)
     characters = sum(len(part.text) * (3 if is_unspaced(part.text[0]) else 1) for part in parts)
     is_raw = is_cased and parts[0].text[0].islower() and not any("," in part.text for part in parts[:-1])
     is_long = characters > MAX_SENTENCE_CHARACTERS or end - start > MAX_SENTENCE_SECONDS
     return is_long or (is_raw and len(parts) > MAX_CUES_WITHOUT_FULL_STOP)
-
-
-def _only_lacks_full_stop(parts: Sequence[Cue]) -> bool:
-    is_short = 0 < len(parts) <= MAX_CUES_WITHOUT_FULL_STOP
-    return is_short and parts[0].text[0].isupper() and all(part.text[0].islower() for part in parts[1:])

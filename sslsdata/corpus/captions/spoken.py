@@ -9,8 +9,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from sslsdata.corpus.captions.cues import Cue, ends_sentence, follows_closely, is_unspaced, join_lines
+from sslsdata.corpus.captions.cues import Cue, ends_sentence, follows_closely
 from sslsdata.corpus.captions.sentences import ends_with_abbreviation, mend_hyphens
+from sslsdata.corpus.captions.text import is_unspaced, join_lines
 from sslsdata.corpus.captions.times import CLOCK
 from sslsdata.errors import Cause
 
@@ -124,14 +125,11 @@ def spoken(cues: Sequence[Cue], language: str) -> tuple[list[Cue], list[Cue]]:
     kept: list[Cue] = []
     last, is_in_song, dropped = None, False, []
     for at, cue in enumerate(cues):
-        before = last.text if last and style.is_punctuated and follows_closely(last, cue) else ""
-        coming = itertools.takewhile(
-            lambda to: follows_closely(cues[to - 1], cues[to]), range(at + 1, min(at + 4, len(cues)))
-        )
-        after = next(filter(None, map(bare.__getitem__, coming)), "") if style.is_punctuated else ""
+        coming = itertools.takewhile(lambda pair: follows_closely(*pair), itertools.pairwise(cues[at : at + 4]))
+        after = next(filter(None, bare[at + 1 : at + 1 + len(list(coming))]), "") if style.is_punctuated else ""
         text, is_sung, is_in_song = _without_song_marks(cue.text, is_in_song)
-        if last and last.is_sung != is_sung:
-            before = ""
+        goes_on = style.is_punctuated and last and last.is_sung == is_sung and follows_closely(last, cue)
+        before = last.text if last and goes_on else ""
         text = _without_asides(text, before, after, style)
         unlabelled = _without_sound_labels(text, before, after, style)
         words = join_lines(_without_speakers(mend_hyphens(unlabelled, language), before, style))
@@ -201,10 +199,9 @@ def _is_unspoken(aside: re.Match[str], left: str, right: str, before: str, after
     if aside["round"]:
         if names_sound(content) and (opens or has_own_line or can_only_be_sound(content)):
             return True
-        is_short = 2 - is_wide < len(content) and (
-            content.count(" ") < 5 or (has_own_line and not content[0].istitle()) or content.isupper()
-        )
-        is_remark = has_words and is_short and not re.search(r"[.!?。！？]$" if is_wide else r"\d|[.!?]$", content)
+        is_sentence = re.search(r"[.!?。！？]$" if is_wide else r"\d|[.!?]$", content)
+        is_short = content.count(" ") < 5 or (has_own_line and not content[0].istitle()) or content.isupper()
+        is_remark = has_words and len(content) > 2 - is_wide and is_short and not is_sentence
         return opens and is_remark and not goes_on and not right.lstrip()[:1].islower()
     if not any(character.isalnum() for character in content) or re.fullmatch(CLOCK, content):
         return not re.search(r"\w$", left) and content not in ("...", "…")
@@ -224,7 +221,7 @@ def _opens_sentence(left: str, before: str) -> bool:
         return True
     earlier = left.strip() or before
     return not earlier or (
-        ends_sentence(earlier) and left[-1:] not in tuple('"”') and not ends_with_abbreviation(earlier)
+        ends_sentence(earlier) and not (left.endswith(('"', "”")) or ends_with_abbreviation(earlier))
     )
 
 
@@ -256,9 +253,8 @@ def _without_speakers(text: str, before: str, style: _Style) -> Iterator[str]:
             is_name = not any(word[0].islower() for word in words) and words[0].lower() not in _HEADINGS
             # A name stands out by its capitals, by a remark, or by being all of its cue.
             is_alone = label[1].isupper() and label[0].strip() == text.strip()
-            has_remark = label[2] and (
-                label[2].islower() or label[2].isupper() or label[1].isupper() or "（" in label[2]
-            )
+            remark = label[2]
+            has_remark = remark and (remark.islower() or remark.isupper() or label[1].isupper() or "（" in remark)
             stands_out = (label[1].isupper() and not text.isupper()) or is_alone or has_remark
             is_regular = style.names_speakers or style.labels[label[1]] > 1
             opens = ends_sentence(earlier) if earlier else is_regular or not before[-1:].isalnum()

@@ -8,10 +8,14 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from html.entities import html5
+from operator import attrgetter
+from statistics import fmean, mode
+from typing import NamedTuple
 
-from sslsdata.corpus.captions.cues import Cue, ends_sentence, is_unspaced, join_lines
+from sslsdata.corpus.captions.cues import Cue, ends_sentence, extent, follows_closely
+from sslsdata.corpus.captions.text import is_unspaced, join_lines
 from sslsdata.errors import BadFileError
 
 WORD_TIME = re.compile(r"<(?:\d+:)?\d\d:\d\d[.,]\d+>")
@@ -60,8 +64,7 @@ def _character(entity: re.Match[str]) -> str:
     return html.unescape("&" + entity[1]) if entity[1][0] == "#" else html5.get(entity[1], entity[0])
 
 
-@dataclass(frozen=True)
-class _Repeat:
+class _Repeat(NamedTuple):
     """What is left of a cue without the text that it repeats. `is_certain` needs no support from its neighbours."""
 
     new_lines: list[str]
@@ -86,10 +89,10 @@ def unroll(cues: Sequence[Cue]) -> list[Cue]:
             cue = cues[at]
             if not repeat or not (rolls or repeat.is_certain):
                 kept.append(replace(cue, text="\n".join(lines[at])))
-            elif repeat.continues_line and cue.seconds and kept[-1].seconds:
+            elif repeat.continues_line:
                 *earlier, last = kept[-1].text.split("\n")
                 grown = [*earlier, join_lines([last, repeat.new_lines[0]]), *repeat.new_lines[1:]]
-                kept[-1] = replace(kept[-1], text="\n".join(grown), seconds=(kept[-1].seconds[0], cue.seconds[1]))
+                kept[-1] = replace(kept[-1], text="\n".join(grown), seconds=extent([kept[-1], cue]))
             elif repeat.new_lines:
                 kept.append(replace(cue, text="\n".join(repeat.new_lines)))
     return kept
@@ -103,9 +106,8 @@ def _without_highlights(cues: Sequence[Cue]) -> list[Cue]:
         found, last = _HIGHLIGHT.search(cue.text), kept[-1] if kept else Cue("")
         place = found.start() if found and found[0] != cue.text.strip() else None
         moves_on = (place is None) != (reached is None) or (place or 0) > (reached or 0)
-        is_next = last.seconds and cue.seconds and cue.seconds[0] <= last.seconds[1] + MAX_GAP_SECONDS
-        if moves_on and is_next and last.seconds and cue.seconds and plain_lines(cue.text) == plain_lines(last.text):
-            kept[-1] = replace(last, seconds=(last.seconds[0], cue.seconds[1]))
+        if moves_on and follows_closely(last, cue, MAX_GAP_SECONDS) and plain_lines(cue.text) == plain_lines(last.text):
+            kept[-1] = replace(last, seconds=extent([last, cue]))
             reached = reached if place is None else place
         else:
             kept.append(cue)
@@ -118,10 +120,9 @@ def join_halves(cues: Sequence[Cue], *, is_stream: bool) -> list[Cue]:
     kept: list[Cue] = []
     shown: dict[str, int] = {}
     for cue in cues:
-        times = kept[shown[cue.text]].seconds if cue.text in shown else None
         is_telling = is_stream or len(cue.text.split()) >= TELLING_CUE_WORDS or len(cue.text.encode()) >= 30
-        if times and cue.seconds and is_telling and cue.seconds[0] <= times[1] + 0.0015:
-            kept[shown[cue.text]] = replace(cue, seconds=(times[0], max(times[1], cue.seconds[1])))
+        if is_telling and (at := shown.get(cue.text)) is not None and follows_closely(kept[at], cue, 0.0015):
+            kept[at] = replace(cue, seconds=extent([kept[at], cue]))
         else:
             shown[cue.text] = len(kept)
             kept.append(cue)
@@ -168,11 +169,13 @@ def as_one_track(cues: Sequence[Cue], name: str) -> list[Cue]:
     Raises BadFileError if they are two tracks or languages.
     """
     timed = [cue for cue in cues if cue.seconds and cue.text]
-    for others in _on_top(timed):
-        if others and len(others) >= SECOND_TRACK_SHARE * len(timed):
-            raise _two_tracks(name, timed[min(others)])
-    if example := _translated(timed):
-        raise _two_tracks(name, example)
+    examples = (timed[min(others)] for others in _on_top(timed) if len(others) >= SECOND_TRACK_SHARE * len(timed))
+    if timed and (example := next(examples, None) or _translated(timed)) and example.seconds:
+        raise BadFileError(
+            f"{name} has two tracks or languages on screen together, or a clock that starts again, as at "
+            f"{example.seconds[0]:.1f} s: {example.text[:80]!r}. Save each as a file of its own, such as NAME.en.srt, "
+            "and choose with --language"
+        )
     joined: list[Cue] = []
     for cue in cues:
         if joined and cue.seconds and (joined[-1].seconds, joined[-1].track) == (cue.seconds, cue.track):
@@ -181,7 +184,7 @@ def as_one_track(cues: Sequence[Cue], name: str) -> list[Cue]:
     return joined
 
 
-def lanes(cues: Sequence[Cue]) -> tuple[list[Cue], list[Cue]]:
+def split_overlays(cues: Sequence[Cue]) -> tuple[list[Cue], list[Cue]]:
     """The running text, and the cues that come and go on top of it."""
     aside = set().union(*_on_top(cues))
     shown = (0.0, 0.0)
@@ -194,40 +197,30 @@ def lanes(cues: Sequence[Cue]) -> tuple[list[Cue], list[Cue]]:
     return [cue for at, cue in enumerate(cues) if at not in aside], [cues[at] for at in sorted(aside)]
 
 
-def _two_tracks(name: str, example: Cue) -> BadFileError:
-    assert example.seconds
-    return BadFileError(
-        f"{name} has two tracks or languages on screen together, or a clock that starts again, as at "
-        f"{example.seconds[0]:.1f} s: {example.text[:80]!r}. Save each as a file of its own, such as NAME.en.srt, "
-        "and choose with --language"
-    )
-
-
 def _on_top(cues: Sequence[Cue]) -> Iterator[set[int]]:
-    """By track and then by script, the cues of an unusual kind that are shown together with the usual ones."""
-    yield _unusual(cues, [cue.track or "0" for cue in cues])
-    yield _unusual(cues, [_script(cue.text) for cue in cues])
+    """By track and then by script, the cues of an unusual kind that are mostly shown together with the usual ones."""
+    for kinds in ([cue.track or "0" for cue in cues], [_script(cue.text) for cue in cues]) if cues else ():
+        usual, found = mode(kinds), set()
+        others = [cue for cue, kind in zip(cues, kinds, strict=True) if kind == usual and cue.seconds]
+        for at, cue in enumerate(cues):
+            if kinds[at] != usual and cue.seconds:
+                near = bisect.bisect(others, cue.seconds, key=attrgetter("seconds"))
+                if sum(_overlap(cue, other) for other in others[max(near - 1, 0) : near + 5]) > 0.5:
+                    found.add(at)
+        yield found
 
 
-def _unusual(cues: Sequence[Cue], kinds: Sequence[str]) -> set[int]:
-    if len(counts := Counter(kinds)) < 2:
-        return set()
-    usual = counts.most_common(1)[0][0]
-    spans = [cue.seconds for cue, kind in zip(cues, kinds, strict=True) if kind == usual and cue.seconds]
-    found = set()
-    for at, (cue, kind) in enumerate(zip(cues, kinds, strict=True)):
-        if kind != usual and cue.seconds:
-            near = bisect.bisect(spans, cue.seconds)
-            if sum(_shared(cue.seconds, span) for span in spans[max(near - 1, 0) : near + 5]) > _length(cue) / 2:
-                found.add(at)
-    return found
+def _overlap(cue: Cue, other: Cue) -> float:
+    """The share of a cue's time during which the other is shown too."""
+    (start, end), (first, last) = cue.seconds or (0, 0), other.seconds or (0, 0)
+    return max(min(end, last) - max(start, first), 0) / (end - start or 1)
 
 
 def _translated(cues: Sequence[Cue]) -> Cue | None:
     """An example, if most of what is on screen has two halves that are in two scripts, or end their sentences alike."""
     screens: list[list[Cue]] = []
     for cue in cues:
-        if screens and _is_simultaneous(screens[-1][0], cue):
+        if screens and min(_overlap(screens[-1][0], cue), _overlap(cue, screens[-1][0])) > 0.75:
             screens[-1].append(cue)
         else:
             screens.append([cue])
@@ -239,9 +232,7 @@ def _translated(cues: Sequence[Cue]) -> Cue | None:
     ending = [(first, second) for first, second in pairs if ends_sentence(first) or ends_sentence(second)]
     ends_alike = sum(ends_sentence(first) and ends_sentence(second) for first, second in ending) >= MOST * len(ending)
     # Closed captions have a cue for each line too, but their second lines are in capitals or go on in lower case.
-    are_cues = 2 * sum(len(screen) > 1 and b[0].isupper() and not b.isupper() for screen, (_, b) in doubled) >= len(
-        pairs
-    )
+    are_cues = fmean(len(screen) > 1 and b[0].isupper() and not b.isupper() for screen, (_, b) in doubled) >= 0.5
     # Two whole sentences may share a cue. But none begins in lower case after a full stop, where others have capitals.
     is_telling = any(second[0].islower() for _, second in ending) and any(second[0].isupper() for _, second in pairs)
     is_mixed = len(ending) >= 2 and any(not ends_sentence(a) and (a[0] + b[0]).isupper() for a, b in pairs)
@@ -257,19 +248,6 @@ def _halves(screen: Sequence[Cue]) -> tuple[str, str] | None:
         return None
     middle = next((at for at in range(1, len(lines)) if _script(lines[at]) != _script(lines[0])), len(lines) // 2)
     return " ".join(lines[:middle]), " ".join(lines[middle:])
-
-
-def _is_simultaneous(first: Cue, second: Cue) -> bool:
-    assert first.seconds and second.seconds
-    return _shared(first.seconds, second.seconds) > 0.75 * max(_length(first), _length(second))
-
-
-def _shared(first: tuple[float, float], second: tuple[float, float]) -> float:
-    return max(min(first[1], second[1]) - max(first[0], second[0]), 0)
-
-
-def _length(cue: Cue) -> float:
-    return cue.seconds[1] - cue.seconds[0] if cue.seconds else 0
 
 
 def _script(text: str) -> str:

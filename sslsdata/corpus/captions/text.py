@@ -4,7 +4,7 @@ import functools
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -160,3 +160,18 @@ def _simplifier() -> Any:
     import opencc
 
     return opencc.OpenCC("tw2s")
+
+
+def is_unspaced(character: str) -> bool:
+    """Whether this belongs to Chinese or Japanese, which put no space between words. Korean is wide too, but does."""
+    return unicodedata.east_asian_width(character) in "WF" and not "가" <= character <= "힣"
+
+
+def join_lines(lines: Iterable[str]) -> str:
+    """One line with single spaces, and none where a line break fell inside Chinese or Japanese text."""
+    parts: list[str] = []
+    for line in lines:
+        if line := " ".join(line.split()):
+            spaced = parts and not (is_unspaced(parts[-1][-1]) and is_unspaced(line[0]))
+            parts.append(" " + line if spaced else line)
+    return "".join(parts)

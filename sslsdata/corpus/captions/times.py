@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from typing import NamedTuple
 
 from sslsdata.corpus.captions.text import note
 from sslsdata.errors import BadFileError
@@ -23,8 +23,7 @@ _DECIMAL = re.compile(r"\d+([.,])\d+")
 _FINE_FRACTION = re.compile(r":\d\d[.,](?!1000\b)\d{4}")
 
 
-@dataclass(frozen=True, slots=True)
-class Notation:
+class Notation(NamedTuple):
     """What the rest of a file tells about one of its times.
 
     `whole_second` is the fraction that a writer leaves when it rounds up and does not carry, as in `00:03,1000`.
@@ -44,17 +43,14 @@ class Notation:
         return cls(marks.pop() if len(marks) == 1 else None, "" if _FINE_FRACTION.search(" ".join(times)) else "1000")
 
 
-_USUAL = Notation()
-
-
-def parse_seconds(text: str, notation: Notation = _USUAL) -> float:
+def parse_seconds(text: str, notation: Notation | None = None) -> float:
     """Seconds from `12.5`, `12,5`, `1:02.5` or `00:01:02,500`. Raises BadFileError for anything else."""
-    decimal_mark = notation.decimal_mark
+    decimal_mark, whole_second = notation or Notation()
     typed = unicodedata.normalize("NFKC", text).strip().lower().replace("−", "-")
     sign = -1 if typed.startswith("-") else 1
     typed = re.sub(r"^[-+']| ?s(ec(ond)?s?)?$", "", typed)
     if clock := _CLOCK.fullmatch(typed):
-        seconds = int(clock[3]) + 1 if clock[4] == notation.whole_second else float(f"{clock[3]}.{clock[4] or 0}")
+        seconds = int(clock[3]) + 1.0 if clock[4] == whole_second else float(f"{clock[3]}.{clock[4] or 0}")
         return sign * (int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + seconds)
     if grouped := _GROUPED.fullmatch(typed):
         mark = grouped[1]

@@ -99,20 +99,17 @@ class VideoNames:
         if name in self._names:
             return NameMatch((name,), 0)
         farthest = 2 if any_folder else 0
-        if match := self._by_name.closest(name, farthest):
+        if match := self._indexes[0].closest(name, farthest):
             return match
         if is_video(name):
             return self.match(without_suffix(name), any_folder=any_folder)
-        match = self._by_recording.closest(recording_in(name), farthest)
+        match = self._indexes[1].closest(recording_in(name), farthest)
         return match and NameMatch(match.videos, match.distance + _INDIRECT)
 
     @functools.cached_property
-    def _by_name(self) -> "_Index":
-        return _Index(self._names, str, self._root_folders)
-
-    @functools.cached_property
-    def _by_recording(self) -> "_Index":
-        return _Index(self._names, recording_in, self._root_folders)
+    def _indexes(self) -> list["_Index"]:
+        """By the video's own name, and by that of its recording."""
+        return [_Index(self._names, spelt, self._root_folders) for spelt in (str, recording_in)]
 
 
 class _Index:

@@ -12,12 +12,11 @@ from pathlib import Path
 
 from sslsdata.alignment.placement import outside_reason
 from sslsdata.corpus.captions.cues import Cue, too_short
-from sslsdata.corpus.captions.read import CAPTION_FORMATS, format_of
+from sslsdata.corpus.captions.formats import CAPTION_FORMATS, format_of
 from sslsdata.corpus.captions.text import note, printable, standard_tag
 from sslsdata.corpus.contents import Corpus, Measure, ReadTracks, separate
-from sslsdata.corpus.folder.downloads import find_chapters, section_start
+from sslsdata.corpus.folder.downloads import DownloadInfo, find_chapters, origin_of, read_infos, section_start
 from sslsdata.corpus.folder.files import VideoNames, finished_name, is_video, list_files, merged_name, without_suffix
-from sslsdata.corpus.folder.origins import DownloadInfo, origin_of, read_infos
 from sslsdata.corpus.folder.release import RELEASE_NAME, read_release, released_corpus
 from sslsdata.corpus.folder.sources import Source, by_video, choose, preferred, sources_at, sources_in
 from sslsdata.corpus.options import BuildOptions

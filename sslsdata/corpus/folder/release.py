@@ -11,7 +11,7 @@ from sslsdata.corpus.captions.tables import NoHeaderError, Row, intact, read_tab
 from sslsdata.corpus.captions.text import note
 from sslsdata.corpus.captions.times import iso_dates
 from sslsdata.corpus.contents import Corpus
-from sslsdata.corpus.folder.origins import ids_in_name
+from sslsdata.corpus.folder.downloads import ids_in_name
 from sslsdata.corpus.footage.splits import SPLIT_SPELLINGS
 from sslsdata.corpus.options import ChoiceOptions
 from sslsdata.errors import BadFileError, Cause, UsageError

@@ -10,26 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from sslsdata.corpus.captions.cues import Cue, from_programme_start, in_seconds, in_time_order, shifted
-from sslsdata.corpus.captions.formats import SAVE_AS
-from sslsdata.corpus.captions.read import (
-    CAPTION_FORMATS,
-    RARE_FORMATS,
-    SUBTITLE_FORMATS,
-    TABLE_FORMATS,
-    checked,
-    format_of,
-    read_captions,
-    read_track,
-    read_verbatim,
-)
+from sslsdata.corpus.captions.formats import CAPTION_FORMATS, RARE_FORMATS, SAVE_AS, TABLE_FORMATS, format_of
+from sslsdata.corpus.captions.read import checked, read_captions, read_track, read_verbatim
 from sslsdata.corpus.captions.rows import read_caption_table
 from sslsdata.corpus.captions.sentences import regroup
 from sslsdata.corpus.captions.spoken import written
 from sslsdata.corpus.captions.tables import NoHeaderError
 from sslsdata.corpus.captions.text import note, standard_tag
 from sslsdata.corpus.folder import downloads
+from sslsdata.corpus.folder.downloads import DownloadInfo
 from sslsdata.corpus.folder.files import NameMatch, VideoNames, is_video, list_files, readings, without_suffix
-from sslsdata.corpus.folder.origins import DownloadInfo
 from sslsdata.corpus.options import ChoiceOptions
 from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.messages import some_of
@@ -70,7 +60,7 @@ class Source:
 
     @property
     def has_subtitles(self) -> bool:
-        return bool(self.track) or format_of(self.path) in SUBTITLE_FORMATS
+        return format_of(self.path) not in ("txt", "eaf", *TABLE_FORMATS)
 
     def signs_of_machine(self) -> int:
         """How many of the captions and their info.json say that speech recognition or translation wrote them."""

@@ -22,8 +22,8 @@ from sslsdata.corpus.captions.tables import (
 )
 from sslsdata.corpus.captions.text import note, standard_tag
 from sslsdata.corpus.captions.times import iso_dates
+from sslsdata.corpus.folder.downloads import ids_in_name, may_be_youtube_id, platform_id
 from sslsdata.corpus.folder.files import VideoNames, is_video
-from sslsdata.corpus.folder.origins import ids_in_name, may_be_youtube_id, platform_id
 from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
 from sslsdata.corpus.footage.overlaps import Footage, uncropped
 from sslsdata.corpus.footage.splits import SPLIT_SPELLINGS
