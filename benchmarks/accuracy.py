@@ -139,7 +139,7 @@ def phoenix(data, scratch, seed):
 def sharing_poses(scratch, name, videos):
     """A workspace that starts with the poses of the others, which take about 4 CPU minutes for each 15 of video."""
     if not (workspace := scratch / f"w-poses-{name}").exists():
-        sslsdata(workspace, "build-benchmark", "folder", videos)
+        sslsdata(workspace, "segment-corpus", videos, "--decoder=proportional", "--no-clips")
         for other in scratch.glob("w-poses-*/features"):
             if other.parent != workspace:
                 shutil.copytree(other, workspace / "features", dirs_exist_ok=True)
