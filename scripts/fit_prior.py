@@ -17,6 +17,7 @@ from sslsdata.alignment.aligner import align
 from sslsdata.alignment.calibration import Calibration, fit_calibration
 from sslsdata.alignment.evidence import no_evidence
 from sslsdata.alignment.prior import (
+    GAP_CAUTION,
     MEDIAN_ABSOLUTE_DEVIATION,
     CueErrors,
     Durations,
@@ -33,8 +34,6 @@ from sslsdata.records import FRAMES_PER_SECOND, Span
 # In about half of How2Sign's videos the signing runs at 4/3 of the listed speech times.
 CLOCK_RATIOS = (1, 4 / 3)
 FEWEST_CUES = 5
-# How2Sign's signers pause more than others do, and a pause that is imposed costs more than one that is missed.
-CAUTION = 0.25
 RUNS_FOR_CALIBRATION = 150
 
 
@@ -63,13 +62,13 @@ def fit_table_prior(data: Path, *, without: Collection[str]) -> Prior:
         between=_rarer(fit_pauses(between, Prior().between)),
         outer=_rarer(fit_pauses(lead_ins, Prior().outer)),
         cues=fit_cue_errors(list(cue_errors(data, without))),
-        unsigned=CAUTION * Prior.unsigned,
-        uncaptioned=CAUTION * Prior.uncaptioned,
+        unsigned=GAP_CAUTION * Prior.unsigned,
+        uncaptioned=GAP_CAUTION * Prior.uncaptioned,
     )
 
 
 def _rarer(pauses: Pauses) -> Pauses:
-    return replace(pauses, short_share=CAUTION * pauses.short_share, long_share=CAUTION * pauses.long_share)
+    return replace(pauses, short_share=GAP_CAUTION * pauses.short_share, long_share=GAP_CAUTION * pauses.long_share)
 
 
 def how2sign_runs(data: Path, without: Collection[str]) -> list[TimedText]:

@@ -16,12 +16,11 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from fit_prior import CAUTION
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from sslsdata.alignment.labels import LabelScheme, step_labels
-from sslsdata.alignment.prior import Pauses, default_prior, log_student
+from sslsdata.alignment.prior import GAP_CAUTION, Pauses, default_prior, log_student
 from sslsdata.corpus.captions.tables import read_table
 from sslsdata.corpus.footage.fingerprints import small_size
 from sslsdata.features.backbone import Backbone
@@ -142,7 +141,7 @@ def main(kind: str, data: Path, out: Path) -> None:
         videos.append(Labelled(terms_of(kind, (Clip(name, Span(0, frames), File(path, "")),)), frames, own))
     # The default prior expects fewer pauses than these signers make.
     usual = default_prior().between
-    pauses = replace(usual, short_share=usual.short_share / CAUTION, long_share=usual.long_share / CAUTION)
+    pauses = replace(usual, short_share=usual.short_share / GAP_CAUTION, long_share=usual.long_share / GAP_CAUTION)
     fitted = asdict(fit_weights(videos, pauses, PENALTIES[kind]))
     out.write_text(json.dumps({name: np.round(each, 4).tolist() for name, each in fitted.items()}, indent=2) + "\n")
 

@@ -13,7 +13,7 @@ import numpy as np
 from sslsdata.alignment.evidence import Evidence
 from sslsdata.alignment.grid import COARSE_STEPS_PER_SENTENCE, SLOWEST_PACE, Grid, Problem, VideoParameters
 from sslsdata.alignment.lattice import Posterior, backward, forward
-from sslsdata.alignment.placement import Placement, outside_reason
+from sslsdata.alignment.placement import Placement, outside_reason, proportional_spans
 from sslsdata.alignment.prior import DEGREES_OF_FREEDOM, CueErrors, Prior, log_student
 from sslsdata.alignment.timing import GIVEN, PRECISION_FRAMES, Timing
 from sslsdata.records import FRAMES_PER_SECOND, Span
@@ -25,6 +25,8 @@ _SLACK_SENTENCES = 5
 _MAX_REFINEMENTS = 3
 _NEGLIGIBLE = 1e-4
 _JOINT_GRID = 100
+# With a lower mean probability than this, the aligner does no better than a blind split.
+_LOST_BELOW = 0.3
 # The prior's shares of mismatch count as this many sentences of the video itself.
 _PRIOR_SENTENCES = 30
 # Were skipping cheap, a slower pace and the best-fitting captions alone would explain any video.
@@ -96,9 +98,26 @@ def align(
         placements.append(_place(posterior, grid))
         unsigned += 1 - posterior.signed
         uncaptioned += posterior.uncaptioned_after
-    for sentence, placement in zip(kept, _untangle(placements[::-1], problem.fixed), strict=True):
+    placements = _untangle(placements[::-1], problem.fixed)
+    is_lost = np.mean([(each and each.confidence) or 0 for each in placements]) < _LOST_BELOW
+    if is_lost and not (evidence.content or any(cues) or fixed):
+        placements = _in_proportion(evidence, texts, placements)
+    for sentence, placement in zip(kept, placements, strict=True):
         result.placements[sentence] = placement
     return replace(result, pace=found.video.pace, unsigned=unsigned, uncaptioned=uncaptioned)
+
+
+def _in_proportion(
+    evidence: Evidence, texts: Sequence[str], found: Sequence[Placement | None]
+) -> list[Placement | None]:
+    """Share out the time in which the video moves. Deep in a long one, edges alone only add noise to that."""
+    moving = np.flatnonzero(~evidence.is_still.repeat(evidence.stride)[: evidence.frames])
+    if len(moving) < len(texts):
+        return list(found)
+    return [
+        Placement(Span(int(moving[span.start]), int(moving[span.end - 1]) + 1), each.confidence if each else 0.0)
+        for span, each in zip(proportional_spans(texts, len(moving)), found, strict=True)
+    ]
 
 
 def _shares_shown(evidence: Evidence, cues: Sequence[Span | None], tolerance_frames: float) -> np.ndarray:

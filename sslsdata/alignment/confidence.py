@@ -34,13 +34,14 @@ _CONFIRMING_GAIN = 1.0
 # What is left of a probability when something speaks against it, since that something may itself be at fault.
 _DOUBTED = 0.25
 # The errors of content are not independent, as the aligner takes them to be.
-_WITH_CONTENT = Calibration(slope=0.7, bias=-0.35)
+_WITH_CONTENT = Calibration(slope=0.75, bias=-0.75)
 # Nor are those of cues that follow speech. This lies between the lines of How2Sign's val split and of the excerpts.
 _WITH_UNCONFIRMED_CUES = Calibration(slope=0.43, bias=-1.05)
 # With neither cues nor content, a missing caption or a long wait moves every span unseen. This is from How2Sign val.
 _COMPLETE = 0.8
-# What nothing confirms keeps its order, and stays below 0.9.
+# What nothing confirms keeps its order, and stays below 0.9. What is contradicted stays below 0.5.
 _UNCONFIRMED = ((0.0, 0.85, 1.0), (0.0, 0.85, 0.89))
+_CONTRADICTED = ((0.0, 0.45, 1.0), (0.0, 0.45, 0.49))
 # Paces at which the captions are a whole account of the signing, and beyond which they cannot be.
 _PACES = ((0.25, 0.55, 1.9, 3.0), (0.1, 1.0, 1.0, 0.1))
 _TIMELINE_POINTS = 600
@@ -168,8 +169,9 @@ def _confidences(found: _Findings, state: State) -> np.ndarray:
     signer = np.interp(alignment.shown, (LEAST_SHARE_SHOWN, 1 - LEAST_SHARE_SHOWN), (_DOUBTED, 1))
 
     product = span * timing * captions * signer
-    is_doubted = state == "no signer" or (state == "contradicted" and not found.is_confirmed)
-    return product * _DOUBTED / max(product.max(), _DOUBTED) if is_doubted else product
+    if state == "no signer":
+        return product * _DOUBTED
+    return np.interp(product, *_CONTRADICTED) if state == "contradicted" and not found.is_confirmed else product
 
 
 def _verdict(found: _Findings, cues: Sequence[Span | None]) -> tuple[State, str]:

@@ -19,6 +19,8 @@ REFERENCE_CHARACTERS = 80
 DEGREES_OF_FREEDOM = 5
 # The median absolute value of that distribution, in units of its spread.
 MEDIAN_ABSOLUTE_DEVIATION = 0.727
+# The default prior has this share of How2Sign's gaps, since a gap that is imposed costs more than one that is missed.
+GAP_CAUTION = 0.25
 _LONG_PAUSE_FRAMES = 75
 _MIN_SENTENCES_TO_FIT = 30
 _REWEIGHTINGS = 8

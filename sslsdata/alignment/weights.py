@@ -15,16 +15,17 @@ from sslsdata.alignment.aligner import UNCUED_MARGIN_FRAMES
 from sslsdata.alignment.evidence import Source, summed, weights_of
 from sslsdata.alignment.grid import Grid, Problem
 from sslsdata.alignment.lattice import backward, forward, log_total
-from sslsdata.alignment.prior import Prior, default_prior
+from sslsdata.alignment.prior import GAP_CAUTION, Prior, default_prior
 from sslsdata.alignment.timing import TimingPrior
 
 # Only a video's opening is tried, which bounds the cost whatever its length.
 TRIAL_SENTENCES = 90
-# The share of captions, and of videos' captions, that are taken to be wrong before anything is seen.
-WRONG_CAPTIONS = 0.05
+# The shares of videos whose captions are another's, and of sentences about which a source is simply wrong.
+WRONG_CAPTIONS, _MISREAD = 0.05, 0.15
 # Near captions share the topic, so knowing that alone gains nothing. The nearest share an edge too, so they come last.
 _OFFSETS, _ALTERNATIVES = (2, -2, 3, -3, 1, -1), 4
 _WEIGHT_FACTORS = np.array([1 / 4, 1 / 2, 1, 2, 4])
+_UNSIGNED_BESIDE_CONTENT = 1e-5
 _PAUSE_ODDS = (1 / 4, 12.0)
 # The nats by which the usual pauses are preferred, and by which a built-in source must lose to get no weight.
 _DEFAULT_LEAD, _BUILTIN_LEAD = 3.0, 15.0
@@ -42,9 +43,15 @@ class Trust:
 
     def prior(self, sources: Sequence[Source]) -> Prior:
         """Return the prior of a trained model that counts, or else the default one."""
-        used = (source for source, weight in zip(sources, weights_of(sources, self.weights), strict=True) if weight)
-        prior = next((source.prior for source in used if source.prior), default_prior())
-        return replace(prior, between=prior.between.scaled(self.pause_odds), outer=prior.outer.scaled(self.pause_odds))
+        used = [source for source, weight in zip(sources, weights_of(sources, self.weights), strict=True) if weight]
+        prior, odds = next((source.prior for source in used if source.prior), None), self.pause_odds
+        if not prior:
+            prior = default_prior()
+            if any(source.evidence.content for source in used):
+                # Content can tell a gap from a long sentence, but it also misses sentences that are signed.
+                prior = replace(prior, uncaptioned=prior.uncaptioned / GAP_CAUTION, unsigned=_UNSIGNED_BESIDE_CONTENT)
+                odds /= GAP_CAUTION
+        return replace(prior, between=prior.between.scaled(odds), outer=prior.outer.scaled(odds))
 
     def with_weights(self, weights: Mapping[str, float]) -> Self:
         return replace(self, weights=self.weights | dict(weights))
@@ -87,7 +94,7 @@ class Trial:
             ]
             real_or_unsigned = np.log1p(len(others) * (1 - found.signed))
             gains.append(np.log(len(others) + 1) - np.logaddexp.reduce([real_or_unsigned, *signed]))
-        return _total(np.array(gains))
+        return _total(np.array(gains), _MISREAD)
 
     def _problem(self, trust: Trust) -> Problem:
         evidence, count = replace(summed(self.sources, trust.weights), content=()), len(self._texts)
@@ -117,7 +124,9 @@ def learn_weights(trials: Sequence[Trial]) -> Trust:
     for source in sorted(sources.values(), key=lambda source: (source.is_builtin, source.name)):
         factors = _WEIGHT_FACTORS[np.abs(np.log(_WEIGHT_FACTORS)) < 3 * source.weight_spread]
         without, *tried = (fits(trust.with_weights({source.name: source.weight * each})) for each in (0, *factors))
-        curve = np.polyfit(np.log(factors), [_total(each - without) for each in tried], len(factors) - 1)
+        curve = np.polyfit(
+            np.log(factors), [_total(each - without, WRONG_CAPTIONS) for each in tried], len(factors) - 1
+        )
         logs = np.log(np.geomspace(factors[0], factors[-1], 25))
         prior = -((logs / source.weight_spread) ** 2) / 2
         scores = np.polyval(curve, logs) + prior
@@ -133,6 +142,6 @@ def _posterior_mean(logs: np.ndarray, scores: np.ndarray) -> float:
     return float(np.exp(np.average(logs, weights=np.exp(scores - scores.max()))))
 
 
-def _total(gains: np.ndarray) -> float:
-    """A few wrong captions, or videos with wrong captions, must not decide the sum."""
-    return float(np.logaddexp(gains + np.log1p(-WRONG_CAPTIONS), np.log(WRONG_CAPTIONS)).sum())
+def _total(gains: np.ndarray, outliers: float) -> float:
+    """Return the sum of log likelihood ratios, of which a share are `outliers` that must not decide it."""
+    return float(np.logaddexp(gains + np.log1p(-outliers), np.log(outliers)).sum())
