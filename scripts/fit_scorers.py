@@ -1,7 +1,7 @@
 """Fits the weights of the motion scorer or the pose scorer on the excerpts.
 
     python scripts/fit_scorers.py motion DATA sslsdata/scorers/motion.json
-    python scripts/fit_scorers.py poses DATA sslsdata/scorers/poses.json     # about 8 CPU minutes
+    python scripts/fit_scorers.py poses DATA sslsdata/scorers/poses.json     # about 11 CPU minutes
 
 Around each true gap, every way to end one sentence and start the next is a candidate, scored as the aligner scores
 it. The weights make the true one likely. So start, end and pause share the credit, and nothing is counted twice.
@@ -23,9 +23,9 @@ from sslsdata.alignment.labels import LabelScheme, step_labels
 from sslsdata.alignment.prior import GAP_CAUTION, Pauses, default_prior, log_student
 from sslsdata.corpus.captions.tables import read_table
 from sslsdata.corpus.footage.fingerprints import small_size
-from sslsdata.features.backbone import Backbone
-from sslsdata.features.landmarks import POINTS, landmarks_spec
 from sslsdata.features.pose import pose_features
+from sslsdata.features.pose_finder import reduced, track
+from sslsdata.features.quick_poses import track_quickly
 from sslsdata.records import Clip, File, Span
 from sslsdata.scorers import motion
 from sslsdata.scorers.poses import pose_terms
@@ -34,7 +34,7 @@ from sslsdata.video.timeline import load_timeline
 
 REACH_STEPS = 60
 LABEL_ERROR_STEPS = 1.5
-PENALTIES = {"motion": 3.0, "poses": 8.0}
+PENALTIES = {"motion": 3.0, "poses": 16.0}
 # Pause terms add up over a gap, so their weights are penalised as if the gap had this length.
 TYPICAL_PAUSE_STEPS = 7
 
@@ -124,12 +124,15 @@ def _fit_boundary(videos: Sequence[Labelled], weights: motion.MotionWeights) -> 
     return tuple(minimize(loss, np.zeros(terms.shape[1]), jac=True, method="L-BFGS-B").x)
 
 
-def terms_of(kind: str, clips: tuple[Clip, ...]) -> motion.Terms:
+def terms_of(kind: str, clips: tuple[Clip, ...]) -> list[motion.Terms]:
+    """The pose scorer must suit both trackers, so it learns from each."""
     if kind == "motion":
         frames = read_frames(clips, size=small_size, pixel_format="gray", every=motion.FRAME_STEP)
-        return motion.motion_terms(motion.measure_motion(frames))
-    landmarks = Backbone(landmarks_spec(motion.FRAME_STEP)).features(clips).reshape(-1, POINTS, 4)
-    return pose_terms(pose_features(landmarks, motion.FRAME_STEP))
+        return [motion.motion_terms(motion.measure_motion(frames))]
+    frames = list(read_frames(clips, size=reduced, pixel_format="rgb24", every=motion.FRAME_STEP))
+    return [
+        pose_terms(pose_features(np.array(list(each(frames))), motion.FRAME_STEP)) for each in (track, track_quickly)
+    ]
 
 
 def main(kind: str, data: Path, out: Path) -> None:
@@ -138,7 +141,9 @@ def main(kind: str, data: Path, out: Path) -> None:
         spans[row["video"]].append(Span.from_seconds(row.seconds("start"), row.seconds("end")))
     for name, own in spans.items():
         frames = load_timeline(path := data / f"excerpts/videos/{name}.mp4").frames
-        videos.append(Labelled(terms_of(kind, (Clip(name, Span(0, frames), File(path, "")),)), frames, own))
+        videos += [
+            Labelled(each, frames, own) for each in terms_of(kind, (Clip(name, Span(0, frames), File(path, "")),))
+        ]
     # The default prior expects fewer pauses than these signers make.
     usual = default_prior().between
     pauses = replace(usual, short_share=usual.short_share / GAP_CAUTION, long_share=usual.long_share / GAP_CAUTION)

@@ -186,7 +186,7 @@ class Options:
         """By name, each option that is not at its default, as the command line spells it."""
         typed = {}
         for each in declared(type(self)):
-            if not each.argument and (value := getattr(self, each.name)) != each.default:
+            if not each.argument and (value := getattr(self, each.name)) not in (each.default, NONE):
                 flag = f"--{'no-' * (value is False)}{each.spelling}"
                 values = sorted(set(value)) if each.is_repeatable else [value]
                 typed[each.name] = " ".join(flag if isinstance(one, bool) else f"{flag} {one}" for one in values)

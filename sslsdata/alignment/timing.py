@@ -262,9 +262,6 @@ _CREEP_FRAMES = 1.0
 # A wandering lag moves by the cues' own precision, which is this variance in cells.
 _WANDER_VARIANCE = 0.5
 _JUMP_CHANCE = 0.01
-# Where footage was cut out, it leaves a hole in the cues.
-_JUMP_CHANCE_AT_HOLES = 0.2
-_HOLE_FRAMES = 4 * FRAMES_PER_SECOND
 _PAUSE_FRAMES = 15.0
 _LOST_CHANCE = 0.005
 _FOUND_CHANCE = 0.05
@@ -337,9 +334,8 @@ class LagModel:
         moved = np.convolve(held, (variance / 2, 1 - variance, variance / 2), "same")
         if self.kind == JUMPS:
             gap = self.gaps[cue]
-            chance = _JUMP_CHANCE_AT_HOLES if abs(gap) > _HOLE_FRAMES else _JUMP_CHANCE
             jumped = self._jump(held[::-1], gap)[::-1] if backwards else self._jump(held, gap)
-            moved = (1 - chance) * moved + chance * jumped
+            moved = (1 - _JUMP_CHANCE) * moved + _JUMP_CHANCE * jumped
         moved *= 1 - _LOST_CHANCE
         if backwards:
             stays_lost = _FOUND_CHANCE * held @ self._far + (1 - _FOUND_CHANCE) * lost
@@ -362,7 +358,7 @@ class LagModel:
 # A gross rate is tried only if it brings the last cue this near to the end of the signing.
 _GROSS_RATE_REACH = 0.1
 _NEGLIGIBLE = 0.005
-_CONFIRMED = 0.95
+_CONFIRMED = 0.99
 # However good the other videos' cues are, this one's must be confirmed by its own frames.
 _MOST_PRIOR_TRUST = 0.7
 _LEAST_TOLERANCE_FRAMES = FRAMES_PER_SECOND

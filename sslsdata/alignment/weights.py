@@ -65,7 +65,7 @@ class Trial:
         self._usual = self._problem(Trust({source.name: 0 for source in sources if not source.is_builtin}))
         lows, highs = (edges[: self.count + 1] for edges in self._usual.first_guess())
         self._bands = lows - UNCUED_MARGIN_FRAMES, highs + UNCUED_MARGIN_FRAMES
-        self._tables: dict[int, np.ndarray] = {}
+        self._tables: dict[tuple[int, int], np.ndarray] = {}
 
     def fit(self, trust: Trust) -> float:
         """Return by how many nats the real captions are likelier to be picked out than by chance."""
@@ -102,13 +102,13 @@ class Trial:
 
     def _content(self, grid: Grid) -> np.ndarray:
         """Return sources by sentences by (start, end) by positions. It is computed once for all weights."""
-        if grid.stride not in self._tables:
+        if (key := (grid.stride, int(grid.highs[-1]))) not in self._tables:
             frames = np.arange(grid.highs[-1] + 1) * grid.stride
             durations = list(enumerate(self._usual.first_parameters.pace * self._usual.expected_frames))[: self.count]
-            self._tables[grid.stride] = np.array(
+            self._tables[key] = np.array(
                 [[source.evidence.span_scores(at, frames, each) for at, each in durations] for source in self.sources]
             )
-        return self._tables[grid.stride]
+        return self._tables[key]
 
 
 def learn_weights(trials: Sequence[Trial]) -> Trust:

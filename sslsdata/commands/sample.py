@@ -29,7 +29,7 @@ def sample_pairs(workspace: Workspace, options: SampleOptions, workers: Workers)
     pairs, pieces, provenance = list(read_pairs(workspace)), read_pieces(workspace), read_provenance(workspace)
     require_current_pairs(workspace, pieces)
     if not provenance.method or lacks_corrections(workspace, pieces, pairs):
-        raise UsageError("These pairs will change at the next cut. Run `sslsdata segment-corpus` first.")
+        raise UsageError(f"These pairs will change at the next cut. Run {workspace.command('segment-corpus')} first.")
     earlier = read_samples(workspace)
     sample = draw_sample(pairs, pieces, provenance, options, len(earlier) + 1)
     how = f"with --seed {sample.seed}" if sample.is_random else "the least confident first"
@@ -49,6 +49,8 @@ def sample_pairs(workspace: Workspace, options: SampleOptions, workers: Workers)
     lines += [
         "",
         f"Sample:    {workspace.shown(FILE)}",
-        f"Then run `sslsdata import-corrections`{' and `sslsdata evaluate`' * sample.is_random}.",
+        f"Then run {workspace.command('import-corrections FILE')} for the files that they save"
+        + f", and {workspace.command('evaluate')}" * sample.is_random
+        + ".",
     ]
     return Outcome(tuple(lines), len(failures))

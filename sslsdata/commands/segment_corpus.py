@@ -325,7 +325,7 @@ def _provenance(corpus: str, cutter: Cutter, cuts: Iterable[Cut]) -> Provenance:
     return Provenance(
         corpus_key=corpus,
         decoder=options.decoder,
-        scorer=" and ".join(f"the {name}" for name in names) or "no scorer",
+        scorer=", ".join(f"the {name}" for name in names) or "no scorer",
         checkpoint=model.digest if model else None,
         min_confidence=options.min_confidence,
         length_bias=describe_length_bias([to_seconds(each.span.length) for each in placed], is_kept),

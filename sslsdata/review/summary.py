@@ -60,13 +60,14 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
     lines += [f"Rejected:  {workspace.shown('rejected.parquet')}", f"Report:    {workspace.shown('report.html')}"]
     if (estimate := read_estimate(workspace)) and estimate.is_current:
         lines += ["", headline(estimate), "`sslsdata evaluate` gives it by threshold."]
-    elif provenance.scorer.removesuffix(" and the speech") == _BUILT_IN_ALONE and any(
+    elif provenance.scorer.removesuffix(", the speech") == _BUILT_IN_ALONE and any(
         row.advice and row.verdict != "no signer" for row in verdicts
     ):
         command = workspace.command("segment-corpus --spotter asl")
         lines += [
             "",
-            f"Next, let the signs confirm the cuts: {command}, or --spotter FOLDER for another sign language.",
+            f"Next, let the signs confirm the cuts: {command}",
+            "That needs the pose extra, and is for academic use. For another sign language, give --spotter FOLDER.",
         ]
     elif pairs:
         lines += ["", f"Next, measure how many pairs are right: {workspace.command('sample 100')}"]

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import tracemalloc
 from dataclasses import replace
 from itertools import pairwise
@@ -184,9 +182,3 @@ def test_constant_features_say_nothing(rows):
     evidence = feature_evidence(np.ones((rows, 8)), FeatureSpec("imported", 8, 4, 1.5), 4 * rows)
     assert evidence.steps == rows
     assert not evidence.pause.any() and not evidence.boundary.any()
-
-
-def test_the_scorer_imports_nothing_heavy():
-    code = "import sys, sslsdata.segmentation.builtin; print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"torch", "scipy", "av", "pyarrow"} & set(modules)

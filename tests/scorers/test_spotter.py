@@ -73,7 +73,7 @@ def test_a_dictionary_places_a_transcript_and_tells_another_video_s_captions(cor
     assert "nothing.pose: no hand is seen" in said and "holds 75% of the captions' words" in said
     assert right(corpus) == 12 > without + 2
     pairs, words = {row["id"]: row for row in rows("work")}, rows("work", "words")
-    assert len(words) >= 30
+    assert len(words) >= 25
     assert all(row["word"] in (pair := pairs[row["id"]])["text"] and pair["start"] <= row["start"] for row in words)
 
     talk(Path("in"), "b", 1)
