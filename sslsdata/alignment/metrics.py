@@ -71,6 +71,7 @@ F1_THRESHOLDS = (0.10, 0.25, 0.50)
 SURE = 0.9
 # The scorer of subtitle alignment counts frames up to this long after the last true sentence.
 TAIL_SECONDS = 10
+_PAIRS_AT_ONCE = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -251,7 +252,7 @@ def _count_frames_and_hits(comparison: Comparison, matches: Mapping[int, int]) -
     edges, cells = np.unique(np.rint(FRAMES_PER_SECOND * times.clip(*limits)), return_inverse=True)
     names = [*range(len(truth)), *(matches.get(position, len(truth) + position) for position in range(len(predicted)))]
     true_names, predicted_names = np.full((2, len(edges) - 1), -1)
-    for position, (name, (first, last)) in enumerate(zip(names, cells.reshape(-1, 2)[1:], strict=True)):
+    for position, (name, (first, last)) in enumerate(zip(names, cells.reshape(-1, 2)[1:].tolist(), strict=True)):
         (true_names if position < len(truth) else predicted_names)[first:last] = name
     true_stretches, predicted_stretches = _stretches(true_names, edges), _stretches(predicted_names, edges)
     claimed: dict[Timed, float] = defaultdict(float)
@@ -271,23 +272,23 @@ def _count_frames_and_hits(comparison: Comparison, matches: Mapping[int, int]) -
 
 def _stretches(names: np.ndarray, edges: np.ndarray) -> dict[int, list[Timed]]:
     """Where each sentence shows, in frames."""
-    stretches = defaultdict(list)
-    for first, last in pairwise(np.flatnonzero(np.diff(names, prepend=-2, append=-2))):
-        if names[first] >= 0:
-            stretches[int(names[first])].append(Timed("", edges[first], edges[last]))
+    stretches, changes = defaultdict(list), np.flatnonzero(np.diff(names, prepend=-2, append=-2))
+    for name, (start, end) in zip(names[changes[:-1]].tolist(), pairwise(edges[changes].tolist()), strict=True):
+        if name >= 0:
+            stretches[name].append(Timed("", start, end))
     return dict(stretches)
 
 
 def _count_hits(comparison: Comparison) -> np.ndarray:
     """MS-TCN's rule, which ignores the text: in time order, a prediction claims the true span that it overlaps most."""
-    claimed = np.zeros((len(F1_THRESHOLDS), len(comparison.truth)), dtype=bool)
-    if comparison.truth:
-        starts, ends = np.array([(true.start, true.end) for true in comparison.truth]).T
-        for predicted in comparison.predicted:
-            shared = np.minimum(ends, predicted.end) - np.maximum(starts, predicted.start)
-            overlaps = shared / (np.maximum(ends, predicted.end) - np.minimum(starts, predicted.start))
-            claimed[:, overlaps.argmax()] |= overlaps.max() >= np.array(F1_THRESHOLDS)
-    return claimed.sum(axis=1)
+    best = np.zeros(len(comparison.truth))
+    starts, ends = [true.start for true in comparison.truth], [true.end for true in comparison.truth]
+    for at in range(0, len(comparison.predicted), _PAIRS_AT_ONCE) if comparison.truth else ():
+        start, end = np.array([(each.start, each.end) for each in comparison.predicted[at : at + _PAIRS_AT_ONCE]]).T
+        shared = np.minimum.outer(end, ends) - np.maximum.outer(start, starts)
+        overlaps = shared / (np.maximum.outer(end, ends) - np.minimum.outer(start, starts))
+        np.fmax.at(best, overlaps.argmax(axis=1), overlaps.max(axis=1))
+    return (best[:, None] >= F1_THRESHOLDS).sum(axis=0)
 
 
 def _by_threshold(
