@@ -257,12 +257,12 @@ def cut_and_multiply(trial):
 SECONDS, PAIRS = ("s", 60, "min an hour"), ("pairs", 1000, "ms a pair")
 PARTS = {
     video: (SECONDS, 12, 120),
-    poses: (SECONDS, 6, 30),
+    poses: (SECONDS, 6, 18),
     hd: (SECONDS, 6, 60),
-    long: (SECONDS, 300, 3000),
+    long: (SECONDS, 120, 1200),
     speech: (SECONDS, 15, 75),
     align: (SECONDS, 60, 3600),
-    clips: (PAIRS, 34, 1020),
+    clips: (PAIRS, 34, 510),
     features: (PAIRS, 34, 1020),
     again: (PAIRS, 510, 51_000),
 }
