@@ -101,7 +101,7 @@ class Recordings:
                 raise BadFileError(reason, Cause.BAD_FEATURES)
         box = Box(**main["box"]) if main.get("box") else self.crop if isinstance(self.crop, Box) else None
         files = [File(item.path, facts[item]["digest"], facts[item].get("picture_start", 0.0)) for item in present]
-        return Clip(name, Span(0, main["frames"]), video and files[0], files[-1] if features else None, box)
+        return Clip(name, Span(0, main["frames"]), files[0] if video else None, files[-1] if features else None, box)
 
     def _inspect_all(self, inputs: set[_Input]) -> dict[_Input, Any]:
         digests = {item: self.workspace and known_digest(self.workspace, item.path) for item in inputs}

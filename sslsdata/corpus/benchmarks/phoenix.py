@@ -76,7 +76,7 @@ def _position(name: str) -> tuple[str, str, int]:
 def _groups(names: Iterable[str], grouping: str) -> Iterator[tuple[str, list[str]]]:
     """Each piece's id and clips. The paper's count comes from names sorted as text, where 10 precedes 2."""
     in_order = sorted(names, key=None if grouping == "paper" else _position)
-    for whole, members in groupby(in_order, lambda name: _position(name)[grouping != "date"]):
+    for whole, members in groupby(in_order, lambda name: str(_position(name)[0 if grouping == "date" else 1])):
         if grouping in ("date", "broadcast"):
             yield whole, list(members)
             continue

@@ -146,7 +146,7 @@ def _videos(
                 rejected.append(Rejection(name, None, _UNFINISHED.format(path.name), False, Cause.BAD_VIDEO))
     if not (wanted := paths if root.is_dir() else {root.stem: [root]}):
         raise UsageError(f"no videos in {root} or its subfolders. Looked for {', '.join(sorted(VIDEO_SUFFIXES))}")
-    chapters = find_chapters(paths, files | list_files(options.captions) if options.captions else files)
+    chapters = find_chapters(paths, [*files, *list_files(options.captions)] if options.captions else files)
     places = {name: chapters.get(name, (name, None)) for name in sorted(wanted)}
     wholes = {whole for whole, _ in places.values()}
     names = VideoNames({*paths, *wholes}, root if root.is_dir() else root.parent)
@@ -176,7 +176,7 @@ def _read_captions(
             rejected += reject_all(orphan.video or orphan.file_name, read(orphan), missing)
         except BadFileError as error:
             rejected.append(Rejection(orphan.video, None, orphan.error or f"{missing}, and {error}", code=error.code))
-    matched = {video.name: list(found.get(video.name) or found.get(video.whole, ())) for video in videos}
+    matched = {video.name: list(found.get(video.name) or found.get(video.whole, [])) for video in videos}
     # Only a video that has no caption file in a wanted language is searched for tracks.
     bare = {each.path: each.name for each in videos if each.path and not preferred(matched[each.name], options)}
     for path, tracks in read_tracks([] if given else bare).items():

@@ -72,7 +72,7 @@ class Source:
         return options.decoding | ({"language": self.language} if self.language else {})
 
     def read(self, options: ChoiceOptions, *, keep_cues: bool, labelled: bool) -> list[Cue]:
-        how = self.decoding(options) | {"keep_cues": keep_cues, "labelled": labelled}
+        how: dict[str, Any] = self.decoding(options) | {"keep_cues": keep_cues, "labelled": labelled}
         if self.error:
             raise BadFileError(self.error)
         if self.rows is not None:
@@ -125,7 +125,7 @@ def sources_in(
                 break
         kind = format_of(path)
         if kind not in CAPTION_FORMATS or (kind in ("json", "xml") and not (match and _may_be_subtitles(path))):
-            error = match and f"{path.name} is of a format that is not read. {SAVE_AS}"
+            error = f"{path.name} is of a format that is not read. {SAVE_AS}" if match else None
             sources.append(replace(source, is_stray=True, error=error))
         elif kind == "txt" and not match and _PAPERWORK.search(path.stem):
             sources.append(replace(source, is_stray=True))
@@ -226,7 +226,7 @@ def choose(sources: Sequence[Source], options: ChoiceOptions) -> Source:
     if not best:
         found = ", ".join(f"{source.file_name} ({source.language})" for source in sources)
         raise BadFileError(f"no captions for --language {options.language}. Found {found}", Cause.NO_CAPTIONS)
-    choices = {
+    choices: dict[str, set[str | None]] = {
         "--language": {each.language for each in best},
         "--caption-format": {format_of(each.path) for each in best},
     }
