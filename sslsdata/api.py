@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,40 +24,28 @@ from sslsdata.store.rejected import describe_rejections, read_rejected
 from sslsdata.store.workspace import Workspace
 
 Place = str | PathLike[str]
+Size = str | int | tuple[int, int]
 
 
-def _run(command: str, workspace: Place, arguments: Mapping[str, Any], **fixed: Any) -> Outcome:
-    """`arguments` are those of the caller, as `locals()` has them."""
-    module, named = load_command(command), {**arguments, **arguments["options"]}
-    given = {name: value for name, value in named.items() if name not in ("options", "workspace", "video")}
-    return module.prepare(by_name(given, *module.OPTIONS) | fixed).carry_out(Workspace.at(Path(workspace)))
+def _run(command: str, workspace: Place, options: Mapping[str, Any], **arguments: Any) -> Outcome:
+    module = load_command(command)
+    return module.prepare(by_name(options, *module.OPTIONS) | arguments).carry_out(Workspace.at(workspace))
 
 
 def _failures(workspace: Place) -> str:
-    stages = read_rejected(Workspace.at(Path(workspace))).values()
+    stages = read_rejected(Workspace.at(workspace)).values()
     return "\n".join(describe_rejections([row for rows in stages for row in rows if row.failed]))
 
 
 @with_keywords(*load_command("segment-corpus").OPTIONS)
-def cut_video(
-    video: Place | None = None,
-    workspace: Place = "work",
-    *,
-    captions: Place | None = None,
-    language: str | None = None,
-    sign_language: str | None = None,
-    crop: str | None = None,
-    min_confidence: float | None = None,
-    clips: bool | None = None,
-    **options: Any,
-) -> pd.DataFrame:
+def cut_video(video: Place | None = None, workspace: Place = "work", **options: Any) -> pd.DataFrame:
     """Cuts one captioned video, a folder of them, or the workspace's corpus, as `sslsdata segment-corpus` does.
 
     Each single video is added to those before it. Returns all pairs of the workspace, as `load_pairs` does.
     Raises SslsdataError if nothing could be cut, and warns if only a part could.
     """
-    outcome = _run("segment-corpus", workspace, locals(), **({"videos": Path(video)} if video else {}))
-    pairs = _table(Workspace.at(Path(workspace)))
+    outcome = _run("segment-corpus", workspace, options, videos=video)
+    pairs = _table(Workspace.at(workspace))
     if outcome.failures and pairs.empty:
         raise SslsdataError(f"Nothing could be cut.\n{_failures(workspace)}")
     if outcome.failures:
@@ -68,58 +56,37 @@ def cut_video(
 @with_keywords(*load_command("build-benchmark").OPTIONS)
 def build_benchmark(corpus: str, root: Place, workspace: Place = "work", **options: Any) -> None:
     """Reads a published corpus, such as "phoenix", as `sslsdata build-benchmark` does. Warns of what it could not."""
-    if _run("build-benchmark", workspace, locals()).failures:
+    if _run("build-benchmark", workspace, options, corpus=corpus, root=root).failures:
         warnings.warn(f"Some of it could not be read.\n{_failures(workspace)}", stacklevel=2)
 
 
 @with_keywords(*load_command("export").OPTIONS)
-def export(
-    format: str,
-    out: Place,
-    workspace: Place = "work",
-    *,
-    add: Place | Sequence[Place] | None = None,
-    split: str | Sequence[str] | None = None,
-    min_confidence: float | None = None,
-    max_seconds: float | None = None,
-    fps: float | None = None,
-    size: str | int | tuple[int, int] | None = None,
-    overwrite: bool | None = None,
-    **options: Any,
-) -> Path:
+def export(format: str, out: Place, workspace: Place = "work", *, size: Size | None = None, **options: Any) -> Path:
     """Writes the pairs to the folder `out`, as `sslsdata export` does, and returns its absolute path.
 
     Raises SslsdataError if nothing could be written, and warns if only a part could.
     """
     size = "x".join(map(str, size)) if isinstance(size, tuple | list) else size and str(size)
-    if (outcome := _run("export", workspace, locals())).failures:
+    if (outcome := _run("export", workspace, options, format=format, out=out, size=size)).failures:
         warnings.warn("\n".join(outcome.lines), stacklevel=2)
     return Path(out).expanduser().resolve()
 
 
 @with_keywords(*load_command("evaluate").OPTIONS)
-def evaluate(
-    workspace: Place = "work", *, truth: Place | None = None, split: str | None = None, **options: Any
-) -> dict[str, Any]:
+def evaluate(workspace: Place = "work", **options: Any) -> dict[str, Any]:
     """Scores the pairs against true times or a reviewed sample. Returns what `sslsdata evaluate --json` prints."""
-    return json.loads(_run("evaluate", workspace, locals(), json=True).lines[-1])
+    return json.loads(_run("evaluate", workspace, options, json=True).lines[-1])
 
 
 @with_keywords(Filters)
-def load_pairs(
-    workspace: Place = "work",
-    *,
-    split: str | Sequence[str] | None = None,
-    min_confidence: float | None = None,
-    **options: Any,
-) -> pd.DataFrame:
+def load_pairs(workspace: Place = "work", **options: Any) -> pd.DataFrame:
     """The rows of pairs.parquet that pass the filters of `sslsdata export`, with `clip` as an absolute path.
 
     With `split`, what repeats the footage of dev or test is left out of train. It warns if the captions, videos or
     corrections have changed since the cut.
     """
-    filters = Filters.of(by_name({"split": split, "min_confidence": min_confidence, **options}, Filters))
-    (found := Workspace.at(Path(workspace))).require()
+    filters = Filters.of({"keep_duplicates": True} | by_name(options, Filters))
+    (found := Workspace.at(workspace)).require()
     part, table = Part.of(found), _table(found)
     try:
         require_fresh_pairs(part)
@@ -137,8 +104,7 @@ def load_sentences(workspace: Place = "work") -> pd.DataFrame:
     `name` is that of the video's .npz file, and `row` counts within it. The steps of the arrays must divide the
     stretch of `video` from `start` to `end`, in seconds.
     """
-    found = Workspace.at(Path(workspace))
-    found.require()
+    (found := Workspace.at(workspace)).require()
     rows = [
         (piece.piece_id, row, text, piece.video, to_seconds(piece.offset), to_seconds(piece.offset + piece.frames))
         for piece in read_pieces(found)

@@ -22,7 +22,7 @@ _REMEMBERING = """
 The workspace keeps each option that is marked `remembered` until you give it again. The value `none`, or its --no-
 form, clears it. The other options hold for one run."""
 _EXTRAS = {
-    **dict.fromkeys(("torch", "transformers", "safetensors", "tokenizers", "sacrebleu", "rapidfuzz"), "models"),
+    **dict.fromkeys(("torch", "transformers", "safetensors", "tokenizers", "sacrebleu"), "models"),
     "ray": "ray",
     "pose_format": "pose",
 }
@@ -71,21 +71,24 @@ class OptionsCommand(click.Command):
 def _parameter(namesakes: list[Option]) -> click.Parameter:
     """Of two classes that share a name, the first declares its flag, and both its choices."""
     option, choices = namesakes[0], [choice for each in namesakes for choice in each.choices]
-    choices += [NONE] * bool(choices and option.remembered and option.is_off_by_default)
-    kind = click.Choice(choices, case_sensitive=False) if choices else _PATH if option.kind is Path else option.kind
+    choices += [NONE] * bool(choices and option.remembered)
+    kind: Any = _PATH if option.kind is Path else option.kind
+    kind = click.Choice(choices, case_sensitive=False) if choices else kind
     if option.argument:
         return click.Argument([option.name], type=kind, required=option.default is MISSING, metavar=option.metavar)
     only_for = ", ".join(option.only_for)
     help, flag = f"{only_for}: {option.help}" if only_for else option.help, f"--{option.spelling}"
     default = "" if option.is_off_by_default else f"default: {'on' if kind is bool else option.default}"
-    if notes := "; ".join(filter(None, (default, option.limits, "remembered" * option.remembered))):
+    marks = "repeatable" * option.is_repeatable, "remembered" * option.remembered
+    if notes := "; ".join(filter(None, (default, option.limits, *marks))):
         help = f"{help[:-1]}; {notes}]" if help.endswith("]") else f"{help}  [{notes}]"
     if kind is bool:
         flag += f"/--no-{option.spelling}" * (option.default is not False or option.negatable or option.remembered)
         return click.Option([flag, option.name], is_flag=True, default=None, help=help)
-    return click.Option(
-        [flag, option.name], type=kind, multiple=option.is_repeatable, metavar=option.metavar, help=help
-    )
+    metavar = option.metavar
+    if option.remembered and kind in (int, float):
+        kind, metavar = (lambda text: text if text == NONE else option.kind(text)), metavar or "NUMBER"
+    return click.Option([flag, option.name], type=kind, multiple=option.is_repeatable, metavar=metavar, help=help)
 
 
 class _Commands(click.Group):

@@ -119,6 +119,10 @@ class Clip:
     features: File | None = None
     box: Box | None = None
 
+    @property
+    def files(self) -> list[File]:
+        return [file for file in (self.video, self.features) if file]
+
 
 @dataclass(frozen=True, slots=True)
 class Origin:
@@ -137,10 +141,6 @@ class Origin:
     section_start: float | None = None
     sign_language: str | None = None
     language: str | None = None
-
-    @property
-    def is_empty(self) -> bool:
-        return self == Origin()
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,23 +231,23 @@ class Piece:
         return all(clip.video for clip in self.clips)
 
     @property
+    def is_absent(self) -> bool:
+        return not all(file.path.exists() for clip in self.clips for file in clip.files)
+
+    @property
     def is_labelled(self) -> bool:
         return bool(self.sentences) and all(sentence.label for sentence in self.sentences)
 
     def split_of(self, sentence: Sentence | None) -> str:
         """The split of a sentence's pair: its official one, unless it has none or the user gave another."""
-        return (
-            sentence.official_split if sentence and sentence.official_split and not self.is_split_given else self.split
-        )
+        return self.split if self.is_split_given or not sentence else sentence.official_split or self.split
 
     def for_pairs(self, sentence: Sentence | None = None) -> dict[str, Any]:
         """The fields of a sentence's `Pair` that come from the piece."""
         shared = {name: getattr(self, name) for name in ("video", "piece_id", "duplicate_of")}
         shared |= {name: getattr(self.origin, name) for name in PAIR_ORIGIN}
-        return shared | {
-            "split": self.split_of(sentence),
-            "caption_kind": self.caption_kind if self.sentences else None,
-        }
+        kind = self.caption_kind if self.sentences else None
+        return shared | {"split": self.split_of(sentence), "caption_kind": kind}
 
     def without_labels(self) -> "Piece":
         return replace(self, sentences=tuple(replace(one, label=None) if one.label else one for one in self.sentences))

@@ -32,7 +32,7 @@ SUMMARIES = {
     "run": "Carry out every stage of a pipeline file.",
     "build-benchmark": "Group or chunk a corpus into pieces, with splits and boundary labels.",
     "extract-features": "Compute visual features for the workspace's corpus.",
-    "embed-captions": "Store BERT's token vectors for every caption.",
+    "embed-captions": "Store a text model's token vectors for every caption.",
     "train": "Train a model on the train split, and keep the epoch that is best on dev.",
     "tokenize-signs": "Divide each pair into signs, and average its features over each, as in SAGE.",
     "probe-translation": "Train a small translator on the pairs, to learn whether they help.",

@@ -1,4 +1,4 @@
-"""`build-benchmark`, and the corpus that `segment-corpus` reads for itself."""
+"""`build-benchmark`: reads a corpus into pieces, with splits and boundary labels."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,13 +7,13 @@ from typing import Any
 
 from sslsdata.commands import Step
 from sslsdata.corpus.contents import Corpus
-from sslsdata.corpus.ingest import STAGE, build_corpus, corpus_to_read, count_corpus, describe_corpus
+from sslsdata.corpus.ingest import STAGE, build_corpus, corpus_to_read, describe_corpus, read_corpus
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.messages import Outcome
 from sslsdata.options import NONE, Options, describe_remembered, option
 from sslsdata.runner.workers import ProcessOptions, WorkerOptions, Workers
 from sslsdata.scorers.motion import score_motion
-from sslsdata.store.features import imported_features
+from sslsdata.store.features import FeatureStore
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import read_rejected
 from sslsdata.store.workspace import Workspace
@@ -33,8 +33,13 @@ ROOT is the corpus as its makers distribute it, or for `folder` your own videos.
 def prepare(given: Mapping[str, Any]) -> Step:
     options = BuildOptions.following(None, given)
     if Arguments.of(given).dry_run:
-        return Step(lambda workspace: count_corpus(options, ProcessOptions.of(given).chosen()), locks=False)
+        return Step(lambda workspace: _count(options, ProcessOptions.of(given).chosen()), locks=False)
     return Step(partial(build_benchmark, given=given, workers=WorkerOptions.of(given).chosen()), creates=True)
+
+
+def _count(options: BuildOptions, workers: Workers) -> Outcome:
+    corpus = read_corpus(None, options, workers)
+    return Outcome((*corpus.notes, *describe_corpus(corpus, options), "This was a dry run: nothing was written."))
 
 
 def build_benchmark(workspace: Workspace, given: Mapping[str, Any], workers: Workers) -> Outcome:
@@ -47,8 +52,8 @@ def build_benchmark(workspace: Workspace, given: Mapping[str, Any], workers: Wor
     workspace.remember(benchmark=options)
     corpus = Corpus(tuple(read_pieces(workspace)), tuple(read_rejected(workspace).get(STAGE, ())))
     lines = [*describe_corpus(corpus, options), f"Pieces:    {workspace.shown('pieces.parquet')}"]
-    if store := imported_features(workspace):
-        store.make_current()
+    if spec := workspace.record.imported:
+        (store := FeatureStore(workspace, spec)).make_current()
         lines.append(f"Features:  {workspace.shown(store.folder)}")
     if corpus.rejected:
         lines.append(f"Rejected:  {workspace.shown('rejected.parquet')}")

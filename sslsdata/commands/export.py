@@ -54,16 +54,22 @@ def export_pairs(workspace: Workspace, options: ExportOptions, workers: Workers)
 
 def _export(parts: Sequence[Part], out: Path, options: ExportOptions, workers: Workers) -> Outcome:
     kind, base, failed = FORMATS[options.format], parts[0], list[Rejection]()
-    too_strict = _too_strict(parts, options)
+    too_strict, aliases = _too_strict(parts, options), []
+    for number, part in enumerate(parts if options.add and options.format == "csv" else (), 1):
+        aliases.append(f"{part.name} is called source {number}, since a release names no folder.")
+        part.name = f"source {number}"
     if not any(part.items for part in parts):
         reasons = describe_counts(sum((part.left_out for part in parts), Counter()))
         raise SslsdataError(" ".join([f"No pair passes the filters: {reasons}.", *too_strict]))
     size = parse_size(options.size) if options.size else None
     if (cut := base.workspace.recall("cut", SegmentOptions)) and options.media == "clips":
         size = size or cut.clip_size
-    by_default = options.features is None and "clips" in kind.options and bool(base.workspace.record.features)
-    has_tokens, arrays = options.tokens and not kind.shows_signs, None
-    if has_tokens or kind.needs_arrays or options.features or (by_default and "features" in kind.options):
+    # Formats without frames need arrays, webdataset holds any that there are, and ELAN shows only the signs' times.
+    needs_arrays = options.features or (not kind.media and "tokens" in kind.options)
+    if options.format == "webdataset" and options.features is None:
+        needs_arrays = bool(base.workspace.record.features)
+    has_tokens, arrays = options.tokens and options.for_trainer, None
+    if has_tokens or needs_arrays:
         arrays, failed = read_arrays(parts, tokens=has_tokens, thorough=True)
     signs, about_signs = _signs(parts, options)
     has_media = _has_media(parts, options, has_arrays=arrays is not None)
@@ -77,7 +83,7 @@ def _export(parts: Sequence[Part], out: Path, options: ExportOptions, workers: W
         for part in parts if has_media else ():
             paths, failures = make_media(part, scratch, options, size, workers)
             media |= paths
-            failed += part.fail([failures.get(item.pair.video) for item in part.items])
+            failed += part.fail([failures.get(item.piece.piece_id) for item in part.items])
         contents = Contents(folder, out, options, parts, media, size, arrays, signs, about_signs)
         if not contents.items:
             raise SslsdataError("\n".join(["No pair could be exported.", *describe_rejections(failed)]))
@@ -86,11 +92,11 @@ def _export(parts: Sequence[Part], out: Path, options: ExportOptions, workers: W
         shutil.rmtree(scratch)
         made, attention = facts_of(contents)
         (folder / CARD).write_text(data_card(contents, made | attention), encoding="utf-8")
-    counts = Counter(item.pair.split for item in contents.items)
     minutes = to_seconds(sum(item.span.length for item in contents.items)) / 60
-    splits = ", ".join(f"{split} {counts[split]:,}" for split in options.splits or SPLITS)
+    splits = ", ".join(f"{split} {len(contents.splits.get(split, ())):,}" for split in options.splits or SPLITS)
     lines = (
         f"Exported {counted(len(contents.items), 'pair')} ({minutes:,.1f} min) as {options.format}: {splits}.",
+        *aliases,
         *(f"{topic}: {fact}." for topic, fact in attention.items()),
         *describe_rejections(failed),
         *too_strict,
@@ -101,31 +107,32 @@ def _export(parts: Sequence[Part], out: Path, options: ExportOptions, workers: W
 
 def _too_strict(parts: Sequence[Part], options: ExportOptions) -> list[str]:
     """A line if --min-confidence keeps none of the pairs that it judged. It does not judge those at true times."""
-    unsure = sorted(each for part in parts for each in part.unsure)
+    low = sorted(each for part in parts for each in part.low_confidences)
     kept = (item for part in parts for item in part.items if not item.is_at_label)
-    if not unsure or any((item.pair.confidence or 0) >= (options.min_confidence or 0) for item in kept):
+    if not low or any((item.pair.confidence or 0) >= (options.min_confidence or 0) for item in kept):
         return []
-    threshold = math.floor(100 * unsure[len(unsure) // 2]) / 100
+    threshold = math.floor(100 * low[len(low) // 2]) / 100
     return [
-        f"--min-confidence {options.min_confidence:g} keeps none of the {counted(len(unsure), 'pair')} that were cut. "
-        f"--min-confidence {threshold:g} would keep {sum(each >= threshold for each in unsure):,}."
+        f"--min-confidence {options.min_confidence:g} keeps none of the {counted(len(low), 'pair')} that were cut. "
+        f"--min-confidence {threshold:g} would keep {sum(each >= threshold for each in low):,}."
     ]
 
 
 def _selection(base: Part, options: ExportOptions) -> Selection:
+    """It is stored in the export, so it names no folder."""
     cut = f", cut with --min-confidence {least}" if (least := base.provenance.min_confidence) else ""
+    request = " ".join([options.format, *replace(options, overwrite=False, add=()).as_typed().values()])
     corpus = base.workspace.recall("corpus", BuildOptions)
-    added = tuple(Path(Workspace.at(path).root.name) for path in options.add)
-    request = " ".join([options.format, *replace(options, overwrite=False, add=added).as_typed().values()])
+    added = sorted({Workspace.at(path).root.name for path in options.add})
     # Videos that are named one by one are one corpus, whichever came last.
     root = base.workspace.root if not corpus or corpus.root.is_file() else corpus.root
-    return Selection(request + cut, key_of("corpus", corpus and (corpus.corpus, str(root))))
+    return {"request": request + cut, "corpus": key_of("corpus", corpus and (corpus.corpus, str(root)), *added)}
 
 
 def _signs(parts: Sequence[Part], options: ExportOptions) -> tuple[dict[str, Segments], str]:
     """The segments that go with the pairs, and what the card says of them."""
     workspace, about = parts[0].workspace, ""
-    if FORMATS[options.format].shows_signs:
+    if options.format == "elan":
         if not (source := require_current_source(workspace) if options.tokens else current_source(workspace)):
             return {}, "left out, since the pairs or features changed after tokenize-signs" * has_signs(workspace)
         about = f"in the tier SIGN, from {source}"

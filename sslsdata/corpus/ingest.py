@@ -1,7 +1,8 @@
 """Builds the corpus of a workspace, and tells how a fresh reading differs from the one that it holds."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path, PurePosixPath
@@ -16,7 +17,7 @@ from sslsdata.corpus.captions.text import taking_notes
 from sslsdata.corpus.contents import Corpus, Measure
 from sslsdata.corpus.folder.downloads import read_origins
 from sslsdata.corpus.folder.files import VideoNames, is_video, list_files, without_suffix
-from sslsdata.corpus.footage.fingerprints import Fingerprints
+from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
 from sslsdata.corpus.footage.lists import (
     Exclusion,
     Videos,
@@ -24,7 +25,9 @@ from sslsdata.corpus.footage.lists import (
     read_exclusions,
     store_exclusions,
     stored_exclusions,
+    table_digests,
 )
+from sslsdata.corpus.footage.overlaps import Footage
 from sslsdata.corpus.footage.recordings import TIMES_FILE, arrange, labels_of, unused, waiting_times, with_defaults
 from sslsdata.corpus.measure import Recordings, tracks_of
 from sslsdata.corpus.options import CORPORA, BuildOptions
@@ -35,17 +38,18 @@ from sslsdata.features.landmarks import USUAL_STRIDE
 from sslsdata.features.pose import pose_features, pose_spec
 from sslsdata.features.pose_files import has_landmarks, read_pose
 from sslsdata.messages import Outcome, counted, track
-from sslsdata.records import FROM_SPEECH, SPLITS, Clip, Piece, Rejection, count_sentences, to_seconds
+from sslsdata.records import FROM_SPEECH, SPLITS, Clip, Origin, Piece, Rejection, count_sentences, to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.store.cache import Cache
 from sslsdata.store.features import POSE, FeatureStore
 from sslsdata.store.parquet import DamagedTableError
-from sslsdata.store.pieces import Recording, has_pieces, read_pieces, read_recordings, write_pieces, write_recordings
+from sslsdata.store.pieces import has_pieces, read_pieces, read_recordings, write_pieces, write_recordings
 from sslsdata.store.rejected import describe_rejections, read_rejected, reject_piece, surviving_rejected, write_rejected
 from sslsdata.store.sources import is_replaced
 from sslsdata.store.workspace import OWN_NAMES, Workspace
 
 STAGE = "build-benchmark"
+ADDED, GONE = "added", "gone"
 
 
 def build_corpus(
@@ -61,13 +65,16 @@ def build_corpus(
     a caller who decodes them anyway can leave their fingerprints.
     """
     options, cores, held = options.absolute(), replace(workers, gpus=0), _held_pieces(workspace)
-    _require_outside(workspace, options)
-    earlier = _earlier_videos(workspace, options)
+    for path in options.paths().values():
+        if path == workspace.root or any(path.is_relative_to(workspace.root / name) for name in OWN_NAMES):
+            raise UsageError(f"{path} is both an input and part of the workspace. Name another workspace with -w.")
+    earlier, tables = _earlier_videos(workspace, options), table_digests(options)
     as_read, exclusions, dimensions = _read(workspace, options, earlier, workers, decodes=True)
-    _require_related(workspace, options, held, as_read)
+    _require_related(workspace, options, held, as_read.pieces, cores)
     if options.same_times:
         (workspace.root / TIMES_FILE).unlink(missing_ok=True)
-    known = _known_recordings(workspace, held)
+    # A workspace of the first release has its ids and splits in its pieces.
+    known = read_recordings(workspace) or list(map(as_recording, held))
     arranged = arrange(workspace, as_read, options, known, exclusions)
     # What follows may take hours, and a run that is stopped must find its options.
     store_exclusions(workspace, exclusions)
@@ -85,25 +92,20 @@ def build_corpus(
     # Once the pieces are replaced, nothing else tells what has gone.
     write_rejected(workspace, STAGE, [*corpus.rejected, *gone])
     write_pieces(workspace, corpus.pieces, LabelScheme.parse(options.labels))
-    imported = import_features(workspace, options, corpus.pieces, dimensions)
+    workspace.remember(tables=tables)
+    imported = _import_features(workspace, options, corpus.pieces, dimensions)
     return Outcome(corpus.notes, sum(row.failed for row in corpus.rejected), computed={"imported": imported})
 
 
 def take_in_replaced_videos(workspace: Workspace, workers: Workers) -> Outcome:
     """Reads the corpus again if a video or its imported features are no longer what its piece names."""
     options = workspace.recall("corpus", BuildOptions)
-    clips = [clip for piece in read_pieces(workspace) for clip in piece.clips]
-    files = {file for clip in clips for file in (clip.video, clip.features) if file}
+    files = {file for piece in read_pieces(workspace) for clip in piece.clips for file in clip.files}
     if not options or not any(is_replaced(workspace, file) for file in files):
         return Outcome()
     built = build_corpus(workspace, options, workers)
     lines = describe_rejections(read_rejected(workspace).get(STAGE, ()))
     return built + Outcome(("Videos have been replaced, so the corpus was read again.", *lines))
-
-
-def count_corpus(options: BuildOptions, workers: Workers) -> Outcome:
-    corpus = read_corpus(None, options, workers)
-    return Outcome((*corpus.notes, *describe_corpus(corpus, options), "This was a dry run: nothing was written."))
 
 
 def describe_corpus(corpus: Corpus, options: BuildOptions) -> list[str]:
@@ -126,7 +128,7 @@ def describe_corpus(corpus: Corpus, options: BuildOptions) -> list[str]:
 def read_corpus(workspace: Workspace | None, options: BuildOptions, workers: Workers) -> Corpus:
     """As a run would find it, as far as can be told without decoding."""
     corpus, exclusions, _ = _read(workspace, options, _earlier_videos(workspace, options), workers, decodes=False)
-    known = _known_recordings(workspace, _held_pieces(workspace)) if workspace else []
+    known = read_recordings(workspace) or list(map(as_recording, _held_pieces(workspace))) if workspace else []
     return arrange(workspace, corpus, options, known, exclusions).corpus
 
 
@@ -143,10 +145,10 @@ def _read(
     pieces, rejected, names = list[Piece](), list[Rejection](), set[str]()
     with taking_notes() as notes, remembering(Cache(workspace, "captions") if workspace else None):
         exclusions = read_exclusions(workspace, options, cores if decodes else None)
-        for own in (*earlier, options):
+        for own in (*(each for each in earlier if each.root.exists()), options):
             features = find_features(own.features) if own.features else {}
-            crop = own.box() or own.crop
-            recordings = Recordings(workspace, cores, crop=crop, features=features, clock=feature_clock(own))
+            crop, clock = own.box() or own.crop, _clock(own)
+            recordings = Recordings(workspace, cores, crop=crop, features=features, clock=clock)
             measure = recordings if workspace or not kind.has_tables else None
             tracks = [] if kind.has_tables else [partial(tracks_of, workspace, cores)]
             reading = replace(own, uncaptioned=True) if options.speech else own
@@ -158,13 +160,11 @@ def _read(
                 piece = with_defaults(piece, own)
                 pieces.append(piece if name == piece.video else replace(piece, piece_id=name, video=name))
             rejected += part.rejected
-        corpus = Corpus(tuple(pieces), tuple(rejected))
-        corpus = with_speech(workspace, corpus, options, workers if decodes else None)
+        corpus = _with_speech(workspace, Corpus(tuple(pieces), tuple(rejected)), options, workers if decodes else None)
         if corpus.rejected and not kind.has_tables and any(each.lines for each in exclusions):
-            videos = Recordings(workspace, cores, crop=crop, features={}, clock=feature_clock(options))
-            corpus = replace(
-                corpus, pieces=corpus.pieces + _listed_but_unread(corpus, options.root, exclusions, videos)
-            )
+            videos = Recordings(workspace, cores, crop=crop, features={}, clock=clock)
+            unread = _listed_but_unread(corpus, options.root, exclusions, videos)
+            corpus = replace(corpus, pieces=corpus.pieces + unread)
     return replace(corpus, notes=notes.lines() + corpus.notes), exclusions, dimensions
 
 
@@ -183,22 +183,14 @@ def _listed_but_unread(
 
 
 def _earlier_videos(workspace: Workspace | None, options: BuildOptions) -> list[BuildOptions]:
-    """If the root is one video: how each of the others that were named one by one was read."""
-    last = workspace.recall("corpus", BuildOptions) if workspace and options.root.is_file() else None
+    """If the root is one video: how each of the others that were named one by one was read, though it be away."""
+    last = workspace.recall("corpus", BuildOptions) if workspace and _is_one_video(options) else None
     earlier = [*map(BuildOptions.of, workspace.record.earlier), last] if workspace and last else []
-    return [each for each in earlier if each.root != options.root and each.root.is_file()]
+    return [each for each in earlier if each.root != options.root and _is_one_video(each)]
 
 
-def _known_recordings(workspace: Workspace, held: Sequence[Piece]) -> list[Recording]:
-    """A workspace without the table takes its ids and splits from the pieces that it holds."""
-    stored = read_recordings(workspace)
-    return [as_recording(piece) for piece in held] if stored is None else stored
-
-
-def _require_outside(workspace: Workspace, options: BuildOptions) -> None:
-    for path in options.paths().values():
-        if path == workspace.root or any(path.is_relative_to(workspace.root / name) for name in OWN_NAMES):
-            raise UsageError(f"{path} is both an input and part of the workspace. Name another workspace with -w.")
+def _is_one_video(options: BuildOptions) -> bool:
+    return options.root.is_file() or (is_video(options.root.name) and not options.root.exists())
 
 
 def _held_pieces(workspace: Workspace) -> list[Piece]:
@@ -208,19 +200,28 @@ def _held_pieces(workspace: Workspace) -> list[Piece]:
         return []
 
 
-def _require_related(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece], corpus: Corpus) -> None:
+def _require_related(
+    workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece], fresh: Sequence[Piece], workers: Workers
+) -> None:
     """The same place, or most of the same recordings in a new place, is the same corpus."""
     held = workspace.recall("corpus", BuildOptions)
     if not held or not has_pieces(workspace) or (held.corpus, held.root) == (options.corpus, options.root):
         return
-    if held.root.is_file() and options.root.is_file():
+    if _is_one_video(held) and _is_one_video(options):
         return
     if options.root != held.root and options.root.is_relative_to(held.root) and held.corpus == "folder":
         raise UsageError(
             f"The workspace {workspace.shown()} holds all of {held.root}, and would lose the rest of it. "
             f"Leave the path out to bring the whole up to date, or give {options.root.name} a workspace with -w."
         )
-    before, now = digests_in(pieces), digests_in(corpus.pieces)
+    before, now = _digests(pieces), _digests(fresh)
+    if 2 * len(before & now) < len(before) and held.corpus == options.corpus == "folder":
+        # They may have been encoded again. Only those with known captions are decoded, so a slip is refused quickly.
+        texts = {tuple(piece.texts) for piece in pieces if piece.sentences}
+        alike = [piece for piece in fresh if tuple(piece.texts) in texts]
+        family = Footage(workspace, [*pieces, *alike], workers=workers if alike else None).family
+        families = {family[footage_key(piece)] for piece in alike}
+        now |= _digests([piece for piece in pieces if family[footage_key(piece)] in families])
     if before and (held.corpus != options.corpus or 2 * len(before & now) < len(before)):
         raise UsageError(
             f"The workspace {workspace.shown()} holds another corpus ({held.corpus}, from {held.root}). "
@@ -228,39 +229,30 @@ def _require_related(workspace: Workspace, options: BuildOptions, pieces: Sequen
         )
 
 
-@dataclass(frozen=True)
-class Changes:
-    """Each is a list of `piece_id`s. A piece that is `unusable` still has its files, and one that is `gone` has not."""
-
-    added: list[str]
-    gone: list[str]
-    unusable: list[str]
-    replaced: list[str]
-    recaptioned: list[str]
-    rearranged: list[str]
-
-    def describe_outdated(self) -> list[str]:
-        """The changes that make what was cut wrong, and not just incomplete."""
-        return _described(
-            {"replaced": self.replaced, "with changed captions": self.recaptioned, "no longer usable": self.unusable}
-            | {"with another name, split or source": self.rearranged}
-        )
-
-    def describe(self) -> list[str]:
-        return _described({"added": self.added, "gone": self.gone}) + self.describe_outdated()
+def find_changes(workspace: Workspace, options: BuildOptions, held: Sequence[Piece]) -> dict[str, list[str]]:
+    """By how a fresh reading differs, the `piece_id`s. All but `ADDED` and `GONE` make what was cut wrong."""
+    fresh = {piece.piece_id: piece for piece in read_corpus(workspace, options, Workers()).pieces}
+    changes = defaultdict[str, list[str]](list)
+    for old in held:
+        if not (new := fresh.pop(old.piece_id, None)):
+            changes[GONE if old.is_absent else "no longer usable"].append(old.piece_id)
+            continue
+        kinds = {
+            "replaced": _content(old) != _content(new),
+            "with changed captions": old.sentences != new.sentences,
+            "with another name, split or source": _is_rearranged(old, new),
+        }
+        for kind in filter(kinds.get, kinds):
+            changes[kind].append(old.piece_id)
+    return {ADDED: list(fresh), GONE: [], **changes}
 
 
-def changes_between(held: Sequence[Piece], fresh: Sequence[Piece]) -> Changes:
-    before, now = ({piece.piece_id: piece for piece in pieces} for pieces in (held, fresh))
-    both, lost = [name for name in before if name in now], [name for name in before if name not in now]
-    return Changes(
-        added=[name for name in now if name not in before],
-        gone=[name for name in lost if _is_absent(before[name])],
-        unusable=[name for name in lost if not _is_absent(before[name])],
-        replaced=[name for name in both if _content(before[name]) != _content(now[name])],
-        recaptioned=[name for name in both if before[name].sentences != now[name].sentences],
-        rearranged=[name for name in both if _is_rearranged(before[name], now[name])],
-    )
+def describe_changes(changes: Mapping[str, Sequence[str]]) -> list[str]:
+    return [f"{counted(len(names), 'piece')} {how}, such as {names[0]}" for how, names in changes.items() if names]
+
+
+def _content(piece: Piece) -> list[object]:
+    return [(clip.span, clip.box, [file.digest for file in clip.files]) for clip in piece.clips]
 
 
 def _gone_videos(
@@ -275,34 +267,20 @@ def _gone_videos(
     paths = ((PurePosixPath(row.video), row.text) for row in corpus.rejected)
     orphans = {(name, text) for path, text in paths for name in (path.name, path.stem)}
     earlier = [row for row in surviving_rejected(workspace).get(STAGE, ()) if row.code == Cause.GONE]
-    listed, digests = {row.video for row in earlier}, digests_in(corpus.pieces)
-    gone = [
-        row
-        for piece in held
-        if piece.video not in names and piece.video not in listed and not digests_in([piece]) <= digests
-        for row in reject_piece(
-            piece, "gone since an earlier run. Its work is kept until `sslsdata clean`", Cause.GONE, failed=False
-        )
-    ]
-    return [
-        row
-        for row in (*earlier, *gone)
-        if row.video not in names and (PurePosixPath(row.video).name, row.text) not in orphans
-    ]
+    listed, digests = {row.video for row in earlier}, _digests(corpus.pieces)
+    lost = [each for each in held if each.video not in listed and not _digests([each]) <= digests]
+    reason = "gone since an earlier run. Its work is kept until `sslsdata clean`"
+    rows = earlier + [row for piece in lost for row in reject_piece(piece, reason, Cause.GONE, failed=False)]
+    return [row for row in rows if row.video not in names and (PurePosixPath(row.video).name, row.text) not in orphans]
 
 
-def digests_in(pieces: Sequence[Piece]) -> set[str]:
+def _digests(pieces: Sequence[Piece]) -> set[str]:
     return {digest for piece in pieces for digest in piece.digests}
-
-
-def _is_absent(piece: Piece) -> bool:
-    files = (file for clip in piece.clips for file in (clip.video, clip.features) if file)
-    return not all(file.path.exists() for file in files)
 
 
 def _is_rearranged(held: Piece, fresh: Piece) -> bool:
     """A piece from before origins were read has none to be wrong about."""
-    has_origin = held.recording or not held.origin.is_empty
+    has_origin = held.recording or held.origin != Origin()
     # Nor has one from before languages were.
     origin = fresh.origin if held.origin.language else replace(fresh.origin, language=None, sign_language=None)
     return bool(
@@ -311,17 +289,7 @@ def _is_rearranged(held: Piece, fresh: Piece) -> bool:
     )
 
 
-def _content(piece: Piece) -> list[object]:
-    return [
-        (clip.span, clip.box, [file and file.digest for file in (clip.video, clip.features)]) for clip in piece.clips
-    ]
-
-
-def _described(changes: dict[str, list[str]]) -> list[str]:
-    return [f"{counted(len(names), 'piece')} {how}, such as {names[0]}" for how, names in changes.items() if names]
-
-
-def with_speech(workspace: Workspace | None, corpus: Corpus, options: BuildOptions, workers: Workers | None) -> Corpus:
+def _with_speech(workspace: Workspace | None, corpus: Corpus, options: BuildOptions, workers: Workers | None) -> Corpus:
     """`corpus` has the uncaptioned videos too. Without `workers`, only stored transcripts are used."""
     if not workspace or not (transcripts := Transcripts.asked_for(workspace, options)):
         return corpus
@@ -329,9 +297,8 @@ def with_speech(workspace: Workspace | None, corpus: Corpus, options: BuildOptio
     pieces, rejected, silent, written = [], list(corpus.rejected), [], []
     for piece in corpus.pieces:
         if failure := computed.get(piece.video):
-            rejected.append(
-                Rejection(piece.video, None, f"its sound could not be transcribed: {failure.reason}", code=failure.code)
-            )
+            reason = f"its sound could not be transcribed: {failure.reason}"
+            rejected.append(Rejection(piece.video, None, reason, code=failure.code))
         words = transcripts.words(piece)
         if not piece.sentences and (sentences := sentences_of(words)):
             pieces.append(replace(piece, sentences=sentences, caption_kind=FROM_SPEECH))
@@ -340,11 +307,7 @@ def with_speech(workspace: Workspace | None, corpus: Corpus, options: BuildOptio
             pieces.append(piece)
             silent += [] if words or failure else [piece.video]
         elif not failure:
-            rejected.append(
-                Rejection(
-                    piece.video, None, "no captions were found for it, and no speech was heard", code=Cause.NO_CAPTIONS
-                )
-            )
+            rejected += reject_piece(piece, "no captions were found for it, and no speech was heard", Cause.NO_CAPTIONS)
     notes = (
         f"This run transcribed {counted(list(computed.values()).count(None), 'video')} with {transcripts.model}.",
         *_about(written, "There are no captions for {}, so the text is what was heard. It may have errors."),
@@ -358,13 +321,13 @@ def _about(videos: Sequence[str], sentence: str) -> list[str]:
     return [sentence.format(videos[0] + others)] if videos else []
 
 
-def feature_clock(options: BuildOptions) -> FeatureClock:
+def _clock(options: BuildOptions) -> FeatureClock:
     return FeatureClock(options.feature_rate, options.feature_stride, options.feature_window)
 
 
-def import_features(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece], dimensions: int) -> int:
+def _import_features(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece], dimensions: int) -> int:
     """Gives the number of pieces that were not stored yet. The files of a corpus are all of one width."""
-    clock = feature_clock(options)
+    clock = _clock(options)
     spec = imported_spec(clock, dimensions) if dimensions else None
     record = workspace.record
     # A workspace that holds plain poses keeps them, since its models and tokens were made from them.
@@ -378,7 +341,7 @@ def import_plain_poses(store: FeatureStore, pieces: Sequence[Piece]) -> bool:
     """For a model that was trained on plain poses. False if the corpus's files do not give the store's kind."""
     options, file = store.workspace.recall("corpus", BuildOptions), pieces[0].clips[0].features
     assert options and file
-    clock = feature_clock(options)
+    clock = _clock(options)
     if fits := imported_spec(clock, read_pose(file.path).plain_dimensions) == store.spec:
         _store(store, clock, pieces)
     return fits
@@ -403,16 +366,12 @@ def _store(store: FeatureStore, clock: FeatureClock, pieces: Sequence[Piece]) ->
 def corpus_to_read(workspace: Workspace, given: Mapping[str, Any]) -> BuildOptions:
     """The options that were `given`, which include `corpus` and `root`, over those that the workspace remembers."""
     before = workspace.recall("corpus", BuildOptions)
-    if before and before.corpus != given.get("corpus"):
-        before = None
-    if before and given.get("speech") is False:
+    if not before or before.corpus != given["corpus"]:  # As after workspace.json was deleted.
+        before = BuildOptions(corpus=given["corpus"], exclude=tuple(stored_exclusions(workspace)))
+    if given.get("speech") is False:
         before = replace(before, speech_model=None)
     options = BuildOptions.following(before, given)
-    if not before:  # As after workspace.json was deleted.
-        lists = given.get("exclude") or ()
-        lists = [*stored_exclusions(workspace), *(lists if isinstance(lists, list | tuple) else [lists])]
-        options = BuildOptions.following(None, {**given, "exclude": lists})
-    elif before.root != options.root and before.root.is_file() and before.captions and before.captions.is_file():
+    if before.root != options.root and _is_one_video(before) and before.captions and not before.captions.is_dir():
         options = BuildOptions.following(replace(before, captions=None), given)  # They were the last video's.
     # A list that has gone is replaced by one of its name.
     moved = {path.name for path in options.exclude if path.exists()}
@@ -422,20 +381,12 @@ def corpus_to_read(workspace: Workspace, given: Mapping[str, Any]) -> BuildOptio
 def corpus_to_cut(workspace: Workspace, videos: Path | None, given: Mapping[str, Any]) -> BuildOptions:
     """The same for `segment-corpus`, whose corpus is the last one unless `videos` are named."""
     before, benchmark = (workspace.recall(name, BuildOptions) for name in ("corpus", "benchmark"))
-    if videos is None:
-        if before is None:
-            raise UsageError(
-                f"The workspace {workspace.shown()} has no corpus yet. Name a folder of videos, or a video."
-            )
-        if not before.root.exists():
-            command = f"build-benchmark {before.corpus} NEW_PLACE" if benchmark else "segment-corpus NEW_PLACE"
-            raise UsageError(
-                f"The corpus is no longer at {before.root}. If it has moved, run {workspace.command(command)}."
-            )
-        videos = before.root
-    options = corpus_to_read(
-        workspace, {**given, "corpus": benchmark.corpus if benchmark else "folder", "root": videos}
-    )
+    if not (root := videos or (before.root if before else None)):
+        raise UsageError(f"The workspace {workspace.shown()} has no corpus yet. Name a folder of videos, or a video.")
+    if not videos and not root.exists():
+        words = f"build-benchmark {benchmark.corpus} NEW_PLACE" if benchmark else "segment-corpus NEW_PLACE"
+        raise UsageError(f"The corpus is no longer at {root}. If it has moved, run {workspace.command(words)}.")
+    options = corpus_to_read(workspace, {**given, "corpus": benchmark.corpus if benchmark else "folder", "root": root})
     if not benchmark:
         return options
     if benchmark.root != options.root:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import version
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from sslsdata.alignment.metrics import describe_length_bias
 from sslsdata.errors import Cause
-from sslsdata.exports.contents import Contents
+from sslsdata.exports.contents import Contents, grouped
 from sslsdata.exports.options import FORMATS, UNKNOWN_LICENCE
 from sslsdata.exports.selection import Item, Part, has_official_splits, wording
 from sslsdata.messages import counted
@@ -41,9 +41,9 @@ def data_card(contents: Contents, facts: Mapping[str, str]) -> str:
         "",
         f"Exported by sslsdata {version('sslsdata')}. The licence of the source videos and captions still applies.",
         "",
-        *_table("split", [*contents.by_split(), ("all", items)]),
+        *_table("split", [*contents.splits.items(), ("all", items)]),
         *(_table("source", [(part.name, part.items) for part in contents.parts]) if options.add else ()),
-        *(line for name, key in groups.items() for line in _table(name, _grouped(items, key))),
+        *(line for name, key in groups.items() for line in _table(name, sorted(grouped(items, key).items()))),
         "## Durations",
         "",
         "```",
@@ -66,7 +66,7 @@ def _metadata(contents: Contents) -> dict[str, object]:
     pairs, pattern = [item.pair for item in contents.items], FORMATS[contents.options.format].data_files
     tags = {tag.partition("-")[0] for pair in pairs for tag in (pair.sign_language, pair.language) if tag}
     licences = {"-".join((pair.licence or UNKNOWN_LICENCE).lower().split()) for pair in pairs}
-    splits = [split for split, _ in contents.by_split()]
+    splits = list(contents.splits)
     files = [{"split": split.replace("dev", "validation"), "path": pattern.format(split)} for split in splits]
     config: dict[str, object] = {"config_name": "default", "data_files": files}
     if pattern.endswith(".tsv"):  # Its types would be guessed for each split anew.
@@ -81,13 +81,6 @@ def _metadata(contents: Contents) -> dict[str, object]:
         "license": sorted({name if _HUB_LICENCE.fullmatch(name) else "other" for name in licences}),
         "configs": [config],
     }
-
-
-def _grouped(items: Sequence[Item], key: Callable[[Item], str]) -> list[tuple[str, list[Item]]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return sorted(groups.items())
 
 
 def _table(heading: str, rows: Iterable[tuple[str, Sequence[Item]]]) -> list[str]:
@@ -125,12 +118,15 @@ def facts_of(contents: Contents) -> tuple[dict[str, str], dict[str, str]]:
     def share(count: int) -> str:
         return f"{count:,} of {len(items):,} pairs" if count else ""
 
-    sure = [each for item in items if not (item.is_at_label or item.pair.corrected) and (each := item.pair.confidence)]
+    def length_bias(part: Part) -> str:
+        is_kept = [(pair.confidence or 0) >= (options.min_confidence or 0) for pair in part.pairs]
+        return describe_length_bias([pair.end - pair.start for pair in part.pairs], is_kept)
+
+    known = [each for item in items if not (item.is_at_label or item.pair.corrected) and (each := item.pair.confidence)]
     is_official = options.official_splits is not False and has_official_splits(parts[0])
     sides = "x".join(map(str, contents.size)) if isinstance(contents.size, tuple) else contents.size
-    rate = (
-        f"{options.fps or 25:g} frames a second" if options.fps or options.media != "clips" else "the source's frames"
-    )
+    has_own_rate = options.media == "clips" and not options.fps
+    rate = "the source's frames" if has_own_rate else f"{options.fps or 25:g} frames a second"
     made = {
         "Cuts": of_each(_method),
         "The checkpoint was trained on": of_each(
@@ -138,7 +134,7 @@ def facts_of(contents: Contents) -> tuple[dict[str, str], dict[str, str]]:
         ),
         "At the corpus's own true times, not the cut's": share(sum(item.is_at_label for item in items)),
         "Corrected or accepted in review": share(sum(item.pair.corrected for item in items)) or "none",
-        "Confidence of the others": f"mean {np.mean(sure):.2f}, least {min(sure):.2f}" if sure else "not known",
+        "Confidence of the others": f"mean {np.mean(known):.2f}, least {min(known):.2f}" if known else "not known",
         "Text transcribed automatically from speech": share(sum(i.pair.caption_kind == FROM_SPEECH for i in items)),
         "Cropped": share(sum(any(clip.box for clip in item.piece.clips) for item in items)),
         "Splits": "the corpus's official ones" if is_official else "the workspace's, which keep each video whole",
@@ -150,13 +146,8 @@ def facts_of(contents: Contents) -> tuple[dict[str, str], dict[str, str]]:
         own = {"Bias of the cut": part.provenance.length_bias} | card_facts(part.workspace, options.min_confidence)
         made |= {topic + f" ({part.name})" * (len(parts) > 1): fact for topic, fact in own.items()}
     added = [item for part in parts[1:] for item in part.items]
-    held_texts = {
-        wording(each.text)
-        for own in parts[0].pieces
-        if added
-        for each in own.sentences
-        if own.split_of(each) != "train"
-    }
+    held = (each for own in parts[0].pieces if added for each in own.sentences if own.split_of(each) != "train")
+    held_texts = {wording(each.text) for each in held}
     repeats = sum(wording(item.pair.text) in held_texts for item in added)
     signed = Counter(item.pair.sign_language or "unknown" for item in items)
     attention = {
@@ -177,7 +168,7 @@ def facts_of(contents: Contents) -> tuple[dict[str, str], dict[str, str]]:
         "Sources": of_each(lambda part: part.remark),
         "Review": of_each(lambda part: describe_waiting(part.workspace, part.pieces)),
         "Left out": of_each(lambda part: describe_counts(part.left_out + _left_out_earlier(part))),
-        "Bias": of_each(lambda part: _length_bias(part, options.min_confidence)),
+        "Bias": of_each(lambda part: length_bias(part) if part.low_confidences else None),
     }
     made, attention = ({topic: fact for topic, fact in each.items() if fact} for each in (made, attention))
     return made, attention
@@ -192,11 +183,6 @@ def _method(part: Part) -> str:
     cut = f"automatic, by the decoder {provenance.decoder} with {provenance.scorer}"
     cut += f" (digest {provenance.checkpoint})" if provenance.checkpoint else ""
     return cut + (f", keeping confidences from {provenance.min_confidence:g}" if provenance.min_confidence else "")
-
-
-def _length_bias(part: Part, min_confidence: float | None) -> str:
-    is_kept = [(pair.confidence or 0) >= (min_confidence or 0) for pair in part.pairs]
-    return describe_length_bias([pair.end - pair.start for pair in part.pairs], is_kept) if part.unsure else ""
 
 
 def _left_out_earlier(part: Part) -> Counter[str]:

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -54,17 +54,14 @@ def read_arrays(parts: Sequence[Part], *, tokens: bool, thorough: bool = False) 
     """
     require_same_features(parts)
     places, failed = dict[str, tuple[Entry, slice]](), list[Rejection]()
-    description = describe_features(current_features(parts[0].workspace).spec)
+    description = features = describe_features(current_features(parts[0].workspace).spec)
     for part in (part for part in parts if part.items):
         workspace, store = part.workspace, current_features(part.workspace)
         if tokens:
-            source, index = (
-                require_current_source(workspace),
-                read_index(workspace, tokens_folder(workspace), thorough=thorough),
-            )
+            source = require_current_source(workspace)
+            index = read_index(workspace, tokens_folder(workspace), thorough=thorough)
             own = {item.pair.id: (index[item.pair.id], slice(None)) for item in part.items if item.pair.id in index}
-            about = describe_features(store.spec)
-            description = f"sign tokens, each the mean over one segment of {about}. Tags are from {source}"
+            description = f"sign tokens, each the mean over one segment of {features}. Tags are from {source}"
             lack = f"it has no tokens, or damaged ones. Run {workspace.command('tokenize-signs')}"
         else:
             stored = store.entries(part.pieces, thorough=thorough)
@@ -75,9 +72,7 @@ def read_arrays(parts: Sequence[Part], *, tokens: bool, thorough: bool = False) 
             }
             lack = f"it has no features, or damaged ones. {feature_remedy(workspace)}"
             if not own:
-                raise UsageError(
-                    f"The stored features are damaged, or not of these videos. {feature_remedy(workspace)}."
-                )
+                raise UsageError(f"The features are damaged, or not of these videos. {feature_remedy(workspace)}.")
         places |= own
         failed += part.fail([None if item.pair.id in own else lack for item in part.items])
     return Arrays(places, description), failed
@@ -115,17 +110,23 @@ class Contents:
         return [item for part in self.parts for item in part.items]
 
     @cached_property
-    def _sources(self) -> dict[str, str]:
+    def sources(self) -> dict[str, str]:
+        """By pair id, the name of its part, in a merged export."""
         return {item.pair.id: part.name for part in self.parts if self.options.add for item in part.items}
 
-    def by_split(self) -> Iterator[tuple[str, list[Item]]]:
-        for split in SPLITS:
-            if items := [item for item in self.items if item.pair.split == split]:
-                yield split, items
+    @cached_property
+    def splits(self) -> dict[str, list[Item]]:
+        """Those that have any pair."""
+        groups = grouped(self.items, lambda item: item.pair.split)
+        return {split: groups[split] for split in SPLITS if split in groups}
+
+    def by_split(self) -> Iterator[tuple[str, Iterator[Item]]]:
+        """Each split's pairs, with their progress shown."""
+        return ((split, track(items, f"Writing {split}", len(items))) for split, items in self.splits.items())
 
     def by_video(self) -> Iterator[tuple[str, list[Item]]]:
         """Each video's pairs in order of time."""
-        videos = group_by_video(self.items)
+        videos = grouped(self.items, lambda item: item.pair.video)
         for video in track(videos, "Writing files", len(videos)):
             yield video, sorted(videos[video], key=lambda item: (item.pair.start, item.pair.end))
 
@@ -135,7 +136,7 @@ class Contents:
         return {
             "id": pair.id,
             "text": pair.text,
-            "source": self._sources.get(pair.id, pair.video),
+            "source": self.sources.get(pair.id, pair.video),
             "source_video": pair.video,
             **{name: getattr(pair, name) for name in ("index", "start", "end")},
             "frames": frame_count(item.span, self.options.fps),
@@ -166,7 +167,7 @@ def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
 def write_metadata(contents: Contents) -> None:
     """For formats that have no place for it, or none that `datasets` can read, unless they have written their own."""
     kind = FORMATS[contents.options.format]
-    for split, items in contents.by_split() if kind.data_files.endswith(".parquet") else ():
+    for split, items in contents.splits.items() if kind.data_files.endswith(".parquet") else ():
         if not (path := contents.folder / kind.data_files.format(split)).exists():
             write_table(path, list(map(contents.metadata, items)))
     if not kind.holds_metadata:
@@ -175,11 +176,11 @@ def write_metadata(contents: Contents) -> None:
                 print(json.dumps(contents.metadata(item) | {"split": item.pair.split}), file=table)
 
 
-def group_by_video(items: Sequence[Item]) -> dict[str, list[Item]]:
-    videos = defaultdict(list)
+def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
+    groups = defaultdict(list)
     for item in items:
-        videos[item.pair.video].append(item)
-    return videos
+        groups[key(item)].append(item)
+    return groups
 
 
 def file_for_video(folder: Path, video: str, suffix: str) -> Path:
@@ -189,10 +190,6 @@ def file_for_video(folder: Path, video: str, suffix: str) -> Path:
         raise BadFileError(f"the name {video!r} leads out of the export's folder")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
-
-
-def with_progress(items: Sequence[Item], split: str) -> Iterator[Item]:
-    return track(items, f"Writing {split}", len(items))
 
 
 def storable(text: str) -> str:

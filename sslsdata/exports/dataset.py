@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -13,13 +13,14 @@ import torch
 
 from sslsdata.errors import UsageError
 from sslsdata.exports.contents import read_arrays
-from sslsdata.exports.media import NO_VIDEO, Poses
+from sslsdata.exports.media import Poses
 from sslsdata.exports.options import SampleOptions
 from sslsdata.exports.selection import Item, gather, with_added
 from sslsdata.messages import counted
 from sslsdata.options import by_name, with_keywords
 from sslsdata.records import Rejection, clips_within
 from sslsdata.runner.workers import Workers
+from sslsdata.store.clips import NO_VIDEO
 from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.cut import PictureSize, parse_size, scaled_size
@@ -44,23 +45,19 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
         *,
         source: Source = "video",
         size: PictureSize | None = None,
-        fps: float | None = None,
-        split: str | Sequence[str] | None = None,
-        add: str | PathLike[str] | Sequence[str | PathLike[str]] | None = None,
-        true_times: bool | None = None,
         **options: Any,
     ) -> None:
         if source not in get_args(Source):
             raise UsageError(f"source is {source!r}, but must be one of {', '.join(get_args(Source))}.")
-        if (size is not None and source != "video") or (fps and source not in ("video", "pose")):
-            raise UsageError(f"{'fps' if fps else 'size'} does not apply to {source}.")
-        if true_times and source == "tokens":
-            raise UsageError("true_times does not apply to tokens, which follow the cut.")
-        options |= {"fps": fps, "split": split, "add": add, "true_times": False if source == "tokens" else true_times}
         chosen = SampleOptions.of(by_name(options, SampleOptions))
+        if (size is not None and source != "video") or (chosen.fps and source not in ("video", "pose")):
+            raise UsageError(f"{'fps' if chosen.fps else 'size'} does not apply to {source}.")
+        if chosen.true_times and source == "tokens":
+            raise UsageError("true_times does not apply to tokens, which follow the cut.")
+        chosen = replace(chosen, true_times=False) if source == "tokens" else chosen
         self._source, self._fps = source, chosen.fps
         self._size = None if size is None else parse_size("x".join(map(str, np.atleast_1d(size))))
-        (found := Workspace.at(Path(workspace))).require()
+        (found := Workspace.at(workspace)).require()
         with with_added(found, chosen, lock=False) as workspaces:
             parts = gather(workspaces, chosen, Workers())
         self._arrays, self._poses, failed = None, dict[Workspace, Poses](), list[Rejection]()
@@ -72,7 +69,7 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
             # The processes of one training each make a dataset, and most often have nothing to find.
             with part.workspace.locked() if Poses.are_missing(part) else nullcontext():
                 poses = self._poses[part.workspace] = Poses.of(part, Workers())
-            failed += part.fail([poses.failures.get(item.pair.video) for item in part.items])
+            failed += part.fail([poses.failures.get(item.piece.piece_id) for item in part.items])
         self._items = [(part.workspace, item) for part in parts for item in part.items]
         if failed:
             reason = f"{failed[0].video}: {failed[0].reason}."

@@ -9,14 +9,12 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from operator import methodcaller
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from sslsdata.errors import UsageError
 from sslsdata.messages import counted
-from sslsdata.store.files import remove_partials, write_text
+from sslsdata.store.files import locking, remove_partials, write_text
 from sslsdata.store.keys import digest_of
 
 MARKER = ".sslsdata-export"
@@ -28,44 +26,24 @@ _NAMES_SHOWN = 3
 
 # By path below the folder, the digests that a file of ours may have: two while an export replaces another.
 Listing = Mapping[str, Sequence[str]]
-
-
-@dataclass(frozen=True)
-class Selection:
-    """What an export holds: `request` is for people to read, and `corpus` is a key. Only its like may replace it."""
-
-    request: str
-    corpus: str
-
-
-@contextmanager
-def _locked(out: Path) -> Iterator[None]:
-    """Makes the folder, and removes it again if nothing was written."""
-    if out.exists() and not out.is_dir():
-        raise UsageError(f"{out} is a file. An export is a folder: name a new one.")
-    was_there = out.exists()
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(out / _LOCK, blocking=False).acquire()
-    except Timeout:
-        raise UsageError(f"{out} is in use by another export. Name another folder.") from None
-    try:
-        with lock:
-            try:
-                yield
-            finally:
-                with suppress(OSError):  # Windows removes it with the lock.
-                    (out / _LOCK).unlink()
-    finally:
-        if not was_there and not any(out.iterdir()):
-            out.rmdir()
+# What an export holds, which only its like may replace: the `request` for people to read, and a key of the `corpus`.
+Selection = Mapping[str, str]
 
 
 @contextmanager
 def building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[Path]:
     """An empty folder to write to. If the block ends well, its files replace those of the last export in `out`."""
-    with _locked(out):
-        yield from _building(out, selection, overwrite=overwrite)
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"{out} is a file. An export is a folder: name a new one.")
+    was_there = out.exists()
+    with locking(out / _LOCK, f"{out} is in use by another export. Name another folder."):
+        try:
+            yield from _building(out, selection, overwrite=overwrite)
+        finally:
+            with suppress(OSError):  # Windows removes the lock itself, and a folder with files stays.
+                (out / _LOCK).unlink()
+                if not was_there:
+                    out.rmdir()
 
 
 def _building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[Path]:
@@ -74,10 +52,9 @@ def _building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[P
     checked = {name: _version(out / name) for name in ours}
     _require_unedited(out, ours, list(ours))
     if held != selection and not overwrite and any((out / name).exists() for name in ours):
-        raise UsageError(
-            f"{out} holds {_describe(held, selection)}, which this one would erase. "
-            "Name a new folder, or add --overwrite."
-        )
+        is_alike = held.get("request") == selection["request"]
+        what = "an export of another corpus" if is_alike else f"another export ({held.get('request', 'not recorded')})"
+        raise UsageError(f"{out} holds {what}, which this one would erase. Name a new folder, or add --overwrite.")
     if not ours:
         _write_marker(out, selection, {}, complete=False)
     unfinished = out / _UNFINISHED
@@ -86,7 +63,8 @@ def _building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[P
     unfinished.mkdir()
     try:
         yield unfinished
-        new = {name: [digest_of(unfinished / name)] for name in _files(unfinished)}
+        files = sorted(filter(Path.is_file, unfinished.rglob("*")))
+        new = {path.relative_to(unfinished).as_posix(): [digest_of(path)] for path in files}
         _require_unedited(out, ours, [name for name in ours if _version(out / name) != checked[name]])
         _require_room(out, ours, new)
         _swap(out, selection, ours, new)
@@ -96,26 +74,20 @@ def _building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[P
             (out / MARKER).unlink()
 
 
-def _describe(held: Selection | None, wanted: Selection) -> str:
-    if held is None:
-        return "an export that does not record its selection"
-    return "an export of another corpus" if held.request == wanted.request else f"another export ({held.request})"
-
-
-def _read_marker(out: Path) -> tuple[Listing, Selection | None]:
+def _read_marker(out: Path) -> tuple[Listing, Selection]:
     if not (out / MARKER).is_file():
         if any(path.name != _LOCK for path in out.iterdir()):
             raise UsageError(f"{out} holds files that sslsdata did not export. Name a new or empty folder.")
-        return {}, None
+        return {}, {}
     try:
         marker = json.loads((out / MARKER).read_bytes())
-        return dict(marker["files"]), Selection(**marker["selection"]) if "selection" in marker else None
+        return dict(marker["files"]), dict(marker.get("selection", {}))
     except (ValueError, KeyError, TypeError):
         raise UsageError(f"{out / MARKER} is damaged, so the files there may be yours. Name a new folder.") from None
 
 
 def _write_marker(out: Path, selection: Selection, files: Listing, *, complete: bool) -> None:
-    write_text(out / MARKER, json.dumps({"complete": complete, "selection": asdict(selection), "files": files}))
+    write_text(out / MARKER, json.dumps({"complete": complete, "selection": selection, "files": files}))
 
 
 def _version(path: Path) -> tuple[int, int] | None:
@@ -148,23 +120,16 @@ def _swap(out: Path, selection: Selection, ours: Listing, new: Listing) -> None:
     _write_marker(out, selection, either, complete=False)
     (out / CARD).write_bytes(_INCOMPLETE_CARD.encode())
     # Tables lie above the files that they list. They go first and come last, so none lists a file that is absent.
-    for name in sorted(ours.keys() - {CARD}, key=_depth):
+    depth = methodcaller("count", "/")
+    for name in sorted(ours.keys() - {CARD}, key=depth):
         (out / name).unlink(missing_ok=True)
     for folder in sorted({parent for name in ours for parent in Path(name).parents[:-1]}, reverse=True):
         with suppress(OSError):  # It holds a file of the user's.
             (out / folder).rmdir()
-    for name in [*sorted(new.keys() - {CARD}, key=_depth, reverse=True), CARD]:
+    for name in [*sorted(new.keys() - {CARD}, key=depth, reverse=True), CARD]:
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (out / _UNFINISHED / name).replace(out / name)
     _write_marker(out, selection, new, complete=True)
-
-
-def _files(folder: Path) -> list[str]:
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-
-
-def _depth(name: str) -> int:
-    return name.count("/")
 
 
 def _some(names: Sequence[str]) -> str:

@@ -19,30 +19,22 @@ from sslsdata.features.landmarks import CONFIDENCE, FACE, POINTS, USUAL_STRIDE, 
 from sslsdata.features.pose_files import read_pose, require_pose_format, write_pose
 from sslsdata.messages import track
 from sslsdata.records import FRAMES_PER_SECOND, Clip, Piece, Span, clips_within
-from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Device, Failure, Workers
-from sslsdata.store.clips import ClipFiles, clip_path
+from sslsdata.runner.workers import Workers
+from sslsdata.store.clips import ClipFiles, Cuts, clip_path, write_cuts
 from sslsdata.store.shards import Entry
-from sslsdata.store.sources import unchanged_videos
-from sslsdata.store.workspace import Workspace
 from sslsdata.video.container import even_size
 from sslsdata.video.cut import PictureSize, cut_clips, scaled_size
 from sslsdata.video.read import clip_timeline, read_frames
 from sslsdata.video.write import encode_picture
 
-NO_VIDEO = "it has features but no video"
-
-# Spans of a piece, each with the path to write it to.
-_Cuts = list[tuple[Span, Path]]
-
 
 def make_media(
     part: Part, scratch: Path, options: ExportOptions, size: PictureSize | None, workers: Workers
 ) -> tuple[dict[str, Path], dict[str, str]]:
-    """What `Contents.media` holds, and by video why its files could not be made. New files go into `scratch`."""
+    """What `Contents.media` holds, and by `piece_id` why files could not be made. New files go into `scratch`."""
     if options.media == "poses":
         return _make_poses(part, scratch, options, workers)
-    paths, cuts = dict[str, Path](), defaultdict[str, _Cuts](list)
+    paths, cuts = dict[str, Path](), defaultdict[str, Cuts](list)
     write: Callable[..., None] = partial(cut_clips, size=size, fps=options.fps)
     if options.media == "whole videos":
         for video, piece in {item.pair.video: item.piece for item in part.items}.items():
@@ -63,10 +55,8 @@ def make_media(
                 is_own = item.pair.clip == name and not options.fps and own.has(name)
                 paths[item.pair.id] = part.workspace.root / name if is_own else scratch / f"{item.pair.id}.mp4"
                 cuts[item.piece.piece_id] += [] if is_own else [(item.span, paths[item.pair.id])]
-    tasks = [(piece, cuts[piece.piece_id]) for piece in part.pieces if cuts[piece.piece_id]]
-    results = run_tasks(partial(_write, part.workspace, write), sorted(tasks, key=lambda each: -len(each[1])), workers)
-    done = track(results, f"Writing {options.media}", len(tasks))
-    return paths, {piece.video: result.reason for (piece, _), result in done if isinstance(result, Failure)}
+    pieces = {piece.piece_id: piece for piece in part.pieces}
+    return paths, write_cuts(part.workspace, pieces, cuts, write, workers, f"Writing {options.media}")
 
 
 def _own_file(piece: Piece) -> Path | None:
@@ -77,17 +67,8 @@ def _own_file(piece: Piece) -> Path | None:
     return first.video.path
 
 
-def _write(workspace: Workspace, write: Callable[..., None], task: tuple[Piece, _Cuts], device: Device) -> None:
-    piece, cuts = task
-    if not piece.has_video:
-        raise BadFileError(NO_VIDEO)
-    # The times of the pairs would be wrong for any other video.
-    with unchanged_videos(workspace, piece.clips):
-        write(piece.clips, cuts, threads=device.threads)
-
-
 def _write_pictures(
-    clips: tuple[Clip, ...], cuts: _Cuts, *, size: PictureSize | None, fps: float | None, kind: str, threads: int
+    clips: tuple[Clip, ...], cuts: Cuts, *, size: PictureSize | None, fps: float | None, kind: str, threads: int
 ) -> None:
     read = partial(read_frames, size=partial(scaled_size, size), pixel_format="rgb24", fps=fps, threads=threads)
     for span, folder in cuts:
@@ -99,49 +80,40 @@ def _write_pictures(
 
 def require_one_rate_and_size(parts: Sequence[Part], options: ExportOptions, size: PictureSize | None) -> None:
     """For a merged export, where a model could tell the sources apart by them."""
-    needs_rate = options.media == "clips" and not options.fps
-    needs_size = options.media in ("clips", "pictures") and not isinstance(size, tuple)
-    rates, sizes = dict[str, str](), dict[str, str]()
-    for part in parts if needs_rate or needs_size else ():
-        for piece in {item.piece.piece_id: item.piece for item in part.items}.values():
-            with suppress(BadFileError):  # It will fail when it is cut.
-                timeline, place = clip_timeline(piece.clips[0]), f"{piece.video} of {part.name}"
-                sides = scaled_size(size, *timeline.geometry.displayed_size(piece.clips[0].box))
-                sizes.setdefault("x".join(map(str, even_size(sides) if options.media == "clips" else sides)), place)
-                rates.setdefault(f"{float(timeline.rate):.4g}", place)
-    problems = [
-        (f"{what} ({', '.join(f'{value} in {place}' for value, place in [*found.items()][:3])})", remedy)
-        for is_needed, found, what, remedy in (
-            (needs_rate, rates, "frame rates", "--fps 25"),
-            (needs_size, sizes, "sizes", "--size 224x224"),
-        )
-        if is_needed and len(found) > 1
-    ]
-    if problems:
-        mixed, remedies = zip(*problems, strict=True)
-        raise UsageError(f"A merged export cannot mix {' or '.join(mixed)}. Add {' '.join(remedies)}, or the like.")
+    # By the option that would make them one: each value, and where it first occurs.
+    found: dict[str, dict[str, str]] = {"--fps 25": {}} if options.media == "clips" and not options.fps else {}
+    found |= {"--size 224x224": {}} if options.media in ("clips", "pictures") and not isinstance(size, tuple) else {}
+    for name, piece in ((part.name, piece) for part in parts if found for piece in part.wanted_pieces):
+        with suppress(BadFileError):  # It will fail when it is cut.
+            timeline = clip_timeline(piece.clips[0])
+            sides = scaled_size(size, *timeline.geometry.displayed_size(piece.clips[0].box))
+            shape = "x".join(map(str, even_size(sides) if options.media == "clips" else sides))
+            for flag, value in (("--fps 25", f"{float(timeline.rate):.4g} fps"), ("--size 224x224", shape)):
+                found.get(flag, {}).setdefault(value, f"{value} in {piece.video} of {name}")
+    if mixed := {flag: ", ".join([*own.values()][:3]) for flag, own in found.items() if len(own) > 1}:
+        remedy = f"Add {' '.join(mixed)}, or the like."
+        raise UsageError(f"A merged export cannot mix frame rates or sizes ({'; '.join(mixed.values())}). {remedy}")
 
 
 @dataclass(frozen=True)
 class Poses:
-    """Each pair's landmarks. `stored` has those that were found in video, with their stride, by `piece_id`."""
+    """Each pair's landmarks. By `piece_id`, `stored` has those that were found in video, with their stride."""
 
     stored: Mapping[str, tuple[Entry, int]]
     failures: dict[str, str]
 
     @classmethod
     def of(cls, part: Part, workers: Workers) -> "Poses":
-        """Finds and keeps those that are not stored yet, so it needs the workspace's lock. `failures` are by video."""
-        pieces = list({item.piece.piece_id: item.piece for item in part.items}.values())
+        """Finds and keeps those that are not stored yet, so it needs the workspace's lock."""
+        pieces = part.wanted_pieces
         stored_landmarks(part.workspace, pieces, thorough=True)  # Damaged ones then count as missing.
-        reasons = find_landmarks(part.workspace, pieces, USUAL_STRIDE, workers)
-        failures = {piece.video: reasons[piece.piece_id] for piece in pieces if piece.piece_id in reasons}
+        failures = find_landmarks(part.workspace, pieces, USUAL_STRIDE, workers)
         return cls(stored_landmarks(part.workspace, pieces), failures)
 
     @staticmethod
     def are_missing(part: Part) -> bool:
-        pieces = {item.piece.piece_id: item.piece for item in part.items if item.piece.has_video}
-        return bool(pieces.keys() - stored_landmarks(part.workspace, list(pieces.values())).keys())
+        pieces = [piece for piece in part.wanted_pieces if piece.has_video]
+        return len(stored_landmarks(part.workspace, pieces)) < len(pieces)
 
     def read(self, item: Item, fps: float | None) -> np.ndarray:
         """Frames by points by x, y, z and confidence. Between two rows, a point that one lacks is as in the earlier."""
@@ -161,7 +133,7 @@ def _make_poses(
     require_pose_format("Writing .pose files")
     poses, paths = Poses.of(part, workers), {}
     for item in track(part.items, "Writing poses", len(part.items)):
-        if item.pair.video in poses.failures:
+        if item.piece.piece_id in poses.failures:
             continue
         try:
             landmarks, clip = poses.read(item, options.fps), item.piece.clips[0]
@@ -170,7 +142,7 @@ def _make_poses(
             else:
                 size = read_pose(clip.features.path).size
         except BadFileError as error:
-            poses.failures[item.pair.video] = str(error)
+            poses.failures[item.piece.piece_id] = str(error)
             continue
         landmarks[:, FACE] *= options.face
         paths[item.pair.id] = scratch / f"{item.pair.id}.pose"

@@ -12,7 +12,7 @@ from sslsdata.video.cut import check_size
 
 UNKNOWN_LICENCE = "unknown"
 OTHER_SPLIT = "in another split"
-UNSURE = "not sure enough"
+LOW_CONFIDENCE = "not sure enough"
 
 Media = Literal["clips", "pictures", "poses", "whole videos"]
 
@@ -21,9 +21,8 @@ Media = Literal["clips", "pictures", "poses", "whole videos"]
 class Format:
     """`purpose` is for --help, and `usage` for the data card. The function `write_FORMAT` in `module` writes it.
 
-    `options` are those of ExportOptions that not every format takes. One that `shows_signs` gets the signs' times
-    unasked, and never their tokens. One that `holds_metadata` has each pair's in its own files. `data_files` are the
-    files of a split that `datasets` is to load.
+    `options` are those of ExportOptions that not every format takes. One that `holds_metadata` has each pair's in its
+    own files. `data_files` are the files of a split that `datasets` is to load.
     """
 
     purpose: str
@@ -32,9 +31,6 @@ class Format:
     options: tuple[str, ...]
     usage: str
     data_files: str = "tables/{}.parquet"
-    needs_arrays: bool = False
-    needs_text: bool = False
-    shows_signs: bool = False
     holds_metadata: bool = False
 
 
@@ -48,7 +44,6 @@ FORMATS = {
         ("size", "fps", "poses", "face", "features", "tokens"),
         f"{_SETTINGS} The prompts name the two languages, and `signal` is an absolute path.",
         "{}.tsv",
-        needs_text=True,
     ),
     "unisign": Format(
         "Uni-Sign (clips, for its own pose extraction)",
@@ -57,7 +52,6 @@ FORMATS = {
         ("size", "fps"),
         "For each split, run Uni-Sign's `demo/pose_extraction.py --src_dir rgb_format/SPLIT --tgt_dir "
         "pose_format/SPLIT`. `settings.yaml` holds the entries for its `config.py`.",
-        needs_text=True,
     ),
     "webdataset": Format(
         "tar shards of clips, features and text",
@@ -78,21 +72,15 @@ FORMATS = {
         "{}/**",
         holds_metadata=True,
     ),
-    "signjoey": Format(
-        "SignJoey (features)", "trainers", None, ("tokens",), _SETTINGS, needs_arrays=True, needs_text=True
-    ),
+    "signjoey": Format("SignJoey (features)", "trainers", None, ("tokens",), _SETTINGS),
     "fairseq": Format(
         "the How2Sign fairseq baseline (I3D features)",
         "trainers",
         None,
         ("tokens",),
         f"{_SETTINGS} Without these settings, short and long pairs are dropped.",
-        needs_arrays=True,
-        needs_text=True,
     ),
-    "gfslt": Format(
-        "GFSLT-VLP (pictures)", "trainers", "pictures", ("size", "fps", "pictures"), _SETTINGS, needs_text=True
-    ),
+    "gfslt": Format("GFSLT-VLP (pictures)", "trainers", "pictures", ("size", "fps", "pictures"), _SETTINGS),
     "pose": Format(
         "pose-format: body, hands and face as points",
         "hub",
@@ -121,7 +109,6 @@ FORMATS = {
         "whole videos",
         ("clips", "tokens"),
         "Correct the tier SENTENCE in ELAN, save, and run `sslsdata import-corrections` on this folder.",
-        shows_signs=True,
     ),
 }
 
@@ -133,15 +120,15 @@ class Filters(Options):
     The properties are as `load_pairs` has them, which gives the rows of the cut.
     """
 
-    min_confidence: float | None = option(None, "Leave out pairs that are less sure.", least=0, most=1, metavar="P")
+    min_confidence: float | None = option(None, "Leave out less confident pairs.", least=0, most=1, metavar="P")
     min_seconds: float | None = option(None, "Leave out shorter pairs.", least=0, metavar="S")
     max_seconds: float | None = option(None, "Leave out longer pairs.", least=0, metavar="S")
-    splits: tuple[str, ...] = option((), "Write this split only. It may be repeated.", choices=SPLITS, flag="split")
+    splits: tuple[str, ...] = option((), "Write this split only.", choices=SPLITS, flag="split")
     licences: tuple[str, ...] = option(
-        (), "Only this licence, or unknown. * is a wildcard. It may be repeated.", flag="licence", metavar="NAME"
+        (), "Only this licence, or unknown. * is a wildcard.", flag="licence", metavar="NAME"
     )
     caption_kinds: tuple[str, ...] = option(
-        (), "Only text from this source. It may be repeated.", choices=CAPTION_KINDS, flag="caption-kind"
+        (), "Only text from this source.", choices=CAPTION_KINDS, flag="caption-kind"
     )
     official_splits: bool | None = option(
         None, "Split as the corpus's makers did, even within a video.  [default: if it has any]"
@@ -153,17 +140,13 @@ class Filters(Options):
             raise UsageError(f"No clip lasts at least {self.min_seconds:g} s and at most {self.max_seconds:g} s.")
 
     @property
-    def added(self) -> tuple[Path, ...]:
-        return ()
-
-    @property
     def for_trainer(self) -> bool:
         """Whether the splits must be kept apart, and a benchmark's dev and test whole."""
         return bool(self.splits)
 
     @property
     def drops_copies(self) -> bool:
-        return self.keep_duplicates is False
+        return self.for_trainer if self.keep_duplicates is None else not self.keep_duplicates
 
     @property
     def needs_text(self) -> bool:
@@ -203,7 +186,7 @@ class Filters(Options):
         if self.caption_kinds and pair.caption_kind not in self.caption_kinds:
             return f"with {pair.caption_kind} text" if pair.caption_kind else "with text of no known source"
         if self.min_confidence and (pair.confidence or 0) < self.min_confidence:
-            return "without a confidence" if pair.confidence is None else UNSURE
+            return "without a confidence" if pair.confidence is None else LOW_CONFIDENCE
         # The difference of two floats may fall just short of a limit that the clip meets.
         seconds = to_seconds(Span.from_seconds(pair.start, pair.end).length)
         if seconds < (self.min_seconds or 0):
@@ -215,24 +198,14 @@ class Filters(Options):
 class SourceOptions(Filters):
     """Which pairs are gathered for a trainer, and from where. `probe-translation` takes these too."""
 
-    add: tuple[Path, ...] = option(
-        (), "Put this workspace's pairs into train. It may be repeated.", metavar="WORKSPACE"
-    )
+    add: tuple[Path, ...] = option((), "Put this workspace's pairs into train.", metavar="WORKSPACE")
     true_times: bool | None = option(
         None, "Take the corpus's labels in place of the cut.  [default: for dev and test, and with --add for all]"
     )
 
     @property
-    def added(self) -> tuple[Path, ...]:
-        return self.add
-
-    @property
     def for_trainer(self) -> bool:
         return True
-
-    @property
-    def drops_copies(self) -> bool:
-        return self.for_trainer if self.keep_duplicates is None else not self.keep_duplicates
 
     def takes_label(self, split: str) -> bool:
         return bool(self.add or split != "train") if self.true_times is None else self.true_times
@@ -294,7 +267,7 @@ class ExportOptions(SampleOptions):
 
     @property
     def needs_text(self) -> bool:
-        return FORMATS[self.format].needs_text and not self.keep_empty
+        return FORMATS[self.format].module == "trainers" and not self.keep_empty
 
     def takes_label(self, split: str) -> bool:
         return self.for_trainer and not self.tokens and super().takes_label(split)

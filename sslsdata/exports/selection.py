@@ -14,11 +14,12 @@ import numpy as np
 from sslsdata.corpus.captions.text import words_of
 from sslsdata.corpus.footage.fingerprints import footage_key
 from sslsdata.corpus.footage.leaks import SetAside, compare
+from sslsdata.corpus.footage.lists import require_tables_as_read
 from sslsdata.corpus.footage.overlaps import Footage
-from sslsdata.corpus.ingest import changes_between, read_corpus
+from sslsdata.corpus.ingest import ADDED, GONE, describe_changes, find_changes
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.errors import SslsdataError, UsageError
-from sslsdata.exports.options import UNSURE, Filters
+from sslsdata.exports.options import LOW_CONFIDENCE, Filters, SourceOptions
 from sslsdata.messages import counted
 from sslsdata.records import CAPTION_KINDS, Pair, Piece, Rejection, Sentence, Span, to_seconds
 from sslsdata.runner.workers import Workers
@@ -58,7 +59,7 @@ class Item:
 class Part:
     """One workspace's share. `pairs` are those of its cut, and `items` are wanted. `remark` is about its sources.
 
-    `left_out` counts the others by reason, and `unsure` has the confidences of those below --min-confidence.
+    `left_out` counts the others by reason, and `low_confidences` are of those below --min-confidence.
     """
 
     workspace: Workspace
@@ -69,11 +70,15 @@ class Part:
     remark: str | None = None
     items: list[Item] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
-    unsure: list[float] = field(default_factory=list)
+    low_confidences: list[float] = field(default_factory=list)
 
     @classmethod
     def of(cls, workspace: Workspace, name: str = "") -> "Part":
         return cls(workspace, name, read_pieces(workspace), list(read_pairs(workspace)), read_provenance(workspace))
+
+    @property
+    def wanted_pieces(self) -> list[Piece]:
+        return list({item.piece.piece_id: item.piece for item in self.items}.values())
 
     def leave_out(self, reasons: Sequence[str | None]) -> None:
         """Takes a reason, or None, for each item."""
@@ -88,9 +93,9 @@ class Part:
 
 
 @contextmanager
-def with_added(workspace: Workspace, options: Filters, *, lock: bool = True) -> Iterator[list[Workspace]]:
+def with_added(workspace: Workspace, options: SourceOptions, *, lock: bool = True) -> Iterator[list[Workspace]]:
     """The workspace, and after it those of --add, which are locked meanwhile."""
-    others = list(dict.fromkeys(map(Workspace.at, options.added)))
+    others = list(dict.fromkeys(map(Workspace.at, options.add)))
     if workspace in others:
         raise UsageError(f"--add {workspace.shown()} is the workspace that is added to. Name another one.")
     with ExitStack() as locks:
@@ -103,10 +108,7 @@ def with_added(workspace: Workspace, options: Filters, *, lock: bool = True) -> 
 
 
 def gather(workspaces: Sequence[Workspace], options: Filters, workers: Workers) -> list[Part]:
-    """The first workspace is the base, and the others join its train. Refuses pairs that are out of date.
-
-    They go by their folders' names, since a card that is published must hold no path.
-    """
+    """The first workspace is the base, and the others join its train. Refuses pairs that are out of date."""
     parts, names = [], [each.root.name for each in workspaces]
     for at, workspace in enumerate(workspaces):
         try:
@@ -133,15 +135,18 @@ def require_fresh_pairs(part: Part) -> str | None:
     if not (options := workspace.recall("corpus", BuildOptions)):
         return None
     try:
-        changes = changes_between(pieces, read_corpus(workspace, options, Workers()).pieces)
+        changes = find_changes(workspace, options, pieces)
     except SslsdataError as error:
         sources = (path for path in (options.root, options.captions, options.features) if path)
-        if all(map(Path.exists, sources)) and changes_between(pieces, []).unusable:
+        if all(map(Path.exists, sources)) and not all(piece.is_absent for piece in pieces):
             raise UsageError(f"The corpus can no longer be read as it was when the pairs were cut: {error}") from None
-        return "absent, so not checked for changes since the cut"
-    if outdated := changes.describe_outdated():
+        changes = {ADDED: [], GONE: [piece.piece_id for piece in pieces]}
+    added, gone = changes.pop(ADDED), changes.pop(GONE)
+    if outdated := describe_changes(changes):
         raise UsageError(f"The corpus has changed since the pairs were cut: {'; '.join(outdated)}. {remedy}")
-    remarks = {"added since the cut, and so left out": changes.added, "absent, so not checked": changes.gone}
+    if gone:
+        require_tables_as_read(workspace, "--splits", "--provenance")
+    remarks = {"added since the cut, and so left out": added, "absent, so not checked for changes since the cut": gone}
     return "; ".join(f"{counted(len(names), 'piece')} {how}" for how, names in remarks.items() if names) or None
 
 
@@ -165,9 +170,8 @@ def select(parts: Sequence[Part], options: Filters, workers: Workers) -> None:
     held = _held_out(base, options, footage) if options.for_trainer else {}
     for part in parts:
         reasons = [options.objection(item.pair, item.piece, item.sentence) for item in part.items]
-        part.unsure = [
-            item.pair.confidence or 0 for item, why in zip(part.items, reasons, strict=True) if why == UNSURE
-        ]
+        low = (item for item, reason in zip(part.items, reasons, strict=True) if reason == LOW_CONFIDENCE)
+        part.low_confidences = [item.pair.confidence or 0 for item in low]
         part.leave_out(reasons)
         if held:
             part.leave_out(list(_leaks(part, held, is_added=part is not base)))
@@ -176,7 +180,8 @@ def select(parts: Sequence[Part], options: Filters, workers: Workers) -> None:
             part.remark = "; ".join(filter(None, (part.remark, remark)))
     if options.drops_copies:
         _merge_copies(parts, footage)
-    _separate_ids(parts, options)
+    if len(parts) > 1:
+        _separate_ids(parts, options)
 
 
 def has_official_splits(part: Part) -> bool:
@@ -192,7 +197,7 @@ def _place(part: Part, options: Filters, *, is_added: bool) -> None:
 
     A reviewer's decision wins over a label.
     """
-    cut, ids, reasons = defaultdict[str, dict[int, Pair]](dict), sentence_ids(part.pieces), list[str | None]()
+    cut, ids = defaultdict[str, dict[int, Pair]](dict), sentence_ids(part.pieces)
     for each in part.pairs:
         cut[each.piece_id][each.index] = each
     decided = corrected_spans(part.workspace, part.pieces)
@@ -205,26 +210,21 @@ def _place(part: Part, options: Filters, *, is_added: bool) -> None:
             fields: dict[str, Any] = piece.for_pairs() | {"split": split}
             if sentence.label and options.takes_label(split) and position not in decided[piece.piece_id]:
                 name = ids[piece.piece_id][position]
-                pair = pair or Pair(
-                    id=name, index=sentence.index, text=sentence.text, start=0, end=0, confidence=1, clip=None, **fields
-                )
-                item = Item(pair, piece, sentence).changed(
-                    sentence.label, confidence=1.0, raw_confidence=None, **fields
-                )
+                blank = Pair(name, piece.video, sentence.index, sentence.text, 0, 0, 1, None, piece.piece_id, split)
+                fields |= {"confidence": 1.0, "raw_confidence": None}
+                item = Item(pair or blank, piece, sentence).changed(sentence.label, **fields)
             elif pair:
                 item = Item(replace(pair, **fields), piece, sentence)
                 if options.takes_label("test") and split_of(sentence) == "train":
                     item = item.changed(_clear_of(item.span, sentence.label, held))
             else:
                 continue
-            part.items.append(item)
             if is_official and not sentence.official_split and not piece.is_split_given:
-                reasons.append("in no official split")
+                part.left_out["in no official split"] += 1
             elif is_official and is_added and sentence.official_split != "train":
-                reasons.append("of its own official dev or test")
+                part.left_out["of its own official dev or test"] += 1
             else:
-                reasons.append(None)
-    part.leave_out(reasons)
+                part.items.append(item)
 
 
 def _clear_of(span: Span, label: Span | None, held: Sequence[Span]) -> Span | None:
@@ -270,94 +270,68 @@ def _leaks(part: Part, held: dict[str, SetAside], *, is_added: bool) -> Iterator
 
 
 def _merge_copies(parts: Sequence[Part], footage: Footage) -> None:
-    """Keeps each sentence of shared footage once: from the best copy that has it, with any copy's licence."""
-    kept, waiting = _Kept(footage), list[tuple[tuple[object, ...], Part, int]]()
-    for at, part in enumerate(parts):
-        keys = kept.take_in(part)
-        for number, item in enumerate(part.items):
-            pair, piece = item.pair, item.piece
-            if piece.piece_id in keys and footage.is_shared(keys[piece.piece_id], item.span):
-                kind = CAPTION_KINDS.index(piece.caption_kind) if pair.text else len(CAPTION_KINDS)
-                rank = at, kind, not pair.corrected, bool(piece.duplicate_of), -piece.frames, piece.identity
-                waiting.append((rank, part, number))
-    reasons = {(part.name, number): kept.offer(part, number) for _, part, number in sorted(waiting, key=itemgetter(0))}
-    for part in parts:
-        part.leave_out([reasons.get((part.name, number)) for number in range(len(part.items))])
+    """Keeps each sentence of shared footage once: from the best copy that has it, with any copy's licence.
 
-
-class _Kept:
-    """The pairs of shared footage that an export holds so far, numbered from 1. Pieces go by their `id`.
-
-    Two pairs are one sentence if copies give them the same words, or else if they show mostly the same frames.
+    Two pairs are one sentence if copies give them the same words, or else if they show mostly the same frames. An
+    official dev or test pair is always kept. Pieces go by their `id`, and a sentence by its family of copies and words.
     """
-
-    def __init__(self, footage: Footage) -> None:
-        self._footage, self._frames = footage, footage.coverage()
-        self._places = list[tuple[Part, int]]()
-        self._keys, self._wordings = dict[int, str](), dict[int, set[str]]()
-        # By a family of copies and a wording: the kept pairs, and the pieces on which a reviewer rejected it.
-        self._numbers = defaultdict[tuple[str, str], list[int]](list)
-        self._rejected = defaultdict[tuple[str, str], set[int]](set)
-        self._turns = Counter[tuple[int, str]]()
-
-    def take_in(self, part: Part) -> dict[str, str]:
-        """Notes the part's pieces that share footage, and gives their keys by `piece_id`."""
-        keys = {each.piece_id: key for each in part.pieces if self._footage.is_shared(key := footage_key(each))}
+    waiting, rejected_on, texts = [], defaultdict(set), {}
+    for at, part in enumerate(parts):
+        keys = {each.piece_id: key for each in part.pieces if footage.is_shared(key := footage_key(each))}
         decided = corrected_spans(part.workspace, part.pieces) if keys else {}
         for piece in (piece for piece in part.pieces if piece.piece_id in keys):
-            self._keys[id(piece)], self._wordings[id(piece)] = keys[piece.piece_id], set(map(wording, piece.texts))
-            family = self._footage.family[keys[piece.piece_id]]
+            own = texts[id(piece)] = list(map(wording, piece.texts))
             for position in (position for position, span in decided[piece.piece_id].items() if not span):
-                self._rejected[family, wording(piece.sentences[position].text)].add(id(piece))
-        return keys
+                rejected_on[footage.family[keys[piece.piece_id]], own[position]].add(id(piece))
+        for place, item in enumerate(part.items):
+            if (piece := item.piece).piece_id in keys and footage.is_shared(keys[piece.piece_id], item.span):
+                kind = CAPTION_KINDS.index(piece.caption_kind) if item.pair.text else len(CAPTION_KINDS)
+                rank = at, kind, not item.pair.corrected, bool(piece.duplicate_of), -piece.frames, piece.identity
+                waiting.append((rank, part, place, keys[piece.piece_id]))
+    # The pairs that are kept are numbered from 1, and their frames marked so.
+    kept, frames, reasons = dict[int, tuple[Part, int]](), footage.coverage(), {}
+    numbers, turns = defaultdict[tuple[str, str], list[int]](list), Counter[tuple[int, str]]()
 
-    def offer(self, part: Part, place: int) -> str | None:
-        """Keeps one of the part's items, or says why not. An official dev or test pair is always kept."""
-        item = part.items[place]
-        key, text = self._keys[id(item.piece)], wording(item.pair.text)
-        words, is_fixed = (self._footage.family[key], text), item.sentence.official_split == item.pair.split != "train"
-        # A text that a video repeats is matched by its turn.
-        turn = self._turns[id(item.piece), text]
-        self._turns[id(item.piece), text] += 1
-        if self._rejected[words] - {id(item.piece)} and not (item.pair.corrected or is_fixed):
-            return "rejected in review on a copy"
-        twin = self._numbers[words][turn] if text and turn < len(self._numbers[words]) else self._showing(item, text)
-        if twin and not is_fixed:
-            other, at = self._places[twin - 1]
-            other.items[at] = other.items[at].changed(licence=other.items[at].pair.licence or item.pair.licence)
-            return "that repeat footage which the export holds (--keep-duplicates keeps them)"
-        self._places.append((part, place))
-        self._numbers[words].append(len(self._places))
-        self._frames.mark(key, item.span, len(self._places))
-        return None
-
-    def _showing(self, item: Item, text: str) -> int | None:
-        marks = self._frames.within(self._keys[id(item.piece)], item.span)
+    def showing(item: Item, key: str, text: str) -> int | None:
+        marks = frames.within(key, item.span)
         for number in np.unique(marks).tolist():
-            part, place = self._places[number - 1]
+            other = kept[number][0].items[kept[number][1]]
             # A pair that stands for another sentence of this video does not stand for this one too.
-            theirs = wording(part.items[place].pair.text)
-            if part.items[place].piece is item.piece or (theirs != text and theirs in self._wordings[id(item.piece)]):
+            if other.piece is item.piece or text != wording(other.pair.text) in texts[id(item.piece)]:
                 marks = marks[marks != number]
         return int(np.bincount(marks).argmax()) if 2 * len(marks) > item.span.length else None
+
+    for _, part, place, key in sorted(waiting, key=itemgetter(0)):
+        item = part.items[place]
+        text, is_fixed = wording(item.pair.text), item.sentence.official_split == item.pair.split != "train"
+        sentence, turn = (footage.family[key], text), turns[id(item.piece), text]
+        turns[id(item.piece), text] += 1  # A text that a video repeats is matched by its turn.
+        twin = numbers[sentence][turn] if text and turn < len(numbers[sentence]) else showing(item, key, text)
+        if rejected_on[sentence] - {id(item.piece)} and not (item.pair.corrected or is_fixed):
+            reasons[part.name, place] = "rejected in review on a copy"
+        elif twin and not is_fixed:
+            reasons[part.name, place] = "that repeat footage which the export holds (--keep-duplicates keeps them)"
+            owner, at = kept[twin]
+            owner.items[at] = owner.items[at].changed(licence=owner.items[at].pair.licence or item.pair.licence)
+        else:
+            kept[len(kept) + 1] = part, place
+            numbers[sentence].append(len(kept))
+            frames.mark(key, item.span, len(kept))
+    for part in parts:
+        part.leave_out([reasons.get((part.name, place)) for place in range(len(part.items))])
 
 
 def _separate_ids(parts: Sequence[Part], options: Filters) -> None:
     """Two workspaces may give one id to the same pair, or to pairs of videos that share a platform id."""
-    taken: dict[str, Item] = {}
-    for at, part in enumerate(parts if len(parts) > 1 else (), 1):
-        rivals = [taken.get(item.pair.id) for item in part.items]
-        part.items = [
-            item.changed(id=f"{item.pair.id}-{at}") if rival else item
-            for item, rival in zip(part.items, rivals, strict=True)
-        ]
-        # Tokens are stored under the id.
-        is_same = [
-            rival and (not options.takes_label("test") or rival.piece.digests == item.piece.digests)
-            for item, rival in zip(part.items, rivals, strict=True)
-        ]
-        part.leave_out(["that the export holds already" if each else None for each in is_same])
-        taken |= {item.pair.id: item for item in part.items}
+    taken: dict[str, Piece] = {}
+    for at, part in enumerate(parts, 1):
+        reasons: list[str | None] = [None] * len(part.items)
+        for place, item in enumerate(part.items):
+            if (rival := taken.setdefault(item.pair.id, item.piece)) is not item.piece:
+                part.items[place] = item.changed(id=f"{item.pair.id}-{at}")
+                if rival.digests == item.piece.digests or not options.takes_label("test"):  # Tokens go by the id.
+                    reasons[place] = "that the export holds already"
+        part.leave_out(reasons)
 
 
 def wording(text: str) -> str:
@@ -366,14 +340,12 @@ def wording(text: str) -> str:
 
 
 def require_same_features(parts: Sequence[Part]) -> None:
-    base, *others = parts
-    if not (spec := base.workspace.record.features):
-        return
-    for part in others:
-        if (own := part.workspace.record.features) != spec:
+    spec = parts[0].workspace.record.features
+    for part in parts[1:]:
+        if spec and (own := part.workspace.record.features) != spec:
             names = [name for name, value in asdict(spec).items() if own and asdict(own)[name] != value]
             theirs = f"{describe_features(own)}, which differ in {' and '.join(names)}" if own else "none"
             raise UsageError(
-                f"Features of two kinds cannot be mixed. {base.workspace.shown()} has {describe_features(spec)}, and "
-                f"{part.workspace.shown()} has {theirs}. Run `sslsdata extract-features` with the same options in both."
+                f"Features of two kinds cannot be mixed. {parts[0].name} has {describe_features(spec)}, and "
+                f"{part.name} has {theirs}. Run `sslsdata extract-features` with the same options in both."
             )

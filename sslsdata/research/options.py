@@ -75,7 +75,7 @@ class TokenizeOptions(Options):
     tagger: str | None = option(None, "A trained sign tagger.  [default: the workspace's, if any]", metavar="PATH|none")
     fallback_frames: int = option(FALLBACK_FRAMES, "Divide stretches without signs this finely.", least=1)
     examples: int = option(8, "Pairs to show as filmstrips in the report.", least=0, most=200)
-    show: tuple[str, ...] = option((), "Also show this pair there. It may be repeated.", metavar="ID")
+    show: tuple[str, ...] = option((), "Also show this pair there.", metavar="ID")
     gpus: int | None = option(None, "0 keeps the tagger off the GPU. It uses one at most.", least=0, keyed=False)
 
     def check(self) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from sslsdata.store.files import replacing
+from sslsdata.store.files import read_json, replacing
 from sslsdata.store.workspace import Workspace
 
 Value = TypeVar("Value")
@@ -25,14 +25,7 @@ class Cache:
     type: Any = Any
 
     def read(self, key: str) -> Any:
-        if not self.workspace:
-            return None
-        try:
-            # A run reads several for each video, and making a Path takes as long as the reading.
-            with open(f"{self.workspace.root}/cache/{self.kind}/{key}.json", "rb", buffering=0) as file:  # noqa: PTH123
-                return msgspec.json.decode(file.read(), type=self.type)
-        except (FileNotFoundError, ValueError):
-            return None
+        return read_json(f"{self.workspace.root}/cache/{self.kind}/{key}.json", self.type) if self.workspace else None
 
     def write(self, key: str, value: object) -> None:
         if self.workspace:

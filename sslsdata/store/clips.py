@@ -1,16 +1,17 @@
 """The clips of the pairs. A clip's name holds its key, and those that are no longer wanted wait in spare/."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
+from glob import glob
 from pathlib import Path
+from typing import Any
 
+from sslsdata.errors import BadFileError
 from sslsdata.messages import track
-from sslsdata.records import Clip, Pair, Piece, Span, clips_within
+from sslsdata.records import Pair, Piece, Span, clips_within
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.store.checksums import Checksums
@@ -20,6 +21,9 @@ from sslsdata.store.workspace import SPARE, Workspace
 from sslsdata.video.cut import PictureSize, cut_clips
 
 KEY_LENGTH = 12
+NO_VIDEO = "it has features but no video"
+# Spans of a piece, each with the path to write it to.
+Cuts = list[tuple[Span, Path]]
 # The keys of stored clips hold these words. The encoder's real options may change with no clip cut again.
 _IN_KEY = {"vcodec": "libx264", "preset": "veryfast", "crf": "20", "pix_fmt": "yuv420p"}
 # Only files that are named so are ever touched. The number is the sentence's position, and the rest is the key.
@@ -39,7 +43,7 @@ class ClipFiles(Checksums):
         """Gives those that must be cut. The others are in place now, though some were spare or numbered otherwise."""
         missing = {name: _spare_name(name) for name in wanted if not self.has(name)}
         sought = set(missing.values())
-        for name in list(self._files_in({name.rpartition("/")[0] for name in missing})):
+        for name in self._own_files("clips") if missing else ():
             if name not in wanted and _spare_name(name) in sought:
                 self.move(name, _spare_name(name))
         for name, spare in list(missing.items()):
@@ -52,7 +56,9 @@ class ClipFiles(Checksums):
         others = [name for name in self._own_files("clips") if name not in wanted]
         for name in others:
             self.remove(name) if name.endswith(".partial") else self.move(name, _spare_name(name))
-        self._remove_empty_folders(others)
+        for folder in {name.rpartition("/")[0] for name in others}:
+            with suppress(OSError):  # It still holds other files.
+                (self._root / folder).rmdir()
         return sum(not name.endswith(".partial") for name in others)
 
     def spare_sizes(self) -> list[int]:
@@ -63,22 +69,13 @@ class ClipFiles(Checksums):
         return sizes
 
     def remove_spare(self) -> None:
-        for name in list(self._own_files(f"{SPARE}/clips")):
+        for name in self._own_files(f"{SPARE}/clips"):
             self.remove(name)
 
     def _own_files(self, top: str) -> Iterator[str]:
-        return self._files_in(f"{top}/{folder.name}" for folder in (self._root / top).glob("*/"))
-
-    def _files_in(self, folders: Iterable[str]) -> Iterator[str]:
-        for folder in folders:
-            with suppress(FileNotFoundError):
-                names = os.listdir(f"{self._root}/{folder}")  # noqa: PTH208
-                yield from (f"{folder}/{name}" for name in names if _OWN_NAME.fullmatch(name))
-
-    def _remove_empty_folders(self, names: Iterable[str]) -> None:
-        for folder in {name.rpartition("/")[0] for name in names}:
-            with suppress(OSError):  # It still holds other files.
-                (self._root / folder).rmdir()
+        for folder in (self._root / top).glob("*/"):
+            names = glob("*", root_dir=folder)  # noqa: PTH207  # A Path for each clip would take far longer.
+            yield from (f"{top}/{folder.name}/{name}" for name in names if _OWN_NAME.fullmatch(name))
 
 
 def _spare_name(name: str) -> str:
@@ -103,13 +100,6 @@ def _is_whole_video(path: Path) -> bool:
     return position == size and {b"moov", b"mdat"} <= kinds
 
 
-@dataclass(frozen=True)
-class _Task:
-    piece_id: str
-    clips: tuple[Clip, ...]
-    cuts: list[tuple[Span, Path]]
-
-
 def clip_path(piece: Piece, index: int, span: Span, size: PictureSize | None) -> str:
     """Relative to the workspace."""
     pictures = [(clip.video, clip.span, clip.box) for clip in clips_within(piece.clips, span)]
@@ -121,29 +111,40 @@ def write_clips(
     workspace: Workspace, pieces: Mapping[str, Piece], pairs: Sequence[Pair], size: PictureSize | None, workers: Workers
 ) -> tuple[int, dict[str, str]]:
     """Writes those that are neither sound nor spare. Gives their number, and by `piece_id` why some failed."""
-    missing, failures = defaultdict(list), {}
     with ClipFiles(workspace) as files:
-        to_cut = files.gather({pair.clip for pair in pairs if pair.clip})
-        for pair in pairs:
-            if pair.clip and pair.clip in to_cut:
-                missing[pair.piece_id].append((pair.span_in(pieces[pair.piece_id]), workspace.root / pair.clip))
-        tasks = [_Task(piece_id, pieces[piece_id].clips, cuts) for piece_id, cuts in missing.items()]
-        tasks.sort(key=lambda task: -sum(span.length for span, _ in task.cuts))
-        results = run_tasks(partial(_cut, workspace, size), tasks, workers)
-        for task, result in track(results, "Writing clips", len(tasks)):
-            if isinstance(result, Failure):
-                failures[task.piece_id] = result.reason
-            else:
-                for _, path in task.cuts:
-                    files.note(files.name_of(path))
-    return sum(len(task.cuts) for task in tasks if task.piece_id not in failures), failures
+        to_cut, cuts = files.gather({pair.clip for pair in pairs if pair.clip}), defaultdict[str, Cuts](list)
+        for pair in (pair for pair in pairs if pair.clip in to_cut):
+            cuts[pair.piece_id].append((pair.span_in(pieces[pair.piece_id]), workspace.root / str(pair.clip)))
+        failures = write_cuts(workspace, pieces, cuts, partial(cut_clips, size=size), workers, "Writing clips")
+        written = [path for name, own in cuts.items() if name not in failures for _, path in own]
+        for path in written:
+            files.note(files.name_of(path))
+    return len(written), failures
 
 
-def _cut(workspace: Workspace, size: PictureSize | None, task: _Task, device: Device) -> None:
+def write_cuts(
+    workspace: Workspace,
+    pieces: Mapping[str, Piece],
+    cuts: Mapping[str, Cuts],
+    write: Callable[..., None],
+    workers: Workers,
+    title: str,
+) -> dict[str, str]:
+    """Has workers call `write(clips, cuts, threads=)` for each piece that has cuts. Gives why some failed."""
+    tasks = [(name, pieces[name].clips, own) for name, own in cuts.items() if own]
+    tasks.sort(key=lambda task: -sum(span.length for span, _ in task[2]))
+    results = track(run_tasks(partial(_write, workspace, write), tasks, workers), title, len(tasks))
+    return {task[0]: result.reason for task, result in results if isinstance(result, Failure)}
+
+
+def _write(workspace: Workspace, write: Callable[..., None], task: tuple[str, Any, Cuts], on: Device) -> None:
+    _, clips, cuts = task
+    if not all(clip.video for clip in clips):
+        raise BadFileError(NO_VIDEO)
     try:
-        with unchanged_videos(workspace, task.clips):
-            cut_clips(task.clips, task.cuts, size=size, threads=device.threads)
+        with unchanged_videos(workspace, clips):
+            write(clips, cuts, threads=on.threads)
     except ChangedMeanwhileError:
-        for _, path in task.cuts:
-            path.unlink(missing_ok=True)
+        for path in (path for _, path in cuts if path.is_file()):
+            path.unlink()
         raise

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from sslsdata.errors import UsageError
 from sslsdata.store.checksums import Checksums
 from sslsdata.store.keys import key_of, safe_name
-from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, versioned, write_table
+from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, read_rows, versioned, write_table
 from sslsdata.store.workspace import Workspace
 
 SENTENCES_PER_SHARD = 1024
@@ -20,7 +20,6 @@ SENTENCES_PER_SHARD = 1024
 _SENTENCES_PER_GROUP = 8
 _OPEN_SHARDS = 32
 _SHARDS = f"shard-{'[0-9a-f]' * 16}.parquet"
-_KEY = "S32"
 _VECTOR = np.dtype("<f2")
 # `vectors` is raw bytes, tokens by dimensions. A list column takes many times as long to decode.
 _SCHEMA = pa.schema({"key": pa.string(), "text": pa.string(), "tokens": pa.int32(), "vectors": pa.binary()})
@@ -42,11 +41,11 @@ class EmbeddingStore:
 
     def missing(self, texts: Iterable[str]) -> list[str]:
         """The texts that have no vectors yet, each once and in the order given."""
-        return [text for text in dict.fromkeys(texts) if self._find(text) is None]
+        return [text for text in dict.fromkeys(texts) if key_of("text", text) not in self._index]
 
     def read(self, text: str) -> np.ndarray:
         """Float16, tokens by dimensions."""
-        if (found := self._find(text)) is None:
+        if not (found := self._index.get(key_of("text", text))):
             raise UsageError(
                 f"The caption {text!r} has no embedding. Run `sslsdata embed-captions --model {self.model}`."
             )
@@ -57,17 +56,14 @@ class EmbeddingStore:
     def drop_damaged(self) -> None:
         """Reads every shard. Call it only while holding the workspace's lock."""
         with Checksums(self.workspace, "embeddings", thorough=True) as checksums:
-            for name in map(checksums.name_of, self._shards()):
+            for name in map(checksums.name_of, sorted(self.folder.glob(_SHARDS))):
                 if not checksums.is_sound(name, _can_be_read):
                     checksums.remove(name)
         vars(self).pop("_index", None)
 
-    def _shards(self) -> list[Path]:
-        return sorted(self.folder.glob(_SHARDS))
-
     def write(self, texts: Sequence[str], vectors: Sequence[np.ndarray]) -> None:
         """Commits one shard."""
-        keys = list(map(_key, texts))
+        keys = [key_of("text", text) for text in texts]
         columns = [keys, texts, list(map(len, vectors)), [array.astype(_VECTOR).tobytes() for array in vectors]]
         shard = self.folder / f"shard-{key_of('shard', keys)[:16]}.parquet"
         write_table(
@@ -83,23 +79,12 @@ class EmbeddingStore:
         vars(self).pop("_index", None)
 
     @cached_property
-    def _index(self) -> tuple[list[Path], np.ndarray, np.ndarray]:
-        """The sound shards, all keys in order, and for each key its shard and row."""
+    def _index(self) -> dict[str, tuple[Path, int]]:
+        """By key, the shard and the row."""
         with Checksums(self.workspace, "embeddings") as checksums:
-            shards = [shard for shard in self._shards() if checksums.is_sound(checksums.name_of(shard), _can_be_read)]
-        keys, places = [np.empty(0, _KEY)], [np.empty((0, 2), int)]
-        for number, shard in enumerate(shards):
-            keys.append(np.array(self._open(shard).read(["key"], use_threads=False)["key"].to_pylist(), _KEY))
-            places.append(np.stack([np.full(len(keys[-1]), number), np.arange(len(keys[-1]))], axis=1))
-        order = np.argsort(all_keys := np.concatenate(keys))
-        return shards, all_keys[order], np.concatenate(places)[order]
-
-    def _find(self, text: str) -> tuple[Path, int] | None:
-        shards, keys, places = self._index
-        position = int(keys.searchsorted(key := _key(text).encode()))
-        if position == len(keys) or keys[position] != key:
-            return None
-        return shards[places[position, 0]], int(places[position, 1])
+            shards = sorted(self.folder.glob(_SHARDS))
+            sound = [shard for shard in shards if checksums.is_sound(checksums.name_of(shard), _can_be_read)]
+        return {row["key"]: (shard, at) for shard in sound for at, row in enumerate(read_rows(shard, ["key"]))}
 
     def _read_group(self, shard: Path, group: int) -> pa.Table:
         try:
@@ -125,7 +110,3 @@ def _can_be_read(shard: Path) -> bool:
     with suppress(DamagedTableError), open_table(shard) as file:
         return file.read(use_threads=False).num_rows > 0
     return False
-
-
-def _key(text: str) -> str:
-    return key_of("text", text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,12 @@ class FeatureStore:
 
     def write(self, features: Iterable[tuple[Piece, int, np.ndarray]]) -> None:
         """Stores each piece's view, as it arrives."""
-        shards.write_shards(self.folder, (self._sample(*item) for item in features))
+
+        def sample(piece: Piece, view: int, array: np.ndarray) -> shards.Sample:
+            metadata = {"piece_id": piece.piece_id, "view": view, "frames": piece.frames, "spec": asdict(self.spec)}
+            return shards.Sample(self.key(piece, view), array, metadata)
+
+        shards.write_shards(self.folder, starmap(sample, features))
 
     def settle(self, pieces: Sequence[Piece]) -> None:
         """Sets aside the samples that newer ones replace, and brings back those that are wanted again.
@@ -79,36 +85,22 @@ class FeatureStore:
 
     def wanted_by(self, pieces: Sequence[Piece]) -> Callable[[shards.Entry], bool]:
         by_id = {piece.piece_id: piece for piece in pieces}
-
-        def is_wanted(entry: shards.Entry) -> bool:
-            piece = by_id.get(entry.metadata["piece_id"])
-            return piece is not None and entry.key == self.key(piece, entry.metadata["view"])
-
-        return is_wanted
+        return lambda entry: (
+            (name := entry.metadata["piece_id"]) in by_id and entry.key == self.key(by_id[name], entry.metadata["view"])
+        )
 
     def make_current(self) -> None:
         self.workspace.remember(features=self.spec)
 
-    def _sample(self, piece: Piece, view: int, array: np.ndarray) -> shards.Sample:
-        metadata = {"piece_id": piece.piece_id, "view": view, "frames": piece.frames, "spec": asdict(self.spec)}
-        return shards.Sample(self.key(piece, view), array, metadata)
-
 
 def current_features(workspace: Workspace) -> FeatureStore:
     """The features that were last made or imported."""
-    spec = workspace.record.features
-    if spec is None:
+    if not (spec := workspace.record.features):
         raise UsageError(
             f"The workspace {workspace.shown()} has no features. Run {workspace.command('extract-features')}, "
             "or import your own with --features DIR."
         )
     return FeatureStore(workspace, spec)
-
-
-def imported_features(workspace: Workspace) -> FeatureStore | None:
-    """The features that came with the corpus, if any did."""
-    spec = workspace.record.imported
-    return FeatureStore(workspace, spec) if spec else None
 
 
 def feature_stores(workspace: Workspace) -> list[FeatureStore]:

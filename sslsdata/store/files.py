@@ -1,10 +1,15 @@
-"""Atomic writes: a file has its final name only once it is whole."""
+"""Atomic writes, which give a file its final name only once it is whole, and locks."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
+
+import msgspec
+
+from sslsdata.errors import UsageError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -31,6 +36,30 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
+
+
+def read_json(path: str | Path, type: Any) -> Any:
+    """None if the file is absent or damaged."""
+    try:
+        # A run reads several for each video, and making a Path takes as long as the reading.
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return msgspec.json.decode(file.read(), type=type)
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+@contextmanager
+def locking(path: Path, refusal: str) -> Iterator[None]:
+    """The system frees the lock when the process ends, however it ends."""
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(path, blocking=False).acquire()
+    except Timeout:
+        raise UsageError(refusal) from None
+    with lock:
+        yield
 
 
 def remove_partials(folder: Path) -> None:

@@ -5,12 +5,11 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import fields, is_dataclass
+from collections.abc import Iterable
+from dataclasses import fields
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import chain
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -75,23 +74,13 @@ def sentence_ids(pieces: Iterable[Piece]) -> dict[str, list[str]]:
 
 
 def _as_json(value: Any) -> object:
-    kind: type = type(value)
-    return _converter(kind)(value)
-
-
-@cache
-def _converter(kind: type) -> Callable[[Any], object]:
-    """Chosen once for each type, since a run makes several keys for every sentence."""
-    if issubclass(kind, File):
-        return attrgetter("digest")
-    if issubclass(kind, Fraction):
-        return str
-    if issubclass(kind, Options):
-        return kind.for_key
-    if is_dataclass(kind):
-        names = [field.name for field in fields(kind)]
-        return lambda value: {name: getattr(value, name) for name in names}
-    raise TypeError(f"a {kind.__name__} cannot be part of a key")
+    if isinstance(value, File):
+        return value.digest
+    if isinstance(value, Options):
+        return value.for_key()
+    if isinstance(value, Fraction):
+        return str(value)
+    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 _ENCODER = json.JSONEncoder(default=_as_json, sort_keys=True, check_circular=False)

@@ -13,8 +13,7 @@ from sslsdata.alignment.verdicts import Verdict
 from sslsdata.errors import UsageError
 from sslsdata.records import Pair, Piece
 from sslsdata.store.cache import Cache
-from sslsdata.store.keys import digest_of
-from sslsdata.store.parquet import metadata_of, open_table, read_rows, schema_of, write_rows
+from sslsdata.store.parquet import metadata_of, open_table, read_records, schema_of, write_rows
 from sslsdata.store.pieces import corpus_key
 from sslsdata.store.workspace import Workspace
 
@@ -40,15 +39,9 @@ class Provenance:
         return self.calibration.apply(raw) if self.calibration else raw
 
 
-# The last pairs that were read or written, by their file's digest. Several steps of one run read them.
-_last: dict[str, list[Pair]] = {}
-
-
 def write_pairs(workspace: Workspace, pairs: Iterable[Pair], provenance: Provenance) -> None:
-    path, rows = workspace.root / "pairs.parquet", list(pairs)
-    write_rows(path, msgspec.to_builtins(rows), schema_of(Pair), provenance=json.dumps(asdict(provenance)))
-    _last.clear()
-    _last[digest_of(path)] = rows
+    rows = msgspec.to_builtins(list(pairs))
+    write_rows(workspace.root / "pairs.parquet", rows, schema_of(Pair), provenance=json.dumps(asdict(provenance)))
 
 
 def has_pairs(workspace: Workspace) -> bool:
@@ -63,12 +56,7 @@ def pairs_path(workspace: Workspace) -> Path:
 
 def read_pairs(workspace: Workspace) -> Iterator[Pair]:
     """In order of piece, then of sentence."""
-    if (digest := digest_of(path := pairs_path(workspace))) not in _last:
-        _last.clear()
-        with open_table(path) as file:
-            batches = file.iter_batches(batch_size=4096)
-            _last[digest] = [pair for batch in batches for pair in msgspec.convert(batch.to_pylist(), list[Pair])]
-    return iter(_last[digest])
+    return iter(read_records(pairs_path(workspace), Pair))
 
 
 def read_provenance(workspace: Workspace) -> Provenance:
@@ -137,8 +125,7 @@ def write_verdicts(workspace: Workspace, verdicts: Iterable[tuple[Piece, Verdict
 
 
 def read_verdicts(workspace: Workspace) -> list[VerdictRow]:
-    path = workspace.root / "verdicts.parquet"
-    return [VerdictRow(**row) for row in read_rows(path)] if path.is_file() else []
+    return read_records(path, VerdictRow) if (path := workspace.root / "verdicts.parquet").is_file() else []
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,25 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sslsdata.errors import UsageError
 from sslsdata.store.files import replacing
+from sslsdata.store.keys import digest_of
 from sslsdata.store.workspace import require_known_version
 
 FORMAT_VERSION = 1
+Row = TypeVar("Row")
 _CUT_AGAIN = "Run `sslsdata segment-corpus`, which writes it again and reuses all finished work."
 _REMEDIES = {
-    "pieces.parquet": _CUT_AGAIN,
-    "pairs.parquet": _CUT_AGAIN,
-    "rejected.parquet": _CUT_AGAIN,
-    "verdicts.parquet": _CUT_AGAIN,
+    **{f"{name}.parquet": _CUT_AGAIN for name in ("pieces", "pairs", "rejected", "verdicts", "words")},
     "signs.parquet": "Run `sslsdata tokenize-signs`, which writes it again.",
     "sample.parquet": "Put your backup in its place, or move it away and draw a new sample.",
     "corrections.parquet": "Put your backup in its place, or move it away and run `sslsdata import-corrections` on "
@@ -80,3 +81,17 @@ def metadata_of(file: pq.ParquetFile) -> dict[str, str]:
 def read_rows(path: Path, columns: list[str] | None = None) -> list[dict[str, Any]]:
     with open_table(path) as file:
         return file.read(columns, use_threads=False).to_pylist()
+
+
+def read_records(path: Path, kind: type[Row]) -> list[Row]:
+    """The rows as frozen dataclasses. Columns that an earlier release did not write get their defaults."""
+    return list(_parse(path, digest_of(path), kind))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=4)
+def _parse(path: Path, digest: str, kind: Any) -> list[Any]:
+    """Each stage of a run reads the tables, which seldom change between two."""
+    with open_table(path) as file:
+        batches = file.iter_batches(4096, columns=[field.name for field in fields(kind)], use_threads=False)
+        rows = (row for batch in batches for row in batch.to_pylist())
+        return [msgspec.convert(row, kind, dec_hook=lambda kind, value: kind(value)) for row in rows]

@@ -1,9 +1,7 @@
 """pieces.parquet has a row for each long video, and recordings.parquet for each that the folder has ever held."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields
-from functools import lru_cache
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import msgspec
@@ -12,8 +10,8 @@ import pyarrow as pa
 from sslsdata.alignment.labels import LabelScheme, boundary_labels
 from sslsdata.errors import UsageError
 from sslsdata.records import Origin, Piece
-from sslsdata.store.keys import digest_of, key_of
-from sslsdata.store.parquet import DamagedTableError, read_rows, schema_of, write_rows
+from sslsdata.store.keys import key_of
+from sslsdata.store.parquet import DamagedTableError, read_records, schema_of, write_rows
 from sslsdata.store.workspace import Workspace
 
 
@@ -59,15 +57,7 @@ def read_pieces(workspace: Workspace) -> list[Piece]:
             f"The workspace {workspace.shown()} has no corpus yet. "
             "Run `sslsdata segment-corpus VIDEOS` or `sslsdata build-benchmark` first."
         )
-    path = workspace.root / "pieces.parquet"
-    return list(_parse(path, digest_of(path)))
-
-
-@lru_cache(maxsize=1)
-def _parse(path: Path, digest: str) -> list[Piece]:
-    """Each stage of a run reads the pieces, which seldom change between two."""
-    rows = read_rows(path, [field.name for field in fields(Piece)])
-    return msgspec.convert(rows, list[Piece], dec_hook=lambda kind, value: kind(value))
+    return read_records(workspace.root / "pieces.parquet", Piece)
 
 
 def corpus_key(pieces: Sequence[Piece]) -> str:
@@ -81,7 +71,7 @@ def corpus_key(pieces: Sequence[Piece]) -> str:
         *(
             (piece.piece_id, piece.video, piece.recording, _for_key(piece.origin), piece.duplicate_of, piece.released)
             for piece in pieces
-            if piece.identity != piece.video or piece.duplicate_of or not piece.origin.is_empty
+            if piece.identity != piece.video or piece.duplicate_of or piece.origin != Origin()
         ),
         *(piece.piece_id for piece in pieces if piece.is_split_given),
     )
@@ -93,12 +83,12 @@ def _for_key(origin: Origin) -> dict[str, Any]:
     return {name: value for name, value in asdict(origin).items() if value is not None or name not in later}
 
 
-def read_recordings(workspace: Workspace) -> list[Recording] | None:
-    """None if the table is absent or damaged."""
+def read_recordings(workspace: Workspace) -> list[Recording]:
+    """Empty if the table is absent or damaged."""
     try:
-        return msgspec.convert(read_rows(workspace.root / "recordings.parquet"), list[Recording])
+        return read_records(workspace.root / "recordings.parquet", Recording)
     except (FileNotFoundError, DamagedTableError):
-        return None
+        return []
 
 
 def write_recordings(workspace: Workspace, recordings: Iterable[Recording]) -> None:

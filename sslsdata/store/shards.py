@@ -7,9 +7,10 @@ import io
 import json
 import shutil
 import tarfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -25,14 +26,7 @@ from sslsdata.store.workspace import Workspace
 SHARD_BYTES = 256 << 20
 _SHARD_NAME = f"shard-{'[0-9a-f]' * 16}"
 _INDEX = pa.schema(
-    {
-        "key": pa.string(),
-        "shard": pa.string(),
-        "offset": pa.int64(),
-        "size": pa.int64(),
-        "rows": pa.int64(),
-        "about": pa.string(),
-    }
+    dict.fromkeys(("key", "shard", "about"), pa.string()) | dict.fromkeys(("offset", "size", "rows"), pa.int64())
 )
 
 
@@ -57,9 +51,7 @@ class Entry:
     metadata: Mapping[str, Any]
 
     def read(self) -> np.ndarray:
-        with self.path.open("rb") as file:
-            file.seek(self.offset)
-            return np.lib.format.read_array(file)
+        return self.mapped().copy()
 
     def mapped(self) -> np.ndarray:
         """The array as a memory map, so that hours of features are not read for the sake of one sentence."""
@@ -78,17 +70,21 @@ def add_member(tar: tarfile.TarFile, name: str, data: bytes) -> int:
     return tar.offset - -(-len(data) // tarfile.BLOCKSIZE) * tarfile.BLOCKSIZE
 
 
-def _npy_bytes(array: np.ndarray) -> bytes:
-    buffer = io.BytesIO()
-    np.save(buffer, array)
-    return buffer.getvalue()
-
-
 def write_shards(folder: Path, samples: Iterable[Sample]) -> None:
     """Streams samples into as many shards as their size needs. Workers may call this at the same time."""
-    remaining = iter(samples)
-    while (first := next(remaining, None)) is not None:
-        _write_shard(folder, first, remaining)
+    for first in (remaining := iter(samples)):
+        # The name is new each time, so that a rewritten shard never takes the place of one that is still being read.
+        path, rows = folder / f"shard-{uuid4().hex[:16]}.tar", []
+        with replacing(path) as unfinished, tarfile.open(unfinished, "w") as tar:
+            for sample in chain([first], remaining):
+                np.save(data := io.BytesIO(), sample.array)
+                offset = add_member(tar, f"{sample.key}.npy", data.getvalue())
+                add_member(tar, f"{sample.key}.json", (about := json.dumps(sample.metadata)).encode())
+                place = {"shard": path.name, "offset": offset, "size": data.tell(), "rows": len(sample.array)}
+                rows.append({"key": sample.key, "about": about} | place)
+                if tar.offset >= SHARD_BYTES:
+                    break
+        write_rows(path.with_suffix(".parquet"), rows, _INDEX, checksum=str(checksum_of(path)))
 
 
 def read_index(workspace: Workspace, folder: Path, *, thorough: bool = False) -> dict[str, Entry]:
@@ -106,34 +102,18 @@ def prune(workspace: Workspace, folder: Path, keep: Callable[[Entry], bool], *, 
     seen: set[str] = set()
     with Checksums(workspace, "shards") as checksums:
         sound = _sound_shards(folder, checksums)
-        for tar in {path.with_suffix(".tar") for path in _own_files(folder)} - sound.keys():
-            _remove(tar, checksums)
-        for tar, entries in sound.items():
+        files = (path for suffix in ("tar", "parquet") for path in folder.glob(f"{_SHARD_NAME}.{suffix}"))
+        for tar, entries in ({path.with_suffix(".tar"): [] for path in sorted(files)} | sound).items():
             new = [entry for entry in entries if entry.key not in seen]
             seen.update(entry.key for entry in new)
             kept, rest = [entry for entry in new if keep(entry)], [entry for entry in new if not keep(entry)]
-            if len(kept) == len(entries):
-                continue
-            if rest_to and len(rest) == len(entries):
+            if rest_to and entries and rest == entries:
                 _move(tar, rest_to, checksums)
-                continue
-            write_shards(folder, map(_sample, kept))
-            if rest_to:
-                write_shards(rest_to, map(_sample, rest))
-            _remove(tar, checksums)
-
-
-def _own_files(folder: Path) -> list[Path]:
-    return [path for path in folder.glob(f"{_SHARD_NAME}.*") if path.suffixes in ([".tar"], [".parquet"])]
-
-
-def _sample(entry: Entry) -> Sample:
-    return Sample(entry.key, entry.read(), entry.metadata)
-
-
-def _remove(tar: Path, checksums: Checksums) -> None:
-    tar.with_suffix(".parquet").unlink(missing_ok=True)
-    checksums.remove(checksums.name_of(tar))
+            elif not entries or kept != entries:
+                for place, own in [(folder, kept), (rest_to, rest)] if rest_to else [(folder, kept)]:
+                    write_shards(place, (Sample(entry.key, entry.read(), entry.metadata) for entry in own))
+                tar.with_suffix(".parquet").unlink(missing_ok=True)
+                checksums.remove(checksums.name_of(tar))
 
 
 def _move(tar: Path, folder: Path, checksums: Checksums) -> None:
@@ -169,19 +149,3 @@ def _has_members(count: int, path: Path) -> bool:
             return len(tar.getmembers()) == count
     except tarfile.TarError:
         return False
-
-
-def _write_shard(folder: Path, first: Sample, remaining: Iterator[Sample]) -> None:
-    rows: list[dict[str, Any]] = []
-    # The name is new each time, so that a rewritten shard never takes the place of one that is still being read.
-    path = folder / f"shard-{uuid4().hex[:16]}.tar"
-    with replacing(path) as unfinished, tarfile.open(unfinished, "w") as tar:
-        sample: Sample | None = first
-        while sample is not None:
-            data, metadata = _npy_bytes(sample.array), json.dumps(sample.metadata)
-            offset = add_member(tar, f"{sample.key}.npy", data)
-            add_member(tar, f"{sample.key}.json", metadata.encode())
-            place = {"shard": path.name, "offset": offset, "size": len(data), "rows": len(sample.array)}
-            rows.append({"key": sample.key, "about": metadata} | place)
-            sample = next(remaining, None) if tar.offset < SHARD_BYTES else None
-    write_rows(path.with_suffix(".parquet"), rows, _INDEX, checksum=str(checksum_of(path)))

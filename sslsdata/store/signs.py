@@ -1,6 +1,7 @@
 """signs.parquet and tokens/. Both count only while the pairs and the features are those that they were made from."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -19,6 +20,7 @@ from sslsdata.store.pairs import has_pairs, pairs_path, read_provenance
 from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, versioned
 from sslsdata.store.workspace import Workspace
 
+_FILE = "signs.parquet"
 _SCHEMA = pa.schema({"pair_id": pa.string(), "start": pa.float64(), "end": pa.float64(), "fallback": pa.bool_()})
 _PAIRS_PER_GROUP = 20_000
 
@@ -31,10 +33,6 @@ class Segments:
     fallback: np.ndarray
 
 
-def signs_path(workspace: Workspace) -> Path:
-    return workspace.root / "signs.parquet"
-
-
 def tokens_folder(workspace: Workspace) -> Path:
     return workspace.root / "tokens"
 
@@ -42,14 +40,14 @@ def tokens_folder(workspace: Workspace) -> Path:
 def forget_signs(workspace: Workspace) -> None:
     """Call it before the tokens change, so that a stopped run leaves nothing that looks current."""
     write_sign_pictures(workspace, {})
-    signs_path(workspace).unlink(missing_ok=True)
+    (workspace.root / _FILE).unlink(missing_ok=True)
 
 
 def write_signs(workspace: Workspace, signs: Mapping[str, Segments], source: str) -> None:
     """Call it once the tokens are written: it is what makes them count. `source` is for people to read."""
     schema, ids = versioned(_SCHEMA, source=source, made_from=_made_from(workspace)), list(signs)
     with (
-        replacing(signs_path(workspace)) as partial,
+        replacing(workspace.root / _FILE) as partial,
         pq.ParquetWriter(partial, schema, write_page_checksum=True) as writer,
     ):
         for first in range(0, len(ids), _PAIRS_PER_GROUP):
@@ -65,19 +63,16 @@ def write_signs(workspace: Workspace, signs: Mapping[str, Segments], source: str
 
 
 def has_signs(workspace: Workspace) -> bool:
-    return signs_path(workspace).is_file()
+    return (workspace.root / _FILE).is_file()
 
 
 def current_source(workspace: Workspace) -> str | None:
     """Where the tags came from, or None if there are no signs or they are stale or damaged."""
-    if not has_signs(workspace) or not has_pairs(workspace):
-        return None
-    try:
-        with open_table(signs_path(workspace)) as file:
-            metadata = metadata_of(file)
-    except DamagedTableError:
-        return None
-    return metadata["source"] if metadata["made_from"] == _made_from(workspace) else None
+    if has_signs(workspace) and has_pairs(workspace):
+        made_from = _made_from(workspace)
+        with suppress(DamagedTableError), open_table(workspace.root / _FILE) as file:
+            return metadata_of(file)["source"] if metadata_of(file)["made_from"] == made_from else None
+    return None
 
 
 def require_current_source(workspace: Workspace) -> str:
@@ -94,7 +89,7 @@ def require_current_source(workspace: Workspace) -> str:
 def read_signs(workspace: Workspace, pair_ids: Iterable[str]) -> dict[str, Segments]:
     """Those of the pairs that have any. Check first that they are current."""
     wanted, signs = set(pair_ids), {}
-    with open_table(signs_path(workspace)) as file:
+    with open_table(workspace.root / _FILE) as file:
         for group in range(file.num_row_groups):
             table = file.read_row_group(group)
             ids, starts, ends, fallback = (column.to_numpy() for column in table.columns)

@@ -4,7 +4,7 @@ import filecmp
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +15,7 @@ from sslsdata.errors import LOG_NAME, UsageError, current_log
 from sslsdata.messages import shell_words
 from sslsdata.options import Options
 from sslsdata.records import FeatureSpec
-from sslsdata.store.files import remove_partials, write_text
+from sslsdata.store.files import locking, remove_partials, write_text
 
 RECORD_VERSION = 3
 DEMO_FOLDER = "demo-corpus"
@@ -31,6 +31,7 @@ class Record:
     """`benchmark` is the corpus as `build-benchmark` last read it, and `corpus` as any command did.
 
     Videos that were named one by one make one corpus, and `earlier` has the options of all but the last.
+    `tables` has the digests of --splits and --provenance as they were last read.
 
     `imported` are the features that came with it, and `features` the last that were made or imported. `text_model`
     and `checkpoint` are absolute paths or model hub ids. `cut` is how the pairs were cut, and `tokens` how they were
@@ -40,6 +41,7 @@ class Record:
     corpus: dict[str, Any] | None = None
     benchmark: dict[str, Any] | None = None
     earlier: tuple[dict[str, Any], ...] = ()
+    tables: dict[str, str] | None = None
     imported: FeatureSpec | None = None
     features: FeatureSpec | None = None
     text_model: str | None = None
@@ -49,16 +51,7 @@ class Record:
     tokens: dict[str, Any] | None = None
 
 
-def to_document(record: Record, root: Path) -> dict[str, Any]:
-    def relative(text: str) -> str:
-        return _HERE + Path(text).relative_to(root).as_posix() if Path(text).is_relative_to(root) else text
-
-    stored = _with_texts(msgspec.to_builtins(record, enc_hook=str), relative)
-    return {"sslsdata": "workspace", "format_version": RECORD_VERSION, "root": str(root), **stored}
-
-
-def from_document(document: dict[str, Any], root: Path) -> Record:
-    """Raises ValueError for one that is damaged."""
+def _from_document(document: dict[str, Any], root: Path) -> Record:
     if document["format_version"] == 1:
         document = _from_version_1(document, root)
     was = Path(str(document.get("root", root)))
@@ -69,10 +62,7 @@ def from_document(document: dict[str, Any], root: Path) -> Record:
         # These two were split by a hash unless asked otherwise, and their models were trained so.
         if isinstance(options := absolute.get(name), dict) and options.get("corpus") in ("how2sign", "bobsl"):
             options["splits"] = options.get("splits") or "hash"
-    try:
-        return msgspec.convert(absolute, Record, dec_hook=lambda kind, value: kind(value))
-    except msgspec.ValidationError as error:
-        raise ValueError(error) from None
+    return msgspec.convert(absolute, Record, dec_hook=lambda kind, value: kind(value))
 
 
 def moved(text: str, was: Path, root: Path) -> str:
@@ -115,7 +105,7 @@ SPARE = "spare"
 OWN_NAMES = (
     *("pieces.parquet", "pairs.parquet", "rejected.parquet", "corrections.parquet", "signs.parquet", "report.html"),
     *("recordings.parquet", "verdicts.parquet", "trust.json", "sample.parquet", "samples"),
-    *("fingerprints", "exclusions.json", "times.json"),
+    *("words.parquet", "spottings.parquet", "fingerprints", "exclusions.json", "times.json"),
     *("features", "embeddings", "tokens", "clips", "checkpoints", "report", "cache", SPARE, LOG_NAME),
 )
 
@@ -127,7 +117,7 @@ class Workspace:
     root: Path
 
     @classmethod
-    def at(cls, path: str | Path) -> "Workspace":
+    def at(cls, path: str | os.PathLike[str]) -> "Workspace":
         return cls(Path(path).expanduser().resolve())
 
     @property
@@ -166,8 +156,8 @@ class Workspace:
                     raise ValueError("it does not say that this is a workspace")
                 raise UsageError(f"{self._record_path} was not written by sslsdata. Name another folder with -w.")
             require_known_version(document.get("format_version"), RECORD_VERSION, self._record_path)
-            return from_document(document, self.root)
-        except ValueError as error:
+            return _from_document(document, self.root)
+        except (ValueError, msgspec.ValidationError) as error:
             raise self._damaged(error) from None
 
     def recall(self, name: str, cls: type[Remembered]) -> Remembered | None:
@@ -187,34 +177,28 @@ class Workspace:
 
     def remember(self, **changes: Any) -> None:
         """Sets fields of the `record`."""
-        document = to_document(replace(self.record, **changes), self.root)
+
+        def relative(text: str) -> str:
+            path = Path(text)
+            return _HERE + path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else text
+
+        stored = _with_texts(msgspec.to_builtins(replace(self.record, **changes), enc_hook=str), relative)
+        document = {"sslsdata": "workspace", "format_version": RECORD_VERSION, "root": str(self.root), **stored}
         write_text(self._record_path, json.dumps(document, indent=2) + "\n")
 
     @contextmanager
     def locked(self, *, create: bool = False) -> Iterator["Workspace"]:
-        """Holds the workspace for one run. The system frees the lock when the process ends, however it ends."""
-        from filelock import FileLock, Timeout
-
+        """Holds the workspace for one run."""
         if not create:
             self.require()
         elif not self.exists:
             self._require_free()
-        self.root.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.root / ".lock", blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise UsageError(
-                f"The workspace {self.shown()} is in use by another run. Wait for it, or name another with -w."
-            ) from None
-        outer_log = current_log.set(self.root / LOG_NAME)
-        try:
+        refusal = f"The workspace {self.shown()} is in use by another run. Wait for it, or name another with -w."
+        with locking(self.root / ".lock", refusal), ExitStack() as after:
+            after.callback(current_log.reset, current_log.set(self.root / LOG_NAME))
             self.remember()  # Starts a new record, and brings an old one up to date.
             remove_partials(self.root)
             yield self
-        finally:
-            current_log.reset(outer_log)
-            lock.release()
 
     @property
     def _record_path(self) -> Path:

@@ -1,5 +1,7 @@
+import ast
 import inspect
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -95,3 +97,9 @@ def test_videos_that_are_cut_one_by_one_add_up(tmp_path):
 def test_signatures_name_the_options():
     assert {"captions", "decoder", "exclude", "workers"} < inspect.signature(sslsdata.cut_video).parameters.keys()
     assert {"add", "true_times", "licence"} < inspect.signature(sslsdata.PairDataset).parameters.keys()
+
+
+def test_editors_see_every_option():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/write_stub.py"))
+    stored, fresh = (ast.dump(ast.parse(text)) for text in (script["STUB"].read_text("utf-8"), script["stub"]()))
+    assert stored == fresh, "Run: python scripts/write_stub.py"

@@ -118,10 +118,8 @@ def small_size(width: int, height: int) -> tuple[int, int]:
 
 def footage_key(piece: Piece) -> str:
     """Equal for pieces that show the same frames of the same files. It names their fingerprint."""
-    source = (
-        pictures_of(piece) if piece.has_video else [(clip.features or clip.name, clip.span) for clip in piece.clips]
-    )
-    return key_of("footage", source)
+    without_video = [(clip.features or clip.name, clip.span) for clip in piece.clips]
+    return key_of("footage", pictures_of(piece) if piece.has_video else without_video)
 
 
 @dataclass(frozen=True)
@@ -135,8 +133,8 @@ class Fingerprints:
 
     def read(self, key: str) -> np.ndarray:
         if not (stored := self._files.read(key)):
-            (path := self._files.folder / f"{key}.npz").unlink(missing_ok=True)
-            raise BadFileError(f"{path} was damaged, and is deleted. Run the command again")
+            self._files.delete(key)
+            raise BadFileError(f"{self._files.folder / key}.npz was damaged, and is deleted. Run the command again")
         return stored["steps"]
 
     def write(self, key: str, fingerprint: np.ndarray) -> None:

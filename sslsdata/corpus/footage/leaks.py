@@ -4,12 +4,20 @@ Dev and test are never changed for train's sake. What shows their footage is lef
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, compress, groupby
+from itertools import accumulate, compress, groupby, product
 from pathlib import Path
 
 from sslsdata.corpus.captions.text import words_of
 from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
-from sslsdata.corpus.footage.lists import Exclusion, as_recording, excluded_footage, ids_of, ids_sought, read_exclusions
+from sslsdata.corpus.footage.lists import (
+    Exclusion,
+    as_recording,
+    excluded_footage,
+    ids_of,
+    ids_sought,
+    read_exclusions,
+    require_tables_as_read,
+)
 from sslsdata.corpus.footage.overlaps import EDGE_FRAMES, Footage
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.messages import counted
@@ -92,32 +100,28 @@ def compare(
     With `workers`, missing fingerprints are taken, and kept in the first workspace. Raises UsageError if a list of
     exclusions cannot be read.
     """
-    first, exclusions, recordings = corpora[0][0], list[tuple[Workspace, Exclusion]](), list[Recording]()
+    first, exclusions, recordings = corpora[0][0], list[tuple[Workspace, Path, Exclusion]](), list[Recording]()
     keys, copies = list[str](), list[tuple[Piece, Piece]]()
     for workspace, pieces in corpora:
-        options, known = workspace.recall("corpus", BuildOptions), read_recordings(workspace) or []
+        options, known = workspace.recall("corpus", BuildOptions), read_recordings(workspace)
         own = read_exclusions(workspace, options, strict=True) if options else []
         own_keys = [each.footage for each in known] + [key for each in own for key in each.footage]
         Fingerprints(first).borrow(workspace, [*own_keys, *map(footage_key, pieces)])
         keys, recordings = keys + own_keys, recordings + known
-        exclusions += [(workspace, each) for each in own]
+        exclusions += [(workspace, options.root, each) for each in own if options]
         by_name = {piece.video: piece for piece in pieces}
         copies += [(piece, by_name[piece.duplicate_of]) for piece in pieces if piece.duplicate_of in by_name]
     pieces = [piece for _, own_pieces in corpora for piece in own_pieces]
-    whole_views = len(corpora) > 1 or any(each.footage for _, each in exclusions)
+    whole_views = len(corpora) > 1 or any(each.footage for *_, each in exclusions)
     footage = Footage(first, pieces, keys, copies=copies, whole_views=whole_views, workers=workers)
     recordings += map(as_recording, pieces if exclusions else ())
     excluded = [SetAside(footage) for _ in corpora]
-    for (workspace, pieces), barred in zip(corpora, excluded, strict=True):
+    for (owner, root, each), ((workspace, pieces), barred) in product(exclusions, zip(corpora, excluded, strict=True)):
         # People exclude a benchmark, or an earlier batch, from the very videos that they then add to it.
-        is_benchmark = bool(exclusions) and any(
-            one.official_split or one.label for piece in pieces for one in piece.sentences
-        )
-        for owner, each in exclusions:
-            if owner == workspace or not (is_benchmark or each.path == str(workspace.root)):
-                options = owner.recall("corpus", BuildOptions)
-                for key in excluded_footage([each], recordings, footage, options.root if options else Path()):
-                    barred.frames.mark(key, footage.span_of(key))
+        is_benchmark = any(one.official_split or one.label for piece in pieces for one in piece.sentences)
+        if owner == workspace or not (is_benchmark or each.path == str(workspace.root)):
+            for key in excluded_footage([each], recordings, footage, root):
+                barred.frames.mark(key, footage.span_of(key))
     return footage, excluded
 
 
@@ -131,6 +135,7 @@ def leaking(workspace: Workspace, pieces: Sequence[Piece], *, of: Sequence[Piece
 
 def pieces_to_train_on(workspace: Workspace, workers: Workers | None = None) -> tuple[list[Piece], list[str]]:
     """The workspace's pieces, without those that are excluded or repeat a later split, and lines that say so."""
+    require_tables_as_read(workspace, "--splits")
     pieces = read_pieces(workspace)
     footage, (excluded,) = compare([(workspace, pieces)], workers or Workers())
     left_out, held = {"footage that is excluded": list(filter(excluded.is_repeated_by, pieces))}, SetAside(footage)
@@ -140,9 +145,6 @@ def pieces_to_train_on(workspace: Workspace, workers: Workers | None = None) -> 
         topic = f"copies in {split} of the footage or captions of {'test' if split == 'dev' else 'dev or test'}"
         left_out[topic] = [piece for piece in pieces if piece.split == split and held.is_repeated_by(piece)]
     names = {piece.piece_id for own in left_out.values() for piece in own}
-    lines = [
-        f"Left out: {counted(len(own), 'piece')} with {topic}, such as {own[0].video}."
-        for topic, own in left_out.items()
-        if own
-    ]
+    some = {topic: own for topic, own in left_out.items() if own}
+    lines = [f"Left out: {counted(len(own), 'piece')} with {why}, such as {own[0].video}." for why, own in some.items()]
     return [piece for piece in pieces if piece.piece_id not in names], lines

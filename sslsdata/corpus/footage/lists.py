@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -31,8 +31,8 @@ from sslsdata.corpus.options import BuildOptions, ChoiceOptions, ReadingOptions
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.records import DIGEST_ID_LENGTH, Piece, normal_text, sign_language_code
 from sslsdata.runner.workers import Workers
-from sslsdata.store.files import write_text
-from sslsdata.store.keys import key_of
+from sslsdata.store.files import read_json, write_text
+from sslsdata.store.keys import digest_of, key_of
 from sslsdata.store.pieces import Recording, read_pieces, read_recordings
 from sslsdata.store.workspace import Workspace, moved
 
@@ -73,10 +73,8 @@ class Videos:
     @classmethod
     def of(cls, workspace: Workspace, pieces: Iterable[Piece]) -> "Videos":
         """A workspace's pieces, under the names of their videos."""
-        known, options = (
-            {each.id: each for each in read_recordings(workspace) or ()},
-            workspace.recall("corpus", BuildOptions),
-        )
+        known = {each.id: each for each in read_recordings(workspace)}
+        options = workspace.recall("corpus", BuildOptions)
         videos = ((piece.video, known.get(piece.recording or "") or as_recording(piece)) for piece in pieces)
         return cls(videos, options.root if options else Path())
 
@@ -153,8 +151,7 @@ _ORIGIN = {
 _ROW_NUMBER = re.compile(r"\d{1,5}(?:\.0)?")
 
 
-@dataclass(frozen=True)
-class Grouping:
+class Grouping(NamedTuple):
     split: str | None = None
     group: str | None = None
 
@@ -204,6 +201,19 @@ def with_provenance(pieces: Sequence[Piece], path: Path, videos: Videos, options
             raise UsageError(f"--provenance {path}, line {row.line}: an earlier row gives {video} another {clash}.")
         found[video] |= cells
     return [replace(piece, origin=replace(piece.origin, **found.get(piece.video, {}))) for piece in pieces]
+
+
+def table_digests(options: ReadingOptions) -> dict[str, str]:
+    tables = {"--splits": options.splits_table, "--provenance": options.provenance}
+    return {flag: digest_of(path) for flag, path in tables.items() if path and path.is_file()}
+
+
+def require_tables_as_read(workspace: Workspace, *flags: str) -> None:
+    """For a command that cannot read the corpus again to see what an edit of these tables has changed."""
+    options, held = workspace.recall("corpus", BuildOptions), workspace.record.tables
+    for flag, digest in table_digests(options).items() if options else ():
+        if flag in flags and held is not None and held.get(flag) != digest:
+            raise UsageError(f"The table of {flag} has changed. Run {workspace.command('segment-corpus')} first.")
 
 
 def _rows(flag: str, path: Path, columns: Columns, videos: Videos, options: ChoiceOptions) -> list[tuple[str, Row]]:
@@ -272,30 +282,22 @@ def ids_sought(recording: Recording) -> Iterator[str]:
         yield from (f"id {source_id}", f"name {source_id}")
 
 
-def stored_exclusions(workspace: Workspace | None) -> dict[Path, Exclusion]:
+def stored_exclusions(workspace: Workspace) -> dict[Path, Exclusion]:
     """As they were last read. They have a file of their own, so that they outlast workspace.json and cache/."""
-    if not workspace:
-        return {}
-    try:
-        stored = msgspec.json.decode((workspace.root / _EXCLUSIONS_FILE).read_bytes(), type=list[Exclusion])
-    except (FileNotFoundError, msgspec.DecodeError):
-        return {}
+    stored = read_json(workspace.root / _EXCLUSIONS_FILE, list[Exclusion]) or ()
     return {Path(moved(each.path, Path(each.root), workspace.root)): each for each in stored}
 
 
 def store_exclusions(workspace: Workspace, exclusions: Sequence[Exclusion]) -> None:
-    if exclusions:
-        here = [replace(each, root=str(workspace.root)) for each in exclusions]
-        write_text(workspace.root / _EXCLUSIONS_FILE, msgspec.json.encode(here, order="sorted").decode())
-    else:
-        (workspace.root / _EXCLUSIONS_FILE).unlink(missing_ok=True)
+    here = [replace(each, root=str(workspace.root)) for each in exclusions]
+    write_text(workspace.root / _EXCLUSIONS_FILE, msgspec.json.encode(here, order="sorted").decode())
 
 
 def read_exclusions(
     workspace: Workspace | None, options: ReadingOptions, workers: Workers | None = None, *, strict: bool = False
 ) -> list[Exclusion]:
     """One that has gone is taken as it was last read, unless `strict`. `workers` take the missing fingerprints."""
-    found, stored = [], stored_exclusions(workspace) if options.exclude else {}
+    found, stored = [], stored_exclusions(workspace) if workspace else {}
     for path in options.exclude:
         last = stored.get(path, Exclusion(""))
         if path.is_dir():
@@ -340,7 +342,7 @@ def _from_workspace(workspace: Workspace | None, other: Workspace, workers: Work
         raise UsageError(f"--exclude {other.shown()} is {what}. Give a file of ids or another workspace.")
     pieces = read_pieces(other)
     pieces += uncropped(pieces)
-    recordings = [*map(as_recording, pieces), *(each for each in read_recordings(other) or () if each.split)]
+    recordings = [*map(as_recording, pieces), *(each for each in read_recordings(other) if each.split)]
     keys = frozenset(each.footage for each in recordings)
     if workspace:
         (store := Fingerprints(workspace)).borrow(other, keys)

@@ -29,14 +29,14 @@ _VERSION = 3
 _HALF = GRID * GRID // 2
 
 # A hash is made from the movement at these steps around its own, and a pair of equal hashes is tried on these.
-_HASHED, _FIRST_TRIED, _TRIED = np.array([-5, 0, 5]), np.array([-10, 10]), np.arange(-12, 13, 3)
+_HASHED, _FIRST_TRIED, _TRIED = np.array([-5, 0, 5]), (-10, -3, 3, 10), np.arange(-12, 13, 3)
 _DIRECTIONS = 512
 # Which of a step's closest directions make its hashes. A clip of a few seconds needs more than the first two.
 _TRIPLES = np.array(sorted(combinations(range(7), 3), key=max))
 _FEWEST_HASHES = 1000
 _NEIGHBOURS, _MOST_LINKS = 4, 4
 _BLOCK = 4096
-_LEAST_SEED_CORRELATION = 0.72
+_LEAST_SEED_CORRELATION, _LEAST_SIGN_CORRELATION = 0.72, 0.6
 
 # A step gains by as much as its correlation exceeds this. A stretch ends where it has lost more than `_MOST_LOSS`.
 _BREAK_EVEN, _MOST_LOSS = 0.6, 4.0
@@ -118,6 +118,7 @@ def _seeds(videos: list[np.ndarray]) -> dict[int, dict[int, list[_Seed]]]:
     starts = np.cumsum([len(gap), *(len(each) + len(gap) for each in videos)])
     halves = np.concatenate([gap, *(part for each in videos for part in (each, gap))])
     videos.clear()
+    bits = np.concatenate([_bits(halves[at : at + _BLOCK]) for at in range(0, len(halves), _BLOCK)], axis=1)
     hashed = [
         _hashes(halves, np.arange(at, min(at + _BLOCK, end)), _TRIPLES[: max(2, _FEWEST_HASHES // (end - start))])
         for start, end in pairwise(starts)
@@ -133,10 +134,10 @@ def _seeds(videos: list[np.ndarray]) -> dict[int, dict[int, list[_Seed]]]:
     found = []
     for apart in range(1, _NEIGHBOURS + 1):
         equal = np.flatnonzero((codes[:-apart] == codes[apart:]) & (owners[:-apart] != owners[apart:]))
-        for at in np.array_split(equal, len(equal) // _BLOCK + 1):
-            # Most pairs fail on two steps, which costs little.
-            at = at[_correlations(halves, steps[at], steps[at + apart], _FIRST_TRIED)[0] > _LEAST_SEED_CORRELATION / 2]
-            alike, is_mirrored = _correlations(halves, steps[at], steps[at + apart], _TRIED)
+        for block in np.array_split(equal, len(equal) // _BLOCK + 1):
+            # Chance pairs grow with the corpus, up to one for each hash, so they must cost less than hashing did.
+            at = block[_have_like_signs(bits, steps[block], steps[block + apart])]
+            alike, is_mirrored = _correlations(halves, steps[at], steps[at + apart])
             rows = np.column_stack([-alike, owners[at], owners[at + apart], steps[at], steps[at + apart], is_mirrored])
             found += rows[alike > _LEAST_SEED_CORRELATION].tolist()
     seeds: dict[int, dict[int, list[_Seed]]] = defaultdict(lambda: defaultdict(list))
@@ -146,15 +147,29 @@ def _seeds(videos: list[np.ndarray]) -> dict[int, dict[int, list[_Seed]]]:
     return seeds
 
 
-def _correlations(
-    halves: np.ndarray, here: np.ndarray, there: np.ndarray, around: np.ndarray
-) -> tuple[np.ndarray, ...]:
+def _bits(halves: np.ndarray) -> np.ndarray:
+    """Two words for each step, with a bit for each number of its movement: whether that is large, and its sign."""
+    return np.stack([np.abs(halves) > 10, halves > 0]) @ (1 << np.arange(2 * _HALF))
+
+
+def _have_like_signs(bits: np.ndarray, here: np.ndarray, there: np.ndarray) -> np.ndarray:
+    """A quick and rough form of `_correlations`, which few chance pairs pass."""
+    (counts, opposed), masks = np.zeros((2, 2, len(here)), np.uint8), ((1 << _HALF) - 1) << np.array([[0], [_HALF]])
+    for step in _FIRST_TRIED:
+        both = bits[0][here + step] & bits[0][there + step] & masks
+        counts += np.bitwise_count(both)
+        opposed += np.bitwise_count(both & (bits[1][here + step] ^ bits[1][there + step]))
+    even, odd = counts - 2 * opposed.astype(np.int16)
+    return even + np.abs(odd) >= _LEAST_SIGN_CORRELATION * counts.sum(axis=0)
+
+
+def _correlations(halves: np.ndarray, here: np.ndarray, there: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each two steps: how alike the movement around them is, and whether it is mirrored.
 
     What lies past the end of either video does not count. If nothing is left, they count as alike.
     """
-    shape = len(here), len(around), 2, _HALF
-    ours, theirs = (halves[steps[:, None] + around].astype(np.float32).reshape(shape) for steps in (here, there))
+    shape = len(here), len(_TRIED), 2, _HALF
+    ours, theirs = (halves[steps[:, None] + _TRIED].astype(np.float32).reshape(shape) for steps in (here, there))
     own, others = (np.einsum("nsph,nsph->ns", each, each) for each in (ours, theirs))
     even, odd = np.einsum("nsph,nsph->pn", ours, theirs)
     lengths = np.sqrt((own * (others > 0)).sum(axis=1) * (others * (own > 0)).sum(axis=1))
@@ -317,9 +332,6 @@ class Footage:
 
     def has_seen(self, piece: Piece) -> bool:
         return footage_key(piece) in self._seen
-
-    def unseen(self, pieces: Iterable[Piece]) -> list[Piece]:
-        return self.store.unseen(piece for piece in pieces if not self.has_seen(piece)) if self.store else []
 
     def is_shared(self, key: str, span: Span | None = None) -> bool:
         """Whether any other piece or fingerprint shows some of this footage, or of a span of it."""

@@ -9,7 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import count
+from functools import partial
+from itertools import count, filterfalse
 
 import msgspec
 import numpy as np
@@ -31,10 +32,10 @@ from sslsdata.corpus.footage.splits import FEWEST_GROUPS, Member, assign_splits,
 from sslsdata.corpus.options import CORPORA, BuildOptions
 from sslsdata.errors import BadFileError, Cause
 from sslsdata.messages import counted
-from sslsdata.records import CAPTION_KINDS, DIGEST_ID_LENGTH, File, Piece, Span, sign_language_code
+from sslsdata.records import CAPTION_KINDS, DIGEST_ID_LENGTH, Piece, Span, sign_language_code
 from sslsdata.store.cache import Cache
 from sslsdata.store.corrections import with_edits
-from sslsdata.store.files import write_text
+from sslsdata.store.files import read_json, write_text
 from sslsdata.store.keys import key_of
 from sslsdata.store.pieces import Recording
 from sslsdata.store.rejected import reject_piece
@@ -77,19 +78,17 @@ def arrange(
         present = [as_recording(piece) for piece in pieces]
         before = _recognise(present, known, footage)
         # A published corpus is decoded for this only where a file has changed.
-        needed = [pieces[at] for at, old in before.items() if old.digest != present[at].digest]
-        needed = [*pieces, *(uncropped(pieces) if foreign else ())] if is_open or exclusions else needed
-        unseen = footage.unseen(needed)
+        changed = [pieces[at] for at, old in before.items() if old.digest != present[at].digest]
+        needed = [*pieces, *(uncropped(pieces) if foreign else ())] if is_open or exclusions else changed
+        unseen = footage.store.unseen(filterfalse(footage.has_seen, needed)) if footage.store else []
         present = [_continued(each, before.get(at), footage) for at, each in enumerate(present)]
         videos = Videos(zip((piece.video for piece in pieces), present, strict=True), options.root)
         if options.provenance and pieces:
             pieces = with_provenance(pieces, options.provenance, videos, options)
         if is_open:
             present = _with_ids(pieces, present, before, known)
-            pieces = [
-                replace(piece, piece_id=each.piece_id, recording=each.id)
-                for piece, each in zip(pieces, present, strict=True)
-            ]
+            both = zip(pieces, present, strict=True)
+            pieces = [replace(piece, piece_id=each.piece_id, recording=each.id) for piece, each in both]
         ids = {each.id for each in present}
         absent = [each for each in known if each.id not in ids]
         pieces = _with_encodings(pieces, [*present, *absent], footage)
@@ -112,7 +111,10 @@ def arrange(
             present = [replace(each, split=splits.get(each.piece_id)) for each in present]
         pieces = _with_waiting_labels(workspace, pieces) if workspace and options.labelled else pieces
         pieces = with_edits(workspace, pieces) if workspace else pieces
-    lines = (*corpus.notes, *notes.lines(), *_describe_copies(pieces))
+    lines = (*corpus.notes, *notes.lines())
+    if copies := [piece for piece in pieces if piece.duplicate_of]:
+        example = f"{len(copies):,}, such as {copies[0].video} of {copies[0].duplicate_of}"
+        lines += (f"Copies of other videos: {example}. Exports for trainers hold each of their sentences once.",)
     names = {name for each in present for name in each.names}
     return Arranged(Corpus(tuple(pieces), tuple(rejected), lines), [*present, *absent], names, unseen)
 
@@ -225,10 +227,8 @@ def _with_encodings(pieces: Sequence[Piece], recordings: Sequence[Recording], fo
     links = [(each.digest, earlier) for each in recordings for earlier in each.encodings]
     links += [(by_footage.get(one, one), by_footage.get(other, other)) for one, other in footage.same]
     files = dict.fromkeys(digest for each in recordings for digest in (each.digest, *each.encodings))
-    others = {own: sorted({*group} - {own}) for group in components(files, links) for own in group}
-    return [
-        replace(piece, encodings=tuple(others[each.digest])) for piece, each in zip(pieces, recordings, strict=False)
-    ]
+    others = {own: tuple(sorted({*group} - {own})) for group in components(files, links) for own in group}
+    return [replace(one, encodings=others[each.digest]) for one, each in zip(pieces, recordings, strict=False)]
 
 
 def waiting_times(workspace: Workspace, pieces: Sequence[Piece], rows: Mapping[str, object], *, bind: bool) -> set[str]:
@@ -236,12 +236,8 @@ def waiting_times(workspace: Workspace, pieces: Sequence[Piece], rows: Mapping[s
 
     `rows` has each video's, in any form that `key_of` takes. With `bind`, those that are new are tied to its frames.
     """
-    path, waiting = workspace.root / TIMES_FILE, set()
-    try:
-        bound = msgspec.json.decode(path.read_bytes(), type=dict[str, str])
-    except (FileNotFoundError, msgspec.DecodeError):
-        bound = {}
-    held = len(bound)
+    bound = read_json(path := workspace.root / TIMES_FILE, dict[str, str]) or {}
+    held, waiting = len(bound), set()
     for piece in (piece for piece in pieces if piece.recording and piece.has_video and rows.get(piece.video)):
         digest = bound.setdefault(key_of("times", piece.video, rows[piece.video]), piece.digests[0])
         waiting |= {piece.video} if digest not in (*piece.digests, *piece.encodings) else set()
@@ -279,11 +275,9 @@ def _placed(
     channel_ids = {each.origin.channel: each.origin.channel_id for each in recordings if each.origin.channel_id}
     members = []
     for each in recordings:
-        grouping, name = wanted.get(each.id, Grouping()), each.origin.channel
+        own, name = wanted.get(each.id, Grouping()), each.origin.channel
         channel = each.origin.channel_id or (name and channel_ids.get(name, name))
-        members.append(
-            Member(each.id, each.split, grouping.split, grouping.group, grouping.group != each.group, channel)
-        )
+        members.append(Member(each.id, each.split, own.split, own.group, own.group != each.group, channel))
     together = [
         *sharing((each.id, each.digest) for each in recordings),
         *sharing((each.id, each.origin.source_id) for each in recordings),
@@ -304,11 +298,8 @@ def _placed(
 
 def _regrouped(pieces: Sequence[Piece], groupings: Mapping[str, Grouping]) -> list[Piece]:
     """For a corpus that has splits of its own, which hold for the videos that the table does not list."""
-    listed = {piece.video: piece.split for piece in pieces if groupings.get(piece.video, Grouping()) != Grouping()}
-    members = [
-        Member(name, split, groupings[name].split, groupings[name].group, True) for name, split in listed.items()
-    ]
-    splits = assign_splits(members, [])
+    listed = {piece.video: piece.split for piece in pieces if any(groupings.get(piece.video, ()))}
+    splits = assign_splits([Member(name, split, *groupings[name], True) for name, split in listed.items()], [])
     return [
         replace(each, split=splits[each.video], is_split_given=True) if each.video in splits else each
         for each in pieces
@@ -322,7 +313,8 @@ def _with_best_copies(workspace: Workspace | None, pieces: Sequence[Piece], foot
         families[footage.family[footage_key(piece)]].append(piece)
     best = {}
     for family in (family for family in families.values() if len(family) > 1):
-        ranked, shown = _ranked(workspace, family), footage.coverage()
+        longest = max(piece.frames for piece in family) - SAME_LENGTH_FRAMES
+        ranked, shown = sorted(family, key=partial(_rank, workspace, longest)), footage.coverage()
         for number, piece in enumerate(ranked, 1):
             key, whole = footage_key(piece), Span(0, piece.frames)
             if 2 * len(better := shown.within(key, whole)) >= piece.frames:
@@ -332,37 +324,14 @@ def _with_best_copies(workspace: Workspace | None, pieces: Sequence[Piece], foot
     return [replace(piece, duplicate_of=best.get(piece.piece_id)) for piece in pieces]
 
 
-def _ranked(workspace: Workspace | None, copies: list[Piece]) -> list[Piece]:
-    whole = max(piece.frames for piece in copies) - SAME_LENGTH_FRAMES
-
-    def rank(piece: Piece) -> tuple[object, ...]:
-        return (
-            CAPTION_KINDS.index(piece.caption_kind) if piece.sentences else len(CAPTION_KINDS),
-            -min(piece.frames, whole),
-            [-number for number in _sharpness(workspace, piece.clips[0].video)],
-            len(piece.identity),
-            piece.identity,
-        )
-
-    return sorted(copies, key=rank)
-
-
-def _sharpness(workspace: Workspace | None, video: File | None) -> Sequence[int]:
-    """Pixels and bytes. They are kept, since finding them reads the whole file."""
-
-    def measure() -> list[int]:
-        assert video
-        return [math.prod(load_timeline(video.path).geometry.displayed_size()), video.path.stat().st_size]
-
-    with suppress(BadFileError, OSError):
-        return Cache(workspace, "sizes").get(video.digest, measure) if video else (0, 0)
-    return 0, 0
-
-
-def _describe_copies(pieces: Sequence[Piece]) -> list[str]:
-    if not (copies := [piece for piece in pieces if piece.duplicate_of]):
-        return []
-    return [
-        f"Copies of other videos: {len(copies):,}, such as {copies[0].video} of {copies[0].duplicate_of}. "
-        "Exports for trainers hold each of their sentences once."
-    ]
+def _rank(workspace: Workspace | None, longest: int, piece: Piece) -> tuple[object, ...]:
+    """The best captions first, then the longest, and then the most pixels and bytes."""
+    sizes = [0, 0]
+    if video := piece.clips[0].video:
+        with suppress(BadFileError, OSError):  # They are kept, since finding them reads the whole file.
+            sizes = Cache(workspace, "sizes").get(
+                video.digest,
+                lambda: [math.prod(load_timeline(video.path).geometry.displayed_size()), video.path.stat().st_size],
+            )
+    kind = CAPTION_KINDS.index(piece.caption_kind) if piece.sentences else len(CAPTION_KINDS)
+    return kind, -min(piece.frames, longest), -sizes[0], -sizes[1], len(piece.identity), piece.identity

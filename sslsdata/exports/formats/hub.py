@@ -2,10 +2,11 @@
 
 import json
 import random
-from contextlib import ExitStack
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
-from sslsdata.exports.contents import Contents, with_progress, write_table
+from sslsdata.exports.contents import Contents, write_table
 from sslsdata.exports.selection import Item
 from sslsdata.store.shards import SHARD_BYTES
 
@@ -20,7 +21,7 @@ def write_videofolder(contents: Contents) -> None:
     for split, items in contents.by_split():
         rows = [
             {"file_name": contents.place(item, split, number).removeprefix(f"{split}/")} | contents.metadata(item)
-            for number, item in enumerate(with_progress(items, split))
+            for number, item in enumerate(items)
         ]
         write_table(contents.folder / split / "metadata.parquet", rows)
 
@@ -28,42 +29,29 @@ def write_videofolder(contents: Contents) -> None:
 def write_pose(contents: Contents) -> None:
     """`SPLIT/metadata.jsonl`, and a `.pose` file for each pair beside it."""
     for split, items in contents.by_split():
-        names = [contents.place(item, split).removeprefix(f"{split}/") for item in items]
-        rows = ({"file_name": name} | contents.metadata(item) for name, item in zip(names, items, strict=True))
+        rows = [{"file_name": Path(contents.place(item, split)).name} | contents.metadata(item) for item in items]
         (contents.folder / split / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
 def write_webdataset(contents: Contents) -> None:
     """`SPLIT-NNNNNN.tar`, with `ID.mp4`, `ID.npy`, `ID.txt` and `ID.json` side by side."""
-    from webdataset import ShardWriter  # It imports torch.
+    from webdataset import TarWriter  # It imports torch.
 
     # `datasets` takes a field's type from a few samples. If they have null there, it refuses any later value.
-    kinds = {
-        name: type(value)
-        for item in contents.items
-        for name, value in contents.metadata(item).items()
-        if value is not None
-    }
-    blanks = {name: _BLANKS.get(kind) for name, kind in kinds.items()}
+    fields = (field for item in contents.items for field in contents.metadata(item).items())
+    blanks = {name: _BLANKS.get(type(value)) for name, value in fields if value is not None}
+    # A reader shuffles only within its buffer, which one long video would fill.
+    random.Random(0).shuffle(contents.splits.get("train", []))
     for split, items in contents.by_split():
-        if split == "train":
-            # A reader shuffles only within its buffer, which one long video would fill.
-            random.Random(0).shuffle(items)
-        # The writer would take a path for a URL. With a time of zero, equal samples give equal tars.
-        with (
-            ExitStack() as file,
-            ShardWriter(
-                f"{split}-%06d.tar",
-                min(SAMPLES_PER_SHARD, max(1, len(items) // FEWEST_SHARDS)),
-                SHARD_BYTES,
-                verbose=0,
-                mtime=0,
-                opener=lambda name: file.enter_context((contents.folder / name).open("wb")),
-                post=lambda name: file.close(),
-            ) as shards,
-        ):
-            for item in with_progress(items, split):
-                shards.write(_sample(item, contents, blanks))
+        most = min(SAMPLES_PER_SHARD, max(1, len(contents.splits[split]) // FEWEST_SHARDS))
+        for number, first in enumerate(items):
+            path = contents.folder / f"{split}-{number:06d}.tar"
+            # With a time of zero, equal samples give equal tars.
+            with path.open("wb") as file, TarWriter(file, mtime=0) as tar:
+                for item in chain([first], islice(items, most - 1)):
+                    tar.write(_sample(item, contents, blanks))
+                    if file.tell() >= SHARD_BYTES:
+                        break
 
 
 def _sample(item: Item, contents: Contents, blanks: dict[str, Any]) -> dict[str, Any]:

@@ -13,9 +13,8 @@ from sslsdata.corpus.captions.tables import guarded
 from sslsdata.corpus.folder.release import RELEASE_NAME
 from sslsdata.corpus.footage.recordings import unused
 from sslsdata.exports.contents import Contents, write_table
-from sslsdata.exports.options import FORMATS
 from sslsdata.exports.selection import Item
-from sslsdata.records import DIGEST_ID_LENGTH, SPLITS, Piece, to_seconds
+from sslsdata.records import DIGEST_ID_LENGTH, Piece, to_seconds
 from sslsdata.store.keys import safe_name
 
 _COLUMNS = (
@@ -31,12 +30,13 @@ def write_csv(contents: Contents) -> None:
     # Several files of one id are numbered. A published corpus's videos keep the names that it gives them.
     for piece in sorted(pieces, key=lambda piece: (piece.origin.section_start or piece.offset, piece.identity)):
         names[id(piece)] = unused(piece.public_id, taken) if _is_own_file(piece) else piece.video
-    by_own_name = {piece.video: names[id(piece)] for piece in pieces}
+    by_own_name = {(contents.sources.get(i.pair.id), i.piece.video): names[id(i.piece)] for i in contents.items}
     columns = _COLUMNS + ("source",) * bool(contents.options.add)
     rows, files = [], Counter(piece.public_id for part in contents.parts for piece in part.pieces)
     for item in sorted(contents.items, key=lambda item: (names[id(item.piece)], item.pair.start)):
         row = contents.metadata(item) | _of_the_video(item, names[id(item.piece)])
-        row |= {"split": item.pair.split, "duplicate_of": by_own_name.get(item.pair.duplicate_of or "")}
+        original = by_own_name.get((contents.sources.get(item.pair.id), item.pair.duplicate_of or ""))
+        row |= {"split": item.pair.split, "duplicate_of": original}
         if _is_own_file(item.piece) and files[item.piece.public_id] > 1:  # It tells parts of one download apart.
             row["digest"] = item.piece.digests[0][:DIGEST_ID_LENGTH]
         rows.append({name: row.get(name) for name in columns})
@@ -47,9 +47,8 @@ def write_csv(contents: Contents) -> None:
         for row in rows:
             cells = {name: guarded(cell) for name, cell in row.items() if isinstance(cell, str)}
             table.writerow(row | cells | ({"date": row["date"]} if (row["date"] or "")[:1].isdigit() else {}))
-    for split in SPLITS:
-        if own := [row for row in rows if row["split"] == split]:
-            write_table(contents.folder / FORMATS["csv"].data_files.format(split), own)
+    for split in contents.splits:
+        write_table(contents.folder / f"tables/{split}.parquet", [row for row in rows if row["split"] == split])
 
 
 def _of_the_video(item: Item, name: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from sslsdata.errors import UsageError
-from sslsdata.exports.contents import Contents, storable, with_progress
+from sslsdata.exports.contents import Contents, storable
 from sslsdata.exports.selection import Item
 from sslsdata.records import SPLITS
 
@@ -31,12 +31,8 @@ def write_multimodalhugs(contents: Contents) -> None:
     """GerrySant/multimodalhugs: `SPLIT.tsv`, and a file for each pair. A start and end of 0 stand for all of it."""
 
     def row(item: Item, split: str, number: int) -> dict[str, object]:
-        pair = item.pair
-        name = (
-            _save_array(contents, item, split)[0]
-            if contents.arrays
-            else contents.place(item, f"signals/{split}", number)
-        )
+        pair, folder = item.pair, f"signals/{split}"
+        name = _save_array(contents, item, split)[0] if contents.arrays else contents.place(item, folder, number)
         return {
             "signal": contents.destination / name,
             "signal_start": 0,
@@ -47,7 +43,7 @@ def write_multimodalhugs(contents: Contents) -> None:
         }
 
     for split, items in contents.by_split():
-        _write_tsv(contents, split, (row(item, split, at) for at, item in enumerate(with_progress(items, split))))
+        _write_tsv(contents, split, (row(item, split, at) for at, item in enumerate(items)))
     tables = _split_files(contents, "{}.tsv", absolute=True)
     data = {f"{split.replace('dev', 'validation')}_metadata_file": path for split, path in tables.items()}
     _write_settings(contents, "GerrySant/multimodalhugs", {"data": data})
@@ -64,7 +60,7 @@ def write_unisign(contents: Contents) -> None:
         return item.pair.id, {"name": item.pair.id, "video_path": name, "text": item.pair.text, "gloss": gloss}
 
     for split, items in contents.by_split():
-        _write_pickle(contents.folder / f"labels.{split}", dict, (entry(i, split) for i in with_progress(items, split)))
+        _write_pickle(contents.folder / f"labels.{split}", dict, (entry(i, split) for i in items))
     paths = {f"{split}_label_paths": path for split, path in _split_files(contents, "labels.{}", absolute=True).items()}
     paths |= {"rgb_dirs": f"{contents.destination}/rgb_format", "pose_dirs": f"{contents.destination}/pose_format/{{}}"}
     _write_settings(contents, "ZechengLi19/Uni-Sign", {name: {"OpenASL": path} for name, path in paths.items()})
@@ -74,19 +70,13 @@ def write_signjoey(contents: Contents) -> None:
     """neccam/slt: `SPLIT.pkl.gz`, a list of dicts whose `sign` is a tensor of rows by dimensions."""
     import torch
 
-    assert contents.arrays
+    def sample(item: Item) -> dict[str, object]:
+        assert contents.arrays
+        sign, about = torch.from_numpy(contents.arrays.read(item.pair)), {"name": item.pair.id, "text": item.pair.text}
+        return about | {"signer": item.sentence.signer or "", "gloss": item.sentence.gloss or "", "sign": sign}
+
     for split, items in contents.by_split():
-        samples = (
-            {
-                "name": item.pair.id,
-                "signer": item.sentence.signer or "",
-                "gloss": item.sentence.gloss or "",
-                "text": item.pair.text,
-                "sign": torch.from_numpy(contents.arrays.read(item.pair)),
-            }
-            for item in with_progress(items, split)
-        )
-        _write_pickle(contents.folder / f"{split}.pkl.gz", list, samples)
+        _write_pickle(contents.folder / f"{split}.pkl.gz", list, map(sample, items))
     longest, dimensions = _array_sizes(contents)
     data = {
         "data_path": str(contents.destination),
@@ -126,7 +116,7 @@ def write_fairseq(contents: Contents) -> None:
         }
 
     for split, items in contents.by_split():
-        _write_tsv(contents, split, (row(item, split) for item in with_progress(items, split)))
+        _write_tsv(contents, split, (row(item, split) for item in items))
     # The trainer silently drops each pair outside its limits, so those of its own configuration are widened.
     task = {
         "data": str(contents.destination),
@@ -137,9 +127,8 @@ def write_fairseq(contents: Contents) -> None:
         "max_target_positions": max(1024, *(len(item.pair.text) + 2 for item in contents.items)),
     }
     names = ("train_subset", "valid_subset", "gen_subset")
-    dataset = dict(zip(names, _split_files(contents, "{}").values(), strict=True)) | {
-        "max_tokens": max(longest, 16_000)
-    }
+    subsets = dict(zip(names, _split_files(contents, "{}").values(), strict=True))
+    dataset = subsets | {"max_tokens": max(longest, 16_000)}
     _write_settings(contents, "imatge-upc/slt_how2sign_wicv2023", {"task": task, "dataset": dataset})
 
 
@@ -152,7 +141,7 @@ def write_gfslt(contents: Contents) -> None:
         return name, {"name": name, "gloss": gloss, "text": item.pair.text, "length": len(paths), "imgs_path": paths}
 
     for split, items in contents.by_split():
-        _write_pickle(contents.folder / f"labels.{split}", dict, (entry(i, split) for i in with_progress(items, split)))
+        _write_pickle(contents.folder / f"labels.{split}", dict, (entry(i, split) for i in items))
     data = {f"{split}_label_path": path for split, path in _split_files(contents, "labels.{}", absolute=True).items()}
     # The loader joins paths as strings.
     _write_settings(contents, "zhoubenjia/GFSLT-VLP", {"data": data | {"img_path": f"{contents.destination}/frames/"}})
@@ -213,9 +202,8 @@ def _write_settings(contents: Contents, trainer: str, sections: Mapping[str, Map
 
 def _split_files(contents: Contents, pattern: str, *, absolute: bool = False) -> dict[str, str | None]:
     """By split, the name in which `{}` is the split's."""
-    present = {item.pair.split for item in contents.items}
     top = f"{contents.destination}/" * absolute
-    return {split: top + pattern.format(split) if split in present else None for split in SPLITS}
+    return {split: top + pattern.format(split) if split in contents.splits else None for split in SPLITS}
 
 
 def _array_sizes(contents: Contents) -> tuple[int, int]:

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from sslsdata import load_pairs
+from sslsdata import cut_video, load_pairs
 from sslsdata.corpus.footage.leaks import leaking, pieces_to_train_on
+from sslsdata.errors import UsageError
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.write import write_video
 from tests.corpus.miniatures import how2sign_rows, write_how2sign_table
-from tests.exports.corpus import export
+from tests.exports.corpus import export, files_in
 from tests.footage import TEXTS, add_signer, pictures, rename
 from tests.review.decisions import take_in
 from tests.running import cut, rows, sslsdata, write_splits
@@ -150,7 +151,7 @@ def test_another_crop_hides_no_copy(tmp_path, work):
     write_video(add_signer(tmp_path / "more", "b", 0, frames=200), frames[:, ::2, ::2])
     cut(tmp_path / "base", work, *QUICK, "--crop", "0.5,0,0.5,1", "--splits", write_splits(tmp_path, {"a": "test"}))
     cut(tmp_path / "more", tmp_path / "added", *QUICK)
-    assert "added: 3 that repeat footage of dev or test" in released(work, "--add", tmp_path / "added")[1]
+    assert "source 2: 3 that repeat footage of dev or test" in released(work, "--add", tmp_path / "added")[1]
 
 
 def test_an_id_alone_makes_no_copy(tmp_path, work):
@@ -292,6 +293,65 @@ def test_a_card_keeps_names_as_text_and_tells_of_waiting_decisions(tmp_path, wor
     decide(work, "a", TEXTS[0], "rejected")
     add_signer(tmp_path / "0", "a", 2)
     cut(None, work, *QUICK)
-    said, card = released(work, "--add", tmp_path / name)[1], (tmp_path / "out/README.md").read_text()
+    said = export("videofolder", tmp_path / "out", work, "--add", tmp_path / name)
+    card = (tmp_path / "out/README.md").read_text()
     assert name in said and name not in card and r"\<b\>\_new\_" in card
     assert "1 correction" in said and "1 correction" in card
+
+
+def test_a_merged_release_names_no_workspace(tmp_path):
+    for seed, name in enumerate(("patients", "pupils")):
+        add_signer(tmp_path / str(seed), "a", seed)
+        cut(tmp_path / str(seed), tmp_path / name, *QUICK)
+    table, said = released(tmp_path / "patients", "--add", tmp_path / "pupils")
+    assert sorted(row["source"] for row in table) == ["source 1"] * 3 + ["source 2"] * 3
+    assert "pupils is called source 2" in said
+    assert not any(b"patients" in data or b"pupils" in data for data in files_in(tmp_path / "out").values())
+
+
+def test_a_corpus_that_is_encoded_again_into_another_folder_keeps_its_decisions(tmp_path, work):
+    for folder, name, seed, size in (("v", "a", 0, (64, 48)), ("small", "b", 0, (48, 36)), ("other", "a", 1, (64, 48))):
+        add_signer(tmp_path / folder, name, seed, size=size)
+    cut(tmp_path / "v", work, *QUICK)
+    decide(work, "a", TEXTS[0], "rejected")
+    assert "holds another corpus" in cut(tmp_path / "other", work, *QUICK, status=2)
+    cut(tmp_path / "small", work, *QUICK)
+    assert [(pair["video"], pair["text"]) for pair in rows(work)] == [("b", text) for text in TEXTS[1:]]
+
+
+def test_a_video_that_was_named_alone_may_be_away_while_others_are_added(tmp_path, work):
+    paths = [add_signer(tmp_path / "v", name, seed) for seed, name in enumerate("ab")]
+    cut_video(paths[0], work, decoder="cues", clips=False, workers=1)
+    rename(tmp_path / "v", "a", ".away/a")
+    assert set(cut_video(paths[1], work, decoder="cues", clips=False, workers=1).video) == {"b"}
+    for path in tmp_path.glob("v/.away/*"):
+        path.rename(tmp_path / "v" / path.name)
+    assert set(cut_video(None, work, decoder="cues", clips=False, workers=1).video) == {"a", "b"}
+
+
+def test_an_edited_table_stops_training_and_an_export_that_cannot_read_the_videos(tmp_path, work):
+    for seed, name in enumerate("ab"):
+        add_signer(tmp_path / "v", name, seed)
+    (tmp_path / "p.csv").write_text("video,licence\na,CC0\nb,CC0\n")
+    table = write_splits(tmp_path, {"a": "train"})
+    cut(tmp_path / "v", work, *QUICK, "--provenance", tmp_path / "p.csv", "--splits", table)
+    shutil.rmtree(tmp_path / "v")
+    assert len(texts(work)) == 6
+    (tmp_path / "p.csv").write_text("video,licence\na,CC0\n")
+    assert "--provenance has changed" in export("csv", tmp_path / "out", work, status=2)
+    write_splits(tmp_path, {"a": "test"})
+    with pytest.raises(UsageError, match="--splits has changed"):
+        pieces_to_train_on(Workspace.at(work))
+
+
+def test_none_clears_a_remembered_number(tmp_path, work):
+    add_signer(tmp_path / "v", "a", 0)
+    assert "--feature-stride 4" in cut(tmp_path / "v", work, *QUICK, "--feature-stride", 4)
+    assert "--feature-stride" not in cut(None, work, *QUICK, "--feature-stride", "none")
+    assert "--feature-stride" in cut(None, work, *QUICK, "--feature-stride", "few", status=2)
+
+
+@pytest.mark.parametrize("name", ["words.parquet", "spottings.parquet"])
+def test_a_folder_with_a_file_that_a_run_would_replace_is_refused(tmp_path, name):
+    (tmp_path / name).touch()
+    assert name in cut(add_signer(tmp_path / "v", "a", 0), tmp_path, *QUICK, status=2)
