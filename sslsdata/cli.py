@@ -83,7 +83,7 @@ def _parameter(namesakes: list[Option]) -> click.Parameter:
     if notes := "; ".join(filter(None, (default, option.limits, *marks))):
         help = f"{help[:-1]}; {notes}]" if help.endswith("]") else f"{help}  [{notes}]"
     if kind is bool:
-        flag += f"/--no-{option.spelling}" * (option.default is not False or option.negatable or option.remembered)
+        flag += f"/--no-{option.spelling}" * (option.default is not False or option.remembered)
         return click.Option([flag, option.name], is_flag=True, default=None, help=help)
     metavar = option.metavar
     if option.remembered and kind in (int, float):

@@ -41,8 +41,7 @@ def option(default: Any, help: str = "", **details: Any) -> Any:
 class Option:
     """`choices` may be a table whose rows name the `options` that apply to them: other rows then refuse those.
 
-    An option that is not `keyed` changes no stored result. One that is `negatable` has a --no- form though it is off
-    by default. `flag` is its spelling, where that is not its name.
+    An option that is not `keyed` changes no stored result. `flag` is its spelling, where that is not its name.
 
     A `remembered` option holds until it is given again, and `none` clears it. One that `adds` keeps its earlier values
     too. One that `may_be_path` is text, which is taken for a path unless its `metavar` lists it or it names no file.
@@ -58,7 +57,6 @@ class Option:
     metavar: str | None = None
     flag: str | None = None
     argument: bool = False
-    negatable: bool = False
     keyed: bool = True
     remembered: bool = False
     adds: bool = False
@@ -209,12 +207,8 @@ def declared(cls: Any) -> list[Option]:
 
 def describe_remembered(*options: Options) -> tuple[str, ...]:
     """A line that lists the remembered options in force, or nothing if there are none."""
-    typed = [
-        words
-        for own in options
-        for each in declared(type(own))
-        if each.remembered and (words := own.as_typed().get(each.name))
-    ]
+    names = [(own.as_typed(), each.name) for own in options for each in declared(type(own)) if each.remembered]
+    typed = [words[name] for words, name in names if name in words]
     return (f"Remembered options: {' '.join(typed)}",) if typed else ()
 
 

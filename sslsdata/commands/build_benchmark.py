@@ -53,8 +53,8 @@ def build_benchmark(workspace: Workspace, given: Mapping[str, Any], workers: Wor
     corpus = Corpus(tuple(read_pieces(workspace)), tuple(read_rejected(workspace).get(STAGE, ())))
     lines = [*describe_corpus(corpus, options), f"Pieces:    {workspace.shown('pieces.parquet')}"]
     if spec := workspace.record.imported:
-        (store := FeatureStore(workspace, spec)).make_current()
-        lines.append(f"Features:  {workspace.shown(store.folder)}")
+        workspace.remember(features=spec)
+        lines.append(f"Features:  {workspace.shown(FeatureStore(workspace, spec).folder)}")
     if corpus.rejected:
         lines.append(f"Rejected:  {workspace.shown('rejected.parquet')}")
     lines.append(f"Next, cut it with {workspace.command('segment-corpus')}.")

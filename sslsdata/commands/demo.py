@@ -24,6 +24,8 @@ from sslsdata.scorers.scorer import NO_CHECKPOINT
 from sslsdata.store.workspace import DEMO_FOLDER, Workspace
 from sslsdata.video.write import write_video
 
+OPTIONS = ()
+HELP = ""
 Colour = tuple[int, int, int]
 
 _TEXTS = {
@@ -69,6 +71,29 @@ _FRAMES_TO_RAISE_HANDS = 6
 _SHARE_OF_PAUSES_AT_REST = 0.75
 _CAPTION_LEAD_SECONDS = 1.8
 _WORDS_PER_CUE = 6
+
+
+def prepare(given: Mapping[str, Any]) -> Step:
+    return Step(run_demo, creates=True)
+
+
+def run_demo(workspace: Workspace) -> Outcome:
+    corpus = workspace.root / DEMO_FOLDER
+    if not corpus.exists():
+        if workspace.record.corpus:
+            raise UsageError(f"The workspace {workspace.shown()} holds another corpus. Name a new one with -w.")
+        with TemporaryDirectory(dir=workspace.root, prefix=".demo-") as scratch:
+            write_demo_corpus(Path(scratch) / DEMO_FOLDER)
+            (Path(scratch) / DEMO_FOLDER).rename(corpus)
+    options = SegmentOptions(checkpoint=NO_CHECKPOINT)
+    outcome = segment_corpus(workspace, BuildOptions(corpus="folder", root=corpus / "videos"), options, Workers())
+    evaluation = evaluate_pairs(workspace, EvaluateOptions(truth=corpus / "truth.tsv"))
+    write_report(workspace)
+    result = (
+        f"The videos in {workspace.shown(corpus / 'videos')} are synthetic, and far easier than real signing. "
+        f"Mean IoU on them is {evaluation.pairs.mean_iou:.2f} (blind: {evaluation.blind.mean_iou:.2f})."
+    )
+    return outcome + Outcome(("", result, f"Open {workspace.shown('report.html')} in a browser."))
 
 
 def write_demo_corpus(folder: Path) -> None:
@@ -174,30 +199,3 @@ def _save_cues(path: Path, cues: Iterator[tuple[float, float, str]]) -> None:
     captions = pysubs2.SSAFile()
     captions.extend(pysubs2.SSAEvent(round(start * 1000), round(end * 1000), text) for start, end, text in cues)
     captions.save(str(path))
-
-
-OPTIONS = ()
-HELP = ""
-
-
-def prepare(given: Mapping[str, Any]) -> Step:
-    return Step(run_demo, creates=True)
-
-
-def run_demo(workspace: Workspace) -> Outcome:
-    corpus = workspace.root / DEMO_FOLDER
-    if not corpus.exists():
-        if workspace.record.corpus:
-            raise UsageError(f"The workspace {workspace.shown()} holds another corpus. Name a new one with -w.")
-        with TemporaryDirectory(dir=workspace.root, prefix=".demo-") as scratch:
-            write_demo_corpus(Path(scratch) / DEMO_FOLDER)
-            (Path(scratch) / DEMO_FOLDER).rename(corpus)
-    options = SegmentOptions(checkpoint=NO_CHECKPOINT)
-    outcome = segment_corpus(workspace, BuildOptions(corpus="folder", root=corpus / "videos"), options, Workers())
-    evaluation = evaluate_pairs(workspace, EvaluateOptions(truth=corpus / "truth.tsv"))
-    write_report(workspace)
-    result = (
-        f"The videos in {workspace.shown(corpus / 'videos')} are synthetic, and far easier than real signing. "
-        f"Mean IoU on them is {evaluation.pairs.mean_iou:.2f} (blind: {evaluation.blind.mean_iou:.2f})."
-    )
-    return outcome + Outcome(("", result, f"Open {workspace.shown('report.html')} in a browser."))

@@ -74,7 +74,7 @@ def extract_features(
     rejected = [Rejection(video, None, reasons[video]) for video in sorted(reasons)]
     write_rejected(workspace, STAGE, rejected)
     if make_current and len(failed) < len(wanted):
-        store.make_current()
+        workspace.remember(features=store.spec)
     new_views = [view for piece, view in missing if (piece, view) not in failed]
     made = counted(new_views.count(0), "piece")
     if extra := len(new_views) - new_views.count(0):

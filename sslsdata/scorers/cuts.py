@@ -119,7 +119,7 @@ def _prepare_features(workspace: Workspace, wanted: FeatureSpec, pieces: Sequenc
         found = find_poses(workspace, pieces, workers)
         # Poses must not take the place of the features that were made for training.
         if not workspace.record.features:
-            store.make_current()
+            workspace.remember(features=store.spec)
         return Outcome(computed={"features": list(found.values()).count(None)})
     if imported and imported.backbone == POSE and wanted.backbone == IMPORTED and import_plain_poses(store, pieces):
         return Outcome()

@@ -89,9 +89,6 @@ class FeatureStore:
             (name := entry.metadata["piece_id"]) in by_id and entry.key == self.key(by_id[name], entry.metadata["view"])
         )
 
-    def make_current(self) -> None:
-        self.workspace.remember(features=self.spec)
-
 
 def current_features(workspace: Workspace) -> FeatureStore:
     """The features that were last made or imported."""

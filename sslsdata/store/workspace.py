@@ -18,6 +18,7 @@ from sslsdata.records import FeatureSpec
 from sslsdata.store.files import locking, remove_partials, write_text
 
 RECORD_VERSION = 3
+_RECORD = "workspace.json"
 DEMO_FOLDER = "demo-corpus"
 # A path within the workspace is stored with this in place of the workspace's own, so that the two move together.
 _HERE = "./"
@@ -122,7 +123,7 @@ class Workspace:
 
     @property
     def exists(self) -> bool:
-        return self._record_path.is_file()
+        return (self.root / _RECORD).is_file()
 
     def shown(self, name: str | Path = "") -> str:
         """A path of the workspace as a message should give it."""
@@ -150,12 +151,12 @@ class Workspace:
         if not self.exists:
             return Record()
         try:
-            document = json.loads(self._record_path.read_bytes())
+            document = json.loads((self.root / _RECORD).read_bytes())
             if not isinstance(document, dict) or document.get("sslsdata") != "workspace":
                 if self._has_own_pieces():
                     raise ValueError("it does not say that this is a workspace")
-                raise UsageError(f"{self._record_path} was not written by sslsdata. Name another folder with -w.")
-            require_known_version(document.get("format_version"), RECORD_VERSION, self._record_path)
+                raise UsageError(f"{self.root / _RECORD} was not written by sslsdata. Name another folder with -w.")
+            require_known_version(document.get("format_version"), RECORD_VERSION, self.root / _RECORD)
             return _from_document(document, self.root)
         except (ValueError, msgspec.ValidationError) as error:
             raise self._damaged(error) from None
@@ -170,7 +171,7 @@ class Workspace:
 
     def _damaged(self, cause: Exception) -> UsageError:
         return UsageError(
-            f"{self._record_path} is damaged ({cause}). Delete it, and repeat the `sslsdata segment-corpus VIDEOS` "
+            f"{self.root / _RECORD} is damaged ({cause}). Delete it, and repeat the `sslsdata segment-corpus VIDEOS` "
             "or `sslsdata build-benchmark` that started the workspace, with its options. All finished work is "
             "reused. Repeat `extract-features` and `train` too, if you ran them, so that they are remembered."
         )
@@ -184,7 +185,7 @@ class Workspace:
 
         stored = _with_texts(msgspec.to_builtins(replace(self.record, **changes), enc_hook=str), relative)
         document = {"sslsdata": "workspace", "format_version": RECORD_VERSION, "root": str(self.root), **stored}
-        write_text(self._record_path, json.dumps(document, indent=2) + "\n")
+        write_text(self.root / _RECORD, json.dumps(document, indent=2) + "\n")
 
     @contextmanager
     def locked(self, *, create: bool = False) -> Iterator["Workspace"]:
@@ -199,10 +200,6 @@ class Workspace:
             self.remember()  # Starts a new record, and brings an old one up to date.
             remove_partials(self.root)
             yield self
-
-    @property
-    def _record_path(self) -> Path:
-        return self.root / "workspace.json"
 
     def _require_free(self) -> None:
         if self.root.is_file():

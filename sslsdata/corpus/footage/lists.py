@@ -64,11 +64,11 @@ def as_recording(piece: Piece) -> Recording:
 class Videos:
     """Finds videos by an id, URL or name that they have or had, as people write it.
 
-    Each is given with the key under which it is to be found.
+    Each is given with the key under which it is to be found. `known` are those of earlier runs, which may be away.
     """
 
-    def __init__(self, videos: Iterable[tuple[str, Recording]], root: Path) -> None:
-        self._videos, self._root = list(videos), root
+    def __init__(self, videos: Iterable[tuple[str, Recording]], root: Path, known: Sequence[Recording] = ()) -> None:
+        self._videos, self._root, self._known = list(videos), root, known
 
     @classmethod
     def of(cls, workspace: Workspace, pieces: Iterable[Piece]) -> "Videos":
@@ -104,12 +104,15 @@ class Videos:
         _, found = min(self._with_name(cell), key=lambda each: each[0], default=(0, set()))
         if len(found) > 1:
             raise BadFileError(f"{cell} fits several videos: {', '.join(sorted(found)[:5])}. Add the subfolder")
-        return sorted(found or self._with_id_in_name(cell))
+        return sorted(found or self._by_id_in_name.get(platform_id(cell) or cell, set()))
 
     def all_named(self, cell: str) -> set[str]:
         """Every meaning, for a list from which none may slip."""
         found = set[str]().union(*self._with_id(cell), *(keys for _, keys in self._with_name(cell)))
-        return found or self._with_id_in_name(cell)
+        return found or self._by_id_in_name.get(platform_id(cell) or cell, set())
+
+    def were_named(self, cells: Iterable[str]) -> bool:
+        return any(map(Videos(((each.id, each) for each in self._known), self._root).all_named, cells))
 
     def _with_id(self, cell: str) -> list[set[str]]:
         """By their present ids and by their other ones."""
@@ -122,9 +125,6 @@ class Videos:
             for names, keys in self._by_name
             if (match := names.match(cell.replace("\\", "/"), any_folder=True))
         ]
-
-    def _with_id_in_name(self, cell: str) -> set[str]:
-        return self._by_id_in_name.get(platform_id(cell) or cell, set())
 
 
 def _index(entries: Iterable[tuple[Any, str]]) -> dict[Any, set[str]]:
@@ -227,7 +227,7 @@ def _rows(flag: str, path: Path, columns: Columns, videos: Videos, options: Choi
         raise UsageError(f"{flag} {path}: {error}. {remedy}To do without it, give `{flag} none`.") from None
     if not rows:
         return []
-    if not any(named.values()):
+    if not any(named.values()) and not videos.were_named(named):
         raise UsageError(f"{flag} {path} names none of the videos" + "".join(f", but {cell}" for cell in [*named][:1]))
     if rows[0].cells.keys().isdisjoint(columns):
         wanted = ", ".join(spellings[0] for spellings in columns.values())

@@ -82,7 +82,7 @@ def arrange(
         needed = [*pieces, *(uncropped(pieces) if foreign else ())] if is_open or exclusions else changed
         unseen = footage.store.unseen(filterfalse(footage.has_seen, needed)) if footage.store else []
         present = [_continued(each, before.get(at), footage) for at, each in enumerate(present)]
-        videos = Videos(zip((piece.video for piece in pieces), present, strict=True), options.root)
+        videos = Videos(zip((piece.video for piece in pieces), present, strict=True), options.root, known)
         if options.provenance and pieces:
             pieces = with_provenance(pieces, options.provenance, videos, options)
         if is_open:
@@ -92,7 +92,7 @@ def arrange(
         ids = {each.id for each in present}
         absent = [each for each in known if each.id not in ids]
         pieces = _with_encodings(pieces, [*present, *absent], footage)
-        videos = Videos(zip((piece.video for piece in pieces), present, strict=True), options.root)
+        videos = Videos(zip((piece.video for piece in pieces), present, strict=True), options.root, known)
         table = options.splits_table if pieces else None
         groupings = read_groupings(table, videos, options) if table else {}
         barred = excluded_footage(exclusions, [*present, *absent], footage, options.root)

@@ -28,15 +28,12 @@ def write_elan(contents: Contents) -> None:
         document.add_property("sslsdata:recording", json.dumps([whole.recording, to_seconds(whole.frames)]))
         path = file_for_video(contents.folder, video, ".eaf")
         if media := contents.media.get(video):
-            _link(document, _final(media, contents), _final(path, contents))
+            media = contents.destination / f"{video}.mp4" if media.is_relative_to(contents.folder) else media
+            _link(document, media, contents.destination / path.relative_to(contents.folder))
         _annotate(document, items, contents)
         # Without this, ELAN may give a deleted annotation's id to a new one.
         document.add_property("lastUsedAnnotationId", document.maxaid)
         document.to_file(path)
-
-
-def _final(path: Path, contents: Contents) -> Path:
-    return contents.destination / path.relative_to(contents.folder) if path.is_relative_to(contents.folder) else path
 
 
 def _link(document: pympi.Elan.Eaf, media: Path, path: Path) -> None:

@@ -344,6 +344,14 @@ def test_an_edited_table_stops_training_and_an_export_that_cannot_read_the_video
         pieces_to_train_on(Workspace.at(work))
 
 
+def test_the_only_video_that_a_table_lists_may_be_away(tmp_path, work):
+    for seed, name in enumerate("ab"):
+        add_signer(tmp_path / "v", name, seed)
+    cut(tmp_path / "v", work, *QUICK, "--splits", write_splits(tmp_path, {"a": "test"}))
+    rename(tmp_path / "v", "a", ".away/a")
+    assert "1 name in splits.csv" in cut(None, work, *QUICK)
+
+
 def test_none_clears_a_remembered_number(tmp_path, work):
     add_signer(tmp_path / "v", "a", 0)
     assert "--feature-stride 4" in cut(tmp_path / "v", work, *QUICK, "--feature-stride", 4)
