@@ -13,7 +13,7 @@ from operator import methodcaller
 from pathlib import Path
 
 from sslsdata.errors import UsageError
-from sslsdata.messages import counted
+from sslsdata.messages import counted, some_of
 from sslsdata.store.files import locking, remove_partials, write_text
 from sslsdata.store.keys import digest_of
 
@@ -22,7 +22,6 @@ CARD = "README.md"
 _UNFINISHED = ".sslsdata-unfinished"
 _LOCK = ".sslsdata-lock"
 _INCOMPLETE_CARD = "# This export is incomplete\n\nIt was stopped before its end. Run `sslsdata export` again.\n"
-_NAMES_SHOWN = 3
 
 # By path below the folder, the digests that a file of ours may have: two while an export replaces another.
 Listing = Mapping[str, Sequence[str]]
@@ -98,7 +97,7 @@ def _require_unedited(out: Path, ours: Listing, names: Sequence[str]) -> None:
     if edited := [name for name in names if (out / name).exists() and digest_of(out / name) not in ours[name]]:
         hint = " `sslsdata import-corrections` takes edited ELAN files back." * any(n.endswith(".eaf") for n in edited)
         raise UsageError(
-            f"{out} has {counted(len(edited), 'file')} edited since the last export ({_some(edited)}), "
+            f"{out} has {counted(len(edited), 'file')} edited since the last export ({some_of(edited)}), "
             f"which a new one would replace. Name a new folder, or move them away.{hint}"
         )
 
@@ -110,7 +109,7 @@ def _require_room(out: Path, ours: Listing, new: Listing) -> None:
     if theirs := [name for name in in_the_way if name not in ours]:
         raise UsageError(
             f"The export would replace {counted(len(theirs), 'file')} in {out} that sslsdata did not write "
-            f"({_some(theirs)}). Name a new folder, or move them away."
+            f"({some_of(theirs)}). Name a new folder, or move them away."
         )
 
 
@@ -130,7 +129,3 @@ def _swap(out: Path, selection: Selection, ours: Listing, new: Listing) -> None:
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (out / _UNFINISHED / name).replace(out / name)
     _write_marker(out, selection, new, complete=True)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(sorted(names)[:_NAMES_SHOWN]) + (" and more" if len(names) > _NAMES_SHOWN else "")

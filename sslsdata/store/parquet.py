@@ -1,9 +1,9 @@
 """Parquet files that are written atomically, and carry their format version and a checksum for each page."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
-from functools import lru_cache
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -26,6 +26,8 @@ _REMEDIES = {
     "corrections.parquet": "Put your backup in its place, or move it away and run `sslsdata import-corrections` on "
     "your review and ELAN files again.",
 }
+# The last table of each kind, by its digest. Each stage of a run reads them, and they seldom change between two.
+_last_parsed: dict[type, dict[str, list[Any]]] = defaultdict(dict)
 
 
 class DamagedTableError(UsageError):
@@ -85,13 +87,10 @@ def read_rows(path: Path, columns: list[str] | None = None) -> list[dict[str, An
 
 def read_records(path: Path, kind: type[Row]) -> list[Row]:
     """The rows as frozen dataclasses. Columns that an earlier release did not write get their defaults."""
-    return list(_parse(path, digest_of(path), kind))  # type: ignore[arg-type]
-
-
-@lru_cache(maxsize=4)
-def _parse(path: Path, digest: str, kind: Any) -> list[Any]:
-    """Each stage of a run reads the tables, which seldom change between two."""
-    with open_table(path) as file:
-        batches = file.iter_batches(4096, columns=[field.name for field in fields(kind)], use_threads=False)
-        rows = (row for batch in batches for row in batch.to_pylist())
-        return [msgspec.convert(row, kind, dec_hook=lambda kind, value: kind(value)) for row in rows]
+    if (digest := digest_of(path)) not in (parsed := _last_parsed[kind]):
+        parsed.clear()
+        with open_table(path) as file:
+            batches = file.iter_batches(4096, columns=list(get_type_hints(kind)), use_threads=False)
+            rows = (row for batch in batches for row in batch.to_pylist())
+            parsed[digest] = [msgspec.convert(row, kind, dec_hook=lambda kind, value: kind(value)) for row in rows]
+    return list(parsed[digest])

@@ -29,6 +29,7 @@ from sslsdata.corpus.footage.overlaps import Footage, uncropped
 from sslsdata.corpus.footage.splits import SPLIT_SPELLINGS
 from sslsdata.corpus.options import BuildOptions, ChoiceOptions, ReadingOptions
 from sslsdata.errors import BadFileError, UsageError
+from sslsdata.messages import some_of
 from sslsdata.records import DIGEST_ID_LENGTH, Piece, normal_text, sign_language_code
 from sslsdata.runner.workers import Workers
 from sslsdata.store.files import read_json, write_text
@@ -103,7 +104,7 @@ class Videos:
             return sorted(found)
         _, found = min(self._with_name(cell), key=lambda each: each[0], default=(0, set()))
         if len(found) > 1:
-            raise BadFileError(f"{cell} fits several videos: {', '.join(sorted(found)[:5])}. Add the subfolder")
+            raise BadFileError(f"{cell} fits several videos: {some_of(sorted(found))}. Add the subfolder")
         return sorted(found or self._by_id_in_name.get(platform_id(cell) or cell, set()))
 
     def all_named(self, cell: str) -> set[str]:
