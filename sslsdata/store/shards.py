@@ -103,7 +103,8 @@ def prune(workspace: Workspace, folder: Path, keep: Callable[[Entry], bool], *, 
     with Checksums(workspace, "shards") as checksums:
         sound = _sound_shards(folder, checksums)
         files = (path for suffix in ("tar", "parquet") for path in folder.glob(f"{_SHARD_NAME}.{suffix}"))
-        for tar, entries in ({path.with_suffix(".tar"): [] for path in sorted(files)} | sound).items():
+        for tar in sorted({path.with_suffix(".tar") for path in files}):
+            entries = sound.get(tar, [])
             new = [entry for entry in entries if entry.key not in seen]
             seen.update(entry.key for entry in new)
             kept, rest = [entry for entry in new if keep(entry)], [entry for entry in new if not keep(entry)]
