@@ -1,5 +1,6 @@
 """Encoding: H.264 in MP4 as browsers play it, and single images."""
 
+import io
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,6 +11,7 @@ import av
 import numpy as np
 from av.video.frame import PictureType
 from av.video.reformatter import ColorRange
+from PIL import Image
 
 from sslsdata.video.container import DecodedFrame, Geometry, even_size, file_url
 from sslsdata.video.convert import BT601, UNTAGGED, Converter
@@ -24,7 +26,7 @@ X264_OPTIONS = {
 }
 
 _TIME_BASE = Fraction(1, UNITS_PER_SECOND)
-_JPEG_QUANTISER = 2
+_IMAGE_OPTIONS = {"jpeg": {"quality": 85}, "png": {"compress_level": 1}}
 
 
 class Mp4Writer:
@@ -87,7 +89,7 @@ def write_video(path: Path, frames: Iterable[np.ndarray], *, rate: Fraction | in
     converter = None
     try:
         for number, array in enumerate(frames):
-            frame = _as_frame(array)
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(array), "gray" if array.ndim == 2 else "rgb24")
             converter = converter or Converter(even_size((frame.width, frame.height)), "yuv420p", matrix=BT601)
             frame = converter.convert(DecodedFrame(number, frame, Geometry(frame.width, frame.height)))
             frame.color_primaries = frame.color_trc = UNTAGGED
@@ -101,15 +103,5 @@ def write_video(path: Path, frames: Iterable[np.ndarray], *, rate: Fraction | in
 
 def encode_picture(rgb: np.ndarray, format: str) -> bytes:
     """Return the bytes of a "png" or "jpeg" file, from uint8 of (height, width, 3)."""
-    codec, pixel_format = {"png": ("png", "rgb24"), "jpeg": ("mjpeg", "yuvj420p")}[format]
-    encoder = av.CodecContext.create(codec, "w")
-    assert isinstance(encoder, av.VideoCodecContext)
-    encoder.height, encoder.width = rgb.shape[:2]
-    encoder.pix_fmt, encoder.time_base, encoder.thread_count = pixel_format, _TIME_BASE, 1
-    encoder.qmin = encoder.qmax = _JPEG_QUANTISER
-    frame = _as_frame(rgb).reformat(format=pixel_format, threads=1)
-    return b"".join(bytes(packet) for packet in [*encoder.encode(frame), *encoder.encode(None)])
-
-
-def _as_frame(array: np.ndarray) -> av.VideoFrame:
-    return av.VideoFrame.from_ndarray(np.ascontiguousarray(array), format="gray" if array.ndim == 2 else "rgb24")
+    Image.fromarray(rgb).save(file := io.BytesIO(), format, **_IMAGE_OPTIONS[format])
+    return file.getvalue()
