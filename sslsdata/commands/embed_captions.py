@@ -1,7 +1,7 @@
 """`embed-captions`: stores token vectors for every sentence of the corpus."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,4 @@ def embed_captions(workspace: Workspace, options: EmbedOptions) -> Outcome:
     EmbeddingStore(workspace, model).drop_damaged()
     outcome = embed_texts(workspace, model, (text for piece in pieces for text in piece.texts), gpus=options.gpus)
     workspace.remember(text_model=model)
-    return (
-        outcome if outcome.lines else outcome + Outcome((f"Embedded 0 sentences with {model}: all were up to date.",))
-    )
+    return replace(outcome, lines=outcome.lines or (f"Embedded 0 sentences with {model}: all were up to date.",))

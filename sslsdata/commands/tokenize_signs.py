@@ -2,23 +2,22 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from sslsdata.commands import Step
-from sslsdata.errors import BadFileError, SslsdataError, UsageError
-from sslsdata.features.backbone import BACKBONES, ExtractOptions
-from sslsdata.features.extract import can_extract, extract_features
+from sslsdata.errors import BadFileError, SslsdataError, UsageError, from_the_hub
+from sslsdata.features.backbone import ExtractOptions
+from sslsdata.features.extract import ensure_features, extract_features
 from sslsdata.messages import Outcome, shell_words
 from sslsdata.records import FRAMES_PER_SECOND, SPLITS, Pair, Piece, Span, clips_within
 from sslsdata.research.options import TokenizeOptions
-from sslsdata.research.sign_tokens import NO_TAGGER, FileTags, ModelTags, settle_source, tag_source, tokenize_pairs
-from sslsdata.research.signs import segment_means
+from sslsdata.research.sign_tokens import NO_TAGGER, SignFinder, settle_source, tokenize_pairs
 from sslsdata.review.report import write_report
 from sslsdata.runner.workers import ProcessOptions, Workers
 from sslsdata.store.embeddings import EmbeddingStore
@@ -30,33 +29,18 @@ from sslsdata.store.workspace import Workspace
 from sslsdata.video.read import read_frames
 from sslsdata.video.write import encode_picture
 
-if TYPE_CHECKING:
-    from sslsdata.models.checkpoints import Checkpoint
-
 LONGEST_EXAMPLE_FRAMES = 12 * FRAMES_PER_SECOND
 _PICTURE_HEIGHT = 96
 _FRAMES_PER_PICTURE = 4
 _MOST_PICTURES_PER_SIGN = 5
 # Columns that change less than this share of the most are taken for background.
 _BACKGROUND_CHANGE = 0.1
-_CONTEXT_FRAMES = FRAMES_PER_SECOND
+_TABLE_ROW = "{split:<6}{pairs:>9,}{frames:>13.1f}{tokens:>13.1f}{ratio:>17.3f}{fallback:>10.1%}"
 
 OPTIONS = (TokenizeOptions, ProcessOptions)
 HELP = """\
 Tags come from --tags, from a tagger that `sslsdata train --model sign-tagger` made, or else from a built-in
 rule on changes in the features. `sslsdata export --tokens` writes the result. See docs/research.md."""
-
-
-@dataclass(frozen=True)
-class Reduction:
-    """Means per pair. `ratio` is tokens over frames, and `fallback` the share of tokens that hold no sign."""
-
-    split: str
-    pairs: int
-    frames: float
-    tokens: float
-    ratio: float
-    fallback: float
 
 
 def prepare(given: Mapping[str, Any]) -> Step:
@@ -71,37 +55,31 @@ def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Work
     if unknown := set(options.show) - {pair.id for pair in pairs}:
         raise UsageError(f"--show {min(unknown)}: no pair has this id. The report's Signs page gives the ids.")
     settled = settle_source(workspace, options)
-    source, outcome = tag_source(workspace, settled, pieces, pairs, options.gpus), Outcome()
-    if options.tagger and options.tagger != NO_TAGGER:
+    finder, outcome = SignFinder(workspace, settled, pieces, pairs, options.gpus), Outcome()
+    if finder.tagger:
         workspace.remember(tagger=Path(str(settled.tagger)))
-    if isinstance(source, ModelTags):
-        spec = source.store.spec
-        can_compute = spec.backbone in BACKBONES and can_extract(spec.backbone, pieces)
-        if can_compute and len(source.store.entries(pieces)) < len(pieces):
-            on_gpus = replace(workers, gpus=options.gpus)
-            outcome = extract_features(workspace, spec, on_gpus, make_current=not workspace.record.features)
+        outcome = ensure_features(
+            workspace, finder.tagger.network.features, pieces, replace(workers, gpus=options.gpus)
+        )
     if not workspace.record.features:
         outcome = extract_features(workspace, ExtractOptions(backbone="motion"), workers)
-    signs, tokenized = tokenize_pairs(workspace, pieces, pairs, source, options.fallback_frames)
+    by_id = {piece.piece_id: piece for piece in pieces}
+    signs, tokenized = tokenize_pairs(workspace, by_id, pairs, finder)
     workspace.remember(tokens=settled)
-    table, spec = reductions(pairs, signs), current_features(workspace).spec
-    notes = _write_pictures(workspace, pieces, pairs, signs, table, options)
+    table, spec = _reductions(pairs, signs), current_features(workspace).spec
+    notes = _write_pictures(workspace, by_id, [pair for pair in pairs if pair.id in signs], signs, table, options)
     write_report(workspace)
     if spec.backbone == "motion":
         command = workspace.command("extract-features")
         notes.append(f"Motion features are too poor to translate from. For better tokens, first run {command}.")
-    if isinstance(source, FileTags):
-        notes += source.files.notes()
     lines = [
-        f"Tags are from {source.description}.",
+        f"Tags are from {finder.source}.",
         f"Tokens are means of {describe_features(spec)}.",
         *notes,
+        *(finder.files.notes() if finder.files else ()),
         "",
         f"{'split':<6}{'pairs':>9}{'mean frames':>13}{'mean tokens':>13}{'reduction ratio':>17}{'fallback':>10}",
-        *(
-            f"{row.split:<6}{row.pairs:>9,}{row.frames:>13.1f}{row.tokens:>13.1f}{row.ratio:>17.3f}{row.fallback:>10.1%}"
-            for row in table
-        ),
+        *map(_TABLE_ROW.format_map, table),
         "",
         f"Signs:     {workspace.shown('signs.parquet')}",
         f"Tokens:    {workspace.shown('tokens')}",
@@ -110,30 +88,32 @@ def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Work
     return outcome + tokenized + Outcome(tuple(lines))
 
 
-def reductions(pairs: Sequence[Pair], signs: Mapping[str, Segments]) -> list[Reduction]:
+def _reductions(pairs: Sequence[Pair], signs: Mapping[str, Segments]) -> list[dict[str, Any]]:
+    """Return means per pair for each split. `fallback` is the share of tokens that hold no sign."""
     rows = []
     for split in (*SPLITS, "all"):
         if own := [signs[pair.id] for pair in pairs if pair.id in signs and split in (pair.split, "all")]:
             frames = int(sum(each.edges[-1] - each.edges[0] for each in own))
             fallback = np.concatenate([each.fallback for each in own])
-            count, tokens = len(own), len(fallback)
-            rows.append(Reduction(split, count, frames / count, tokens / count, tokens / frames, fallback.mean()))
+            means = {"pairs": len(own), "frames": frames / len(own), "tokens": len(fallback) / len(own)}
+            rows.append({"split": split, **means, "ratio": len(fallback) / frames, "fallback": fallback.mean()})
     return rows
 
 
 def _write_pictures(
     workspace: Workspace,
-    pieces: Sequence[Piece],
+    pieces: Mapping[str, Piece],
     pairs: Sequence[Pair],
     signs: dict[str, Segments],
-    table: Sequence[Reduction],
+    table: list[dict[str, Any]],
     options: TokenizeOptions,
 ) -> list[str]:
     """The tokens are stored by now, so a picture that cannot be made is worth a note and no more."""
-    by_id = {piece.piece_id: piece for piece in pieces}
-    named = [pair for pair in pairs if pair.id in options.show and pair.id in signs]
-    shown = dict.fromkeys([*named, *choose_examples(pairs, signs, options.examples)])
-    chosen = [(pair, by_id[pair.piece_id], signs[pair.id]) for pair in shown]
+    # Beside those that were named, some that are short enough to take in at a glance, evenly over the corpus.
+    short = [pair for pair in pairs if np.ptp(signs[pair.id].edges) <= LONGEST_EXAMPLE_FRAMES] or pairs
+    count = min(options.examples, len(short))
+    shown = [pair for pair in pairs if pair.id in options.show] + [short[at] for at in _evenly(count, len(short))]
+    chosen = [(pair, pieces[pair.piece_id], signs[pair.id]) for pair in dict.fromkeys(shown)]
     maps, notes = {}, []
     if chosen and (checkpoint := workspace.record.checkpoint):
         try:
@@ -157,17 +137,13 @@ def _write_pictures(
     given |= {"--tagger": NO_TAGGER if options.tagger == NO_TAGGER else None}
     words = [word for flag, value in given.items() if value for word in (flag, str(value))]
     typed = shell_words(*words, "--fallback-frames", options.fallback_frames)
-    write_sign_pictures(workspace, {"table": [vars(row) for row in table], "examples": examples, "options": typed})
+    write_sign_pictures(workspace, {"table": table, "examples": examples, "options": typed})
     return notes
 
 
-def choose_examples(pairs: Sequence[Pair], signs: Mapping[str, Segments], count: int) -> list[Pair]:
-    """Evenly over the corpus, among those that are short enough to take in at a glance."""
-    edges = ((pair, signs[pair.id].edges) for pair in pairs if pair.id in signs)
-    tokenized = [(pair, own[-1] - own[0] <= LONGEST_EXAMPLE_FRAMES) for pair, own in edges]
-    fit = [pair for pair, is_short in tokenized if is_short] or [pair for pair, _ in tokenized]
-    count = min(count, len(fit))
-    return [fit[(2 * number + 1) * len(fit) // (2 * count)] for number in range(count)]
+def _evenly(count: int, length: int) -> np.ndarray:
+    """Return the middles of so many equal parts of `range(length)`."""
+    return (2 * np.arange(count) + 1) * length // max(2 * count, 1)
 
 
 def _strips(piece: Piece, edges: np.ndarray) -> list[str]:
@@ -175,7 +151,7 @@ def _strips(piece: Piece, edges: np.ndarray) -> list[str]:
     span, chosen = Span(int(edges[0]), int(edges[-1])), []
     for start, end in pairwise(edges - span.start):
         count = min(-(-(end - start) // _FRAMES_PER_PICTURE), _MOST_PICTURES_PER_SIGN)
-        chosen.append(start + (2 * np.arange(count) + 1) * (end - start) // (2 * count))
+        chosen.append(start + _evenly(count, end - start))
     wanted = set(np.concatenate(chosen).tolist())
     try:
         frames = read_frames(
@@ -200,14 +176,13 @@ def word_maps(
     from transformers import AutoTokenizer
 
     from sslsdata.models.checkpoints import load_checkpoint
+    from sslsdata.models.scoring import token_similarities
 
     checkpoint = load_checkpoint(source)
     if not checkpoint.network.match or not checkpoint.text_model or not checkpoint.weights.match:
         return {}
-    try:
+    with from_the_hub(f"the tokenizer of {checkpoint.text_model} cannot be loaded."):
         tokenizer = AutoTokenizer.from_pretrained(checkpoint.text_model)
-    except (OSError, ValueError) as error:
-        raise UsageError(f"the tokenizer of {checkpoint.text_model} cannot be loaded ({error})") from error
     store, embeddings = FeatureStore(workspace, checkpoint.features), EmbeddingStore(workspace, checkpoint.text_model)
     stored, maps = store.index(), {}
     for pair, piece, segments in examples:
@@ -223,24 +198,8 @@ def word_maps(
             for word in np.unique(owners[owners >= 0]).tolist()
         }
         words = {word: text for word, text in words.items() if any(letter.isalnum() for letter in text)}
-        similarities = _similarities(checkpoint, entry.mapped(), segments.edges - piece.offset, pair.text, vectors)
+        similarities = token_similarities(checkpoint, entry.mapped(), segments.edges - piece.offset, vectors)
         rows = [[round(value, 2) for value in similarities[owners == word].max(axis=0).tolist()] for word in words]
         if words:
             maps[pair.id] = {"words": list(words.values()), "similarities": rows}
     return maps
-
-
-def _similarities(
-    checkpoint: "Checkpoint", rows: np.ndarray, edges: np.ndarray, text: str, vectors: np.ndarray
-) -> np.ndarray:
-    """Parts of words by segments: the dot product of the part's vector with the segment's mean, in the shared space."""
-    from sslsdata.models.scoring import match_of, observe
-
-    spec = checkpoint.features
-    first_row = max(int(edges[0]) - _CONTEXT_FRAMES, 0) // spec.stride
-    near = np.array(rows[first_row : spec.rows(int(edges[-1]) + _CONTEXT_FRAMES)])
-    evidence = observe(checkpoint, near, len(near) * spec.stride, [text], [vectors])
-    match = match_of(evidence)
-    assert match
-    steps = (np.arange(edges[0], edges[-1]) - first_row * spec.stride) // evidence.stride
-    return match.tokens @ segment_means(match.step_vectors[steps], edges - edges[0]).T

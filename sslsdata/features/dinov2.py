@@ -11,8 +11,8 @@ from transformers import AutoConfig, AutoModel
 from transformers.utils import logging
 
 from sslsdata.errors import RETRY, UsageError, from_the_hub
-from sslsdata.features.backbone import WHOLE, Backbone, ExtractOptions, View, count_frames
-from sslsdata.features.inference import Inference, on_device, preprocessing_of
+from sslsdata.features.backbone import WHOLE, Backbone, ExtractOptions, View
+from sslsdata.features.inference import Inference, preprocessing_of, run_network
 from sslsdata.features.weights import MODEL_FILES, identify
 from sslsdata.records import Clip, FeatureSpec, File
 
@@ -51,14 +51,13 @@ def choose(options: ExtractOptions) -> Backbone:
     return Backbone(spec, weights)
 
 
-@on_device
-def features(spec: FeatureSpec, weights: File, clips: tuple[Clip, ...], view: View, device: Inference) -> np.ndarray:
-    model = _load(weights, device.name, device.dtype)
-    rows, filled = np.empty((spec.rows(count_frames(clips)), spec.dimensions), np.float32), 0
-    for block in device.frames(clips, preprocessing_of(str(spec.preprocessing)), view, every=spec.stride):
-        rows[filled : filled + len(block)] = model(block.movedim(3, 1)).pooler_output.cpu().numpy()
-        filled += len(block)
-    return rows
+def features(backbone: Backbone, clips: tuple[Clip, ...], view: View, device: str, threads: int) -> np.ndarray:
+    def compute(on: Inference) -> np.ndarray:
+        model, spec = _load(backbone.weights, on.name, on.dtype), backbone.spec
+        blocks = on.frames(clips, preprocessing_of(str(spec.preprocessing)), view, every=spec.stride)
+        return np.concatenate([model(block.movedim(3, 1)).pooler_output.float().cpu().numpy() for block in blocks])
+
+    return run_network(compute, device, threads)
 
 
 @lru_cache(maxsize=1)

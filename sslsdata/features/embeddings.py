@@ -1,6 +1,6 @@
 """Token vectors of captions, from a pretrained text encoder such as BERT. Each sentence is encoded alone."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from sslsdata.store.workspace import Workspace
 
 DEFAULT_TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 PAPER_TEXT_MODEL = "google-bert/bert-base-multilingual-cased"
-TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 16_384}
+_BATCH_SIZE = 64
 
 
 def text_model_of(workspace: Workspace) -> str:
@@ -44,7 +44,6 @@ class TextEncoder:
         from transformers import AutoModel, AutoTokenizer
         from transformers.utils import logging
 
-        self.device = torch.device(device)
         # Otherwise every load lists the unused pretraining heads.
         logging.set_verbosity_error()
         logging.disable_progress_bar()
@@ -53,7 +52,7 @@ class TextEncoder:
         ):
             self.tokenizer = AutoTokenizer.from_pretrained(name)
             model = AutoModel.from_pretrained(name, dtype=torch.float32)
-        self.model = model.to(self.device).eval().requires_grad_(False)
+        self.model = model.to(device).eval().requires_grad_(False)
         self.max_tokens = min(self.tokenizer.model_max_length, self.model.config.max_position_embeddings)
 
     def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
@@ -68,24 +67,15 @@ class TextEncoder:
             return_overflowing_tokens=True,
             split_special_tokens=True,
         )
-        token_ids = parts["input_ids"]
-        vectors = {}
-        for batch in _batches_by_length(token_ids, TOKENS_PER_BATCH[self.device.type]):
+        token_ids, vectors = parts["input_ids"], {}
+        by_length = np.argsort(list(map(len, token_ids)), kind="stable")
+        for batch in np.split(by_length, range(_BATCH_SIZE, len(by_length), _BATCH_SIZE)):
             inputs = self.tokenizer.pad(
                 {"input_ids": [token_ids[part] for part in batch]}, padding_side="right", return_tensors="pt"
             )
-            states = self.model(**inputs.to(self.device)).last_hidden_state.half().cpu().numpy()
+            states = self.model(**inputs.to(self.model.device)).last_hidden_state.half().cpu().numpy()
             vectors.update({part: states[row, : len(token_ids[part])] for row, part in enumerate(batch)})
         parts_of_text: list[list[np.ndarray]] = [[] for _ in texts]
         for part, text in enumerate(parts["overflow_to_sample_mapping"]):
             parts_of_text[text].append(vectors[part])
         return [np.concatenate(text_parts) for text_parts in parts_of_text]
-
-
-def _batches_by_length(token_ids: Sequence[Sequence[int]], tokens_per_batch: int) -> Iterator[list[int]]:
-    longest_first = sorted(range(len(token_ids)), key=lambda part: -len(token_ids[part]))
-    first = 0
-    while first < len(longest_first):
-        size = max(1, tokens_per_batch // len(token_ids[longest_first[first]]))
-        yield longest_first[first : first + size]
-        first += size

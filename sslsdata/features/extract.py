@@ -17,12 +17,11 @@ from sslsdata.features.backbone import (
     backbone_for,
     choose_backbone,
 )
-from sslsdata.features.imported import read_landmarks
-from sslsdata.features.landmarks import POINTS, landmark_stores, stored_landmarks
-from sslsdata.features.pose import pose_features, seen_in
+from sslsdata.features.landmarks import landmark_stores, stored_landmarks
+from sslsdata.features.pose import seen_in
 from sslsdata.features.pose_files import has_landmarks
 from sslsdata.features.pose_finder import require_networks
-from sslsdata.features.quick_poses import QUICK_POSES, find_quick_poses
+from sslsdata.features.quick_poses import QUICK_POSES, features_of, find_quick_poses
 from sslsdata.features.spotter import spotter_features
 from sslsdata.messages import Outcome, counted, track
 from sslsdata.records import FeatureSpec, Piece, Rejection
@@ -54,17 +53,16 @@ def extract_features(
     pieces = read_pieces(workspace)
     if not can_extract(kind.backbone, pieces):
         raise UsageError(f"The corpus in {workspace.shown()} has no video to extract features from.")
-    backbone, views = (
-        (backbone_for(kind), 0) if isinstance(kind, FeatureSpec) else (backbone_in(workspace, kind), kind.views)
-    )
+    if isinstance(kind, ExtractOptions):
+        backbone, views = backbone_in(workspace, kind), kind.views
+    else:
+        backbone, views = Backbone(kind) if kind == QUICK_POSES else backbone_for(kind), 0
     spec, store = backbone.spec, FeatureStore(workspace, backbone.spec)
     stored = store.index()
     wanted = [(piece, view) for piece in pieces for view in range(1 + views * (piece.split == "train"))]
     missing = [item for item in wanted if store.key(*item) not in stored]
 
-    if spec.backbone == SPOTTER:
-        failed = _from_quick_poses(store, missing, workers)
-    elif BACKBONES[spec.backbone].from_landmarks:
+    if BACKBONES[spec.backbone].from_landmarks:
         failed = _from_landmarks(store, missing, workers)
     else:
         failed = _compute(backbone, store, missing, _workers_for(backbone, workers))
@@ -83,6 +81,14 @@ def extract_features(
     reused, folder = len(wanted) - len(missing), workspace.shown(store.folder)
     line = f"Features ({title}): {made} computed, {reused:,} reused, in {folder}"
     return Outcome((line, *describe_rejections(rejected)), len(rejected), {"features": len(new_views)})
+
+
+def ensure_features(workspace: Workspace, spec: FeatureSpec, pieces: Sequence[Piece], workers: Workers) -> Outcome:
+    """Compute the features that a trained model reads, if any are missing and can be. The current kind stays."""
+    is_complete = len(FeatureStore(workspace, spec).entries(pieces)) == len(pieces)
+    if is_complete or spec.backbone not in BACKBONES or not can_extract(spec.backbone, pieces):
+        return Outcome()
+    return extract_features(workspace, spec, workers, make_current=not workspace.record.features)
 
 
 def backbone_in(workspace: Workspace, options: ExtractOptions) -> Backbone:
@@ -110,35 +116,26 @@ def find_landmarks(workspace: Workspace, pieces: Sequence[Piece], stride: int, w
 
 
 def _from_landmarks(store: FeatureStore, items: Sequence[Item], workers: Workers) -> dict[Item, str]:
-    """Compute pose features in this process: once the landmarks are there, an hour takes about a second."""
-    pieces, stride = list({piece.piece_id: piece for piece, _ in items}.values()), store.spec.stride
-    reasons = find_landmarks(store.workspace, pieces, stride, workers)
-    stored = stored_landmarks(store.workspace, pieces, stride)
+    """Workers find the poses. The rest is done in this process, where an hour takes about a second."""
+    workspace, spec, pieces = store.workspace, store.spec, list({each.piece_id: each for each, _ in items}.values())
+    if spec.backbone == SPOTTER or spec == QUICK_POSES:
+        failures = find_quick_poses(workspace, pieces, workers)
+        poses = FeatureStore(workspace, QUICK_POSES).entries(pieces)
+        lacking = (piece.piece_id for piece in pieces if piece.piece_id not in poses)
+        reasons = {name: (failures.get(name) or Failure("it has no video")).reason for name in lacking}
+    else:
+        reasons = find_landmarks(workspace, pieces, spec.stride, workers)
+        stored = stored_landmarks(workspace, pieces, spec.stride)
 
-    def samples() -> Iterator[tuple[Piece, int, np.ndarray]]:
-        for piece, number in (item for item in items if item[0].piece_id not in reasons):
-            if found := stored.get(piece.piece_id):
-                landmarks = found[0].mapped().reshape(-1, POINTS, 4)[:: stride // found[1]]
-            else:
-                landmarks = read_landmarks(piece.clips, stride)
-            yield piece, number, seen_in(_view(store, piece, number), pose_features(landmarks, stride))
+    def rows(piece: Piece, view: View) -> np.ndarray:
+        if spec.backbone == SPOTTER:
+            return spotter_features(seen_in(view, poses[piece.piece_id].read()), spec.stride)
+        return seen_in(view, features_of(piece, stored, spec.stride))
 
-    store.write(samples())
+    if spec != QUICK_POSES:
+        found = (item for item in items if item[0].piece_id not in reasons)
+        store.write((piece, number, rows(piece, _view(store, piece, number))) for piece, number in found)
     return {item: reasons[item[0].piece_id] for item in items if item[0].piece_id in reasons}
-
-
-def _from_quick_poses(store: FeatureStore, items: Sequence[Item], workers: Workers) -> dict[Item, str]:
-    """Compute the spotter's features in this process, from the poses that a cut with it reads too."""
-    pieces = list({piece.piece_id: piece for piece, _ in items}.values())
-    found = find_quick_poses(store.workspace, pieces, workers)
-    poses = FeatureStore(store.workspace, QUICK_POSES).entries(pieces)
-    store.write(
-        (piece, number, spotter_features(seen_in(_view(store, piece, number), entry.read()), store.spec.stride))
-        for piece, number in items
-        if (entry := poses.get(piece.piece_id))
-    )
-    lacking = (item for item in items if item[0].piece_id not in poses)
-    return {item: (found.get(item[0].piece_id) or Failure("it has no video")).reason for item in lacking}
 
 
 def _view(store: FeatureStore, piece: Piece, number: int) -> View:
@@ -154,7 +151,7 @@ def _workers_for(backbone: Backbone, workers: Workers) -> Workers:
 
 
 def _compute(backbone: Backbone, store: FeatureStore, items: Sequence[Item], workers: Workers) -> dict[Item, str]:
-    """Stores the items' features, and gives the reason for each item that failed."""
+    """Store the items' features, and return the reason for each item that failed."""
     failed: dict[Item, str] = {}
     tasks = _into_tasks(items)
     while tasks:

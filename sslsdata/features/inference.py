@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
@@ -13,8 +14,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from sslsdata.errors import BadFileError, GpuError
-from sslsdata.features.backbone import WHOLE, Backbone, View, count_frames, displayed_size
-from sslsdata.records import Clip, FeatureSpec, File, Span, clips_within
+from sslsdata.features.backbone import WHOLE, View, count_frames, displayed_size
+from sslsdata.records import Clip, Span, clips_within
 from sslsdata.video.container import Size
 from sslsdata.video.read import read_frames
 
@@ -56,7 +57,7 @@ class Preprocessing:
         return round(width * scale), round(height * scale)
 
     def decoded(self, width: int, height: int) -> tuple[int, int]:
-        """The size to ask of the decoder. It shrinks large frames by a whole factor, to keep transfers small."""
+        """Return the size to ask of the decoder. It shrinks large frames by a whole factor, to keep transfers small."""
         resized_width, resized_height = self.resized(width, height)
         return width // max(1, width // resized_width), height // max(1, height // resized_height)
 
@@ -110,19 +111,6 @@ class Inference:
                 pixels = pixels.flip(3)
             yield pixels.to(self.dtype).sub_(mean).div_(deviation)
 
-    def within_memory(self, compute: Callable[[], np.ndarray]) -> np.ndarray:
-        """Calls `compute`, and again with half the block each time that the GPU's memory runs out."""
-        while True:
-            try:
-                with torch.inference_mode():
-                    return compute()
-            except torch.OutOfMemoryError:
-                if self.block_frames == 1:
-                    raise GpuError("its memory is too full for even one frame at a time") from None
-                self.block_frames //= 2
-            # Only now has the exception let go of the failed block's tensors.
-            torch.cuda.empty_cache()
-
     def _prefetched(self, frames: Iterator[np.ndarray], count: int) -> Iterator[Tensor]:
         """Yield blocks of `count` frames and a last, shorter one. Each is made while the one before it is in use."""
 
@@ -149,22 +137,20 @@ def open_device(name: str, threads: int) -> Inference:
     return Inference(name, torch.float16, GPU_BLOCK_FRAMES, decoding_threads=threads)
 
 
-def on_device(
-    compute: Callable[[FeatureSpec, File, tuple[Clip, ...], View, Inference], np.ndarray],
-) -> Callable[[Backbone, tuple[Clip, ...], View, str, int], np.ndarray]:
-    """Makes a network's `features` of a function that needs its device opened."""
-
-    def features(backbone: Backbone, clips: tuple[Clip, ...], view: View, device: str, threads: int) -> np.ndarray:
-        opened, weights = open_device(device, threads), backbone.weights
-        assert weights
-        rows = opened.within_memory(lambda: compute(backbone.spec, weights, clips, view, opened))
-        if not np.isfinite(rows.sum()):
+def run_network(compute: Callable[[Inference], np.ndarray], device: str, threads: int) -> np.ndarray:
+    """Return the rows of `compute`, which is called again with half the block whenever the GPU's memory runs out."""
+    inference = open_device(device, threads)
+    while True:
+        with suppress(torch.OutOfMemoryError), torch.inference_mode():
+            if np.isfinite((rows := compute(inference)).sum()):
+                return rows
             if device != "cpu":
                 raise GpuError("its results are not finite, from a fault or from overflow in half precision")
             raise BadFileError("the features are not finite: the weights are damaged")
-        return rows
-
-    return features
+        if inference.block_frames == 1:
+            raise GpuError("its memory is too full for even one frame at a time")
+        inference.block_frames //= 2
+        torch.cuda.empty_cache()
 
 
 def _frames_in(budget_bytes: int, size: Size) -> int:

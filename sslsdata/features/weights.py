@@ -2,21 +2,22 @@
 
 import hashlib
 import os
-import sys
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
 from sslsdata.errors import UsageError
+from sslsdata.messages import say
 from sslsdata.records import File
+from sslsdata.store.files import replacing
+from sslsdata.store.keys import digest_of
 
 MODEL_FILES = ("config.json", "*.safetensors")
 TIMEOUT_SECONDS = 30
-_CHUNK_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,16 @@ def published_name(digest: str) -> str | None:
 
 
 def identify(path: Path) -> File:
-    """A checkpoint, or the folder of a transformers model, with its digest."""
+    """Return a checkpoint, or the folder of a transformers model, with its digest."""
     if path.is_dir():
         files = sorted(file for pattern in MODEL_FILES for file in path.glob(pattern))
-        digests = " ".join(_hash(file, "sha256") for file in files)
+        digests = " ".join(digest_of(file) for file in files)
         return File(path.resolve(), f"sha256-{hashlib.sha256(digests.encode()).hexdigest()}")
     # For a checkpoint that lies in a Git repository, Git's name for it is the only digest published.
-    blob = "gitblob-" + _hash(path, "sha1", prefix=f"blob {path.stat().st_size}\0")
-    return File(path.resolve(), blob if published_name(blob) else f"sha256-{_hash(path, 'sha256')}")
+    with path.open("rb") as file:
+        header = f"blob {path.stat().st_size}\0".encode()
+        blob = "gitblob-" + hashlib.file_digest(file, lambda: hashlib.sha1(header)).hexdigest()
+    return File(path.resolve(), blob if published_name(blob) else f"sha256-{digest_of(path)}")
 
 
 def remember_path(weights: File) -> None:
@@ -67,32 +70,28 @@ def remember_path(weights: File) -> None:
 
 
 def last_seen(digest: str) -> File | None:
-    """The weights with this digest, if they still lie where they were last used."""
+    """Return the weights with this digest, if they still lie where they were last used."""
     with suppress(OSError):
-        if (place := _path_record(digest).read_bytes()) and (
-            found := identify(Path(os.fsdecode(place)))
-        ).digest == digest:
+        place = os.fsdecode(_path_record(digest).read_bytes())
+        if place and (found := identify(Path(place))).digest == digest:
             return found
     return None
 
 
 def fetch(name: str, *, check: Callable[[Path], object]) -> File:
-    """A published checkpoint, downloaded once. It enters the cache only with the right digest, and past `check`."""
+    """Return a published checkpoint, downloaded once. It is kept only if its digest and `check` pass."""
     published, path = PUBLISHED[name], cache_folder() / f"{name}.pt"
     if path.is_file() and published.digest in (None, (cached := identify(path)).digest):
         return cached
     if published.digest and (own_copy := last_seen(published.digest)):
         return own_copy
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent) as folder:
-            download = Path(folder) / path.name
+        with replacing(path) as download:
             _download(published.url, download)
             digest = identify(download).digest
             if published.digest not in (None, digest):
                 raise UsageError(f"the download has the digest {digest}, not {published.digest}")
             check(download)
-            download.replace(path)
     except (OSError, HTTPException, UsageError) as error:
         raise UsageError(
             f"Cannot get the I3D weights {name!r}: {str(error).rstrip('.')}.\n"
@@ -106,21 +105,14 @@ def fetch(name: str, *, check: Callable[[Path], object]) -> File:
 def _download(url: str, path: Path) -> None:
     """torch's downloader waits for ever on a stalled connection, and takes a dropped one for the end of the file."""
     from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
+    from rich.progress import wrap_file
 
-    print(f"Downloading {url}", file=sys.stderr, flush=True)
-    bar = Progress(*Progress.get_default_columns(), DownloadColumn(), console=Console(stderr=True))
-    with urlopen(url, timeout=TIMEOUT_SECONDS) as response, path.open("wb") as file, bar:
-        task = bar.add_task(path.stem, total=response.length)
-        while chunk := response.read(_CHUNK_BYTES):
-            bar.advance(task, file.write(chunk))
+    say(f"Downloading {url}", err=True)
+    with urlopen(url, timeout=TIMEOUT_SECONDS) as response, path.open("wb") as file:
+        with wrap_file(response, response.length or 0, description="", console=Console(stderr=True)) as source:
+            shutil.copyfileobj(source, file)
         if response.length:
             raise ConnectionError(f"the connection closed {response.length:,} bytes before the end")
-
-
-def _hash(path: Path, algorithm: str, *, prefix: str = "") -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, prefix.encode())).hexdigest()
 
 
 def _path_record(digest: str) -> Path:

@@ -12,9 +12,8 @@ from sslsdata.models.architecture import Architecture
 from sslsdata.models.network import Network, NetworkFile
 from sslsdata.records import FeatureSpec
 
-FORMAT_VERSION = 1
 FILE_IN_FOLDER = "model.safetensors"
-CHECKPOINT_FILE = NetworkFile("checkpoint", "sslsdata", FORMAT_VERSION, "sslsdata train")
+CHECKPOINT_FILE = NetworkFile("checkpoint", "sslsdata", 1, "sslsdata train")
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w-]+(\.\d[\w-]*)*")
 
 
@@ -65,8 +64,7 @@ def checkpoint_bytes(checkpoint: Checkpoint) -> bytes:
     return CHECKPOINT_FILE.to_bytes(checkpoint.network, description)
 
 
-def find_checkpoint(source: str | Path) -> Path:
-    """The file behind a path, a folder that holds model.safetensors, or the id of such a folder on the model hub."""
+def _find_checkpoint(source: str | Path) -> Path:
     path = Path(source).expanduser()
     if path.is_dir():
         path /= FILE_IN_FOLDER
@@ -80,7 +78,9 @@ def find_checkpoint(source: str | Path) -> Path:
         return Path(hf_hub_download(str(source), FILE_IN_FOLDER))
 
 
-def load_checkpoint(source: str | Path) -> Checkpoint:
+def load_checkpoint(source: str | Path, device: str = "cpu") -> Checkpoint:
+    """`source` is a file, a folder that holds model.safetensors, or the id of such a folder on the model hub."""
+
     def build(description: dict[str, Any], digest: str) -> Checkpoint:
         return Checkpoint(
             network=Network(Architecture(**description["architecture"])),
@@ -94,4 +94,4 @@ def load_checkpoint(source: str | Path) -> Checkpoint:
             digest=digest,
         )
 
-    return CHECKPOINT_FILE.load(find_checkpoint(source), build)
+    return CHECKPOINT_FILE.load(_find_checkpoint(source), build, device)

@@ -47,13 +47,6 @@ class Text:
         vectors = torch.from_numpy(np.concatenate(tokens)).to(device).float()
         return cls(vectors, [len(sentence) for sentence in tokens], [len(piece) for piece in pieces])
 
-    @property
-    def tokens_per_piece(self) -> list[int]:
-        return np.add.reduceat(self.counts, np.cumsum([0, *self.sentences[:-1]])).tolist()
-
-    def per_token(self, per_sentence: Tensor) -> Tensor:
-        return per_sentence[group_of_each(self.counts, self.vectors.device)]
-
 
 @dataclass(frozen=True)
 class Labels:
@@ -88,17 +81,8 @@ class Batch:
 
 
 def mask_of(sizes: Sequence[int], device: torch.device) -> Tensor:
+    """Return (groups, longest). Its `nonzero()` has each item's group, and its position in that."""
     return torch.arange(max(sizes), device=device) < torch.tensor(sizes, device=device)[:, None]
-
-
-def group_of_each(sizes: Sequence[int], device: torch.device) -> Tensor:
-    """For groups that lie end to end, the group of each item."""
-    return torch.from_numpy(np.repeat(np.arange(len(sizes)), sizes)).to(device)
-
-
-def position_in_group(sizes: Sequence[int], device: torch.device) -> Tensor:
-    """For groups that lie end to end, the position of each item in its own."""
-    return torch.from_numpy(np.concatenate([np.arange(size) for size in sizes])).to(device)
 
 
 def padded(rows: Tensor, mask: Tensor, *, fill: float = 0.0) -> Tensor:
@@ -136,7 +120,7 @@ def output_head(width: int, *, edge_head: bool) -> nn.Linear:
 
 
 def with_probabilities(logits: Tensor, probabilities: Tensor) -> Tensor:
-    """The logits, with those of the classes replaced so that they give these probabilities."""
+    """Return the logits, with those of the classes replaced so that they give these probabilities."""
     return torch.cat([probabilities.clamp(min=1e-12).log(), logits[..., CLASSES.stop :]], dim=-1)
 
 
@@ -230,7 +214,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, allowed: Tensor) -> Te
 
 
 def sinusoids(values: Tensor, width: int, *, slowest: float, fastest: float) -> Tensor:
-    """Sines and cosines of the values, at rates between the two given in radians per unit."""
+    """Return sines and cosines of the values, at rates between the two given in radians per unit."""
     rates = torch.logspace(math.log10(slowest), math.log10(fastest), (width + 1) // 2, device=values.device)
     angles = values[..., None] * rates
     return torch.cat([angles.sin(), angles.cos()], dim=-1)[..., :width]

@@ -44,7 +44,8 @@ class Network(nn.Module):
         self.architecture = architecture
         self.standard_steps = Standardise(architecture.feature_dimensions)
         self.standard_tokens = Standardise(architecture.text_dimensions)
-        self.match = MatchHead(architecture) if architecture.match_head else None
+        sizes = architecture.feature_dimensions, architecture.text_dimensions, architecture.width, architecture.stride
+        self.match = MatchHead(*sizes, architecture.dropout) if architecture.match_head else None
         inputs = architecture.width if self.match else architecture.feature_dimensions
         self.trunk = _TRUNKS[architecture.model](architecture, inputs)
         # The shares of training steps that are boundary, start, end and pause: the priors of the four outputs.
@@ -99,7 +100,14 @@ class NetworkFile:
         except (SafetensorError, OSError, KeyError, TypeError, ValueError):
             return None
 
-    def load(self, path: Path, build: Callable[[dict[str, Any], str], Loaded]) -> Loaded:
+    def require_free(self, out: str | None) -> None:
+        """Raise UsageError unless --out names a new file or one of this kind."""
+        if out and (path := Path(out).expanduser()).exists() and self.describe(path) is None:
+            raise UsageError(f"--out {path} is not a {self.title}, so it is not replaced. Name a new file.")
+        if out and (blocking := next((parent for parent in path.parents if parent.is_file()), None)):
+            raise UsageError(f"--out {path} cannot be written, because {blocking} is a file.")
+
+    def load(self, path: Path, build: Callable[[dict[str, Any], str], Loaded], device: str) -> Loaded:
         """Return what `build` makes of the JSON and the file's digest, with the weights loaded into its `network`."""
         if (description := self.describe(path)) is None:
             raise UsageError(f"{path} is not an sslsdata {self.title}, or is cut short. `{self.command}` writes one.")
@@ -116,4 +124,5 @@ class NetworkFile:
             loaded.network.trained_on = tuple(description.get("trained_on", ()))
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise UsageError(f"The {self.title} {path} is damaged ({error!r}). Run `{self.command}` again.") from error
+        loaded.network.to(device)
         return loaded

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import expit
 
 from sslsdata.alignment.aligner import align
 from sslsdata.alignment.content import Match
@@ -13,7 +14,8 @@ from sslsdata.alignment.evidence import Evidence
 from sslsdata.alignment.timing import fit_timing
 from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights
 from sslsdata.models.layers import EDGES, Batch, Text, pool
-from sslsdata.records import Span
+from sslsdata.models.network import Network
+from sslsdata.records import FRAMES_PER_SECOND, Piece, Span
 
 # Evidence that is summed over steps counts once per this many frames, about one sign, so weights suit any stride.
 _FRAMES_PER_OBSERVATION = 10
@@ -30,79 +32,66 @@ class _Window:
     tokens: Sequence[np.ndarray] = ()
 
 
-def score(
-    checkpoint: Checkpoint,
-    features: np.ndarray,
-    frames: int,
-    texts: Sequence[str],
-    sentence_tokens: Sequence[np.ndarray],
-    *,
-    cues: Sequence[Span | None] = (),
-    device: str = "cpu",
-) -> Evidence:
-    """Evidence for any decoder. Without `sentence_tokens` it comes from the visual-only head."""
-    return weigh(
-        observe(checkpoint, features, frames, texts, sentence_tokens, cues=cues, device=device), checkpoint.weights
-    )
-
-
 @torch.inference_mode()
-def observe(
-    checkpoint: Checkpoint,
-    features: np.ndarray,
-    frames: int,
-    texts: Sequence[str],
-    sentence_tokens: Sequence[np.ndarray],
-    *,
-    cues: Sequence[Span | None] = (),
-    device: str = "cpu",
-) -> Evidence:
-    """The network's log likelihood ratios at face value, before `weigh`."""
-    network = checkpoint.network
-    if network.training or network.device != torch.device(device):
-        with torch.inference_mode(False):
-            network.to(device).eval()
-    stride = network.architecture.stride
-    steps = -(-frames // stride)
-    attends = network.architecture.attends_to_text and len(sentence_tokens) > 0
-    is_short = frames <= checkpoint.window_frames
-    if is_short:
-        windows = [_Window(Span(0, steps), Span(0, steps), sentence_tokens if attends else ())]
+def observe(checkpoint: Checkpoint, piece: Piece, features: np.ndarray, tokens: Sequence[np.ndarray]) -> Evidence:
+    """Return the network's log likelihood ratios at face value, before `weigh`.
+
+    `features` is (rows, dimensions), and `tokens` has (tokens, dimensions) for each of the piece's sentences. Without
+    `tokens`, the evidence comes from the visual-only head.
+    """
+    architecture, frames = checkpoint.network.architecture, piece.frames
+    stride, attended = architecture.stride, tokens if architecture.attends_to_text else ()
+    steps = Span(0, -(-frames // stride))
+    if is_short := frames <= checkpoint.window_frames:
+        windows = [_Window(steps, steps, attended)]
     else:
-        windows = list(_overlapping_windows(steps, checkpoint.window_frames // stride))
+        windows = list(_overlapping_windows(steps.end, checkpoint.window_frames // stride))
     logits, vectors = _run(checkpoint, features, windows)
-    words = _words(checkpoint, vectors, sentence_tokens) if vectors is not None and sentence_tokens else {}
-    evidence = replace(_evidence(checkpoint, logits, frames), **words)
-    if is_short or not attends:
+    words = _words(checkpoint.network, vectors, tokens) if vectors is not None and tokens else {}
+    evidence = _evidence(checkpoint.network, logits, frames, **words)
+    if is_short or not attended:
         return evidence
     weighed = weigh(evidence, checkpoint.weights)
-    rough = align(weighed, texts, checkpoint.prior, fit_timing(weighed, cues)).placements
+    rough = align(weighed, piece.texts, checkpoint.prior, fit_timing(weighed, piece.cues)).placements
     placed = [
-        (Span(placement.span.start // stride, -(-placement.span.end // stride)), tokens)
-        for placement, tokens in zip(rough, sentence_tokens, strict=True)
+        (Span(placement.span.start // stride, -(-placement.span.end // stride)), own)
+        for placement, own in zip(rough, tokens, strict=True)
         if placement
     ]
     logits, _ = _run(checkpoint, features, [_with_text(window, placed) for window in windows])
-    return replace(_evidence(checkpoint, logits, frames), **words)
+    return _evidence(checkpoint.network, logits, frames, **words)
 
 
 def weigh(evidence: Evidence, weights: EvidenceWeights) -> Evidence:
-    """A match head with no weight is left out altogether, and its durations with it."""
+    """Return evidence for any decoder. A match head with no weight is left out, and its durations with it."""
     per_step = evidence.stride / _FRAMES_PER_OBSERVATION
-    match = match_of(evidence) if weights.match or weights.order else None
-    match = match and replace(match, weight=weights.match * per_step, order_weight=weights.order * per_step)
+    content = tuple(
+        (1.0, replace(match, weight=weights.match * per_step, order_weight=weights.order * per_step))
+        for _, match in evidence.content
+        if isinstance(match, Match) and (weights.match or weights.order)
+    )
     return replace(
         evidence,
         start=weights.edge * evidence.start,
         end=weights.edge * evidence.end,
         pause=weights.pause * per_step * evidence.pause,
-        content=((1.0, match),) if match else (),
-        expected_frames=evidence.expected_frames if match else None,
+        content=content,
+        expected_frames=evidence.expected_frames if content else None,
     )
 
 
-def match_of(evidence: Evidence) -> Match | None:
-    return next((content for _, content in evidence.content if isinstance(content, Match)), None)
+@torch.inference_mode()
+def token_similarities(
+    checkpoint: Checkpoint, features: np.ndarray, edges: np.ndarray, tokens: np.ndarray
+) -> np.ndarray:
+    """Return (tokens, segments): the match head's dot product of each token with the mean between two `edges`."""
+    network, stride = checkpoint.network, checkpoint.network.architecture.stride
+    steps = Span(max(edges[0] - FRAMES_PER_SECOND, 0) // stride, (edges[-1] + FRAMES_PER_SECOND) // stride + 1)
+    vectors = _run(checkpoint, features, [_Window(steps, steps)])[1]
+    assert vectors is not None
+    frames = vectors[np.arange(edges[0], edges[-1]) // stride - steps.start].split(np.diff(edges).tolist())
+    means = torch.stack([each.mean(0) for each in frames])
+    return (network.words(Text.of([[tokens]], network.device)).vectors @ means.T).cpu().numpy()
 
 
 def _overlapping_windows(steps: int, size: int) -> Iterator[_Window]:
@@ -114,7 +103,7 @@ def _overlapping_windows(steps: int, size: int) -> Iterator[_Window]:
 
 
 def _with_text(window: _Window, placed: Sequence[tuple[Span, np.ndarray]]) -> _Window:
-    """The window with the sentences that lie in it, and cut to their edges as the training pieces were."""
+    """Return the window with the sentences that lie in it, and cut to their edges as the training pieces were."""
     context, kept = window.context, window.kept
     chosen = [
         (span, tokens)
@@ -142,9 +131,8 @@ def _run(
     return torch.cat(logits).cpu().double().numpy(), torch.cat(vectors) if vectors else None
 
 
-def _words(checkpoint: Checkpoint, step_vectors: torch.Tensor, sentence_tokens: Sequence[np.ndarray]) -> dict[str, Any]:
+def _words(network: Network, step_vectors: torch.Tensor, sentence_tokens: Sequence[np.ndarray]) -> dict[str, Any]:
     """Return the fields of `Evidence` that come from the match head."""
-    network = checkpoint.network
     assert network.match
     blocks = [
         network.words(Text.of([sentence_tokens[first : first + _SENTENCES_PER_BLOCK]], network.device))
@@ -162,10 +150,8 @@ def _words(checkpoint: Checkpoint, step_vectors: torch.Tensor, sentence_tokens: 
     return {"content": ((1.0, match),), "expected_frames": torch.cat([words.frames for words in blocks]).cpu().numpy()}
 
 
-def _evidence(checkpoint: Checkpoint, logits: np.ndarray, frames: int) -> Evidence:
-    network = checkpoint.network
-    rates = network.rates.cpu().numpy().clip(_RAREST, 1 - _RAREST)
-    usual_log_odds = np.log(rates / (1 - rates))
+def _evidence(network: Network, logits: np.ndarray, frames: int, **words: Any) -> Evidence:
+    usual_log_odds = network.rates.logit(_RAREST).cpu().numpy()
     boundary_log_odds = logits[:, 1] - logits[:, 0]
     if network.architecture.edge_head:
         start, end, pause = (logits[:, EDGES] - usual_log_odds[1:]).T
@@ -179,5 +165,6 @@ def _evidence(checkpoint: Checkpoint, logits: np.ndarray, frames: int) -> Eviden
         start=np.append(start, 0.0),
         end=np.insert(end, 0, 0.0),
         pause=pause,
-        boundary=np.exp(-np.logaddexp(0, -boundary_log_odds)),
+        boundary=expit(boundary_log_odds),
+        **words,
     )

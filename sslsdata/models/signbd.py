@@ -16,11 +16,9 @@ from sslsdata.models.layers import (
     Text,
     Words,
     attend,
-    group_of_each,
     mask_of,
     output_head,
     padded,
-    position_in_group,
     positional_encoding,
     sinusoids,
 )
@@ -89,12 +87,11 @@ class TextDecoder(nn.Module):
         self.head = output_head(width, edge_head=architecture.edge_head)
 
     def forward(self, steps: Tensor, mask: Tensor, text: Text) -> Tensor:
-        indices = text.per_token(position_in_group(text.sentences, steps.device))
-        tokens = self.project(text.vectors) + self.sentence_index(
-            sinusoids(indices, self.width, slowest=0.02, fastest=3)
-        )
-        token_mask = mask_of(text.tokens_per_piece, steps.device)
-        tokens = padded(tokens, token_mask)
+        sentences = mask_of(text.counts, steps.device).nonzero()[:, 0]
+        pieces, indices = mask_of(text.sentences, steps.device).nonzero()[sentences].T
+        places = self.sentence_index(sinusoids(indices, self.width, slowest=0.02, fastest=3))
+        token_mask = mask_of(pieces.bincount().tolist(), steps.device)
+        tokens = padded(self.project(text.vectors) + places, token_mask)
         step_places, token_places = positional_encoding(mask, self.width), positional_encoding(token_mask, self.width)
         for layer in self.layers:
             steps = layer(steps, tokens, token_mask, step_places, token_places)
@@ -113,7 +110,7 @@ class SignBD(nn.Module):
         self.decoder = TextDecoder(architecture) if architecture.attends_to_text else None
 
     def forward(self, batch: Batch) -> Prediction:
-        """The encoder's output, which is the visual-only mode, and where there is text the decoder's."""
+        """Return the encoder's output, which is the visual-only mode, and where there is text the decoder's."""
         steps = self.project(batch.steps)
         for layer in self.layers:
             steps = layer(steps, batch.mask)
@@ -126,23 +123,22 @@ class SignBD(nn.Module):
 class MatchHead(nn.Module):
     """Scores which sentence a step shows, from a second of video and the sentence's own tokens.
 
-    It sees no positions, so its scores hold at any length. `alignment.evidence.Match` turns its vectors into scores.
+    It sees no positions, so its scores hold at any length. `alignment.content.Match` turns its vectors into scores.
     """
 
     bank_vectors: Tensor
     bank_mixtures: Tensor
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, feature_dimensions: int, text_dimensions: int, width: int, stride: int, dropout: float) -> None:
         super().__init__()
-        width, stride = architecture.width, architecture.stride
         self.zones = np.unique(np.ceil(np.array(ZONE_FRAMES) / stride).astype(int))
         mixtures = 2 * len(self.zones) - 1
         # The dilations add up to the reach.
         dilations = [2**layer for layer in range(max(1, int(np.log2(_STEM_REACH_FRAMES / stride + 1))))]
-        self.stem = DilatedStack(architecture.feature_dimensions, width, dilations, architecture.dropout)
+        self.stem = DilatedStack(feature_dimensions, width, dilations, dropout)
         self.step_vectors = nn.Linear(width, width)
         hidden = 4 * width
-        self.read = nn.Sequential(nn.Linear(architecture.text_dimensions, hidden), nn.GELU(), nn.Dropout(_TEXT_DROPOUT))
+        self.read = nn.Sequential(nn.Linear(text_dimensions, hidden), nn.GELU(), nn.Dropout(_TEXT_DROPOUT))
         self.token_vectors = nn.Linear(hidden, width)
         self.salience = nn.Linear(hidden, mixtures)
         self.order = nn.Linear(2 * len(_PLACE_CENTRES), mixtures, bias=False)
@@ -157,20 +153,18 @@ class MatchHead(nn.Module):
         return functional.normalize(self.step_vectors(self.stem(steps, mask)), dim=-1)
 
     def words(self, text: Text) -> Words:
-        hidden, device = self.read(text.vectors), text.vectors.device
-        after_start = position_in_group(text.counts, device)
-        before_end = text.per_token(torch.tensor(text.counts, device=device)) - 1 - after_start
+        hidden, mask = self.read(text.vectors), mask_of(text.counts, text.vectors.device)
+        sentences, after_start = mask.nonzero().T
+        before_end = mask.sum(1)[sentences] - 1 - after_start
         # Scaled so that the order of words is learnt as fast as their meaning, though it has few weights.
         order = 30 * self.order(torch.cat([_nearness(after_start), _nearness(before_end)], dim=-1))
-        mask = mask_of(text.counts, device)
         mixtures = padded(self.salience(hidden) + order, mask, fill=-torch.inf).softmax(1)[mask]
-        token_frames = _FRAMES_PER_TOKEN * functional.softplus(self.duration(hidden)[:, 0])
-        frames = token_frames.new_zeros(len(text.counts)).index_add(0, group_of_each(text.counts, device), token_frames)
+        frames = padded(_FRAMES_PER_TOKEN * functional.softplus(self.duration(hidden)), mask).sum((1, 2))
         vectors = _SHARPNESS * functional.normalize(self.token_vectors(hidden), dim=-1)
         return Words(vectors, mixtures, frames + 1)
 
     def fill_bank(self, words: Words) -> None:
-        """Fills the bank from these sentences, of which the last may be cut short."""
+        """Fill the bank from these sentences, of which the last may be cut short."""
         count = min(len(words.vectors), BANK_TOKENS)
         self.bank_vectors[:count] = words.vectors[:count]
         self.bank_mixtures.zero_()[:count] = words.mixtures[:count] / words.mixtures[:count].sum(0)

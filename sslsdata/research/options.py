@@ -60,10 +60,6 @@ class ProbeOptions(TranslatorOptions, SourceOptions):
             raise UsageError("--split names the one split that is scored.")
 
     @property
-    def scored_split(self) -> str:
-        return self.splits[0] if self.splits else "test"
-
-    @property
     def needs_text(self) -> bool:
         return True
 

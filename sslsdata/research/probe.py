@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -17,8 +18,15 @@ from sslsdata.exports.selection import Item, Part, gather, require_same_features
 from sslsdata.messages import Outcome, counted
 from sslsdata.records import Rejection
 from sslsdata.research.options import ProbeOptions, TokenizeOptions, TranslatorOptions
-from sslsdata.research.sign_tokens import TagSource, find_segments, tag_source
-from sslsdata.research.translator import Job, Trained, Utterance, even_edges, train_translator, utterance_of
+from sslsdata.research.sign_tokens import SignFinder
+from sslsdata.research.translator import (
+    Trained,
+    Utterance,
+    even_edges,
+    train_translator,
+    utterance_of,
+    with_capped_steps,
+)
 from sslsdata.runner.workers import Workers, count_gpus
 from sslsdata.store.features import current_features, describe_features
 from sslsdata.store.files import write_text
@@ -46,109 +54,81 @@ TOO_FEW = (
 _LEAST_BLEU_LEAD = 1.0
 
 
-@dataclass(frozen=True)
-class ProbeData:
-    """`own` and `added` are for training. `notes` say what was left out, and `failures` counts the unreadable."""
-
-    own: list[Utterance]
-    added: list[Utterance]
-    dev: list[Utterance]
-    scored: list[Utterance]
-    features: str
-    notes: list[str]
-    failures: int
-
-
 def probe_translation(workspace: Workspace, options: ProbeOptions, workers: Workers) -> Outcome:
     """Train a model on all the pairs and, if any were added, one for as many steps without those. Score both."""
     count_gpus(options.gpus)
+    split, failed = options.splits[0] if options.splits else "test", list[Rejection]()
     with with_added(workspace, options) as workspaces:
-        data = read_data(workspaces, options, workers)
-        job = Job(workspace, [*data.own, *data.added], data.dev, TranslatorOptions.of(vars(options)))
-        models = [train_translator(job.with_capped_steps())]
-        if data.added:
-            as_long = replace(job.options, steps=models[0].steps, cpu_minutes=None)
-            models.append(train_translator(replace(job, train=data.own, options=as_long)))
-        translations = [model.translate(data.scored) for model in models]
+        parts = gather(workspaces, replace(options, splits=("train",)), workers)
+        readers = [_Reader(part, options, failed) for part in parts]
+        require_same_features(parts)
+        whole = Part.of(workspaces[0])
+        select([whole], SourceOptions(true_times=True, official_splits=options.official_splits), workers)
+        held = {
+            name: readers[0].read([item for item in whole.items if item.pair.split == name and item.pair.text])
+            for name in dict.fromkeys(("dev", split))
+        }
+        own, *others = [reader.read(part.items) for reader, part in zip(readers, parts, strict=True)]
+        train, scored = [*own, *chain(*others)], held[split]
+        notes = [
+            f"Left out of {part.name}: {counted(count, 'pair')} {reason}."
+            for part in parts
+            for reason, count in part.left_out.most_common()
+            if reason != OTHER_SPLIT
+        ] + describe_rejections(failed)
+        for problem, holds in (
+            (f"The {split} split has no pair to score", not scored),
+            (f"{parts[0].name} has no pair to train on", not own),
+            ("--add brings no pair", options.add and not any(others)),
+        ):
+            if holds:
+                raise UsageError("\n".join([f"{problem}, so there are too few to judge by.", *notes]))
+        recipe = with_capped_steps(TranslatorOptions.of(vars(options)), len(train))
+        models = [train_translator(workspace, train, held["dev"], recipe)]
+        if any(others):
+            as_long = replace(recipe, steps=models[0].cost["steps"], cpu_minutes=None)
+            models.append(train_translator(workspace, own, held["dev"], as_long))
+        translations = [model.translate(scored) for model in models]
     rows = (
-        {"id": each.id, "reference": each.text, **dict(zip(("translation", "without"), own, strict=False))}
-        for each, *own in zip(data.scored, *translations, strict=True)
+        {"id": each.id, "reference": each.text, **dict(zip(("translation", "without"), found, strict=False))}
+        for each, *found in zip(scored, *translations, strict=True)
     )
     write_text(workspace.root / TRANSLATIONS, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
-    report = _report(data, options.scored_split, models, translations)
-    lines = (*describe_probe(report), *data.notes, f"Translations: {workspace.shown(TRANSLATIONS)}")
+    report = _report(models, scored, translations) | {"split": split, "features": readers[0].features, "notes": notes}
+    lines = (*_describe(report), *notes, f"Translations: {workspace.shown(TRANSLATIONS)}")
     computed = {"checkpoints": sum(model.is_new for model in models)}
-    return Outcome((json.dumps(report, indent=2),) if options.json else lines, data.failures, computed)
+    return Outcome((json.dumps(report, indent=2),) if options.json else lines, len(failed), computed)
 
 
-class Reader:
-    """Makes utterances of one workspace's pairs. Those that it cannot read are noted in `failed`."""
+class _Reader:
+    """Makes utterances of one workspace's pairs, and adds those that it cannot read to `failed`."""
 
-    def __init__(self, part: Part, *, tokens: bool, gpus: int | None) -> None:
-        self._workspace, self._pieces = workspace, pieces = part.workspace, part.pieces
-        store = current_features(workspace)
-        self._features, self._spec = store.entries(pieces, thorough=True), store.spec
-        self._signs: tuple[TagSource, int] | None = None
-        self.description = describe_features(self._spec)
-        self.failed: list[Rejection] = []
-        if not tokens:
+    def __init__(self, part: Part, options: ProbeOptions, failed: list[Rejection]) -> None:
+        workspace, store = part.workspace, current_features(part.workspace)
+        self._store, self._entries, self._failed = store, store.entries(part.pieces, thorough=True), failed
+        self._finder, self.features = None, describe_features(store.spec)
+        if not options.tokens:
             return
         if not (settled := workspace.recall("tokens", TokenizeOptions)):
             raise UsageError(f"--tokens needs to know how signs are found. Run {workspace.command('tokenize-signs')}.")
-        source = tag_source(workspace, settled, pieces, part.pairs, gpus)
-        self._signs = source, settled.fallback_frames
-        self.description = (
-            f"sign tokens of {self.description}, from {source.description}, "
-            f"with fallback segments of {settled.fallback_frames} frames"
-        )
+        self._finder = SignFinder(workspace, settled, part.pieces, part.pairs, options.gpus)
+        self.features = f"sign tokens of {self.features}, from {self._finder.description}"
 
     def read(self, items: Sequence[Item]) -> list[Utterance]:
         """A text of punctuation alone has nothing to teach, and is passed over."""
-        signs, reasons = None, dict[str, str]()
-        if self._signs:
-            # Found again, since the stored tokens follow the cut, and these pairs may be at their true times.
-            pairs = [item.pair for item in items]
-            signs, reasons = find_segments(self._pieces, pairs, self._features, self._spec, *self._signs)
-        utterances = []
+        # Found again, since the stored tokens follow the cut, and these pairs may be at their true times.
+        signs, reasons = self._finder.find([item.pair for item in items]) if self._finder else ({}, {})
+        spec, utterances = self._store.spec, []
         for item in items:
-            pair, features = item.pair, self._features.get(item.piece.piece_id)
-            if not features or (signs is not None and pair.id not in signs):
-                lacking = f"it has no features, or damaged ones. {feature_remedy(self._workspace)}"
-                self.failed.append(Rejection(pair.video, pair.text, reasons.get(pair.video, lacking)))
+            pair, features = item.pair, self._entries.get(item.piece.piece_id)
+            if not features or (self._finder and pair.id not in signs):
+                lacking = f"it has no features, or damaged ones. {feature_remedy(self._store.workspace)}"
+                self._failed.append(Rejection(pair.video, pair.text, reasons.get(pair.video, lacking)))
                 continue
-            own = even_edges(item.span, self._spec) if signs is None else signs[pair.id].edges - item.piece.offset
-            utterance = utterance_of(pair.id, pair.text, features, self._spec, own)
+            edges = signs[pair.id].edges - item.piece.offset if self._finder else even_edges(item.span, spec)
+            utterance = utterance_of(pair.id, pair.text, features, spec, edges)
             utterances.append(replace(utterance, is_at_true_time=pair.corrected or item.span == item.sentence.label))
         return [each for each in utterances if each.text]
-
-
-def read_data(workspaces: Sequence[Workspace], options: ProbeOptions, workers: Workers) -> ProbeData:
-    parts = gather(workspaces, replace(options, splits=("train",)), workers)
-    readers = [Reader(part, tokens=options.tokens, gpus=options.gpus) for part in parts]
-    require_same_features(parts)
-    base, split, whole = parts[0], options.scored_split, Part.of(workspaces[0])
-    select([whole], SourceOptions(true_times=True, official_splits=options.official_splits), workers)
-    held = {
-        name: readers[0].read([item for item in whole.items if item.pair.split == name and item.pair.text])
-        for name in dict.fromkeys(("dev", split))
-    }
-    own, *others = [reader.read(part.items) for reader, part in zip(readers, parts, strict=True)]
-    added = [each for utterances in others for each in utterances]
-    failed = [rejection for reader in readers for rejection in reader.failed]
-    notes = [
-        f"Left out of {part.name}: {counted(count, 'pair')} {reason}."
-        for part in parts
-        for reason, count in part.left_out.most_common()
-        if reason != OTHER_SPLIT
-    ] + describe_rejections(failed)
-    for problem, holds in (
-        (f"The {split} split has no pair to score", not held[split]),
-        (f"{base.name} has no pair to train on", not own),
-        ("--add brings no pair", options.add and not added),
-    ):
-        if holds:
-            raise UsageError("\n".join([f"{problem}, so there are too few to judge by.", *notes]))
-    return ProbeData(own, added, held["dev"], held[split], readers[0].description, notes, len(failed))
 
 
 def score_translations(translations: Sequence[str], references: Sequence[str]) -> dict[str, float]:
@@ -195,34 +175,29 @@ def are_too_few(train_pairs: int, scored_pairs: int) -> bool:
 
 
 def _report(
-    data: ProbeData, split: str, models: Sequence[Trained], translations: Sequence[list[str]]
+    models: Sequence[Trained], scored: Sequence[Utterance], translations: Sequence[list[str]]
 ) -> dict[str, Any]:
-    train, scored, references = models[0].job.train, data.scored, [each.text for each in data.scored]
-    report = _figures(models[0], translations[0], references) | {
+    """Return the figures of --json."""
+    train, references = models[0].train, [each.text for each in scored]
+    report, *others = (
+        score_translations(own, references)
+        | {f"shuffled_{name}": score for name, score in score_shuffled(own, references).items()}
+        | model.cost
+        for model, own in zip(models, translations, strict=True)
+    )
+    if others:
+        low, high = bleu_gain_interval(translations[1], translations[0], references)
+        report |= {"without": others[0], "gain": {"bleu": report["bleu"] - others[0]["bleu"], "low": low, "high": high}}
+    return report | {
         "trained_at_true_times": sum(each.is_at_true_time for each in train),
-        "split": split,
         "scored_pairs": len(scored),
         "scored_at_true_times": sum(each.is_at_true_time for each in scored),
-        "features": data.features,
         "mean_rows": fmean(len(each.edges) - 1 for each in train),
         "too_few": are_too_few(len(train), len(scored)),
-        "notes": data.notes,
     }
-    if not data.added:
-        return report
-    without = _figures(models[1], translations[1], references)
-    low, high = bleu_gain_interval(translations[1], translations[0], references)
-    return report | {"without": without, "gain": {"bleu": report["bleu"] - without["bleu"], "low": low, "high": high}}
 
 
-def _figures(model: Trained, translations: Sequence[str], references: Sequence[str]) -> dict[str, Any]:
-    shuffled = {f"shuffled_{name}": score for name, score in score_shuffled(translations, references).items()}
-    cost = {"train_pairs": len(model.job.train), "steps": model.steps, "cpu_minutes": model.cpu_seconds / 60}
-    return score_translations(translations, references) | shuffled | cost
-
-
-def describe_probe(report: Mapping[str, Any]) -> list[str]:
-    """`report` is what --json prints."""
+def _describe(report: Mapping[str, Any]) -> list[str]:
     models = {"without --add": report["without"], "with --add": report} if "gain" in report else {"the pairs": report}
     table = [f"{'trained on':<20}{'pairs':>8}" + "".join(f"{title:>9}" for title in TITLES.values())]
     for name, own in models.items():

@@ -1,18 +1,16 @@
-"""Writes signs.parquet and tokens/, from any of the three sources of tags."""
+"""Divides pairs into signs, by any of the three sources of tags, and writes signs.parquet and tokens/."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from sslsdata.alignment.labels import nearest_rows
 from sslsdata.errors import BadFileError, SslsdataError
 from sslsdata.messages import Outcome, counted, track
-from sslsdata.records import FeatureSpec, Pair, Piece, Rejection, to_frames, to_seconds
+from sslsdata.records import Pair, Piece, Rejection, to_frames, to_seconds
 from sslsdata.research.options import TokenizeOptions
-from sslsdata.research.signs import UNKNOWN, SignFiles, holds_no_sign, rule_tags, segment_edges, segment_means
+from sslsdata.research.signs import UNKNOWN, SignFiles, frame_rows, holds_no_sign, rule_tags, segment_edges, sign_tokens
 from sslsdata.runner.workers import own_device
 from sslsdata.store import shards
 from sslsdata.store.cache import Cache
@@ -23,64 +21,6 @@ from sslsdata.store.signs import Segments, forget_signs, tokens_folder, write_si
 from sslsdata.store.workspace import Workspace
 
 NO_TAGGER = "none"
-STAGE = "tokenize-signs"
-
-
-class TagSource:
-    """The built-in rule, and the base of the other sources."""
-
-    description = "the built-in rule on changes in the features, which knows nothing of signs"
-
-    def tags(self, piece: Piece, pair: Pair, frame_features: np.ndarray) -> np.ndarray:
-        """Return a tag for each row of the pair's (frames, dimensions), or raise BadFileError."""
-        return rule_tags(frame_features)
-
-
-class FileTags(TagSource):
-    """Another tool's or a person's. A file that is named after a pair wins over one for its whole video."""
-
-    def __init__(self, path: Path, tier: str | None, pieces: Sequence[Piece], pairs: Sequence[Pair]) -> None:
-        self._path, self.files = path, SignFiles(path, tier, pieces, pairs)
-        self.description = f"the tags in {path.resolve().name}"
-        self._by_piece: dict[str, np.ndarray] = {}
-
-    def tags(self, piece: Piece, pair: Pair, frame_features: np.ndarray) -> np.ndarray:
-        if (own := self.files.pair_tags(pair, piece)) is not None:
-            return own
-        if piece.piece_id not in self._by_piece:
-            self._by_piece = {piece.piece_id: self.files.piece_tags(piece)}
-        found = self._by_piece[piece.piece_id][pair.span_in(piece).start :][: len(frame_features)]
-        if len(untagged := np.flatnonzero(found == UNKNOWN)):
-            raise BadFileError(f"{self._path} has no tags for it, at {pair.start + to_seconds(untagged[0]):.2f} s")
-        return found
-
-
-class ModelTags(TagSource):
-    """A trained tagger reads whole pieces, in the kind of features that it was trained on."""
-
-    def __init__(self, workspace: Workspace, path: Path, gpus: int | None) -> None:
-        from sslsdata.research.tagger import load_tagger
-
-        self._tagger = load_tagger(path)
-        self._tagger.network.to(own_device(gpus))
-        self.description = f"the tagger {path.name} (digest {self._tagger.digest[:12]})"
-        self.store = FeatureStore(workspace, self._tagger.network.features)
-        self._by_piece: dict[str, np.ndarray] = {}
-
-    @cached_property
-    def _stored(self) -> dict[str, shards.Entry]:
-        return self.store.index()
-
-    def tags(self, piece: Piece, pair: Pair, frame_features: np.ndarray) -> np.ndarray:
-        if piece.piece_id not in self._by_piece:
-            if not (entry := self._stored.get(self.store.key(piece))):
-                raise BadFileError(
-                    f"the tagger reads {describe_features(self.store.spec)}. Import those, or give --tagger none"
-                )
-            cache, key = Cache(self.store.workspace, "tags"), key_of("tags", self._tagger.digest, entry.key)
-            tags = cache.get(key, lambda: self._tagger.tags(entry.mapped(), piece.frames).tolist())
-            self._by_piece = {piece.piece_id: np.array(tags, np.int8)}
-        return self._by_piece[piece.piece_id][pair.span_in(piece).start :][: len(frame_features)]
 
 
 def settle_source(workspace: Workspace, options: TokenizeOptions) -> TokenizeOptions:
@@ -92,86 +32,101 @@ def settle_source(workspace: Workspace, options: TokenizeOptions) -> TokenizeOpt
     return TokenizeOptions(tagger=tagger, fallback_frames=options.fallback_frames)
 
 
-def tag_source(
-    workspace: Workspace, settled: TokenizeOptions, pieces: Sequence[Piece], pairs: Sequence[Pair], gpus: int | None
-) -> TagSource:
-    if settled.tags:
-        return FileTags(settled.tags, settled.tier, pieces, pairs)
-    return TagSource() if settled.tagger == NO_TAGGER else ModelTags(workspace, Path(str(settled.tagger)), gpus)
+class SignFinder:
+    """Takes tags from `files`, from a trained `tagger`, or else from the built-in rule. `source` says which.
+
+    `options` come from `settle_source`.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        options: TokenizeOptions,
+        pieces: Sequence[Piece],
+        pairs: Sequence[Pair],
+        gpus: int | None,
+    ) -> None:
+        self._workspace, self._options, self._pieces = workspace, options, {each.piece_id: each for each in pieces}
+        self.files, self.tagger = None, None
+        self.source = "the built-in rule on changes in the features, which knows nothing of signs"
+        if options.tags:
+            self.files = SignFiles(options.tags, options.tier, pieces, [pair.id for pair in pairs])
+            self.source = f"the tags in {options.tags.name}"
+        elif options.tagger != NO_TAGGER:
+            from sslsdata.research.tagger import load_tagger
+
+            self.tagger = load_tagger(path := Path(str(options.tagger)), own_device(gpus))
+            self.source = f"the tagger {path.name} (digest {self.tagger.digest[:12]})"
+        self.description = f"{self.source}, with fallback segments of {options.fallback_frames} frames"
+
+    def find(self, pairs: Sequence[Pair]) -> tuple[dict[str, Segments], dict[str, str]]:
+        """Return the segments by pair id, and by video why a pair of it has none."""
+        current = current_features(self._workspace)
+        store = FeatureStore(self._workspace, self.tagger.network.features) if self.tagger else current
+        features, tagged = current.entries(self._pieces.values()), store.entries(self._pieces.values())
+
+        @lru_cache(1)
+        def piece_tags(piece_id: str) -> np.ndarray:
+            piece, tagger = self._pieces[piece_id], self.tagger
+            if self.files:
+                return self.files.piece_tags(piece)
+            if not tagger or not (entry := tagged.get(piece_id)):
+                wanted = describe_features(store.spec)
+                raise BadFileError(f"the tagger reads {wanted}. Import those, or give --tagger none")
+            cache, key = Cache(self._workspace, "tags"), key_of("tags", tagger.digest, entry.key)
+            return np.array(cache.get(key, lambda: tagger.tags(entry.mapped(), piece.frames).tolist()), np.int8)
+
+        def pair_tags(pair: Pair) -> np.ndarray:
+            if pair.piece_id not in features:
+                raise BadFileError("it has no features. Run `sslsdata extract-features`")
+            span = pair.span_in(piece := self._pieces[pair.piece_id])
+            if not (self.files or self.tagger):
+                return rule_tags(frame_rows(features[pair.piece_id], current.spec, span))
+            # A file that is named after a pair wins over one for its whole video.
+            if self.files and (own := self.files.pair_tags(pair, piece)) is not None:
+                return own
+            tags = piece_tags(pair.piece_id)[span.start : span.end]
+            if len(untagged := np.flatnonzero(tags == UNKNOWN)):
+                seconds = pair.start + to_seconds(untagged[0])
+                raise BadFileError(f"{self._options.tags} has no tags for it, at {seconds:.2f} s")
+            return tags
+
+        signs, reasons = {}, dict[str, str]()
+        for pair in track(pairs, "Finding signs", len(pairs)):
+            try:
+                edges = segment_edges(tags := pair_tags(pair), self._options.fallback_frames)
+                signs[pair.id] = Segments(edges + to_frames(pair.start), holds_no_sign(tags, edges))
+            except BadFileError as error:
+                reasons.setdefault(pair.video, str(error))
+        return signs, reasons
 
 
 def tokenize_pairs(
-    workspace: Workspace, pieces: Sequence[Piece], pairs: Sequence[Pair], source: TagSource, fallback_frames: int
+    workspace: Workspace, pieces: Mapping[str, Piece], pairs: Sequence[Pair], finder: SignFinder
 ) -> tuple[dict[str, Segments], Outcome]:
     """Store the pairs' segments and tokens, and return the segments by pair id. A pair without any is a failure."""
-    store = current_features(workspace)
-    features, by_id = store.entries(pieces), {piece.piece_id: piece for piece in pieces}
-    signs, reasons = find_segments(pieces, pairs, features, store.spec, source, fallback_frames)
+    signs, reasons = finder.find(pairs)
     failed = [Rejection(video, None, f"no tokens: {reason}") for video, reason in reasons.items()]
     if not signs:
         raise SslsdataError("\n".join(["No pair could be tokenized.", *describe_rejections(failed)]))
+    store, folder = current_features(workspace), tokens_folder(workspace)
+    features = store.entries(pieces.values())
 
-    forget_signs(workspace)
-    written = _write_tokens(workspace, by_id, [pair for pair in pairs if pair.id in signs], signs, features, store.spec)
-    write_rejected(workspace, STAGE, failed)
-    write_signs(workspace, signs, f"{source.description}, with fallback segments of {fallback_frames} frames")
-    lines = [
-        f"Tokenized {len(signs):,} of {counted(len(pairs), 'pair')}: {written:,} anew.",
-        *describe_rejections(failed),
-    ]
-    return signs, Outcome(tuple(lines), len(failed), {"tokens": written})
-
-
-def find_segments(
-    pieces: Sequence[Piece],
-    pairs: Sequence[Pair],
-    features: Mapping[str, shards.Entry],
-    spec: FeatureSpec,
-    source: TagSource,
-    fallback_frames: int,
-) -> tuple[dict[str, Segments], dict[str, str]]:
-    """Return the segments by pair id, and by video why a pair of it has none. `features` are by `piece_id`."""
-    by_id, own_pairs = {piece.piece_id: piece for piece in pieces}, defaultdict(list)
-    for pair in pairs:
-        own_pairs[pair.piece_id].append(pair)
-    signs: dict[str, Segments] = {}
-    reasons: dict[str, str] = {}
-    for piece_id, own in track(own_pairs.items(), "Finding signs", len(own_pairs)):
-        if piece_id not in features:
-            reasons.setdefault(own[0].video, "it has no features. Run `sslsdata extract-features`")
-            continue
-        piece, rows = by_id[piece_id], features[piece_id].mapped()
-        for pair in own:
-            try:
-                tags = source.tags(piece, pair, rows[nearest_rows(pair.span_in(piece), spec, len(rows))])
-            except BadFileError as error:
-                reasons.setdefault(pair.video, str(error))
-                continue
-            edges = segment_edges(tags, fallback_frames)
-            signs[pair.id] = Segments(edges + to_frames(pair.start), holds_no_sign(tags, edges))
-    return signs, reasons
-
-
-def _write_tokens(
-    workspace: Workspace,
-    pieces: Mapping[str, Piece],
-    pairs: Sequence[Pair],
-    signs: Mapping[str, Segments],
-    features: Mapping[str, shards.Entry],
-    spec: FeatureSpec,
-) -> int:
     def metadata(pair: Pair) -> dict[str, object]:
         made_from = key_of("tokens", features[pair.piece_id].key, signs[pair.id].edges.tolist())
         return {"text": pair.text, "source": pair.video, "split": pair.split, "made_from": made_from}
 
-    def tokens(pair: Pair) -> np.ndarray:
-        rows, edges = features[pair.piece_id].mapped(), signs[pair.id].edges
-        return segment_means(rows[nearest_rows(pair.span_in(pieces[pair.piece_id]), spec, len(rows))], edges - edges[0])
+    def sample(pair: Pair) -> shards.Sample:
+        edges = signs[pair.id].edges - pieces[pair.piece_id].offset
+        return shards.Sample(pair.id, sign_tokens(features[pair.piece_id], store.spec, edges), wanted[pair.id])
 
-    folder, wanted = tokens_folder(workspace), {pair.id: metadata(pair) for pair in pairs}
+    forget_signs(workspace)
+    wanted = {pair.id: metadata(pair) for pair in pairs if pair.id in signs}
     shards.prune(workspace, folder, lambda entry: entry.metadata == wanted.get(entry.key))
     stored = shards.read_index(workspace, folder)
-    missing = [pair for pair in pairs if pair.id not in stored]
-    samples = (shards.Sample(pair.id, tokens(pair), wanted[pair.id]) for pair in missing)
-    shards.write_shards(folder, track(samples, "Writing tokens", len(missing)))
-    return len(missing)
+    missing = [pair for pair in pairs if pair.id in signs and pair.id not in stored]
+    shards.write_shards(folder, track(map(sample, missing), "Writing tokens", len(missing)))
+    write_rejected(workspace, "tokenize-signs", failed)
+    write_signs(workspace, signs, finder.description)
+    line = f"Tokenized {len(signs):,} of {counted(len(pairs), 'pair')}: {len(missing):,} anew."
+    return signs, Outcome((line, *describe_rejections(failed)), len(failed), {"tokens": len(missing)})

@@ -3,28 +3,40 @@
 Tags are int8, one for each frame. Segments are given by `n + 1` rising edges, from 0 to the clip's length.
 """
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 from scipy.signal import find_peaks
 
+from sslsdata.alignment.labels import nearest_rows, runs_of
 from sslsdata.alignment.metrics import Comparison, Timed, segment_f1
 from sslsdata.corpus.captions.elan import read_tier
 from sslsdata.corpus.captions.tables import Row, read_table
+from sslsdata.corpus.folder.files import VideoNames
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.features.imported import open_array
 from sslsdata.messages import counted
-from sslsdata.records import FRAMES_PER_SECOND, SIGN_TIER, Clip, Pair, Piece, Span, clips_within, to_frames, to_seconds
+from sslsdata.records import (
+    FRAMES_PER_SECOND,
+    SIGN_TIER,
+    Clip,
+    FeatureSpec,
+    Pair,
+    Piece,
+    Span,
+    clips_within,
+    to_frames,
+    to_seconds,
+)
 from sslsdata.research.options import FALLBACK_FRAMES
+from sslsdata.store.shards import Entry
 from sslsdata.store.signs import spans_of
 from sslsdata.video.read import clip_timeline
-from sslsdata.video.timeline import VIDEO_SUFFIXES
 
 OUTSIDE, INSIDE, BEGIN = 0, 1, 2
 # Not in the supplement: nobody has tagged this frame.
@@ -45,17 +57,12 @@ def first_begins(tags: np.ndarray) -> np.ndarray:
     return np.diff((tags == BEGIN).astype(np.int8), prepend=0) == 1
 
 
-def runs_of(mask: np.ndarray) -> np.ndarray:
-    """Return (runs, 2): the start and end of each run of true values."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-
-
 def segment_edges(tags: np.ndarray, fallback_frames: int = FALLBACK_FRAMES) -> np.ndarray:
     """A segment runs to the next begin tag. A longer outside stretch than the fallback is divided from its start."""
     cuts = [np.array([0, len(tags)]), np.flatnonzero(first_begins(tags))]
-    stretches = runs_of(tags == OUTSIDE)
-    for start, end in stretches[stretches[:, 1] - stretches[:, 0] > fallback_frames]:
-        cuts.append(np.append(np.arange(start, end, fallback_frames), end))
+    for run in runs_of(tags == OUTSIDE):
+        if run.length > fallback_frames:
+            cuts.append(np.append(np.arange(run.start, run.end, fallback_frames), run.end))
     return np.unique(np.concatenate(cuts))
 
 
@@ -64,9 +71,15 @@ def holds_no_sign(tags: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return np.logical_and.reduceat(tags == OUTSIDE, edges[:-1])
 
 
-def segment_means(frame_features: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Return float32 of (segments, dimensions): the means of (frames, dimensions) between the edges."""
-    sums = np.add.reduceat(frame_features.astype(np.float64), edges[:-1])
+def frame_rows(features: Entry, spec: FeatureSpec, span: Span) -> np.ndarray:
+    """Return (frames, dimensions): the nearest row of a piece's features for each frame of the span."""
+    return features.mapped()[nearest_rows(span, spec, features.rows)]
+
+
+def sign_tokens(features: Entry, spec: FeatureSpec, edges: np.ndarray) -> np.ndarray:
+    """Return float32 of (segments, dimensions): the means between the edges, which are frames of the piece."""
+    rows = frame_rows(features, spec, Span(int(edges[0]), int(edges[-1])))
+    sums = np.add.reduceat(rows.astype(np.float64), edges[:-1] - edges[0])
     return (sums / np.diff(edges)[:, None]).astype(np.float32)
 
 
@@ -92,7 +105,7 @@ def tags_of(signs: Sequence[Span], frames: int) -> np.ndarray:
 
 
 def sign_f1(clips: Iterable[tuple[np.ndarray, Sequence[Span]]]) -> float:
-    """F1@50 in percent, of each clip's segments against its true signs. Fallback segments count as predictions."""
+    """Return F1@50 in percent, of each clip's edges against its true signs. Fallback segments count as predictions."""
 
     def timed(spans: Sequence[Span]) -> list[Timed]:
         return [Timed("", span.start, span.end) for span in spans]
@@ -120,16 +133,16 @@ def _by_name(path: Path) -> dict[str, list]:
         for file in sorted(path.rglob("*")):
             below = file.relative_to(path)
             if file.suffix.lower() in _FILE_SUFFIXES and not any(part.startswith(".") for part in below.parts):
-                marks[_video_name(below.with_suffix("").as_posix())].append(file)
+                marks[below.with_suffix("").as_posix()].append(file)
     elif not path.exists():
         raise UsageError(f"{path} does not exist. Give a table of signs, or a folder of .eaf or .npy files.")
     elif path.suffix.lower() in _FILE_SUFFIXES:
-        marks[_video_name(path.stem)].append(path)
+        marks[path.stem].append(path)
     else:
         try:
             for row in read_table(path, required=_COLUMNS):
                 if row["video"]:
-                    marks[_video_name(row["video"])].append(row)
+                    marks[row["video"].replace("\\", "/")].append(row)
                 elif row["start"][:1].isdigit():
                     raise BadFileError(f"line {row.line} has times but no video. Name the video in every row")
         except BadFileError as error:
@@ -137,12 +150,6 @@ def _by_name(path: Path) -> dict[str, list]:
     if not marks:
         raise UsageError(f"{path} holds no signs. Give a table of video, start and end, or .eaf or .npy files.")
     return marks
-
-
-def _video_name(name: str) -> str:
-    name = unicodedata.normalize("NFC", name).replace("\\", "/")
-    stem, _, suffix = name.rpartition(".")
-    return stem if stem and f".{suffix.lower()}" in VIDEO_SUFFIXES else name
 
 
 def _row_times(row: Row) -> tuple[float, float]:
@@ -177,22 +184,20 @@ class Annotation:
 class SignFiles:
     """The signs in a table, one ELAN or `.npy` file, or a folder of those. `unused` are names that match nothing.
 
-    A file is known by its path below the folder, or else by its name. Each method raises BadFileError for signs that
-    cannot be of that video.
+    Names are matched as those of captions are. Each method raises BadFileError for signs that cannot be of that video.
     """
 
-    def __init__(self, path: Path, tier: str | None, pieces: Sequence[Piece], pairs: Sequence[Pair] = ()) -> None:
+    def __init__(self, path: Path, tier: str | None, pieces: Sequence[Piece], pair_ids: Sequence[str] = ()) -> None:
         self._path, self._tier, marks = path, tier or SIGN_TIER, _by_name(path)
         names = [name for piece in pieces for name in (piece.video, *(clip.name for clip in piece.clips))]
-        wanted = {_video_name(name): name for name in (*names, *(pair.id for pair in pairs))}
-        self._found = {wanted[name]: marks[name] for name in marks if name in wanted}
-        exact, self.unused = set(self._found), []
-        for name in sorted(marks.keys() - wanted.keys()):
-            meant = wanted.get(PurePosixPath(name).name)
-            if meant is None or meant in exact:
-                self.unused.append(name)
+        known, self.unused = VideoNames([*names, *pair_ids], Path()), []
+        by_distance: dict[str, dict[int, list]] = defaultdict(dict)
+        for name in sorted(marks):
+            if (match := known.match(name, any_folder=True)) and len(match.videos) == 1:
+                by_distance[match.videos[0]].setdefault(match.distance, []).extend(marks[name])
             else:
-                self._found.setdefault(meant, []).extend(marks[name])
+                self.unused.append(name)
+        self._found = {name: found[min(found)] for name, found in by_distance.items()}
         if not self._found:
             raise UsageError(
                 f"No name in {path} is in the workspace. It has names such as {self.unused[0]!r}, "
@@ -200,9 +205,8 @@ class SignFiles:
             )
         # Neighbouring pieces are often parts of one video.
         self._recording_tags = lru_cache(1)(self._read_recording)
-        self._recordings: dict[str, Clip] = {}
-        for clip in sorted((clip for piece in pieces for clip in piece.clips), key=lambda clip: clip.span.end):
-            self._recordings[clip.name] = clip
+        clips = sorted((clip for piece in pieces for clip in piece.clips), key=lambda clip: clip.span.end)
+        self._recordings = {clip.name: clip for clip in clips}
 
     def notes(self) -> list[str]:
         unused = self.unused

@@ -2,28 +2,31 @@
 
 import copy
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from scipy.ndimage import maximum_filter1d
 from scipy.signal import find_peaks
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.data import default_collate
 
-from sslsdata.alignment.labels import nearest_rows
+from sslsdata.alignment.labels import runs_of
 from sslsdata.corpus.footage.leaks import pieces_to_train_on
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.messages import Outcome, counted, shell_words
 from sslsdata.models.layers import DilatedStack, Standardise
 from sslsdata.models.network import NetworkFile
 from sslsdata.records import FRAMES_PER_SECOND, SPLITS, FeatureSpec, Piece, Rejection, Span
-from sslsdata.research.options import FALLBACK_FRAMES, TaggerOptions
+from sslsdata.research.options import FALLBACK_FRAMES, HEADS, TaggerOptions
 from sslsdata.research.signs import (
     BEGIN,
     INSIDE,
@@ -32,8 +35,8 @@ from sslsdata.research.signs import (
     Annotation,
     SignFiles,
     first_begins,
+    frame_rows,
     rule_tags,
-    runs_of,
     segment_edges,
     sign_f1,
 )
@@ -49,7 +52,6 @@ from sslsdata.train.loop import Loop, TrainingConfig
 
 TAGGER_FILE = NetworkFile("sign tagger", "sslsdata-sign-tagger", 1, "sslsdata train --model sign-tagger")
 WINDOW_FRAMES = 128
-HEADS = 4
 _WINDOWS_PER_BATCH = 32
 _SHORTEST_SIGN_FRAMES = 3
 _CHANGE_SIDES_ROWS = (1, 2, 4, 6, 9, 14)
@@ -178,22 +180,18 @@ def tags_from(found: np.ndarray, thresholds: Thresholds) -> np.ndarray:
     return tags
 
 
-def tagger_bytes(tagger: Tagger) -> bytes:
-    network = tagger.network
-    description = {
-        "features": asdict(network.features),
-        "size": {"width": network.width, "layers": len(network.layers)},
-        "thresholds": asdict(tagger.thresholds),
-    }
+def _tagger_bytes(tagger: Tagger) -> bytes:
+    network, size = tagger.network, {"width": tagger.network.width, "layers": len(tagger.network.layers)}
+    description = {"features": asdict(network.features), "size": size, "thresholds": asdict(tagger.thresholds)}
     return TAGGER_FILE.to_bytes(network, description)
 
 
-def load_tagger(path: Path) -> Tagger:
+def load_tagger(path: Path, device: str = "cpu") -> Tagger:
     def build(description: dict[str, Any], digest: str) -> Tagger:
         network = TaggerNetwork(FeatureSpec(**description["features"]), **description["size"])
         return Tagger(network, Thresholds(**description["thresholds"]), digest)
 
-    return TAGGER_FILE.load(path, build)
+    return TAGGER_FILE.load(path, build, device)
 
 
 @dataclass(frozen=True)
@@ -210,9 +208,9 @@ def tagged_piece(piece: Piece, features: Entry, parts: Iterable[Annotation]) -> 
     tags, stretches = np.full(piece.frames, UNKNOWN, np.int8), []
     for part in parts:
         known = maximum_filter1d(part.tags != OUTSIDE, 2 * GLOSSED_REACH_FRAMES + 1) | part.exhaustive
-        for start, end in runs_of(known).tolist():
-            stretches.append(Span(start, end).shifted(part.start))
-            tags[stretches[-1].start : stretches[-1].end] = part.tags[start:end]
+        for run in runs_of(known):
+            stretches.append(span := run.shifted(part.start))
+            tags[span.start : span.end] = part.tags[run.start : run.end]
     return TaggedPiece(piece, features, tags, stretches)
 
 
@@ -223,30 +221,33 @@ def true_signs(tags: np.ndarray) -> list[Span]:
     return list(map(Span, begins.tolist(), stops[stops.searchsorted(begins, "right")].tolist()))
 
 
-def _f1(examples: Sequence[TaggedPiece], tags: Iterable[np.ndarray]) -> float:
-    """Return the sign F1@50 of the segments that these tags give, one array for each piece."""
+def _f1(examples: Sequence[TaggedPiece], tags_in: Callable[[TaggedPiece, Span], np.ndarray]) -> float:
+    """Return the sign F1@50 of the segments that these tags give."""
     return sign_f1(
-        (segment_edges(found[span.start : span.end]), true_signs(example.tags[span.start : span.end]))
-        for example, found in zip(examples, tags, strict=True)
+        (segment_edges(tags_in(example, span)), true_signs(example.tags[span.start : span.end]))
+        for example in examples
         for span in example.stretches
     )
 
 
+def _best_f1(
+    network: TaggerNetwork, examples: Sequence[TaggedPiece], candidates: Iterable[Thresholds]
+) -> tuple[float, Thresholds]:
+    found = {each.piece.piece_id: probabilities(network, each.features.mapped()) for each in examples}
+
+    def scored(thresholds: Thresholds) -> tuple[float, Thresholds]:
+        tags = {name: tags_from(own, thresholds) for name, own in found.items()}
+        return _f1(examples, lambda each, span: tags[each.piece.piece_id][span.start : span.end]), thresholds
+
+    return max(map(scored, candidates), key=lambda trial: trial[0])
+
+
 def _tagger_f1(tagger: Tagger, examples: Sequence[TaggedPiece]) -> float:
-    return _f1(examples, (tagger.tags(each.features.mapped(), each.piece.frames) for each in examples))
+    return _best_f1(tagger.network, examples, [tagger.thresholds])[0]
 
 
-def _baseline_f1(examples: Sequence[TaggedPiece], rule_spec: FeatureSpec | None = None) -> float:
-    """Return the F1 of fixed windows, or of the built-in rule on features of `rule_spec`."""
-    found = [example.tags.copy() for example in examples]
-    for example, tags in zip(examples, found, strict=True):
-        rows = example.features.mapped()
-        for span in example.stretches:
-            if rule_spec:
-                tags[span.start : span.end] = rule_tags(rows[nearest_rows(span, rule_spec, len(rows))])
-            else:
-                tags[span.start : span.end] = np.where(np.arange(span.length) % FALLBACK_FRAMES, OUTSIDE, BEGIN)
-    return _f1(examples, found)
+def _fixed_windows_f1(examples: Sequence[TaggedPiece]) -> float:
+    return _f1(examples, lambda _, span: np.full(span.length, OUTSIDE))
 
 
 def fit_tagger(
@@ -255,13 +256,16 @@ def fit_tagger(
     """Return the tagger of the epoch and the thresholds with the best F1 on `dev`."""
     torch.manual_seed(options.seed)
     network, device = TaggerNetwork(spec, width=options.width, layers=options.layers), own_device(options.gpus)
-    windows = _Windows(train, network, np.random.default_rng(options.seed))
-    network.fit_scales(windows.draw(_WINDOWS_FOR_STATISTICS)[0])
+    stretches = [(example, span) for example in train for span in example.stretches]
+    ends = np.cumsum([span.length for _, span in stretches])
+    draw = partial(_draw_windows, stretches, ends, network, np.random.default_rng(options.seed))
+    network.fit_scales(draw(_WINDOWS_FOR_STATISTICS)[0])
+    steps = max(int(ends[-1]) // (network.window_rows * spec.stride * options.batch_size), LEAST_STEPS_PER_EPOCH)
     config = TrainingConfig.of(options, optimiser=torch.optim.AdamW, weight_decay=_WEIGHT_DECAY, max_gradient_norm=1.0)
-    loop, steps = Loop(network.to(device), config), max(windows.per_epoch // options.batch_size, LEAST_STEPS_PER_EPOCH)
+    loop = Loop(network.to(device), config)
 
-    def losses(size: int, random: np.random.Generator) -> dict[str, Tensor]:
-        rows, targets, known = (tensor.to(device) for tensor in windows.draw(size))
+    def losses(size: int, random: Generator) -> dict[str, Tensor]:
+        rows, targets, known = (tensor.to(device) for tensor in draw(size))
         return {"tags": functional.binary_cross_entropy_with_logits(network(rows)[known], targets[known])}
 
     best, best_f1 = network, -1.0
@@ -269,43 +273,30 @@ def fit_tagger(
         loop.run_epoch(lambda random: [options.batch_size] * steps, losses)
         if (f1 := _tagger_f1(Tagger(network, Thresholds()), dev)) >= best_f1:
             best, best_f1 = copy.deepcopy(network), f1
-    found = [probabilities(best, example.features.mapped()) for example in dev]
     candidates = (Thresholds(*values) for values in product((0.2, 0.3, 0.4, 0.5, 0.6), (0.2, 0.5)))
-    return Tagger(best.eval(), max(candidates, key=lambda each: _f1(dev, (tags_from(own, each) for own in found))))
+    return Tagger(best.eval(), _best_f1(best, dev, candidates)[1])
 
 
-class _Windows:
-    """Draws windows around frames whose tags are known, each frame as likely as any other."""
-
-    def __init__(self, examples: Sequence[TaggedPiece], network: TaggerNetwork, random: np.random.Generator) -> None:
-        self._stretches = [(example, span) for example in examples for span in example.stretches]
-        self._ends = np.cumsum([span.length for _, span in self._stretches])
-        self._rows, self._stride, self._random = network.window_rows, network.features.stride, random
-        self.per_epoch = int(self._ends[-1]) // (self._rows * self._stride)
-
-    def draw(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
-        """The rows, and for each frame its two targets and whether they are known."""
-        rows, targets, known = [], [], []
-        for position in self._random.integers(self._ends[-1], size=count):
-            place = self._ends.searchsorted(position, "right")
-            example, span = self._stretches[place]
-            first = (span.end - (self._ends[place] - position)) // self._stride - self._rows // 2
-            rows.append(window_of(example.features.mapped(), first, self._rows))
-            frames = np.arange(first * self._stride, (first + self._rows) * self._stride)
-            is_in_piece = (frames >= 0) & (frames < len(example.tags))
-            tags = np.where(is_in_piece, example.tags.take(frames, mode="clip"), UNKNOWN)
-            begins = np.convolve(first_begins(tags), _BEGIN_SHAPE, "same").clip(max=1)
-            targets.append(np.stack([begins, tags != OUTSIDE], axis=1).astype(np.float32))
-            known.append(tags != UNKNOWN)
-        return torch.from_numpy(np.stack(rows)), torch.from_numpy(np.stack(targets)), torch.from_numpy(np.stack(known))
+def _draw_windows(
+    stretches: list[tuple[TaggedPiece, Span]], ends: np.ndarray, network: TaggerNetwork, random: Generator, count: int
+) -> list[Tensor]:
+    """Return windows of rows around random tagged frames, and for each frame its two targets and if they are known."""
+    size, stride, windows = network.window_rows, network.features.stride, []
+    for position in random.integers(ends[-1], size=count):
+        example, span = stretches[place := ends.searchsorted(position, "right")]
+        first = (span.end - (ends[place] - position)) // stride - size // 2
+        frames = np.arange(first * stride, (first + size) * stride)
+        tags = np.where((frames >= 0) & (frames < len(example.tags)), example.tags.take(frames, mode="clip"), UNKNOWN)
+        begins = np.convolve(first_begins(tags), _BEGIN_SHAPE, "same").clip(max=1)
+        targets = np.stack([begins, tags != OUTSIDE], axis=1, dtype=np.float32)
+        windows.append((window_of(example.features.mapped(), first, size), targets, tags != UNKNOWN))
+    return default_collate(windows)
 
 
 def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
     """Train a tagger on `options.signs`. The workspace remembers it apart from its sentence checkpoint."""
     assert options.signs
-    out = Path(options.out).expanduser().resolve() if options.out else None
-    if out and out.exists() and not TAGGER_FILE.describe(out):
-        raise UsageError(f"{out} exists and is not a sign tagger, so it is not replaced.")
+    TAGGER_FILE.require_free(options.out)
     count_gpus(options.gpus)
     (pieces, notes), store = pieces_to_train_on(workspace), current_features(workspace)
     files = SignFiles(options.signs, options.tier, read_pieces(workspace))
@@ -319,14 +310,12 @@ def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
     tagger = fit_tagger(train, dev or train, store.spec, options)
 
     tagger.network.trained_on = (describe_data(workspace, [example.piece for example in train + dev]),)
-    lines = [
-        f"Trained the sign tagger on {counted(_signs(train), 'sign')}.",
-        *describe_rejections(failed),
-        *files.notes(),
-    ]
+    lines = [f"Trained the sign tagger on {counted(_signs(train), 'sign')}."]
+    lines += [*describe_rejections(failed), *files.notes()]
     for title, held_out in {"dev, which chose the epoch": dev, "test": test}.items():
         if _signs(held_out) >= _LEAST_DEV_SIGNS:
-            own, rule, fixed = _tagger_f1(tagger, held_out), _baseline_f1(held_out, store.spec), _baseline_f1(held_out)
+            own, fixed = _tagger_f1(tagger, held_out), _fixed_windows_f1(held_out)
+            rule = _f1(held_out, lambda each, span: rule_tags(frame_rows(each.features, store.spec, span)))
             lines.append(
                 f"Sign F1@50 on {title} ({counted(_signs(held_out), 'sign')}): {own:.1f} "
                 f"(built-in rule {rule:.1f}, windows of {FALLBACK_FRAMES} frames {fixed:.1f})."
@@ -334,7 +323,7 @@ def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
     if _signs(dev) < _LEAST_DEV_SIGNS:
         lines.append(f"It cannot be judged: dev has {counted(_signs(dev), 'sign')}, and that takes {_LEAST_DEV_SIGNS}.")
     refusal = _reason_not_to_adopt(tagger, train, dev, workspace.record.tagger)
-    path = workspace.shown(_store(workspace, tagger, out, is_adopted=not refusal))
+    path = workspace.shown(_store(workspace, tagger, options.out, is_adopted=not refusal))
     command = ["sslsdata", "tokenize-signs", "-w", workspace.shown()]
     if refusal:
         lines.append(f"{refusal}. It is used only if --tagger names it.")
@@ -366,7 +355,7 @@ def _signs(examples: Sequence[TaggedPiece]) -> int:
 def _reason_not_to_adopt(
     tagger: Tagger, train: Sequence[TaggedPiece], dev: Sequence[TaggedPiece], in_use: Path | None
 ) -> str | None:
-    if (score := _tagger_f1(tagger, dev or train)) <= _baseline_f1(dev or train):
+    if (score := _tagger_f1(tagger, dev or train)) <= _fixed_windows_f1(dev or train):
         return "It learnt little, and is no better than fixed windows"
     with suppress(UsageError):
         if in_use and (old := load_tagger(in_use)).network.features == tagger.network.features:
@@ -377,20 +366,20 @@ def _reason_not_to_adopt(
     return None
 
 
-def _store(workspace: Workspace, tagger: Tagger, out: Path | None, *, is_adopted: bool) -> Path:
+def _store(workspace: Workspace, tagger: Tagger, out: str | None, *, is_adopted: bool) -> Path:
     """The tagger that is not used, be it the new one or the old, is kept under a name of its own."""
-    own, data = workspace.root / _OWN_PATH, tagger_bytes(tagger)
+    own, data = workspace.root / _OWN_PATH, _tagger_bytes(tagger)
 
     def spare(content: bytes) -> Path:
         return own.with_stem(f"{own.stem}-{hashlib.sha256(content).hexdigest()[:12]}")
 
     files = {spare(old): old} if is_adopted and own.exists() and (old := own.read_bytes()) != data else {}
     paths = [own if is_adopted else spare(data)]
-    if out and (is_adopted or out not in (own, workspace.record.tagger)):
-        paths.append(out)
+    if out and ((named := Path(out).expanduser().resolve()) not in (own, workspace.record.tagger) or is_adopted):
+        paths.append(named)
     for path, content in (files | dict.fromkeys(paths, data)).items():
-        with replacing(path) as partial:
-            partial.write_bytes(content)
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
     if is_adopted:
         workspace.remember(tagger=own)
     return paths[-1]

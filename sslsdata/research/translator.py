@@ -18,21 +18,19 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig, M2M100Config, M2M100ForConditionalGeneration
 
-from sslsdata.alignment.labels import nearest_rows
 from sslsdata.messages import say, track
-from sslsdata.models.architecture import Architecture
 from sslsdata.models.layers import Batch, Standardise, Text, mask_of, padded
 from sslsdata.models.signbd import MatchHead
 from sslsdata.records import FeatureSpec, Span
 from sslsdata.research.options import HEADS, TranslatorOptions
-from sslsdata.research.signs import segment_means
+from sslsdata.research.signs import sign_tokens
 from sslsdata.runner.workers import count_gpus, own_device
 from sslsdata.store.cache import Cache
 from sslsdata.store.files import remove_partials
 from sslsdata.store.keys import key_of
 from sslsdata.store.shards import Entry
 from sslsdata.store.workspace import Workspace
-from sslsdata.train.loop import Loop, TrainingConfig, load_state, save_state, train_together
+from sslsdata.train.loop import STATE, Loop, TrainingConfig, batches_by_length, load_state, save_state, train_together
 
 START, PAD, END, UNKNOWN = range(4)
 _SPECIAL_TOKENS = ["<s>", "<pad>", "</s>", "<unk>"]
@@ -117,8 +115,7 @@ class Utterance:
 
     def rows(self) -> np.ndarray:
         """Return float32 of (segments, dimensions)."""
-        frames = nearest_rows(self.span, self.spec, self.features.rows)
-        return segment_means(self.features.mapped()[frames], self.edges - self.edges[0])
+        return sign_tokens(self.features, self.spec, self.edges)
 
 
 def utterance_of(name: str, text: str, features: Entry, spec: FeatureSpec, edges: np.ndarray) -> Utterance:
@@ -130,22 +127,26 @@ def even_edges(span: Span, spec: FeatureSpec) -> np.ndarray:
     return np.append(np.arange(span.start, span.end, max(STEP_FRAMES, spec.stride)), span.end)
 
 
-def utterances_key(utterances: Sequence[Utterance]) -> str:
-    return key_of(
-        "utterances", [key_of("one", each.text, each.features.key, each.edges.tolist()) for each in utterances]
-    )
+def _key(utterances: Sequence[Utterance]) -> str:
+    keys = [key_of("one", each.text, each.features.key, each.edges.tolist()) for each in utterances]
+    return key_of("utterances", keys)
 
 
 class Translator(nn.Module):
     """Its stem is a match head's, so that it can also learn from matching signs with words, which is far quicker."""
 
-    def __init__(self, dimensions: int, vocabulary: int, options: TranslatorOptions) -> None:
+    def __init__(self, train: Sequence[Utterance], tokenizer: Tokenizer, options: TranslatorOptions) -> None:
         super().__init__()
-        width, layers = options.width, options.layers
+        torch.manual_seed(options.seed)
+        width, layers, dimensions, sample = options.width, options.layers, train[0].spec.dimensions, _sample(train)
+        tokens = sum(map(len, token_ids(tokenizer, (each.text for each in sample))))
+        self._tokenizer, self._tokens_per_frame = tokenizer, tokens / sum(each.span.length for each in sample)
         self.standardise = Standardise(dimensions)
-        self.match = _match_head(dimensions, width, _SIGN_FRAMES if options.tokens else STEP_FRAMES)
+        self.standardise.fit(torch.from_numpy(np.concatenate([each.rows() for each in sample])))
+        # It reads the translator's own word vectors, and so needs no BERT.
+        self.match = MatchHead(dimensions, width, width, _SIGN_FRAMES if options.tokens else STEP_FRAMES, _DROPOUT)
         config = M2M100Config(
-            vocab_size=vocabulary,
+            vocab_size=tokenizer.get_vocab_size(),
             d_model=width,
             encoder_layers=layers,
             decoder_layers=layers,
@@ -162,15 +163,15 @@ class Translator(nn.Module):
         )
         self.network = M2M100ForConditionalGeneration(config)
 
-    def forward(self, batch: Batch, glosses: TokenIds, texts: TokenIds | None) -> dict[str, Tensor]:
-        """The loss of matching signs with `glosses`, and that of translating into `texts`."""
-        rows = self._rows(batch)
-        losses = {"alignment": self._alignment_loss(rows, batch.mask, glosses)}
+    def forward(self, utterances: Sequence[Utterance], glosses: TokenIds, texts: TokenIds | None) -> dict[str, Tensor]:
+        """Return the loss of matching signs with `glosses`, and that of translating into `texts`."""
+        rows, mask = self._encode(utterances)
+        losses = {"alignment": self._alignment_loss(rows, mask, glosses)}
         if texts:
             framed = [torch.tensor([START, *tokens, END]) for tokens in texts]
             tokens = pad_sequence(framed, batch_first=True, padding_value=PAD).to(rows.device)
             states = self.network.model(
-                inputs_embeds=rows, attention_mask=batch.mask, decoder_input_ids=tokens[:, :-1], use_cache=False
+                inputs_embeds=rows, attention_mask=mask, decoder_input_ids=tokens[:, :-1], use_cache=False
             ).last_hidden_state
             is_real = tokens[:, 1:] != PAD
             logits = self.network.lm_head(states[is_real])
@@ -178,13 +179,23 @@ class Translator(nn.Module):
         return losses
 
     @torch.no_grad()
-    def translate(self, batch: Batch, *, beams: int, most_tokens: int) -> list[list[int]]:
-        settings = GenerationConfig(num_beams=beams, max_length=most_tokens + 2, **_MARKERS)
-        rows = self._rows(batch)
-        return self.network.generate(inputs_embeds=rows, attention_mask=batch.mask, generation_config=settings).tolist()
+    def translate(self, utterances: Sequence[Utterance], *, beams: int) -> list[str]:
+        """An undertrained model repeats itself for ever, so it is stopped at twice the usual length of text."""
+        order = sorted(range(len(utterances)), key=lambda at: utterances[at].span.length)
+        translations, firsts = [""] * len(order), range(0, len(order), _BATCH_SIZE)
+        for first in track(firsts, "Translating", len(firsts)):
+            chosen = order[first : first + _BATCH_SIZE]
+            most = _SPARE_TOKENS + round(2 * self._tokens_per_frame * utterances[chosen[-1]].span.length)
+            settings = GenerationConfig(num_beams=beams, max_length=min(most, MOST_TOKENS) + 2, **_MARKERS)
+            rows, mask = self.eval()._encode([utterances[at] for at in chosen])
+            found = self.network.generate(inputs_embeds=rows, attention_mask=mask, generation_config=settings)
+            for at, text in zip(chosen, map(self._tokenizer.decode, found.tolist()), strict=True):
+                translations[at] = " ".join(text.split())
+        return translations
 
-    def _rows(self, batch: Batch) -> Tensor:
-        return self.match.stem(self.standardise(batch.steps), batch.mask)
+    def _encode(self, utterances: Sequence[Utterance]) -> tuple[Tensor, Tensor]:
+        batch = Batch.of([each.rows() for each in utterances], [], self.network.device)
+        return self.match.stem(self.standardise(batch.steps), batch.mask), batch.mask
 
     def _alignment_loss(self, rows: Tensor, mask: Tensor, glosses: TokenIds) -> Tensor:
         """Each row must pick its own sentence from those of the batch, by its likeness to their content words."""
@@ -197,163 +208,92 @@ class Translator(nn.Module):
         return functional.cross_entropy(likelihoods.log().T, mask.nonzero()[:, 0])
 
 
-def _match_head(dimensions: int, width: int, row_frames: int) -> MatchHead:
-    """It reads the translator's own word vectors, and so needs no BERT."""
-    return MatchHead(
-        Architecture(
-            model="tcn",
-            feature_dimensions=dimensions,
-            text_dimensions=width,
-            stride=row_frames,
-            width=width,
-            layers=1,
-            feed_forward="dilated",
-            dropout=_DROPOUT,
-            edge_head=False,
-            match_head=True,
-        )
-    )
-
-
-def batch_of(model: Translator, utterances: Sequence[Utterance]) -> Batch:
-    return Batch.of([each.rows() for each in utterances], [], model.network.device)
-
-
-def translate(
-    model: Translator,
-    tokenizer: Tokenizer,
-    utterances: Sequence[Utterance],
-    *,
-    typical: Sequence[Utterance],
-    beams: int,
-) -> list[str]:
-    """Return a text for each utterance.
-
-    An undertrained model repeats itself for ever, so it is stopped at twice the `typical` text for so much signing.
-    """
-    tokens = sum(map(len, token_ids(tokenizer, (each.text for each in typical))))
-    tokens_per_frame = tokens / sum(each.span.length for each in typical)
-    order = sorted(range(len(utterances)), key=lambda at: utterances[at].span.length)
-    translations, firsts = [""] * len(order), range(0, len(order), _BATCH_SIZE)
-    for first in track(firsts, "Translating", len(firsts)):
-        chosen = order[first : first + _BATCH_SIZE]
-        most = min(_SPARE_TOKENS + round(2 * tokens_per_frame * utterances[chosen[-1]].span.length), MOST_TOKENS)
-        batch = batch_of(model, [utterances[at] for at in chosen])
-        for at, found in zip(chosen, model.eval().translate(batch, beams=beams, most_tokens=most), strict=True):
-            translations[at] = " ".join(tokenizer.decode(found).split())
-    return translations
-
-
 @dataclass(frozen=True)
-class Job:
-    """What one translator learns from. `dev` may be empty, and then its last epoch is kept."""
+class Trained:
+    """A finished translator, with what it learnt from. One that `is_new` was not found in the workspace."""
 
     workspace: Workspace
     train: Sequence[Utterance]
-    dev: Sequence[Utterance]
     options: TranslatorOptions
-
-    def with_capped_steps(self) -> "Job":
-        """Return it with fewer steps, if the pairs are so few that the model would only overfit."""
-        most = _MOST_PASSES * -(-len(self.train) // self.options.batch_size)
-        return replace(self, options=replace(self.options, steps=min(self.options.steps, most)))
-
-
-@dataclass(frozen=True)
-class Trained:
-    job: Job
     key: str
-    model_file: Path
-    steps: int
-    cpu_seconds: float
     is_new: bool
+    state: dict[str, Any]
+
+    @property
+    def cost(self) -> dict[str, Any]:
+        last = self.state["curves"][-1]
+        return {"train_pairs": len(self.train), "steps": last["steps"], "cpu_minutes": last["cpu_seconds"] / 60}
 
     def translate(self, utterances: Sequence[Utterance]) -> list[str]:
-        cache, key = Cache(self.job.workspace, "translations"), key_of("test", self.key, utterances_key(utterances))
-        if (translations := cache.read(key)) is None:
-            state = load_state(self.model_file)
-            tokenizer = Tokenizer.from_str(state["tokenizer"])
-            model = _new_model(self.job, tokenizer)
-            model.load_state_dict(state["best"])
-            model.to(own_device(self.job.options.gpus))
-            translations = translate(model, tokenizer, utterances, typical=_sample(self.job.train), beams=_BEAMS)
-            cache.write(key, translations)
-        return translations
+        def compute() -> list[str]:
+            model = Translator(self.train, Tokenizer.from_str(self.state["tokenizer"]), self.options)
+            model.load_state_dict(self.state["best"])
+            return model.to(own_device(self.options.gpus)).translate(utterances, beams=_BEAMS)
+
+        return Cache(self.workspace, "translations").get(key_of("test", self.key, _key(utterances)), compute)
 
 
-def train_translator(job: Job) -> Trained:
-    """Train the translator, or finish doing so. A finished one is not trained again."""
-    job = replace(job, dev=_sample(job.dev))
-    processes = count_gpus(job.options.gpus) or job.options.processes
-    key = key_of("translator", _RECIPE, job.options, processes, *map(utterances_key, (job.train, job.dev)))
-    folder = job.workspace.root / "checkpoints" / f"translator-{key[:12]}"
+def train_translator(
+    workspace: Workspace, train: Sequence[Utterance], dev: Sequence[Utterance], options: TranslatorOptions
+) -> Trained:
+    """Train a translator, or finish doing so. It keeps its best epoch on `dev`, or its last if that is empty."""
+    dev, processes = _sample(dev), count_gpus(options.gpus) or options.processes
+    key = key_of("translator", _RECIPE, options, processes, _key(train), _key(dev))
+    folder = workspace.root / "checkpoints" / f"translator-{key[:12]}"
     if is_new := not load_state(folder / "model.pt"):
         remove_partials(folder)
-        tokenizer = learn_tokenizer([each.text for each in job.train]).to_str()
-        training = partial(_train, job, folder, tokenizer)
-        train_together(training, gpus=job.options.gpus, processes=job.options.processes)
-    last = load_state(folder / "model.pt")["curves"][-1]
-    return Trained(job, key, folder / "model.pt", last["steps"], last["cpu_seconds"], is_new)
+        training = partial(_train, train, dev, options, folder, learn_tokenizer([each.text for each in train]).to_str())
+        train_together(training, gpus=options.gpus, processes=options.processes)
+    return Trained(workspace, train, options, key, is_new, load_state(folder / "model.pt"))
 
 
-class _Trainer(Loop):
-    def __init__(self, job: Job, tokenizer: Tokenizer, device: str) -> None:
-        options, texts = job.options, [each.text for each in job.train]
-        self._job, self.model = job, _new_model(job, tokenizer).to(device)
-        self._texts = [tokens[:MOST_TOKENS] for tokens in token_ids(tokenizer, texts)]
-        self._glosses = token_ids(tokenizer, pseudo_glosses(texts))
-        super().__init__(self.model, TrainingConfig.of(options), has_idle_parts=True)
-
-    def train_epoch(self) -> dict[str, float]:
-        return self.run_epoch(self._batches, self._losses)
-
-    def _batches(self, random: np.random.Generator) -> list[np.ndarray]:
-        """Pairs of like length share a batch, which spares the padding."""
-        lengths = np.array([len(each.edges) for each in self._job.train])
-        size, count = min(self._job.options.batch_size, len(lengths)), EPOCH_STEPS * self.processes
-        drawn = np.concatenate([random.permutation(len(lengths)) for _ in range(-(-size * count // len(lengths)))])
-        batches, group = list[np.ndarray](), size * min(_SORTED_BATCHES, len(lengths) // size)
-        for part in np.split(drawn[: size * count], range(group, size * count, group)):
-            batches += list(part[np.argsort(lengths[part], kind="stable")].reshape(-1, size))
-        return [batches[at] for at in random.permutation(count)]
-
-    def _losses(self, chosen: np.ndarray, random: np.random.Generator) -> dict[str, Tensor]:
-        batch = batch_of(self.model, [self._job.train[at] for at in chosen])
-        texts = [self._texts[at] for at in chosen] if self.progress() >= _ALIGNMENT_SHARE else None
-        return self.forward(batch, [self._glosses[at] for at in chosen], texts)
+def with_capped_steps(options: TranslatorOptions, pairs: int) -> TranslatorOptions:
+    """Return them with fewer steps, if the pairs are so few that the model would only overfit."""
+    return replace(options, steps=min(options.steps, _MOST_PASSES * -(-pairs // options.batch_size)))
 
 
-def _train(job: Job, folder: Path, new_tokenizer: str, device: str, is_first: bool) -> None:
-    state = load_state(folder / "state.pt")
+def _train(
+    train: Sequence[Utterance],
+    dev: Sequence[Utterance],
+    options: TranslatorOptions,
+    folder: Path,
+    new_tokenizer: str,
+    device: str,
+    is_first: bool,
+) -> None:
+    state = load_state(folder / STATE)
     # Learning a tokenizer is not repeatable, so a resumed run keeps its own.
     kept = {"tokenizer": state.get("tokenizer", new_tokenizer), "best": state.get("best")}
-    tokenizer = Tokenizer.from_str(kept["tokenizer"])
-    trainer = _Trainer(job, tokenizer, device)
-    trainer.resume(state)
-    while not trainer.is_finished:
-        losses = trainer.train_epoch()
+    tokenizer, texts = Tokenizer.from_str(kept["tokenizer"]), [each.text for each in train]
+    targets, glosses = token_ids(tokenizer, texts), token_ids(tokenizer, pseudo_glosses(texts))
+    model = Translator(train, tokenizer, options).to(device)
+    loop = Loop(model, TrainingConfig.of(options), has_idle_parts=True)
+    lengths, size = np.array([len(each.edges) for each in train]), min(options.batch_size, len(train))
+
+    def batches(random: np.random.Generator) -> list[np.ndarray]:
+        count = size * EPOCH_STEPS * loop.processes
+        drawn = np.concatenate([random.permutation(len(train)) for _ in range(-(-count // len(train)))])[:count]
+        return batches_by_length(drawn, lengths, size, random, min(_SORTED_BATCHES, len(train) // size))
+
+    def losses_of(chosen: np.ndarray, random: np.random.Generator) -> dict[str, Tensor]:
+        own = [targets[at][:MOST_TOKENS] for at in chosen] if loop.progress() >= _ALIGNMENT_SHARE else None
+        return loop.forward([train[at] for at in chosen], [glosses[at] for at in chosen], own)
+
+    loop.resume(state)
+    while not loop.is_finished:
+        losses = loop.run_epoch(batches, losses_of)
         if not is_first:
             continue
-        translations = translate(trainer.model, tokenizer, job.dev, typical=_sample(job.train), beams=1)
-        chrf = corpus_chrf(translations, [[each.text for each in job.dev]]).score if job.dev else 0.0
-        if all(chrf >= row["dev_chrf"] for row in trainer.curves):
-            kept["best"] = {name: value.clone() for name, value in trainer.model.state_dict().items()}
-        named = {f"{name}_loss": losses.get(name, float("nan")) for name in ("translation", "alignment")}
-        trainer.save(
-            folder, {"steps": trainer.steps, "cpu_seconds": trainer.cpu_seconds, **named, "dev_chrf": chrf}, **kept
-        )
-        on_dev = f", dev chrF {chrf:.1f}" if job.dev else ""
-        say(f"Step {trainer.steps:,}: loss {sum(losses.values()):.3f}{on_dev}", err=True)
+        chrf = corpus_chrf(model.translate(dev, beams=1), [[each.text for each in dev]]).score if dev else 0.0
+        if all(chrf >= row["dev_chrf"] for row in loop.curves):
+            kept["best"] = {name: value.clone() for name, value in model.state_dict().items()}
+        row = {"steps": loop.steps, "cpu_seconds": loop.cpu_seconds, "translation_loss": np.nan, **losses}
+        loop.save(folder, row | {"dev_chrf": chrf}, **kept)
+        on_dev = f", dev chrF {chrf:.1f}" if dev else ""
+        say(f"Step {loop.steps:,}: loss {sum(losses.values()):.3f}{on_dev}", err=True)
     if is_first:
-        save_state(folder / "model.pt", kept | {"curves": trainer.curves})
-        (folder / "state.pt").unlink()
-
-
-def _new_model(job: Job, tokenizer: Tokenizer) -> Translator:
-    torch.manual_seed(job.options.seed)
-    model = Translator(job.train[0].spec.dimensions, tokenizer.get_vocab_size(), job.options)
-    model.standardise.fit(torch.from_numpy(np.concatenate([each.rows() for each in _sample(job.train)])))
-    return model
+        save_state(folder / "model.pt", kept | {"curves": loop.curves})
+        (folder / STATE).unlink()
 
 
 def _sample(utterances: Sequence[Utterance]) -> Sequence[Utterance]:

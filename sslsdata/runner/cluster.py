@@ -8,8 +8,7 @@ import os
 import shutil
 import site
 from atexit import register
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from tempfile import mkdtemp
 from typing import Any
 
 from sslsdata.errors import UsageError
-from sslsdata.runner.attempt import R, T, WorkerDied, attempt
+from sslsdata.runner.attempt import WorkerDied, attempt
 from sslsdata.runner.workers import LOCAL_RAY, Device, Workers, count_gpus
 
 NO_STATISTICS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "off"}
@@ -28,7 +27,7 @@ QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
 def connect(address: str) -> None:
-    """Joins the cluster, or starts the local one. It stays for the later stages, and Ray ends it when we exit."""
+    """Join the cluster, or start the local one. It stays for the later stages, and Ray ends it when we exit."""
     is_local = address == LOCAL_RAY
     # Ray reads these when it is imported.
     with _environment(NO_STATISTICS | (THIS_MACHINE_ONLY | QUIET_START if is_local else {})):
@@ -59,7 +58,7 @@ def cluster_devices(workers: Workers, *, tasks: int) -> list[Device]:
 
 
 def devices_on(nodes: Sequence[Mapping[str, float]], workers: Workers, *, tasks: int) -> list[Device]:
-    """One device for each GPU or, without GPUs, for each core. Ray shows a worker its own GPU alone, as number 0."""
+    """Return a device for each GPU, or else for each core. Ray shows a worker its own GPU alone, as number 0."""
     present = int(sum(node.get("GPU", 0) for node in nodes))
     gpus = present if workers.gpus is None else workers.gpus
     if gpus > present:
@@ -76,25 +75,18 @@ def devices_on(nodes: Sequence[Mapping[str, float]], workers: Workers, *, tasks:
 
 
 class RayWorker:
-    def __init__(self, address: str, body: Callable[[T, Device], R], device: Device) -> None:
+    def __init__(self, address: str, device: Device) -> None:
         import ray
 
         actor_class = ray.remote(num_cpus=device.threads, num_gpus=int(device.name != "cpu"))(_Actor)
-        home = str(Path.home()) if address == LOCAL_RAY else None
-        self._actor: Any = actor_class.remote(body, Device(device.name, max(1, device.threads)), home)
+        self._actor: Any = actor_class.remote(str(Path.home()) if address == LOCAL_RAY else None)
 
-    def start(self) -> Future:
-        return self._actor.start.remote().future()
-
-    def ask(self, task: object) -> Future:
-        return self._actor.attempt.remote(task).future()
-
-    def answer(self, future: Future) -> Any:
-        from ray.exceptions import RayError
+    def ask(self, message: object) -> Any:
+        import ray
 
         try:
-            return future.result()
-        except RayError as error:
+            return ray.get(self._actor.answer.remote(message))
+        except ray.exceptions.RayError as error:
             raise WorkerDied(str(error).strip().splitlines()[-1]) from None
 
     def interrupt(self) -> None:
@@ -107,16 +99,17 @@ class RayWorker:
 
 
 class _Actor:
-    def __init__(self, body: Callable[[Any, Device], Any], device: Device, home: str | None) -> None:
-        self._body, self._device = body, device
+    def __init__(self, home: str | None) -> None:
+        self._job: Any = None
         if home:  # The local cluster runs in a private home, but the user's models are cached in the real one.
             os.environ["HOME"] = home
 
-    def start(self) -> None:
-        """Returns once Ray has found the actor a place."""
-
-    def attempt(self, task: object) -> object:
-        return attempt(self._body, task, self._device)
+    def answer(self, message: object) -> object:
+        if not self._job:
+            self._job = message
+            return None
+        body, device = self._job
+        return attempt(body, message, replace(device, threads=max(1, device.threads)))
 
 
 def _private_home() -> str:

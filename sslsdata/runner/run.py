@@ -8,10 +8,10 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from functools import partial
-from typing import IO, Any, Protocol, cast
+from typing import IO, Any, cast
 
 from sslsdata.errors import Cause, GpuError, SslsdataError, current_log, keep_traceback
+from sslsdata.messages import say
 from sslsdata.runner.attempt import R, T, WorkerDied, attempt, send
 from sslsdata.runner.cluster import RayWorker, cluster_devices, connect
 from sslsdata.runner.workers import Device, Failure, Workers, assign_devices
@@ -33,7 +33,14 @@ def run_tasks(
     """
     if not tasks:
         return
-    with closing(_answers(body, tasks, workers, together)) as answers:
+    if workers.ray:
+        connect(workers.ray)
+    devices = (cluster_devices if workers.ray else assign_devices)(workers, tasks=len(tasks))
+    if workers.ray or len(devices) > 1:
+        answers = _Pool(body, tasks, devices, workers.ray, together).answers()
+    else:
+        answers = ((task, attempt(body, task, devices[0])) for task in tasks)
+    with closing(answers):
         for task, answer in answers:
             if isinstance(answer, SslsdataError):
                 raise answer
@@ -42,64 +49,34 @@ def run_tasks(
             yield task, answer
 
 
-def _answers(
-    body: Callable[[T, Device], R], tasks: Sequence[T], workers: Workers, together: bool
-) -> Generator[tuple[T, Any], None, None]:
-    if workers.ray:
-        connect(workers.ray)
-        devices = cluster_devices(workers, tasks=len(tasks))
-        return _Pool(partial(RayWorker, workers.ray, body), devices, tasks, together).answers()
-    devices = assign_devices(workers, tasks=len(tasks))
-    if len(devices) > 1:
-        return _Pool(partial(ProcessWorker, body), devices, tasks, together).answers()
-    return ((task, attempt(body, task, devices[0])) for task in tasks)
-
-
-class Worker(Protocol):
-    def start(self) -> Future:
-        """Done when the worker can take a task. On a busy cluster that may be never, so no task waits for it."""
-
-    def ask(self, task: object) -> Future: ...
-
-    def answer(self, future: Future) -> Any:
-        """The result of one of this worker's futures, or WorkerDied."""
-
-    def interrupt(self) -> None:
-        """Tells the worker to end, without waiting."""
-
-    def close(self) -> None: ...
-
-
 class ProcessWorker:
-    def __init__(self, body: Callable[[T, Device], R], device: Device) -> None:
-        self._job = body, device
-        self._messenger = ThreadPoolExecutor(1)
+    """A fresh interpreter that runs `attempt.py`. `RayWorker` has the same methods."""
+
+    def __init__(self, device: Device) -> None:
+        limits = dict.fromkeys(THREAD_LIMITS, str(device.threads))
         self._process = subprocess.Popen(
             # -P keeps a stray `numpy.py` in the current folder out of the worker.
             [sys.executable, "-P", "-m", attempt.__module__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={
-                **os.environ,
-                **dict.fromkeys(THREAD_LIMITS, str(device.threads)),
-                "PYTHONPATH": os.pathsep.join(sys.path),
-            },
+            env={**os.environ, **limits, "PYTHONPATH": os.pathsep.join(sys.path)},
             # Ctrl-C then reaches only the parent, which ends its workers itself.
             start_new_session=True,
         )
-        self._questions = cast(IO[bytes], self._process.stdin)
-        self._answers = cast(IO[bytes], self._process.stdout)
+        self._questions, self._answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
 
-    def start(self) -> Future:
-        return self.ask(self._job)
-
-    def ask(self, task: object) -> Future:
-        return self._messenger.submit(self._exchange, task)
-
-    def answer(self, future: Future) -> Any:
-        return pickle.loads(future.result())
+    def ask(self, message: object) -> Any:
+        """Wait for the answer, or raise WorkerDied. The first message is the body and the device, and then tasks."""
+        try:
+            send(self._questions, message)
+            answer = pickle.load(self._answers)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            status = self._process.wait()
+            raise WorkerDied(f"signal {-status}" if status < 0 else f"exit status {status}") from None
+        return pickle.loads(answer)
 
     def interrupt(self) -> None:
+        """Tell the worker to end, without waiting."""
         self._process.terminate()
 
     def close(self) -> None:
@@ -107,18 +84,12 @@ class ProcessWorker:
             self._process.wait(SECONDS_TO_TIDY_UP)
         self._process.kill()
         self._process.wait()
-        self._messenger.shutdown()
         self._answers.close()
         with suppress(OSError):  # Closing flushes, and the reader is gone.
             self._questions.close()
 
-    def _exchange(self, message: object) -> bytes:
-        try:
-            send(self._questions, message)
-            return pickle.load(self._answers)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            status = self._process.wait()
-            raise WorkerDied(f"signal {-status}" if status < 0 else f"exit status {status}") from None
+
+Worker = ProcessWorker | RayWorker
 
 
 class _Pool:
@@ -127,10 +98,9 @@ class _Pool:
     Devices beyond the number of tasks are spares. Tasks go by their number, and None stands for a worker's start.
     """
 
-    def __init__(
-        self, new_worker: Callable[[Device], Worker], devices: Sequence[Device], tasks: Sequence, together: bool
-    ) -> None:
-        self._new_worker, self._tasks, self._together = new_worker, tasks, together
+    def __init__(self, body: Callable, tasks: Sequence, devices: list[Device], ray: str | None, together: bool) -> None:
+        self._body, self._tasks, self._ray, self._together = body, tasks, ray, together
+        self._threads = ThreadPoolExecutor(len(devices))
         self._spares = deque(devices)
         # With each device, the tasks on which its workers have died since it last gave an answer.
         self._workers: dict[Worker, tuple[Device, list[int]]] = {}
@@ -153,17 +123,20 @@ class _Pool:
                 worker.interrupt()
             for worker in self._workers:
                 worker.close()
+            self._threads.shutdown()
 
     def _start(self, device: Device, died_on: Sequence[int] = ()) -> None:
-        self._workers[worker := self._new_worker(device)] = device, list(died_on)
-        self._busy[worker.start()] = worker, None
+        """On a busy cluster the worker may never start, so no task waits for it."""
+        worker = RayWorker(self._ray, device) if self._ray else ProcessWorker(device)
+        self._workers[worker] = device, list(died_on)
+        self._busy[self._threads.submit(worker.ask, (self._body, device))] = worker, None
 
     def _step(self) -> tuple[Any, Any] | None:
-        """Waits for one worker, and gives the task that this settled, if any, with its answer."""
+        """Wait for one worker, and return the task that this settled, if any, with its answer."""
         future = wait(self._busy, return_when=FIRST_COMPLETED).done.pop()
         worker, number = self._busy.pop(future)
         try:
-            answer = worker.answer(future)
+            answer = future.result()
         except WorkerDied as death:
             answer = self._replace(worker, number, death)
             is_settled = answer is not None
@@ -180,7 +153,7 @@ class _Pool:
             self._waiting.append(number)
         while self._idle and self._waiting:
             worker, following = self._idle.pop(), self._waiting.popleft()
-            self._busy[worker.ask(self._tasks[following])] = worker, following
+            self._busy[self._threads.submit(worker.ask, self._tasks[following])] = worker, following
         return (self._tasks[number], answer) if number is not None and is_settled else None
 
     def _replace(self, worker: Worker, number: int | None, death: WorkerDied) -> Failure | None:
@@ -209,7 +182,7 @@ class _Pool:
     def _retire(self, device: Device, fault: GpuError) -> None:
         if self._together or not (self._workers or self._spares):
             raise fault
-        print(f"Going on without the GPU {device.name}: {fault.args[0]}.", file=sys.stderr, flush=True)
+        say(f"Going on without the GPU {device.name}: {fault.args[0]}.", err=True)
         if self._spares:
             self._start(self._spares.popleft())
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -11,10 +10,12 @@ from itertools import takewhile
 from pathlib import Path
 
 from sslsdata.errors import Cause, UsageError
+from sslsdata.messages import say
 from sslsdata.options import MACHINES, Options, option
 
 CGROUP_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
 LOCAL_RAY = "local"
+_say_once = cache(say)
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Failure:
 
 
 def usable_cores() -> int:
-    """The cores that this process may use. A container sees all of its host's, whatever its quota."""
+    """Return the cores that this process may use. A container sees all of its host's, whatever its quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError, ValueError):  # No control group, or the quota is "max".
         quota, period = map(int, CGROUP_CPU_LIMIT.read_text().split())
@@ -57,7 +58,7 @@ def usable_cores() -> int:
 
 
 def count_gpus(requested: int | None) -> int:
-    """The number of this machine's GPUs to use. None asks for all that work, which may be 0."""
+    """Return the number of this machine's GPUs to use. None asks for all that work, which may be 0."""
     if requested == 0:
         return 0
     present, usable = _gpus_of_torch()
@@ -66,7 +67,7 @@ def count_gpus(requested: int | None) -> int:
         found = f"PyTorch can use {usable} of the {present} GPUs here: the driver or a card is too old for this build"
     if requested is None:
         if usable < present:
-            _say_once(f"{found}.{'' if usable else ' The CPU does the work.'}")
+            _say_once(f"{found}.{'' if usable else ' The CPU does the work.'}", err=True)
         return usable
     if not 0 <= requested <= usable:
         raise UsageError(
@@ -82,7 +83,7 @@ def own_device(gpus: int | None) -> str:
 
 
 def assign_devices(workers: Workers, *, tasks: int) -> list[Device]:
-    """One device for each worker of this machine, with the cores shared out. GPUs beyond the tasks are spares."""
+    """Return a device for each local worker, with the cores shared out. GPUs beyond the tasks are spares."""
     cores = usable_cores()
     if gpus := count_gpus(None) if workers.gpus is None else workers.gpus:
         devices, cores = [f"cuda:{number}" for number in range(gpus)], min(cores, workers.processes or cores)
@@ -95,7 +96,7 @@ def assign_devices(workers: Workers, *, tasks: int) -> list[Device]:
 
 
 def _gpus_of_torch() -> tuple[int, int]:
-    """How many it counts, and how many of the first it can run on. CUDA puts the fastest first."""
+    """Return how many it counts, and how many of the first it can run on. CUDA puts the fastest first."""
     if not find_spec("torch"):
         return 0, 0
     from torch import cuda, version
@@ -108,11 +109,6 @@ def _gpus_of_torch() -> tuple[int, int]:
         return present, present
     oldest = min((divmod(int(number), 10) for number in re.findall(r"\d+", str(cuda.get_arch_list()))), default=(0, 0))
     return present, len(list(takewhile(lambda gpu: cuda.get_device_capability(gpu) >= oldest, range(present))))
-
-
-@cache
-def _say_once(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,15 +41,14 @@ class ModelScorer(Scorer):
     def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
         import torch
 
-        from sslsdata.models.scoring import score
+        from sslsdata.models.scoring import observe, weigh
 
         if not features:
             raise BadFileError("its features could not be extracted")
         torch.set_num_threads(device.threads)
-        texts, cues = (piece.texts, piece.cues) if self.embeddings else ([], [])
-        tokens = list(map(self.embeddings.read, texts)) if self.embeddings else []
-        checkpoint = _checkpoint(self.source, self.digest)
-        return score(checkpoint, features.read(), piece.frames, texts, tokens, cues=cues, device=device.name)
+        tokens = list(map(self.embeddings.read, piece.texts)) if self.embeddings else []
+        checkpoint = _checkpoint(self.source, self.digest, device.name)
+        return weigh(observe(checkpoint, piece, features.read(), tokens), checkpoint.weights)
 
 
 def checkpoint_scorer(
@@ -80,8 +79,8 @@ def checkpoint_scorer(
 
 
 @cache
-def _checkpoint(source: str, digest: str) -> "Checkpoint":
+def _checkpoint(source: str, digest: str, device: str) -> "Checkpoint":
     """The digest is part of the cache's key, since training may replace the file."""
     from sslsdata.models.checkpoints import load_checkpoint
 
-    return load_checkpoint(source)
+    return load_checkpoint(source, device)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
-from types import MappingProxyType
 from typing import Self
 
 import numpy as np
 
 from sslsdata.alignment.prior import TimedText
 from sslsdata.errors import UsageError
-from sslsdata.messages import counted
+from sslsdata.features.embeddings import embed_texts
+from sslsdata.messages import Outcome, counted
 from sslsdata.records import FeatureSpec, Piece, Span, count_sentences, to_seconds
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.features import FeatureStore
@@ -31,7 +31,7 @@ class Example:
     weights: Sequence[float]
 
     @classmethod
-    def from_labels(cls, piece: Piece, corrected: Mapping[int, Span | None] = MappingProxyType({})) -> Self:
+    def from_labels(cls, piece: Piece, corrected: Mapping[int, Span | None]) -> Self:
         """Corrections, by position, take the place of labels, and the other labels give way to them."""
         spans = [corrected.get(position, sentence.label) for position, sentence in enumerate(piece.sentences)]
         for position, fixed in corrected.items():
@@ -90,13 +90,15 @@ def crops_of(example: Example, longest_frames: int) -> Iterator[Crop]:
 class Inputs:
     """`views` has, by `piece_id`, the plain features and then any cropped or flipped ones.
 
-    `description` says in one line which data these are, for the checkpoint to record.
+    `description` says in one line which data these are, for the checkpoint to record. `outcome` tells of any
+    embeddings that had to be made.
     """
 
     spec: FeatureSpec
     views: Mapping[str, Sequence[Entry]]
     embeddings: EmbeddingStore | None
     description: str
+    outcome: Outcome
 
     @property
     def text_model(self) -> str | None:
@@ -107,12 +109,15 @@ class Inputs:
         views = self.views[piece.piece_id]
         return views[int(random.integers(len(views))) if random else 0].mapped()
 
+    def view_keys(self, piece: Piece) -> list[str]:
+        return [view.key for view in self.views[piece.piece_id]]
+
     def sentence_tokens(self, texts: Sequence[str]) -> list[np.ndarray]:
         return [self.embeddings.read(text) for text in texts] if self.embeddings else []
 
 
-def open_inputs(store: FeatureStore, pieces: Sequence[Piece], text_model: str | None) -> Inputs:
-    """Open the pieces' features and embeddings. Raise UsageError if any features are missing or stale."""
+def open_inputs(store: FeatureStore, pieces: Sequence[Piece], text_model: str | None, gpus: int | None = 0) -> Inputs:
+    """Open the pieces' features, and embed any new captions. Raise UsageError if features are missing or stale."""
     index, views = store.index(thorough=True), {}
     for piece in pieces:
         keys = takewhile(index.__contains__, (store.key(piece, view) for view in count()))
@@ -122,16 +127,16 @@ def open_inputs(store: FeatureStore, pieces: Sequence[Piece], text_model: str | 
             f"The features of {counted(len(stale), 'piece')} are missing or stale, or damaged, such as {stale[0]}. "
             "Run `sslsdata extract-features`, or `sslsdata build-benchmark --features DIR` if they were imported."
         )
-    embeddings = EmbeddingStore(store.workspace, text_model) if text_model else None
-    return Inputs(store.spec, views, embeddings, describe_data(store.workspace, pieces))
+    workspace, texts = store.workspace, (text for piece in pieces for text in piece.texts)
+    embeddings = EmbeddingStore(workspace, text_model) if text_model else None
+    outcome = embed_texts(workspace, text_model, texts, gpus=gpus) if text_model else Outcome()
+    return Inputs(store.spec, views, embeddings, describe_data(workspace, pieces), outcome)
 
 
 def describe_data(workspace: Workspace, pieces: Sequence[Piece]) -> str:
     """Return the name, size and licences of these pieces' corpus. It holds no path, since checkpoints are shared."""
-    corpus = workspace.record.corpus or {}
-    name = corpus.get("corpus", "folder")
-    if name == "folder":
-        name = "a folder of videos"
+    corpus = (workspace.record.corpus or {}).get("corpus", "folder")
+    name = "a folder of videos" if corpus == "folder" else corpus
     minutes = to_seconds(sum(piece.frames for piece in pieces)) / 60
     size = f"{counted(count_sentences(pieces), 'sentence')} in {counted(len(pieces), 'piece')}, {minutes:,.0f} min"
     licences = ", ".join(sorted({piece.origin.licence or "not stated" for piece in pieces}))

@@ -1,7 +1,5 @@
 """The loop that trains any network, an epoch at a time, in this process or in one for each GPU."""
 
-import csv
-import io
 import math
 import time
 import zipfile
@@ -15,6 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -24,8 +23,9 @@ from sslsdata.messages import say, track
 from sslsdata.options import Options
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers, count_gpus
-from sslsdata.store.files import replacing, write_text
+from sslsdata.store.files import replacing
 
+CURVES, STATE = "curves.csv", "state.pt"
 _WARM_UP = 0.03
 # The other processes wait while the first scores the dev split.
 _LONGEST_WAIT = timedelta(hours=2)
@@ -90,7 +90,7 @@ class Loop:
         draw_batches: Callable[[np.random.Generator], Sequence[Drawn]],
         losses_of: Callable[[Drawn, np.random.Generator], dict[str, Tensor]],
     ) -> dict[str, float]:
-        """Return the mean of each loss. The epoch ends early when a limit is reached.
+        """Return the mean of each loss, as NAME_loss. The epoch ends early when a limit is reached.
 
         All randomness is seeded by the epoch's number, so a resumed run goes on as an unbroken one would.
         """
@@ -112,31 +112,23 @@ class Loop:
             self.cpu_seconds += self._as_first_process(time.process_time() - began)
             self.steps += 1
         self.epochs += 1
-        return {name: total / counts[name] for name, total in totals.items()}
-
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "network": self._network.state_dict(),
-            "optimiser": self.optimiser.state_dict(),
-            "done": (self.epochs, self.cpu_seconds),
-        }
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._network.load_state_dict(state["network"])
-        self.optimiser.load_state_dict(state["optimiser"])
-        self.epochs, self.cpu_seconds = state["done"]
+        return {f"{name}_loss": total / counts[name] for name, total in totals.items()}
 
     def save(self, folder: Path, row: dict[str, float], **extra: Any) -> None:
-        """Add an epoch's row to `curves` and to curves.csv, and write state.pt, with the `extra` values in it."""
+        """Add an epoch's row to `curves` and their file, and write the state, with the `extra` values in it."""
         self.curves.append(row)
-        write_curves(folder / "curves.csv", self.curves)
-        save_state(folder / "state.pt", {"trainer": self.state_dict(), "curves": self.curves, **extra})
+        with replacing(folder / CURVES) as temporary:
+            pd.DataFrame(self.curves).to_csv(temporary, index=False, float_format="%.6g")
+        done = self.epochs, self.cpu_seconds
+        own = {"network": self._network.state_dict(), "optimiser": self.optimiser.state_dict(), "done": done}
+        save_state(folder / STATE, {"trainer": own, "curves": self.curves, **extra})
 
     def resume(self, state: dict[str, Any]) -> None:
         """Go on from what `save` wrote, as `load_state` returns it. An empty state changes nothing."""
-        if "trainer" in state:
-            self.load_state_dict(state["trainer"])
-            self.curves = state["curves"]
+        if own := state.get("trainer"):
+            self._network.load_state_dict(own["network"])
+            self.optimiser.load_state_dict(own["optimiser"])
+            (self.epochs, self.cpu_seconds), self.curves = own["done"], state["curves"]
             self.steps = int(self.curves[-1].get("steps", 0))
             if self._rank == 0:
                 say(f"Resuming after epoch {self.epochs}.", err=True)
@@ -175,10 +167,14 @@ def load_state(path: Path) -> dict[str, Any]:
         return {}
 
 
-def write_curves(path: Path, rows: Sequence[dict[str, float]]) -> None:
-    table = io.StringIO()
-    csv.writer(table, lineterminator="\n").writerows([rows[0], *([f"{v:.6g}" for v in row.values()] for row in rows)])
-    write_text(path, table.getvalue())
+def batches_by_length(
+    drawn: np.ndarray, lengths: np.ndarray, size: int, random: np.random.Generator, sorted_batches: int
+) -> list[np.ndarray]:
+    """Divide the `drawn` indices into batches in random order. So many at a time are sorted, to spare padding."""
+    batches = []
+    for bucket in np.split(drawn, range(size * sorted_batches, len(drawn), size * sorted_batches)):
+        batches += np.split(bucket[np.argsort(lengths[bucket], kind="stable")], range(size, len(bucket), size))
+    return [batches[at] for at in random.permutation(len(batches))]
 
 
 def train_together(training: Training, *, gpus: int | None, processes: int) -> None:

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
+from sslsdata.alignment.labels import LabelScheme
 from sslsdata.errors import UsageError
 from sslsdata.models.architecture import FEED_FORWARDS, MODELS
 from sslsdata.options import Options, option
-
-if TYPE_CHECKING:
-    from sslsdata.alignment.labels import LabelScheme
 
 # Rounds alternate with alignment, so they need a light model that learns in a few passes.
 _WITHOUT_LABELS = {
@@ -79,11 +77,5 @@ class TrainOptions(RecipeOptions):
     def for_key(self) -> dict[str, Any]:
         return _ALWAYS_IN_KEY | super().for_key()
 
-    def scheme(self) -> "LabelScheme":
-        from sslsdata.alignment.labels import LabelScheme
-
+    def scheme(self) -> LabelScheme:
         return LabelScheme() if self.label_scheme is None else LabelScheme.parse(self.label_scheme)
-
-    @property
-    def reads_text(self) -> bool:
-        return self.text and (self.match_head or self.model == "signbd")

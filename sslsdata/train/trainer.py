@@ -35,7 +35,7 @@ from sslsdata.models.network import Network
 from sslsdata.models.signbd import BANK_TOKENS
 from sslsdata.records import Span, to_frames
 from sslsdata.train.examples import Crop, Example, Inputs, crops_of
-from sslsdata.train.loop import Loop, TrainingConfig
+from sslsdata.train.loop import Loop, TrainingConfig, batches_by_length
 from sslsdata.train.options import TrainOptions
 
 _BATCHES_PER_BUCKET = 16
@@ -46,30 +46,18 @@ _WINDOW_PERCENTILE = 95
 
 
 @dataclass(frozen=True)
-class Targets:
-    """Per step, padded like the batch: the paper's class, the edge head's three targets, and a weight.
+class Targets(Labels):
+    """The labels, and what the extra heads learn. `edges` has the edge head's three targets for each step.
 
     `sentences` numbers the batch's sentences and is -1 in a pause. `distances` are steps from the sentence's first
     and last step. `frames` and `sentence_weights` have one value per sentence.
     """
 
-    classes: Tensor
     edges: Tensor
-    weights: Tensor
     sentences: Tensor
     distances: Tensor
     frames: Tensor
     sentence_weights: Tensor
-
-
-def shuffled_batches(crops: Sequence[Crop], size: int, random: np.random.Generator) -> list[list[Crop]]:
-    """Batches in random order, each of crops that are about as long, so that little is padding."""
-    shuffled = [crops[index] for index in random.permutation(len(crops))]
-    batches = []
-    for first in range(0, len(shuffled), size * _BATCHES_PER_BUCKET):
-        bucket = sorted(shuffled[first : first + size * _BATCHES_PER_BUCKET], key=lambda crop: crop.frames.length)
-        batches += [bucket[start : start + size] for start in range(0, len(bucket), size)]
-    return [batches[index] for index in random.permutation(len(batches))]
 
 
 def load_batch(
@@ -78,7 +66,6 @@ def load_batch(
     options: TrainOptions,
     stride: int,
     device: torch.device,
-    *,
     random: np.random.Generator | None = None,
 ) -> tuple[Batch, Targets]:
     """With `random`, each crop is stretched in time and takes any of its piece's views."""
@@ -93,14 +80,11 @@ def load_batch(
             span = crop.example.spans[sentence]
             frames.append(span.length if span else 1)
             weights.append(crop.example.weights[sentence] if span else 0.0)
-    classes, edges, step_weights, sentences, distances = (
-        pad_sequence([torch.from_numpy(piece) for piece in column], batch_first=True).to(device)
-        for column in zip(*per_step, strict=True)
-    )
+    columns = ([torch.from_numpy(piece) for piece in column] for column in zip(*per_step, strict=True))
     per_sentence = torch.tensor([frames, weights], dtype=torch.float32, device=device)
+    targets = Targets(*(pad_sequence(column, batch_first=True).to(device) for column in columns), *per_sentence)
     batch = Batch.of(steps, [inputs.sentence_tokens(crop.texts) for crop in crops], device)
-    batch = replace(batch, labels=Labels(classes, step_weights))
-    return batch, Targets(classes, edges, step_weights, sentences, distances, *per_sentence)
+    return replace(batch, labels=targets), targets
 
 
 def step_targets(
@@ -129,10 +113,10 @@ def step_targets(
         reached, pause_weight = last, example.weights[sentence]
     weights[reached:] = pause_weight
     edge_targets = np.stack([edges[:-1, 0], edges[1:, 1], sentences < 0], axis=1, dtype=np.float32).clip(0, 1)
-    return step_labels(spans, frames, scheme, stride).astype(int), edge_targets, weights, sentences, distances
+    return step_labels(spans, frames, scheme, stride).astype(int), weights, edge_targets, sentences, distances
 
 
-def boundary_loss(stages: list[Tensor], targets: Targets, mask: Tensor) -> Tensor:
+def boundary_loss(stages: list[Tensor], targets: Labels, mask: Tensor) -> Tensor:
     """Eq. 7: the sum over the encoder and the decoder, or over a baseline's stages."""
     per_stage = [
         cross_entropy(stage[..., CLASSES], targets.classes, targets.weights)
@@ -175,10 +159,10 @@ def _match_loss(step_vectors: Tensor, words: Words, counts: list[int], zones: Te
 
 
 def new_network(examples: Sequence[Example], inputs: Inputs, options: TrainOptions) -> Network:
-    """A seeded, untrained network that is scaled to these features and token vectors."""
+    """Return a seeded, untrained network that is scaled to these features and token vectors."""
     stride = options.stride or inputs.spec.stride
     batch, _ = _sample(_crops(examples, options), inputs, options, stride)
-    text = batch.text if options.reads_text else None
+    text = batch.text
     torch.manual_seed(options.seed)
     network = Network(
         Architecture(
@@ -203,19 +187,28 @@ def new_network(examples: Sequence[Example], inputs: Inputs, options: TrainOptio
 class Trainer(Loop):
     """Trains a `Network` an epoch at a time. The examples may differ from one epoch to the next."""
 
-    def __init__(self, network: Network, inputs: Inputs, options: TrainOptions, *, device: str = "cpu") -> None:
-        self.network, self.options = network.to(device), options
-        self.inputs = inputs if network.architecture.text_dimensions else replace(inputs, embeddings=None)
+    def __init__(self, network: Network, inputs: Inputs, options: TrainOptions, device: str) -> None:
+        self.network, self.inputs, self.options = network.to(device), inputs, options
         network.trained_on = tuple(dict.fromkeys([*network.trained_on, inputs.description]))
         super().__init__(network, TrainingConfig.of(options))
 
     def train_epoch(self, examples: Sequence[Example]) -> dict[str, float]:
-        crops = _crops(examples, self.options)
-        return self.run_epoch(lambda random: shuffled_batches(crops, self.options.batch_size, random), self._losses)
+        crops, network, size = _crops(examples, self.options), self.network, self.options.batch_size
+        lengths, stride = np.array([crop.frames.length for crop in crops]), network.architecture.stride
+
+        def batches(random: np.random.Generator) -> list[np.ndarray]:
+            return batches_by_length(random.permutation(len(crops)), lengths, size, random, _BATCHES_PER_BUCKET)
+
+        def losses(chosen: np.ndarray, random: np.random.Generator) -> dict[str, Tensor]:
+            own = [crops[at] for at in chosen]
+            batch, targets = load_batch(own, self.inputs, self.options, stride, network.device, random)
+            return all_losses(network, self.forward(batch), batch, targets)
+
+        return self.run_epoch(batches, losses)
 
     @torch.no_grad()
     def checkpoint(self, examples: Sequence[Example], prior: Prior) -> Checkpoint:
-        """The network as it now is, ready to score. It is not copied, so further training changes it."""
+        """Return the network as it now is, ready to score. It is not copied, so training changes it."""
         network, crops = self.network.eval(), _crops(examples, self.options)
         _, targets = _sample(crops, replace(self.inputs, embeddings=None), self.options, network.architecture.stride)
         shown = torch.cat([targets.classes[..., None], targets.edges], dim=-1) * targets.weights[..., None]
@@ -230,11 +223,6 @@ class Trainer(Loop):
             prior=prior,
             window_frames=math.ceil(np.percentile([crop.frames.length for crop in crops], _WINDOW_PERCENTILE)),
         )
-
-    def _losses(self, crops: Sequence[Crop], random: np.random.Generator) -> dict[str, Tensor]:
-        stride, device = self.network.architecture.stride, self.network.device
-        batch, targets = load_batch(crops, self.inputs, self.options, stride, device, random=random)
-        return all_losses(self.network, self.forward(batch), batch, targets)
 
     def _bank_sentences(self, crops: Sequence[Crop]) -> list[np.ndarray]:
         texts = [text for crop in crops for text in crop.texts]

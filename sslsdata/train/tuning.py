@@ -21,31 +21,21 @@ _MAX_WEIGHT = 3.0
 # In mean IoU. A smaller gain is not worth leaving the default for.
 _LEAST_GAIN = 0.0005
 _CLEAR_LEAD_OVER_BLIND = 0.1
-# A network that has learnt a small corpus by heart is sure and wrong on new videos: its match head finds every caption
+# A network that has overfitted a small corpus is confident and wrong on new videos: its match head finds every caption
 # unsigned. Small moves from the default weights do not get out of that.
 _CAUTIOUS_WEIGHTS = (EvidenceWeights(match=0.0, order=0.0), EvidenceWeights(edge=0.1, pause=0.05, match=0.0, order=0.0))
 
 
 def observe_examples(checkpoint: Checkpoint, examples: Sequence[Example], inputs: Inputs) -> list[Evidence]:
-    device, observed = str(checkpoint.network.device), []
-    for example in examples:
-        piece, texts = example.piece, example.piece.texts
-        tokens = inputs.sentence_tokens(texts) if checkpoint.text_model else []
-        observed.append(
-            observe(
-                checkpoint, inputs.features(piece), piece.frames, texts, tokens, cues=example.piece.cues, device=device
-            )
-        )
-    return observed
+    pieces = (example.piece for example in examples)
+    return [observe(checkpoint, each, inputs.features(each), inputs.sentence_tokens(each.texts)) for each in pieces]
 
 
-def align_examples(
-    examples: Sequence[Example], observed: Sequence[Evidence], weights: EvidenceWeights, prior: Prior
+def place(
+    examples: Sequence[Example], observed: Sequence[Evidence], weights: EvidenceWeights | None, prior: Prior
 ) -> list[list[Placement | None]]:
-    return place(examples, [weigh(evidence, weights) for evidence in observed], prior)
-
-
-def place(examples: Sequence[Example], evidence: Sequence[Evidence], prior: Prior) -> list[list[Placement | None]]:
+    """Align each example. Without `weights`, the evidence is weighted already."""
+    evidence = [weigh(each, weights) for each in observed] if weights else observed
     return [
         align(own, example.piece.texts, prior, fit_timing(own, example.piece.cues)).placements
         for example, own in zip(examples, evidence, strict=True)
@@ -53,22 +43,17 @@ def place(examples: Sequence[Example], evidence: Sequence[Evidence], prior: Prio
 
 
 def judge(examples: Sequence[Example], placements: Sequence[Sequence[Placement | None]]) -> metrics.Scores:
-    return metrics.score([compare(example, placed) for example, placed in zip(examples, placements, strict=True)])
+    comparisons = []
+    for example, placed in zip(examples, placements, strict=True):
+        truth, pairs = example.timed_text, zip(example.piece.texts, placed, strict=True)
+        predicted = [timed(text, each.span, each.confidence) for text, each in pairs if each]
+        comparisons.append(metrics.Comparison(predicted, list(map(timed, truth.texts, truth.spans))))
+    return metrics.score(comparisons)
 
 
 def judge_blind(examples: Sequence[Example]) -> metrics.Scores:
     spans = [proportional_spans(example.piece.texts, example.piece.frames) for example in examples]
     return judge(examples, [list(map(Placement, of_piece)) for of_piece in spans])
-
-
-def compare(example: Example, placements: Sequence[Placement | None]) -> metrics.Comparison:
-    predicted = [
-        timed(text, placement.span, placement.confidence)
-        for text, placement in zip(example.piece.texts, placements, strict=True)
-        if placement
-    ]
-    truth = example.timed_text
-    return metrics.Comparison(predicted, list(map(timed, truth.texts, truth.spans)))
 
 
 def timed(text: str, span: Span, confidence: float | None = None) -> metrics.Timed:
@@ -78,10 +63,10 @@ def timed(text: str, span: Span, confidence: float | None = None) -> metrics.Tim
 def rough_weights(
     examples: Sequence[Example], observed: Sequence[Evidence], prior: Prior
 ) -> tuple[EvidenceWeights, metrics.Scores]:
-    """The default weights and their scores, unless cautious ones do better."""
+    """Return the default weights and their scores, unless cautious ones do better."""
 
     def tried(weights: EvidenceWeights) -> tuple[EvidenceWeights, metrics.Scores]:
-        return weights, judge(examples, align_examples(examples, observed, weights, prior))
+        return weights, judge(examples, place(examples, observed, weights, prior))
 
     default = tried(EvidenceWeights())
     if default[1].mean_iou > judge_blind(examples).mean_iou + _CLEAR_LEAD_OVER_BLIND:
@@ -90,18 +75,17 @@ def rough_weights(
 
 
 def tune(checkpoint: Checkpoint, examples: Sequence[Example], observed: Sequence[Evidence]) -> Checkpoint:
-    """Moves one weight at a time for as long as the mean IoU gains, and then calibrates the confidence."""
+    """Move one weight at a time for as long as the mean IoU gains, and then calibrate the confidence."""
     prior, weights = checkpoint.prior, checkpoint.weights
-    placements = align_examples(examples, observed, weights, prior)
+    placements = place(examples, observed, weights, prior)
     best = judge(examples, placements).mean_iou
-    for name in (
-        ("match", "order", "edge", "pause") if checkpoint.network.match and weights.match else ("edge", "pause")
-    ):
+    of_match_head = ("match", "order") if checkpoint.network.match and weights.match else ()
+    for name in (*of_match_head, "edge", "pause"):
         before = weights
         for factor in (1 / _FACTOR, _FACTOR):
             for _ in range(_MAX_MOVES):
                 trial = replace(weights, **{name: min(asdict(weights)[name] * factor, _MAX_WEIGHT)})
-                placed = align_examples(examples, observed, trial, prior)
+                placed = place(examples, observed, trial, prior)
                 if (mean_iou := judge(examples, placed).mean_iou) < best + _LEAST_GAIN:
                     break
                 weights, placements, best = trial, placed, mean_iou

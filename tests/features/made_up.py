@@ -19,7 +19,7 @@ def random_i3d_tensors(seed=0):
     """Scaled so that the activations neither die nor blow up."""
     import torch
 
-    from sslsdata.features.i3d_network import tensor_shapes
+    from sslsdata.features.i3d import tensor_shapes
 
     dice = torch.Generator().manual_seed(seed)
 

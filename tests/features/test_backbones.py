@@ -10,7 +10,7 @@ from PIL import Image
 from sslsdata.errors import BadFileError, GpuError, UsageError
 from sslsdata.features import inference
 from sslsdata.features.backbone import PLAIN, ExtractOptions, View, backbone_for, choose_backbone, count_frames
-from sslsdata.features.i3d_network import I3D
+from sslsdata.features.i3d import I3D
 from sslsdata.features.inference import PREPROCESSING, Inference, preprocessing_of
 from sslsdata.records import Clip, File, Span
 from tests.features.made_up import assert_close, numbered_clip

@@ -8,9 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from sslsdata.features import i3d_network as i3d_layers
-from sslsdata.features.i3d import dense_features, describe, window_features
-from sslsdata.features.i3d_network import I3D, tensor_shapes
+from sslsdata.features.i3d import I3D, dense_features, describe, tensor_shapes, window_features
 from tests.features.made_up import assert_close
 from tools import i3d_reference
 
@@ -67,20 +65,6 @@ def test_dense_is_the_plain_network_run_on_the_whole_video(network, plain):
     frames = video(32, pixels=64)
     steps = plain(frames)
     assert_close(dense(network(8), frames, stride=8, block=16), (steps + steps[[0, 0, 1, 2]]) / 2)
-
-
-def test_the_convolution_that_gpus_use_gives_the_same(network, monkeypatch):
-    expected = dense(network(2), video(10), stride=2)
-    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
-    assert_close(dense(network(2), video(10), stride=2), expected)
-
-
-@pytest.mark.parametrize("changed", [None, lambda steps, *others: steps.new_zeros(1)], ids=["gone", "wrong"])
-def test_conv3d_stands_in_for_private_calls_that_torch_has_changed(network, monkeypatch, changed):
-    expected = dense(network(2), video(10), stride=2)
-    monkeypatch.setattr(torch.ops.mkldnn, "_convolution_pointwise", changed)
-    monkeypatch.setattr(i3d_layers, "_onednn_calls_work", cache(i3d_layers._onednn_calls_work.__wrapped__))
-    assert_close(dense(network(2), video(10), stride=2), expected)
 
 
 @pytest.mark.parametrize(("stride", "block"), [(4, 1), (4, 16), (4, 25), (1, 30), (8, 7)])

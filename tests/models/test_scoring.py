@@ -6,8 +6,8 @@ import pytest
 from sslsdata.alignment.labels import LabelScheme
 from sslsdata.alignment.prior import Prior
 from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights
-from sslsdata.models.scoring import score
-from sslsdata.records import FeatureSpec
+from sslsdata.models.scoring import observe, weigh
+from sslsdata.records import Clip, FeatureSpec, Piece, Sentence, Span
 from tests.models.test_networks import network_of, piece
 
 
@@ -26,7 +26,10 @@ def checkpoint_of(model, window_frames, **changes):
 
 def evidence_of(checkpoint, frames, sentences):
     features, tokens = piece(frames, *[4] * sentences)
-    return score(checkpoint, features, frames, ["some words"] * sentences, tokens)
+    own = Piece(
+        "a", "a", "test", (Clip("a", Span(0, frames)),), tuple(Sentence("some words", n) for n in range(sentences))
+    )
+    return weigh(observe(checkpoint, own, features, tokens), checkpoint.weights)
 
 
 def test_windows_leave_no_seams():
@@ -34,7 +37,7 @@ def test_windows_leave_no_seams():
     windowed, whole = evidence_of(checkpoint, 1001, 9), evidence_of(replace(checkpoint, window_frames=2000), 1001, 9)
     for name in ("start", "end", "pause", "boundary"):
         assert getattr(windowed, name) == pytest.approx(getattr(whole, name), abs=1e-4)
-    assert windowed.match.steps == pytest.approx(whole.match.steps, abs=1e-4)
+    assert windowed.content[0][1].step_vectors == pytest.approx(whole.content[0][1].step_vectors, abs=1e-4)
 
 
 def test_each_window_of_a_long_video_reads_only_its_own_sentences():

@@ -88,7 +88,7 @@ def test_it_learns_from_the_cut_and_is_scored_at_the_true_times(work, monkeypatc
     seen, translate = {}, translator.Trained.translate
 
     def watched(model, utterances):
-        seen.update(train={each.span for each in model.job.train}, test=[each.span for each in utterances])
+        seen.update(train={each.span for each in model.train}, test=[each.span for each in utterances])
         return translate(model, utterances)
 
     def labels(split):
@@ -115,15 +115,15 @@ def test_a_stopped_run_goes_on_to_the_same_result(work, base, tmp_path, monkeypa
     monkeypatch.setattr(translator, "EPOCH_STEPS", 3)
     unbroken = shutil.copytree(base, tmp_path / "unbroken")
     run(unbroken, steps=9)
-    train_epoch = translator._Trainer.train_epoch
+    run_epoch = loop.Loop.run_epoch
 
-    def stopping(trainer):
-        if trainer.epochs == 2:
+    def stopping(self, *arguments):
+        if self.epochs == 2:
             raise KeyboardInterrupt
-        return train_epoch(trainer)
+        return run_epoch(self, *arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(translator._Trainer, "train_epoch", stopping)
+        patch.setattr(loop.Loop, "run_epoch", stopping)
         run(work, steps=9, status=1)
     assert "Resuming after epoch 2" in run(work, steps=9)
 

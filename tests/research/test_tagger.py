@@ -74,6 +74,7 @@ def test_wrong_calls(corpus, tmp_path):
     others = write_table(tmp_path / "others.tsv", [["video", "start", "end"], ["other", 0, 1]])
     assert "No name in" in train(corpus, "--signs", others, status=2)
     assert "not replaced" in train(corpus, "--signs", corpus / "signs.tsv", "--out", others, status=2)
+    assert "is a file" in train(corpus, "--signs", corpus / "signs.tsv", "--out", others / "tagger", status=2)
     assert "is for --model sign-tagger" in sslsdata("train", "--signs", others, status=2)
 
 

@@ -1,18 +1,19 @@
 from itertools import groupby
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sslsdata.records import Span
+from sslsdata.records import FeatureSpec, Span
 from sslsdata.research.signs import (
     holds_no_sign,
     in_sequence,
     rule_tags,
     segment_edges,
-    segment_means,
     sign_f1,
+    sign_tokens,
     tags_of,
 )
 
@@ -63,7 +64,8 @@ def test_segments_tile_the_clip_and_are_cut_only_for_a_reason(tags, fallback):
 def test_tokens_weighted_by_length_give_the_clips_mean(tags, fallback, dtype):
     features = (100 + np.random.default_rng(0).normal(size=(len(tags), 3))).astype(dtype)
     edges = segment_edges(tags, fallback)
-    tokens = segment_means(features, edges)
+    stored = SimpleNamespace(mapped=lambda: features, rows=len(features))
+    tokens = sign_tokens(stored, FeatureSpec("imported", 3, 1, 0.0), edges)
 
     assert np.allclose(
         np.average(tokens, axis=0, weights=np.diff(edges)), features.mean(axis=0, dtype=float), atol=1e-4, rtol=0

@@ -97,7 +97,9 @@ def test_only_what_changed_is_made_again(work, tags):
 
 
 def test_a_table_and_elan_files_give_the_same(work, tmp_path):
-    lines = [[f"{video}.mp4", f"{start / 25}".replace(".", ","), end / 25] for video in FIRST for start, end in SIGNS]
+    lines = [
+        [f"{video.upper()}.mp4", f"{start / 25}".replace(".", ","), end / 25] for video in FIRST for start, end in SIGNS
+    ]
     table = write_table(
         tmp_path / "signs.csv", [["Video", "Start", "End"], *lines[::-1], ["other", 0, 1]], delimiter=";"
     )

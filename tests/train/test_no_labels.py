@@ -13,11 +13,15 @@ from sslsdata.alignment.aligner import Alignment
 from sslsdata.alignment.placement import Placement
 from sslsdata.models.checkpoints import EvidenceWeights, load_checkpoint
 from sslsdata.records import Clip, Piece, Sentence, Span
+from sslsdata.runner.workers import Workers
+from sslsdata.scorers.cuts import evidence_to_train_from
+from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.train import self_training as rounds
 from sslsdata.train.pseudo_labels import example_from
 from sslsdata.train.trainer import Trainer
-from tests.running import add_video, cut, evaluation, rows, sslsdata
+from tests.running import add_video, cut, evaluation, rows, sslsdata, write_lines
+from tests.scorers.speech.test_command import SPANS, TEXTS, heard, talk, videos  # noqa: F401
 from tests.toy_signing import write_toy_corpus
 
 RECIPE = "[train]\nno-labels = true\nwidth = 16\nlayers = 2\nstride = 2\nlearning-rate = 0.01\ngpus = 0\n"
@@ -64,7 +68,7 @@ def test_a_worse_training_leaves_the_checkpoint_in_use(learnt, tmp_path, monkeyp
         def weakened(model, *_, share=share):
             return replace(model, weights=EvidenceWeights(*(share * weight for weight in astuple(model.weights))))
 
-        monkeypatch.setattr(rounds, "_trusted_as_earned", weakened)
+        monkeypatch.setattr(rounds, "_calibrated", weakened)
         assert verdict in train(work, "--init", best, "--epochs", 1, "--learning-rate", share * 1e-9)
     assert checkpoint_of(work) == best
 
@@ -104,9 +108,9 @@ def test_a_correction_survives_a_change_of_checkpoint(learnt, tmp_path, bert):
     assert rows(work)[1:] != corrected[1:]
 
 
-@pytest.mark.parametrize("videos", [1, 30])
-def test_where_nothing_can_be_learnt_it_says_so_and_cuts_as_the_built_in_scorer(tmp_path, bert, videos):
-    write_toy_corpus(tmp_path / "corpus", videos=videos)
+@pytest.mark.parametrize("count", [1, 30])
+def test_where_nothing_can_be_learnt_it_says_so_and_cuts_as_the_built_in_scorer(tmp_path, bert, count):
+    write_toy_corpus(tmp_path / "corpus", videos=count)
     for path in sorted((tmp_path / "corpus").glob("*.npy")):
         np.save(path, np.random.default_rng(int(path.stem[1:])).normal(size=np.load(path).shape))
     work = build(tmp_path / "corpus", tmp_path / "work", bert)
@@ -141,6 +145,43 @@ def test_labels_are_read_only_when_they_are_mixed_in(work, monkeypatch):
     assert "test" not in {example.piece.split for examples in taught for example in examples}
 
 
+def test_it_starts_from_the_evidence_of_the_last_cut_and_new_evidence_trains_again(tmp_path, bert):
+    truth = write_toy_corpus(tmp_path / "corpus", videos=3, sentences=12)
+    work = build(tmp_path / "corpus", tmp_path / "work", bert)
+    workspace = Workspace.at(work)
+
+    def has_words():
+        pieces, evidence, _ = evidence_to_train_from(workspace, read_pieces(workspace), Workers(1))
+        return [bool(evidence(piece).content) for piece in pieces]
+
+    def runs():
+        train(work, "--epochs", 1)
+        return len(list(work.glob("checkpoints/*/model.safetensors")))
+
+    assert (has_words(), runs(), runs()) == ([False] * 3, 1, 1)
+    cut(None, work, "--spottings", truth)
+    assert (has_words(), runs(), runs()) == ([True] * 3, 2, 2)
+    truth.write_text("\n".join(truth.read_text().splitlines()[:-1]))
+    assert runs() == 3
+
+
+def test_it_starts_from_the_times_of_the_speech(videos, heard, tmp_path, bert, monkeypatch):  # noqa: F811
+    taught, train_epoch = [], Trainer.train_epoch
+    monkeypatch.setattr(Trainer, "train_epoch", lambda self, given: taught.append(given) or train_epoch(self, given))
+    write_lines(videos, "a", TEXTS)
+    work = tmp_path / "work"
+    sslsdata("build-benchmark", "folder", videos, "-w", work, "--workers", 1)
+    sslsdata("extract-features", "--backbone", "motion", "-w", work, "--workers", 1)
+    sslsdata("embed-captions", "--model", bert, "-w", work)
+    train(work, "--epochs", 1)
+    cut(None, work, "--speech", "--no-clips")
+    train(work, "--epochs", 1)
+    without, with_speech = (
+        sum(own.iou(true) >= 0.5 for own, true in zip(each[0].spans, SPANS, strict=True) if own) for each in taught
+    )
+    assert with_speech >= without + len(SPANS) // 2
+
+
 def test_a_stopped_run_goes_on_to_the_same_result(tmp_path, bert, monkeypatch):
     write_toy_corpus(tmp_path / "corpus", videos=12)
     unbroken, broken = (build(tmp_path / "corpus", tmp_path / name, bert) for name in ("unbroken", "broken"))
@@ -155,7 +196,7 @@ def test_a_stopped_run_goes_on_to_the_same_result(tmp_path, bert, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "train_epoch", stopping)
         train(broken, "--epochs", 3, status=1)
-    assert "Resuming after round 2" in train(broken, "--epochs", 3)
+    assert "Resuming after epoch 2" in train(broken, "--epochs", 3)
     assert load_checkpoint(checkpoint_of(broken)).digest == load_checkpoint(checkpoint_of(unbroken)).digest
     curves = [
         list(csv.reader(checkpoint_of(work).with_name("curves.csv").read_text().splitlines()))

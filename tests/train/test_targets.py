@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sslsdata.alignment.labels import LabelScheme
-from sslsdata.models.layers import cross_entropy, smoothness
+from sslsdata.models.layers import Labels, cross_entropy, smoothness
 from sslsdata.records import Clip, Piece, Sentence, Span
 from sslsdata.train.examples import Crop, Example, crops_of
-from sslsdata.train.trainer import Targets, boundary_loss, step_targets
+from sslsdata.train.trainer import boundary_loss, step_targets
 
 # Three steps and one of padding.
 LOGITS = torch.tensor([[[0.8, 0.2], [0.5, 0.5], [0.1, 0.9], [0.99, 0.01]]]).log()
@@ -26,7 +26,7 @@ def piece_of(spans, frames):
 def test_eq_5_6_and_7():
     assert cross_entropy(LOGITS, CLASSES, MASK.float()).item() == pytest.approx(EQ_5)
     assert smoothness(LOGITS, MASK).item() == pytest.approx(EQ_6)
-    targets, undecided = Targets(CLASSES, None, MASK.float(), *[None] * 4), torch.zeros(1, 4, 2)
+    targets, undecided = Labels(CLASSES, MASK.float()), torch.zeros(1, 4, 2)
     assert boundary_loss([LOGITS, undecided], targets, MASK).item() == pytest.approx(EQ_5 + 0.15 * EQ_6 + math.log(2))
 
 
@@ -34,7 +34,7 @@ def test_eq_5_6_and_7():
 def test_targets_mark_edges_pauses_and_weights(scale):
     spans = [Span(4, 13), None, Span(20, 28)]
     crop = Crop(Example(piece_of(spans, 32), spans, [1.0, 0.0, 0.5]), Span(0, 32), range(3))
-    _, edges, weights, sentences, distances = step_targets(crop, scale, LabelScheme(), 4 * scale, first_sentence=10)
+    _, weights, edges, sentences, distances = step_targets(crop, scale, LabelScheme(), 4 * scale, first_sentence=10)
     assert edges.T.tolist() == [[0, 1, 0, 0, 0, 1, 0, 0], [0, 0, 0.75, 0.25, 0, 0, 1, 0], [1, 0, 0, 1, 1, 0, 0, 1]]
     assert weights.tolist() == [1, 1, 1, 0, 0, 0.5, 0.5, 0.5]
     assert sentences.tolist() == [-1, 10, 10, -1, -1, 12, 12, -1]
@@ -45,7 +45,7 @@ def test_targets_mark_edges_pauses_and_weights(scale):
 def test_crops_hold_each_sentence_that_fits_once_and_no_part_of_another(parts):
     edges = list(accumulate(length for part in parts for length in part))
     spans = list(map(Span, edges[::2], edges[1::2]))
-    crops = list(crops_of(Example.from_labels(piece_of(spans, edges[-1] + 5)), 100))
+    crops = list(crops_of(Example.from_labels(piece_of(spans, edges[-1] + 5), {}), 100))
     assert [spans[each] for crop in crops for each in crop.sentences] == [span for span in spans if span.length <= 100]
     for crop in crops:
         assert crop.frames.length <= 100

@@ -1,6 +1,7 @@
 """`train` and `paper-tables` on a made-up sign language."""
 
 import csv
+import json
 import re
 import shlex
 import shutil
@@ -11,15 +12,18 @@ import pytest
 import torch
 
 from sslsdata.alignment.labels import LabelScheme
+from sslsdata.features.quick_poses import QUICK_POSES
 from sslsdata.models.checkpoints import EvidenceWeights, load_checkpoint
 from sslsdata.models.signbd import MatchHead
 from sslsdata.runner.workers import Device
+from sslsdata.store.features import FeatureStore
 from sslsdata.store.pieces import read_pieces, write_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.train import run
 from sslsdata.train.loop import _train_with_others
 from sslsdata.train.trainer import Trainer
 from sslsdata.train.tuning import judge_blind
+from tests.features.poses.figures import figure, save_holistic
 from tests.footage import add_signer
 from tests.running import cut, evaluation, rows, sslsdata, write_splits
 from tests.toy_signing import write_toy_corpus
@@ -29,7 +33,7 @@ TINY = {"width": 16, "layers": 2, "stride": 2, "epochs": 2, "learning-rate": 0.0
 
 def recipe(work, **changes):
     path = work.parent / "recipe.toml"
-    path.write_text("[train]\n" + "".join(f"{key} = {value!r}\n" for key, value in (TINY | changes).items()))
+    path.write_text("[train]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in (TINY | changes).items()))
     return path
 
 
@@ -203,7 +207,7 @@ def test_fine_tuning_starts_from_the_checkpoint_and_records_both_corpora(work, l
     edit_pieces(work, lambda piece: piece.without_labels() if piece.piece_id == "v0" else piece)
     train(work, "--init", learnt, "--model", "tcn", epochs=1, width=4, **{"learning-rate": 0.0})
     before, after = (load_checkpoint(path).network for path in (learnt, trained(work)))
-    assert before.trained_on == ("the folder corpus (180 sentences in 36 pieces, 4 min; licences: not stated)",)
+    assert before.trained_on == ("a folder of videos (180 sentences in 36 pieces, 4 min; licences: not stated)",)
     assert after.trained_on[0] == before.trained_on[0] and "175 sentences" in after.trained_on[1]
     assert all(torch.equal(*both) for both in zip(before.parameters(), after.parameters(), strict=True))
 
@@ -267,7 +271,8 @@ def test_the_tables_share_runs_and_resume(work, monkeypatch):
         "-w",
         work,
         "--config",
-        recipe(work, epochs=1, width=4, layers=1, stride=4),
+        # The tables train with labels, whatever the file is otherwise for.
+        recipe(work, epochs=1, width=4, layers=1, stride=4, **{"no-labels": True}),
         "--translator-steps",
         2,
     )
@@ -319,6 +324,58 @@ def test_models_get_the_features_that_they_read_and_the_current_ones_stay(tmp_pa
     shutil.rmtree(old)
     train(work, "--init", tmp_path / "model.safetensors", "--no-text", epochs=1)
     assert old.exists() and Workspace.at(work).record.features.stride == 4
+
+
+@pytest.mark.parametrize("kind", ["quick poses", "spotter"])
+def test_models_of_pose_features_serve_another_workspace(tmp_path, kind):
+    folder, work, new = tmp_path / "in", tmp_path / "work", tmp_path / "new"
+    for seed, name in enumerate("ab"):
+        save_holistic(folder / f"{name}.pose", figure(100, [(5, 45), (55, 95)], seed))
+    times = tmp_path / "times.csv"
+    times.write_text(
+        "video,start,end,text\n" + "".join(f"{at},0.2,1.8,One {at}.\n{at},2.2,3.8,Two {at}.\n" for at in "ab")
+    )
+    options = ("--features", folder, "--captions", times, "--labelled", "--workers", 1)
+    for each in (work, new):
+        sslsdata(
+            "build-benchmark",
+            "folder",
+            folder,
+            *options,
+            "--splits",
+            write_splits(tmp_path, {"a": "train", "b": "dev"}),
+            "-w",
+            each,
+        )
+    if kind == "spotter":
+        sslsdata("extract-features", "--backbone", "spotter", "-w", work)
+    else:
+        # As a cut of videos with --poses leaves it.
+        cut(None, work)
+        Workspace.at(work).remember(features=QUICK_POSES)
+    model, tagger = tmp_path / "model.safetensors", tmp_path / "tagger.safetensors"
+    train(work, "--no-text", "--out", model, epochs=1)
+    tiny = ("--epochs", 1, "--batch-size", 1, "--width", 4, "--layers", 1)
+    sslsdata("train", "--model", "sign-tagger", "--signs", times, *tiny, "--out", tagger, "-w", work)
+    store, current = (
+        FeatureStore(Workspace.at(new), Workspace.at(work).record.features),
+        Workspace.at(new).record.features,
+    )
+    assert load_checkpoint(model).features == store.spec != current
+
+    train(new, "--init", model, epochs=1)
+    shutil.rmtree(store.folder)
+    cut(None, new, "--decoder", "proportional")
+    assert "Tokenized 4 of 4" in sslsdata("tokenize-signs", "--tagger", tagger, "-w", new)
+    assert Workspace.at(new).record.features == current
+    shutil.rmtree(store.folder)
+    cut(None, new, "--checkpoint", model)
+    assert len(rows(new)) == 4 and len(store.index()) == 2
+
+
+def test_fine_tuning_finds_imported_features_that_are_no_longer_the_current_ones(work, learnt):
+    Workspace.at(work).remember(features=QUICK_POSES)
+    assert "Trained signbd" in train(work, "--init", learnt, epochs=1)
 
 
 def test_gpus_share_gradients_without_nccl(tmp_path, monkeypatch):
