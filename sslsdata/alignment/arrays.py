@@ -54,4 +54,4 @@ def array_evidence(kind: str, arrays: Mapping[str, np.ndarray], frames: int) -> 
 
 def array_source(name: str, evidence: Evidence) -> Source:
     """Scores that were only standardised may deserve a weight far from the first guess."""
-    return Source(name, evidence, weight=1.4, weight_spread=0.5)
+    return Source(name, evidence, weight=1.1, weight_spread=0.5)

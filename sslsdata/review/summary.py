@@ -59,7 +59,7 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
         lines.append(f"Verdicts:  {workspace.shown('verdicts.parquet')}")
     lines += [f"Rejected:  {workspace.shown('rejected.parquet')}", f"Report:    {workspace.shown('report.html')}"]
     if (estimate := read_estimate(workspace)) and estimate.is_current:
-        lines += ["", headline(estimate), "`sslsdata evaluate` gives it by threshold."]
+        lines += ["", headline(estimate), f"{workspace.command('evaluate')} gives it by threshold."]
     elif provenance.scorer.removesuffix(", the speech") == _BUILT_IN_ALONE and any(
         row.advice and row.verdict != "no signer" for row in verdicts
     ):
@@ -67,7 +67,8 @@ def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> tuple[
         lines += [
             "",
             f"Next, let the signs confirm the cuts: {command}",
-            "That needs the pose extra, and is for academic use. For another sign language, give --spotter FOLDER.",
+            "That needs real video and the pose extra, and is for academic use only.",
+            "For another sign language, give --spotter a folder of its signs.",
         ]
     elif pairs:
         lines += ["", f"Next, measure how many pairs are right: {workspace.command('sample 100')}"]
