@@ -73,7 +73,7 @@ def test_a_run_with_no_change_reads_no_video_fingerprint_or_side_file(videos, wo
     add_signer(tmp_path / "theirs", "x", 1, size=(48, 36))
     cut(tmp_path / "theirs", tmp_path / "other", *QUICK)
     calls = []
-    for owner, name in ((av, "open"), (Fingerprints, "read"), (text, "_unicode_or_page")):
+    for owner, name in ((av, "open"), (Fingerprints, "read"), (text, "_encoding")):
         real = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *given, real=real, **how: calls.append(real) or real(*given, **how))
     assert "Copies of other videos: 1" in cut(videos, work, "--exclude", tmp_path / "other")
