@@ -358,7 +358,7 @@ class LagModel:
 # A gross rate is tried only if it brings the last cue this near to the end of the signing.
 _GROSS_RATE_REACH = 0.1
 _NEGLIGIBLE = 0.005
-_CONFIRMED = 0.99
+_CONFIRMED = 0.97
 # However good the other videos' cues are, this one's must be confirmed by its own frames.
 _MOST_PRIOR_TRUST = 0.7
 _LEAST_TOLERANCE_FRAMES = FRAMES_PER_SECOND

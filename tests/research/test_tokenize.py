@@ -134,7 +134,7 @@ def test_tags_named_after_pairs_in_any_folder(work, tmp_path):
         (np.full(FRAMES, np.nan), "holds nan"),
         (np.eye(3)[TAGS], "shape (60, 3)"),
         (np.array(["B"] * FRAMES), "not one tag for each frame"),
-        (np.array([{}]), "not a whole array"),
+        (np.array([{}]), "not a whole .npy array"),
         (None, "has no tags for it"),
     ],
 )
