@@ -36,17 +36,23 @@ class Content(Protocol):
 
 _FINEST_STRIDE_FRAMES = 4
 _SENTENCES_FOR_SCALE = 200
-_NEARBY_SPANS = 15
+_SPANS_FOR_MEAN, _SPANS_FOR_VARIANCE = 15, 40
 _LEAST_NOISE_SHARE = 0.25
+# In spreads of a wrong sentence's sum. Right ones lie above that, so a span that is no better speaks against it.
+_BREAK_EVEN = 0.5
 
 
 @dataclass(frozen=True)
 class Similarity:
-    """`table` is sentences by steps. With `vectors` it is dimensions by steps, and a row is `vectors[i] @ table`."""
+    """`table` is sentences by steps. With `vectors` it is dimensions by steps, and a row is `vectors[i] @ table`.
+
+    A step speaks for a sentence by as much as its score exceeds `level`.
+    """
 
     stride: float
     table: np.ndarray
     vectors: np.ndarray | None = None
+    level: float = 0.0
 
     @classmethod
     def standardised(cls, frames: int, table: np.ndarray, vectors: np.ndarray | None = None) -> Self:
@@ -58,16 +64,23 @@ class Similarity:
             rows -= rows.mean(axis=0)
         span_steps = max(1, table.shape[1] // max(len(rows), 2))
         firsts = np.arange(0, table.shape[1], span_steps)
-        spans, sizes = np.add.reduceat(table, firsts, axis=1), np.diff(firsts, append=table.shape[1])
+        sizes, sample = np.diff(firsts, append=table.shape[1]), slice(None, None, -(-len(rows) // _SENTENCES_FOR_SCALE))
+
+        def nearby(values: np.ndarray, spans: int) -> np.ndarray:
+            return _window_sums(np.add.reduceat(values, firsts, axis=1), spans) / _window_sums(sizes[None], spans)
+
         # A sentence fits the whole of its topic a little, so each is centred on its scores nearby.
-        nearby = _window_sums(spans) / _window_sums(sizes[None]).astype(np.float32)
-        table -= nearby.repeat(sizes, axis=1)
-        spans, sample = spans - nearby * sizes, slice(None, None, -(-len(rows) // _SENTENCES_FOR_SCALE))
-        sums = spans[sample] if vectors is None else vectors[sample] @ spans
+        table -= nearby(table, _SPANS_FOR_MEAN).repeat(sizes, axis=1)
+        if vectors is None and (peak := max(table.max(), -table.min())):
+            # One that scores high in many places nearby says less by each.
+            variances = nearby(np.square(np.divide(table, peak, out=table)), _SPANS_FOR_VARIANCE)
+            table /= (variances + variances.mean() / 2).repeat(sizes, axis=1)
+        sums = np.add.reduceat(table[sample] if vectors is None else table, firsts, axis=1)
+        sums = sums if vectors is None else vectors[sample] @ sums
         # The best sentence at each place is likely the right one, which is no part of the noise.
         noise = np.sort(sums, axis=0)[: max(len(sums) - 1, 1)].std(axis=0, dtype=float)
         table /= max(np.sqrt(np.mean(noise**2)), _LEAST_NOISE_SHARE * sums.std(dtype=float)) or 1
-        return cls(stride, table, vectors)
+        return cls(stride, table, vectors, _BREAK_EVEN / span_steps)
 
     @property
     def steps(self) -> int:
@@ -75,12 +88,12 @@ class Similarity:
 
     def scores(self, sentence: int, first: int, last: int, duration_steps: float) -> Scores:
         part, edges = self.table[:, first:last], np.zeros(last - first + 1)
-        return part[sentence] if self.vectors is None else self.vectors[sentence] @ part, edges, edges
+        return (part[sentence] if self.vectors is None else self.vectors[sentence] @ part) - self.level, edges, edges
 
 
-def _window_sums(rows: np.ndarray) -> np.ndarray:
-    """Return the sum of the `_NEARBY_SPANS` columns around each. Near an end the window moves inwards."""
-    totals, size = np.pad(np.cumsum(rows, axis=1, dtype=float), ((0, 0), (1, 0))), min(_NEARBY_SPANS, rows.shape[1])
+def _window_sums(rows: np.ndarray, size: int) -> np.ndarray:
+    """Return the sum of the `size` columns around each. Near an end the window moves inwards."""
+    totals, size = np.pad(np.cumsum(rows, axis=1, dtype=float), ((0, 0), (1, 0))), min(size, rows.shape[1])
     lows = np.clip(np.arange(rows.shape[1]) - size // 2, 0, rows.shape[1] - size)
     return (totals[:, lows + size] - totals[:, lows]).astype(np.float32)
 
