@@ -13,10 +13,10 @@ from sslsdata.errors import BadFileError, UsageError
 from sslsdata.exports.contents import file_for_video, frame_count
 from sslsdata.exports.options import ExportOptions
 from sslsdata.exports.selection import Item, Part
-from sslsdata.features.extract import find_landmarks
 from sslsdata.features.imported import read_landmarks
 from sslsdata.features.landmarks import CONFIDENCE, FACE, POINTS, USUAL_STRIDE, stored_landmarks
 from sslsdata.features.pose_files import read_pose, require_pose_format, write_pose
+from sslsdata.features.tracking import find_landmarks
 from sslsdata.messages import track
 from sslsdata.records import FRAMES_PER_SECOND, Clip, Piece, Span, clips_within
 from sslsdata.runner.workers import Workers

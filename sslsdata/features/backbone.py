@@ -20,7 +20,6 @@ from sslsdata.errors import UsageError
 from sslsdata.features.weights import last_seen, remember_path
 from sslsdata.options import Options, option
 from sslsdata.records import Clip, FeatureSpec, File
-from sslsdata.store.features import LANDMARKS
 from sslsdata.video.container import Size
 from sslsdata.video.read import clip_timeline
 
@@ -155,7 +154,7 @@ def backbone_for(spec: FeatureSpec) -> Backbone:
 
 
 def _module(name: str) -> ModuleType:
-    return import_module(f"sslsdata.features.{'pose_finder' if name == LANDMARKS else name}")
+    return import_module(f"sslsdata.features.{name}")
 
 
 def count_frames(clips: tuple[Clip, ...]) -> int:

@@ -17,12 +17,11 @@ from sslsdata.features.backbone import (
     backbone_for,
     choose_backbone,
 )
-from sslsdata.features.landmarks import landmark_stores, stored_landmarks
+from sslsdata.features.landmarks import stored_landmarks
 from sslsdata.features.pose import seen_in
 from sslsdata.features.pose_files import has_landmarks
-from sslsdata.features.pose_finder import require_networks
-from sslsdata.features.quick_poses import QUICK_POSES, features_of, find_quick_poses
 from sslsdata.features.spotter import spotter_features
+from sslsdata.features.tracking import QUICK_POSES, features_of, find_landmarks, find_quick_poses
 from sslsdata.messages import Outcome, counted, track
 from sslsdata.records import FeatureSpec, Piece, Rejection
 from sslsdata.runner.run import run_tasks
@@ -101,18 +100,6 @@ def backbone_in(workspace: Workspace, options: ExtractOptions) -> Backbone:
 def can_extract(backbone: str, pieces: Sequence[Piece]) -> bool:
     from_landmarks = backbone in BACKBONES and BACKBONES[backbone].from_landmarks
     return any(piece.has_video or (from_landmarks and has_landmarks(piece.clips)) for piece in pieces)
-
-
-def find_landmarks(workspace: Workspace, pieces: Sequence[Piece], stride: int, workers: Workers) -> dict[str, str]:
-    """Track the signer in each piece that has no landmarks yet. Return the reasons for failures, by `piece_id`."""
-    stored, store = stored_landmarks(workspace, pieces, stride), landmark_stores(workspace, stride)[-1]
-    missing = [(piece, 0) for piece in pieces if piece.piece_id not in stored and not has_landmarks(piece.clips)]
-    if not missing:
-        return {}
-    require_networks()
-    failed = _compute(Backbone(store.spec), store, missing, replace(workers, gpus=0))
-    store.settle(read_pieces(workspace))
-    return {piece.piece_id: reason for (piece, _), reason in failed.items()}
 
 
 def _from_landmarks(store: FeatureStore, items: Sequence[Item], workers: Workers) -> dict[Item, str]:

@@ -1,7 +1,7 @@
 """The points that are kept, under MediaPipe Holistic's names: the body, the outlines of the face and both hands.
 
 *Landmarks* are arrays of time by points by x, y, depth and confidence. x and y are pixels, and depth is in widths of
-the picture, as pose-format has them. A point that was not found is all zeros.
+the frame, as pose-format has them. A point that was not found is all zeros.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from sslsdata.store.features import LANDMARKS, FeatureStore
 from sslsdata.store.shards import Entry
 from sslsdata.store.workspace import Workspace
 
-# 12.5 pictures a second show every hold, at half the cost of all.
+# 12.5 frames a second show every hold, at half the cost of all.
 USUAL_STRIDE = 2
 
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from PIL.Image import Image, Resampling, Transform, fromarray, new
 
 from sslsdata.errors import UsageError
-from sslsdata.features.backbone import Backbone, View, count_frames, displayed_size
 from sslsdata.features.landmarks import (
     BODY,
     BODY_NAMES,
@@ -29,12 +29,7 @@ from sslsdata.features.landmarks import (
     body_points,
 )
 from sslsdata.features.pose_models import pose_models
-from sslsdata.records import Clip
 from sslsdata.video.container import Size
-from sslsdata.video.read import read_frames
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 
 @dataclass(frozen=True)
@@ -73,7 +68,7 @@ class Network:
     darkest: float = 0.0
     least_presence: float = 0.5
 
-    def __call__(self, frame: "Image", region: Region) -> list[np.ndarray]:
+    def __call__(self, frame: Image, region: Region) -> list[np.ndarray]:
         interpreter, entrance, exits = _load(self)
         values = interpreter.tensor(entrance)()[0]
         np.multiply(np.asarray(_cut_out(frame, region, self.pixels)), np.float32((1 - self.darkest) / 255), out=values)
@@ -99,15 +94,13 @@ def expit(logits: Any) -> Any:
 
 def require_networks() -> Path:
     """Return the folder of the model files, which are fetched at first use."""
-    if not all(map(find_spec, ("ai_edge_litert", "PIL"))):
+    if not find_spec("ai_edge_litert"):
         raise UsageError('Finding poses needs LiteRT. In the sslsdata folder, run: pip install ".[pose]"')
     return pose_models()
 
 
-def _cut_out(frame: "Image", region: Region, pixels: int) -> "Image":
+def _cut_out(frame: Image, region: Region, pixels: int) -> Image:
     """Scaling smoothly and then turning by whole pixels takes half the time of doing both at once."""
-    from PIL.Image import Resampling, Transform, new
-
     reach = np.abs(region.axes).sum(axis=0) / 2
     low, high = np.clip([region.centre - reach, region.centre + reach], 0, frame.size)
     size = np.rint((high - low) * pixels / region.side)
@@ -174,7 +167,7 @@ _FACE_MARGIN = 1.5
 _OUTER_EYE_CORNERS = [33, 263]
 
 
-def find_people(frame: "Image") -> list[Region]:
+def find_people(frame: Image) -> list[Region]:
     """Return the region of each person, the likeliest first."""
     whole = Region(np.array(frame.size) / 2, max(frame.size), np.array([0.0, -1.0]))
     boxes, logits = PEOPLE(frame, whole)
@@ -193,7 +186,7 @@ def find_people(frame: "Image") -> list[Region]:
     return people
 
 
-def find_body(frame: "Image", region: Region) -> tuple[np.ndarray, Region] | None:
+def find_body(frame: Image, region: Region) -> tuple[np.ndarray, Region] | None:
     """Also gives the region in which to look next."""
     raw, presence, heat = BODY_NETWORK(frame, region)
     if presence[0] < _LIKELY:
@@ -206,7 +199,7 @@ def find_body(frame: "Image", region: Region) -> tuple[np.ndarray, Region] | Non
 
 
 def find_hand(
-    frame: "Image", body: np.ndarray, side: str, last_hand: np.ndarray | None, network: Network = HAND_NETWORK
+    frame: Image, body: np.ndarray, side: str, last_hand: np.ndarray | None, network: Network = HAND_NETWORK
 ) -> np.ndarray | None:
     """One that has hardly moved is looked for where it last was, and any other at the end of the arm."""
     wrist, knuckles = _end_of_arm(body, side)
@@ -232,7 +225,7 @@ def _end_of_arm(body: np.ndarray, side: str) -> tuple[np.ndarray, np.ndarray]:
     return wrist, (2 * index[:2] + pinky[:2]) / 3
 
 
-def find_face(frame: "Image", body: np.ndarray, last_face: np.ndarray | None) -> np.ndarray | None:
+def find_face(frame: Image, body: np.ndarray, last_face: np.ndarray | None) -> np.ndarray | None:
     """The whole mesh. It is looked for where it last was, and failing that where the body has its head."""
     if last_face is not None:
         region = _around_face(last_face)
@@ -245,7 +238,7 @@ def find_face(frame: "Image", body: np.ndarray, last_face: np.ndarray | None) ->
     return None if rough is None else _mesh(frame, _around_face(rough))
 
 
-def hand_in(frame: "Image", region: Region, network: Network) -> np.ndarray | None:
+def hand_in(frame: Image, region: Region, network: Network) -> np.ndarray | None:
     raw, presence = network(frame, region)
     if presence[0] < network.least_presence:
         return None
@@ -261,7 +254,7 @@ def around_hand(hand: np.ndarray) -> Region:
     return Region(centre, _HAND_MARGIN * max(*(high - low), 1.0), upward.up)
 
 
-def _mesh(frame: "Image", region: Region) -> np.ndarray | None:
+def _mesh(frame: Image, region: Region) -> np.ndarray | None:
     raw, logit = FACE_NETWORK(frame, region)
     if (presence := expit(logit.item())) < _LIKELY:
         return None
@@ -318,8 +311,6 @@ _ARMS = 0.5
 
 def track(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """The landmarks of each RGB frame. Of several people, the one who moves most is followed."""
-    from PIL.Image import fromarray
-
     region, face, motion, last = None, None, Motion(), np.zeros((POINTS, 4), np.float32)
     for number, pixels in enumerate(frames):
         frame, points = fromarray(pixels), np.zeros((POINTS, 4), np.float32)
@@ -379,22 +370,13 @@ def likeliest_signer(people: list[Region], followed: Region, motion: Motion) -> 
     return rival if rival and motion.of(rival) > _MORE_MOTION * motion.of(followed) else followed
 
 
-def find_anew(frame: "Image", motion: Motion) -> tuple[np.ndarray, Region] | None:
+def find_anew(frame: Image, motion: Motion) -> tuple[np.ndarray, Region] | None:
     people = sorted(find_people(frame), key=motion.of, reverse=True)
     return next(filter(None, (find_body(frame, person) for person in people)), None)
 
 
 # A signer's hand is then still about as large as the network's input, and larger frames only cost time.
 _MOST_PIXELS = 1280 * 720
-
-
-def features(backbone: Backbone, clips: tuple[Clip, ...], view: View, device: str, threads: int) -> np.ndarray:
-    spec, displayed = backbone.spec, displayed_size(clips)
-    size = reduced(*displayed)
-    frames = read_frames(clips, size=size, pixel_format="rgb24", every=spec.stride, threads=threads)
-    landmarks = np.fromiter(track(frames), (np.float32, (POINTS, 4)), spec.rows(count_frames(clips)))
-    landmarks[..., :DEPTH] *= np.divide(displayed, size)
-    return landmarks.reshape(len(landmarks), -1)
 
 
 def reduced(width: int, height: int) -> Size:

@@ -19,7 +19,7 @@ from sslsdata.corpus.options import BuildOptions
 from sslsdata.corpus.speech import Transcripts
 from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.features.extract import can_extract, extract_features
-from sslsdata.features.quick_poses import QUICK_POSES
+from sslsdata.features.tracking import QUICK_POSES
 from sslsdata.messages import Outcome, track
 from sslsdata.options import DECODING, option
 from sslsdata.records import FROM_SPEECH, PLACEMENTS, FeatureSpec, Piece, Span, count_sentences

@@ -49,7 +49,7 @@ _IDLE_SHARE = 0.08
 # In grey levels per pixel. Less is no movement. More is usual only in other footage, beside which signing looks still.
 _LEAST_MOTION = 0.02
 _MOST_USUAL_MOTION = 1.0
-# A signer who takes up a hundredth of the picture still moves it by more than this.
+# A signer who takes up a hundredth of the frame still moves it by more than this.
 _FROZEN_MOTION = 0.002
 _FROZEN_STEPS = 25
 # The spread of motion over its floor. Noise and steady pans stay below the first, and signing lies above the second.
@@ -104,7 +104,7 @@ def read_signals(measures: np.ndarray) -> Signals:
 
 
 def frozen_steps(measures: np.ndarray) -> np.ndarray:
-    """True where the picture stands for two seconds or more, or from start to end. A change of slide is no motion."""
+    """True where the frame stands for two seconds or more, or from start to end. A change of slide is no motion."""
     is_frozen = measures[:, MEASURES.index("motion")] < _FROZEN_MOTION
     return long_runs(is_frozen, min(_FROZEN_STEPS, len(is_frozen)))
 
@@ -211,16 +211,16 @@ def fitted_weights(name: str) -> MotionWeights:
 
 
 def measure_motion(frames: Iterable[np.ndarray]) -> np.ndarray:
-    """One row of `MEASURES` for each grey picture. Three blocks of pictures are held at a time."""
-    pictures, rows = _blend_repeats(frames), [np.zeros((0, len(MEASURES)), dtype=np.float32)]
-    block = np.array(list(islice(pictures, _BLOCK_STEPS)), dtype=np.int16)
+    """One row of `MEASURES` for each grey frame. Three blocks of frames are held at a time."""
+    frames, rows = _blend_repeats(frames), [np.zeros((0, len(MEASURES)), dtype=np.float32)]
+    block = np.array(list(islice(frames, _BLOCK_STEPS)), dtype=np.int16)
     before = block[:1].repeat(2, axis=0)
     while len(block):
-        following = np.array(list(islice(pictures, _BLOCK_STEPS)), dtype=np.int16)
+        following = np.array(list(islice(frames, _BLOCK_STEPS)), dtype=np.int16)
         rows.append(_measure_block(before, block, following if len(following) else block[-1:]))
         before, block = block, following
     measures = np.concatenate(rows)
-    if len(measures) > 1:  # The first picture has none to differ from.
+    if len(measures) > 1:  # The first frame has none to differ from.
         measures[0] = measures[1]
     return measures
 
@@ -282,26 +282,26 @@ def boundary_terms(evidence: Evidence) -> np.ndarray:
 
 
 def _blend_repeats(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """Fades a briefly repeated picture into the next, or every movement in a slow video would pass for a jump."""
+    """Fades a briefly repeated frame into the next, or every movement in a slow video would pass for a jump."""
     held, count = np.zeros(0), 0
-    for picture in frames:
-        if picture is not held:
+    for frame in frames:
+        if frame is not held:
             for step in range(count):
                 share = step / count if count <= _LONGEST_BLEND_STEPS else 0
-                yield held * (1 - share) + picture * share if share else held
-            held, count = picture, 0
+                yield held * (1 - share) + frame * share if share else held
+            held, count = frame, 0
         count += 1
     yield from [held] * count
 
 
 def _measure_block(before: np.ndarray, block: np.ndarray, after: np.ndarray) -> np.ndarray:
-    pictures = np.concatenate([before[-2:], block, after[:1]])
-    differences = np.diff(pictures, axis=0)
+    frames = np.concatenate([before[-2:], block, after[:1]])
+    differences = np.diff(frames, axis=0)
     changes = _above_noise(differences)
     # A cut changes a pixel in one step only. A moving hand changes it in the step before or after as well.
     moved = np.minimum(changes[1:-1], np.maximum(changes[:-2], changes[2:]))
     # Slopes are central differences, so the outermost rows and columns have none.
-    down, across = pictures[1:-1, 2:] - pictures[1:-1, :-2], block[:, 1:-1, 2:] - block[:, 1:-1, :-2]
+    down, across = frames[1:-1, 2:] - frames[1:-1, :-2], block[:, 1:-1, 2:] - block[:, 1:-1, :-2]
     moving_slopes = (down[:-1] + down[1:]).astype(np.float32) * moved[:, 1:-1]
     # Where something rises, a pixel takes on the shade of the one below it.
     upwards = _by_row(moving_slopes * np.sign(differences[1:-1, 1:-1])).sum(axis=1)
@@ -319,21 +319,21 @@ def _above_noise(differences: np.ndarray) -> np.ndarray:
     return excess * (excess > 0)
 
 
-def _usual_posture(pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of the pictures that are in motion, which leaves title cards out, and how far each row is head.
+def _usual_posture(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the frames that are in motion, which leaves title cards out, and how far each row is head.
 
     The head is the top of whatever moves.
     """
-    changes = _by_row(_above_noise(np.diff(pictures, axis=0)))
+    changes = _by_row(_above_noise(np.diff(frames, axis=0)))
     moved = np.minimum(changes[:-1], changes[1:]) + 1e-9
     weights, row_shares = np.sqrt(moved.mean(axis=1)), moved.sum(axis=0) / moved.sum()
     is_head = np.clip((_HEAD_SHARE_OF_MOTION - row_shares.cumsum()) / row_shares + 1, 0, 1)
-    return np.einsum("t,tyx->yx", weights / weights.sum(), pictures[1:-1]).round().astype(np.int16), is_head
+    return np.einsum("t,tyx->yx", weights / weights.sum(), frames[1:-1]).round().astype(np.int16), is_head
 
 
-def _by_row(pictures: np.ndarray) -> np.ndarray:
+def _by_row(frames: np.ndarray) -> np.ndarray:
     """The mean of each row. On rows this short, einsum is several times quicker than `mean`."""
-    return np.einsum("tyx->ty", pictures, dtype=np.float32) / pictures.shape[2]
+    return np.einsum("tyx->ty", frames, dtype=np.float32) / frames.shape[2]
 
 
 def _as_ratio(scores: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from sslsdata.corpus.footage.fingerprints import small_size
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.features.pose import BODY_NAMES, FACE, FACE_NUMBERS, KEPT_LEFT_HAND, KEPT_RIGHT_HAND, split
 from sslsdata.features.pose_files import has_landmarks
-from sslsdata.features.quick_poses import QUICK_POSES, Watcher, find_quick_poses
+from sslsdata.features.tracking import QUICK_POSES, Watcher, find_quick_poses
 from sslsdata.records import FRAMES_PER_SECOND, Piece
 from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.scorers.motion import (
@@ -103,9 +103,9 @@ DEFAULT_WEIGHT = 0.85
 # Before, at and after a position, in steps.
 _WINDOWS = ((-5, -1), (-1, 2), (2, 6))
 _UNSEEN_SECONDS = 2
-# Interpreters wait up to about this long within a sentence, and their hands may then be below the picture.
+# Interpreters wait up to about this long within a sentence, and their hands may then be below the frame.
 _WAIT_SECONDS = 5
-# What is found in less than this share of a second's pictures is a slip of the network.
+# What is found in less than this share of a second's frames is a slip of the network.
 _SLIP_SHARE = 0.2
 
 
@@ -144,7 +144,7 @@ class PoseScorer(Scorer):
     def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
         if not features:
             raise BadFileError("its poses could not be found")
-        return pose_evidence(features.read(), piece.frames, fitted_weights("poses"))
+        return pose_evidence(features.mapped(), piece.frames, fitted_weights("poses"))
 
 
 def pose_scorer(

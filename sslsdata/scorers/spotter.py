@@ -12,8 +12,8 @@ from sslsdata.alignment.evidence import Evidence, Source, content_evidence
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.features.landmarks import USUAL_STRIDE
 from sslsdata.features.pose import hands_of
-from sslsdata.features.quick_poses import QUICK_POSES
 from sslsdata.features.spotter import SHIPPED, Encoder, load_encoder
+from sslsdata.features.tracking import QUICK_POSES
 from sslsdata.messages import Outcome
 from sslsdata.records import Piece
 from sslsdata.runner.workers import Device, Workers
@@ -35,22 +35,21 @@ _USUAL_WEIGHT = 1.5
 
 
 def spot(
-    encoder: Encoder, dictionary: Dictionary, hands: np.ndarray, texts: Sequence[str], language: str | None
+    encoder: Encoder, dictionary: Dictionary, poses: np.ndarray, texts: Sequence[str], language: str | None
 ) -> Words:
-    """Return where the words of `texts` may be signed. `hands` is as `hands_of` gives it."""
+    """Return where the words of `texts` may be signed. `poses` has a row of pose features for each step."""
     vocabulary = _vocabulary(dictionary.words, language)
     found = [vocabulary.find(text) for text in texts]
     wanted = np.unique([number for each in found for number in each]).astype(int)
     variants = np.flatnonzero(np.isin(vocabulary.numbers, wanted))
     # It sums the variants of each wanted word.
     owners = (np.array(vocabulary.numbers)[variants, None] == wanted).astype(np.float32)
-    steps, is_seen = -(-len(hands) // _POOLED_STEPS), np.isfinite(hands[:, :, 0, 0]).any(axis=1)
-    cells, ratios, vectors = [], [], encoder.encode(hands)
-    for block in np.array_split(np.arange(steps), -(-len(hands) // _BLOCK_STEPS)):
-        rows = slice(block[0] * _POOLED_STEPS, (block[-1] + 1) * _POOLED_STEPS)
-        centred = encoder.centred(vectors[rows], vectors[rows][is_seen[rows]])
-        likelihoods = np.exp(_LOGIT_SCALE * centred @ dictionary.vectors.T)
-        chances = likelihoods[:, variants] @ owners * (is_seen[rows] / likelihoods.sum(axis=1))[:, None]
+    steps, cells, ratios = -(-len(poses) // _POOLED_STEPS), [], []
+    for block in np.array_split(np.arange(steps), -(-len(poses) // _BLOCK_STEPS)):
+        hands = hands_of(poses[block[0] * _POOLED_STEPS : (block[-1] + 1) * _POOLED_STEPS])
+        vectors, is_seen = encoder.encode(hands), np.isfinite(hands[:, :, 0, 0]).any(axis=1)
+        likelihoods = np.exp(_LOGIT_SCALE * encoder.centred(vectors, vectors[is_seen]) @ dictionary.vectors.T)
+        chances = likelihoods[:, variants] @ owners * (is_seen / likelihoods.sum(axis=1))[:, None]
         chances = np.add.reduceat(chances, np.arange(0, len(chances), _POOLED_STEPS)) / _POOLED_STEPS
         chances /= chances.mean(axis=0) + 1 / len(dictionary.words)
         step, word = np.nonzero(chances > 1)
@@ -79,7 +78,7 @@ class Spotter(Scorer):
         if not features:
             raise BadFileError("its poses could not be found")
         language = language_of((), piece.origin.language or self.language)
-        words = spot(load_encoder(self.encoder), self.dictionary, hands_of(features.read()), piece.texts, language)
+        words = spot(load_encoder(self.encoder), self.dictionary, features.mapped(), piece.texts, language)
         return content_evidence(piece.frames, words)
 
     def as_source(self, evidence: Evidence) -> Source:

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from sslsdata.alignment.labels import LabelScheme
-from sslsdata.features.quick_poses import QUICK_POSES
+from sslsdata.features.tracking import QUICK_POSES
 from sslsdata.models.checkpoints import EvidenceWeights, load_checkpoint
 from sslsdata.models.signbd import MatchHead
 from sslsdata.runner.workers import Device

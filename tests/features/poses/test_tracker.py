@@ -5,10 +5,12 @@ import pytest
 
 from sslsdata.errors import UsageError
 from sslsdata.features import pose_finder as networks
-from sslsdata.features import quick_poses
+from sslsdata.features import tracking
 from sslsdata.features.landmarks import BODY_NAMES, FACE, LEFT_HAND, RIGHT_HAND, body_points
+from sslsdata.features.pose import KEPT, kept_features
 from sslsdata.features.pose_finder import track
 from sslsdata.features.quick_poses import track_quickly
+from sslsdata.features.weights import cache_folder
 from sslsdata.records import Clip, File, Span
 from sslsdata.store.features import current_features
 from sslsdata.store.workspace import Workspace
@@ -16,6 +18,7 @@ from sslsdata.video import read
 from sslsdata.video.cut import cut_clips
 from sslsdata.video.read import read_frames
 from tests.features.poses.figures import load
+from tests.runner import sealed_ray
 from tests.running import cut, rows, sslsdata, write_lines
 
 
@@ -87,7 +90,7 @@ def test_a_cut_decodes_each_part_once_and_resumes_between_parts(signer, tmp_path
     (tmp_path / "in").mkdir()
     (tmp_path / "in/a.mp4").write_bytes(signer[0].video.path.read_bytes())
     write_lines(tmp_path / "in", "a", ["und nun", "das wetter"])
-    monkeypatch.setattr(quick_poses, "_PART_FRAMES", 20)
+    monkeypatch.setattr(tracking, "_PART_FRAMES", 20)
     decoded, decode = [], read.decode_frames
 
     def counting(timeline, numbers, **options):
@@ -102,3 +105,24 @@ def test_a_cut_decodes_each_part_once_and_resumes_between_parts(signer, tmp_path
     cut(tmp_path / "in", work, "--poses", "--no-clips")
     assert len(decoded) > 1 and np.concatenate(decoded).tolist() == list(range(0, decoded[-1][-1] + 1, 2))
     assert len(rows(work)) == 2 and not list(work.glob("cache/poses/*"))
+
+
+def test_no_seam_shows_between_parts():
+    random = np.random.default_rng(0)
+    points = random.uniform(1, 300, (500, len(KEPT), 3)).astype(np.float32)
+    points[..., 2] *= random.random(points.shape[:2]) > 0.1
+    by_part = np.concatenate(list(tracking._features_by_part(iter(np.split(points.copy(), [200, 400])))))
+    np.testing.assert_allclose(by_part, kept_features(points, 2), atol=1e-5)
+
+
+@pytest.mark.skipif(not sealed_ray.can_seal(), reason="needs Ray and a private network namespace")
+def test_the_spotter_gives_the_same_pairs_on_ray(signer, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache_folder().parents[1]))
+    (videos := tmp_path / "in").mkdir()
+    (videos / "a.mp4").write_bytes(signer[0].video.path.read_bytes())
+    write_lines(videos, "a", ["Now the weather.", "Tomorrow is Friday."])
+    options = "--spotter", "asl", "--no-clips"
+    command = "segment-corpus", videos, *options, "--gpus", "0", "--ray", "local", "-w", tmp_path / "ray"
+    sealed_ray.run_sealed(tmp_path / "home", sealed_ray.command_on_loopback, *command)
+    cut(videos, tmp_path / "here", *options)
+    assert len(rows(tmp_path / "ray")) == 2 and rows(tmp_path / "ray") == rows(tmp_path / "here")
