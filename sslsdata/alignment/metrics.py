@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from statistics import fmean, median
 
@@ -181,10 +180,8 @@ def score(comparisons: Sequence[Comparison], confidences: Sequence[float] = (), 
     Give the `confidences` of all pairs if only some are compared, and the `floor` that they were filtered by.
     """
     overlaps, start_offsets, end_offsets, judged = [], [], [], []
-    counts = np.zeros(3 + len(F1_THRESHOLDS))
-    for comparison in comparisons:
-        matches = match_sentences(comparison)
-        counts += _count_frames_and_hits(comparison, matches) if comparison.truth else 0
+    matched = [(comparison, match_sentences(comparison)) for comparison in comparisons]
+    for comparison, matches in matched:
         for position, predicted in enumerate(comparison.predicted):
             if position in comparison.unknown:
                 continue
@@ -198,7 +195,7 @@ def score(comparisons: Sequence[Comparison], confidences: Sequence[float] = (), 
             judged.append((predicted.confidence, overlap >= 0.5))
     sentences = sum(len(comparison.truth) for comparison in comparisons)
     f1_10, f1_25, f1_50 = segment_f1(comparisons)
-    right_frames, frames, stretches, *hits = counts.tolist()
+    right_frames, frames, stretches, *hits = _count_frames_and_hits([each for each in matched if each[0].truth])
     alignment_f1 = [200 * count / max(stretches, 1) for count in hits]
     has_confidence = any(confidence is not None for confidence, _ in judged)
     ranked = sorted(((confidence or 0.0, right) for confidence, right in judged), key=lambda item: -item[0])
@@ -240,34 +237,36 @@ def segment_f1(comparisons: Sequence[Comparison]) -> list[float]:
     return (200 * hits / max(sum(len(each.predicted) + len(each.truth) for each in comparisons), 1)).tolist()
 
 
-def _count_frames_and_hits(comparison: Comparison, matches: Mapping[int, int]) -> np.ndarray:
+def _count_frames_and_hits(matched: Sequence[tuple[Comparison, Mapping[int, int]]]) -> list[float]:
     """The rule of Bull et al. (2021): each frame has one sentence or none, and a later one covers an earlier one.
 
     Gives the frames that are right, all frames, the stretches of both sides, and the hits at each threshold.
     """
-    truth, predicted = comparison.truth, comparison.predicted
-    limits = comparison.start, max(true.end for true in truth) + TAIL_SECONDS
-    times = np.array([limits, *((each.start, each.end) for each in (*truth, *predicted))])
+    # The videos are laid end to end. Each span has its side, which is 1 for a prediction, and its sentence's number.
+    spans, labels, length = [np.zeros((1, 2))], list[tuple[int, int]](), 0.0
+    for comparison, matches in matched:
+        truth, predicted, first = comparison.truth, comparison.predicted, len(labels)
+        limits = comparison.start, max(true.end for true in truth) + TAIL_SECONDS
+        times = np.array([limits, *((each.start, each.end) for each in (*truth, *predicted))])
+        frames = np.rint(FRAMES_PER_SECOND * times.clip(*limits))
+        spans.append(frames[1:] - frames[0, 0] + length)
+        labels += [(0, first + row) for row in range(len(truth))]
+        labels += [(1, first + matches.get(at, len(truth) + at)) for at in range(len(predicted))]
+        spans[0][0, 1] = length = length + frames[0, 1] - frames[0, 0]
     # Frames are taken in cells, from one edge to the next, so that the cost does not grow with the video.
-    edges, cells = np.unique(np.rint(FRAMES_PER_SECOND * times.clip(*limits)), return_inverse=True)
-    names = [*range(len(truth)), *(matches.get(position, len(truth) + position) for position in range(len(predicted)))]
-    true_names, predicted_names = np.full((2, len(edges) - 1), -1)
-    for position, (name, (first, last)) in enumerate(zip(names, cells.reshape(-1, 2)[1:].tolist(), strict=True)):
-        (true_names if position < len(truth) else predicted_names)[first:last] = name
-    true_stretches, predicted_stretches = _stretches(true_names, edges), _stretches(predicted_names, edges)
-    claimed: dict[Timed, float] = defaultdict(float)
+    edges, cells = np.unique(np.concatenate(spans), return_inverse=True)
+    names = np.full((2, len(edges) - 1), -1)
+    for (side, name), (first, last) in zip(labels, cells.reshape(-1, 2)[1:].tolist(), strict=True):
+        names[side, first:last] = name
+    true_stretches, predicted_stretches = (_stretches(side, edges) for side in names)
+    claimed: dict[float, float] = defaultdict(float)
     for name, stretches in predicted_stretches.items():
         for stretch in stretches if name in true_stretches else ():
-            true = max(true_stretches[name], key=partial(iou, stretch))
-            claimed[true] = max(claimed[true], iou(stretch, true))
-    return np.array(
-        [
-            np.diff(edges)[true_names == predicted_names].sum(),
-            edges[-1] - edges[0],
-            sum(map(len, [*true_stretches.values(), *predicted_stretches.values()])),
-            *(sum(overlap >= threshold for overlap in claimed.values()) for threshold in F1_THRESHOLDS),
-        ]
-    )
+            overlap, start = max((iou(stretch, true), -true.start) for true in true_stretches[name])
+            claimed[start] = max(claimed[start], overlap)
+    count = sum(map(len, [*true_stretches.values(), *predicted_stretches.values()]))
+    hits = (sum(overlap >= threshold for overlap in claimed.values()) for threshold in F1_THRESHOLDS)
+    return [float(np.diff(edges)[names[0] == names[1]].sum()), float(length), count, *hits]
 
 
 def _stretches(names: np.ndarray, edges: np.ndarray) -> dict[int, list[Timed]]:

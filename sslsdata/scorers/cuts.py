@@ -279,9 +279,7 @@ def evidence_to_train_from(
     usable = [piece for piece in pieces if not failures.get(piece.piece_id)]
     # Motion alone says too little for its weight to matter.
     decoder = "align" if len(scores.scorers) > 1 else "segopt"
-    cutter = _cutter(scores, replace(options, decoder=decoder), [subjects[each.piece_id] for each in usable], workers)[
-        0
-    ]
+    cutter, _ = _cutter(scores, replace(options, decoder=decoder), [subjects[one.piece_id] for one in usable], workers)
 
     def evidence(piece: Piece) -> Evidence:
         return summed(scores.sources(subjects[piece.piece_id]), cutter.trust.weights)
@@ -295,6 +293,7 @@ def evidence_to_train_from(
         )
 
     keys = [key for subject in subjects.values() for key in list(subject.keys.values())[1:]]
+    keys += [key_of("weights", sorted(cutter.trust.weights.items()))] if cutter.trust.weights else []
     return list(map(timed, usable)), evidence, keys
 
 
@@ -352,14 +351,14 @@ def _cutter(
     path, trust, scored = scores.workspace.root / _TRUST_FILE, Trust(), {}
     if options.decoder == "align":
         try:
-            learnt = msgspec.json.decode(path.read_bytes(), type=dict[str, _Learnt])
+            learnt = {} if options.relearn else msgspec.json.decode(path.read_bytes(), type=dict[str, _Learnt])
         except (FileNotFoundError, msgspec.DecodeError):
             learnt = {}
         key = key_of("trust", [(each.digest, each.text_model) for each in scores.scorers], options.ignore_cue_times)
         names = {
             "".join([each.piece.piece_id, *list(each.keys.values())[1:]]) for each in subjects if each.piece.sentences
         }
-        kept = len(names.intersection(learnt[key].piece_ids)) if key in learnt and not options.relearn else 0
+        kept = len(names.intersection(learnt[key].piece_ids)) if key in learnt else 0
         # A source that was set aside may have been mended.
         if kept and len(names) - kept < (max(kept, 2) if all(learnt[key].trust.weights.values()) else 1):
             trust = learnt[key].trust
