@@ -35,7 +35,7 @@ from sslsdata.scorers.spotter import spotter
 from sslsdata.scorers.spottings import spotting_scorer
 from sslsdata.store.cache import Cache
 from sslsdata.store.features import IMPORTED, POSE, FeatureStore
-from sslsdata.store.files import write_text
+from sslsdata.store.files import read_json, write_text
 from sslsdata.store.keys import key_of
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.cut import PictureSize, check_size, parse_size
@@ -350,10 +350,7 @@ def _cutter(
     """
     path, trust, scored = scores.workspace.root / _TRUST_FILE, Trust(), {}
     if options.decoder == "align":
-        try:
-            learnt = {} if options.relearn else msgspec.json.decode(path.read_bytes(), type=dict[str, _Learnt])
-        except (FileNotFoundError, msgspec.DecodeError):
-            learnt = {}
+        learnt = {} if options.relearn else read_json(path, dict[str, _Learnt]) or {}
         key = key_of("trust", [(each.digest, each.text_model) for each in scores.scorers], options.ignore_cue_times)
         names = {
             "".join([each.piece.piece_id, *list(each.keys.values())[1:]]) for each in subjects if each.piece.sentences
