@@ -14,14 +14,19 @@ _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 @dataclass(frozen=True)
 class Outcome:
-    """`lines` close the run, and `failures` set its exit status. `computed` counts the work that was not reused."""
+    """`lines` close the run, and `failures` set its exit status. `computed` counts the work that was not reused.
+
+    `next_step` is the advice that comes last. Of several outcomes, only the last one's is given.
+    """
 
     lines: tuple[str, ...] = ()
     failures: int = 0
     computed: Mapping[str, int] = field(default_factory=dict)
+    next_step: str = ""
 
     def __add__(self, later: "Outcome") -> "Outcome":
-        return Outcome(self.lines + later.lines, self.failures + later.failures, {**self.computed, **later.computed})
+        computed = {**self.computed, **later.computed}
+        return Outcome(self.lines + later.lines, self.failures + later.failures, computed, later.next_step)
 
 
 def say(text: str, *, err: bool = False) -> None:
