@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
 
@@ -14,8 +14,10 @@ from sslsdata.records import MAX_SENTENCES_PER_VIDEO
 # No sentence runs across a longer silence.
 MAX_SILENCE_SECONDS = 3.0
 
+# For character classes: the marks that end a sentence without a space after them, and those that may follow any.
+STOPS, CLOSERS = "。！？｡।॥؟۔።፧։។៕။᠃᙮།\u037e", "\"'”’»«“)\\]」』）》〉】｣〟"
 # Thai and Lao have full stops only in abbreviations.
-_SENTENCE_END = re.compile(r"(?:(?<![ก-໿])\.|[!?…。！？｡।॥؟۔።։])[\"'”’»«“)\]」』）]*$")
+_SENTENCE_END = re.compile(rf"(?:(?<![ก-໿])\.|[!?…{STOPS}])[{CLOSERS}]*$")
 
 # Broadcasters start a programme's timecode at one of these.
 BROADCAST_HOURS = (1, 10)
@@ -77,6 +79,16 @@ def extent(cues: Sequence[Cue]) -> tuple[float, float]:
     return min(times), max(times)
 
 
+def merged(cues: Sequence[Cue], join: Callable[[Cue, Cue], str | None]) -> list[Cue]:
+    """Makes one cue of any two neighbours for which `join` gives a text."""
+    kept: list[Cue] = []
+    for cue in cues:
+        if kept and follows_closely(kept[-1], cue) and (text := join(kept[-1], cue)):
+            cue = replace(cue, text=text, seconds=extent([kept.pop(), cue]))
+        kept.append(cue)
+    return kept
+
+
 def ends_sentence(text: str) -> bool:
     return bool(_SENTENCE_END.search(text[-8:].rstrip()))
 
@@ -96,12 +108,12 @@ def too_short(text: str, seconds: float) -> str | None:
 
 def shifted(cues: Sequence[Cue], seconds: float, factor: float = 1) -> list[Cue]:
     """The times are first multiplied by `factor`."""
-
-    def moved(start: float, end: float) -> tuple[float, float]:
-        return round(start * factor + seconds, 6), round(end * factor + seconds, 6)
-
-    is_changed = seconds or factor != 1
-    return [replace(cue, seconds=moved(*cue.seconds)) if cue.seconds and is_changed else cue for cue in cues]
+    return [
+        replace(cue, seconds=(round(cue.seconds[0] * factor + seconds, 6), round(cue.seconds[1] * factor + seconds, 6)))
+        if cue.seconds and (seconds or factor != 1)
+        else cue
+        for cue in cues
+    ]
 
 
 def from_programme_start(cues: Sequence[Cue], length: float, name: str) -> list[Cue]:

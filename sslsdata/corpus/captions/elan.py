@@ -17,11 +17,7 @@ from sslsdata.records import SENTENCE_TIER, SIGN_TIER, normal_text
 
 
 def read_tier(path: Path, tier: str) -> list[tuple[float, float, str]]:
-    """Start and end in seconds of the video, and text, in time order. Annotations without text are included.
-
-    `tier` is a name in any case, or a pattern such as `*-gloss`. Raises BadFileError, which lists the tiers,
-    if none matches.
-    """
+    """Start and end in seconds of the video, and text, in time order. Raises BadFileError if one has no times."""
     cues = read_annotations(path, tier)
     if unaligned := next((cue for cue in cues if not cue.seconds), None):
         raise BadFileError(unaligned.problem or f"{path.name}: the annotation {unaligned.text!r} has no times")
@@ -35,8 +31,7 @@ def read_annotations(path: Path, tier: str | None, *, video: str = "", estimate:
     """
     try:
         document = pympi.Elan.Eaf(str(path), suppress_version_warning=True)
-        origin = _time_origin_milliseconds(document, path, video)
-        tiers = _annotations(document, origin, path, estimate=estimate)
+        tiers = _annotations(document, _time_origin_milliseconds(document, path, video), path, estimate=estimate)
     except BadFileError:
         raise
     except Exception as error:  # pympi raises a bare Exception for bad XML, and others for missing parts.
@@ -110,10 +105,9 @@ def _shares(referring: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, int,
         children[parent].append(name)
     shares: dict[str, tuple[str, int, int]] = {}
     for parent, names in children.items():
-        after = {referring[name][2] or None: name for name in names}
-        chain = [after.pop(None, "")]
-        while chain[-1] in after:
+        # Each names the one before it, if any does.
+        after, chain = {referring[name][2]: name for name in names}, [n for n in names if not referring[n][2]]
+        while chain and chain[-1] in after:
             chain.append(after.pop(chain[-1]))
-        in_order = chain if sorted(chain) == sorted(names) else names
-        shares |= {name: (parent, place, len(names)) for place, name in enumerate(in_order)}
+        shares |= {name: (parent, place, len(names)) for place, name in enumerate(dict.fromkeys(chain + names))}
     return shares

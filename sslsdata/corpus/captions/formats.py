@@ -7,9 +7,8 @@ import io
 import itertools
 import json
 import logging
-import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from html import escape
 from logging.handlers import BufferingHandler
@@ -27,14 +26,18 @@ from sslsdata.errors import BadFileError
 
 TABLE_FORMATS = ("csv", "tsv", "xlsx")
 # These are read only where a video has no file of a commoner kind, since they mostly lie beside their own conversions.
-RARE_FORMATS = ("sbv", "ttml", "dfxp", "xml", "smi", "sami", "scc", "stl", "json", "json3", "srv3", "xlsx")
+RARE_FORMATS = ("sbv", "ttml", "dfxp", "itt", "xml", "smi", "sami", "scc", "stl", "json", "json3", "srv3", "xlsx")
 CAPTION_FORMATS = ("txt", "srt", "vtt", "ass", "ssa", "eaf", "csv", "tsv", *RARE_FORMATS)
 SAVE_AS = "Save it as SRT, or as plain text (.txt) with one sentence a line"
 
 _TTML = "http://www.w3.org/ns/ttml"
+# Faults in these attributes would be reported in vain.
+_STYLING = re.compile("styl(?!.*ruby$)|region")
 _BLOCKS = re.compile(r"^WEBVTT|^ *\d+ *\n+ *[\d:.,]+ *-+> *\d|^ *[\d:]+\d[.,]\d+ --> [\d:.,]+(?: \S+:\S+)* *$", re.M)
 _XML = re.compile(
-    r"<[?!]|<(?:[\w-]+:)?(?:tt|timedtext|transcript|html|sami)\b|<([\w:]{2,})[^<>]*>.*</\1>\s*\Z", re.I | re.S
+    r"<[?!]|<(?:[\w-]+:)?(?:tt|timedtext|transcript|html|sami|p)\b|<(?!font)[\w:]+ [\w:]+="
+    r"|<([\w:]{2,})[^<>]*>.*</\1>\s*\Z",
+    re.I | re.S,
 )
 _JSON = re.compile(r'(?:\[\s*)*\{\s*(?:["\'][^\n]*?["\']\s*:|\})|\[\s*(?:"[^\n]*"\s*(?:,|\]\s*$)|\[\s*[\d"])')
 _STL_HEADER_BYTES, _STL_BLOCK_BYTES = 1024, 128
@@ -44,6 +47,7 @@ _LAST_CUE_SECONDS = 4
 _TIME = re.compile(r"-?\d{1,4}:\d")
 _TIMES_WITHOUT_ARROW = re.compile(r"((?:\d+:){1,2}\d+[.,]\d+)\W+((?:\d+:){1,2}\d+[.,]\d+)")
 _BROKEN_TIMES = re.compile(r"\d+:\d\d[:.,]\d\d[\d\W]*")
+_COLON_BEFORE_MILLISECONDS = re.compile(r"(?<=:\d\d:\d\d):(?=\d{3})")
 _SETTINGS = re.compile(r"(?:\s*[A-Za-z]+\d?:\S+)*\s*")
 _WEBVTT_METADATA = re.compile(
     r"(?:\A\s*|\n[ \t]*\n|\n(?=WEBVTT))(?:WEBVTT|NOTE|STYLE|REGION)(?!\S).*(?:\n(?!.*-->).*\S.*)*"
@@ -68,7 +72,7 @@ def parse_subtitles(text: str, path: Path, language: str | None) -> list[Cue] | 
     The content decides, since browsers and editors add .txt to any name. `language` chooses in a file that has several.
     """
     suffix, top, name = path.suffix.lower(), text.lstrip()[:TOP_CHARACTERS], path.name
-    if top.startswith(("{\\rtf", "%PDF")):
+    if top.lower().startswith(("{\\rtf", "%pdf")):
         raise BadFileError(f"{name} is {top[:5].strip('{%-')[-3:].upper()}, not plain text. {SAVE_AS}")
     if re.search(r"<sync\b[^>]*start", text, re.IGNORECASE):
         return _in_language(_guarded(_sami, text, name, "SAMI"), language, name)
@@ -130,11 +134,8 @@ def parse_blocks(text: str, name: str) -> list[Cue]:
             # The text has lost its times, unless it is a title or the rest of the cue above.
             is_gap = str(number) not in numbers and (number == 1 or is_webvtt or index < last_timing)
             body = blocks[-1][1] if blocks else []
-            if (
-                (is_gap and body and (ends_sentence(body[-1]) or not line[0].islower()))
-                if blocks
-                else ends_sentence(line)
-            ):
+            is_apart = is_gap and body and (ends_sentence(body[-1]) or not line[0].islower())
+            if is_apart or (not blocks and ends_sentence(line)):
                 blocks.append((Cue("", problem=untimed), body := []))
             body.append(line)
         elif blocks:
@@ -167,7 +168,7 @@ def _is_timing(line: str) -> bool:
 
 def _timing(line: str, where: str, notation: Notation) -> Cue:
     """Its text is what stands after the times and their settings."""
-    line = re.sub(r"(?<=:\d\d:\d\d):(?=\d{3})", ".", line)  # Some editors put a colon before the milliseconds.
+    line = _COLON_BEFORE_MILLISECONDS.sub(".", line)
     line = re.sub(r"(?<=:\d\d[:,]) (?=\d)|(?<=\d\d:) (?=\d\d)", "", line)
     unjoined = _TIMES_WITHOUT_ARROW.fullmatch(line)
     first, rest = unjoined.groups() if unjoined else ARROW.split(line, maxsplit=1)
@@ -207,8 +208,6 @@ def _guarded(parse: Callable[[Any, str], list[Cue]], content: str | bytes, name:
     logger.addHandler(faults)
     try:
         cues = parse(content, name)
-    except BadFileError:
-        raise
     except Exception as error:
         raise BadFileError(f"{name} is {kind} that cannot be read ({error}). {SAVE_AS}") from None
     finally:
@@ -244,7 +243,7 @@ def _sami(text: str, name: str) -> list[Cue]:
                 if track in shown and (times := cues[shown[track]].seconds) and times[0] < start:
                     at = shown.pop(track)
                     cues[at] = replace(cues[at], seconds=(times[0], start))
-            words = re.sub(r"(?i)&nbsp;?", " ", re.sub(r"(?i)<r[tp]>[^<]*|<(?!br\b)[^<>]*>", "", paragraph))
+            words = re.sub(r"(?i)&nbsp;?", " ", re.sub(r"(?i)<r[tp]>[^<]*|<(?!br\b)/?[a-z][^<>]*>", "", paragraph))
             # A paragraph with the id `Source` names the speaker.
             if words.strip() and not re.match(r"(?i)<p\b[^>]*\bid ?= ?[\"']?source", paragraph):
                 shown |= {} if end else {kind: len(cues)}
@@ -253,53 +252,44 @@ def _sami(text: str, name: str) -> list[Cue]:
 
 
 def _json(text: str, name: str) -> list[Cue]:
-    """YouTube's json3, or Whisper's segments."""
-    document = json.loads(text)
-    if isinstance(document, dict) and "events" in document:
-        events = [event for event in document["events"] if "segs" in event]
-        timed = [
-            ("".join(s["utf8"] for s in each["segs"]), each["tStartMs"], each.get("dDurationMs")) for each in events
-        ]
-        return _youtube(timed, name, is_rolling=any("wWinId" in event for event in events))
-    segments = document.get("segments") if isinstance(document, dict) else document
-    if not segments or not all(isinstance(each, dict) and each.keys() >= {"text", "start", "end"} for each in segments):
-        raise BadFileError(f"{name} is JSON, but neither Whisper's nor YouTube's json3. {SAVE_AS}")
-    return [
-        parsed_cue(
-            escape(each["text"] or ""), str(each["start"]), str(each["end"]), Notation(), f"{name}, segment {at}"
-        )
-        for at, each in enumerate(segments, start=1)
-    ]
+    """YouTube's json3, or the segments of Whisper as OpenAI, transformers and whisper.cpp write them."""
+    match json.loads(text):
+        case {"events": events}:
+            shown = [("".join(part["utf8"] for part in each.get("segs", ())), each) for each in events]
+            return [_youtube(words, e["tStartMs"], e.get("dDurationMs"), name) for words, e in shown if words.strip()]
+        case {"segments": segments} | {"chunks": segments} | {"transcription": segments} | segments:
+            return [_segment(each, f"{name}, segment {at}") for at, each in enumerate(segments or [None], start=1)]
 
 
-def _youtube(events: Sequence[tuple[str, Any, Any]], name: str, *, is_rolling: bool) -> list[Cue]:
-    """From texts with their start and duration in milliseconds. A rolling line stays on screen beside the next."""
-    cues, limit = [], math.inf
-    for text, time, length in reversed([event for event in events if event[0].strip()]):
-        end = min(float(time) + float(length or 1000 * _LAST_CUE_SECONDS), limit)
-        cues.append(timed_cue(escape(text), float(time) / 1000, end / 1000, where=name))
-        limit = float(time) if is_rolling else limit
-    return cues[::-1]
+def _segment(segment: Any, where: str) -> Cue:
+    match segment:
+        case {"start": start, "end": end} | {"timestamp": [start, end]} | {"timestamps": {"from": start, "to": end}}:
+            return parsed_cue(escape(segment["text"] or ""), str(start), str(end), Notation(), where)
+    raise ValueError("it is neither Whisper's nor YouTube's json3")
+
+
+def _youtube(text: str, start_ms: Any, duration_ms: Any, name: str) -> Cue:
+    start, length = float(start_ms), float(duration_ms or 1000 * _LAST_CUE_SECONDS)
+    return timed_cue(escape(text), start / 1000, (start + length) / 1000, where=name)
 
 
 def _xml(text: str, name: str) -> list[Cue]:
     """TTML, also under the namespaces of its drafts (DFXP), or YouTube's srv3."""
     root = ElementTree.fromstring(re.sub(r"http://www\.w3\.org/2006/\d\d/ttaf1", _TTML, text.strip()))
     if root.tag == "timedtext" and (lines := root.findall("body/p")):
-        timed = [("".join(line.itertext()), line.get("t"), line.get("d")) for line in lines]
-        return _youtube(timed, name, is_rolling=any(line.get("w") for line in lines))
+        return [_youtube("".join(line.itertext()), line.get("t"), line.get("d"), name) for line in lines]
     if root.tag not in ("tt", f"{{{_TTML}}}tt"):
-        raise BadFileError(f"{name} is XML, but neither TTML nor YouTube's srv3. {SAVE_AS}")
+        raise ValueError("it is neither TTML nor YouTube's srv3")
     from ttconv.imsc.reader import to_model
 
     for element in root.iter():
         element.tag = element.tag if element.tag[0] == "{" else f"{{{_TTML}}}{element.tag}"
-        # Faults of style would only be reported in vain.
-        element.attrib = {key: value for key, value in element.items() if not re.search("styl(?!.*ruby$)|region", key)}
-        # ttconv takes a time that is not by the standard, such as 0:01,5, for no time at all.
+        element.attrib = {key: value for key, value in element.items() if value and not _STYLING.search(key)}
+        # ttconv takes a time that is not by the standard, such as 0:01,5 or 00:00:01:500, for none or another.
         for key in element.attrib.keys() & {"begin", "end", "dur"}:
-            if not re.fullmatch(r"[\d.]+(?:h|m|ms|f|t)|\d\d+(?::\d\d+){3}", time := element.attrib[key].strip()):
-                element.set(key, f"{parse_seconds(time) + 1e-6 * (key != 'begin'):f}s")
+            time = _COLON_BEFORE_MILLISECONDS.sub(".", element.attrib[key].strip().replace(";", ":"))
+            is_standard = re.fullmatch(r"[\d.]+(?:h|m|ms|f|t)|\d\d+(?::\d\d){3}", time)
+            element.set(key, time if is_standard else f"{parse_seconds(time) + 1e-6 * (key != 'begin'):f}s")
     root[:] = root.findall(f"{{{_TTML}}}body")
     return list(_paragraphs(to_model(ElementTree.ElementTree(root)).get_body(), 0, None, name))
 
@@ -310,7 +300,7 @@ def _scc(text: str, name: str) -> list[Cue]:
     # ttconv passes over a line unless a tab follows its time.
     lines = ["\t".join(" ".join(line.split()).split(" ", 1)) for line in text.strip().split("\n")[1:] if line.strip()]
     if wrong := next((line for line in lines if not re.fullmatch(r"(\d\d[:;.,]){3}\d\d(\s\w{4})*", line)), None):
-        raise BadFileError(f"{name} has a line that is not SCC: {wrong[:60]!r}")
+        raise ValueError(f"it has the line {wrong[:60]!r}")
     cues = list(_paragraphs(to_model("\n".join(lines)).get_body(), 0, None, name))
     # An hour of non-drop timecode lasts 3,603.6 s. The hour at which a programme starts is to count as 3,600.
     hours = int((cues[0].seconds or (0,))[0] + 120) // 3600 if cues and lines[0][8] == ":" else 0
@@ -349,5 +339,7 @@ def _paragraphs(element: Any, origin: float, limit: float | None, name: str) -> 
 def _text_below(element: Any) -> str:
     kind = type(element).__name__
     if kind == "Text":
-        return escape(re.sub(r"\s+", " ", element.get_text()))
+        return escape(
+            element.get_text().replace("\n", "\n" if element.parent().get_space().name == "PRESERVE" else " ")
+        )
     return "\n" if kind == "Br" else "" if kind in ("Rt", "Rp", "Rtc") else "".join(map(_text_below, element))

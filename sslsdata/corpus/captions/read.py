@@ -17,7 +17,7 @@ from sslsdata.corpus.captions.formats import format_of, parse_stl, parse_subtitl
 from sslsdata.corpus.captions.rows import read_lines
 from sslsdata.corpus.captions.sentences import language_of, regroup
 from sslsdata.corpus.captions.spoken import as_doubted, in_reading_order, spoken, without_remark, written
-from sslsdata.corpus.captions.subtitles import as_one_track, join_halves, plain_lines, unroll, with_runs
+from sslsdata.corpus.captions.subtitles import as_one_track, join_halves, one_at_a_time, plain_lines, unroll, with_runs
 from sslsdata.corpus.captions.text import join_lines, read_bytes, read_text
 from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO
@@ -74,7 +74,7 @@ def _sentences(
     if is_stream or not labelled:
         cues = join_halves(cues, is_stream=is_stream)
     cues = [without_remark(cue, labelled=labelled, is_subtitle=True) for cue in as_one_track(cues, name)]
-    cues, dropped = spoken(cues, language_of(cues, language))
+    cues, dropped = spoken(cues if labelled else one_at_a_time(cues), language_of(cues, language))
     if not (keep_cues or labelled):
         cues = list(itertools.islice(regroup(cues, language=language), MAX_SENTENCES_PER_VIDEO + 1))
     return checked(cues, name) + dropped if cues else checked(dropped, name)

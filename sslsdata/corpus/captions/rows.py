@@ -68,12 +68,11 @@ def read_caption_table(path: Path, *, encoding: str | None = None, language: str
 
 def read_lines(path: Path, text: str, tier: str | None, encoding: str | None, language: str | None) -> list[Cue]:
     """The sentences of a .txt file that has this text. Spreadsheets and ELAN give their tables that extension too."""
-    if _has_header(text):
-        with suppress(NoHeaderError):
-            rows = read_caption_table(path, encoding=encoding, language=language)
-            if len({(row.video, row.language) for row in rows if row.cue.text}) > 1:
-                raise BadFileError(f"{path.name} is a table of several videos or languages. Give it the extension .tsv")
-            return in_time_order([row.cue for row in rows])
+    with suppress(NoHeaderError):
+        rows = read_caption_table(path, encoding=encoding, language=language)
+        if len({(row.video, row.language) for row in rows if row.cue.text}) > 1:
+            raise BadFileError(f"{path.name} is a table of several videos or languages. Give it the extension .tsv")
+        return in_time_order([row.cue for row in rows])
     lines = [line.strip() for line in text.split("\n")]
     if delimiter := _delimiter(lines):
         return _bare_table(lines, delimiter, path.name, tier)

@@ -9,28 +9,42 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import sentencex
 
-from sslsdata.corpus.captions.cues import Cue, ends_sentence, extent, follows_closely, in_time_order
+from sslsdata.corpus.captions.cues import (
+    CLOSERS,
+    STOPS,
+    Cue,
+    ends_sentence,
+    extent,
+    follows_closely,
+    in_time_order,
+    merged,
+)
 from sslsdata.corpus.captions.subtitles import split_overlays
 from sslsdata.corpus.captions.text import is_unspaced, join_lines, standard_tag
 
 # A break of this length between cues ends a sentence even after an initial or an ordinal.
 _PAUSE_SECONDS = 1.0
 
-_CLOSERS = "\"'”’»«“)\\]」』）》"
 _END = re.compile(
-    rf"(?:(?<![.!?…])[.!?…‼⁇⁈⁉]++|(?<=[ά-ώ]);)[{_CLOSERS}]*+(?: »(?= |$))?(?= |$)"
-    r"|(?:[。！？｡।॥؟۔።፧։។៕။᠃᙮།\u037e]|(?<=[ぁ-鿿])[!?．])[。！？!?]*+[\"”’)」』）》〉]*+"
+    rf"(?:(?<![.!?…])(?!(?<=[ก-໿])\.)[.!?…‼⁇⁈⁉]++|(?<=[ά-ώ]);)[{CLOSERS}]*+(?: »(?= |$))?(?= |$)"
+    rf"|(?:[{STOPS}]|(?<=[ぁ-鿿])[!?．]|(?<=[ぁ-鿿])\.(?=[ぁ-鿿]))[。！？!?]*+(?:(?![“«])[{CLOSERS}])*+"
 )
 _OPENERS = " \"'“‘„«»([¿¡-–—"
-_WIDE_BRACKETS = re.compile(
-    "「[^「」]{0,200}」|『[^『』]{0,200}』|《[^《》]{0,80}》|〈[^〈〉]{0,80}〉|（[^（）]{0,80}）|“[^“”a-z]{0,200}”"
+# Letters of the scripts that have no capitals.
+_CASELESS = re.compile("[א-ჿሀ-᳿ぁ-힣]")
+_THAI = re.compile("[ก-໿]")
+_QUOTES = '「」 『』 ｢｣ 〝〟 “” ‘’ «» "" 《》 〈〉 <> （） 【】'
+# Hebrew has a straight quotation mark inside its abbreviations.
+_QUOTATION = re.compile("|".join(f"{a}(?<![א-ת].)[^{a}{b}]{{0,200}}{b}" for a, b in _QUOTES.split()))
+_TITLE_OPENERS = ("《", "〈")
+# The words that report a quotation. Japanese and Korean tie it to its verb with a particle.
+_REPORTING = re.compile(
+    r"と(?!ても|ころ|にかく|りあえず|もかく|き|もに|なり)|って|など|を|이?라[고며는]|하고 "
+    r"|(?:I|[A-Z]\w+) (?:said|says|asked|asks|replied|shouted)[.,]"
 )
-# Japanese and Korean tie a quotation to its verb with these.
-_QUOTATIVE = re.compile("と(?!ても|ころ|にかく|りあえず|もかく|き|もに|なり)|って|など|を|이?라[고며는]|하고 ")
 # With a capital, these words open a sentence, even after `plan B.` or after a title with no full stop.
 _OPENING = re.compile(
     r"(?:The|This|That|These|There|Here|It|He|She|We|They|You|His|Her|My|Our|And|But|So|Now|Then|Today|What|How|When|If)"
@@ -39,20 +53,21 @@ _OPENING = re.compile(
 # After a number, or an abbreviation that can be a sentence's last word, so do these.
 _OPENING_WORD = re.compile(
     r"(?:I|A|An|In|On|At|For|After|Before|As|All|Some|Every\w*|Please|Why|Where|Who|Do|Don|Let|Yes|Thanks?|Your|Their|Its"
-    r"|De[rnm]|Die|Das|Ich|Wir|Es|Er|Sie|Eine?|Da(?:nn|nach|mit|bei)?|Aber|Und|Doch|Auch|[AI]m|Bei|Mit|Nach|Jetzt|Heute)"
+    r"|De[rnm]|Die|Das|Ich|Wir|Es|Er|Sie|Eine?|Da(?:nn|nach|mit|bei)?|Aber|Und|Doch|Auch|[AI]m|Bei|Mit|Nach|Jetzt|Heute"
+    r"|Dort|Hier|Wer|Wie|Was|Warum|Wenn|Bitte|Dies\w*|Viele|Für|Zu[mr]?|Vo[mnr]|Auf|Man|So|Nun|Nachts|Deshalb)"
     r"(?:['’][a-z]+)?,? "
 )
 # Titles and the like, which sentencex's lists may lack, and which no sentence ends with.
 _NEVER_LAST = re.compile(
-    r"(?i)mrs?|ms|dra?|prof|sra|srta|mme|mlle|hr|dhr|mevr|dott|mt|e\.g|i\.e|cf|vs|viz|z\.b|d\.h|bzw|ggf|vgl|inkl|p\.ex"
-    r"|(?-i:Rep|Sen|Gen|Gov|Lt|Col|Sgt|Capt|Rev)|श्री|प्रो"
+    r"(?i)(?<![\w.])(?:mrs?|ms|dra?|profa?|sra|srta|mme|mlle|hr|dhr|mevr|dott|ing|avv|mt|e\.g|i\.e|cf|vs|viz|z\.b|d\.h"
+    r"|bzw|ggf|vgl|inkl|p\.ex|(?-i:Av|Sn|Rep|Sen|Gen|Gov|Lt|Col|Sgt|Capt|Rev|[a-z]+ St)|श्री|प्रो|פרופ)$"
 )
 _ENDS_LIST = frozenset(["etc", "usw", "т.д", "т.п", "itd", "ecc", "enz", "osv", "jne", "no", "ok"])
 # A short word before a full stop, unless it is a verb.
 _HINDI_ABBREVIATION = re.compile("(?:^|[ .])(?!है|हू|हो|थ|आ|ग[यएई]|[कदल]ी)[ऀ-ॿ]{1,3}$")
 _DOTTED = re.compile(r"(?:[^\W\d]{1,3}\.)+[^\W\d]{1,2}")
 # What follows `U.S.` in a name.
-_INSTITUTION = re.compile(r"(?:Army|Navy|Air|Marine|Senat|Congress|Supreme|Department|Government|Embassy|President)")
+_INSTITUTION = re.compile("Army|Navy|Air|Marine|Coast|Senat|Congress|Supreme|Department|Government|Embassy|President")
 _MONTH = re.compile(r"(?:Januar|Jänner|Februar|März|April|Mai|Ju[nl]i|August|(?:Septem|Okto|Novem|Dezem)ber)\b")
 _DETERMINER = re.compile(
     r"(?i)d(?:e[rnms]|ie|as)|[aiv]o?m|zu[mr]|beim|ins|(?:[mdsk]?ein|ihr|unser|dies|jed)(?:e[rnms]?)?"
@@ -60,6 +75,8 @@ _DETERMINER = re.compile(
 _GERMAN = re.compile(
     r"\b(?:und|der|das|ist|nicht|ein|eine|ich|wir|mit|auf|wird|für|von|im|es|gibt|zu[mr]?|sie|sich|auch)\b"
 )
+# These write a compound as one word, so a hyphen at a line's end is no part of it.
+_CLOSED_COMPOUNDS = ("de", "nl", "sv", "da", "no", "nb", "fi")
 _BROKEN_WORD = re.compile(
     r"(?<=\w)[-‐]\n(?!(?:und|oder|bzw|bis|sowie|wie|als|noch|and|or|to|en|of|og|och|eller|ja)\b)(?=(\w))"
 )
@@ -87,10 +104,10 @@ def language_of(cues: Sequence[Cue], tag: str | None) -> str:
 
 
 def mend_hyphens(text: str, language: str) -> str:
-    """Joins the words that line ends have broken. German keeps a hyphen only before a capital or after a number."""
+    """Joins the words that line ends have broken."""
 
     def hyphen(found: re.Match[str]) -> str:
-        return "" if language == "de" and found[1].islower() and text[found.start() - 1].islower() else "-"
+        return "" if language in _CLOSED_COMPOUNDS and found[1].islower() and text[found.start() - 1].islower() else "-"
 
     return _BROKEN_WORD.sub(hyphen, text)
 
@@ -98,54 +115,58 @@ def mend_hyphens(text: str, language: str) -> str:
 def ends_with_abbreviation(text: str) -> bool:
     """Whether the last full stop is that of a title or of initials, as far as can be told without what follows."""
     word = text.rpartition(" ")[2].lstrip(_OPENERS)
-    return word.endswith(".") and bool(_DOTTED.fullmatch(word[:-1]) or _NEVER_LAST.fullmatch(word[:-1]))
+    return word.endswith(".") and bool(_DOTTED.fullmatch(word[:-1]) or _NEVER_LAST.search(word[:-1]))
 
 
 def _sentence_ends(text: str, pauses: Mapping[int, float], *, language: str, is_cased: bool) -> Iterator[int]:
     """The offsets just past each sentence that ends with punctuation. `pauses` has the seconds after each cue's end."""
-    quoted = {at for found in _WIDE_BRACKETS.finditer(text) for at in range(found.start() + 1, found.end())}
+    quotations = (found for found in _QUOTATION.finditer(text) if _CASELESS.search(found[0]))
+    quoted = {at: found[0][0] for found in quotations for at in range(found.start() + 1, found.end())}
     has_danda = "।" in text
-    for mark in _END.finditer(text):
-        end = mark.end()
-        before, after, pause = text[max(0, mark.start() - 40) : mark.start()], text[end : end + 40], pauses.get(end)
-        following = after.lstrip(_OPENERS)
-        goes_on = is_cased and following[:1].islower()
+    for found in _END.finditer(text):
+        # A straight quotation mark may be the next sentence's.
+        end = found.end() - (found.end() in quoted and found.end() - 1 not in quoted)
+        before, mark = text[max(0, found.start() - 40) : found.start()], text[found.start() : end]
+        following, pause = text[end : end + 40].lstrip(_OPENERS), pauses.get(end)
+        goes_on, is_closed = is_cased and following[:1].islower(), mark[-1] in CLOSERS
         if not following:
             is_end = True
-        elif following[0] in ".…,;:!?、，" or (_QUOTATIVE.match(following) and mark[0][-1] in _CLOSERS):
+        elif following[0] in ".…,;:!?、，" or (_REPORTING.match(following) and (is_closed or mark in "！？")):
             is_end = False
-        elif end in quoted or (mark[0][-1] in '」』》〉）”"' and following[0].upper() == following[0].lower() != "「"):
+        elif end in quoted or (is_closed and _CASELESS.match(following)):
             # Without capitals, only the cue's end tells a sentence from a quotation and the words that report it.
-            is_end = pause is not None
-        elif mark[0] == "." and _is_asian_abbreviation(before, is_cue_end=pause is not None, has_danda=has_danda):
+            is_end = pause is not None and quoted.get(end) not in _TITLE_OPENERS
+        elif mark == "." and _is_indic_abbreviation(before, is_cue_end=pause is not None, has_danda=has_danda):
             is_end = False
-        elif mark[0].rstrip(_CLOSERS + " ") == ".":
-            is_end = _ends_at_full_stop(before, after, pause, language, goes_on=goes_on)
+        elif mark.rstrip(CLOSERS + " ") == ".":
+            is_end = _ends_at_full_stop(before, following, pause, language, goes_on=goes_on)
         else:
-            is_end = not goes_on or mark[0][0] not in ".…!?" or (mark[0][-1] in "!?" and pause is not None)
+            is_end = not goes_on or mark[0] not in ".…!?" or (mark[-1] in "!?" and pause is not None)
         if is_end:
             yield end
 
 
-def _is_asian_abbreviation(before: str, *, is_cue_end: bool, has_danda: bool) -> bool:
-    """Thai and Lao have no other use for a full stop, and nor have captions that end their sentences with a danda."""
-    signs = has_danda + (not is_cue_end) + bool(_HINDI_ABBREVIATION.search(before))
-    return "ก" <= before[-1:] <= "໿" or ("ऀ" <= before[-1:] <= "෿" and signs >= 2)
+def _is_indic_abbreviation(before: str, *, is_cue_end: bool, has_danda: bool) -> bool:
+    """It takes two signs. One is that sentences end with a danda, and one that the word is short or comes first."""
+    is_first = not (earlier := before.rpartition(" ")[0]) or ends_sentence(earlier)
+    signs = has_danda + (not is_cue_end) + bool(_HINDI_ABBREVIATION.search(before) or is_first)
+    return "ऀ" <= before[-1:] <= "෿" and signs >= 2
 
 
-def _ends_at_full_stop(before: str, after: str, pause: float | None, language: str, *, goes_on: bool) -> bool:
+def _ends_at_full_stop(before: str, following: str, pause: float | None, language: str, *, goes_on: bool) -> bool:
     """`pause` is None inside a cue. `goes_on` says that the next word lacks the capital that a sentence would have."""
-    *_, previous, word = ["", "", *(each.lstrip(_OPENERS) for each in before.split())]
-    following, is_cue_end, is_pause = after.lstrip(_OPENERS), pause is not None, (pause or 0) >= _PAUSE_SECONDS
+    *_, previous, word = ["", "", *(each.lstrip(_OPENERS).rstrip("ـ") for each in before.split())]
+    is_cue_end, is_pause = pause is not None, (pause or 0) >= _PAUSE_SECONDS
     opens = bool(_OPENING.match(following) or _OPENING_WORD.match(following))
-    if _NEVER_LAST.fullmatch(word):
+    # As in `1. Wash` and `Vol. 2`.
+    numbers_item = word.isdecimal() and len(word) < 3 and (not previous or ends_sentence(previous))
+    names_number = word.istitle() and len(word) < 5 and following[0].isdigit()
+    if _NEVER_LAST.search(before) or ((numbers_item or names_number) and not is_cue_end):
         return False
-    if re.fullmatch(r"\d{1,4}|\d\d?\.\d\d?|[IVX]{2,4}", word) and language != "en":
+    if re.fullmatch(r"(?:\d+\.)*\d+|[IVX]{2,4}", word) and (language != "en" or _MONTH.match(following)):
         return not goes_on and (opens or is_pause or not _is_ordinal(previous, word, following, language, is_cue_end))
     if len(word) == 1 and word.isalpha() and not is_unspaced(word) and not "가" <= word <= "힣":
-        is_name = not previous[:1].isdigit() and (
-            previous[:1].isupper() or previous.endswith(".") or not word.isupper()
-        )
+        is_name = previous[:1].isupper() or previous.endswith(".") or not (word.isupper() or previous[:1].isdigit())
         is_last = word == "I" or (is_cue_end and (is_pause or not is_name))
         return not goes_on and not re.match(r"[^\W\d]\.", following) and bool(is_last or _OPENING.match(following))
     is_dotted = bool(_DOTTED.fullmatch(word))
@@ -163,11 +184,11 @@ def _is_ordinal(previous: str, number: str, following: str, language: str, is_cu
     is_date = re.fullmatch(r"\d+\.", previous) or re.match(r"\d\d?\.", following)
     if _MONTH.match(following) or (is_date and not (is_cue_end and following[0].isascii())):
         return True
-    if len(number) > 3 and not number.endswith("000"):  # A year.
+    if re.fullmatch(r"\d{4}(?<!000)", number):  # A year.
         return False
     if language != "de":
         return not is_cue_end
-    is_likely = not previous or ends_sentence(previous) or re.search(r"(?:en|s|und|oder|ab|seit)$", previous)
+    is_likely = re.search(r"(?:^|en|s|und|oder|[Aa]b|[Ss]eit|[Nn]ach|[.!?])$", previous)
     return bool(_DETERMINER.fullmatch(previous) or (is_likely and not is_cue_end))
 
 
@@ -197,11 +218,11 @@ def regroup(cues: Sequence[Cue], *, language: str | None = None) -> Iterator[Cue
 
 
 def _breaks(cues: Sequence[Cue]) -> Iterator[int]:
-    """The cues that no sentence runs into. A cue that cannot be used stands alone."""
+    """The cues that no sentence runs into. A cue that cannot be used stands alone, and so does one in Thai."""
     yield from _unmarked_ends(cues)
     for at, (before, cue) in enumerate(itertools.pairwise(cues), start=1):
         is_apart = not follows_closely(before, cue) or before.problem or cue.problem or before.is_sung != cue.is_sung
-        if is_apart or (before.text[-1].isalnum() and _OPENING.match(cue.text)):
+        if is_apart or _THAI.search(before.text) or (before.text[-1].isalnum() and _OPENING.match(cue.text)):
             yield at
 
 
@@ -213,21 +234,17 @@ def _unmarked_ends(cues: Sequence[Cue]) -> set[int]:
     unfinished = {at for at in joins if _UNFINISHED.search(cues[at - 1].text[-8:])}
     sample = " ".join(cue.text for cue in cues[:500])
     if 2 * sum(map(str.islower, sample)) < sum(map(str.isalpha, sample)) or sample.islower():
-        has_inner_stops = bool(re.search(r"[。।۔] ?\w|[^\W\dก-໿]{2}\. ?\w", sample))
+        has_inner_stops = bool(re.search(r"[。।۔] ?\w|[^\W\d]{2}\. ?\w", sample))
         return set(joins) - unfinished if len(joins) >= max(3, 10 * stops) and not has_inner_stops else set()
     capitals = {at for at in joins if cues[at].text.lstrip('"“„«¿¡')[:1].isupper()}
     ends = capitals - unfinished
     # Some editors put a capital on every line, and German has one on every noun.
-    is_habit = (
-        len(ends) > max(stops + inner_stops, 1 + bool(stops))
-        and 2 * len(ends) >= len(joins)
-        and len(ends) > 0.85 * len(capitals)
-    )
-    return ends if is_habit else set()
+    is_common = len(ends) > max(stops + inner_stops, 1 + bool(stops)) and 2 * len(ends) >= len(joins)
+    return ends if is_common and len(ends) > 0.85 * len(capitals) else set()
 
 
 def _sentences(cues: Sequence[Cue], language: str, *, is_cased: bool, is_punctuated: bool) -> Iterator[Cue]:
-    cues = _with_whole_words(cues, language)
+    cues = merged(cues, functools.partial(_as_one_word, language))
     text, offsets, pauses = join_lines(cue.text for cue in cues), [0], {}
     for before, cue in itertools.pairwise(cues):
         pauses[end := offsets[-1] + len(before.text)] = extent([cue])[0] - extent([before])[1]
@@ -244,10 +261,8 @@ def _sentences(cues: Sequence[Cue], language: str, *, is_cased: bool, is_punctua
     start = 0
     for end in _sentence_ends(text, pauses, language=language, is_cased=is_cased):
         if any(map(str.isalnum, text[start:end])):
-            own = list(parts(start, end))
-            yield from (
-                own if _lacks_punctuation(own, is_cased=is_cased) else [Cue(text[start:end].strip(), extent(own))]
-            )
+            own, whole = list(parts(start, end)), text[start:end].strip()
+            yield from own if _lacks_punctuation(own, is_cased=is_cased) else [Cue(whole, extent(own))]
             start = end
     rest = list(parts(start, len(text)))
     is_sentence = 0 < len(rest) <= MAX_CUES_WITHOUT_FULL_STOP and rest[0].text[0].isupper()
@@ -257,15 +272,12 @@ def _sentences(cues: Sequence[Cue], language: str, *, is_cased: bool, is_punctua
         yield from (part for part in rest if any(map(str.isalnum, part.text)))
 
 
-def _with_whole_words(cues: Sequence[Cue], language: str) -> list[Cue]:
-    """Joins the cues that share a word. Before a capital, a hyphen more often marks someone who is cut off."""
-    whole = [cues[0]]
-    for cue in cues[1:]:
-        is_broken = whole[-1].text[-1] in "-‐" and not cue.text[0].isupper()
-        if is_broken and "\n" not in (text := mend_hyphens(f"{whole[-1].text}\n{cue.text}", language)):
-            cue = replace(cue, text=text, seconds=extent([whole.pop(), cue]))
-        whole.append(cue)
-    return whole
+def _as_one_word(language: str, before: Cue, cue: Cue) -> str | None:
+    """Before a capital, a hyphen more often marks someone who is cut off, except in German with its nouns."""
+    is_compound = language == "de" and before.text.rpartition(" ")[2][:1].isupper()
+    if before.text[-1] not in "-‐" or (cue.text[0].isupper() and not is_compound):
+        return None
+    return None if "\n" in (text := mend_hyphens(f"{before.text}\n{cue.text}", language)) else text
 
 
 def _lacks_punctuation(parts: Sequence[Cue], *, is_cased: bool) -> bool:

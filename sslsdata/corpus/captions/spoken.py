@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from sslsdata.corpus.captions.cues import Cue, ends_sentence, follows_closely
+from sslsdata.corpus.captions.cues import Cue, ends_sentence, follows_closely, merged
 from sslsdata.corpus.captions.sentences import ends_with_abbreviation, mend_hyphens
 from sslsdata.corpus.captions.text import is_unspaced, join_lines
 from sslsdata.corpus.captions.times import CLOCK
@@ -19,9 +19,9 @@ _MUSIC = r"music|musik|musique|música|musica|muziek|музыка|音楽|音乐|
 _NOISES = (
     r"applause|laugh(?:s|ing|ter)|chuckl(?:es|ing)|giggl(?:es|ing)|gasps|inaudible|indistinct|indiscernible|unintelligible|crosstalk"
     r"|(?:sigh|cough|groan|cheer|scream|shout|whisper|grunt|sniff|scoff|exhal|inhal|sneez|whistl|ring|beep|buzz|knock"
-    r"|bark|creak|chirp|honk|chatter|rumbl|chim|wail|blar|roar|howl|click)(?:e?s|ing)|sob(?:s|bing)|slam(?:s|ming)"
+    r"|bark|creak|chirp|honk|chatter|rumbl|chim|wail|blar|roar|howl|click|thunder)(?:e?s|ing)|sob(?:s|bing)|slam(?:s|ming)"
     r"|clap(?:s|ping)|crying|gunshots?|gunfire|footsteps|clears (?:his |her )?throat|doors? (?:open|clos)(?:e?s|ing)"
-    r"|applaus|beifall|gelächter|lacht|seufzt|rires?|applaudissements|risas|risos|aplausos|applausi|смех|аплодисменты"
+    r"|applaus|beifall|gelächter|lacht|seufzt|weint|klingelt|rit|rires?|applaudissements|risas|risos|aplausos|applausi|смех|аплодисменты"
     r"|笑|笑い|拍手|掌声|笑声|박수|웃음"
 )
 _SOUND = re.compile(rf"(?:\w+ ){{0,2}}(?:({_MUSIC})|{_NOISES})(?: plays| playing| continues| \w+ly)?", re.IGNORECASE)
@@ -31,12 +31,16 @@ _KNOWN = re.compile(r"\s*(\[\s*(?:not\s+sure|incorrect|inappropriate|no[nt]?[-\s
 # Any other stands after a subtitle's words, or is in capitals.
 _OTHER = re.compile(r"(?<=\S)\s*(\[[^\W\d][^\[\]]{2,80}\](?=\s*$)|\[[A-Z]+(?:[\s-][A-Z]+)+\])")
 
-# Longer texts in wide angle brackets are narration.
+# Square brackets and their like are mostly the captioner's, and round ones may be the speaker's. Wide angle brackets
+# also hold titles and narration, and guillemets hold speech.
 _ASIDE = re.compile(
-    r"(?P<square>\[[^\[\]]{0,200}\]|［[^［］]{0,200}］|【[^【】]{0,200}】|<[A-Z][A-Z ]{5,80}>):?"
-    r"|(?P<round>\([^()]{1,80}\)|（[^（）]{1,80}）|〔[^〔〕]{1,80}〕|〈[^〈〉]{1,4}〉|＜[^＜＞]{1,4}＞"
-    r"|\{[^{}]{1,80}\}|(?<![\w<])<(?: [^<>]{1,80} |[^\s<>][^<>]{0,80})>(?!\w)|(?<![\w*])\*[^*]{1,80}\*(?![\w*])):?"
+    r"(?P<square>\[\[[^\[\]]{1,80}\]\]|\[[^\[\]]{0,200}\]|［[^［］]{0,200}］|【[^【】]{0,200}】|◀[^◀▶]{1,20}▶|<+[A-Z][^<>a-z]{5,80}>+"
+    r"|(?<![^\n])\* [^*]{1,80} \*(?![^\n])):?"
+    r"|(?P<round>\(\([^()]{1,80}\)\)|\([^()]{1,80}\)|（[^（）]{1,80}）|〔[^〔〕]{1,80}〕|〈[^〈〉]{1,4}〉|＜[^＜＞]{1,4}＞"
+    rf"|[《‹](?i:{_MUSIC}|{_NOISES})[》›]|\{{[^{{}}]{{1,80}}\}}|(?<![\w*])\*[^*]{{1,80}}\*(?![\w*])"
+    r"|(?<![\w<])<(?: [^<>]{1,80} |[^\s<>][^<>]{0,80})>(?!\w)):?"
 )
+_BROKEN_ASIDE = re.compile(r"\[[^\[\]\0]+\0[^\[\]]+\]|\([^()\0]+\0[^()]+\)")
 _BRACKETS = ("[]", "()", "<>", "{}", "（）", "［］", "【】")
 _NOUN_PHRASE = re.compile(r"(?:the|an?|his|her|my|our|their|this|that|and|or|of|to|in) ")
 _CAPITAL = "[A-ZÀ-ÖØ-ÞĄĆČĎĘĚĞİŁŃŇŐŘŚŞŠŤŮŰŹŻŽΆ-ΩЀ-Я]"
@@ -47,17 +51,31 @@ _CAPITALS = re.compile(
 _NOTES = re.compile("[♪♫♬♩🎵🎶]")
 _HASH_OPENS = re.compile(r"(?m)^(?:- ?)?#(?: (?!\d)|(?=.* .*#$))")
 _HASH_CLOSES = re.compile(r"(?m) ?#$")
-_TURN = re.compile(r"(?:^|(?<=\s))>{2,}\s*|^[-‐–—](?![-\d])\s*|(?<=[.!?] )- (?=[A-Z])")
+# Japanese has marks of its own for a turn, and an arrow where a sentence goes on.
+_TURN = re.compile(
+    r"(?:^|(?<=\s))>{2,}\s*|^[-‐–—](?![-\d])\s*|(?<=[.!?] )- (?=[A-Z])|^[ぁ-鿿]{0,6}(?:≫|＞＞)|(?<=[、ぁ-鿿])[→➡]$"
+)
 _TURN_OPENS = re.compile(r"(?:(?:^|\n)[-‐–—]|>>|[.!?] -) *$")
 # A name, and perhaps a remark.
 _LABEL = re.compile(
-    r"([^\W\d_][\w.'’-]*(?: [\w.'’#-]+){0,2})( ?[(\[（][^()\[\]]{1,60}[)\]）])?(?: ?:(?: |$|(?=[^\W\d]))|：)"
+    r"([^\W\d_][\w.'’/-]*(?:,? [\w.'’#&/-]+){0,3})( ?[(\[（][^()\[\]]{1,60}[)\]）])?(?: ?:(?![\d/\\]) ?|：(?![“「]))"
 )
-_HEADINGS = frozenset(["note", "warning", "caution", "important", "tip", "example", "step", "remember", "update"])
+_BEFORE_INNER_LABEL = re.compile(
+    rf"(?<=[a-z][.!?])(?<![MD]r\.)(?<!Mrs\.) (?=(?:- |>> )?{_CAPITAL}{{2,}}(?: \([^()]*\))?:)"
+)
+_HEADING = re.compile(
+    r"(?i)(?:note|warning|caution|important|tip|example|step|remember|update|question|answer|first|next|today)\b"
+    r"|.*[说說问問道是示称]$"
+)
+_ROLE = re.compile(
+    r"(?i)(?:narrator|speaker|interviewer|interpreter|reporter|presenter|announcer|(?:sprecher|moderator)(?:in)?"
+    r"|记者|記者|主持人|主播|旁白|앵커|기자)(?: ?\d+)?"
+)
 
 _RIGHT_TO_LEFT = re.compile("[\u05d0-\u06ff]")
 _MARKS = ".,!?:;…،؛؟"
-_EDGES = re.compile(rf"(?m)^(?:- )?([-\"'()\[\] {_MARKS}]*+)(.*?\w)([^\w\n]*)$")
+_EDGE = rf"[-\"'()\[\] {_MARKS}]*"
+_EDGES = re.compile(rf"(?m)^(?:- )?({_EDGE}+)(.+?)({_EDGE})$")
 _MIRRORED = str.maketrans("()[]", ")(][")
 
 
@@ -109,7 +127,7 @@ class _Style:
     @classmethod
     def of(cls, bare_texts: Sequence[str]) -> "_Style":
         sample = " ".join(bare_texts[:500])
-        labels = Counter(label[1] for text in bare_texts if (label := _LABEL.match(text)))
+        labels = Counter(label[1] for text in bare_texts if (label := _LABEL.match(text)) and _is_name(label[1]))
         return cls(
             is_punctuated=any(map(ends_sentence, bare_texts)) or bool(re.search("[.!?] |。", sample)),
             is_mixed_case=sample.lower() != sample != sample.upper(),
@@ -120,6 +138,7 @@ class _Style:
 
 def spoken(cues: Sequence[Cue], language: str) -> tuple[list[Cue], list[Cue]]:
     """Each cue's words on one line, and apart from those the cues that have no words left, as they were."""
+    cues = merged(cues, lambda a, b: f"{a.text}\n{b.text}" if _BROKEN_ASIDE.fullmatch(f"{a.text}\0{b.text}") else "")
     bare = [_NOTES.sub("", _ASIDE.sub("", cue.text)).strip() for cue in cues]
     style = _Style.of(bare)
     kept: list[Cue] = []
@@ -147,10 +166,9 @@ def spoken(cues: Sequence[Cue], language: str) -> tuple[list[Cue], list[Cue]]:
 
 def in_reading_order(cues: Sequence[Cue]) -> list[Cue]:
     """Hebrew and Arabic subtitles that were made for left-to-right players have each line's last marks first."""
-    lines = [
-        line.replace("...", "") for cue in cues if _RIGHT_TO_LEFT.search(cue.text) for line in cue.text.split("\n")
-    ]
-    if sum(line.startswith(tuple(_MARKS)) - line.endswith(tuple(_MARKS)) for line in lines) <= 0:
+    text = "\n".join(cue.text for cue in cues if _RIGHT_TO_LEFT.search(cue.text)).replace("...", "")
+    # Arabic's own marks may be last in either kind of file.
+    if len(re.findall(f"(?m)^(?:- )?[{_MARKS}]", text)) <= len(re.findall("(?m)[.,!?]$", text)):
         return list(cues)
 
     def turned(line: re.Match[str]) -> str:
@@ -184,7 +202,7 @@ def _without_asides(text: str, before: str, after: str, style: _Style) -> str:
 
 def _is_unspoken(aside: re.Match[str], left: str, right: str, before: str, after: str, style: _Style) -> bool:
     """`left` and `right` are the text of its own cue."""
-    content = " ".join((aside["square"] or aside["round"])[1:-1].split())
+    content = " ".join((aside["square"] or aside["round"])[1:-1].strip("()[]<>").split())
     line = left.rpartition("\n")[2].strip()
     has_own_line = not line and not right.partition("\n")[0].strip()
     following = right.strip() or after
@@ -197,12 +215,14 @@ def _is_unspoken(aside: re.Match[str], left: str, right: str, before: str, after
     goes_on = bool(re.match("[,.;!?，。、]", following)) or (style.is_mixed_case and following[:1].islower())
     has_words = any(character.isalpha() for character in content)
     if aside["round"]:
-        if names_sound(content) and (opens or has_own_line or can_only_be_sound(content)):
+        if names_sound(content.rstrip(".!") if opens else content) and (
+            opens or has_own_line or can_only_be_sound(content)
+        ):
             return True
         is_sentence = re.search(r"[.!?。！？]$" if is_wide else r"\d|[.!?]$", content)
         is_short = content.count(" ") < 5 or (has_own_line and not content[0].istitle()) or content.isupper()
-        is_remark = has_words and len(content) > 2 - is_wide and is_short and not is_sentence
-        return opens and is_remark and not goes_on and not right.lstrip()[:1].islower()
+        is_remark = has_words and (is_wide or len(content) > 2) and is_short and not is_sentence
+        return opens and is_remark and not (goes_on and (left + right).strip()) and not right.lstrip()[:1].islower()
     if not any(character.isalnum() for character in content) or re.fullmatch(CLOCK, content):
         return not re.search(r"\w$", left) and content not in ("...", "…")
     if not has_words or (_NOUN_PHRASE.match(content) and (goes_on or not opens)):
@@ -216,13 +236,10 @@ def _is_unspoken(aside: re.Match[str], left: str, right: str, before: str, after
 
 
 def _opens_sentence(left: str, before: str) -> bool:
-    """A quotation that a bracket touches, as in `"Why?"(sic)`, is not over."""
-    if _TURN_OPENS.search(left):
-        return True
+    """A quotation that a bracket touches, as in `"Why?"(sic)`, is not over, and nor is a date."""
     earlier = left.strip() or before
-    return not earlier or (
-        ends_sentence(earlier) and not (left.endswith(('"', "”")) or ends_with_abbreviation(earlier))
-    )
+    goes_on = re.search(r'(?:["”]|\d\. ?\d+\. ?)$', left) or ends_with_abbreviation(earlier)
+    return bool(_TURN_OPENS.search(left) or not earlier or (ends_sentence(earlier) and not goes_on))
 
 
 def _without_sound_labels(text: str, before: str, after: str, style: _Style) -> str:
@@ -245,20 +262,25 @@ def _without_sound_labels(text: str, before: str, after: str, style: _Style) -> 
 
 def _without_speakers(text: str, before: str, style: _Style) -> Iterator[str]:
     earlier = ""
-    for marked in text.split("\n"):
-        marked = marked.strip()
+    for marked in map(str.strip, _BEFORE_INNER_LABEL.sub("\n", text).split("\n")):
         line = _TURN.sub("", marked)
-        if label := _LABEL.match(line):
-            words = label[1].split()
-            is_name = not any(word[0].islower() for word in words) and words[0].lower() not in _HEADINGS
-            # A name stands out by its capitals, by a remark, or by being all of its cue.
-            is_alone = label[1].isupper() and label[0].strip() == text.strip()
-            remark = label[2]
-            has_remark = remark and (remark.islower() or remark.isupper() or label[1].isupper() or "（" in remark)
-            stands_out = (label[1].isupper() and not text.isupper()) or is_alone or has_remark
+        if (label := _LABEL.match(line)) and _is_name(label[1]):
             is_regular = style.names_speakers or style.labels[label[1]] > 1
             opens = ends_sentence(earlier) if earlier else is_regular or not before[-1:].isalnum()
-            if is_name and (opens or line != marked) and (stands_out or style.names_speakers or marked[:2] == ">>"):
+            if (opens or line != marked) and (style.names_speakers or marked[:2] == ">>" or _stands_out(label, text)):
                 line = line[label.end() :]
         if line:
             yield (earlier := line)
+
+
+def _is_name(words: str) -> bool:
+    return not any(word[0].islower() for word in words.split()) and not _HEADING.match(words)
+
+
+def _stands_out(label: re.Match[str], text: str) -> bool:
+    """Whether a name is plainly a speaker's: by its case, by a remark, or as a role. `HE SAID: NO.` has none."""
+    name, remark, rest = label[1], label[2] or "", label.string[label.end() :]
+    if re.sub(r"^(?:Ma?c|[MD]r?s?\. ?)", "", name).isupper():
+        return bool(not text.isupper() or " " not in name or remark or label[0].strip() == text.strip())
+    is_marked = remark.islower() or remark.isupper() or "（" in remark
+    return bool(is_marked or _ROLE.fullmatch(name) or (name.istitle() and rest.isupper() and " " in rest))

@@ -14,7 +14,7 @@ from operator import attrgetter
 from statistics import fmean, mode
 from typing import NamedTuple
 
-from sslsdata.corpus.captions.cues import Cue, ends_sentence, extent, follows_closely
+from sslsdata.corpus.captions.cues import Cue, ends_sentence, extent, follows_closely, merged
 from sslsdata.corpus.captions.text import is_unspaced, join_lines
 from sslsdata.errors import BadFileError
 
@@ -41,9 +41,10 @@ MAX_GAP_SECONDS = 0.25
 TELLING_LINE_CHARACTERS = 12
 # Nor is a cue of this many words said again without a break on the screen.
 TELLING_CUE_WORDS = 5
-_HIGHLIGHT = re.compile(r"<(u|b|font)\b[^<>]*>[^<>]*</\1>", re.IGNORECASE)
+# A colour on all of a cue is a speaker's.
+_HIGHLIGHT = re.compile(r"(?!\A<font[^<]*</font>\Z)<(u|b|font)\b[^<>]*>[^<>]*</\1>", re.IGNORECASE)
 
-# Fewer cues than this on top of the others are signs in the picture, or people who talk at once.
+# Fewer cues than this on top of the others are signs in the scene, or people who talk at once.
 SECOND_TRACK_SHARE = 0.3
 MOST = 0.8
 _EDGE_SECONDS = 0.05
@@ -74,7 +75,7 @@ class _Repeat(NamedTuple):
 
 def unroll(cues: Sequence[Cue]) -> list[Cue]:
     """Cues in time order, with plain lines and each line once. A line that is said twice stays twice."""
-    cues = _without_highlights(cues)
+    cues = merged(cues, _with_highlight_moved)
     lines = [plain_lines(cue.text) for cue in cues]
     has_word_times = any(WORD_TIME.search(cue.text) for cue in cues)
     repeats = [
@@ -98,21 +99,20 @@ def unroll(cues: Sequence[Cue]) -> list[Cue]:
     return kept
 
 
-def _without_highlights(cues: Sequence[Cue]) -> list[Cue]:
+def _with_highlight_moved(before: Cue, cue: Cue) -> str | None:
     """Whisper and its like write a cue again for each word and each pause, and only a highlight moves on."""
-    kept: list[Cue] = []
-    reached = None
-    for cue in cues:
-        found, last = _HIGHLIGHT.search(cue.text), kept[-1] if kept else Cue("")
-        place = found.start() if found and found[0] != cue.text.strip() else None
-        moves_on = (place is None) != (reached is None) or (place or 0) > (reached or 0)
-        if moves_on and follows_closely(last, cue, MAX_GAP_SECONDS) and plain_lines(cue.text) == plain_lines(last.text):
-            kept[-1] = replace(last, seconds=extent([last, cue]))
-            reached = reached if place is None else place
-        else:
-            kept.append(cue)
-            reached = place
-    return kept
+    old, new = (found.start() if (found := _HIGHLIGHT.search(each.text)) else -1 for each in (before, cue))
+    if (new > old or new < 0 <= old) and follows_closely(before, cue, MAX_GAP_SECONDS):
+        return (before if new < 0 else cue).text if plain_lines(cue.text) == plain_lines(before.text) else None
+    return None
+
+
+def one_at_a_time(cues: Sequence[Cue]) -> list[Cue]:
+    """Where most lines stay on screen beside the next, as YouTube's automatic ones do, each ends when that comes."""
+    timed = [(at, *cue.seconds) for at, cue in enumerate(cues) if cue.seconds and cue.text]
+    cut = {at: (a, c) for (at, a, b), (_, c, d) in itertools.pairwise(timed) if a < c < b <= d}
+    is_rolling = 2 * len(cut) >= len(timed)
+    return [replace(cue, seconds=cut[at]) if is_rolling and at in cut else cue for at, cue in enumerate(cues)]
 
 
 def join_halves(cues: Sequence[Cue], *, is_stream: bool) -> list[Cue]:
@@ -176,12 +176,11 @@ def as_one_track(cues: Sequence[Cue], name: str) -> list[Cue]:
             f"{example.seconds[0]:.1f} s: {example.text[:80]!r}. Save each as a file of its own, such as NAME.en.srt, "
             "and choose with --language"
         )
-    joined: list[Cue] = []
-    for cue in cues:
-        if joined and cue.seconds and (joined[-1].seconds, joined[-1].track) == (cue.seconds, cue.track):
-            cue = replace(cue, text=f"{joined.pop().text}\n{cue.text}".strip())
-        joined.append(cue)
-    return joined
+    return merged(cues, lambda a, b: f"{a.text}\n{b.text}".strip() if a.track == b.track and _coincide(a, b) else "")
+
+
+def _coincide(cue: Cue, other: Cue) -> bool:
+    return min(_overlap(cue, other), _overlap(other, cue)) > MOST
 
 
 def split_overlays(cues: Sequence[Cue]) -> tuple[list[Cue], list[Cue]]:
@@ -220,7 +219,7 @@ def _translated(cues: Sequence[Cue]) -> Cue | None:
     """An example, if most of what is on screen has two halves that are in two scripts, or end their sentences alike."""
     screens: list[list[Cue]] = []
     for cue in cues:
-        if screens and min(_overlap(screens[-1][0], cue), _overlap(cue, screens[-1][0])) > 0.75:
+        if screens and _coincide(screens[-1][0], cue):
             screens[-1].append(cue)
         else:
             screens.append([cue])

@@ -107,9 +107,8 @@ def read_table(
 def note_unmatched(names: Collection[str], table: Path | str) -> None:
     """Tells the user, in the summary, of the names in a table or list that match no video."""
     if names:
-        note(
-            f"No video was found for {counted(len(names), 'name')} in {Path(table).name}", some_of([*map(repr, names)])
-        )
+        listed = some_of([*map(repr, names)])
+        note(f"No video was found for {counted(len(names), 'name')} in {Path(table).name}", listed)
 
 
 def read_sheets(path: Path, *, encoding: str | None = None, language: str | None = None) -> dict[str, str]:

@@ -35,6 +35,9 @@ _LANGUAGES = {
 }
 _CODE_PAGES = {language: page for page, languages in _LANGUAGES.items() for language in languages.split()}
 
+# No Western text has these, which is what Windows-1252 makes of other scripts, and of Polish, Czech or Turkish.
+_GARBLED = re.compile("(?:[À-ÿ][^\0-\x7f]){2}|[a-z][³¹¾¿¼¥£ðþýì][a-z]")
+
 # Thai, Lao, Burmese, Khmer, kana and Chinese characters are written without spaces.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(f"[{_UNSPACED}]|[^ {_UNSPACED}]+")
@@ -100,17 +103,17 @@ def read_text(path: Path, *, encoding: str | None = None, language: str | None =
     """The file's text, with `\\n` line ends: in `encoding`, or else in Unicode or the code page of `language`."""
     page = _declared_page(data := read_bytes(path)) or code_page(language)
     try:
-        text = data.decode(used := encoding or _encoding(data, page)).replace(
-            "\ufeff", ""
-        )  # Joined files have several.
+        used = encoding or _encoding(data, page)
+        text = data.decode(used).replace("\ufeff", "")  # Joined files have several.
     except (ValueError, LookupError):
         tried = encoding or f"UTF-8, UTF-16 or {page}"
         raise BadFileError(f"{path.name} is not text in {tried}. Name its encoding, as in --encoding cp1251") from None
     if "\0" in text:
-        raise BadFileError(
-            f"{path.name} holds NUL characters. It is damaged or not text, or needs --encoding utf-16-le"
-        )
+        raise BadFileError(f"{path.name} holds NUL characters. It is damaged, or needs --encoding utf-16-le")
     if not encoding and not used.startswith("utf"):
+        if page == "cp1252" and standard_tag(language) not in ("is", "fo") and (garbled := _GARBLED.search(text)):
+            remedy = "Save it as UTF-8, or give --language or --encoding, as in --encoding cp1251"
+            raise BadFileError(f"{path.name} is not Unicode, and in Windows-1252 it reads {garbled[0]!r}. {remedy}")
         note(f"Not Unicode, so read in {page} (--language or --encoding chooses another)", path)
     as_utf8 = data.decode(errors="replace").replace("\ufeff", "") if encoding and not data.isascii() else text
     if as_utf8 != text and "\ufffd" not in as_utf8:

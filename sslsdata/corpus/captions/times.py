@@ -22,6 +22,25 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ’])\d{3}((?!\1)[.,]\d+)?")
 _DECIMAL = re.compile(r"\d+([.,])\d+")
 _FINE_FRACTION = re.compile(r":\d\d[.,](?!1000\b)\d{4}")
 
+_TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
+# Each has its separators as spaces.
+_DAYS = ("%d %m", "%m %d", "%d %b", "%b %d", "%d %B", "%B %d")
+_FORMS = ("%Y %m %d", *(f"{day} {year}" for day in _DAYS for year in ("%Y", "%y")))
+
+# No sentence holds these, while one may well begin or end with `10:30`.
+_STAMP = re.compile(
+    rf"^\W*{CLOCK}\W*$|^\W*\d+:\d\d(?::\d\d|[.,]\d)[\d:.,]*|[\[<] ?{CLOCK}|^\({CLOCK}|\b00:\d\d:\d\d[\d.,]*"
+    rf"|^\W*00?:\d\d\b|\d ?--> ?\d|^\{{\d+\}}\{{\d*\}}|^\[[\d.,]+s?\]\[[\d.,]+s?\]|^[\[(]\d+(?:[.,]\d+s?|s)[\])]"
+)
+# These are times if many lines have them. Timestamps start low, as times of day do not.
+_CUE_NUMBER = r"\d+(?:[.,]\d+)?s?"
+_LIKELY = re.compile(
+    rf"^\W*(?:\d+\W+)?{CLOCK}|{CLOCK}(?:[\])]?:?$|\):)|^(?:\d+[.,]\d+s?|\d+s):? +(?![a-z%])|^\d+,[^\W\d]"
+    rf"|^\W*{_CUE_NUMBER}(?: | ?[-–] ?){_CUE_NUMBER}[\])]?:? (?![a-z%])|\"(?:start|begin)\w*\": ?\d"
+)
+_HOUR_AND_MINUTE = re.compile(r"(?:0?[6-9]|1\d|2[0-3]):\d\d")
+
 
 class Notation(NamedTuple):
     """What the rest of a file tells about one of its times.
@@ -74,16 +93,6 @@ def is_time(text: str) -> bool:
     return True
 
 
-_ISO = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)")
-_TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
-_SPREADSHEET_EPOCH = date(1899, 12, 30)
-# Each has its separators as spaces.
-_FORMS = (
-    "%Y %m %d",
-    *(f"{day} {year}" for day in ("%d %m", "%m %d", "%d %b", "%b %d", "%d %B", "%B %d") for year in ("%Y", "%y")),
-)
-
-
 def iso_dates(column: Iterable[str], source: object) -> dict[str, str]:
     """Each cell as 2020-03-04. The column's other cells say what 3/4/2020 means. If none does, it stays as written."""
     readings = {cell: _readings(cell) for cell in set(column) if cell}
@@ -100,8 +109,7 @@ def iso_dates(column: Iterable[str], source: object) -> dict[str, str]:
 def _readings(cell: str) -> dict[str, str]:
     """By form."""
     day, found = _TIME_OF_DAY.sub("", cell), {}
-    if iso := _ISO.fullmatch(day):
-        return {"iso": "-".join(iso.groups())}
+    day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", day)
     if re.fullmatch(r"[0-9]{5}", day):
         return {"serial": (_SPREADSHEET_EPOCH + timedelta(int(day))).isoformat()}
     # No one writes the month's number first with dots.
@@ -109,20 +117,6 @@ def _readings(cell: str) -> dict[str, str]:
         with suppress(ValueError):
             found[form] = datetime.strptime(re.sub(r"[-/., ]+", " ", day), form).date().isoformat()
     return found
-
-
-# No sentence holds these, while one may well begin or end with `10:30`.
-_STAMP = re.compile(
-    rf"^\W*{CLOCK}\W*$|^\W*\d+:\d\d(?::\d\d|[.,]\d)[\d:.,]*|[\[<] ?{CLOCK}|^\({CLOCK}|\b00:\d\d:\d\d[\d.,]*"
-    rf"|^\W*00?:\d\d\b|\d ?--> ?\d|^\{{\d+\}}\{{\d*\}}|^\[[\d.,]+s?\]\[[\d.,]+s?\]|^[\[(]\d+(?:[.,]\d+s?|s)[\])]"
-)
-# These are times if many lines have them. Timestamps start low, as times of day do not.
-_CUE_NUMBER = r"\d+(?:[.,]\d+)?s?"
-_LIKELY = re.compile(
-    rf"^\W*(?:\d+\W+)?{CLOCK}|{CLOCK}(?:[\])]?:?$|\):)|^(?:\d+[.,]\d+s?|\d+s):? +(?![a-z%])|^\d+,[^\W\d]"
-    rf"|^\W*{_CUE_NUMBER}(?: | ?[-–] ?){_CUE_NUMBER}[\])]?:? (?![a-z%])|\"(?:start|begin)\w*\": ?\d"
-)
-_HOUR_AND_MINUTE = re.compile(r"(?:0?[6-9]|1\d|2[0-3]):\d\d")
 
 
 def require_no_stamps(lines: Sequence[tuple[int, str]], name: str) -> None:

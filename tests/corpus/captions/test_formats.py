@@ -24,6 +24,7 @@ SAMI = """<SAMI><HEAD><STYLE><!-- .ENCC { Name: English; lang: en-US; } --></STY
 <sync start=4000ms><p class=encc>We sell bread.</p></sync>
 <SYNC Start=6000><P Class=ENCC>&nbsp;</BODY></SAMI>"""
 SEGMENTS = [{"start": cue.seconds[0], "end": cue.seconds[1], "text": f" {cue.text}"} for cue in TWO]
+CPP = [{"timestamps": {"from": f"0:0{s['start']},0", "to": f"0:0{s['end']},0"}, "text": s["text"]} for s in SEGMENTS]
 EVENTS = [
     {"tStartMs": 0, "dDurationMs": 9000, "id": 1},
     {"tStartMs": 1000, "dDurationMs": 2000, "segs": [{"utf8": "Café & shop"}, {"utf8": "\nopens."}]},
@@ -36,6 +37,9 @@ FILES = {
     "a.smi": SAMI,
     "a.sbv": "0:00:01.000,0:00:03.000\nCafé & shop[br]opens.\n\n0:00:04.000,0:00:06.000\nWe sell\nbread.\n",
     "a.json": json.dumps({"text": "", "segments": SEGMENTS}, ensure_ascii=False, indent=1),
+    "hub.json": json.dumps({"chunks": [{"timestamp": cue.seconds, "text": cue.text} for cue in TWO]}),
+    "cpp.json": json.dumps({"transcription": CPP}),
+    "a.itt": TTML.replace("00:00:03:00", "00:00:03;00").replace("0:05,0", "00:00:05:000"),
     "a.json3": json.dumps({"events": EVENTS}, ensure_ascii=False),
     "a.srv3": '<timedtext><body><p t="1000" d="2000">Café &amp; shop opens.</p>\n'
     '<p t="4000" d="2000"><s>We</s><s t="200"> sell bread.</s></p></body></timedtext>',
@@ -68,6 +72,15 @@ def test_sami_in_two_languages_and_its_own_code_page(tmp_path):
     assert texts(read_captions(path, language="en")) == ["Hello."]
     with pytest.raises(BadFileError, match=r"several languages \(en-us, ko-kr\)"):
         read_captions(path)
+
+
+def test_sami_keeps_angle_brackets_that_are_no_tag(read):
+    assert texts(read("<SAMI><SYNC Start=1000><P>영화 <기생충>을 <b>봤다.</b>", "a.smi")) == ["영화 <기생충>을 봤다."]
+
+
+def test_ttml_with_a_colon_before_its_milliseconds(read):
+    text = '<tt><body><div><p begin="00:00:01:500" end="00:00:03:250">Hi.</p></div></body></tt>'
+    assert read(text, "a.dfxp") == [Cue("Hi.", (1.5, 3.25))]
 
 
 def scc(*lines):
@@ -116,6 +129,8 @@ def test_ebu_stl(tmp_path):
         ("<notes>\n<line>One.</line>\n</notes>", "XML"),
         ("<!DOCTYPE html>\n<p>One.<p>Two.", "XML"),
         (TTML[:-30], "XML"),
+        ('<p begin="1">One.</p>\n<p begin="2">Two.</p>', "XML"),
+        ("{\\RTF1 One.}", "RTF"),
         ("{\\rtf1\\ansi One.}", "RTF"),
     ],
 )

@@ -75,6 +75,57 @@ def test_sounds_and_songs(read, cues, expected):
     assert texts(read(srt(*cues))) == expected
 
 
+@pytest.mark.parametrize(
+    ("language", "cues"),
+    [
+        ("de", "Siehe Abs. 3 und Art. 5.|Wählen Sie die 112.|Dort hilft man.|Nach 90. Minute fiel es."),
+        (None, "Am 3. Oktober feiert Deutschland.|1. Wash your hands.|2. See Vol. 2."),
+        ("en", '"Where are you?" Anna asked.|Nobody knew.'),
+        ("pt", "O Sr. Silva mora na Av. Paulista.|A Profa. Ana chegou."),
+        ("zh", '他说：“你好。”|老师问：“懂了吗？”学生点头。|"好。走吧。"他说。|他写了【注意！危险】几个字。'),
+        ("ja", "本当ですか？と聞きました。|｢行く。｣と言った。|〝行こう！〟と言った。"),
+        ("ko", "2025.6.3. 선거입니다.|행사는 2025. 6. 3.(화) 열립니다.|영화 <안녕! 친구>를 봤다."),
+        ("ta", "திரு. ராமன் வந்தார்.|மு. க. ஸ்டாலின் பேசினார்."),
+        ("ar", "ولد عام 1440 هـ. في مكة.|قال: «هل أنت بخير؟» ثم ذهب."),
+        ("th", "สวัสดีครับ|คุณสบายดีไหม?|เริ่มเวลา 9.00 น."),
+    ],
+)
+def test_each_cue_is_one_sentence(read, language, cues):
+    assert texts(read(srt(*cues.split("|")), language=language)) == cues.split("|")
+
+
+@pytest.mark.parametrize(
+    ("language", "cues", "expected"),
+    [
+        ("en", "We went to St.|Louis.", "We went to St. Louis."),
+        ("zh", "我们介绍《加油！|妈妈》这部电影。", "我们介绍《加油！妈妈》这部电影。"),
+        ("ja", "（男）今日は➡|晴れです。|田中≫はい。|《拍手》", "今日は晴れです。|はい。"),
+        ("zh", "记者：下雨。|明天晴。|（王）好。", "下雨。|明天晴。|好。"),
+        ("ko", "◀ 앵커 ▶ 안녕하세요.|-(남) 네.", "안녕하세요.|네."),
+        ("de", "Nordrhein-|Westfalen wählt.|(Er lacht.)|* Die Tür knallt. *", "Nordrhein-Westfalen wählt."),
+        ("nl", "De gebaren-\ntaal.", "De gebarentaal."),
+        ("ar", ".صباح الخير|كيف حالك؟|أنا بخير،\n.شكراً", "صباح الخير.|كيف حالك؟|أنا بخير، شكراً."),
+        ("he", ".זה עולה 50%", "זה עולה 50%."),
+        ("en", "Hi.|McCOY: Go.|No.|Fine.|JOHN & MARY: Yes.|Well.|Speaker 1: So.", "Hi.|Go.|No.|Fine.|Yes.|Well.|So."),
+        ("en", "Hi. ANNA: Go. - BEN: No.|Narrator:|They left.|Question: Why?", "Hi.|Go.|No.|They left.|Question: Why?"),
+        ("en", "HI.|ANNA: GO HOME.|NO.|HE SAID: NO.|BYE.", "HI.|GO HOME.|NO.|HE SAID: NO.|BYE."),
+        ("en", "Hi.|[ CHEERS AND|APPLAUSE ]|((thunder))|<LAUGHING & WHOOPS!>|Bye.", "Hi.|Bye."),
+        ("en", "Hi.|(distant traffic)|and so we left.", "Hi.|and so we left."),
+    ],
+)
+def test_only_the_signed_words_stay(read, language, cues, expected):
+    assert "|".join(texts(read(srt(*cues.split("|")), language=language))) == expected
+
+
+def test_lines_that_stay_beside_the_next_end_when_it_comes(read):
+    cues = read(srt((1, 5, "So we went."), (3, 7, "It was late."), (5, 9, "We left.")))
+    assert [cue.seconds for cue in cues] == [(1, 3), (3, 5), (5, 9)]
+
+
+def test_the_lines_of_a_caption_may_start_a_frame_apart(read):
+    assert read(srt((1, 3, "GOOD MORNING"), (1.04, 3, "AND WELCOME"))) == [Cue("GOOD MORNING AND WELCOME", (1, 3))]
+
+
 def test_an_unknown_label_in_capitals_is_reported(read):
     label, sentence = read(srt("ENGINE REVS", "Off we go."), sounds=True)
     assert (label.text, label.is_failure, sentence) == ("ENGINE REVS", False, Cue("Off we go.", (2, 4)))

@@ -53,6 +53,22 @@ def test_a_code_page_is_named_or_follows_from_the_language(tmp_path, encoding, l
     assert read_text(tmp_path / "a", encoding=encoding, language="el") == text
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "Да, привет."),
+        ("cp1250", "Miłego dnia."),
+        ("cp1254", "Mağaza."),
+        ("cp949", "안녕하세요."),
+        ("cp1256", "مرحبا"),
+    ],
+)
+def test_another_code_page_is_not_taken_for_the_western_one(tmp_path, encoding, text):
+    (tmp_path / "a").write_bytes(text.encode(encoding))
+    with pytest.raises(BadFileError, match=r"not Unicode.*--language or --encoding"):
+        read_text(tmp_path / "a")
+
+
 def test_a_named_encoding_wins_though_its_bytes_are_valid_utf8(tmp_path):
     (tmp_path / "a").write_bytes("今日は晴れです。".encode("iso2022_jp"))
     assert read_text(tmp_path / "a", encoding="iso2022_jp") == "今日は晴れです。"
