@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -28,6 +29,13 @@ _FACE_SIZES = (68, 70)
 _FACE_TWINS = {8: 152, 17: 70, 19: 105, 21: 107, 22: 336, 24: 334, 26: 300}
 _FACE_TWINS |= dict(enumerate((33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380), start=36))
 _FACE_TWINS |= {48: 61, 51: 0, 54: 291, 57: 17, 62: 13, 66: 14}
+_BLOCK_FRAMES = 1024
+# Someone else is taken for the signer once they move twice as much over this time.
+_MOTION_SECONDS = 10
+# Holistic's, with the whole mesh of the face, takes 15 kB.
+_LONGEST_HEADER_BYTES = 256 << 10
+# By version: the rate, the number of frames and the number of people.
+_BODY_HEADERS = {0.1: struct.Struct("<HHH"), 0.2: struct.Struct("<fIH")}
 
 
 def _within(part: str, names: Sequence[str]) -> dict[int, int]:
@@ -43,13 +51,8 @@ def _within(part: str, names: Sequence[str]) -> dict[int, int]:
     return {ours: spelt[name] for ours, name in enumerate(layout.BODY_NAMES) if name in spelt}
 
 
-_BLOCK_FRAMES = 1024
-# Someone else is taken for the signer once they move twice as much over this time.
-_MOTION_SECONDS = 10
-
-
 def follow_signer(points: np.ndarray, rate: float) -> np.ndarray:
-    """For each frame, the place of the person who moves most, or -1 where that person was not found.
+    """For each frame, the place of the person whose limbs move most, or -1 where that person was not found.
 
     `points` is (frames, people, points, 2), with NaN for those not found. Estimators list people in any order, so each
     is first followed from frame to frame by position.
@@ -59,15 +62,15 @@ def follow_signer(points: np.ndarray, rate: float) -> np.ndarray:
 
     is_found = np.isfinite(points).all(axis=3)
     places, motion = np.zeros(points.shape[:2], int), np.zeros(points.shape[:2])
-    last, everyone = np.full_like(points[0], np.nan), np.arange(points.shape[1])
-    with np.errstate(invalid="ignore"):
+    last = np.full_like(points[0], np.nan)
+    with warnings.catch_warnings(action="ignore"):  # numpy warns of the mean of no points.
         for frame, people in enumerate(points):
-            steps = np.linalg.norm(last[:, None] - people, axis=3)
-            distances = np.where(np.isfinite(steps), steps, 0).sum(axis=2) / np.isfinite(steps).sum(axis=2)
+            distances = np.nanmean(np.linalg.norm(last[:, None] - people, axis=3), axis=2)
             places[frame] = order = linear_sum_assignment(np.nan_to_num(distances, nan=1e9))[1]
-            # Someone who comes back has not moved in the time away.
-            was_found = is_found[frame - 1, places[frame - 1]].any(axis=1)
-            motion[frame] = np.nan_to_num(distances[everyone, order]) * was_found
+            # Someone who walks past moves as a whole, and someone who comes back has not moved in the time away.
+            steps, was_found = people[order] - last, is_found[frame - 1, places[frame - 1]].any(axis=1)
+            steps -= np.nanmean(steps, axis=1, keepdims=True)
+            motion[frame] = np.nan_to_num(np.nanmean(np.linalg.norm(steps, axis=2), axis=1)) * was_found
             last = np.where(is_found[frame, order, :, None], people[order], last)
     motion = uniform_filter1d(motion, max(round(_MOTION_SECONDS * rate), 1), axis=0)
     # While the signer rests, the jitter of the others must not count.
@@ -76,12 +79,6 @@ def follow_signer(points: np.ndarray, rate: float) -> np.ndarray:
         signer = int(each.argmax()) if each.max() > max(2 * each[signer], least) else signer
         followed.append(places[frame, signer] if is_found[frame, places[frame, signer]].any() else -1)
     return np.array(followed)
-
-
-# Holistic's, with the whole mesh of the face, takes 15 kB.
-_LONGEST_HEADER_BYTES = 256 << 10
-# By version: the rate, the number of frames and the number of people.
-_BODY_HEADERS = {0.1: struct.Struct("<HHH"), 0.2: struct.Struct("<fIH")}
 
 
 @dataclass(frozen=True)

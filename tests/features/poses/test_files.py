@@ -61,13 +61,14 @@ def test_openpose_gives_the_same_features_as_holistic(tmp_path):
     np.testing.assert_array_equal(pose_features(landmarks_in(path), 1), pose_features(ours, 1))
 
 
-@pytest.mark.parametrize("other", ["still", "absent", "in any order", "taking over"])
+@pytest.mark.parametrize("other", ["still", "absent", "walking", "in any order", "taking over"])
 def test_the_one_who_signs_is_followed(tmp_path, other):
     signer = figure(750)
     people = np.stack([np.repeat(signer[:1], 750, axis=0), signer], axis=1)
     if other == "taking over":
         people[375:] = people[375:, ::-1].copy()
     people[:, 0, :, :2] += 900
+    people[:, 0, :, 0] += 9 * np.arange(750)[:, None] * (other == "walking")
     people[:, 0] *= other != "absent"
     expected = np.concatenate([people[:250, 1], people[500:, int(other != "taking over")]])
     if other == "in any order":
