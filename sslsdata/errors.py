@@ -30,7 +30,7 @@ class Cause(StrEnum):
         "The video is damaged or incomplete",
         "Get a whole copy, or mend it as its reason says, and cut again.",
     )
-    SOUND_ONLY = "sound-only", "The file has sound but no picture", "Download the video again, with its picture."
+    SOUND_ONLY = "sound-only", "The file has sound but no video", "Download it again, with its video track."
     BAD_ROW = (
         "bad-row",
         "A row of the corpus's table could not be used",

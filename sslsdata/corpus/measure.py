@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from sslsdata.corpus.captions.text import note
 from sslsdata.corpus.folder.files import VideoNames
 from sslsdata.errors import BadFileError, Cause
 from sslsdata.features.imported import FeatureClock, check_length, measure_features
@@ -93,6 +94,8 @@ class Recordings:
                 raise BadFileError(failure.reason, Cause.BAD_FEATURES if is_plain else failure.code)
         main = facts[present[0]]
         for item in features:
+            if not (video or is_pose(item.path) or self.clock.window > 1):
+                note("Without its video, each row was taken to see one frame", "for I3D, give --feature-window 16")
             poses, rate = facts[item].get("poses", (None, None))
             if not (video and poses == main["pictures"]):
                 check_length(name, facts[item]["frames"], main["frames"], self.clock, own_rate=rate)

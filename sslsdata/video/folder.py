@@ -13,6 +13,7 @@ from sslsdata.errors import BadFileError
 
 OUTPUT_MARKERS = ("workspace.json", ".sslsdata-export")
 _CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_DECODERS = {".png": "png", ".jpg": "mjpeg", ".jpeg": "mjpeg"}
 
 Entry = os.DirEntry[str]
 
@@ -54,9 +55,6 @@ def walk(
 def is_folder(entry: Entry) -> bool:
     """False for a link that cannot be followed, which is then reported when it is read as a file."""
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
-
-
-_DECODERS = {".png": "png", ".jpg": "mjpeg", ".jpeg": "mjpeg"}
 
 
 def list_images(folder: Path) -> list[Path]:

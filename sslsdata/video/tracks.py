@@ -69,7 +69,7 @@ def _track(number: int, stream: Stream, packets: list[tuple[float, float, bytes]
     except UnicodeDecodeError:
         problem = f"is not in UTF-8. Save it as a file, with: ffmpeg -i FILE -map 0:s:{number} -c copy NAME.srt"
     if stream.codec_context and stream.codec_context.codec.bitmap_sub:
-        problem = f"holds pictures of text ({codec}). Turn them into an SRT file with OCR, as Subtitle Edit does"
+        problem = f"holds images of text ({codec}). Turn them into an SRT file with OCR, as Subtitle Edit does"
     elif codec not in _TEXT_CODECS:
         problem = f"is of a kind that cannot be read ({codec}). Convert it to an SRT file"
     title = stream.metadata.get("title") or stream.metadata.get("handler_name", "")

@@ -111,6 +111,17 @@ def test_chapters_share_the_subtitles_of_the_whole(tmp_path):
     assert (beside[:2], len(beside[2][1]), rejected) == (found, 4, ())
 
 
+def test_chapters_with_restricted_file_names(tmp_path):
+    info = json.dumps({"chapters": [{"start_time": 0, "end_time": 10}, {"start_time": 10, "end_time": 20}]})
+    files = {"Shop-[dQw4w9WgXcQ].en.srt": SUBTITLES, "Shop-[dQw4w9WgXcQ].info.json": info}
+    assert parts(tmp_path, {"Shop-002-Part-[dQw4w9WgXcQ]": 10}, None, files)[0] == [(10, {"Two.": 3})]
+
+
+def test_the_info_of_another_section_is_refused(tmp_path):
+    found, rejected = parts(tmp_path, {WHOLE: 5}, {"section_start": 11, "section_end": 25, "duration": 30})
+    assert not found and "it lasts 5 s" in rejected[0].reason
+
+
 def test_features_are_matched_by_the_id(tmp_path):
     add_video(tmp_path / "in", WHOLE, ["Hi."], frames=50)
     np.save(tmp_path / "in/dQw4w9WgXcQ.npy", np.ones((50, 4)))
@@ -177,10 +188,10 @@ def test_tracks_are_chosen_by_language(tmp_path):
     assert [pair["text"] for pair in pairs(tmp_path, "--language", "fr,de")] == ["Hallo."]
 
 
-def test_a_track_of_pictures_gets_a_message(tmp_path):
+def test_a_track_of_images_gets_a_message(tmp_path):
     # Two segments of a Blu-ray's subtitles, each of which only ends a display set.
     segments = (b"PG" + (90_000 * second).to_bytes(4) * 2 + b"\x80\0\0" for second in (1, 2))
     (tmp_path / "t.sup").write_bytes(b"".join(segments))
     mux(tmp_path / "in/a.mkv", 100, tracks=[(tmp_path / "t.sup", {})])
     assert not pairs(tmp_path, status=1)
-    assert "holds pictures of text" in rows(tmp_path / "work", "rejected")[0]["reason"]
+    assert "holds images of text" in rows(tmp_path / "work", "rejected")[0]["reason"]

@@ -72,6 +72,11 @@ def test_captions_never_go_to_a_namesake(read):
     assert rows(corpus) == [("a", None), ("a.2", "Two"), ("x/b", "Four"), ("y/b", None)]
 
 
+def test_a_word_in_brackets_is_no_id(read):
+    files = {"Monday [interpreted].txt": "Lost", "Old title [76979871].txt": "Hi"}
+    assert texts(read(["Tuesday [interpreted].mp4", "New [76979871].mp4"], files)) == {"New [76979871]": ["Hi"]}
+
+
 def test_a_caption_folder_is_mirrored_or_flat(read):
     files = {"c/x/a.txt": "X", "c/y/a.txt": "Y", "c/b.txt": "B", "c/d.txt": "D", "v/x/b.txt": "Beside"}
     corpus = read([f"v/{name}.mp4" for name in ["x/a", "y/a", "x/b", "x/d", "y/d"]], files, root="v", captions="c")
@@ -104,8 +109,8 @@ def test_rival_captions_need_a_choice(read):
         "a": ["Hallo."],
         "b": ["Only"],
     }
-    (row,) = read(["c.mp4"], {"c.de.txt": "Hallo"}, language="fr").rejected
-    assert "no captions for --language fr" in row.reason
+    (row,) = read(["c.mp4"], {"c.de.txt": "Hallo", "c.fr.docx": ""}, language="fr").rejected
+    assert "no captions for --language fr" in row.reason and "c.fr.docx is of a format" in row.reason
 
 
 def test_rare_formats_and_other_json_are_no_rivals(read):

@@ -100,7 +100,7 @@ def test_wrong_calls_say_why(tmp_path):
     with pytest.raises(UsageError, match="does not exist"):
         read_corpus("phoenix", tmp_path / "absent", None)
     write_phoenix_table(tmp_path, "train", [f"{LATE}-1"])
-    with pytest.raises(UsageError, match="a folder of pictures or a video file"):
+    with pytest.raises(UsageError, match="a folder of frames or a video file"):
         read_corpus("phoenix", tmp_path, measure_videos)
     with pytest.raises(UsageError, match="by sentence"):
         read_corpus("phoenix", tmp_path, None, splits="official")

@@ -16,7 +16,7 @@ from sslsdata.corpus.captions.cache import remembered
 from sslsdata.corpus.captions.cues import Cue, shifted
 from sslsdata.corpus.captions.text import note, read_text, standard_tag
 from sslsdata.corpus.captions.times import iso_dates
-from sslsdata.corpus.folder.files import VideoNames, merged_name, recording_in
+from sslsdata.corpus.folder.files import VideoNames, is_wordlike, merged_name, recording_in
 from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import Clip, Origin, normal_text, to_seconds
 from sslsdata.video.tracks import Track
@@ -26,8 +26,6 @@ _IN_NAME = re.compile(r"\[([A-Za-z0-9_-]{11})\]$")
 _IN_URL = re.compile(r"(?:youtube\.com/(?:watch\?(?:\S*&)?v=|shorts/|embed/|live/)|youtu\.be/)([\w-]{11})(?![\w-])")
 _IN_BRACKETS = re.compile(r"\[([\w-]{6,})\]")
 _ELEVEN_LETTERS = re.compile(r"(?<![A-Za-z0-9])(?=([A-Za-z0-9_-]{11})(?![A-Za-z0-9]))")
-# Between two hyphens of a tag: a word, an abbreviation or a number with a unit, as in `ASL-Level-1` or `1080p_60fps`.
-_WORD = re.compile(r"(?:[A-Z]{0,4}(?:[A-Z][a-z]{2,})+|[A-Z]?[a-z]*|[A-Z]+)\d*|[A-Za-z]?\d+(?:x\d+)?(?:[a-z]*|[A-Z]*)")
 # For a site that it does not know, yt-dlp makes up an id from the name of the page or the file.
 _GENERIC_EXTRACTORS = ("generic", "html5", "html5mediaembed")
 # Vimeo gives `by-nc`, or a URL.
@@ -42,14 +40,16 @@ _MOST_LEAD_IN_SECONDS = 30
 _EDGE_SECONDS = 0.5
 
 # `en-de` is English from German. YouTube writes regions in capitals, but people do not, so `br` and `ca` are left out.
-_TRANSLATED = r"\.(?!es-ar|en-uk)([a-z]{2,3})(?:-[A-Z]\w+)?-(?!\1)(?:" + (
-    "ar|ase|cs|da|de|el|en|es|fa|fi|fr|hi|hu|id|it|iw|ja|ko|nl|no|pl|pt|ro|ru|sv|th|tr|uk|vi|zh)(?:-[\\w-]+)?\\.\\w+$"
+_SOURCES = (
+    "ar|ase|bfi|bg|bn|cs|da|de|el|en|es|fa|fi|fil|fr|gsg|he|hi|hr|hu|id|it|iw|ja|ko|ms|nl|no|pl|pt|ro|ru|sk|sr|sv|sw|ta"
+    "|th|tr|uk|ur|vi|zh"
 )
+_TRANSLATED = rf"\.(?!es-ar|en-uk)([a-z]{{2,3}})(?:-[A-Z]\w+)?-(?!\1)(?:{_SOURCES})(?:-[\w-]+)?\.\w+$"
 _MACHINE_NAME = re.compile(
     rf"(?i:[._-](?:auto|autogen|asr|orig)(?:\.\w+)*\.\w+$|\.a\.[a-z]{{2,3}}\.\w+$)|{_TRANSLATED}"
 )
 _MACHINE_TITLE = re.compile(r"(?i:auto)|\(Original\)|^[A-Z][\w ()]+ from [A-Z][a-z]")
-_MACHINE_FIELDS = re.compile(r'"(?:acAsrConf|tOffsetMs|segments|seek)" ?:|<s [^>]*\bac=|^\W*\{\s*"text"')
+_MACHINE_FIELDS = re.compile(r'"(?:acAsrConf|tOffsetMs|segments|seek|transcription)" ?:|<s [^>]*\bac=|^\W*\{\s*"text"')
 _TIMES = re.compile(r"(\d\d[.,]\d{3}) --> [\d:]+(\d\d[.,]\d{3})")
 _TIMED_WORD = re.compile(r"\d><c>[^!-~]")
 
@@ -91,11 +91,8 @@ def _read_info(path: Path) -> DownloadInfo:
 def read_infos(files: Mapping[str, Path], names: VideoNames, videos: Collection[str]) -> dict[str, DownloadInfo]:
     """By name, for the videos that have an info.json."""
     infos: dict[str, DownloadInfo] = {}
-    found = [
-        (match, path)
-        for file_name, path in files.items()
-        if file_name.lower().endswith(_SUFFIX) and (match := names.match(file_name[: -len(_SUFFIX)], any_folder=True))
-    ]
+    stems = ((name[: -len(_SUFFIX)], path) for name, path in files.items() if name.lower().endswith(_SUFFIX))
+    found = [(match, path) for stem, path in stems if (match := names.match(stem, any_folder=True))]
     # The closest comes last. One from another folder must have the id in its name.
     for match, path in sorted(found, key=lambda each: -each[0].distance):
         is_own = match.is_in_same_folder or platform_id(path.name[: -len(_SUFFIX)])
@@ -143,14 +140,13 @@ def ids_in_name(name: str) -> set[str]:
     They are guesses, to be compared with ids that are known.
     """
     own = recording_in(name).rpartition("/")[2]
-    return {own, *_IN_BRACKETS.findall(own), *filter(may_be_youtube_id, _ELEVEN_LETTERS.findall(own))}
+    in_brackets = (each for each in _IN_BRACKETS.findall(own) if not is_wordlike(each))
+    return {own, *in_brackets, *filter(may_be_youtube_id, _ELEVEN_LETTERS.findall(own))}
 
 
 def may_be_youtube_id(text: str) -> bool:
     """`Interpreter` and `episode_001` have eleven letters too."""
-    return (
-        len(text) == 11 and bool(_ELEVEN_LETTERS.match(text)) and not all(map(_WORD.fullmatch, re.split("[_-]", text)))
-    )
+    return len(text) == 11 and bool(_ELEVEN_LETTERS.match(text)) and not (is_wordlike(text) or text.isdigit())
 
 
 def _licence(text: str | None) -> str | None:
@@ -166,13 +162,14 @@ def _text(value: str | int | None) -> str | None:
 def find_chapters(videos: Collection[str], file_names: Iterable[str]) -> dict[str, tuple[str, int]]:
     """For each video of `--split-chapters`, `TITLE - 001 NAME [ID]`: the whole video's name, and the chapter's number.
 
-    It takes some file that is named after the whole video, since any title may hold such a number.
+    It takes some file that is named after the whole video, since any title may hold such a number. With
+    `--restrict-filenames`, each gap is a hyphen.
     """
     found = [
         (name, number.string[: number.start()] + own[0], int(number[1]))
         for name in videos
-        if (own := re.search(r" \[[\w-]+\]$", name))
-        for number in re.finditer(r" - (\d{3})(?= [^/]*$)", name)
+        if (own := re.search(r"[ -]\[[\w-]+\]$", name))
+        for number in re.finditer(r"(?: - |-)(\d{3})(?=[ -][^/]*$)", name)
     ]
     stems = {name.rpartition("/")[2].rpartition("]")[0] + "]" for name in file_names} if found else set()
     return {name: (whole, number) for name, whole, number in found if whole.rpartition("/")[2] in stems}
@@ -193,9 +190,10 @@ def section_start(clip: Clip, info: DownloadInfo | None, chapter: int | None) ->
         return None
     length = to_seconds(clip.span.length)
     lead_in = length - (end - start) if end else 0
-    if lead_in > _MOST_LEAD_IN_SECONDS:
-        if info.duration and abs(length - info.duration) < 2:
-            return None
+    if lead_in > _MOST_LEAD_IN_SECONDS and info.duration and abs(length - info.duration) < 2:
+        return None
+    # Several sections that were downloaded under one name leave the first one's video and the last one's info.json.
+    if lead_in > _MOST_LEAD_IN_SECONDS or (info.duration and lead_in < -2):
         raise BadFileError(f"it lasts {length:g} s, but its info.json is of the section from {start:g} s to {end:g} s")
     # The published duration is rounded to seconds.
     if lead_in > (1 if end == info.duration else 0.3):

@@ -6,7 +6,6 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from sslsdata.video.folder import is_folder, walk
@@ -19,6 +18,8 @@ _LANGUAGE = r"[a-z]{2,3}(?:[-_][\w-]+)?"
 _VARIANT = r"(?:\.(?:sdh|cc|forced|auto|asr|manual|default))?"
 _INNER_SUFFIXES = (".srt", ".vtt", ".json", ".ttml", ".sdh", ".forced", ".auto", ".asr", ".manual")
 _IN_NAME = re.compile(r"\[([\w-]{6,})\]$")
+# Between two hyphens of a tag: a word, an abbreviation or a number with a unit, as in `ASL-Level-1` or `1080p_60fps`.
+_WORD = re.compile(r"(?:[A-Z]{0,4}(?:[A-Z][a-z]{2,})+|[A-Z]?[a-z]*|[A-Z]+)\d*|[A-Za-z]?\d+(?:x\d+)?(?:[a-z]*|[A-Z]*)")
 # Folders that sort files by kind, and so say nothing about which recording a file belongs to.
 _KIND_FOLDER = re.compile(
     r"videos?|mp4|captions?|subs|subtitles?|transcripts?|annotations?|texts?|srt|vtt|txt|eaf|elan"
@@ -56,6 +57,11 @@ def is_video(name: str) -> bool:
 
 def without_suffix(name: str) -> str:
     return name.removesuffix(PurePosixPath(name).suffix)
+
+
+def is_wordlike(text: str) -> bool:
+    """Whether this is a tag such as `interpreted`, and so no id. A number may be Vimeo's."""
+    return not text.isdigit() and all(map(_WORD.fullmatch, re.split("[_-]", text)))
 
 
 def readings(stem: str, languages: Sequence[str]) -> Iterator[tuple[str, str | None]]:
@@ -119,11 +125,8 @@ class _Index:
         whole, endings = defaultdict(list), defaultdict(list)
         for video in sorted(videos):
             stem, folders = spelt(video).rpartition("/")[2], _folders(spelt(video))
-            for spelling in [
-                ("exact", stem),
-                ("folded", _folded(stem)),
-                *(("id", id) for id in _IN_NAME.findall(stem)),
-            ]:
+            ids = (("id", each) for each in _IN_NAME.findall(stem))
+            for spelling in ("exact", stem), ("folded", _folded(stem)), *ids:
                 whole[spelling, folders].append(video)
                 for first in range(len(root_folders + folders) + 1):
                     endings[spelling, (root_folders + folders)[first:]].append(video)
@@ -132,9 +135,11 @@ class _Index:
     def closest(self, name: str, farthest: int) -> NameMatch | None:
         """The distance is 0 for the same folders, 1 for the video's last ones, and 2 for more than it has."""
         stem, folders = name.rpartition("/")[2], _folders(name)
-        # YouTube ids that differ in case are different videos.
-        forms = ((("exact", each), ("folded", _folded(each)), ("id", each)) for each in (stem, *_IN_NAME.findall(stem)))
-        spelling = next((each for each in chain(*forms) if (each, ()) in self._endings), ("", ""))
+        # YouTube ids that differ in case are different videos, and two titles may have one tag.
+        forms = [("exact", stem), ("folded", _folded(stem)), ("id", stem)]
+        for own in _IN_NAME.findall(stem):
+            forms += [("exact", own), ("folded", _folded(own))] + [("id", own)] * (not is_wordlike(own))
+        spelling = next((each for each in forms if (each, ()) in self._endings), ("", ""))
         within = (self._whole.get((spelling, folders[first:]), ()) for first in range(1, len(folders) + 1))
         found = self._whole.get((spelling, folders)), self._endings.get((spelling, folders)), sum(within, ())
         return next((NameMatch(videos, at) for at, videos in enumerate(found[: farthest + 1]) if videos), None)

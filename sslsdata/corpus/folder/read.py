@@ -126,12 +126,8 @@ def _videos(
     paths |= {name: [] for name in features if not names.match(name, any_folder=True)}
     # The sound of an unmerged download may have a video's suffix, as in `talk.f251.webm`.
     downloads = Counter(map(merged_name, paths))
-    parts = {
-        path: name
-        for name in paths
-        if name != (own := merged_name(name)) and downloads[own] > 1
-        for path in paths[name]
-    }
+    unmerged = (name for name in paths if name != merged_name(name) and downloads[merged_name(name)] > 1)
+    parts = {path: name for name in unmerged for path in paths[name]}
     for path, tracks in read_tracks(parts).items():
         if isinstance(tracks, BadFileError) and tracks.code == Cause.SOUND_ONLY:
             paths.pop(parts[path], None)
@@ -194,10 +190,10 @@ def _read_captions(
             if not source and not options.uncaptioned:
                 place = f"in {given.name or given}" if given else "beside the video"
                 reason = f"no captions: found no caption file of its name and no table row {place}"
-                hint = hints.get(video.name) or hints.get(None)
-                raise BadFileError(f"{reason}. {hint}" if hint else reason, Cause.NO_CAPTIONS)
+                raise BadFileError(reason, Cause.NO_CAPTIONS)
         except BadFileError as error:
-            rejected += reject_all(video.name, cues, error)
+            hint = error.code == Cause.NO_CAPTIONS and (hints.get(video.name) or hints.get(None))
+            rejected += reject_all(video.name, cues, BadFileError(f"{error}. {hint}", error.code) if hint else error)
             continue
         if not source and video.name in hints:
             note("Cut without captions", hints[video.name])

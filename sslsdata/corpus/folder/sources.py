@@ -65,8 +65,10 @@ class Source:
     def signs_of_machine(self) -> int:
         """How many of the captions and their info.json say that speech recognition or translation wrote them."""
         tag, info, track = self.language, self.info, self.track
-        is_listed = tag and info and downloads.is_listed_as_automatic(tag, info, is_track=bool(track))
-        return self.has_subtitles and downloads.has_machine_marks(track or self.path) + bool(is_listed)
+        is_listed = (
+            self.has_subtitles and tag and info and downloads.is_listed_as_automatic(tag, info, is_track=bool(track))
+        )
+        return self.rows is None and downloads.has_machine_marks(track or self.path) + bool(is_listed)
 
     def decoding(self, options: ChoiceOptions) -> dict[str, Any]:
         return options.decoding | ({"language": self.language} if self.language else {})
@@ -296,9 +298,8 @@ def read_truth(path: Path, pieces: Sequence[Piece], root: Path, options: ChoiceO
 
 def _labels(source: Source, options: ChoiceOptions) -> list[Cue]:
     """Rows without text count, since they are the truth about a video without captions."""
-    if source.rows is None:
-        return source.read(options, keep_cues=True, labelled=True)
-    return [written(cue, labelled=True) for cue in source.rows]
+    rows = [written(cue, labelled=True) for cue in source.rows or ()]
+    return rows or source.read(options, keep_cues=True, labelled=True)
 
 
 def _truth_of(pieces: Sequence[Piece], source: Source, options: ChoiceOptions) -> list[Cue]:
@@ -313,7 +314,7 @@ def _truth_of(pieces: Sequence[Piece], source: Source, options: ChoiceOptions) -
         return [cue for cue in cues if cue.code not in (Cause.SOUND_TAG, Cause.OUTSIDE_SECTION)]
 
     cues = placed(_labels(source, options))
-    if not source.has_subtitles:
+    if not source.has_subtitles or texts <= {normal_text(cue.text) for cue in cues}:
         return cues
     # A sentence is no better than the cues that it is made of.
     sentences, doubted = [], [(*cue.seconds, cue.problem) for cue in cues if cue.problem and cue.seconds]
