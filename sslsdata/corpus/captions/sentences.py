@@ -43,7 +43,7 @@ _TITLE_OPENERS = ("《", "〈")
 # The words that report a quotation. Japanese and Korean tie it to its verb with a particle.
 _REPORTING = re.compile(
     r"と(?!ても|ころ|にかく|りあえず|もかく|き|もに|なり)|って|など|を|이?라[고며는]|하고 "
-    r"|(?:I|[A-Z]\w+) (?:said|says|asked|asks|replied|shouted)[.,]"
+    r"|(?:I|[A-Z]\w+) (?:said|says|asked|asks|replied|shouted)\."
 )
 # With a capital, these words open a sentence, even after `plan B.` or after a title with no full stop.
 _OPENING = re.compile(
@@ -60,11 +60,11 @@ _OPENING_WORD = re.compile(
 # Titles and the like, which sentencex's lists may lack, and which no sentence ends with.
 _NEVER_LAST = re.compile(
     r"(?i)(?<![\w.])(?:mrs?|ms|dra?|profa?|sra|srta|mme|mlle|hr|dhr|mevr|dott|ing|avv|mt|e\.g|i\.e|cf|vs|viz|z\.b|d\.h"
-    r"|bzw|ggf|vgl|inkl|p\.ex|(?-i:Av|Sn|Rep|Sen|Gen|Gov|Lt|Col|Sgt|Capt|Rev|[a-z]+ St)|श्री|प्रो|פרופ)$"
+    r"|bzw|ggf|vgl|inkl|p\.ex|(?-i:Av|Sn|Rep|Sen|Gen|Gov|Lt|Col|Sgt|Capt|Rev|[a-z]+ St)|श्री(?:मती)?|प्रो|திரு|פרופ)$"
 )
 _ENDS_LIST = frozenset(["etc", "usw", "т.д", "т.п", "itd", "ecc", "enz", "osv", "jne", "no", "ok"])
 # A short word before a full stop, unless it is a verb.
-_HINDI_ABBREVIATION = re.compile("(?:^|[ .])(?!है|हू|हो|थ|आ|ग[यएई]|[कदल]ी)[ऀ-ॿ]{1,3}$")
+_SHORT_INDIC_WORD = re.compile("(?:^|[ .])(?!है|हू|हो|थ|आ|ग[यएई]|[कदल]ी)(?:[ऀ-ॿ]{1,3}|[அ-்]{1,2})$")
 _DOTTED = re.compile(r"(?:[^\W\d]{1,3}\.)+[^\W\d]{1,2}")
 # What follows `U.S.` in a name.
 _INSTITUTION = re.compile("Army|Navy|Air|Marine|Coast|Senat|Congress|Supreme|Department|Government|Embassy|President")
@@ -147,9 +147,8 @@ def _sentence_ends(text: str, pauses: Mapping[int, float], *, language: str, is_
 
 
 def _is_indic_abbreviation(before: str, *, is_cue_end: bool, has_danda: bool) -> bool:
-    """It takes two signs. One is that sentences end with a danda, and one that the word is short or comes first."""
-    is_first = not (earlier := before.rpartition(" ")[0]) or ends_sentence(earlier)
-    signs = has_danda + (not is_cue_end) + bool(_HINDI_ABBREVIATION.search(before) or is_first)
+    """It takes two signs: sentences end with a danda, the cue goes on, or the word is short."""
+    signs = has_danda + (not is_cue_end) + bool(_SHORT_INDIC_WORD.search(before))
     return "ऀ" <= before[-1:] <= "෿" and signs >= 2
 
 
@@ -160,7 +159,7 @@ def _ends_at_full_stop(before: str, following: str, pause: float | None, languag
     opens = bool(_OPENING.match(following) or _OPENING_WORD.match(following))
     # As in `1. Wash` and `Vol. 2`.
     numbers_item = word.isdecimal() and len(word) < 3 and (not previous or ends_sentence(previous))
-    names_number = word.istitle() and len(word) < 5 and following[0].isdigit()
+    names_number = word.istitle() and len(word) < 4 and following[0].isdigit()
     if _NEVER_LAST.search(before) or ((numbers_item or names_number) and not is_cue_end):
         return False
     if re.fullmatch(r"(?:\d+\.)*\d+|[IVX]{2,4}", word) and (language != "en" or _MONTH.match(following)):

@@ -221,7 +221,9 @@ def _is_unspoken(aside: re.Match[str], left: str, right: str, before: str, after
             return True
         is_sentence = re.search(r"[.!?。！？]$" if is_wide else r"\d|[.!?]$", content)
         is_short = content.count(" ") < 5 or (has_own_line and not content[0].istitle()) or content.isupper()
-        is_remark = has_words and (is_wide or len(content) > 2) and is_short and not is_sentence
+        is_remark = (
+            has_words and (len(content) > 2 or (is_wide and content not in "주株")) and is_short and not is_sentence
+        )
         return opens and is_remark and not (goes_on and (left + right).strip()) and not right.lstrip()[:1].islower()
     if not any(character.isalnum() for character in content) or re.fullmatch(CLOCK, content):
         return not re.search(r"\w$", left) and content not in ("...", "…")
