@@ -26,7 +26,7 @@ def changed(column, value):
             [
                 "has 1 row, where the published one has 4",
                 "lacks 1 video",
-                "has another number of rows in 1 video: one-5-rgb_front (1, not 2)",
+                "has another number of rows in 1 video: one-5-rgb_front",
             ],
         ),
         (

@@ -46,14 +46,11 @@ def _findings(corpus: str, table: dict[str, Any], expected: dict[str, Any]) -> I
     (_, unit, details), published, differing = BENCHMARKS[corpus], dict(expected["groups"]), defaultdict(list)
     for name, entry in table["groups"].items():
         own, known = entry.split(), published.pop(_digest([name])[:8], "").split()
-        if not known:
-            differing["rows of unknown origin"].append(name)
-        elif own[0] != known[0]:
-            differing["another number of rows"].append(f"{name} ({own[0]}, not {known[0]})")
-        else:
-            # Texts and details are in the order of the names, so they cannot be compared where those differ.
-            for at in [1] if own[1] != known[1] else [at for at in (2, 3) if own[at] != known[at]]:
-                differing[f"other {('sentence names', 'texts', details)[at - 1]}"].append(name)
+        kinds = ("another number of rows", "other sentence names", "other texts", f"other {details}")
+        # Each is only comparable where those before it agree.
+        if own != known:
+            unlike = (kind for kind, ours, theirs in zip(kinds, own, known, strict=False) if ours != theirs)
+            differing[next(unlike, "rows of unknown origin")].append(name)
     if table["rows"] != expected["rows"]:
         yield f"has {counted(table['rows'], 'row')}, where the published one has {expected['rows']:,}"
     if published:

@@ -38,7 +38,7 @@ _CASELESS = re.compile("[א-ჿሀ-᳿ぁ-힣]")
 _THAI = re.compile("[ก-໿]")
 _QUOTES = '「」 『』 ｢｣ 〝〟 “” ‘’ «» "" 《》 〈〉 <> （） 【】'
 # Hebrew has a straight quotation mark inside its abbreviations.
-_QUOTATION = re.compile("|".join(f"{a}(?<![א-ת].)[^{a}{b}]{{0,200}}{b}" for a, b in _QUOTES.split()))
+_QUOTATION = re.compile("|".join(f"{a}(?<![א-ת].)[^{a}{b}]{{0,200}}{b}" for a, b in map(list, _QUOTES.split())))
 _TITLE_OPENERS = ("《", "〈")
 # The words that report a quotation. Japanese and Korean tie it to its verb with a particle.
 _REPORTING = re.compile(
