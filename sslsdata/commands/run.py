@@ -53,7 +53,7 @@ def _run_steps(steps: Mapping[str, Step], workspace: Workspace) -> Outcome:
     for name, step in steps.items():
         # Files that fail in one step do not stop the next.
         outcome = step.work(workspace)
-        say("\n".join([f"== {name}", *outcome.lines, ""]))
+        say(workspace.complete_commands("\n".join([f"== {name}", *outcome.lines, ""])))
         failures += outcome.failures
     return Outcome(failures=failures)
 

@@ -22,13 +22,13 @@ from sslsdata.corpus.footage.lists import (
     Exclusion,
     Videos,
     as_recording,
+    corpus_options,
     read_exclusions,
     store_exclusions,
-    stored_exclusions,
     table_digests,
 )
 from sslsdata.corpus.footage.overlaps import Footage
-from sslsdata.corpus.footage.recordings import TIMES_FILE, arrange, labels_of, unused, waiting_times, with_defaults
+from sslsdata.corpus.footage.recordings import TIMES_FILE, arrange, unused, with_defaults, with_waiting_labels
 from sslsdata.corpus.measure import Recordings, tracks_of
 from sslsdata.corpus.options import CORPORA, BuildOptions
 from sslsdata.corpus.speech import Transcripts, sentences_of
@@ -71,23 +71,24 @@ def build_corpus(
     earlier, tables = _earlier_videos(workspace, options), table_digests(options)
     as_read, exclusions, dimensions = _read(workspace, options, earlier, workers, decodes=True)
     _require_related(workspace, options, held, as_read.pieces, cores)
+    if not (workspace.root / TIMES_FILE).exists():  # Earlier releases tied no labels to frames.
+        with_waiting_labels(workspace, held, bind=True)
     if options.same_times:
         (workspace.root / TIMES_FILE).unlink(missing_ok=True)
     # A workspace of the first release has its ids and splits in its pieces.
     known = read_recordings(workspace) or list(map(as_recording, held))
-    arranged = arrange(workspace, as_read, options, known, exclusions)
+    arranged = arrange(workspace, as_read, options, known, exclusions, bind=True)
     # What follows may take hours, and a run that is stopped must find its options.
-    store_exclusions(workspace, exclusions)
     workspace.remember(corpus=replace(options, same_times=False), earlier=earlier)
     if arranged.unseen:
         wanted = {piece.clips for piece in arranged.corpus.pieces}
         if look:
             look([piece for piece in arranged.unseen if piece.clips in wanted])
         Fingerprints(workspace).take(arranged.unseen, cores)
-        arranged = arrange(workspace, as_read, options, known, exclusions)
+        arranged = arrange(workspace, as_read, options, known, exclusions, bind=True)
     corpus = arranged.corpus
     gone = [] if CORPORA[options.corpus].has_tables else _gone_videos(workspace, held, corpus, arranged.names)
-    waiting_times(workspace, corpus.pieces, labels_of(corpus.pieces), bind=True)
+    store_exclusions(workspace, arranged.exclusions)
     write_recordings(workspace, arranged.recordings)
     # Once the pieces are replaced, nothing else tells what has gone.
     write_rejected(workspace, STAGE, [*corpus.rejected, *gone])
@@ -129,7 +130,7 @@ def read_corpus(workspace: Workspace | None, options: BuildOptions, workers: Wor
     """As a run would find it, as far as can be told without decoding."""
     corpus, exclusions, _ = _read(workspace, options, _earlier_videos(workspace, options), workers, decodes=False)
     known = read_recordings(workspace) or list(map(as_recording, _held_pieces(workspace))) if workspace else []
-    return arrange(workspace, corpus, options, known, exclusions).corpus
+    return arrange(workspace, corpus, options, known, exclusions, bind=False).corpus
 
 
 def _read(
@@ -365,16 +366,15 @@ def _store(store: FeatureStore, clock: FeatureClock, pieces: Sequence[Piece]) ->
 
 def corpus_to_read(workspace: Workspace, given: Mapping[str, Any]) -> BuildOptions:
     """The options that were `given`, which include `corpus` and `root`, over those that the workspace remembers."""
-    before = workspace.recall("corpus", BuildOptions)
-    if not before or before.corpus != given["corpus"]:  # As after workspace.json was deleted.
-        before = BuildOptions(corpus=given["corpus"], exclude=tuple(stored_exclusions(workspace)))
+    if (before := corpus_options(workspace)).corpus != given["corpus"]:
+        before = BuildOptions(corpus=given["corpus"], exclude=before.exclude)
     if given.get("speech") is False:
         before = replace(before, speech_model=None)
     options = BuildOptions.following(before, given)
     if before.root != options.root and _is_one_video(before) and before.captions and not before.captions.is_dir():
         options = BuildOptions.following(replace(before, captions=None), given)  # They were the last video's.
-    # A list that has gone is replaced by one of its name.
-    moved = {path.name for path in options.exclude if path.exists()}
+    # A list that has gone is replaced by one of its name that is given now.
+    moved = {path.name for path in options.exclude if path.exists() and path not in before.exclude}
     return replace(options, exclude=tuple(path for path in options.exclude if path.exists() or path.name not in moved))
 
 

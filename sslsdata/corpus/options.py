@@ -141,7 +141,7 @@ class ReadingOptions(CaptionOptions):
         None, "A table of each video's id, URL, channel, date, licence or languages.", metavar="TABLE"
     )
     same_times: bool = option(
-        False, "Let labels and spottings hold for videos whose frames have changed.", keyed=False, heading=FOOTAGE
+        False, "Let labels, spottings and splits hold for videos with other frames.", keyed=False, heading=FOOTAGE
     )
 
     def check(self) -> None:

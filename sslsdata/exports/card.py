@@ -165,7 +165,7 @@ def facts_of(contents: Contents) -> tuple[dict[str, str], dict[str, str]]:
         "Without a URL (segment-corpus --provenance gives it)": (
             share(sum(not item.pair.url for item in items)) if options.format == "csv" else ""
         ),
-        "Sources": of_each(lambda part: part.remark),
+        "Sources": of_each(lambda part: "; ".join(part.remarks)),
         "Review": of_each(lambda part: describe_waiting(part.workspace, part.pieces)),
         "Left out": of_each(lambda part: describe_counts(part.left_out + _left_out_earlier(part))),
         "Bias": of_each(lambda part: length_bias(part) if part.low_confidences else None),

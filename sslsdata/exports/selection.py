@@ -57,7 +57,7 @@ class Item:
 
 @dataclass
 class Part:
-    """One workspace's share. `pairs` are those of its cut, and `items` are wanted. `remark` is about its sources.
+    """One workspace's share. `pairs` are those of its cut, and `items` are wanted. `remarks` are about its sources.
 
     `left_out` counts the others by reason, and `low_confidences` are of those below --min-confidence.
     """
@@ -67,7 +67,7 @@ class Part:
     pieces: list[Piece]
     pairs: list[Pair]
     provenance: Provenance
-    remark: str | None = None
+    remarks: list[str] = field(default_factory=list)
     items: list[Item] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     low_confidences: list[float] = field(default_factory=list)
@@ -113,17 +113,19 @@ def gather(workspaces: Sequence[Workspace], options: Filters, workers: Workers) 
     for at, workspace in enumerate(workspaces):
         try:
             parts.append(part := Part.of(workspace, names[at] + f" ({at + 1})" * (names.count(names[at]) > 1)))
-            part.remark = require_fresh_pairs(part)
+            part.remarks = require_fresh_pairs(part)
             if not part.pairs:
                 raise UsageError(f"The last cut gave no pairs. {workspace.shown('rejected.parquet')} says why.")
         except UsageError as error:
-            raise UsageError(f"--add {workspace.shown()}: {error}" if at else str(error)) from None
+            raise UsageError(
+                f"--add {workspace.shown()}: " * bool(at) + workspace.complete_commands(str(error))
+            ) from None
     select(parts, options, workers)
     return parts
 
 
-def require_fresh_pairs(part: Part) -> str | None:
-    """Gives a remark if the pairs could not all be checked, or lack new videos.
+def require_fresh_pairs(part: Part) -> list[str]:
+    """Gives remarks if the pairs could not all be checked, or lack new videos.
 
     Sources that are away are no reason to refuse, since the workspace may have been copied to another machine.
     """
@@ -133,7 +135,7 @@ def require_fresh_pairs(part: Part) -> str | None:
     if lacks_corrections(workspace, pieces, part.pairs):
         raise UsageError(f"The corrections have changed since the pairs were cut. {remedy}")
     if not (options := workspace.recall("corpus", BuildOptions)):
-        return None
+        return []
     try:
         changes = find_changes(workspace, options, pieces)
     except SslsdataError as error:
@@ -147,7 +149,7 @@ def require_fresh_pairs(part: Part) -> str | None:
     if gone:
         require_tables_as_read(workspace, "--splits", "--provenance")
     remarks = {"added since the cut, and so left out": added, "absent, so not checked for changes since the cut": gone}
-    return "; ".join(f"{counted(len(names), 'piece')} {how}" for how, names in remarks.items() if names) or None
+    return [f"{counted(len(names), 'piece')} {how}" for how, names in remarks.items() if names]
 
 
 def select(parts: Sequence[Part], options: Filters, workers: Workers) -> None:
@@ -156,7 +158,10 @@ def select(parts: Sequence[Part], options: Filters, workers: Workers) -> None:
     if options.official_splits and not has_official_splits(base):
         raise UsageError("--official-splits needs a benchmark that has them: PHOENIX, How2Sign, OpenASL or BOBSL.")
     compares = options.for_trainer or options.drops_copies
-    footage, excluded = compare([(part.workspace, part.pieces) for part in parts], workers if compares else None)
+    footage, excluded, remarks = compare(
+        [(each.workspace, each.pieces) for each in parts], workers if compares else None
+    )
+    base.remarks += remarks
     for part, barred in zip(parts, excluded, strict=True):
         _place(part, options, is_added=part is not base)
         confidences = {item.pair.confidence for item in part.items if not item.is_at_label}
@@ -176,8 +181,7 @@ def select(parts: Sequence[Part], options: Filters, workers: Workers) -> None:
         if held:
             part.leave_out(list(_leaks(part, held, is_added=part is not base)))
         if compares and (blind := sum(not footage.has_seen(piece) for piece in part.pieces)) and len(parts) > 1:
-            remark = f"{blind:,} without frames to compare, so checked by ids, files and captions only"
-            part.remark = "; ".join(filter(None, (part.remark, remark)))
+            part.remarks.append(f"{blind:,} without frames to compare, so checked by ids, files and captions only")
     if options.drops_copies:
         _merge_copies(parts, footage)
     if len(parts) > 1:
@@ -221,7 +225,7 @@ def _place(part: Part, options: Filters, *, is_added: bool) -> None:
                 continue
             if is_official and not sentence.official_split and not piece.is_split_given:
                 part.left_out["in no official split"] += 1
-            elif is_official and is_added and sentence.official_split != "train":
+            elif is_official and is_added and split_of(sentence) != "train":
                 part.left_out["of its own official dev or test"] += 1
             else:
                 part.items.append(item)
@@ -347,5 +351,5 @@ def require_same_features(parts: Sequence[Part]) -> None:
             theirs = f"{describe_features(own)}, which differ in {' and '.join(names)}" if own else "none"
             raise UsageError(
                 f"Features of two kinds cannot be mixed. {parts[0].name} has {describe_features(spec)}, and "
-                f"{part.name} has {theirs}. Run `sslsdata extract-features` with the same options in both."
+                f"{part.name} has {theirs}. Run {part.workspace.command('extract-features')} with the same options."
             )

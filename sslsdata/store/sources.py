@@ -75,7 +75,7 @@ def is_replaced(workspace: Workspace, file: File) -> bool:
 
 @contextmanager
 def unchanged_videos(workspace: Workspace, clips: Iterable[Clip]) -> Iterator[None]:
-    """Read a piece's pictures within this, since what is made from them is filed under the digests in its clips."""
+    """Read a piece's frames within this, since what is made from them is filed under the digests in its clips."""
     videos = {clip.video for clip in clips if clip.video}
     for video in videos:
         if not video.path.exists() or is_replaced(workspace, video):
@@ -107,7 +107,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _samples(path: Path) -> str:
-    """A digest of blocks at even steps from the first byte to the last. Of a folder, it takes whole pictures."""
+    """A digest of blocks at even steps from the first byte to the last. Of a folder, it takes whole images."""
     if path.is_dir():
         files = _files(path)
         return key_of("samples", [digest_of(file) for file in files[:: max(len(files) // _SAMPLES, 1)]])

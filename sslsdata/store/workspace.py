@@ -3,6 +3,7 @@
 import filecmp
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -132,7 +133,11 @@ class Workspace:
 
     def command(self, words: str) -> str:
         """A command on this workspace as a message should give it, so that it can be pasted."""
-        return f"`sslsdata {words}{'' if self.shown() == 'work' else ' -w ' + shell_words(self.shown())}`"
+        return f"`sslsdata {words} -w {shell_words(self.shown())}`"
+
+    def complete_commands(self, message: str) -> str:
+        """The message, with this workspace's -w in each command that names none."""
+        return re.sub(r"`sslsdata (?![^`]* -w )([^`]+)`", lambda found: self.command(found[1]), message)
 
     def require(self) -> None:
         if not self.exists:

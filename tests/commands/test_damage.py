@@ -112,7 +112,7 @@ def test_files_from_before_there_were_checksums_are_kept_if_they_are_whole(sound
 def test_a_damaged_table_names_the_command_that_writes_it(work, tmp_path, table):
     spoil(work, f"{table}.parquet", DAMAGES["cut short"])
     for command in (["status"], ["export", "srt", tmp_path / "out"]):
-        assert "Run `sslsdata segment-corpus`" in sslsdata(*command, "-w", work, status=2)
+        assert "Run `sslsdata segment-corpus" in sslsdata(*command, "-w", work, status=2)
 
 
 def test_one_wrong_letter_in_a_table_is_found(work):
@@ -123,7 +123,7 @@ def test_one_wrong_letter_in_a_table_is_found(work):
 @each_damage
 def test_the_remedy_for_damaged_corrections_works(sound, work, damage):
     spoil(work, "corrections.parquet", damage)
-    assert "move it away and run `sslsdata import-corrections`" in cut(None, work, status=2)
+    assert "move it away and run `sslsdata import-corrections" in cut(None, work, status=2)
     (work / "corrections.parquet").unlink()
     take_in(work, sound[0] / "review.json")
     assert read_rows(work / "corrections.parquet") == read_rows(sound[0] / "work/corrections.parquet")

@@ -4,14 +4,13 @@ Dev and test are never changed for train's sake. What shows their footage is lef
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, compress, groupby, product
-from pathlib import Path
+from itertools import accumulate, chain, compress, groupby
 
 from sslsdata.corpus.captions.text import words_of
 from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
 from sslsdata.corpus.footage.lists import (
-    Exclusion,
     as_recording,
+    corpus_options,
     excluded_footage,
     ids_of,
     ids_sought,
@@ -19,16 +18,15 @@ from sslsdata.corpus.footage.lists import (
     require_tables_as_read,
 )
 from sslsdata.corpus.footage.overlaps import EDGE_FRAMES, Footage
-from sslsdata.corpus.options import BuildOptions
 from sslsdata.messages import counted
 from sslsdata.records import Piece, Sentence, Span
 from sslsdata.runner.workers import Workers
-from sslsdata.store.pieces import Recording, read_pieces, read_recordings
+from sslsdata.store.pieces import read_pieces, read_recordings
 from sslsdata.store.workspace import Workspace
 
 # A greeting or a forecast's formula is shorter than this.
 _RUN_LETTERS, _RUN_SENTENCES = 150, 4
-# Models learn from whole pieces. One that shares less than this, such as its titles, is kept.
+# Models learn from whole pieces. One is kept if it shares less than this, and only what several videos show: titles.
 _PIECE_SHARE, _PIECE_FRAMES = 0.05, 1500
 
 
@@ -76,8 +74,10 @@ class SetAside:
         """For a model, which takes a piece whole or not at all. A published corpus may repeat its texts."""
         is_official = any(sentence.official_split for sentence in piece.sentences)
         repeated = 0 if is_official else len(self.repeated_captions(piece))
-        most = min(_PIECE_SHARE * piece.frames, _PIECE_FRAMES)
-        return self.shared_frames(piece) > most or repeated > _PIECE_SHARE * len(piece.sentences)
+        key, shared = footage_key(piece), self.shared_frames(piece)
+        if shared > min(_PIECE_SHARE * piece.frames, _PIECE_FRAMES) or repeated > _PIECE_SHARE * len(piece.sentences):
+            return True
+        return shared > 0 and any(self.shows(key, span) for span in self._footage.excerpts(key))
 
 
 def _runs(sentences: Sequence[Sentence]) -> Iterator[tuple[int, range]]:
@@ -94,35 +94,43 @@ def _runs(sentences: Sequence[Sentence]) -> Iterator[tuple[int, range]]:
 
 def compare(
     corpora: Sequence[tuple[Workspace, Sequence[Piece]]], workers: Workers | None
-) -> tuple[Footage, list[SetAside]]:
-    """The footage that the workspaces' pieces share, and for each workspace what is excluded from it.
+) -> tuple[Footage, list[SetAside], list[str]]:
+    """The footage that the workspaces' pieces share, what is excluded from each, and a remark on unmatched lines.
 
     With `workers`, missing fingerprints are taken, and kept in the first workspace. Raises UsageError if a list of
     exclusions cannot be read.
     """
-    first, exclusions, recordings = corpora[0][0], list[tuple[Workspace, Path, Exclusion]](), list[Recording]()
-    keys, copies = list[str](), list[tuple[Piece, Piece]]()
+    first, keys, copies, known, exclusions = corpora[0][0], list[str](), list[tuple[Piece, Piece]](), {}, []
     for workspace, pieces in corpora:
-        options, known = workspace.recall("corpus", BuildOptions), read_recordings(workspace)
-        own = read_exclusions(workspace, options, strict=True) if options else []
-        own_keys = [each.footage for each in known] + [key for each in own for key in each.footage]
-        Fingerprints(first).borrow(workspace, [*own_keys, *map(footage_key, pieces)])
-        keys, recordings = keys + own_keys, recordings + known
-        exclusions += [(workspace, options.root, each) for each in own if options]
-        by_name = {piece.video: piece for piece in pieces}
+        own = read_exclusions(workspace, corpus_options(workspace), strict=True)
+        known[workspace], by_name = read_recordings(workspace), {piece.video: piece for piece in pieces}
+        own_keys = [each.footage for each in known[workspace]] + [key for each in own for key in each.footage]
+        Fingerprints(first).borrow(workspace, chain(own_keys, map(footage_key, pieces)))
+        keys += own_keys
+        exclusions += [(workspace, each) for each in own]
         copies += [(piece, by_name[piece.duplicate_of]) for piece in pieces if piece.duplicate_of in by_name]
-    pieces = [piece for _, own_pieces in corpora for piece in own_pieces]
-    whole_views = len(corpora) > 1 or any(each.footage for *_, each in exclusions)
-    footage = Footage(first, pieces, keys, copies=copies, whole_views=whole_views, workers=workers)
-    recordings += map(as_recording, pieces if exclusions else ())
-    excluded = [SetAside(footage) for _ in corpora]
-    for (owner, root, each), ((workspace, pieces), barred) in product(exclusions, zip(corpora, excluded, strict=True)):
-        # People exclude a benchmark, or an earlier batch, from the very videos that they then add to it.
-        is_benchmark = any(one.official_split or one.label for piece in pieces for one in piece.sentences)
-        if owner == workspace or not (is_benchmark or each.path == str(workspace.root)):
-            for key in excluded_footage([each], recordings, footage, root):
+    # Workspaces have their own crops, and so may videos that were named one by one.
+    crops = {corpus_options(first).crop, *(each["crop"] for each in first.record.earlier)}
+    whole_views = len(corpora) > 1 or len(crops) > 1 or any(each.footage for _, each in exclusions)
+    every = [piece for _, pieces in corpora for piece in pieces]
+    footage = Footage(first, every, keys, copies=copies, whole_views=whole_views, workers=workers)
+    excluded, unmatched = [SetAside(footage) for _ in corpora], 0
+    for workspace, pieces in corpora if exclusions else ():
+        known[workspace] += map(as_recording, pieces)
+    for owner, exclusion in exclusions:
+        others = [each for workspace in known if workspace != owner for each in known[workspace]]
+        reasons, lines = excluded_footage(exclusion, known[owner], footage, corpus_options(owner).root, others)
+        unmatched += len(lines)
+        for (workspace, pieces), barred in zip(corpora, excluded, strict=True):
+            # People exclude a benchmark, or an earlier batch, from the very videos that they then add to it.
+            sentences = (one for piece in pieces for one in piece.sentences)
+            is_benchmark = any(one.official_split or (one.label and workspace == first) for one in sentences)
+            for key in (
+                reasons if owner == workspace or not (is_benchmark or exclusion.path == str(workspace.root)) else ()
+            ):
                 barred.frames.mark(key, footage.span_of(key))
-    return footage, excluded
+    remark = f"No video was found for {counted(unmatched, 'line')} of --exclude, which `segment-corpus` lists"
+    return footage, excluded, [remark] * bool(unmatched)
 
 
 def leaking(workspace: Workspace, pieces: Sequence[Piece], *, of: Sequence[Piece]) -> set[str]:
@@ -133,11 +141,11 @@ def leaking(workspace: Workspace, pieces: Sequence[Piece], *, of: Sequence[Piece
     return {piece.piece_id for piece in pieces if theirs.is_repeated_by(piece)}
 
 
-def pieces_to_train_on(workspace: Workspace, workers: Workers | None = None) -> tuple[list[Piece], list[str]]:
+def pieces_to_train_on(workspace: Workspace) -> tuple[list[Piece], list[str]]:
     """The workspace's pieces, without those that are excluded or repeat a later split, and lines that say so."""
     require_tables_as_read(workspace, "--splits")
     pieces = read_pieces(workspace)
-    footage, (excluded,) = compare([(workspace, pieces)], workers or Workers())
+    footage, (excluded,), remarks = compare([(workspace, pieces)], Workers())
     left_out, held = {"footage that is excluded": list(filter(excluded.is_repeated_by, pieces))}, SetAside(footage)
     for later, split in (("test", "dev"), ("dev", "train")):
         for piece in (piece for piece in pieces if piece.split == later):
@@ -147,4 +155,4 @@ def pieces_to_train_on(workspace: Workspace, workers: Workers | None = None) -> 
     names = {piece.piece_id for own in left_out.values() for piece in own}
     some = {topic: own for topic, own in left_out.items() if own}
     lines = [f"Left out: {counted(len(own), 'piece')} with {why}, such as {own[0].video}." for why, own in some.items()]
-    return [piece for piece in pieces if piece.piece_id not in names], lines
+    return [piece for piece in pieces if piece.piece_id not in names], lines + [f"{each}." for each in remarks]

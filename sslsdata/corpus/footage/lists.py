@@ -35,6 +35,7 @@ from sslsdata.runner.workers import Workers
 from sslsdata.store.files import read_json, write_text
 from sslsdata.store.keys import digest_of, key_of
 from sslsdata.store.pieces import Recording, read_pieces, read_recordings
+from sslsdata.store.rejected import surviving_rejected
 from sslsdata.store.workspace import Workspace, moved
 
 ID_HEADINGS = ("source_id", "video_id", "youtube_id", "yid")
@@ -75,9 +76,8 @@ class Videos:
     def of(cls, workspace: Workspace, pieces: Iterable[Piece]) -> "Videos":
         """A workspace's pieces, under the names of their videos."""
         known = {each.id: each for each in read_recordings(workspace)}
-        options = workspace.recall("corpus", BuildOptions)
         videos = ((piece.video, known.get(piece.recording or "") or as_recording(piece)) for piece in pieces)
-        return cls(videos, options.root if options else Path())
+        return cls(videos, corpus_options(workspace).root)
 
     @cached_property
     def _by_id(self) -> list[dict[str | None, set[str]]]:
@@ -89,7 +89,7 @@ class Videos:
         return [_index(present), _index((name, key) for key, each in self._videos for name in each.ids)]
 
     @cached_property
-    def _by_id_in_name(self) -> dict[str, set[str]]:
+    def _by_id_in_name(self) -> dict[str | None, set[str]]:
         return _index((part, key) for key, each in self._videos for name in each.names for part in ids_in_name(name))
 
     @cached_property
@@ -100,26 +100,29 @@ class Videos:
 
     def named(self, cell: str) -> list[str]:
         """The likeliest meaning. Several files may have one id, but a name must be that of one."""
-        if found := next(filter(None, self._with_id(cell)), None):
-            return sorted(found)
-        _, found = min(self._with_name(cell), key=lambda each: each[0], default=(0, set()))
+        for index in self._by_id:
+            if found := index.get(cell) or index.get(platform_id(cell)):
+                return sorted(found)
+        _, found = min(self.with_name(cell), key=lambda each: each[0], default=(0, set()))
         if len(found) > 1:
             raise BadFileError(f"{cell} fits several videos: {some_of(sorted(found))}. Add the subfolder")
         return sorted(found or self._by_id_in_name.get(platform_id(cell) or cell, set()))
 
     def all_named(self, cell: str) -> set[str]:
         """Every meaning, for a list from which none may slip."""
-        found = set[str]().union(*self._with_id(cell), *(keys for _, keys in self._with_name(cell)))
+        found = self.with_id(cell).union(*(keys for _, keys in self.with_name(cell)))
         return found or self._by_id_in_name.get(platform_id(cell) or cell, set())
 
     def were_named(self, cells: Iterable[str]) -> bool:
         return any(map(Videos(((each.id, each) for each in self._known), self._root).all_named, cells))
 
-    def _with_id(self, cell: str) -> list[set[str]]:
-        """By their present ids and by their other ones."""
-        return [index.get(cell) or index.get(platform_id(cell), set()) for index in self._by_id]
+    def with_id(self, cell: str) -> set[str]:
+        """By any id that they have or had, and by a YouTube id anywhere in their names."""
+        name = platform_id(cell) or cell
+        indexes = [*self._by_id, self._by_id_in_name] if may_be_youtube_id(name) else self._by_id
+        return {key for index in indexes for each in (cell, name) for key in index.get(each, ())}
 
-    def _with_name(self, cell: str) -> list[tuple[int, set[str]]]:
+    def with_name(self, cell: str) -> list[tuple[int, set[str]]]:
         """By their present names and by their former ones, with how closely those fit."""
         return [
             (match.distance, {key for name in match.videos for key in keys[name]})
@@ -184,7 +187,7 @@ def with_provenance(pieces: Sequence[Piece], path: Path, videos: Videos, options
         cells: dict[str, str | None] = {name: normal_text(unguarded(row[name])) for name in _ORIGIN if row[name]}
         cells |= {"date": dates[unguarded(row["date"])]} if row["date"] else {}
         cells |= {"channel_id": None} if row["channel"] else {}
-        if _ROW_NUMBER.fullmatch(row["source_id"]):
+        if _ROW_NUMBER.fullmatch(row["source_id"]) or _has_file_name_for_id(row, videos):
             del cells["source_id"]
         if in_url := platform_id(cells.get("source_id") or row["url"]):
             cells["source_id"] = in_url
@@ -204,6 +207,13 @@ def with_provenance(pieces: Sequence[Piece], path: Path, videos: Videos, options
     return [replace(piece, origin=replace(piece.origin, **found.get(piece.video, {}))) for piece in pieces]
 
 
+def _has_file_name_for_id(row: Row, videos: Videos) -> bool:
+    """A column `id` or `video_id` often holds no more than the file's name, which a release must not give."""
+    name = row["source_id"]
+    is_backed = row["by source_id"] or name in row["url"] or name.isdigit() or may_be_youtube_id(name)
+    return not is_backed and bool(videos.with_name(name))
+
+
 def table_digests(options: ReadingOptions) -> dict[str, str]:
     tables = {"--splits": options.splits_table, "--provenance": options.provenance}
     return {flag: digest_of(path) for flag, path in tables.items() if path and path.is_file()}
@@ -211,8 +221,8 @@ def table_digests(options: ReadingOptions) -> dict[str, str]:
 
 def require_tables_as_read(workspace: Workspace, *flags: str) -> None:
     """For a command that cannot read the corpus again to see what an edit of these tables has changed."""
-    options, held = workspace.recall("corpus", BuildOptions), workspace.record.tables
-    for flag, digest in table_digests(options).items() if options else ():
+    held = workspace.record.tables
+    for flag, digest in table_digests(corpus_options(workspace)).items():
         if flag in flags and held is not None and held.get(flag) != digest:
             raise UsageError(f"The table of {flag} has changed. Run {workspace.command('segment-corpus')} first.")
 
@@ -222,7 +232,8 @@ def _rows(flag: str, path: Path, columns: Columns, videos: Videos, options: Choi
     naming = {f"by {heading}": (heading,) for heading in VIDEO_HEADINGS}
     try:
         rows = read_table(path, required={"video": VIDEO_HEADINGS}, optional={**columns, **naming}, **options.decoding)
-        column, named = _naming_column(rows, list(naming), videos)
+        cells = _naming_cells(rows, list(naming), videos)
+        named = {cell: videos.named(intact(cell)) for cell in dict.fromkeys(cells) if cell}
     except BadFileError as error:
         remedy = f"If the table has moved, give `{flag} NEW_PLACE`. " * (not path.exists())
         raise UsageError(f"{flag} {path}: {error}. {remedy}To do without it, give `{flag} none`.") from None
@@ -234,30 +245,30 @@ def _rows(flag: str, path: Path, columns: Columns, videos: Videos, options: Choi
         wanted = ", ".join(spellings[0] for spellings in columns.values())
         raise UsageError(f"{flag} {path} has none of these columns: {wanted}.")
     note_unmatched([cell for cell, found in named.items() if not found], path)
-    return [(video, row) for row in rows for video in named.get(row[column], ())]
+    return [(video, row) for row, cell in zip(rows, cells, strict=True) for video in named.get(cell, ())]
 
 
-def _naming_column(rows: Sequence[Row], columns: Sequence[str], videos: Videos) -> tuple[str, dict[str, list[str]]]:
-    """The first column that names any video, with the videos of each cell. Ids may be what the table is to give."""
-    tried = []
-    for column in columns:
-        cells = dict.fromkeys(filter(None, (row[column] for row in rows)))
-        tried.append((column, {cell: videos.named(intact(cell)) for cell in cells}))
-        if any(tried[-1][1].values()):
-            return tried[-1]
-    return max(tried, key=lambda each: bool(each[1]))
+def _naming_cells(rows: Sequence[Row], columns: Sequence[str], videos: Videos) -> list[str]:
+    """Each row's cell in the first column that names any video, or else its URL. Ids may be what the table gives."""
+    filled = [(column, row[column]) for column in columns for row in rows if row[column]]
+    best = next((column for column, cell in filled if videos.named(intact(cell))), filled[0][0] if filled else "")
+    fallbacks = [f"by {heading}" for heading in (*URL_HEADINGS, *ID_HEADINGS)]
+    return [next((row[column] for column in (best, *fallbacks) if row[column]), "") for row in rows]
 
 
 _EXCLUSIONS_FILE = "exclusions.json"
 # A line of yt-dlp's --download-archive.
 _ARCHIVE_LINE = re.compile(r"[a-z0-9:]+ ([\w-]{6,})")
+# Release 77407e1 stored this reason too, and no other record of the copies that it found.
+_COPY_REASON = "a copy of a video that --exclude {} has"
 
 
 @dataclass(frozen=True)
 class Exclusion:
     """A list's `lines`, each with all the names that it may stand for, or a workspace's `ids` and `footage`.
 
-    `root` is where the excluding workspace lay when `path` was read.
+    `root` is where the excluding workspace lay when `path` was read. `found` has the digests of the files that it has
+    excluded so far. They stay out until a line is removed, even if their original can no longer be compared.
     """
 
     path: str
@@ -265,6 +276,7 @@ class Exclusion:
     lines: tuple[tuple[str, ...], ...] = ()
     ids: frozenset[str] = frozenset()
     footage: frozenset[str] = frozenset()
+    found: frozenset[str] = frozenset()
 
 
 def ids_of(recording: Recording) -> Iterator[str]:
@@ -289,6 +301,12 @@ def stored_exclusions(workspace: Workspace) -> dict[Path, Exclusion]:
     return {Path(moved(each.path, Path(each.root), workspace.root)): each for each in stored}
 
 
+def corpus_options(workspace: Workspace) -> BuildOptions:
+    """Those that the workspace remembers, or just its exclusions once workspace.json has been deleted."""
+    held = workspace.recall("corpus", BuildOptions)
+    return held or BuildOptions(corpus="folder", exclude=tuple(stored_exclusions(workspace)))
+
+
 def store_exclusions(workspace: Workspace, exclusions: Sequence[Exclusion]) -> None:
     here = [replace(each, root=str(workspace.root)) for each in exclusions]
     write_text(workspace.root / _EXCLUSIONS_FILE, msgspec.json.encode(here, order="sorted").decode())
@@ -300,13 +318,12 @@ def read_exclusions(
     """One that has gone is taken as it was last read, unless `strict`. `workers` take the missing fingerprints."""
     found, stored = [], stored_exclusions(workspace) if workspace else {}
     for path in options.exclude:
-        last = stored.get(path, Exclusion(""))
-        if path.is_dir():
-            now = _from_workspace(workspace, Workspace.at(path), workers)
+        last = stored.get(path) or Exclusion("", found=_copies_left_out(workspace, path))
+        if path.exists():
+            now = _from_workspace(workspace, path, workers) if path.is_dir() else _from_list(path, options)
             # A video that the other workspace has lost stays excluded.
-            found.append(replace(now, ids=now.ids | last.ids, footage=now.footage | last.footage))
-        elif path.exists():
-            found.append(_from_list(path, options))
+            kept = replace(now, ids=now.ids | last.ids, footage=now.footage | last.footage, found=last.found)
+            found.append(kept if set(last.lines) <= set(now.lines) else now)
         elif last.path and not strict:
             note("Excluded as last read, and nothing is exported until it is back", path)
             found.append(replace(last, path=str(path)))
@@ -318,26 +335,40 @@ def read_exclusions(
     return found
 
 
+def _copies_left_out(workspace: Workspace | None, path: Path) -> frozenset[str]:
+    if not workspace:
+        return frozenset()
+    rows = (row for stage in surviving_rejected(workspace).values() for row in stage)
+    names = {row.video for row in rows if row.reason == _COPY_REASON.format(path.name)}
+    return frozenset(each.digest for each in read_recordings(workspace) if each.names[-1] in names)
+
+
 def excluded_footage(
-    exclusions: Sequence[Exclusion], recordings: Sequence[Recording], footage: Footage, root: Path
-) -> dict[str, str]:
-    """By `footage_key`, why it is excluded: the `recordings` that are named, present or not, and all their copies."""
-    reasons: dict[str, str] = {}
-    videos = Videos(((each.footage, each) for each in recordings), root)
-    for exclusion in exclusions:
-        source = Path(exclusion.path).name
-        matches = {line[0]: set().union(*map(videos.all_named, line)) for line in exclusion.lines}
-        note_unmatched([line for line, keys in matches.items() if not keys], exclusion.path)
-        named = set(exclusion.footage).union(*matches.values())
-        named |= {each.footage for each in recordings if exclusion.ids and exclusion.ids & {*ids_sought(each)}}
-        families = set(map(footage.family.get, named))
-        copies = {key for key, family in footage.family.items() if family in families}
-        reasons = dict.fromkeys(copies, f"a copy of a video that --exclude {source} has") | reasons
-        reasons |= dict.fromkeys(named, f"excluded by --exclude {source}")
-    return reasons
+    exclusion: Exclusion, recordings: Sequence[Recording], footage: Footage, root: Path, others: Sequence[Recording]
+) -> tuple[dict[str, str], list[str]]:
+    """By `footage_key`, why it is excluded, and the lines that match nothing.
+
+    The `recordings`, present or not, are excluded with all their copies. Namesakes among the `others`, which are of
+    other workspaces, are not meant.
+    """
+    own, foreign = (Videos(((each.footage, each) for each in group), root) for group in (recordings, others))
+    named, unmatched, every = set(exclusion.footage), [], [*recordings, *others]
+    for line in exclusion.lines:
+        # A small number beside a video's name only counts the rows.
+        words = [cell for cell in line if not _ROW_NUMBER.fullmatch(cell)]
+        keys = set().union(*map(own.all_named, words)) or set().union(*map(own.all_named, line))
+        keys = keys.union(*map(foreign.with_id, words) if keys else map(foreign.all_named, line))
+        named |= keys
+        unmatched += [] if keys or any(cell.lower() in VIDEO_HEADINGS for cell in line) else [line[0]]
+    named |= {each.footage for each in every if exclusion.ids and exclusion.ids & {*ids_sought(each)}}
+    earlier = {each.footage for each in every if exclusion.found & {each.digest, *each.encodings}}
+    families, source = set(map(footage.family.get, named | earlier)), Path(exclusion.path).name
+    copies = {key: _COPY_REASON.format(source) for key, family in footage.family.items() if family in families}
+    return copies | dict.fromkeys(named, f"excluded by --exclude {source}"), unmatched
 
 
-def _from_workspace(workspace: Workspace | None, other: Workspace, workers: Workers | None) -> Exclusion:
+def _from_workspace(workspace: Workspace | None, path: Path, workers: Workers | None) -> Exclusion:
+    other = Workspace.at(path)
     if other == workspace or not other.exists:
         what = "this workspace itself" if other == workspace else "a folder, but no workspace"
         raise UsageError(f"--exclude {other.shown()} is {what}. Give a file of ids or another workspace.")
@@ -359,8 +390,9 @@ def _from_list(path: Path, options: ReadingOptions) -> Exclusion:
     lines: Iterable[Iterable[str]]
     try:
         try:
-            columns = dict.fromkeys(VIDEO_HEADINGS, ())
-            rows = read_table(path, required={"video": VIDEO_HEADINGS}, optional=columns, **options.decoding)
+            rows = read_table(
+                path, required={"video": ()}, optional=dict.fromkeys(VIDEO_HEADINGS, ()), **options.decoding
+            )
             lines = (row.cells.values() for row in rows)
         except NoHeaderError:
             lines = map(_cells_of, "\n".join(read_sheets(path, **options.decoding).values()).splitlines())

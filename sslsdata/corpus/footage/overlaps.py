@@ -337,6 +337,11 @@ class Footage:
         """Whether any other piece or fingerprint shows some of this footage, or of a span of it."""
         return self._counts[key] > 1 or any(not span or span.intersection(own) for own, *_ in self._links.get(key, ()))
 
+    def excerpts(self, key: str) -> Iterator[Span]:
+        """The stretches of this footage that just one other video shows, with its copies."""
+        links = [(here, self.family.get(other)) for here, other, _ in self._links.get(key, ())]
+        return (span for span, _ in links if len({other for here, other in links if span.intersection(here)}) == 1)
+
     def span_of(self, key: str) -> Span:
         """All of a piece, or all that is shared of a video that is known by its fingerprint alone."""
         ends = (here.end for here, _, _ in self._links.get(key, ()))

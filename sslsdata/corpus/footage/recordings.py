@@ -15,6 +15,7 @@ from itertools import count, filterfalse
 import msgspec
 import numpy as np
 
+from sslsdata.corpus.captions.tables import note_unmatched
 from sslsdata.corpus.captions.text import note, standard_tag, taking_notes
 from sslsdata.corpus.contents import Corpus
 from sslsdata.corpus.footage.fingerprints import footage_key
@@ -55,6 +56,7 @@ class Arranged:
     corpus: Corpus
     recordings: list[Recording]
     names: set[str]
+    exclusions: list[Exclusion]
     unseen: list[Piece]
 
 
@@ -64,10 +66,13 @@ def arrange(
     options: BuildOptions,
     known: Sequence[Recording],
     exclusions: Sequence[Exclusion],
+    *,
+    bind: bool,
 ) -> Arranged:
     """Uses the fingerprints that the workspace has, and decodes nothing.
 
-    A published corpus or a release has its own ids and splits. `known` are the recordings of earlier runs.
+    A published corpus or a release has its own ids and splits. `known` are the recordings of earlier runs. `bind` is
+    for `waiting_times`.
     """
     kind, pieces = CORPORA[options.corpus], list(corpus.pieces)
     is_open = not kind.has_tables and not any(piece.released for piece in pieces)
@@ -91,11 +96,16 @@ def arrange(
             pieces = [replace(piece, piece_id=each.piece_id, recording=each.id) for piece, each in both]
         ids = {each.id for each in present}
         absent = [each for each in known if each.id not in ids]
-        pieces = _with_encodings(pieces, [*present, *absent], footage)
+        pieces = _with_encodings(pieces, recordings := [*present, *absent], footage)
         videos = Videos(zip((piece.video for piece in pieces), present, strict=True), options.root, known)
         table = options.splits_table if pieces else None
         groupings = read_groupings(table, videos, options) if table else {}
-        barred = excluded_footage(exclusions, [*present, *absent], footage, options.root)
+        barred, applied = dict[str, str](), []
+        for exclusion in exclusions:
+            own, unmatched = excluded_footage(exclusion, recordings, footage, options.root, ())
+            note_unmatched(unmatched, exclusion.path)
+            applied.append(replace(exclusion, found=frozenset(one.digest for one in recordings if one.footage in own)))
+            barred |= own
         reasons = {piece.video: barred[key] for piece in pieces if (key := footage_key(piece)) in barred}
         # That an excluded video has no captions is no failure.
         rejected = [row for row in corpus.rejected if row.text is not None or row.video not in reasons]
@@ -103,20 +113,26 @@ def arrange(
             rejected += reject_piece(piece, reasons[piece.video], Cause.EXCLUDED, failed=False)
         pieces = [piece for piece in pieces if piece.video not in reasons]
         if is_open:
+            waiting = waiting_times(workspace, pieces, groupings, bind=bind) if workspace else set()
+            # A recording that has taken another's name does not take its row of the table.
+            for name, each in ((each.names[-1], each) for each in present if each.split and each.names[-1] in waiting):
+                if groupings[name].split not in (None, each.split):
+                    note("Not moved by --splits, whose row was for other frames (--same-times if it holds)", name)
+                groupings[name] = Grouping(group=each.group)
             present, pieces = _placed(pieces, present, absent, groupings, footage)
             pieces = _with_best_copies(workspace, pieces, footage)
         else:
             pieces = _regrouped(pieces, groupings)
             splits = {piece.piece_id: piece.split for piece in pieces}
             present = [replace(each, split=splits.get(each.piece_id)) for each in present]
-        pieces = _with_waiting_labels(workspace, pieces) if workspace and options.labelled else pieces
+        pieces = with_waiting_labels(workspace, pieces, bind=bind) if workspace and options.labelled else pieces
         pieces = with_edits(workspace, pieces) if workspace else pieces
     lines = (*corpus.notes, *notes.lines())
     if copies := [piece for piece in pieces if piece.duplicate_of]:
         example = f"{len(copies):,}, such as {copies[0].video} of {copies[0].duplicate_of}"
         lines += (f"Copies of other videos: {example}. Exports for trainers hold each of their sentences once.",)
     names = {name for each in present for name in each.names}
-    return Arranged(Corpus(tuple(pieces), tuple(rejected), lines), [*present, *absent], names, unseen)
+    return Arranged(Corpus(tuple(pieces), tuple(rejected), lines), [*present, *absent], names, applied, unseen)
 
 
 def with_defaults(piece: Piece, options: BuildOptions) -> Piece:
@@ -232,26 +248,32 @@ def _with_encodings(pieces: Sequence[Piece], recordings: Sequence[Recording], fo
 
 
 def waiting_times(workspace: Workspace, pieces: Sequence[Piece], rows: Mapping[str, object], *, bind: bool) -> set[str]:
-    """The videos whose labels or spottings wait, since they are unchanged while the video now shows other frames.
+    """The videos whose labels, spottings or split wait, since they are unchanged while the video shows other frames.
 
     `rows` has each video's, in any form that `key_of` takes. With `bind`, those that are new are tied to its frames.
     """
-    bound = read_json(path := workspace.root / TIMES_FILE, dict[str, str]) or {}
-    held, waiting = len(bound), set()
+    held = read_json(path := workspace.root / TIMES_FILE, dict[str, list[str]]) or {}
+    bound, waiting = dict(held), set()
+    present = {digest for piece in pieces for digest in (*piece.digests, *piece.encodings)}
     for piece in (piece for piece in pieces if piece.recording and piece.has_video and rows.get(piece.video)):
-        digest = bound.setdefault(key_of("times", piece.video, rows[piece.video]), piece.digests[0])
-        waiting |= {piece.video} if digest not in (*piece.digests, *piece.encodings) else set()
-    if bind and len(bound) > held:
+        by_name, by_text = (
+            key_of("times", each, rows[piece.video]) for each in (piece.video, piece.texts or piece.video)
+        )
+        # Under a new name, the rows are those of a video that has gone. One that is there may be another camera's.
+        own, earlier = {*piece.digests, *piece.encodings}, bound.get(by_text, [])
+        inherited = [each for each in earlier if each in own or each not in present]
+        seen = bound.setdefault(by_name, inherited or [*piece.digests])
+        bound[by_text] = sorted({*earlier, *seen})
+        waiting |= {piece.video} if own.isdisjoint(seen) else set()
+    if bind and bound != held:
         write_text(path, msgspec.json.encode(bound).decode())
     return waiting
 
 
-def labels_of(pieces: Sequence[Piece]) -> dict[str, object]:
-    return {piece.video: [each.label for each in piece.sentences] for piece in pieces if piece.is_labelled}
-
-
-def _with_waiting_labels(workspace: Workspace, pieces: list[Piece]) -> list[Piece]:
-    waiting = waiting_times(workspace, pieces, labels_of(pieces), bind=False)
+def with_waiting_labels(workspace: Workspace, pieces: list[Piece], *, bind: bool) -> list[Piece]:
+    """Takes labels for cues where they were made on other frames."""
+    labels = {piece.video: [each.label for each in piece.sentences] for piece in pieces if piece.is_labelled}
+    waiting = waiting_times(workspace, pieces, labels, bind=bind)
     for video in sorted(waiting):
         note("Labels taken for cues, since the video now shows other frames (--same-times if they hold)", video)
     return [

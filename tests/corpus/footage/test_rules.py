@@ -115,6 +115,11 @@ def test_labels_wait_on_other_frames(tmp_path, work):
         add_signer(tmp_path / "v", "a", seed, size=size)
         assert labels() == [hold]
     assert labels("--same-times") == labels() == [True]
+    add_signer(tmp_path / "v", "camera 2", 2)
+    assert labels() == [True, True]
+    rename(tmp_path / "v", "a", ".away/a")
+    add_signer(tmp_path / "v", "trimmed", 3)
+    assert labels() == labels() == [True, False]
 
 
 def test_a_stretch_or_a_run_of_captions_of_test_reaches_no_training(tmp_path, work):
@@ -152,6 +157,10 @@ def test_another_crop_hides_no_copy(tmp_path, work):
     cut(tmp_path / "base", work, *QUICK, "--crop", "0.5,0,0.5,1", "--splits", write_splits(tmp_path, {"a": "test"}))
     cut(tmp_path / "more", tmp_path / "added", *QUICK)
     assert "source 2: 3 that repeat footage of dev or test" in released(work, "--add", tmp_path / "added")[1]
+    cut(tmp_path / "base/a.mp4", work := tmp_path / "singly", *QUICK, "--crop", "0.5,0,0.5,1")
+    table = write_splits(tmp_path, {"a": "test", "b": "train"})
+    cut(tmp_path / "more/b.mp4", work, *QUICK, "--crop", "0,0,0.5,1", "--splits", table)
+    assert texts(work) == sorted(("test", text) for text in TEXTS)
 
 
 def test_an_id_alone_makes_no_copy(tmp_path, work):
@@ -363,3 +372,90 @@ def test_none_clears_a_remembered_number(tmp_path, work):
 def test_a_folder_with_a_file_that_a_run_would_replace_is_refused(tmp_path, name):
     (tmp_path / name).touch()
     assert name in cut(add_signer(tmp_path / "v", "a", 0), tmp_path, *QUICK, status=2)
+
+
+def test_a_list_that_is_away_is_not_replaced_by_its_namesake(tmp_path, work):
+    for seed, name in enumerate("abc"):
+        add_signer(tmp_path / "v", name, seed)
+    lists = [tmp_path / name / "out.txt" for name in "ab"]
+    for path in lists:
+        path.parent.mkdir()
+        path.write_text(path.parent.name)
+    cut(tmp_path / "v", work, *QUICK, "--exclude", lists[0], "--exclude", lists[1])
+    lists[0].unlink()
+    cut(None, work, *QUICK)
+    assert {pair["video"] for pair in rows(work)} == {"c"}
+    assert "does not exist" in export("csv", tmp_path / "out", work, status=2)
+
+
+def test_each_row_of_a_table_of_exclusions_counts_and_its_number_does_not(tmp_path, work):
+    for seed, name in enumerate(["1", "x [abcDEF12x45]", "abcDEF12x45.part2", "y [ghiJKL67x90]"]):
+        add_signer(tmp_path / "v", name, seed)
+    urls = [f"https://youtu.be/{name}" for name in ("abcDEF12x45", "ghiJKL67x90")]
+    (table := tmp_path / "out.csv").write_text(f"id,name,url\n1,Anna,{urls[0]}\n2,Anna,{urls[1]}\n")
+    cut(tmp_path / "v", work, *QUICK, "--exclude", table)
+    assert {pair["video"] for pair in rows(work)} == {"1"}
+    table.write_text(table.read_text() + "3,Ben,tpyo\n")
+    assert "No video was found for 1 line of --exclude" in released(work)[1]
+
+
+@pytest.mark.parametrize("is_from_earlier_release", [False, True])
+def test_a_copy_stays_excluded_when_its_original_can_no_longer_be_compared(tmp_path, work, is_from_earlier_release):
+    for name, seed, skip in (("a", 0, 0), ("again", 0, 20), ("b", 1, 0)):
+        add_signer(tmp_path / "v", name, seed, skip=skip)
+    (tmp_path / "out.txt").write_text("a\n")
+    cut(tmp_path / "v", work, *QUICK, "--exclude", tmp_path / "out.txt")
+    rename(tmp_path / "v", "a", ".away/a")
+    shutil.rmtree(work / "fingerprints")
+    if is_from_earlier_release:
+        (work / "exclusions.json").unlink()
+    for line, kept in (("a", {"b"}), ("a\nother", {"b"}), ("other", {"again", "b"})):
+        (tmp_path / "out.txt").write_text(line)
+        cut(None, work, *QUICK)
+        assert {pair["video"] for pair in rows(work)} == kept
+
+
+def test_an_exclusion_reaches_an_added_copy_with_labels_but_no_namesake(tmp_path, work):
+    for folder, name, seed in (("base", "a", 0), ("base", "b", 1), ("more", "a", 2), ("more", "again", 0)):
+        add_signer(tmp_path / folder, name, seed, texts=[f"{folder} {name}"], skip=20 * (name == "again"))
+    (tmp_path / "out.txt").write_text("a")
+    cut(tmp_path / "base", work, *QUICK, "--exclude", tmp_path / "out.txt")
+    for options in ((), ("--labelled",)):
+        sslsdata("build-benchmark", "folder", tmp_path / "more", *options, "-w", tmp_path / "added", "--workers", 1)
+        cut(None, tmp_path / "added", "--decoder", "proportional", "--no-clips")
+        assert sorted(text for _, text in texts(work, "--add", tmp_path / "added")) == ["base b", "more a"]
+
+
+def test_splits_stay_with_the_footage_when_files_are_numbered_anew(tmp_path, work):
+    def splits(*options):
+        cut(tmp_path / "v", work, *QUICK, *options)
+        return {pair["text"]: pair["split"] for pair in rows(work)}
+
+    for seed, name in enumerate("ab"):
+        add_signer(tmp_path / "v", name, seed, texts=[name], id=name * 6)
+    (tmp_path / "s.csv").write_text("video,video_id,split\na,,train\n,bbbbbb,dev\n")
+    assert splits("--splits", tmp_path / "s.csv") == {"a": "train", "b": "dev"}
+    assert splits("--splits", write_splits(tmp_path, {"a": "test", "b": "train"})) == {"a": "test", "b": "train"}
+    for old, new in ("ac", "ba", "cb"):
+        rename(tmp_path / "v", old, new)
+    assert splits() == splits() == {"a": "test", "b": "train"}
+    assert splits("--same-times") == {"a": "train", "b": "test"}
+
+
+def test_a_column_of_file_names_gives_no_id_to_a_release(tmp_path, work):
+    for seed, name in enumerate(("patient_smith", "abcDEF12x45")):
+        add_signer(tmp_path / "v", name, seed)
+    (tmp_path / "p.csv").write_text("video_id,licence\npatient_smith,CC0\nabcDEF12x45,CC0\n")
+    cut(tmp_path / "v", work, *QUICK, "--provenance", tmp_path / "p.csv")
+    assert {(row["source_id"], row["licence"]) for row in released(work)[0]} == {("", "CC0"), ("abcDEF12x45", "CC0")}
+    assert not any(b"smith" in data for data in files_in(tmp_path / "out").values())
+
+
+def test_training_keeps_a_long_video_for_its_titles_but_not_for_a_stretch_of_test(tmp_path, work):
+    for seed, (name, shared) in enumerate({"test": (8, 9), "titled": (8,), "dev": (8,), "quoting": (9,)}.items()):
+        parts = [pictures(each, 70, (32, 24)) for each in shared]
+        own = pictures(seed, 1500 if name in ("titled", "quoting") else 300, (32, 24))
+        write_video(add_signer(tmp_path / "v", name, seed, texts=[name]), np.concatenate([parts[0], own, *parts[1:]]))
+    table = write_splits(tmp_path, {"test": "test", "dev": "test", "titled": "train", "quoting": "train"})
+    cut(tmp_path / "v", work, *QUICK, "--splits", table)
+    assert [piece.video for piece in pieces_to_train_on(Workspace.at(work))[0]] == ["dev", "test", "titled"]
