@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sslsdata.corpus.footage.fingerprints import Fingerprinter, small_pictures
+from sslsdata.corpus.footage.fingerprints import Fingerprinter, small_frames
 from sslsdata.corpus.footage.overlaps import find_overlaps
 from sslsdata.records import Clip, File, Span, to_seconds
 from sslsdata.video.timeline import load_timeline
@@ -44,9 +44,9 @@ MOST_TRIMMED = 0.4
 OVERLAP_STEPS = 63
 
 
-def small_frames(path, scratch):
+def stored_frames(path, scratch):
     if not (stored := scratch / f"{path.stem}.npy").exists():
-        np.save(stored, list(small_pictures([Clip("", Span(0, load_timeline(path).frames), File(path, ""))], 1)))
+        np.save(stored, list(small_frames([Clip("", Span(0, load_timeline(path).frames), File(path, ""))], 1)))
     return np.load(stored)
 
 
@@ -138,7 +138,7 @@ if __name__ == "__main__":
         for at, video in enumerate(sorted((arguments.data.resolve() / corpus / "videos").glob("*.mp4"))):
             if (at % 3 == 0) == arguments.tuning:
                 for kind, path in {"": video, **make_copies(video, kinds, folder)}.items():
-                    all_frames[corpus, video.stem, kind] = small_frames(path, folder)
+                    all_frames[corpus, video.stem, kind] = stored_frames(path, folder)
     whole_copies(all_frames, kinds)
     short_overlaps(all_frames, kinds)
     if not arguments.tuning:

@@ -89,7 +89,7 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Box:
-    """Part of the upright picture, in fractions of its size, so that it holds at any resolution."""
+    """Part of the upright frame, in fractions of its size, so that it holds at any resolution."""
 
     x: float
     y: float
@@ -101,7 +101,7 @@ class Box:
 class File:
     """An input. Keys use the digest alone, so a corpus can move without anything being done again.
 
-    `picture_start` is the seconds from the start of a video file, where subtitles count from, to its first picture.
+    `picture_start` is the seconds from the start of a video file, where subtitles count from, to its first frame.
     """
 
     path: Path
@@ -111,7 +111,7 @@ class File:
 
 @dataclass(frozen=True, slots=True)
 class Clip:
-    """A stretch of one recording, which exists as video (a file or a folder of pictures), features or both."""
+    """A stretch of one recording, which exists as video (a file or a folder of images), features or both."""
 
     name: str
     span: Span
@@ -271,7 +271,7 @@ def clips_within(clips: tuple[Clip, ...], span: Span) -> Iterator[Clip]:
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """A row of pairs.parquet. `start` and `end` are seconds from the first picture of `video`.
+    """A row of pairs.parquet. `start` and `end` are seconds from the first frame of `video`.
 
     `raw_confidence` is the aligner's own, where a sample has calibrated `confidence`.
     """

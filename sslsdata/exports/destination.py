@@ -48,8 +48,7 @@ def building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[Pa
 def _building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[Path]:
     ours, held = _read_marker(out)
     # This comes first, so that hours of work are not refused at their end.
-    checked = {name: _version(out / name) for name in ours}
-    _require_unedited(out, ours, list(ours))
+    _require_unedited(out, ours)
     if held != selection and not overwrite and any((out / name).exists() for name in ours):
         is_alike = held.get("request") == selection["request"]
         what = "an export of another corpus" if is_alike else f"another export ({held.get('request', 'not recorded')})"
@@ -64,7 +63,7 @@ def _building(out: Path, selection: Selection, *, overwrite: bool) -> Iterator[P
         yield unfinished
         files = sorted(filter(Path.is_file, unfinished.rglob("*")))
         new = {path.relative_to(unfinished).as_posix(): [digest_of(path)] for path in files}
-        _require_unedited(out, ours, [name for name in ours if _version(out / name) != checked[name]])
+        _require_unedited(out, ours)
         _require_room(out, ours, new)
         _swap(out, selection, ours, new)
     finally:
@@ -89,12 +88,8 @@ def _write_marker(out: Path, selection: Selection, files: Listing, *, complete: 
     write_text(out / MARKER, json.dumps({"complete": complete, "selection": selection, "files": files}))
 
 
-def _version(path: Path) -> tuple[int, int] | None:
-    return ((status := path.stat()).st_mtime_ns, status.st_size) if path.exists() else None
-
-
-def _require_unedited(out: Path, ours: Listing, names: Sequence[str]) -> None:
-    if edited := [name for name in names if (out / name).exists() and digest_of(out / name) not in ours[name]]:
+def _require_unedited(out: Path, ours: Listing) -> None:
+    if edited := [name for name in ours if (out / name).exists() and digest_of(out / name) not in ours[name]]:
         hint = " `sslsdata import-corrections` takes edited ELAN files back." * any(n.endswith(".eaf") for n in edited)
         raise UsageError(
             f"{out} has {counted(len(edited), 'file')} edited since the last export ({some_of(edited)}), "

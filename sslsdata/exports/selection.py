@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -52,7 +52,8 @@ class Item:
         if span and span != self.span:
             start, end = (to_seconds(edge + self.piece.offset) for edge in (span.start, span.end))
             fields |= {"start": start, "end": end, "clip": None}
-        return replace(self, pair=replace(self.pair, **fields))
+        is_same = all(getattr(self.pair, name) == value for name, value in fields.items())
+        return self if is_same else replace(self, pair=replace(self.pair, **fields))
 
 
 @dataclass
@@ -169,8 +170,8 @@ def select(parts: Sequence[Part], options: Filters, workers: Workers) -> None:
             raise UsageError(
                 "These pairs have no confidence to filter by. It takes captions and `segment-corpus --decoder align`."
             )
-        keys = {piece.piece_id: footage_key(piece) for piece in part.pieces}
-        shown = (barred.shows(keys[item.piece.piece_id], item.span) for item in part.items)
+        keys = {piece.piece_id: footage_key(piece) for piece in part.pieces if barred.shared_frames(piece)}
+        shown = ((key := keys.get(item.piece.piece_id)) and barred.shows(key, item.span) for item in part.items)
         part.leave_out(["that show footage which --exclude bars" if each else None for each in shown])
     held = _held_out(base, options, footage) if options.for_trainer else {}
     for part in parts:
@@ -201,24 +202,24 @@ def _place(part: Part, options: Filters, *, is_added: bool) -> None:
 
     A reviewer's decision wins over a label.
     """
-    cut, ids = defaultdict[str, dict[int, Pair]](dict), sentence_ids(part.pieces)
+    cut, ids = defaultdict[str, dict[int, Pair]](dict), cache(lambda: sentence_ids(part.pieces))
     for each in part.pairs:
         cut[each.piece_id][each.index] = each
     decided = corrected_spans(part.workspace, part.pieces)
     is_official = options.for_trainer and options.official_splits is not False and has_official_splits(part)
     for piece in part.pieces:
-        pairs, split_of = cut[piece.piece_id], partial(_split_of, piece, options)
+        pairs, shared, split_of = cut[piece.piece_id], piece.for_pairs(), partial(_split_of, piece, options)
         held = [each.label for each in piece.sentences if each.label and split_of(each) != "train"]
         for position, sentence in enumerate(piece.sentences or [Sentence("", index) for index in pairs]):
             pair, split = pairs.get(sentence.index), "train" if is_added else split_of(sentence)
-            fields: dict[str, Any] = piece.for_pairs() | {"split": split}
+            fields = shared | {"split": split}
             if sentence.label and options.takes_label(split) and position not in decided[piece.piece_id]:
-                name = ids[piece.piece_id][position]
+                name = ids()[piece.piece_id][position]
                 blank = Pair(name, piece.video, sentence.index, sentence.text, 0, 0, 1, None, piece.piece_id, split)
                 fields |= {"confidence": 1.0, "raw_confidence": None}
                 item = Item(pair or blank, piece, sentence).changed(sentence.label, **fields)
             elif pair:
-                item = Item(replace(pair, **fields), piece, sentence)
+                item = Item(pair, piece, sentence).changed(**fields)
                 if options.takes_label("test") and split_of(sentence) == "train":
                     item = item.changed(_clear_of(item.span, sentence.label, held))
             else:

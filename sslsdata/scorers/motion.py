@@ -23,13 +23,13 @@ from sslsdata.corpus.footage.fingerprints import (
     Fingerprinter,
     Fingerprints,
     footage_key,
-    small_pictures,
+    small_frames,
 )
 from sslsdata.errors import BadFileError
 from sslsdata.records import FRAMES_PER_SECOND, FeatureSpec, Piece
 from sslsdata.runner.workers import Device, Workers
 from sslsdata.scorers.scorer import Scorer, Scores
-from sslsdata.store.keys import key_of, pictures_of
+from sslsdata.store.keys import frames_of, key_of
 from sslsdata.store.shards import Entry
 from sslsdata.store.sources import holding_still
 from sslsdata.store.workspace import Workspace
@@ -360,11 +360,11 @@ class BuiltinScorer(Scorer):
         return Source(self.name, evidence, self.weight, is_builtin=True)
 
     def key(self, piece: Piece, features: Entry | None) -> str:
-        return key_of("motion", self.digest, pictures_of(piece) if piece.has_video else features and features.key)
+        return key_of("motion", self.digest, frames_of(piece.clips) if piece.has_video else features and features.key)
 
     def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
         if piece.has_video:
-            return self.watch(piece, small_pictures(piece.clips, device.threads))
+            return self.watch(piece, small_frames(piece.clips, device.threads))
         if not features or not self.features:
             raise BadFileError("there is neither a video nor features")
         return feature_evidence(features.read(), self.features, piece.frames)

@@ -21,7 +21,7 @@ from sslsdata.records import FRAMES_PER_SECOND, Piece, to_frames, to_seconds
 from sslsdata.runner.workers import Device, Workers
 from sslsdata.scorers.scorer import EvidenceOptions, Scorer
 from sslsdata.scorers.vocabulary import Vocabulary, language_of, tokens_of
-from sslsdata.store.keys import key_of, pictures_of
+from sslsdata.store.keys import frames_of, key_of
 from sslsdata.store.parquet import read_rows, write_rows
 from sslsdata.store.shards import Entry
 from sslsdata.store.workspace import Workspace
@@ -171,7 +171,7 @@ def stored_spottings(workspace: Workspace, pieces: Sequence[Piece]) -> dict[str,
 
 
 def _key(piece: Piece) -> str:
-    return key_of("pictures", pictures_of(piece))[:16]
+    return key_of("pictures", frames_of(piece.clips))[:16]
 
 
 @dataclass(frozen=True, kw_only=True)

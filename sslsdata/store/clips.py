@@ -1,11 +1,11 @@
 """The clips of the pairs. A clip's name holds its key, and those that are no longer wanted wait in spare/."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from sslsdata.records import Pair, Piece, Span, clips_within
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.store.checksums import Checksums
-from sslsdata.store.keys import key_of, safe_name
+from sslsdata.store.keys import frames_of, key_of, safe_name
 from sslsdata.store.sources import ChangedMeanwhileError, unchanged_videos
 from sslsdata.store.workspace import SPARE, Workspace
 from sslsdata.video.cut import PictureSize, cut_clips
@@ -74,7 +74,7 @@ class ClipFiles(Checksums):
 
     def _own_files(self, top: str) -> Iterator[str]:
         for folder in (self._root / top).glob("*/"):
-            names = glob("*", root_dir=folder)  # noqa: PTH207  # A Path for each clip would take far longer.
+            names = os.listdir(folder)  # noqa: PTH208  # A Path for each clip would take far longer.
             yield from (f"{top}/{folder.name}/{name}" for name in names if _OWN_NAME.fullmatch(name))
 
 
@@ -102,8 +102,7 @@ def _is_whole_video(path: Path) -> bool:
 
 def clip_path(piece: Piece, index: int, span: Span, size: PictureSize | None) -> str:
     """Relative to the workspace."""
-    pictures = [(clip.video, clip.span, clip.box) for clip in clips_within(piece.clips, span)]
-    key = key_of("clip", pictures, _IN_KEY | ({"size": size} if size else {}))
+    key = key_of("clip", frames_of(clips_within(piece.clips, span)), _IN_KEY | ({"size": size} if size else {}))
     return f"clips/{safe_name(piece.piece_id if piece.recording else piece.video)}/{index:05d}_{key[:KEY_LENGTH]}.mp4"
 
 

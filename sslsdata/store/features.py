@@ -10,7 +10,7 @@ import numpy as np
 from sslsdata.errors import UsageError
 from sslsdata.records import FeatureSpec, Piece
 from sslsdata.store import shards
-from sslsdata.store.keys import key_of, pictures_of, safe_name
+from sslsdata.store.keys import frames_of, key_of, safe_name
 from sslsdata.store.workspace import SPARE, Workspace
 
 POSE = "pose"
@@ -37,7 +37,7 @@ class FeatureStore:
 
     def key(self, piece: Piece, view: int = 0) -> str:
         is_imported = self.spec.backbone == IMPORTED
-        source: object = [(clip.features, clip.span) for clip in piece.clips] if is_imported else pictures_of(piece)
+        source: object = [(clip.features, clip.span) for clip in piece.clips] if is_imported else frames_of(piece.clips)
         if self.spec.backbone in (POSE, LANDMARKS, SPOTTER):
             files = [clip.features for clip in piece.clips if clip.features and is_pose(clip.features.path)]
             source = [source, files]

@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import fields
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from sslsdata.options import Options
-from sslsdata.records import File, Piece
+from sslsdata.records import Clip, File, Piece
 
 _NAME_LENGTH = 48
 
@@ -32,9 +32,9 @@ def digest_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def pictures_of(piece: Piece) -> list[object]:
-    """All that decides which pictures a piece shows, for use in a key."""
-    return [(clip.video, clip.span, clip.box) for clip in piece.clips]
+def frames_of(clips: Iterable[Clip]) -> list[object]:
+    """All that decides which frames the clips show, for use in a key."""
+    return [(clip.video, clip.span, clip.box) for clip in clips]
 
 
 @lru_cache(maxsize=64)
@@ -78,9 +78,10 @@ def _as_json(value: Any) -> object:
         return value.digest
     if isinstance(value, Options):
         return value.for_key()
-    if isinstance(value, Fraction):
+    if type(value) is Fraction:
         return str(value)
-    return {field.name: getattr(value, field.name) for field in fields(value)}
+    return {each.name: getattr(value, each.name) for each in _fields(type(value))}
 
 
+_fields = cache(fields)
 _ENCODER = json.JSONEncoder(default=_as_json, sort_keys=True, check_circular=False)

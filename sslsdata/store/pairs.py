@@ -13,7 +13,7 @@ from sslsdata.alignment.verdicts import Verdict
 from sslsdata.errors import UsageError
 from sslsdata.records import Pair, Piece
 from sslsdata.store.cache import Cache
-from sslsdata.store.parquet import metadata_of, open_table, read_records, schema_of, write_rows
+from sslsdata.store.parquet import metadata_of, open_table, read_records, write_records
 from sslsdata.store.pieces import corpus_key
 from sslsdata.store.workspace import Workspace
 
@@ -40,8 +40,7 @@ class Provenance:
 
 
 def write_pairs(workspace: Workspace, pairs: Iterable[Pair], provenance: Provenance) -> None:
-    rows = msgspec.to_builtins(list(pairs))
-    write_rows(workspace.root / "pairs.parquet", rows, schema_of(Pair), provenance=json.dumps(asdict(provenance)))
+    write_records(workspace.root / "pairs.parquet", pairs, Pair, provenance=json.dumps(asdict(provenance)))
 
 
 def has_pairs(workspace: Workspace) -> bool:
@@ -121,7 +120,7 @@ def write_verdicts(workspace: Workspace, verdicts: Iterable[tuple[Piece, Verdict
         )
         for piece, verdict in verdicts
     )
-    write_rows(workspace.root / "verdicts.parquet", map(vars, rows), schema_of(VerdictRow))
+    write_records(workspace.root / "verdicts.parquet", rows, VerdictRow)
 
 
 def read_verdicts(workspace: Workspace) -> list[VerdictRow]:
@@ -143,6 +142,6 @@ class FoundWord:
 def write_words(workspace: Workspace, words: Sequence[FoundWord]) -> None:
     """Without any, there is no file."""
     if words:
-        write_rows(workspace.root / "words.parquet", map(vars, words), schema_of(FoundWord))
+        write_records(workspace.root / "words.parquet", words, FoundWord)
     else:
         (workspace.root / "words.parquet").unlink(missing_ok=True)

@@ -54,6 +54,12 @@ def write_rows(path: Path, rows: Iterable[Mapping[str, Any]], schema: pa.Schema,
     write_table(path, pa.Table.from_pylist(list(rows), versioned(schema, **metadata)))
 
 
+def write_records(path: Path, records: Iterable[Row], kind: type[Row], **metadata: str) -> None:
+    """Writes frozen dataclasses, and keeps them for `read_records`."""
+    write_rows(path, msgspec.to_builtins(listed := list(records)), schema_of(kind), **metadata)
+    _last_parsed[kind] = {digest_of(path): listed}
+
+
 def write_table(path: Path, table: pa.Table, **settings: Any) -> None:
     with replacing(path) as partial:
         pq.write_table(table, partial, write_page_checksum=True, **settings)

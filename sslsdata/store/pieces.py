@@ -11,7 +11,7 @@ from sslsdata.alignment.labels import LabelScheme, boundary_labels
 from sslsdata.errors import UsageError
 from sslsdata.records import Origin, Piece
 from sslsdata.store.keys import key_of
-from sslsdata.store.parquet import DamagedTableError, read_records, schema_of, write_rows
+from sslsdata.store.parquet import DamagedTableError, read_records, schema_of, write_records, write_rows
 from sslsdata.store.workspace import Workspace
 
 
@@ -92,4 +92,4 @@ def read_recordings(workspace: Workspace) -> list[Recording]:
 
 
 def write_recordings(workspace: Workspace, recordings: Iterable[Recording]) -> None:
-    write_rows(workspace.root / "recordings.parquet", msgspec.to_builtins(list(recordings)), schema_of(Recording))
+    write_records(workspace.root / "recordings.parquet", recordings, Recording)

@@ -5,7 +5,6 @@ A tar counts once its index exists, and for as long as it has the checksum that 
 
 import io
 import json
-import shutil
 import tarfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -108,22 +107,11 @@ def prune(workspace: Workspace, folder: Path, keep: Callable[[Entry], bool], *, 
             new = [entry for entry in entries if entry.key not in seen]
             seen.update(entry.key for entry in new)
             kept, rest = [entry for entry in new if keep(entry)], [entry for entry in new if not keep(entry)]
-            if rest_to and entries and rest == entries:
-                _move(tar, rest_to, checksums)
-            elif not entries or kept != entries:
+            if not entries or kept != entries:
                 for place, own in [(folder, kept), (rest_to, rest)] if rest_to else [(folder, kept)]:
                     write_shards(place, (Sample(entry.key, entry.read(), entry.metadata) for entry in own))
                 tar.with_suffix(".parquet").unlink(missing_ok=True)
                 checksums.remove(checksums.name_of(tar))
-
-
-def _move(tar: Path, folder: Path, checksums: Checksums) -> None:
-    """The tar has an index beside it at every moment."""
-    index = tar.with_suffix(".parquet")
-    with replacing(folder / index.name) as copy:
-        shutil.copyfile(index, copy)
-    checksums.move(checksums.name_of(tar), checksums.name_of(folder / tar.name))
-    index.unlink()
 
 
 def _sound_shards(folder: Path, checksums: Checksums) -> dict[Path, list[Entry]]:

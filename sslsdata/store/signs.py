@@ -9,20 +9,17 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from sslsdata.errors import UsageError
 from sslsdata.records import FRAMES_PER_SECOND, Span, to_frames
 from sslsdata.store.cache import Cache
-from sslsdata.store.files import replacing
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import has_pairs, pairs_path, read_provenance
-from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, versioned
+from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, versioned, write_table
 from sslsdata.store.workspace import Workspace
 
 _FILE = "signs.parquet"
 _SCHEMA = pa.schema({"pair_id": pa.string(), "start": pa.float64(), "end": pa.float64(), "fallback": pa.bool_()})
-_PAIRS_PER_GROUP = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,21 +42,14 @@ def forget_signs(workspace: Workspace) -> None:
 
 def write_signs(workspace: Workspace, signs: Mapping[str, Segments], source: str) -> None:
     """Call it once the tokens are written: it is what makes them count. `source` is for people to read."""
-    schema, ids = versioned(_SCHEMA, source=source, made_from=_made_from(workspace)), list(signs)
-    with (
-        replacing(workspace.root / _FILE) as partial,
-        pq.ParquetWriter(partial, schema, write_page_checksum=True) as writer,
-    ):
-        for first in range(0, len(ids), _PAIRS_PER_GROUP):
-            group = {name: signs[name] for name in ids[first : first + _PAIRS_PER_GROUP]}
-            columns = [
-                [name for name, own in group.items() for _ in own.fallback],
-                np.concatenate([own.edges[:-1] for own in group.values()]) / FRAMES_PER_SECOND,
-                np.concatenate([own.edges[1:] for own in group.values()]) / FRAMES_PER_SECOND,
-                np.concatenate([own.fallback for own in group.values()]),
-            ]
-            # `read_signs` relies on no pair being parted between two groups.
-            writer.write_table(pa.table(columns, schema=schema), row_group_size=len(columns[0]))
+    columns = [
+        [name for name, own in signs.items() for _ in own.fallback],
+        np.concatenate([[], *(own.edges[:-1] for own in signs.values())]) / FRAMES_PER_SECOND,
+        np.concatenate([[], *(own.edges[1:] for own in signs.values())]) / FRAMES_PER_SECOND,
+        np.concatenate([[], *(own.fallback for own in signs.values())]).astype(bool),
+    ]
+    schema = versioned(_SCHEMA, source=source, made_from=_made_from(workspace))
+    write_table(workspace.root / _FILE, pa.table(columns, schema=schema))
 
 
 def has_signs(workspace: Workspace) -> bool:
@@ -88,18 +78,14 @@ def require_current_source(workspace: Workspace) -> str:
 
 def read_signs(workspace: Workspace, pair_ids: Iterable[str]) -> dict[str, Segments]:
     """Those of the pairs that have any. Check first that they are current."""
-    wanted, signs = set(pair_ids), {}
     with open_table(workspace.root / _FILE) as file:
-        for group in range(file.num_row_groups):
-            table = file.read_row_group(group)
-            ids, starts, ends, fallback = (column.to_numpy() for column in table.columns)
-            frames = np.rint(starts * FRAMES_PER_SECOND).astype(np.int32)
-            firsts = [0, *np.flatnonzero(ids[1:] != ids[:-1]) + 1]
-            for first, last in zip(firsts, [*firsts[1:], len(ids)], strict=True):
-                if ids[first] in wanted:
-                    edges = np.append(frames[first:last], to_frames(ends[last - 1]))
-                    signs[ids[first]] = Segments(edges, fallback[first:last])
-    return signs
+        ids, starts, ends, fallback = (column.to_numpy() for column in file.read().columns)
+    frames, wanted = np.rint(starts * FRAMES_PER_SECOND).astype(np.int32), set(pair_ids)
+    return {
+        ids[first]: Segments(np.append(frames[first:last], to_frames(ends[last - 1])), fallback[first:last])
+        for first, last in pairwise([0, *np.flatnonzero(ids[1:] != ids[:-1]) + 1, len(ids)])
+        if first < last and ids[first] in wanted
+    }
 
 
 def write_sign_pictures(workspace: Workspace, pictures: Mapping[str, Any]) -> None:

@@ -19,7 +19,7 @@ from sslsdata.records import Clip, Piece
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Workers
 from sslsdata.store.cache import ArrayFiles
-from sslsdata.store.keys import key_of, pictures_of
+from sslsdata.store.keys import frames_of, key_of
 from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.read import read_frames
@@ -104,7 +104,7 @@ def _shares(pixels: int) -> np.ndarray:
     return stretched.reshape(_LOOK_GRID, pixels, _LOOK_GRID).sum(axis=2) / pixels
 
 
-def small_pictures(clips: Sequence[Clip], threads: int) -> Iterator[np.ndarray]:
+def small_frames(clips: Sequence[Clip], threads: int) -> Iterator[np.ndarray]:
     """The small grey frames from which both fingerprints and motion are measured."""
     every = FRAMES_PER_STEP
     yield from read_frames(clips, size=small_size, pixel_format=PIXEL_FORMAT, every=every, threads=threads, rough=True)
@@ -119,7 +119,7 @@ def small_size(width: int, height: int) -> tuple[int, int]:
 def footage_key(piece: Piece) -> str:
     """Equal for pieces that show the same frames of the same files. It names their fingerprint."""
     without_video = [(clip.features or clip.name, clip.span) for clip in piece.clips]
-    return key_of("footage", pictures_of(piece) if piece.has_video else without_video)
+    return key_of("footage", frames_of(piece.clips) if piece.has_video else without_video)
 
 
 @dataclass(frozen=True)
@@ -166,5 +166,5 @@ class Fingerprints:
 def _take(store: Fingerprints, piece: Piece, device: Device) -> None:
     taker = Fingerprinter()
     with unchanged_videos(store.workspace, piece.clips):
-        deque(taker.watch(small_pictures(piece.clips, device.threads)), 0)
+        deque(taker.watch(small_frames(piece.clips, device.threads)), 0)
     store.write(footage_key(piece), taker.result())
