@@ -17,8 +17,9 @@ from selenium.webdriver import Keys
 from sslsdata.alignment.labels import LabelScheme
 from sslsdata.records import Clip, File, Pair, Piece, Sentence, Span
 from sslsdata.review.report import write_report
+from sslsdata.store.cache import Cache
 from sslsdata.store.keys import key_of, safe_name
-from sslsdata.store.pairs import Provenance, write_pairs, write_timelines
+from sslsdata.store.pairs import Provenance, write_pairs
 from sslsdata.store.pieces import write_pieces
 from sslsdata.store.workspace import Workspace
 from tests.browser import chromium
@@ -43,7 +44,8 @@ def fill(workspace, videos, sentences):
     write_pieces(workspace, pieces, LabelScheme())
     write_pairs(workspace, pairs, Provenance("", "align", "the built-in scorer"))
     points = max(600, sentences * FRAMES // 25)
-    write_timelines(workspace, {piece.piece_id: random.integers(100, size=points, dtype=np.uint8) for piece in pieces})
+    timelines = {piece.piece_id: random.integers(100, size=points, dtype=np.uint8) for piece in pieces}
+    Cache(workspace, "report").write("timelines", timelines)
 
 
 def use(page, root):

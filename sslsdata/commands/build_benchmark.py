@@ -38,7 +38,7 @@ def prepare(given: Mapping[str, Any]) -> Step:
 
 
 def _count(options: BuildOptions, workers: Workers) -> Outcome:
-    corpus = read_corpus(None, options, workers)
+    corpus = read_corpus(None, options, (), workers)
     return Outcome((*corpus.notes, *describe_corpus(corpus, options), "This was a dry run: nothing was written."))
 
 

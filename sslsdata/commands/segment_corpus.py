@@ -30,6 +30,7 @@ from sslsdata.scorers.motion import score_motion
 from sslsdata.scorers.poses import find_poses
 from sslsdata.scorers.scorer import NO_CHECKPOINT, Scores
 from sslsdata.scorers.spotter import check_spotters
+from sslsdata.store.cache import Cache
 from sslsdata.store.checksums import is_damaged_checkpoint
 from sslsdata.store.clips import ClipFiles, clip_path, write_clips
 from sslsdata.store.corrections import CROWDED_OUT, Transcript, corrected_spans, is_crowded_out, transcripts_of
@@ -42,9 +43,7 @@ from sslsdata.store.pairs import (
     read_pairs,
     read_provenance,
     write_pairs,
-    write_timelines,
     write_verdicts,
-    write_withheld,
     write_words,
 )
 from sslsdata.store.parquet import DamagedTableError
@@ -222,8 +221,8 @@ def _cut_into_pairs(
     ]
     pairs = [pair for pair in pairs if pair.piece_id not in failures]
 
-    write_timelines(workspace, {name: result.timeline for name, result in done.items()})
-    write_withheld(workspace, withheld)
+    Cache(workspace, "report").write("timelines", {name: result.timeline for name, result in done.items()})
+    Cache(workspace, "report").write("withheld", withheld)
     write_words(workspace, words)
     verdicts = {name: result.verdict for name, result in done.items() if result.verdict}
     write_verdicts(workspace, ((piece, verdicts[piece.piece_id]) for piece in pieces if piece.piece_id in verdicts))

@@ -77,15 +77,10 @@ def _features(workspace: Workspace, pieces: Sequence[Piece]) -> _State:
     if not (spec := workspace.record.features):
         return None, ()
     store = FeatureStore(workspace, spec)
-    stored = store.index()
-    had = {entry.metadata["piece_id"] for entry in stored.values()}
-    missing = [piece.piece_id for piece in pieces if store.key(piece) not in stored]
-    reasons = {
-        "with a changed video or crop": [name for name in missing if name in had],
-        "without features, or with damaged ones": [name for name in missing if name not in had],
-    }
-    made = f"{len(pieces) - len(missing):,} of {counted(len(pieces), 'piece')} in {workspace.shown(store.folder)}"
-    return made, describe_changes(reasons)
+    stored = store.entries(pieces)
+    missing = [piece.piece_id for piece in pieces if piece.piece_id not in stored]
+    made = f"{len(stored):,} of {counted(len(pieces), 'piece')} in {workspace.shown(store.folder)}"
+    return made, describe_changes({"new, with a changed video or crop, or with damaged features": missing})
 
 
 def _embeddings(workspace: Workspace, pieces: Sequence[Piece]) -> _State:

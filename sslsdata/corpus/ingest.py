@@ -1,7 +1,7 @@
 """Builds the corpus of a workspace, and tells how a fresh reading differs from the one that it holds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -19,6 +19,7 @@ from sslsdata.corpus.folder.downloads import read_origins
 from sslsdata.corpus.folder.files import VideoNames, is_video, list_files, without_suffix
 from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
 from sslsdata.corpus.footage.lists import (
+    EXCLUSIONS_FILE,
     Exclusion,
     Videos,
     as_recording,
@@ -37,19 +38,23 @@ from sslsdata.features.imported import FeatureClock, find_features, imported_spe
 from sslsdata.features.landmarks import USUAL_STRIDE
 from sslsdata.features.pose import pose_features, pose_spec
 from sslsdata.features.pose_files import has_landmarks, read_pose
-from sslsdata.messages import Outcome, counted, track
+from sslsdata.messages import Outcome, counted, some_of, track
 from sslsdata.records import FROM_SPEECH, SPLITS, Clip, Origin, Piece, Rejection, count_sentences, to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.store.cache import Cache
+from sslsdata.store.corrections import in_effect, read_corrections
 from sslsdata.store.features import POSE, FeatureStore
+from sslsdata.store.keys import key_of
 from sslsdata.store.parquet import DamagedTableError
-from sslsdata.store.pieces import has_pieces, read_pieces, read_recordings, write_pieces, write_recordings
+from sslsdata.store.pieces import Recording, has_pieces, read_pieces, write_pieces, write_recordings
 from sslsdata.store.rejected import describe_rejections, read_rejected, reject_piece, surviving_rejected, write_rejected
-from sslsdata.store.sources import is_replaced
+from sslsdata.store.sources import Stamp, is_replaced
 from sslsdata.store.workspace import OWN_NAMES, Workspace
 
 STAGE = "build-benchmark"
 ADDED, GONE = "added", "gone"
+# Failures that may be the machine's, and so are tried again though no file has changed.
+_MAY_PASS = (Cause.BAD_FILE, Cause.BAD_VIDEO, Cause.WORKER_DIED)
 
 
 def build_corpus(
@@ -64,20 +69,20 @@ def build_corpus(
     A new video has an id and a split only once its frames have been seen. `look` is given those videos first, so that
     a caller who decodes them anyway can leave their fingerprints.
     """
-    options, cores, held = options.absolute(), replace(workers, gpus=0), _held_pieces(workspace)
+    options, cores = options.absolute(), replace(workers, gpus=0)
+    if last := _last_reading(workspace, inputs := _inputs_key(options)):
+        return last
     for path in options.paths().values():
         if path == workspace.root or any(path.is_relative_to(workspace.root / name) for name in OWN_NAMES):
             raise UsageError(f"{path} is both an input and part of the workspace. Name another workspace with -w.")
-    earlier, tables = _earlier_videos(workspace, options), table_digests(options)
+    held, earlier, tables = _held_pieces(workspace), _earlier_videos(workspace, options), table_digests(options)
     as_read, exclusions, dimensions = _read(workspace, options, earlier, workers, decodes=True)
     _require_related(workspace, options, held, as_read.pieces, cores)
     if not (workspace.root / TIMES_FILE).exists():  # Earlier releases tied no labels to frames.
         with_waiting_labels(workspace, held, bind=True)
     if options.same_times:
         (workspace.root / TIMES_FILE).unlink(missing_ok=True)
-    # A workspace of the first release has its ids and splits in its pieces.
-    known = read_recordings(workspace) or list(map(as_recording, held))
-    arranged = arrange(workspace, as_read, options, known, exclusions, bind=True)
+    arranged = arrange(workspace, as_read, options, held, exclusions, bind=True)
     # What follows may take hours, and a run that is stopped must find its options.
     workspace.remember(corpus=replace(options, same_times=False), earlier=earlier)
     if arranged.unseen:
@@ -85,17 +90,44 @@ def build_corpus(
         if look:
             look([piece for piece in arranged.unseen if piece.clips in wanted])
         Fingerprints(workspace).take(arranged.unseen, cores)
-        arranged = arrange(workspace, as_read, options, known, exclusions, bind=True)
+        arranged = arrange(workspace, as_read, options, held, exclusions, bind=True)
     corpus = arranged.corpus
-    gone = [] if CORPORA[options.corpus].has_tables else _gone_videos(workspace, held, corpus, arranged.names)
+    gone = [] if CORPORA[options.corpus].has_tables else _gone_videos(workspace, held, corpus, arranged.present)
     store_exclusions(workspace, arranged.exclusions)
-    write_recordings(workspace, arranged.recordings)
+    write_recordings(workspace, [*arranged.present, *arranged.absent])
     # Once the pieces are replaced, nothing else tells what has gone.
     write_rejected(workspace, STAGE, [*corpus.rejected, *gone])
     write_pieces(workspace, corpus.pieces, LabelScheme.parse(options.labels))
     workspace.remember(tables=tables)
-    imported = _import_features(workspace, options, corpus.pieces, dimensions)
-    return Outcome(corpus.notes, sum(row.failed for row in corpus.rejected), computed={"imported": imported})
+    _import_features(workspace, options, corpus.pieces, dimensions)
+    outcome = Outcome(corpus.notes, sum(row.failed for row in corpus.rejected))
+    if inputs and not arranged.unseen and not any(row.code in _MAY_PASS for row in corpus.rejected):
+        Cache(workspace, "readings").write(_reading_key(workspace, inputs), outcome)
+    return outcome
+
+
+def _inputs_key(options: BuildOptions) -> str | None:
+    """A key of the options, files and code that a reading goes by. None unless the corpus is just a folder."""
+    has_more = options.features or options.speech or any(map(Path.is_dir, options.exclude))
+    if has_more or options.corpus != "folder" or not options.root.is_dir():
+        return None
+    places = filter(None, (options.root, options.captions, *sorted(options.own_files())))
+    files = [path for place in places for path in list_files(place).values()]
+    files += sorted(Path(__file__).parents[1].rglob("*.py"))
+    return key_of("inputs", repr(options), [(str(path), Stamp.of(path)) for path in files])
+
+
+def _reading_key(workspace: Workspace, inputs: str) -> str:
+    """With all in the workspace that a reading goes by or writes."""
+    names = "pieces.parquet", "recordings.parquet", "fingerprints", EXCLUSIONS_FILE, TIMES_FILE
+    stamps, rejected = [Stamp.of(workspace.root / name) for name in names], surviving_rejected(workspace).get(STAGE)
+    edits = [row for row in in_effect(read_corrections(workspace)) if row.verdict == "edited"]
+    return key_of("reading", inputs, workspace.record.corpus, stamps, repr(rejected), repr(edits))
+
+
+def _last_reading(workspace: Workspace, inputs: str | None) -> Outcome | None:
+    """Its outcome, if nothing has changed since."""
+    return Cache(workspace, "readings", Outcome).read(_reading_key(workspace, inputs)) if inputs else None
 
 
 def take_in_replaced_videos(workspace: Workspace, workers: Workers) -> Outcome:
@@ -126,11 +158,10 @@ def describe_corpus(corpus: Corpus, options: BuildOptions) -> list[str]:
     return lines
 
 
-def read_corpus(workspace: Workspace | None, options: BuildOptions, workers: Workers) -> Corpus:
+def read_corpus(workspace: Workspace | None, options: BuildOptions, held: Sequence[Piece], workers: Workers) -> Corpus:
     """As a run would find it, as far as can be told without decoding."""
     corpus, exclusions, _ = _read(workspace, options, _earlier_videos(workspace, options), workers, decodes=False)
-    known = read_recordings(workspace) or list(map(as_recording, _held_pieces(workspace))) if workspace else []
-    return arrange(workspace, corpus, options, known, exclusions, bind=False).corpus
+    return arrange(workspace, corpus, options, held, exclusions, bind=False).corpus
 
 
 def _read(
@@ -232,7 +263,9 @@ def _require_related(
 
 def find_changes(workspace: Workspace, options: BuildOptions, held: Sequence[Piece]) -> dict[str, list[str]]:
     """By how a fresh reading differs, the `piece_id`s. All but `ADDED` and `GONE` make what was cut wrong."""
-    fresh = {piece.piece_id: piece for piece in read_corpus(workspace, options, Workers()).pieces}
+    if _last_reading(workspace, _inputs_key(options)):
+        return {ADDED: [], GONE: []}
+    fresh = {piece.piece_id: piece for piece in read_corpus(workspace, options, held, Workers()).pieces}
     changes = defaultdict[str, list[str]](list)
     for old in held:
         if not (new := fresh.pop(old.piece_id, None)):
@@ -257,13 +290,10 @@ def _content(piece: Piece) -> list[object]:
 
 
 def _gone_videos(
-    workspace: Workspace, held: Sequence[Piece], corpus: Corpus, present: Collection[str]
+    workspace: Workspace, held: Sequence[Piece], corpus: Corpus, present: Sequence[Recording]
 ) -> list[Rejection]:
-    """The sentences of earlier runs that `corpus` does not account for. They are listed until their video is back.
-
-    `present` has all the names that its videos have had.
-    """
-    names = {*present, *(row.video for row in corpus.rejected)}
+    """The sentences of earlier runs that `corpus` does not account for. They are listed until their video is back."""
+    names = {*(name for each in present for name in each.names), *(row.video for row in corpus.rejected)}
     # Captions that are left behind are rejected already, perhaps under another spelling of the video's name.
     paths = ((PurePosixPath(row.video), row.text) for row in corpus.rejected)
     orphans = {(name, text) for path, text in paths for name in (path.name, path.stem)}
@@ -314,20 +344,19 @@ def _with_speech(workspace: Workspace | None, corpus: Corpus, options: BuildOpti
         *_about(written, "There are no captions for {}, so the text is what was heard. It may have errors."),
         *_about(silent, "No speech was heard in {}, so --speech changes nothing there."),
     )
-    return replace(corpus, pieces=tuple(pieces), rejected=tuple(rejected), notes=corpus.notes + notes)
+    return Corpus(tuple(pieces), tuple(rejected), corpus.notes + notes)
 
 
 def _about(videos: Sequence[str], sentence: str) -> list[str]:
-    others = f" and {counted(len(videos) - 1, 'other')}" if len(videos) > 1 else ""
-    return [sentence.format(videos[0] + others)] if videos else []
+    return [sentence.format(some_of(videos, 3))] if videos else []
 
 
 def _clock(options: BuildOptions) -> FeatureClock:
     return FeatureClock(options.feature_rate, options.feature_stride, options.feature_window)
 
 
-def _import_features(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece], dimensions: int) -> int:
-    """Gives the number of pieces that were not stored yet. The files of a corpus are all of one width."""
+def _import_features(workspace: Workspace, options: BuildOptions, pieces: Sequence[Piece], dimensions: int) -> None:
+    """Stores those that are missing. The files of a corpus are all of one width."""
     clock = _clock(options)
     spec = imported_spec(clock, dimensions) if dimensions else None
     record = workspace.record
@@ -335,7 +364,8 @@ def _import_features(workspace: Workspace, options: BuildOptions, pieces: Sequen
     if pieces and record.imported != spec and has_landmarks(pieces[0].clips):
         spec = pose_spec(USUAL_STRIDE)
     workspace.remember(imported=spec, features=spec if spec and spec != record.imported else record.features)
-    return _store(FeatureStore(workspace, spec), clock, pieces) if spec else 0
+    if spec:
+        _store(FeatureStore(workspace, spec), clock, pieces)
 
 
 def import_plain_poses(store: FeatureStore, pieces: Sequence[Piece]) -> bool:
@@ -348,20 +378,16 @@ def import_plain_poses(store: FeatureStore, pieces: Sequence[Piece]) -> bool:
     return fits
 
 
-def _store(store: FeatureStore, clock: FeatureClock, pieces: Sequence[Piece]) -> int:
-    committed, spec = store.index(), store.spec
+def _store(store: FeatureStore, clock: FeatureClock, pieces: Sequence[Piece]) -> None:
+    def read(piece: Piece) -> np.ndarray:
+        if (spec := store.spec).backbone == POSE:
+            return pose_features(read_landmarks(piece.clips, spec.stride), spec.stride)
+        return read_imported(piece.clips, clock, spec)
+
+    committed = store.index()
     missing = [piece for piece in pieces if store.key(piece) not in committed]
-
-    def arrays() -> Iterator[tuple[Piece, int, np.ndarray]]:
-        for piece in track(missing, "Importing features", len(missing)):
-            if spec.backbone == POSE:
-                yield piece, 0, pose_features(read_landmarks(piece.clips, spec.stride), spec.stride)
-            else:
-                yield piece, 0, read_imported(piece.clips, clock, spec)
-
-    store.write(arrays())
+    store.write((piece, 0, read(piece)) for piece in track(missing, "Importing features", len(missing)))
     store.settle(pieces)
-    return len(missing)
 
 
 def corpus_to_read(workspace: Workspace, given: Mapping[str, Any]) -> BuildOptions:

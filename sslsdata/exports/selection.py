@@ -1,12 +1,13 @@
 """Gathers the pairs of an export from one workspace or several: at which times, in which split, and which stay out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
 from operator import itemgetter
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,12 @@ from sslsdata.runner.workers import Workers
 from sslsdata.store.corrections import corrected_spans, lacks_corrections
 from sslsdata.store.features import describe_features
 from sslsdata.store.keys import sentence_ids
-from sslsdata.store.pairs import Provenance, read_pairs, read_provenance, require_current_pairs
+from sslsdata.store.pairs import Provenance, read_pairs, read_provenance, read_verdicts, require_current_pairs
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
+
+# The mean confidences of two encodings with the same captions differ by much less than this.
+_FAR_LOWER = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -284,6 +288,7 @@ def _merge_copies(parts: Sequence[Part], footage: Footage) -> None:
     for at, part in enumerate(parts):
         keys = {each.piece_id: key for each in part.pieces if footage.is_shared(key := footage_key(each))}
         decided = corrected_spans(part.workspace, part.pieces) if keys else {}
+        doubts = _doubts(part, {name: footage.family[key] for name, key in keys.items()})
         for piece in (piece for piece in part.pieces if piece.piece_id in keys):
             own = texts[id(piece)] = list(map(wording, piece.texts))
             for position in (position for position, span in decided[piece.piece_id].items() if not span):
@@ -291,8 +296,9 @@ def _merge_copies(parts: Sequence[Part], footage: Footage) -> None:
         for place, item in enumerate(part.items):
             if (piece := item.piece).piece_id in keys and footage.is_shared(keys[piece.piece_id], item.span):
                 kind = CAPTION_KINDS.index(piece.caption_kind) if item.pair.text else len(CAPTION_KINDS)
-                rank = at, kind, not item.pair.corrected, bool(piece.duplicate_of), -piece.frames, piece.identity
-                waiting.append((rank, part, place, keys[piece.piece_id]))
+                is_contradicted, is_weak = (False, False) if item.pair.confidence == 1 else doubts[piece.piece_id]
+                rank = is_contradicted, at, kind, not item.pair.corrected, is_weak, bool(piece.duplicate_of)
+                waiting.append(((*rank, -piece.frames, piece.identity), part, place, keys[piece.piece_id]))
     # The pairs that are kept are numbered from 1, and their frames marked so.
     kept, frames, reasons = dict[int, tuple[Part, int]](), footage.coverage(), {}
     numbers, turns = defaultdict[tuple[str, str], list[int]](list), Counter[tuple[int, str]]()
@@ -324,6 +330,18 @@ def _merge_copies(parts: Sequence[Part], footage: Footage) -> None:
             frames.mark(key, item.span, len(kept))
     for part in parts:
         part.leave_out([reasons.get((part.name, place)) for place in range(len(part.items))])
+
+
+def _doubts(part: Part, families: Mapping[str, str]) -> dict[str, tuple[bool, bool]]:
+    """By `piece_id`: whether the video contradicts its captions, and whether a copy has far higher confidences."""
+    verdicts, confidences, best = read_verdicts(part.workspace), defaultdict(list), defaultdict[str, float](float)
+    contradicted = {row.piece_id for row in verdicts if row.verdict == "contradicted" and not row.is_borne_out}
+    for pair in (pair for pair in part.pairs if pair.piece_id in families):
+        confidences[pair.piece_id].append(pair.confidence or 0)
+    means = {name: fmean(confidences[name] or [0]) for name in families}
+    for name, mean in means.items():
+        best[families[name]] = max(best[families[name]], mean)
+    return {name: (name in contradicted, mean < best[families[name]] - _FAR_LOWER) for name, mean in means.items()}
 
 
 def _separate_ids(parts: Sequence[Part], options: Filters) -> None:

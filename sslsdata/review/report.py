@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sslsdata.alignment.metrics import as_typed, steps_of, threshold_between
+from sslsdata.alignment.placement import Placement
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.errors import Cause
 from sslsdata.messages import shell_words
@@ -38,9 +39,7 @@ from sslsdata.store.pairs import (
     has_pairs,
     read_pairs,
     read_provenance,
-    read_timelines,
     read_verdicts,
-    read_withheld,
 )
 from sslsdata.store.parquet import read_rows
 from sslsdata.store.pieces import read_pieces
@@ -127,7 +126,7 @@ def describe_videos(
     own_pairs: dict[str, dict[int, Pair]] = defaultdict(dict)
     for pair in pairs:
         own_pairs[pair.piece_id][pair.index] = pair
-    transcripts, timelines = finder.transcripts.values(), read_timelines(workspace)
+    transcripts, timelines = finder.transcripts.values(), Cache(workspace, "report").read("timelines") or {}
     clips = (clip for transcript in transcripts for piece in transcript.pieces for clip in piece.clips)
     urls = {clip.video.path: clip.video.path.as_uri() for clip in clips if clip.video}
     folder = commonprefix(list(urls.values())).rpartition("/")[0]
@@ -181,7 +180,8 @@ def describe_reviews(
                 tables[piece.piece_id]["notes"].setdefault(position, {})[row.reviewer or "the owner"] = row.note
             else:
                 tables[piece.piece_id]["edits"].setdefault(position, " ".join([row.text or "", *row.joins]))
-    for name, placements in read_withheld(workspace).items():
+    withheld = Cache(workspace, "report", dict[str, dict[int, Placement]]).read("withheld") or {}
+    for name, placements in withheld.items():
         tables[name]["withheld"] = {
             position: [each.span.start, each.span.end, _rounded_down(each.confidence)]
             for position, each in placements.items()

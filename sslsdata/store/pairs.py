@@ -1,18 +1,16 @@
-"""What a cut writes: pairs.parquet with a note of how it was cut, verdicts.parquet, and what the report draws."""
+"""What a cut writes: pairs.parquet with a note of how it was cut, verdicts.parquet and words.parquet."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import msgspec
 
 from sslsdata.alignment.calibration import Calibration
-from sslsdata.alignment.placement import Placement
 from sslsdata.alignment.verdicts import Verdict
 from sslsdata.errors import UsageError
 from sslsdata.records import Pair, Piece
-from sslsdata.store.cache import Cache
 from sslsdata.store.parquet import metadata_of, open_table, read_records, write_records
 from sslsdata.store.pieces import corpus_key
 from sslsdata.store.workspace import Workspace
@@ -70,24 +68,6 @@ def has_current_pairs(workspace: Workspace, pieces: Sequence[Piece]) -> bool:
 def require_current_pairs(workspace: Workspace, pieces: Sequence[Piece]) -> None:
     if read_provenance(workspace).corpus_key != corpus_key(pieces):
         raise UsageError(f"The corpus has changed since the pairs were cut. Run {workspace.command('segment-corpus')}.")
-
-
-def write_timelines(workspace: Workspace, timelines: Mapping[str, Sequence[int]]) -> None:
-    Cache(workspace, "report").write("timelines", timelines)
-
-
-def read_timelines(workspace: Workspace) -> dict[str, list[int]]:
-    """By `piece_id`, the scorer's chance of a boundary in percent, at even steps over the piece. Empty without one."""
-    return Cache(workspace, "report").read("timelines") or {}
-
-
-def write_withheld(workspace: Workspace, placements: Mapping[str, Mapping[int, Placement]]) -> None:
-    Cache(workspace, "report").write("withheld", placements)
-
-
-def read_withheld(workspace: Workspace) -> dict[str, dict[int, Placement]]:
-    """Where the sentences that gave no pair were placed: by `piece_id` and position, on the piece's clock."""
-    return Cache(workspace, "report", dict[str, dict[int, Placement]]).read("withheld") or {}
 
 
 @dataclass(frozen=True)

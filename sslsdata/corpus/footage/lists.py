@@ -256,7 +256,7 @@ def _naming_cells(rows: Sequence[Row], columns: Sequence[str], videos: Videos) -
     return [next((row[column] for column in (best, *fallbacks) if row[column]), "") for row in rows]
 
 
-_EXCLUSIONS_FILE = "exclusions.json"
+EXCLUSIONS_FILE = "exclusions.json"
 # A line of yt-dlp's --download-archive.
 _ARCHIVE_LINE = re.compile(r"[a-z0-9:]+ ([\w-]{6,})")
 # Release 77407e1 stored this reason too, and no other record of the copies that it found.
@@ -297,7 +297,7 @@ def ids_sought(recording: Recording) -> Iterator[str]:
 
 def stored_exclusions(workspace: Workspace) -> dict[Path, Exclusion]:
     """As they were last read. They have a file of their own, so that they outlast workspace.json and cache/."""
-    stored = read_json(workspace.root / _EXCLUSIONS_FILE, list[Exclusion]) or ()
+    stored = read_json(workspace.root / EXCLUSIONS_FILE, list[Exclusion]) or ()
     return {Path(moved(each.path, Path(each.root), workspace.root)): each for each in stored}
 
 
@@ -309,7 +309,7 @@ def corpus_options(workspace: Workspace) -> BuildOptions:
 
 def store_exclusions(workspace: Workspace, exclusions: Sequence[Exclusion]) -> None:
     here = [replace(each, root=str(workspace.root)) for each in exclusions]
-    write_text(workspace.root / _EXCLUSIONS_FILE, msgspec.json.encode(here, order="sorted").decode())
+    write_text(workspace.root / EXCLUSIONS_FILE, msgspec.json.encode(here, order="sorted").decode())
 
 
 def read_exclusions(

@@ -38,7 +38,7 @@ from sslsdata.store.cache import Cache
 from sslsdata.store.corrections import with_edits
 from sslsdata.store.files import read_json, write_text
 from sslsdata.store.keys import key_of
-from sslsdata.store.pieces import Recording
+from sslsdata.store.pieces import Recording, read_recordings
 from sslsdata.store.rejected import reject_piece
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.timeline import load_timeline
@@ -48,14 +48,14 @@ TIMES_FILE = "times.json"
 
 @dataclass(frozen=True)
 class Arranged:
-    """`recordings` are all that the workspace has ever held. `names` are those that the present ones have had.
+    """The `present` and `absent` recordings are all that the workspace has ever held.
 
     It is final only if no piece is `unseen`, which means that its fingerprint is needed and missing.
     """
 
     corpus: Corpus
-    recordings: list[Recording]
-    names: set[str]
+    present: list[Recording]
+    absent: list[Recording]
     exclusions: list[Exclusion]
     unseen: list[Piece]
 
@@ -64,16 +64,18 @@ def arrange(
     workspace: Workspace | None,
     corpus: Corpus,
     options: BuildOptions,
-    known: Sequence[Recording],
+    held: Sequence[Piece],
     exclusions: Sequence[Exclusion],
     *,
     bind: bool,
 ) -> Arranged:
     """Uses the fingerprints that the workspace has, and decodes nothing.
 
-    A published corpus or a release has its own ids and splits. `known` are the recordings of earlier runs. `bind` is
-    for `waiting_times`.
+    A published corpus or a release has its own ids and splits. `held` are the pieces of the last run, and `bind` is for
+    `waiting_times`.
     """
+    # A workspace of the first release has its ids and splits in its pieces.
+    known = (workspace and read_recordings(workspace)) or list(map(as_recording, held))
     kind, pieces = CORPORA[options.corpus], list(corpus.pieces)
     is_open = not kind.has_tables and not any(piece.released for piece in pieces)
     foreign, footage = [key for each in exclusions for key in each.footage], Footage(workspace, ())
@@ -131,8 +133,7 @@ def arrange(
     if copies := [piece for piece in pieces if piece.duplicate_of]:
         example = f"{len(copies):,}, such as {copies[0].video} of {copies[0].duplicate_of}"
         lines += (f"Copies of other videos: {example}. Exports for trainers hold each of their sentences once.",)
-    names = {name for each in present for name in each.names}
-    return Arranged(Corpus(tuple(pieces), tuple(rejected), lines), [*present, *absent], names, applied, unseen)
+    return Arranged(Corpus(tuple(pieces), tuple(rejected), lines), present, absent, applied, unseen)
 
 
 def with_defaults(piece: Piece, options: BuildOptions) -> Piece:

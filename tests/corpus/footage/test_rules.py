@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import random
 import shutil
 from dataclasses import dataclass
@@ -10,13 +11,16 @@ import numpy as np
 import pytest
 
 from sslsdata import cut_video, load_pairs
+from sslsdata.alignment.verdicts import Verdict
+from sslsdata.corpus import ingest
 from sslsdata.corpus.footage.leaks import leaking, pieces_to_train_on
 from sslsdata.errors import UsageError
+from sslsdata.store.pairs import write_verdicts
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.write import write_video
 from tests.corpus.miniatures import how2sign_rows, write_how2sign_table
-from tests.exports.corpus import export, files_in
+from tests.exports.corpus import change_pairs, export, files_in
 from tests.footage import TEXTS, add_signer, pictures, rename
 from tests.review.decisions import take_in
 from tests.running import cut, rows, sslsdata, write_splits
@@ -459,3 +463,35 @@ def test_training_keeps_a_long_video_for_its_titles_but_not_for_a_stretch_of_tes
     table = write_splits(tmp_path, {"test": "test", "dev": "test", "titled": "train", "quoting": "train"})
     cut(tmp_path / "v", work, *QUICK, "--splits", table)
     assert [piece.video for piece in pieces_to_train_on(Workspace.at(work))[0]] == ["dev", "test", "titled"]
+
+
+@pytest.mark.parametrize(("verdict", "confidences"), [("contradicted", (0.3, 0.4)), ("unconfirmed", (0.3, 0.8))])
+def test_the_best_copy_gives_way_if_its_captions_are_doubted(tmp_path, work, verdict, confidences):
+    add_signer(tmp_path / "v", "large", 0, size=(96, 72), texts=STORY[:3])
+    add_signer(tmp_path / "v", "small", 0)
+    cut(tmp_path / "v", work, *QUICK)
+    assert {text for _, text in texts(work)} == set(STORY[:3])
+    change_pairs(work, confidence=np.repeat(confidences, 3).tolist())
+    write_verdicts(workspace := Workspace.at(work), [(read_pieces(workspace)[0], Verdict(verdict))])
+    assert {text for _, text in texts(work)} == set(TEXTS)
+
+
+def test_a_folder_is_read_again_only_if_something_has_changed(tmp_path, work, monkeypatch):
+    def reads(*options):
+        calls.clear()
+        said = cut(None, work, *QUICK, *options)
+        assert "typo" in said and len(load_pairs(work)) == len(rows(work))
+        return len(calls)
+
+    video = add_signer(tmp_path / "v", "a", 0)
+    (tmp_path / "out.txt").write_text("typo")
+    cut(tmp_path / "v", work, *QUICK, "--exclude", tmp_path / "out.txt")
+    calls, read = [], ingest._read
+    monkeypatch.setattr(ingest, "_read", lambda *given, **named: calls.append(1) or read(*given, **named))
+    assert reads() == 0
+    for path in (video, video.with_suffix(".tsv"), tmp_path / "out.txt", work / "pieces.parquet"):
+        before = path.stat()
+        path.write_bytes(path.read_bytes())
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert (reads(), reads()) == (1, 0), path
+    assert reads("--sign-language", "ase") == 1
