@@ -57,5 +57,5 @@ def build_benchmark(workspace: Workspace, given: Mapping[str, Any], workers: Wor
         lines.append(f"Features:  {workspace.shown(FeatureStore(workspace, spec).folder)}")
     if corpus.rejected:
         lines.append(f"Rejected:  {workspace.shown('rejected.parquet')}")
-    lines.append(f"Next, cut it with {workspace.command('segment-corpus')}.")
-    return Outcome(describe_remembered(options)) + built + Outcome(tuple(lines))
+    next_step = f"Next, cut it with {workspace.command('segment-corpus')}."
+    return Outcome(describe_remembered(options)) + built + Outcome(tuple(lines), next_step=next_step)

@@ -4,7 +4,7 @@ import json
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import MISSING, dataclass
+from dataclasses import MISSING, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -49,13 +49,13 @@ def prepare(given: Mapping[str, Any]) -> Step:
 
 
 def _run_steps(steps: Mapping[str, Step], workspace: Workspace) -> Outcome:
-    failures = 0
+    total = Outcome()
     for name, step in steps.items():
         # Files that fail in one step do not stop the next.
         outcome = step.work(workspace)
         say(workspace.complete_commands("\n".join([f"== {name}", *outcome.lines, ""])))
-        failures += outcome.failures
-    return Outcome(failures=failures)
+        total += outcome
+    return replace(total, lines=())
 
 
 def plan_pipeline(path: Path, places: Mapping[str, Path], machine: Mapping[str, Any]) -> dict[str, Step]:

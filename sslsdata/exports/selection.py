@@ -223,7 +223,7 @@ def _place(part: Part, options: Filters, *, is_added: bool) -> None:
                 fields |= {"confidence": 1.0, "raw_confidence": None}
                 item = Item(pair or blank, piece, sentence).changed(sentence.label, **fields)
             elif pair:
-                item = Item(pair, piece, sentence).changed(**fields)
+                item = Item(pair, piece, sentence).changed(None, **fields)
                 if options.takes_label("test") and split_of(sentence) == "train":
                     item = item.changed(_clear_of(item.span, sentence.label, held))
             else:

@@ -5,8 +5,8 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Callable, Iterable
+from dataclasses import Field, fields
 from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import chain
@@ -83,5 +83,5 @@ def _as_json(value: Any) -> object:
     return {each.name: getattr(value, each.name) for each in _fields(type(value))}
 
 
-_fields = cache(fields)
+_fields: Callable[[Any], tuple[Field[Any], ...]] = cache(fields)
 _ENCODER = json.JSONEncoder(default=_as_json, sort_keys=True, check_circular=False)

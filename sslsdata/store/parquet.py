@@ -55,7 +55,7 @@ def write_rows(path: Path, rows: Iterable[Mapping[str, Any]], schema: pa.Schema,
 
 
 def write_records(path: Path, records: Iterable[Row], kind: type[Row], **metadata: str) -> None:
-    """Writes frozen dataclasses, and keeps them for `read_records`."""
+    """Writes frozen dataclasses, and keeps them for `read_records`. Without slots, a default may be written as null."""
     write_rows(path, msgspec.to_builtins(listed := list(records)), schema_of(kind), **metadata)
     _last_parsed[kind] = {digest_of(path): listed}
 

@@ -15,7 +15,7 @@ from sslsdata.store.parquet import DamagedTableError, read_records, schema_of, w
 from sslsdata.store.workspace import Workspace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Recording:
     """`names` are those that it has had, the latest last, and `ids` all else by which a list may know it.
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from sslsdata import PairDataset
+from sslsdata.store import parquet
 from sslsdata.store.workspace import Workspace
 from tests.released.make_archive import PLACE
 from tests.review.decisions import decision, fixed, review_file, take_in
@@ -86,6 +87,18 @@ def test_its_videos_can_be_renamed_before_the_first_run(stored):
     assert {(pair["id"], pair["split"]) for pair in rows(work)} == ids
     assert fixed(work) == {0: (0.4, 1.6)}
     assert computed_files(work) == before
+
+
+def test_one_of_its_videos_can_be_away_for_the_first_run(stored):
+    work = stored / "work"
+    before = {(pair["id"], pair["split"]) for pair in rows(work)}
+    away = min((stored / "videos").iterdir())
+    aside = away.rename(stored / away.name)
+    cut(None, work, status=1)
+    parquet._last_parsed.clear()  # As in a new process.
+    aside.rename(away)
+    cut(None, work)
+    assert {(pair["id"], pair["split"]) for pair in rows(work)} == before
 
 
 def test_its_review_file_and_checkpoint_serve_a_new_workspace(stored):

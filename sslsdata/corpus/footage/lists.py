@@ -318,7 +318,7 @@ def read_exclusions(
     """One that has gone is taken as it was last read, unless `strict`. `workers` take the missing fingerprints."""
     found, stored = [], stored_exclusions(workspace) if workspace else {}
     for path in options.exclude:
-        last = stored.get(path) or Exclusion("", found=_copies_left_out(workspace, path))
+        last = stored.get(path) or Exclusion("", found=_copies_left_out(workspace, path) if workspace else frozenset())
         if path.exists():
             now = _from_workspace(workspace, path, workers) if path.is_dir() else _from_list(path, options)
             # A video that the other workspace has lost stays excluded.
@@ -335,9 +335,7 @@ def read_exclusions(
     return found
 
 
-def _copies_left_out(workspace: Workspace | None, path: Path) -> frozenset[str]:
-    if not workspace:
-        return frozenset()
+def _copies_left_out(workspace: Workspace, path: Path) -> frozenset[str]:
     rows = (row for stage in surviving_rejected(workspace).values() for row in stage)
     names = {row.video for row in rows if row.reason == _COPY_REASON.format(path.name)}
     return frozenset(each.digest for each in read_recordings(workspace) if each.names[-1] in names)
