@@ -1,9 +1,9 @@
 """The Python API, with `exports.dataset`. Each function runs the command of its name. Import them from `sslsdata`."""
 
 import json
+import os
 import warnings
 from collections.abc import Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import describe_rejections, read_rejected
 from sslsdata.store.workspace import Workspace
 
-Place = str | PathLike[str]
+Place = str | os.PathLike[str]
 Size = str | int | tuple[int, int]
 
 
@@ -94,8 +94,7 @@ def load_pairs(workspace: Place = "work", **options: Any) -> pd.DataFrame:
         warnings.warn(str(error), stacklevel=2)
     select([part], filters, Workers())
     splits = {item.pair.id: item.pair.split for item in part.items}
-    table = table[table["id"].isin(splits)].reset_index(drop=True)
-    return table.assign(split=table["id"].map(splits))
+    return table.assign(split=table["id"].map(splits)).dropna(subset="split").reset_index(drop=True)
 
 
 def load_sentences(workspace: Place = "work") -> pd.DataFrame:
@@ -116,4 +115,4 @@ def load_sentences(workspace: Place = "work") -> pd.DataFrame:
 def _table(found: Workspace) -> pd.DataFrame:
     with open_table(pairs_path(found)) as file:
         table = file.read().to_pandas()
-    return table.assign(clip=table["clip"].map(lambda clip: str(found.root / clip), na_action="ignore"))
+    return table.assign(clip=table["clip"].map(lambda clip: f"{found.root}{os.sep}{clip}", na_action="ignore"))

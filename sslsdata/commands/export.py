@@ -19,7 +19,7 @@ from sslsdata.exports.destination import CARD, Selection, building
 from sslsdata.exports.media import make_media, require_one_rate_and_size
 from sslsdata.exports.options import FORMATS, ExportOptions
 from sslsdata.exports.selection import Part, gather, with_added
-from sslsdata.messages import Outcome, counted
+from sslsdata.messages import Outcome, counted, shell_words
 from sslsdata.records import SPLITS, Rejection, to_seconds
 from sslsdata.runner.workers import ProcessOptions, Workers
 from sslsdata.scorers.cuts import SegmentOptions
@@ -102,7 +102,12 @@ def _export(parts: Sequence[Part], out: Path, options: ExportOptions, workers: W
         *too_strict,
         f"Data card: {options.out / CARD}",
     )
-    return Outcome(lines, len(failed) + len(too_strict))
+    command = base.workspace.command(f"import-corrections {shell_words(options.out)}")
+    next_steps = {
+        "trainers": f"Next, put the values of {options.out / 'settings.yaml'} into the trainer's configuration.",
+        "elan": f"Next, correct the tier SENTENCE in ELAN, and run {command}",
+    }
+    return Outcome(lines, len(failed) + len(too_strict), next_step=next_steps.get(kind.module, ""))
 
 
 def _too_strict(parts: Sequence[Part], options: ExportOptions) -> list[str]:
@@ -143,7 +148,7 @@ def _signs(parts: Sequence[Part], options: ExportOptions) -> tuple[dict[str, Seg
 
 
 def _has_media(parts: Sequence[Part], options: ExportOptions, *, has_arrays: bool) -> bool:
-    if options.media not in ("clips", "pictures"):
+    if options.media not in ("clips", "frames"):
         if options.clips is False and not (options.media or has_arrays):
             remedy = parts[0].workspace.command("extract-features")
             raise UsageError(f"With --no-clips and no features there is only text. Run {remedy}.")

@@ -21,6 +21,7 @@ from sslsdata.store.rejected import read_left_out
 
 _BIN_STARTS_SECONDS = (0, 1, 2, 3, 4, 6, 8, 10, 15, 20, 30, 60)
 _LONGEST_BAR = 40
+_WLASL = "WLASL (Li et al., WACV 2020), whose makers allow academic use only"
 # The Hub refuses a card with a licence that is not on its list.
 _HUB_LICENCE = re.compile(r"cc0-1\.0|cc-by(?:-sa|-nc|-nc-sa|-nc-nd)?-[34]\.0|cc-by-nd-4\.0|unknown")
 
@@ -127,11 +128,13 @@ def facts_of(contents: Contents) -> tuple[dict[str, str], dict[str, str]]:
     sides = "x".join(map(str, contents.size)) if isinstance(contents.size, tuple) else contents.size
     has_own_rate = options.media == "clips" and not options.fps
     rate = "the source's frames" if has_own_rate else f"{options.fps or 25:g} frames a second"
+    cuts = [part.workspace.record.cut or {} for part in parts]
     made = {
         "Cuts": of_each(_method),
         "The checkpoint was trained on": of_each(
             lambda part: part.provenance.checkpoint and (part.provenance.trained_on or "not recorded")
         ),
+        "The spotter was trained on": _WLASL * any(cut.get("spotter") and cut["decoder"] == "align" for cut in cuts),
         "At the corpus's own true times, not the cut's": share(sum(item.is_at_label for item in items)),
         "Corrected or accepted in review": share(sum(item.pair.corrected for item in items)) or "none",
         "Confidence of the others": f"mean {np.mean(known):.2f}, least {min(known):.2f}" if known else "not known",
@@ -140,7 +143,7 @@ def facts_of(contents: Contents) -> tuple[dict[str, str], dict[str, str]]:
         "Splits": "the corpus's official ones" if is_official else "the workspace's, which keep each video whole",
         "Filters": "; ".join(options.describe()) or "none",
     }
-    if contents.media and options.media in ("clips", "pictures", "poses"):
+    if contents.media and options.media in ("clips", "frames", "poses"):
         made[str(options.media).capitalize()] = f"{rate}, at {f'the size {sides}' if sides else 'their own size'}"
     for part in (part for part in parts if not all(item.is_at_label for item in part.items)):
         own = {"Bias of the cut": part.provenance.length_bias} | card_facts(part.workspace, options.min_confidence)

@@ -92,7 +92,7 @@ def frame_count(span: Span, fps: float | None) -> int:
 class Contents:
     """Files are written below `folder`, and end up below `destination`.
 
-    `media` has, by pair id, the clip, pose file or folder of pictures, and for whole videos the file by its name.
+    `media` has, by pair id, the clip, pose file or folder of frames, and for whole videos the file by its name.
     """
 
     folder: Path

@@ -1,4 +1,4 @@
-"""Makes the clips, pictures, joined videos and `.pose` files that an export needs and the workspace lacks."""
+"""Makes the clips, frames, joined videos and `.pose` files that an export needs and the workspace lacks."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -43,8 +43,8 @@ def make_media(
             elif options.clips is not False and piece.has_video:
                 paths[video] = file_for_video(scratch.parent, video, ".mp4")
                 cuts[piece.piece_id].append((Span(0, piece.frames), paths[video]))
-    elif options.media == "pictures":
-        write = partial(_write_pictures, size=size, fps=options.fps, kind=options.pictures or "jpeg")
+    elif options.media == "frames":
+        write = partial(_write_frames, size=size, fps=options.fps, kind=options.pictures or "jpeg")
         for item in part.items:
             paths[item.pair.id] = scratch / item.pair.id
             cuts[item.piece.piece_id].append((item.span, paths[item.pair.id]))
@@ -60,29 +60,29 @@ def make_media(
 
 
 def _own_file(piece: Piece) -> Path | None:
-    """The file that plays on the video's clock. Grouped clips and folders of pictures have none."""
+    """The file that plays on the video's clock. Grouped clips and folders of frames have none."""
     (first, *others) = piece.clips
     if others or not first.video or first.video.path.is_dir() or (first.name != piece.video and not piece.recording):
         return None
     return first.video.path
 
 
-def _write_pictures(
+def _write_frames(
     clips: tuple[Clip, ...], cuts: Cuts, *, size: PictureSize | None, fps: float | None, kind: str, threads: int
 ) -> None:
     read = partial(read_frames, size=partial(scaled_size, size), pixel_format="rgb24", fps=fps, threads=threads)
     for span, folder in cuts:
         folder.mkdir(exist_ok=True)
         digits, suffix = max(4, len(str(frame_count(span, fps)))), kind.replace("jpeg", "jpg")
-        for number, picture in enumerate(read(list(clips_within(clips, span))), 1):
-            (folder / f"images{number:0{digits}d}.{suffix}").write_bytes(encode_picture(picture, kind))
+        for number, frame in enumerate(read(list(clips_within(clips, span))), 1):
+            (folder / f"images{number:0{digits}d}.{suffix}").write_bytes(encode_picture(frame, kind))
 
 
 def require_one_rate_and_size(parts: Sequence[Part], options: ExportOptions, size: PictureSize | None) -> None:
     """For a merged export, where a model could tell the sources apart by them."""
     # By the option that would make them one: each value, and where it first occurs.
     found: dict[str, dict[str, str]] = {"--fps 25": {}} if options.media == "clips" and not options.fps else {}
-    found |= {"--size 224x224": {}} if options.media in ("clips", "pictures") and not isinstance(size, tuple) else {}
+    found |= {"--size 224x224": {}} if options.media in ("clips", "frames") and not isinstance(size, tuple) else {}
     for name, piece in ((part.name, piece) for part in parts if found for piece in part.wanted_pieces):
         with suppress(BadFileError):  # It will fail when it is cut.
             timeline = clip_timeline(piece.clips[0])

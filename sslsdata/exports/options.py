@@ -12,9 +12,9 @@ from sslsdata.video.cut import check_size
 
 UNKNOWN_LICENCE = "unknown"
 OTHER_SPLIT = "in another split"
-LOW_CONFIDENCE = "not sure enough"
+LOW_CONFIDENCE = "below --min-confidence"
 
-Media = Literal["clips", "pictures", "poses", "whole videos"]
+Media = Literal["clips", "frames", "poses", "whole videos"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ FORMATS = {
         "trainers",
         "clips",
         ("size", "fps", "poses", "face", "features", "tokens"),
-        f"{_SETTINGS} The prompts name the two languages, and `signal` is an absolute path.",
+        f"{_SETTINGS} The prompts name the two languages. `signal` is an absolute path, so in a downloaded copy, "
+        "replace its start with the copy's folder.",
         "{}.tsv",
     ),
     "unisign": Format(
@@ -80,7 +81,7 @@ FORMATS = {
         ("tokens",),
         f"{_SETTINGS} Without these settings, short and long pairs are dropped.",
     ),
-    "gfslt": Format("GFSLT-VLP (pictures)", "trainers", "pictures", ("size", "fps", "pictures"), _SETTINGS),
+    "gfslt": Format("GFSLT-VLP (frames)", "trainers", "frames", ("size", "fps", "pictures"), _SETTINGS),
     "pose": Format(
         "pose-format: body, hands and face as points",
         "hub",
@@ -242,7 +243,7 @@ class ExportOptions(SampleOptions):
             raise UsageError("--tokens takes the place of features, so it cannot go with --features or --no-features.")
         if self.poses and (self.features or self.tokens):
             raise UsageError("A pair has one signal, so --poses cannot go with --features or --tokens.")
-        if (self.fps and not self.media) or (self.size and self.media not in ("clips", "pictures")):
+        if (self.fps and not self.media) or (self.size and self.media not in ("clips", "frames")):
             raise UsageError(f"--{'size' if self.size else 'fps'} is for frames, and this export holds none.")
         if self.add and self.splits and "train" not in self.splits:
             raise UsageError("--add puts pairs into train alone, which --split leaves out.")

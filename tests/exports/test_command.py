@@ -40,7 +40,9 @@ def test_the_card_tells_what_is_there_and_what_is_not(work, out):
     assert "| all | 7 | 3 | 0.003 | 1.4 |" in card
     bins = [line.split()[:5] for line in card.split("```")[1].strip().splitlines()]
     assert bins == [[str(second), "to", str(second + 1), "s", count] for second, count in enumerate("223")]
-    assert all(fact in card for fact in ("decoder proportional", "confidence at least 0.25", "2 not sure enough"))
+    assert all(
+        fact in card for fact in ("decoder proportional", "confidence at least 0.25", "2 below --min-confidence")
+    )
 
 
 def test_a_translation_trainer_gets_no_empty_text_unless_asked(work, out):

@@ -76,9 +76,10 @@ def test_multimodalhugs(template, out, options, load_dataset):
     """Its data set classes read the tables with this call, and take all of a file whose start and end are 0."""
     export("multimodalhugs", out, template, *options)
 
-    found, settings = {}, yaml.safe_load((out / "settings.yaml").read_text())["data"]
+    found, settings = {}, yaml.safe_load((out / "settings.yaml").read_text())
+    assert settings.get("model") == ({"feat_dim": 1024} if options else None)
     for split, table in load_dataset(out).items():
-        own = load_dataset("csv", data_files=[settings[f"{split}_metadata_file"]], delimiter="\t")["train"]
+        own = load_dataset("csv", data_files=[settings["data"][f"{split}_metadata_file"]], delimiter="\t")["train"]
         assert " ".join(own.features) == "signal signal_start signal_end encoder_prompt decoder_prompt output"
         assert list(own) == list(table)
         for row in own:
@@ -258,6 +259,7 @@ def test_poses_come_at_any_rate_and_pass_through_multimodalhugs_steps(tmp_path, 
     assert pose.body.fps == 12.5
     np.testing.assert_allclose(pose.body.data.data[:, 0], figure(100)[::2, :, :3], atol=1e-3)
     pose_hide_legs(pose)
-    assert len(reduce_holistic(pose).normalize().body.data) == 50
+    dimensions = yaml.safe_load((out / "settings.yaml").read_text())["model"]["feat_dim"]
+    assert reduce_holistic(pose).normalize().body.data.reshape(50, -1).shape == (50, dimensions)
     (item,) = PairDataset(work, source="pose", fps=12.5)
     np.testing.assert_allclose(item["pose"], figure(100)[::2], atol=1e-3)

@@ -8,6 +8,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 from sslsdata import PairDataset, api, load_pairs
 from sslsdata.video.write import write_video
@@ -141,6 +142,9 @@ def test_a_merged_export_has_one_rate_and_size_and_names_its_languages(top, out,
     assert "Different sign languages are mixed: 3 gsg, 1 ase" in said
     train = pd.read_csv(out / "train.tsv", sep="\t")
     assert list(train.encoder_prompt + train.decoder_prompt) == ["__gsg____de__", "__ase____en__"]
+    settings = yaml.safe_load((out / "settings.yaml").read_text())
+    assert settings["processor"]["new_vocabulary"] == "__ase__,__de__,__en__,__gsg__"
+    assert settings["data"]["max_frames"] is None
     assert read_numbers(train.signal[1]) == list(range(0, 60, 3))
     assert [(row["source"], row["frames"]) for row in metadata_in(out)] == [("base", 40)] * 3 + [("asl", 20)]
     dataset = PairDataset(top / "base", add=tmp_path / "asl", fps=10, split="train", size=(32, 32))

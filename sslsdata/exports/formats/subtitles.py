@@ -29,7 +29,7 @@ def write_srt(contents: Contents) -> None:
 def _write(contents: Contents, kind: str, escape: Callable[[str], str]) -> None:
     for video, items in contents.by_video():
         subtitles = pysubs2.SSAFile()
-        # Players count from the start of the file, and pairs from its first picture.
+        # Players count from the start of the file, and pairs from its first frame.
         clip = items[0].piece.clips[0]
         delay = clip.video.picture_start if clip.video and clip.name == video else 0
         for pair in (item.pair for item in items):

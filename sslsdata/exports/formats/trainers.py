@@ -4,7 +4,7 @@ import csv
 import gzip
 import json
 import pickle
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,10 +25,15 @@ _MISSING_TO_PANDAS = frozenset(
 )
 # fairseq's model has this width written into it.
 _FAIRSEQ_DIMENSIONS = 1024
+# x, y and z of the 178 points that pose-format's `reduce_holistic` keeps.
+_REDUCED_POSE_DIMENSIONS = 534
 
 
 def write_multimodalhugs(contents: Contents) -> None:
     """GerrySant/multimodalhugs: `SPLIT.tsv`, and a file for each pair. A start and end of 0 stand for all of it."""
+
+    def prompt(language: str | None) -> str:
+        return f"__{language.partition('-')[0]}__" if language else ""
 
     def row(item: Item, split: str, number: int) -> dict[str, object]:
         pair, folder = item.pair, f"signals/{split}"
@@ -37,16 +42,21 @@ def write_multimodalhugs(contents: Contents) -> None:
             "signal": contents.destination / name,
             "signal_start": 0,
             "signal_end": 0,
-            "encoder_prompt": pair.sign_language and f"__{pair.sign_language}__",
-            "decoder_prompt": pair.language and f"__{pair.language.partition('-')[0]}__",
+            "encoder_prompt": prompt(pair.sign_language),
+            "decoder_prompt": prompt(pair.language),
             "output": _cell(pair.text),
         }
 
-    for split, items in contents.by_split():
-        _write_tsv(contents, split, (row(item, split, at) for at, item in enumerate(items)))
+    _write_tables(contents, row)
     tables = _split_files(contents, "{}.tsv", absolute=True)
     data = {f"{split.replace('dev', 'validation')}_metadata_file": path for split, path in tables.items()}
-    _write_settings(contents, "GerrySant/multimodalhugs", {"data": data})
+    # Its example configurations drop the pairs of over 300 frames, and know no prompt but their own.
+    settings: dict[str, Mapping[str, object]] = {"data": data | {"max_frames": None}}
+    languages = {each for item in contents.items for each in (item.pair.sign_language, item.pair.language) if each}
+    settings["processor"] = {"new_vocabulary": ",".join(sorted(set(map(prompt, languages)))) or None}
+    if contents.arrays or contents.options.poses:
+        settings["model"] = {"feat_dim": _array_sizes(contents)[1] if contents.arrays else _REDUCED_POSE_DIMENSIONS}
+    _write_settings(contents, "GerrySant/multimodalhugs", settings)
 
 
 def write_unisign(contents: Contents) -> None:
@@ -59,8 +69,7 @@ def write_unisign(contents: Contents) -> None:
         name, gloss = Path(contents.place(item, f"rgb_format/{split}")).name, (item.sentence.gloss or "").split()
         return item.pair.id, {"name": item.pair.id, "video_path": name, "text": item.pair.text, "gloss": gloss}
 
-    for split, items in contents.by_split():
-        _write_pickle(contents.folder / f"labels.{split}", dict, (entry(i, split) for i in items))
+    _write_pickles(contents, "labels.{}", dict, entry)
     paths = {f"{split}_label_paths": path for split, path in _split_files(contents, "labels.{}", absolute=True).items()}
     paths |= {"rgb_dirs": f"{contents.destination}/rgb_format", "pose_dirs": f"{contents.destination}/pose_format/{{}}"}
     _write_settings(contents, "ZechengLi19/Uni-Sign", {name: {"OpenASL": path} for name, path in paths.items()})
@@ -70,13 +79,12 @@ def write_signjoey(contents: Contents) -> None:
     """neccam/slt: `SPLIT.pkl.gz`, a list of dicts whose `sign` is a tensor of rows by dimensions."""
     import torch
 
-    def sample(item: Item) -> dict[str, object]:
+    def sample(item: Item, split: str) -> dict[str, object]:
         assert contents.arrays
         sign, about = torch.from_numpy(contents.arrays.read(item.pair)), {"name": item.pair.id, "text": item.pair.text}
         return about | {"signer": item.sentence.signer or "", "gloss": item.sentence.gloss or "", "sign": sign}
 
-    for split, items in contents.by_split():
-        _write_pickle(contents.folder / f"{split}.pkl.gz", list, map(sample, items))
+    _write_pickles(contents, "{}.pkl.gz", list, sample)
     longest, dimensions = _array_sizes(contents)
     data = {
         "data_path": str(contents.destination),
@@ -99,7 +107,7 @@ def write_fairseq(contents: Contents) -> None:
             "Run `sslsdata extract-features --backbone i3d`, or export to signjoey or webdataset, which take any."
         )
 
-    def row(item: Item, split: str) -> dict[str, object]:
+    def row(item: Item, split: str, number: int) -> dict[str, object]:
         name, length = _save_array(contents, item, split)
         return {
             "id": item.pair.id,
@@ -115,8 +123,7 @@ def write_fairseq(contents: Contents) -> None:
             "signer_id": item.sentence.signer,
         }
 
-    for split, items in contents.by_split():
-        _write_tsv(contents, split, (row(item, split) for item in items))
+    _write_tables(contents, row)
     # The trainer silently drops each pair outside its limits, so those of its own configuration are widened.
     task = {
         "data": str(contents.destination),
@@ -133,15 +140,14 @@ def write_fairseq(contents: Contents) -> None:
 
 
 def write_gfslt(contents: Contents) -> None:
-    """zhoubenjia/GFSLT-VLP: `labels.SPLIT`, a pickled dict by name, and each pair's pictures in `frames/SPLIT/ID/`."""
+    """zhoubenjia/GFSLT-VLP: `labels.SPLIT`, a pickled dict by name, and each pair's frames in `frames/SPLIT/ID/`."""
 
     def entry(item: Item, split: str) -> tuple[str, dict[str, object]]:
         folder, name = contents.folder / contents.place(item, f"frames/{split}"), f"{split}/{item.pair.id}"
-        paths, gloss = sorted(f"{name}/{picture.name}" for picture in folder.iterdir()), item.sentence.gloss or ""
+        paths, gloss = sorted(f"{name}/{frame.name}" for frame in folder.iterdir()), item.sentence.gloss or ""
         return name, {"name": name, "gloss": gloss, "text": item.pair.text, "length": len(paths), "imgs_path": paths}
 
-    for split, items in contents.by_split():
-        _write_pickle(contents.folder / f"labels.{split}", dict, (entry(i, split) for i in items))
+    _write_pickles(contents, "labels.{}", dict, entry)
     data = {f"{split}_label_path": path for split, path in _split_files(contents, "labels.{}", absolute=True).items()}
     # The loader joins paths as strings.
     _write_settings(contents, "zhoubenjia/GFSLT-VLP", {"data": data | {"img_path": f"{contents.destination}/frames/"}})
@@ -156,12 +162,14 @@ def _save_array(contents: Contents, item: Item, split: str) -> tuple[str, int]:
     return name, len(array)
 
 
-def _write_tsv(contents: Contents, split: str, rows: Iterable[Mapping[str, object]]) -> None:
-    """For the defaults of `pandas.read_csv`, which the loaders use."""
-    with (contents.folder / f"{split}.tsv").open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file, delimiter="\t", lineterminator="\n")
-        for number, row in enumerate(rows):
-            table.writerows([row.values()] if number else [row.keys(), row.values()])
+def _write_tables(contents: Contents, row_of: Callable[[Item, str, int], Mapping[str, object]]) -> None:
+    """`SPLIT.tsv`, for the defaults of `pandas.read_csv`, which the loaders use."""
+    for split, items in contents.by_split():
+        with (contents.folder / f"{split}.tsv").open("w", encoding="utf-8", newline="") as file:
+            table = csv.writer(file, delimiter="\t", lineterminator="\n")
+            for number, item in enumerate(items):
+                row = row_of(item, split, number)
+                table.writerows([row.values()] if number else [row.keys(), row.values()])
 
 
 def _cell(text: str) -> str:
@@ -180,28 +188,28 @@ class _Streamed:
         return (list, (), None, self.items) if self.kind is list else (dict, (), None, None, self.items)
 
 
-def _write_pickle(path: Path, kind: type[list] | type[dict], items: Iterator[Any]) -> None:
-    # Features hardly compress, so a higher level only costs time.
-    with gzip.GzipFile(path, "wb", compresslevel=1, mtime=0) as file:
-        pickler = pickle.Pickler(file, _PROTOCOL)
-        pickler.fast = True  # Without this, the pickler keeps every object that it has seen.
-        pickler.dump(_Streamed(kind, items))
+def _write_pickles(contents: Contents, pattern: str, kind: type, entry_of: Callable[[Item, str], object]) -> None:
+    """For each split, a list or a dict of its entries."""
+    for split, items in contents.by_split():
+        # Features hardly compress, so a higher level only costs time.
+        with gzip.GzipFile(contents.folder / pattern.format(split), "wb", compresslevel=1, mtime=0) as file:
+            pickler = pickle.Pickler(file, _PROTOCOL)
+            pickler.fast = True  # Without this, the pickler keeps every object that it has seen.
+            pickler.dump(_Streamed(kind, (entry_of(item, split) for item in items)))
 
 
 def _write_settings(contents: Contents, trainer: str, sections: Mapping[str, Mapping[str, object]]) -> None:
-    """A value of None stands for a split that the export lacks."""
     lines = [f"# Put these into the configuration of {trainer}, in place of its own values."]
+    lines += [f"# The export lacks {split}, so name another's." for split in SPLITS if split not in contents.splits]
     for section, settings in sections.items():
         lines.append(f"{section}:")
-        for name, value in settings.items():
-            missing = "  # This export has no such split. The trainer needs one, so name another export's."
-            # JSON's strings and numbers are also YAML's.
-            lines.append(f"  {name}: {json.dumps(value, ensure_ascii=False)}{missing * (value is None)}")
+        # JSON's values are also YAML's.
+        lines += [f"  {name}: {json.dumps(value, ensure_ascii=False)}" for name, value in settings.items()]
     (contents.folder / "settings.yaml").write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
 def _split_files(contents: Contents, pattern: str, *, absolute: bool = False) -> dict[str, str | None]:
-    """By split, the name in which `{}` is the split's."""
+    """By split, the name in which `{}` is the split's, or None if the export lacks it."""
     top = f"{contents.destination}/" * absolute
     return {split: top + pattern.format(split) if split in contents.splits else None for split in SPLITS}
 
