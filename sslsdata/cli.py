@@ -52,11 +52,11 @@ class OptionsCommand(click.Command):
         gc.set_threshold(10_000, 10, 1000)
         atexit.register(gc.freeze)
         given = {name: value for name, value in ctx.params.items() if value not in (None, ())}
-        # The context keeps it for the log of an unexpected error.
+        # The context keeps it for the messages of errors.
         workspace = ctx.meta["workspace"] = Workspace.at(given.pop("workspace"))
         outcome = self._prepare(given).carry_out(workspace)
-        for line in outcome.lines:
-            say(line)
+        for line in (*outcome.lines, *filter(None, [outcome.next_step])):
+            say(line if given.get("json") else workspace.complete_commands(line))
         if outcome.failures:
             raise SystemExit(1)
 
@@ -119,10 +119,10 @@ class _Commands(click.Group):
             elif fault := gpu_fault(error):
                 message, status = str(fault), 1
             else:
-                workspace = ctx.meta.get("workspace")
-                where = keep_traceback(traceback.format_exc(), workspace.log if workspace else None)
+                where = keep_traceback(traceback.format_exc(), getattr(ctx.meta.get("workspace"), "log", None))
                 message, status = f"unexpected {type(error).__name__}: {error}\n{where}", 1
-        say(f"Error: {message}", err=True)
+        workspace = ctx.meta.get("workspace")
+        say(f"Error: {workspace.complete_commands(message) if workspace else message}", err=True)
         raise SystemExit(status)
 
 

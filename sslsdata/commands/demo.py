@@ -93,7 +93,7 @@ def run_demo(workspace: Workspace) -> Outcome:
         f"The videos in {workspace.shown(corpus / 'videos')} are synthetic, and far easier than real signing. "
         f"Mean IoU on them is {evaluation.pairs.mean_iou:.2f} (blind: {evaluation.blind.mean_iou:.2f})."
     )
-    return outcome + Outcome(("", result, f"Open {workspace.shown('report.html')} in a browser."))
+    return outcome + Outcome((result,), next_step=f"Open {workspace.shown('report.html')} in a browser.")
 
 
 def write_demo_corpus(folder: Path) -> None:
@@ -155,24 +155,24 @@ def _draw(hands: np.ndarray, wall: Colour, shirt: Colour) -> Iterator[np.ndarray
     for start, end in [((151, 58), (151, 59)), ((169, 58), (169, 59)), ((154, 75), (166, 75))]:
         _stroke(still, start, end, 2, _DARK)
     for both in hands:
-        picture = still.copy()
+        frame = still.copy()
         for shoulder, hand, side in zip(_SHOULDERS, both, (-1, 1), strict=True):
             elbow = (shoulder + hand) / 2 + (side * 22, (_HANDS_AT_REST[0, 1] - hand[1]) / 3)
-            _stroke(picture, shoulder, elbow, 10, shirt)
-            _stroke(picture, elbow, hand, 8, shirt)
+            _stroke(frame, shoulder, elbow, 10, shirt)
+            _stroke(frame, elbow, hand, 8, shirt)
         for hand in both:
-            _stroke(picture, hand, hand, 11, _SKIN)
-        yield picture
+            _stroke(frame, hand, hand, 11, _SKIN)
+        yield frame
 
 
-def _stroke(picture: np.ndarray, start: Sequence[float], end: Sequence[float], radius: int, colour: Colour) -> None:
+def _stroke(frame: np.ndarray, start: Sequence[float], end: Sequence[float], radius: int, colour: Colour) -> None:
     """Paint a thick line with round ends."""
     (x0, y0), (x1, y1) = start, end
     rows = slice(max(int(min(y0, y1)) - radius, 0), min(int(max(y0, y1)) + radius + 2, _HEIGHT))
     columns = slice(max(int(min(x0, x1)) - radius, 0), min(int(max(x0, x1)) + radius + 2, _WIDTH))
     x, y = np.arange(columns.start, columns.stop) - x0, np.arange(rows.start, rows.stop)[:, None] - y0
     along = ((x * (x1 - x0) + y * (y1 - y0)) / max((x1 - x0) ** 2 + (y1 - y0) ** 2, 1)).clip(0, 1)
-    picture[rows, columns][(x - along * (x1 - x0)) ** 2 + (y - along * (y1 - y0)) ** 2 <= radius**2] = colour
+    frame[rows, columns][(x - along * (x1 - x0)) ** 2 + (y - along * (y1 - y0)) ** 2 <= radius**2] = colour
 
 
 def _cues_across_sentences(texts: Sequence[str], spans: Sequence[Span]) -> Iterator[tuple[float, float, str]]:

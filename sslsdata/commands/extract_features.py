@@ -37,4 +37,5 @@ def extract_from_corpus(workspace: Workspace, options: ExtractOptions, workers: 
         store = FeatureStore(workspace, backbone.spec)
         outcome += spot_words(classifier, store, read_pieces(workspace), replace(workers, gpus=0))
     refresh_report(workspace)
-    return outcome
+    train = "train" if any(piece.is_labelled for piece in read_pieces(workspace)) else "train --no-labels"
+    return replace(outcome, next_step=f"Next, you can train a model on them: {workspace.command(train)}")

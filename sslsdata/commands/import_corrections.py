@@ -263,8 +263,8 @@ def import_corrections(workspace: Workspace, options: CorrectionOptions, workers
     except SslsdataError as error:
         kept = "The corrections are kept, and the next `sslsdata segment-corpus` applies them. This cut failed:"
         return recorded + Outcome((f"{kept} {error}",), failures=1)
-    outcome = cut + Outcome(("",)) + recorded + describe_corrections(workspace, imported) + _lost(workspace, before)
-    return outcome + list_waiting(workspace) if options.waiting else outcome
+    outcome = cut + recorded + describe_corrections(workspace, imported) + _lost(workspace, before)
+    return replace(outcome + list_waiting(workspace) if options.waiting else outcome, next_step=cut.next_step)
 
 
 def _is_untouched(workspace: Workspace) -> bool:

@@ -133,7 +133,7 @@ def segment_corpus(
     computed = {**outcome.computed, "scores": min(outcome.computed["scores"] + len(scored), len(pieces))}
     workspace.remember(cut=replace(options, relearn=False))
     write_report(workspace, notes=None if is_current else built.lines)
-    return outcome + Outcome(summarise_pairs(workspace, computed), computed=computed)
+    return outcome + summarise_pairs(workspace, computed)
 
 
 def _check_checkpoint(workspace: Workspace, options: SegmentOptions) -> Outcome:

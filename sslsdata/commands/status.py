@@ -12,11 +12,10 @@ from sslsdata.errors import SslsdataError
 from sslsdata.messages import Outcome, counted
 from sslsdata.options import describe_remembered
 from sslsdata.records import Piece, count_sentences
-from sslsdata.review.summary import describe_waiting_corrections
 from sslsdata.scorers.cuts import SegmentOptions
 from sslsdata.store.checksums import is_damaged_checkpoint
 from sslsdata.store.clips import ClipFiles
-from sslsdata.store.corrections import lacks_corrections
+from sslsdata.store.corrections import describe_waiting, lacks_corrections
 from sslsdata.store.embeddings import EmbeddingStore, embedded_models
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.keys import digest_of
@@ -61,7 +60,7 @@ def describe_status(workspace: Workspace) -> Iterator[str]:
     sentences = counted(count_sentences(pieces), "sentence")
     corpus = f"{counted(len(pieces), 'piece')} and {sentences} ({options.corpus}, from {options.root})"
     remembered = describe_remembered(*filter(None, (options, workspace.recall("cut", SegmentOptions))))
-    waiting = describe_waiting_corrections(workspace) if has_pairs(workspace) else ()
+    waiting = [f"{line}."] if has_pairs(workspace) and (line := describe_waiting(workspace, pieces)) else []
     tags = current_source(workspace)
     old_tags = ["their pairs or features have changed"] if has_signs(workspace) and not tags else []
     yield from stage("corpus", STAGE, (corpus, changes), *remembered)

@@ -30,9 +30,9 @@ from sslsdata.video.read import read_frames
 from sslsdata.video.write import encode_picture
 
 LONGEST_EXAMPLE_FRAMES = 12 * FRAMES_PER_SECOND
-_PICTURE_HEIGHT = 96
-_FRAMES_PER_PICTURE = 4
-_MOST_PICTURES_PER_SIGN = 5
+_STRIP_HEIGHT = 96
+_FRAMES_PER_SHOWN = 4
+_MOST_SHOWN_PER_SIGN = 5
 # Columns that change less than this share of the most are taken for background.
 _BACKGROUND_CHANGE = 0.1
 _TABLE_ROW = "{split:<6}{pairs:>9,}{frames:>13.1f}{tokens:>13.1f}{ratio:>17.3f}{fallback:>10.1%}"
@@ -67,7 +67,7 @@ def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Work
     signs, tokenized = tokenize_pairs(workspace, by_id, pairs, finder)
     workspace.remember(tokens=settled)
     table, spec = _reductions(pairs, signs), current_features(workspace).spec
-    notes = _write_pictures(workspace, by_id, [pair for pair in pairs if pair.id in signs], signs, table, options)
+    notes = _write_examples(workspace, by_id, [pair for pair in pairs if pair.id in signs], signs, table, options)
     write_report(workspace)
     if spec.backbone == "motion":
         command = workspace.command("extract-features")
@@ -85,7 +85,8 @@ def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Work
         f"Tokens:    {workspace.shown('tokens')}",
         f"Report:    {workspace.shown('report.html')}#signs",
     ]
-    return outcome + tokenized + Outcome(tuple(lines))
+    export = workspace.command("export webdataset token-set --tokens")
+    return outcome + tokenized + Outcome(tuple(lines), next_step=f"Next, export the tokens: {export}")
 
 
 def _reductions(pairs: Sequence[Pair], signs: Mapping[str, Segments]) -> list[dict[str, Any]]:
@@ -100,7 +101,7 @@ def _reductions(pairs: Sequence[Pair], signs: Mapping[str, Segments]) -> list[di
     return rows
 
 
-def _write_pictures(
+def _write_examples(
     workspace: Workspace,
     pieces: Mapping[str, Piece],
     pairs: Sequence[Pair],
@@ -108,7 +109,7 @@ def _write_pictures(
     table: list[dict[str, Any]],
     options: TokenizeOptions,
 ) -> list[str]:
-    """The tokens are stored by now, so a picture that cannot be made is worth a note and no more."""
+    """The tokens are stored by now, so an example that cannot be made is worth a note and no more."""
     # Beside those that were named, some that are short enough to take in at a glance, evenly over the corpus.
     short = [pair for pair in pairs if np.ptp(signs[pair.id].edges) <= LONGEST_EXAMPLE_FRAMES] or pairs
     count = min(options.examples, len(short))
@@ -150,13 +151,13 @@ def _strips(piece: Piece, edges: np.ndarray) -> list[str]:
     """Return a strip of evenly spaced frames for each segment, as a data URL."""
     span, chosen = Span(int(edges[0]), int(edges[-1])), []
     for start, end in pairwise(edges - span.start):
-        count = min(-(-(end - start) // _FRAMES_PER_PICTURE), _MOST_PICTURES_PER_SIGN)
+        count = min(-(-(end - start) // _FRAMES_PER_SHOWN), _MOST_SHOWN_PER_SIGN)
         chosen.append(start + _evenly(count, end - start))
     wanted = set(np.concatenate(chosen).tolist())
     try:
         frames = read_frames(
             list(clips_within(piece.clips, span)),
-            size=lambda width, height: (max(round(width * _PICTURE_HEIGHT / height), 2), _PICTURE_HEIGHT),
+            size=lambda width, height: (max(round(width * _STRIP_HEIGHT / height), 2), _STRIP_HEIGHT),
             pixel_format="rgb24",
         )
         shown = np.stack([frame for number, frame in enumerate(frames) if number in wanted])
