@@ -2,18 +2,9 @@
 
 from dataclasses import dataclass
 
+MODELS = ("signbd", "tcn", "ms-tcn", "ms-tcn++", "asformer-mlp", "asformer-conv", "fact", "diffact")
 # The layers of each stack, as the authors of each model set them.
-LAYERS = {
-    "signbd": 12,
-    "tcn": 5,
-    "ms-tcn": 10,
-    "ms-tcn++": 10,
-    "asformer-mlp": 10,
-    "asformer-conv": 10,
-    "fact": 10,
-    "diffact": 10,
-}
-MODELS = tuple(LAYERS)
+LAYERS = dict.fromkeys(MODELS, 10) | {"signbd": 12, "tcn": 5}
 FEED_FORWARDS = ("dual", "dilated", "mlp")
 
 

@@ -31,7 +31,6 @@ from sslsdata.models.layers import (
     sinusoids,
     smoothness,
     weighted_mean,
-    with_probabilities,
 )
 
 REFINEMENTS = 3
@@ -114,12 +113,15 @@ class ASFormerBlock(nn.Module):
         self.widen = nn.Sequential(nn.ReLU(), nn.Linear(width // 2, width))
         self.out = nn.Sequential(nn.Linear(width, width), nn.Dropout(architecture.dropout))
 
-    def forward(self, steps: Tensor, mask: Tensor, distances: Tensor, earlier: Tensor | None, weight: float) -> Tensor:
+    def forward(self, steps: Tensor, mask: Tensor, earlier: Tensor | None = None, weight: float = 1.0) -> Tensor:
         local = self.feed_forward(steps, mask).relu()
         normalised = _normalise_over_time(local, mask)
         queries, keys = self.queries_and_keys(normalised).chunk(2, dim=-1)
         values = self.values(normalised if earlier is None else earlier)
-        read = attend(queries, keys, values, distances <= self.window // 2)
+        times = torch.arange(mask.shape[1], device=mask.device)
+        # Padding reads itself, so that no row is empty.
+        allowed = (mask[:, None] & ((times[:, None] - times).abs() <= self.window // 2)) | (times[:, None] == times)
+        read = attend(queries, keys, values, allowed)
         return steps + self.out(local + weight * self.widen(read))
 
 
@@ -134,23 +136,15 @@ class ASFormer(nn.Module):
         self.heads = _heads(architecture)
 
     def forward(self, batch: Batch) -> Prediction:
-        distances = step_distances(batch.mask)
         outputs: list[Tensor] = []
         earlier = None
         for stage, (project, head) in enumerate(zip(self.projections, self.heads, strict=True)):
             steps = project(outputs[-1][..., CLASSES].softmax(-1) if outputs else batch.steps)
             for block in self.stages[stage].children():
-                steps = block(steps, batch.mask, distances, earlier, math.exp(-3 * max(stage - 1, 0)))
+                steps = block(steps, batch.mask, earlier, math.exp(-3 * max(stage - 1, 0)))
             outputs.append(head(steps))
             earlier = steps
         return Prediction(outputs)
-
-
-def step_distances(mask: Tensor) -> Tensor:
-    """Pieces by steps by steps. Padding is infinitely far from all but itself."""
-    times = torch.arange(mask.shape[1], device=mask.device, dtype=torch.float32)
-    distances = (times[:, None] - times).abs()
-    return torch.where(mask[:, None] | (distances == 0), distances, torch.inf)
 
 
 def tcn_stage(architecture: Architecture, inputs: int) -> DilatedStack:
@@ -261,6 +255,11 @@ class FACT(nn.Module):
         return Prediction([*stages, blend(stages[-1], views[-1])])
 
 
+def with_probabilities(logits: Tensor, probabilities: Tensor) -> Tensor:
+    """Return the logits, with those of the classes replaced so that they give these probabilities."""
+    return torch.cat([probabilities.clamp(min=1e-12).log(), logits[..., CLASSES.stop :]], dim=-1)
+
+
 def blend(logits: Tensor, view: TokenOutputs) -> Tensor:
     """Mixes each step's probabilities with those of the token in use that it attends to most."""
     in_use = view.classes.argmax(-1) != UNUSED
@@ -318,12 +317,12 @@ class Denoiser(nn.Module):
         self.blocks = nn.ModuleList(ASFormerBlock(architecture, layer) for layer in range(architecture.layers))
         self.head = output_head(width, edge_head=architecture.edge_head)
 
-    def forward(self, noised: Tensor, times: Tensor, condition: Tensor, mask: Tensor, distances: Tensor) -> Tensor:
+    def forward(self, noised: Tensor, times: Tensor, condition: Tensor, mask: Tensor) -> Tensor:
         """Logits for the clean labels. `times` has a row for each piece."""
         steps = self.project(noised.clamp(-_SIGNAL, _SIGNAL)[..., None] / _SIGNAL)
         steps = steps + self.time(sinusoids(times, self.width, slowest=1, fastest=100))
         for block in self.blocks:
-            steps = block(steps, mask, distances, condition, 1.0)
+            steps = block(steps, mask, condition)
         return self.head(steps)
 
 
@@ -346,23 +345,22 @@ class DiffAct(nn.Module):
         self.denoiser = Denoiser(smaller)
 
     def forward(self, batch: Batch) -> Prediction:
-        mask, labels, distances = batch.mask, batch.labels, step_distances(batch.mask)
+        mask, labels = batch.mask, batch.labels
         steps, hidden = self.project(batch.steps), []
         for block in self.blocks:
-            steps = block(steps, mask, distances, None, 1.0)
-            hidden.append(steps)
+            hidden.append(steps := block(steps, mask))
         condition = self.condition(torch.cat([hidden[layer] for layer in self.condition_layers], dim=-1))
         if not labels:
-            return Prediction([self.head(steps), self._sample(condition, mask, distances)])
+            return Prediction([self.head(steps), self._sample(condition, mask)])
         changes = soft_changes(labels, mask)
         times = torch.rand(len(mask), 1, device=mask.device)
         clean, share = _SIGNAL * (2 * labels.classes - 1) * (labels.weights > 0), signal_share(times)
         noised = share.sqrt() * clean + (1 - share).sqrt() * torch.randn_like(clean)
         shown = condition * condition_mask(labels, changes, mask)[..., None]
-        logits = self.denoiser(noised, times, shown, mask, distances)
+        logits = self.denoiser(noised, times, shown, mask)
         return Prediction([self.head(steps), logits], {"change": change_loss(logits, changes, labels.weights)})
 
-    def _sample(self, condition: Tensor, mask: Tensor, distances: Tensor) -> Tensor:
+    def _sample(self, condition: Tensor, mask: Tensor) -> Tensor:
         # Seeded, and drawn step by step, so that a piece gets the same noise in any batch and on any device.
         drawn = np.random.default_rng(0).standard_normal((mask.shape[1], _SAMPLING_STEPS), np.float32)
         noises = torch.from_numpy(drawn).to(mask.device).T
@@ -373,7 +371,7 @@ class DiffAct(nn.Module):
             if step:
                 clean = _SIGNAL * (2 * estimates[-1][..., CLASSES].softmax(-1)[..., 1] - 1)
                 noised = ddim_step(noised, clean, times[step - 1], time, noises[step])
-            estimates.append(self.denoiser(noised, time.expand(len(mask), 1), condition, mask, distances))
+            estimates.append(self.denoiser(noised, time.expand(len(mask), 1), condition, mask))
         # The last estimate is one draw, and overconfident. The decoders need to know where there is doubt.
         logits = torch.stack(estimates)
         return with_probabilities(logits.mean(0), logits[..., CLASSES].softmax(-1).mean(0))

@@ -1,20 +1,79 @@
-"""A trained network, with all that is needed to score with it."""
+"""The files that hold trained networks, and the checkpoint: a network with all that is needed to score with it."""
 
+import hashlib
+import json
 import re
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load, save
+from torch import nn
 
 from sslsdata.alignment.labels import LabelScheme
 from sslsdata.alignment.prior import Prior
 from sslsdata.errors import UsageError, from_the_hub
 from sslsdata.models.architecture import Architecture
-from sslsdata.models.network import Network, NetworkFile
+from sslsdata.models.network import Network
 from sslsdata.records import FeatureSpec
 
 FILE_IN_FOLDER = "model.safetensors"
-CHECKPOINT_FILE = NetworkFile("checkpoint", "sslsdata", 1, "sslsdata train")
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w-]+(\.\d[\w-]*)*")
+
+Loaded = TypeVar("Loaded")
+
+
+@dataclass(frozen=True)
+class NetworkFile:
+    """One kind of safetensors file. `key` names the JSON in its metadata, and `command` is what writes one."""
+
+    title: str
+    key: str
+    version: int
+    command: str
+
+    def to_bytes(self, network: nn.Module, description: dict[str, Any]) -> bytes:
+        tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+        description = {"format_version": self.version, **description, "trained_on": network.trained_on}
+        return save(tensors, {self.key: json.dumps(description)})
+
+    def describe(self, path: Path) -> dict[str, Any] | None:
+        """Return the JSON, or None for any other file."""
+        try:
+            with safe_open(path, "pt") as file:
+                return dict(json.loads((file.metadata() or {})[self.key]))
+        except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+            return None
+
+    def require_free(self, out: str | None) -> None:
+        """Raise UsageError unless --out names a new file or one of this kind."""
+        if out and (path := Path(out).expanduser()).exists() and self.describe(path) is None:
+            raise UsageError(f"--out {path} is not a {self.title}, so it is not replaced. Name a new file.")
+        if out and (blocking := next((parent for parent in path.parents if parent.is_file()), None)):
+            raise UsageError(f"--out {path} cannot be written, because {blocking} is a file.")
+
+    def load(self, path: Path, build: Callable[[dict[str, Any], str], Loaded], device: str) -> Loaded:
+        """Return what `build` makes of the JSON and the file's digest, with the weights loaded into its `network`."""
+        if (description := self.describe(path)) is None:
+            raise UsageError(f"{path} is not an sslsdata {self.title}, or is cut short. `{self.command}` writes one.")
+        if (version := description.get("format_version")) != self.version:
+            raise UsageError(
+                f"{path} is a {self.title} of format {version}, and this sslsdata reads format {self.version}. "
+                f"Use the version that wrote it, or run `{self.command}` again."
+            )
+        try:
+            loaded: Any = build(description, hashlib.sha256(data := path.read_bytes()).hexdigest())
+            loaded.network.eval().load_state_dict(load(data))
+            loaded.network.trained_on = tuple(description.get("trained_on", ()))
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise UsageError(f"The {self.title} {path} is damaged ({error!r}). Run `{self.command}` again.") from error
+        loaded.network.to(device)
+        return loaded
+
+
+CHECKPOINT_FILE = NetworkFile("checkpoint", "sslsdata", 1, "sslsdata train")
 
 
 @dataclass(frozen=True)

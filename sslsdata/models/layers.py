@@ -119,11 +119,6 @@ def output_head(width: int, *, edge_head: bool) -> nn.Linear:
     return head
 
 
-def with_probabilities(logits: Tensor, probabilities: Tensor) -> Tensor:
-    """Return the logits, with those of the classes replaced so that they give these probabilities."""
-    return torch.cat([probabilities.clamp(min=1e-12).log(), logits[..., CLASSES.stop :]], dim=-1)
-
-
 class Standardise(nn.Module):
     """Brings each dimension to mean 0 and variance 1, by the statistics of the training data."""
 

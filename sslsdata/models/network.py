@@ -1,18 +1,12 @@
-"""Any of the models behind one interface, and the file in which a network is stored."""
+"""Any of the models behind one interface."""
 
-import hashlib
-import json
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from dataclasses import replace
 
+import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from sslsdata.errors import UsageError
 from sslsdata.models.architecture import Architecture
 from sslsdata.models.baselines import FACT, TCN, ASFormer, DiffAct, MultiStageTCN
 from sslsdata.models.layers import Batch, Prediction, Standardise, Text, Words
@@ -66,63 +60,10 @@ class Network(nn.Module):
         words = self.match.words(batch.text) if self.match and batch.text else None
         return replace(prediction, step_vectors=vectors, words=words)
 
-    def words(self, text: Text) -> Words:
+    def words(self, sentences: Sequence[np.ndarray]) -> Words:
+        """Run the match head on each sentence's (tokens, dimensions)."""
         assert self.match
-        return self.match.words(self._standard(text))
+        return self.match.words(self._standard(Text.of([sentences], self.device)))
 
     def _standard(self, text: Text) -> Text:
         return replace(text, vectors=self.standard_tokens(text.vectors))
-
-
-Loaded = TypeVar("Loaded")
-
-
-@dataclass(frozen=True)
-class NetworkFile:
-    """One kind of safetensors file. `key` names the JSON in its metadata, and `command` is what writes one."""
-
-    title: str
-    key: str
-    version: int
-    command: str
-
-    def to_bytes(self, network: nn.Module, description: dict[str, Any]) -> bytes:
-        tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-        trained_on = getattr(network, "trained_on", ())
-        description = {"format_version": self.version, **description, "trained_on": trained_on}
-        return save(tensors, {self.key: json.dumps(description)})
-
-    def describe(self, path: Path) -> dict[str, Any] | None:
-        """Return the JSON, or None for any other file."""
-        try:
-            with safe_open(path, "pt") as file:
-                return dict(json.loads((file.metadata() or {})[self.key]))
-        except (SafetensorError, OSError, KeyError, TypeError, ValueError):
-            return None
-
-    def require_free(self, out: str | None) -> None:
-        """Raise UsageError unless --out names a new file or one of this kind."""
-        if out and (path := Path(out).expanduser()).exists() and self.describe(path) is None:
-            raise UsageError(f"--out {path} is not a {self.title}, so it is not replaced. Name a new file.")
-        if out and (blocking := next((parent for parent in path.parents if parent.is_file()), None)):
-            raise UsageError(f"--out {path} cannot be written, because {blocking} is a file.")
-
-    def load(self, path: Path, build: Callable[[dict[str, Any], str], Loaded], device: str) -> Loaded:
-        """Return what `build` makes of the JSON and the file's digest, with the weights loaded into its `network`."""
-        if (description := self.describe(path)) is None:
-            raise UsageError(f"{path} is not an sslsdata {self.title}, or is cut short. `{self.command}` writes one.")
-        if (version := description.get("format_version")) != self.version:
-            raise UsageError(
-                f"{path} is a {self.title} of format {version}, and this sslsdata reads format {self.version}. "
-                f"Use the version that wrote it, or run `{self.command}` again."
-            )
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        try:
-            loaded: Any = build(description, digest)
-            loaded.network.eval().load_state_dict(load_file(path))
-            loaded.network.trained_on = tuple(description.get("trained_on", ()))
-        except (KeyError, TypeError, ValueError, RuntimeError) as error:
-            raise UsageError(f"The {self.title} {path} is damaged ({error!r}). Run `{self.command}` again.") from error
-        loaded.network.to(device)
-        return loaded

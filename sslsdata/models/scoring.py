@@ -13,7 +13,7 @@ from sslsdata.alignment.content import Match
 from sslsdata.alignment.evidence import Evidence
 from sslsdata.alignment.timing import fit_timing
 from sslsdata.models.checkpoints import Checkpoint, EvidenceWeights
-from sslsdata.models.layers import EDGES, Batch, Text, pool
+from sslsdata.models.layers import EDGES, Batch, pool
 from sslsdata.models.network import Network
 from sslsdata.records import FRAMES_PER_SECOND, Piece, Span
 
@@ -91,7 +91,7 @@ def token_similarities(
     assert vectors is not None
     frames = vectors[np.arange(edges[0], edges[-1]) // stride - steps.start].split(np.diff(edges).tolist())
     means = torch.stack([each.mean(0) for each in frames])
-    return (network.words(Text.of([[tokens]], network.device)).vectors @ means.T).cpu().numpy()
+    return (network.words([tokens]).vectors @ means.T).cpu().numpy()
 
 
 def _overlapping_windows(steps: int, size: int) -> Iterator[_Window]:
@@ -134,10 +134,8 @@ def _run(
 def _words(network: Network, step_vectors: torch.Tensor, sentence_tokens: Sequence[np.ndarray]) -> dict[str, Any]:
     """Return the fields of `Evidence` that come from the match head."""
     assert network.match
-    blocks = [
-        network.words(Text.of([sentence_tokens[first : first + _SENTENCES_PER_BLOCK]], network.device))
-        for first in range(0, len(sentence_tokens), _SENTENCES_PER_BLOCK)
-    ]
+    firsts = range(0, len(sentence_tokens), _SENTENCES_PER_BLOCK)
+    blocks = [network.words(sentence_tokens[first : first + _SENTENCES_PER_BLOCK]) for first in firsts]
     match = Match(
         stride=network.architecture.stride,
         step_vectors=step_vectors.cpu().numpy(),

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from sslsdata.alignment import metrics
+from sslsdata.alignment.placement import Placement
 from sslsdata.alignment.segopt import segopt
 from sslsdata.corpus.footage.leaks import pieces_to_train_on
 from sslsdata.features.embeddings import PAPER_TEXT_MODEL
@@ -15,14 +15,7 @@ from sslsdata.models.checkpoints import Checkpoint, load_checkpoint
 from sslsdata.records import PLACEMENTS, SPLITS, Piece, Span
 from sslsdata.research.options import PaperOptions, TranslatorOptions
 from sslsdata.research.probe import TITLES, TOO_FEW, are_too_few, score_shuffled, score_translations
-from sslsdata.research.translator import (
-    Utterance,
-    even_edges,
-    plain_words,
-    train_translator,
-    utterance_of,
-    with_capped_steps,
-)
+from sslsdata.research.translator import Trained, Utterance, even_edges, plain_words, utterance_of, with_capped_steps
 from sslsdata.runner.workers import own_device
 from sslsdata.store.cache import Cache
 from sslsdata.store.features import current_features
@@ -31,7 +24,7 @@ from sslsdata.store.workspace import Workspace
 from sslsdata.train.examples import Example, Inputs, open_inputs
 from sslsdata.train.options import TrainOptions
 from sslsdata.train.run import Run, examples_key, fit, inputs_of, labelled_examples, plan_run
-from sslsdata.train.tuning import judge, judge_blind, observe_examples, place, timed
+from sslsdata.train.tuning import judge, judge_blind, observe_examples, place
 
 ALIGNER = "align"
 _COLUMNS = {
@@ -110,7 +103,7 @@ def make_tables(workspace: Workspace, base: TrainOptions, paper: PaperOptions) -
             body.append([name, *_cells(scores[split, options][decoder]), *_cells(scores[split, options][ALIGNER])[-2:]])
         lines += [f"{title} ({split} split)", "", *markdown_table(header, body), ""]
     lines.append(f"{counted(len(names), 'run')}, of which {len(names) - trained} were already done.\n")
-    return Outcome(tuple(lines), computed={"checkpoints": trained})
+    return Outcome(tuple(lines))
 
 
 def _cells(figures: Figures) -> list[str]:
@@ -128,14 +121,9 @@ def _score_decoders(checkpoint: Checkpoint, examples: Sequence[Example], inputs:
     observed = observe_examples(checkpoint, examples, inputs)
     scores = {ALIGNER: judge(examples, place(examples, observed, checkpoint.weights, checkpoint.prior))}
     for placement, kind in product(PLACEMENTS, ("segopt", "threshold")):
-        comparisons = []
-        for example, evidence in zip(examples, observed, strict=True):
-            texts, truth, scheme = example.piece.texts, example.timed_text, checkpoint.label_scheme
-            spans = segopt(evidence, len(texts) if kind == "segopt" else None, placement=placement, scheme=scheme)
-            # Too few or too many segments still count for F1 and SER, but give no pairs.
-            predicted = list(map(timed, texts if len(spans) == len(texts) else [""] * len(spans), spans))
-            comparisons.append(metrics.Comparison(predicted, list(map(timed, truth.texts, truth.spans))))
-        scores[f"{kind}-{placement}"] = metrics.score(comparisons)
+        counts = [len(example.spans) if kind == "segopt" else None for example in examples]
+        found = map(partial(segopt, placement=placement, scheme=checkpoint.label_scheme), observed, counts)
+        scores[f"{kind}-{placement}"] = judge(examples, [list(map(Placement, spans)) for spans in found])
     return {decoder: {name: getattr(each, name) for name in _COLUMNS} for decoder, each in scores.items()}
 
 
@@ -149,7 +137,7 @@ def compare_long_inputs(workspace: Workspace, options: TranslatorOptions) -> Out
     if not (runs["train"] and runs["test"]):
         return Outcome((f"{_TITLE} needs {RUN_SENTENCES} labelled sentences in a row, in train and in test.", ""))
     first, second = (
-        train_translator(workspace, own["train"], own["dev"], with_capped_steps(options, len(own["train"])))
+        Trained(workspace, own["train"], own["dev"], with_capped_steps(options, len(own["train"])))
         for own in (singles, runs)
     )
     rows = []
@@ -159,14 +147,11 @@ def compare_long_inputs(workspace: Workspace, options: TranslatorOptions) -> Out
         ("runs of four, trained again", second, runs["test"]),
     ):
         translations, references = model.translate(test), [each.text for each in test]
-        scores = (
-            *score_translations(translations, references).values(),
-            score_shuffled(translations, references)["bleu"],
-        )
-        rows.append([name, *(f"{score:.1f}" for score in scores)])
+        scores, shuffled = score_translations(translations, references), score_shuffled(translations, references)
+        rows.append([name, *(f"{score:.1f}" for score in (*scores.values(), shuffled["bleu"]))])
     are_few = are_too_few(len(singles["train"]), len(singles["test"]))
     lines = [_TITLE, "", *markdown_table(["", *TITLES.values(), "shuffled BLEU-4"], rows), "", *[TOO_FEW, ""] * are_few]
-    return Outcome(tuple(lines), computed={"translators": first.is_new + second.is_new})
+    return Outcome(tuple(lines))
 
 
 def read_runs(workspace: Workspace, pieces: Sequence[Piece], size: int) -> dict[str, list[Utterance]]:

@@ -15,18 +15,11 @@ from sslsdata.errors import UsageError
 from sslsdata.exports.contents import feature_remedy
 from sslsdata.exports.options import OTHER_SPLIT, SourceOptions
 from sslsdata.exports.selection import Item, Part, gather, require_same_features, select, with_added
-from sslsdata.messages import Outcome, counted
+from sslsdata.messages import Outcome, counted, markdown_table
 from sslsdata.records import Rejection
 from sslsdata.research.options import ProbeOptions, TokenizeOptions, TranslatorOptions
 from sslsdata.research.sign_tokens import SignFinder
-from sslsdata.research.translator import (
-    Trained,
-    Utterance,
-    even_edges,
-    train_translator,
-    utterance_of,
-    with_capped_steps,
-)
+from sslsdata.research.translator import Trained, Utterance, even_edges, utterance_of, with_capped_steps
 from sslsdata.runner.workers import Workers, count_gpus
 from sslsdata.store.features import current_features, describe_features
 from sslsdata.store.files import write_text
@@ -84,10 +77,10 @@ def probe_translation(workspace: Workspace, options: ProbeOptions, workers: Work
             if holds:
                 raise UsageError("\n".join([f"{problem}, so there are too few to judge by.", *notes]))
         recipe = with_capped_steps(TranslatorOptions.of(vars(options)), len(train))
-        models = [train_translator(workspace, train, held["dev"], recipe)]
+        models = [Trained(workspace, train, held["dev"], recipe)]
         if any(others):
             as_long = replace(recipe, steps=models[0].cost["steps"], cpu_minutes=None)
-            models.append(train_translator(workspace, own, held["dev"], as_long))
+            models.append(Trained(workspace, own, held["dev"], as_long))
         translations = [model.translate(scored) for model in models]
     rows = (
         {"id": each.id, "reference": each.text, **dict(zip(("translation", "without"), found, strict=False))}
@@ -96,8 +89,7 @@ def probe_translation(workspace: Workspace, options: ProbeOptions, workers: Work
     write_text(workspace.root / TRANSLATIONS, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
     report = _report(models, scored, translations) | {"split": split, "features": readers[0].features, "notes": notes}
     lines = (*_describe(report), *notes, f"Translations: {workspace.shown(TRANSLATIONS)}")
-    computed = {"checkpoints": sum(model.is_new for model in models)}
-    return Outcome((json.dumps(report, indent=2),) if options.json else lines, len(failed), computed)
+    return Outcome((json.dumps(report, indent=2),) if options.json else lines, len(failed))
 
 
 class _Reader:
@@ -199,18 +191,16 @@ def _report(
 
 def _describe(report: Mapping[str, Any]) -> list[str]:
     models = {"without --add": report["without"], "with --add": report} if "gain" in report else {"the pairs": report}
-    table = [f"{'trained on':<20}{'pairs':>8}" + "".join(f"{title:>9}" for title in TITLES.values())]
-    for name, own in models.items():
-        table.append(f"{name:<20}{own['train_pairs']:>8,}" + "".join(f"{own[each]:>9.1f}" for each in TITLES))
-        table.append(f"{'  videos shuffled':<28}" + "".join(f"{own[f'shuffled_{each}']:>9.1f}" for each in TITLES))
+    rows = [
+        [title, f"{own['train_pairs']:,}", *(f"{own[prefix + each]:.1f}" for each in TITLES)]
+        for name, own in models.items()
+        for title, prefix in ((name, ""), ("  videos shuffled", "shuffled_"))
+    ]
     return [
-        f"Read {report['features']}.",
-        f"Trained for {counted(report['steps'], 'step')}, in {report['cpu_minutes']:.1f} CPU minutes.",
+        f"Trained for {counted(report['steps'], 'step')} on {report['features']}.",
         f"Train: {_spans(report['train_pairs'], report['trained_at_true_times'])}.",
         f"Scored on {report['split']}: {_spans(report['scored_pairs'], report['scored_at_true_times'])}.",
-        "",
-        *table,
-        "",
+        *markdown_table(["trained on", "pairs", *TITLES.values()], rows),
         _verdict(report),
     ]
 

@@ -129,4 +129,4 @@ def tokenize_pairs(
     write_rejected(workspace, "tokenize-signs", failed)
     write_signs(workspace, signs, finder.description)
     line = f"Tokenized {len(signs):,} of {counted(len(pairs), 'pair')}: {len(missing):,} anew."
-    return signs, Outcome((line, *describe_rejections(failed)), len(failed), {"tokens": len(missing)})
+    return signs, Outcome((line, *describe_rejections(failed)), len(failed))

@@ -23,8 +23,8 @@ from sslsdata.alignment.labels import runs_of
 from sslsdata.corpus.footage.leaks import pieces_to_train_on
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.messages import Outcome, counted, shell_words
+from sslsdata.models.checkpoints import NetworkFile
 from sslsdata.models.layers import DilatedStack, Standardise
-from sslsdata.models.network import NetworkFile
 from sslsdata.records import FRAMES_PER_SECOND, SPLITS, FeatureSpec, Piece, Rejection, Span
 from sslsdata.research.options import FALLBACK_FRAMES, HEADS, TaggerOptions
 from sslsdata.research.signs import (
@@ -135,23 +135,28 @@ def _changes(rows: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Thresholds:
-    """The least probability for a peak to be a begin tag, and for a frame to be inside."""
-
-    begin: float = 0.4
-    inside: float = 0.5
-
-
-@dataclass(frozen=True)
 class Tagger:
-    """`digest` is empty until it is saved."""
+    """`begin` is the least probability for a peak to be a begin tag, and `inside` for a frame to be inside a sign."""
 
     network: TaggerNetwork
-    thresholds: Thresholds
+    begin: float = 0.4
+    inside: float = 0.5
     digest: str = ""
 
-    def tags(self, rows: np.ndarray, frames: int) -> np.ndarray:
-        return tags_from(probabilities(self.network, rows)[:frames], self.thresholds)
+    def tags(self, rows: np.ndarray, frames: int | None = None) -> np.ndarray:
+        begin, inside = probabilities(self.network, rows)[:frames].T
+        peaks, _ = find_peaks(np.pad(begin, 1), height=self.begin, distance=_SHORTEST_SIGN_FRAMES)
+        tags = np.where(inside >= self.inside, INSIDE, OUTSIDE).astype(np.int8)
+        tags[peaks - 1] = BEGIN
+        return tags
+
+    def to_bytes(self) -> bytes:
+        description = {
+            "features": asdict(self.network.features),
+            "size": {"width": self.network.width, "layers": len(self.network.layers)},
+            "thresholds": {"begin": self.begin, "inside": self.inside},
+        }
+        return TAGGER_FILE.to_bytes(self.network, description)
 
 
 def window_of(rows: np.ndarray, first: int, count: int) -> np.ndarray:
@@ -172,24 +177,10 @@ def probabilities(network: TaggerNetwork, rows: np.ndarray) -> np.ndarray:
     return torch.cat(kept).numpy()[: len(rows) * stride]
 
 
-def tags_from(found: np.ndarray, thresholds: Thresholds) -> np.ndarray:
-    begin, inside = found.T
-    peaks, _ = find_peaks(np.pad(begin, 1), height=thresholds.begin, distance=_SHORTEST_SIGN_FRAMES)
-    tags = np.where(inside >= thresholds.inside, INSIDE, OUTSIDE).astype(np.int8)
-    tags[peaks - 1] = BEGIN
-    return tags
-
-
-def _tagger_bytes(tagger: Tagger) -> bytes:
-    network, size = tagger.network, {"width": tagger.network.width, "layers": len(tagger.network.layers)}
-    description = {"features": asdict(network.features), "size": size, "thresholds": asdict(tagger.thresholds)}
-    return TAGGER_FILE.to_bytes(network, description)
-
-
 def load_tagger(path: Path, device: str = "cpu") -> Tagger:
     def build(description: dict[str, Any], digest: str) -> Tagger:
         network = TaggerNetwork(FeatureSpec(**description["features"]), **description["size"])
-        return Tagger(network, Thresholds(**description["thresholds"]), digest)
+        return Tagger(network, **description["thresholds"], digest=digest)
 
     return TAGGER_FILE.load(path, build, device)
 
@@ -230,20 +221,9 @@ def _f1(examples: Sequence[TaggedPiece], tags_in: Callable[[TaggedPiece, Span], 
     )
 
 
-def _best_f1(
-    network: TaggerNetwork, examples: Sequence[TaggedPiece], candidates: Iterable[Thresholds]
-) -> tuple[float, Thresholds]:
-    found = {each.piece.piece_id: probabilities(network, each.features.mapped()) for each in examples}
-
-    def scored(thresholds: Thresholds) -> tuple[float, Thresholds]:
-        tags = {name: tags_from(own, thresholds) for name, own in found.items()}
-        return _f1(examples, lambda each, span: tags[each.piece.piece_id][span.start : span.end]), thresholds
-
-    return max(map(scored, candidates), key=lambda trial: trial[0])
-
-
 def _tagger_f1(tagger: Tagger, examples: Sequence[TaggedPiece]) -> float:
-    return _best_f1(tagger.network, examples, [tagger.thresholds])[0]
+    tags = {each.piece.piece_id: tagger.tags(each.features.mapped()) for each in examples}
+    return _f1(examples, lambda each, span: tags[each.piece.piece_id][span.start : span.end])
 
 
 def _fixed_windows_f1(examples: Sequence[TaggedPiece]) -> float:
@@ -258,39 +238,36 @@ def fit_tagger(
     network, device = TaggerNetwork(spec, width=options.width, layers=options.layers), own_device(options.gpus)
     stretches = [(example, span) for example in train for span in example.stretches]
     ends = np.cumsum([span.length for _, span in stretches])
-    draw = partial(_draw_windows, stretches, ends, network, np.random.default_rng(options.seed))
-    network.fit_scales(draw(_WINDOWS_FOR_STATISTICS)[0])
-    steps = max(int(ends[-1]) // (network.window_rows * spec.stride * options.batch_size), LEAST_STEPS_PER_EPOCH)
-    config = TrainingConfig.of(options, optimiser=torch.optim.AdamW, weight_decay=_WEIGHT_DECAY, max_gradient_norm=1.0)
-    loop = Loop(network.to(device), config)
+    size, stride, random = network.window_rows, spec.stride, np.random.default_rng(options.seed)
 
-    def losses(size: int, random: Generator) -> dict[str, Tensor]:
-        rows, targets, known = (tensor.to(device) for tensor in draw(size))
-        return {"tags": functional.binary_cross_entropy_with_logits(network(rows)[known], targets[known])}
-
-    best, best_f1 = network, -1.0
-    while not loop.is_finished:
-        loop.run_epoch(lambda random: [options.batch_size] * steps, losses)
-        if (f1 := _tagger_f1(Tagger(network, Thresholds()), dev)) >= best_f1:
-            best, best_f1 = copy.deepcopy(network), f1
-    candidates = (Thresholds(*values) for values in product((0.2, 0.3, 0.4, 0.5, 0.6), (0.2, 0.5)))
-    return Tagger(best.eval(), _best_f1(best, dev, candidates)[1])
-
-
-def _draw_windows(
-    stretches: list[tuple[TaggedPiece, Span]], ends: np.ndarray, network: TaggerNetwork, random: Generator, count: int
-) -> list[Tensor]:
-    """Return windows of rows around random tagged frames, and for each frame its two targets and if they are known."""
-    size, stride, windows = network.window_rows, network.features.stride, []
-    for position in random.integers(ends[-1], size=count):
+    def window_at(position: int) -> tuple[np.ndarray, ...]:
+        """Return the rows around one of all tagged frames, and for each frame its two targets and if they are known."""
         example, span = stretches[place := ends.searchsorted(position, "right")]
         first = (span.end - (ends[place] - position)) // stride - size // 2
         frames = np.arange(first * stride, (first + size) * stride)
         tags = np.where((frames >= 0) & (frames < len(example.tags)), example.tags.take(frames, mode="clip"), UNKNOWN)
         begins = np.convolve(first_begins(tags), _BEGIN_SHAPE, "same").clip(max=1)
         targets = np.stack([begins, tags != OUTSIDE], axis=1, dtype=np.float32)
-        windows.append((window_of(example.features.mapped(), first, size), targets, tags != UNKNOWN))
-    return default_collate(windows)
+        return window_of(example.features.mapped(), first, size), targets, tags != UNKNOWN
+
+    def draw(count: int) -> list[Tensor]:
+        return default_collate(list(map(window_at, random.integers(ends[-1], size=count))))
+
+    network.fit_scales(draw(_WINDOWS_FOR_STATISTICS)[0])
+    steps = max(int(ends[-1]) // (size * stride * options.batch_size), LEAST_STEPS_PER_EPOCH)
+    config = TrainingConfig.of(options, optimiser=torch.optim.AdamW, weight_decay=_WEIGHT_DECAY, max_gradient_norm=1.0)
+    loop = Loop(network.to(device), config)
+
+    def losses(count: int, _: Generator) -> dict[str, Tensor]:
+        rows, targets, known = (tensor.to(device) for tensor in draw(count))
+        return {"tags": functional.binary_cross_entropy_with_logits(network(rows)[known], targets[known])}
+
+    best, best_f1 = network, -1.0
+    for _ in loop.epochs_of(lambda: loop.run_epoch(lambda _: [options.batch_size] * steps, losses)):
+        if (f1 := _tagger_f1(Tagger(network), dev)) >= best_f1:
+            best, best_f1 = copy.deepcopy(network).eval(), f1
+    candidates = (Tagger(best, *thresholds) for thresholds in product((0.2, 0.3, 0.4, 0.5, 0.6), (0.2, 0.5)))
+    return max(candidates, key=partial(_tagger_f1, examples=dev))
 
 
 def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
@@ -306,9 +283,7 @@ def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
     train, dev, test = ([example for example in examples if example.piece.split == split] for split in SPLITS)
     if not train:
         train, dev, test = examples, [], []
-
     tagger = fit_tagger(train, dev or train, store.spec, options)
-
     tagger.network.trained_on = (describe_data(workspace, [example.piece for example in train + dev]),)
     lines = [f"Trained the sign tagger on {counted(_signs(train), 'sign')}."]
     lines += [*describe_rejections(failed), *files.notes()]
@@ -320,16 +295,14 @@ def train_tagger(workspace: Workspace, options: TaggerOptions) -> Outcome:
                 f"Sign F1@50 on {title} ({counted(_signs(held_out), 'sign')}): {own:.1f} "
                 f"(built-in rule {rule:.1f}, windows of {FALLBACK_FRAMES} frames {fixed:.1f})."
             )
-    if _signs(dev) < _LEAST_DEV_SIGNS:
-        lines.append(f"It cannot be judged: dev has {counted(_signs(dev), 'sign')}, and that takes {_LEAST_DEV_SIGNS}.")
+    if (count := _signs(dev)) < _LEAST_DEV_SIGNS:
+        lines.append(f"It cannot be judged: dev has {counted(count, 'sign')}, and that takes {_LEAST_DEV_SIGNS}.")
+        dev = []
     refusal = _reason_not_to_adopt(tagger, train, dev, workspace.record.tagger)
     path = workspace.shown(_store(workspace, tagger, options.out, is_adopted=not refusal))
-    command = ["sslsdata", "tokenize-signs", "-w", workspace.shown()]
-    if refusal:
-        lines.append(f"{refusal}. It is used only if --tagger names it.")
-        command += ["--tagger", path]
-    lines += [f"Tagger:    {path}", f"Next:      {shell_words(*command)}"]
-    return Outcome((*notes, *lines), len(failed), {"checkpoints": 1})
+    lines += [f"{refusal}. It is used only if --tagger names it."] * bool(refusal) + [f"Tagger:    {path}"]
+    command = workspace.command("tokenize-signs" + f" --tagger {shell_words(path)}" * bool(refusal))
+    return Outcome((*notes, *lines), len(failed), next_step=f"Next, find the signs with it: {command}")
 
 
 def _examples(
@@ -359,7 +332,7 @@ def _reason_not_to_adopt(
         return "It learnt little, and is no better than fixed windows"
     with suppress(UsageError):
         if in_use and (old := load_tagger(in_use)).network.features == tagger.network.features:
-            if _signs(dev) < _LEAST_DEV_SIGNS:
+            if not dev:
                 return "The workspace keeps the tagger in use"
             if (old_score := _tagger_f1(old, dev)) > score:
                 return f"Its sign F1@50 is {score:.1f}, against {old_score:.1f} for the tagger in use"
@@ -368,7 +341,7 @@ def _reason_not_to_adopt(
 
 def _store(workspace: Workspace, tagger: Tagger, out: str | None, *, is_adopted: bool) -> Path:
     """The tagger that is not used, be it the new one or the old, is kept under a name of its own."""
-    own, data = workspace.root / _OWN_PATH, _tagger_bytes(tagger)
+    own, data = workspace.root / _OWN_PATH, tagger.to_bytes()
 
     def spare(content: bytes) -> Path:
         return own.with_stem(f"{own.stem}-{hashlib.sha256(content).hexdigest()[:12]}")

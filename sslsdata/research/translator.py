@@ -5,8 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,7 +28,7 @@ from sslsdata.store.files import remove_partials
 from sslsdata.store.keys import key_of
 from sslsdata.store.shards import Entry
 from sslsdata.store.workspace import Workspace
-from sslsdata.train.loop import STATE, Loop, TrainingConfig, batches_by_length, load_state, save_state, train_together
+from sslsdata.train.loop import STATE, Loop, TrainingConfig, batches_by_length, load_state, train_together
 
 START, PAD, END, UNKNOWN = range(4)
 _SPECIAL_TOKENS = ["<s>", "<pad>", "</s>", "<unk>"]
@@ -208,92 +206,66 @@ class Translator(nn.Module):
         return functional.cross_entropy(likelihoods.log().T, mask.nonzero()[:, 0])
 
 
-@dataclass(frozen=True)
 class Trained:
-    """A finished translator, with what it learnt from. One that `is_new` was not found in the workspace."""
+    """Making one trains a translator, or finishes doing so. It keeps its best epoch on `dev`, or else its last."""
 
-    workspace: Workspace
-    train: Sequence[Utterance]
-    options: TranslatorOptions
-    key: str
-    is_new: bool
-    state: dict[str, Any]
-
-    @property
-    def cost(self) -> dict[str, Any]:
-        last = self.state["curves"][-1]
-        return {"train_pairs": len(self.train), "steps": last["steps"], "cpu_minutes": last["cpu_seconds"] / 60}
+    def __init__(
+        self, workspace: Workspace, train: Sequence[Utterance], dev: Sequence[Utterance], options: TranslatorOptions
+    ) -> None:
+        self._workspace, self.train, self._dev, self._options = workspace, train, _sample(dev), options
+        processes = count_gpus(options.gpus) or options.processes
+        self._key = key_of("translator", _RECIPE, options, processes, _key(train), _key(self._dev))
+        self._folder = folder = workspace.root / "checkpoints" / f"translator-{self._key[:12]}"
+        if not load_state(folder / "model.pt"):
+            remove_partials(folder)
+            # Learning a tokenizer is not repeatable, so processes share one, and a resumed run keeps its own.
+            tokenizer = learn_tokenizer([one.text for one in train]).to_str()
+            self._state: dict[str, Any] = {"tokenizer": tokenizer} | load_state(folder / STATE)
+            train_together(self._fit, gpus=options.gpus, processes=options.processes)
+            (folder / STATE).replace(folder / "model.pt")
+        self._state = load_state(folder / "model.pt")
+        last = self._state["curves"][-1]
+        self.cost = {"train_pairs": len(train), "steps": last["steps"], "cpu_minutes": last["cpu_seconds"] / 60}
 
     def translate(self, utterances: Sequence[Utterance]) -> list[str]:
         def compute() -> list[str]:
-            model = Translator(self.train, Tokenizer.from_str(self.state["tokenizer"]), self.options)
-            model.load_state_dict(self.state["best"])
-            return model.to(own_device(self.options.gpus)).translate(utterances, beams=_BEAMS)
+            model = Translator(self.train, Tokenizer.from_str(self._state["tokenizer"]), self._options)
+            model.load_state_dict(self._state["best"])
+            return model.to(own_device(self._options.gpus)).translate(utterances, beams=_BEAMS)
 
-        return Cache(self.workspace, "translations").get(key_of("test", self.key, _key(utterances)), compute)
+        return Cache(self._workspace, "translations").get(key_of("test", self._key, _key(utterances)), compute)
 
+    def _fit(self, device: str) -> None:
+        train, dev, options, state = self.train, self._dev, self._options, self._state
+        tokenizer, best, texts = Tokenizer.from_str(state["tokenizer"]), state.get("best"), [one.text for one in train]
+        targets, glosses = token_ids(tokenizer, texts), token_ids(tokenizer, pseudo_glosses(texts))
+        model = Translator(train, tokenizer, options).to(device)
+        loop = Loop(model, TrainingConfig.of(options), has_idle_parts=True)
+        lengths, size = np.array([len(each.edges) for each in train]), min(options.batch_size, len(train))
 
-def train_translator(
-    workspace: Workspace, train: Sequence[Utterance], dev: Sequence[Utterance], options: TranslatorOptions
-) -> Trained:
-    """Train a translator, or finish doing so. It keeps its best epoch on `dev`, or its last if that is empty."""
-    dev, processes = _sample(dev), count_gpus(options.gpus) or options.processes
-    key = key_of("translator", _RECIPE, options, processes, _key(train), _key(dev))
-    folder = workspace.root / "checkpoints" / f"translator-{key[:12]}"
-    if is_new := not load_state(folder / "model.pt"):
-        remove_partials(folder)
-        training = partial(_train, train, dev, options, folder, learn_tokenizer([each.text for each in train]).to_str())
-        train_together(training, gpus=options.gpus, processes=options.processes)
-    return Trained(workspace, train, options, key, is_new, load_state(folder / "model.pt"))
+        def batches(random: np.random.Generator) -> list[np.ndarray]:
+            count = size * EPOCH_STEPS * loop.processes
+            drawn = np.concatenate([random.permutation(len(train)) for _ in range(-(-count // len(train)))])[:count]
+            return batches_by_length(drawn, lengths, size, random, min(_SORTED_BATCHES, len(train) // size))
+
+        def losses_of(chosen: np.ndarray, random: np.random.Generator) -> dict[str, Tensor]:
+            own = [targets[at][:MOST_TOKENS] for at in chosen] if loop.progress() >= _ALIGNMENT_SHARE else None
+            return loop.forward([train[at] for at in chosen], [glosses[at] for at in chosen], own)
+
+        loop.resume(state)
+        for losses in loop.epochs_of(lambda: loop.run_epoch(batches, losses_of)):
+            chrf = corpus_chrf(model.translate(dev, beams=1), [[one.text for one in dev]]).score if dev else 0.0
+            if all(chrf >= row["dev_chrf"] for row in loop.curves):
+                best = {name: value.clone() for name, value in model.state_dict().items()}
+            row = {"steps": loop.steps, "cpu_seconds": loop.cpu_seconds, "translation_loss": np.nan, **losses}
+            loop.save(self._folder, row | {"dev_chrf": chrf}, tokenizer=state["tokenizer"], best=best)
+            on_dev = f", dev chrF {chrf:.1f}" if dev else ""
+            say(f"Step {loop.steps:,}: loss {sum(losses.values()):.3f}{on_dev}", err=True)
 
 
 def with_capped_steps(options: TranslatorOptions, pairs: int) -> TranslatorOptions:
     """Return them with fewer steps, if the pairs are so few that the model would only overfit."""
     return replace(options, steps=min(options.steps, _MOST_PASSES * -(-pairs // options.batch_size)))
-
-
-def _train(
-    train: Sequence[Utterance],
-    dev: Sequence[Utterance],
-    options: TranslatorOptions,
-    folder: Path,
-    new_tokenizer: str,
-    device: str,
-    is_first: bool,
-) -> None:
-    state = load_state(folder / STATE)
-    # Learning a tokenizer is not repeatable, so a resumed run keeps its own.
-    kept = {"tokenizer": state.get("tokenizer", new_tokenizer), "best": state.get("best")}
-    tokenizer, texts = Tokenizer.from_str(kept["tokenizer"]), [each.text for each in train]
-    targets, glosses = token_ids(tokenizer, texts), token_ids(tokenizer, pseudo_glosses(texts))
-    model = Translator(train, tokenizer, options).to(device)
-    loop = Loop(model, TrainingConfig.of(options), has_idle_parts=True)
-    lengths, size = np.array([len(each.edges) for each in train]), min(options.batch_size, len(train))
-
-    def batches(random: np.random.Generator) -> list[np.ndarray]:
-        count = size * EPOCH_STEPS * loop.processes
-        drawn = np.concatenate([random.permutation(len(train)) for _ in range(-(-count // len(train)))])[:count]
-        return batches_by_length(drawn, lengths, size, random, min(_SORTED_BATCHES, len(train) // size))
-
-    def losses_of(chosen: np.ndarray, random: np.random.Generator) -> dict[str, Tensor]:
-        own = [targets[at][:MOST_TOKENS] for at in chosen] if loop.progress() >= _ALIGNMENT_SHARE else None
-        return loop.forward([train[at] for at in chosen], [glosses[at] for at in chosen], own)
-
-    loop.resume(state)
-    while not loop.is_finished:
-        losses = loop.run_epoch(batches, losses_of)
-        if not is_first:
-            continue
-        chrf = corpus_chrf(model.translate(dev, beams=1), [[each.text for each in dev]]).score if dev else 0.0
-        if all(chrf >= row["dev_chrf"] for row in loop.curves):
-            kept["best"] = {name: value.clone() for name, value in model.state_dict().items()}
-        row = {"steps": loop.steps, "cpu_seconds": loop.cpu_seconds, "translation_loss": np.nan, **losses}
-        loop.save(folder, row | {"dev_chrf": chrf}, **kept)
-        on_dev = f", dev chrF {chrf:.1f}" if dev else ""
-        say(f"Step {loop.steps:,}: loss {sum(losses.values()):.3f}{on_dev}", err=True)
-    if is_first:
-        save_state(folder / "model.pt", kept | {"curves": loop.curves})
-        (folder / STATE).unlink()
 
 
 def _sample(utterances: Sequence[Utterance]) -> Sequence[Utterance]:

@@ -10,7 +10,7 @@ import numpy as np
 from sslsdata.alignment.prior import TimedText
 from sslsdata.errors import UsageError
 from sslsdata.features.embeddings import embed_texts
-from sslsdata.messages import Outcome, counted
+from sslsdata.messages import counted, say
 from sslsdata.records import FeatureSpec, Piece, Span, count_sentences, to_seconds
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.features import FeatureStore
@@ -90,15 +90,13 @@ def crops_of(example: Example, longest_frames: int) -> Iterator[Crop]:
 class Inputs:
     """`views` has, by `piece_id`, the plain features and then any cropped or flipped ones.
 
-    `description` says in one line which data these are, for the checkpoint to record. `outcome` tells of any
-    embeddings that had to be made.
+    `description` says in one line which data these are, for the checkpoint to record.
     """
 
     spec: FeatureSpec
     views: Mapping[str, Sequence[Entry]]
     embeddings: EmbeddingStore | None
     description: str
-    outcome: Outcome
 
     @property
     def text_model(self) -> str | None:
@@ -129,8 +127,9 @@ def open_inputs(store: FeatureStore, pieces: Sequence[Piece], text_model: str | 
         )
     workspace, texts = store.workspace, (text for piece in pieces for text in piece.texts)
     embeddings = EmbeddingStore(workspace, text_model) if text_model else None
-    outcome = embed_texts(workspace, text_model, texts, gpus=gpus) if text_model else Outcome()
-    return Inputs(store.spec, views, embeddings, describe_data(workspace, pieces), outcome)
+    for line in embed_texts(workspace, text_model, texts, gpus=gpus).lines if text_model else ():
+        say(line, err=True)
+    return Inputs(store.spec, views, embeddings, describe_data(workspace, pieces))
 
 
 def describe_data(workspace: Workspace, pieces: Sequence[Piece]) -> str:

@@ -4,7 +4,7 @@ import math
 import time
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import timedelta
 from functools import partial
@@ -31,12 +31,8 @@ _WARM_UP = 0.03
 _LONGEST_WAIT = timedelta(hours=2)
 
 Drawn = TypeVar("Drawn")
-# It takes a device, and whether it is the first process, which alone writes files.
-Training = Callable[[str, bool], None]
-
-
-class DivergedError(SslsdataError):
-    """The loss or its gradient is no longer a number."""
+# It takes a device.
+Training = Callable[[str], None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,9 +69,12 @@ class Loop:
         self._rank, self.processes = (distributed.get_rank(), distributed.get_world_size()) if is_shared else (0, 1)
         self.forward = DistributedDataParallel(network, find_unused_parameters=has_idle_parts) if is_shared else network
 
-    @property
-    def is_finished(self) -> bool:
-        return self.progress() >= 1
+    def epochs_of(self, train_epoch: Callable[[], dict[str, float]]) -> Iterator[dict[str, float]]:
+        """Train until a limit is reached. Only the first process gets each epoch's losses, to judge and save it."""
+        while self.progress() < 1:
+            losses = train_epoch()
+            if self._rank == 0:
+                yield losses
 
     def progress(self, share_of_epoch: float = 0.0) -> float:
         limits = self._config
@@ -121,7 +120,8 @@ class Loop:
             pd.DataFrame(self.curves).to_csv(temporary, index=False, float_format="%.6g")
         done = self.epochs, self.cpu_seconds
         own = {"network": self._network.state_dict(), "optimiser": self.optimiser.state_dict(), "done": done}
-        save_state(folder / STATE, {"trainer": own, "curves": self.curves, **extra})
+        with replacing(folder / STATE) as temporary:
+            torch.save({"trainer": own, "curves": self.curves, **extra}, temporary)
 
     def resume(self, state: dict[str, Any]) -> None:
         """Go on from what `save` wrote, as `load_state` returns it. An empty state changes nothing."""
@@ -139,7 +139,7 @@ class Loop:
         # Gradients are shared by now, so all processes stop together.
         norm = nn.utils.clip_grad_norm_(self._network.parameters(), self._config.max_gradient_norm, foreach=True)
         if not norm.isfinite():
-            raise DivergedError(f"The loss turned NaN in epoch {self.epochs + 1}. Try a lower learning_rate.")
+            raise SslsdataError(f"The loss turned NaN in epoch {self.epochs + 1}. Try a lower learning_rate.")
         if self._config.schedule == "cosine":
             share = min(0.1 + progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
             self.optimiser.param_groups[0]["lr"] = share * self._config.learning_rate
@@ -153,13 +153,8 @@ class Loop:
         return shared.item()
 
 
-def save_state(path: Path, state: dict[str, Any]) -> None:
-    with replacing(path) as temporary:
-        torch.save(state, temporary)
-
-
 def load_state(path: Path) -> dict[str, Any]:
-    """Return what `save_state` wrote, or nothing if the file is absent or damaged. torch checks no checksums."""
+    """Return what `Loop.save` wrote, or nothing if the file is absent or damaged. torch checks no checksums."""
     try:
         with zipfile.ZipFile(path) as archive:
             return {} if archive.testzip() else torch.load(path, map_location="cpu", weights_only=True)
@@ -181,7 +176,7 @@ def train_together(training: Training, *, gpus: int | None, processes: int) -> N
     """Run `training` in one process for each GPU, or without GPUs in so many `processes`."""
     gpus = count_gpus(gpus)
     if (processes := gpus or processes) == 1:
-        return training("cuda:0" if gpus else "cpu", True)
+        return training("cuda:0" if gpus else "cpu")
     with TemporaryDirectory() as scratch:
         body = partial(_train_with_others, training, Path(scratch, "rendezvous"), processes)
         workers = Workers(None if gpus else processes, gpus)
@@ -203,6 +198,6 @@ def _train_with_others(training: Training, rendezvous: Path, processes: int, ran
         world_size=processes,
         rank=rank,
     )
-    training(device.name, rank == 0)
+    training(device.name)
     distributed.barrier()
     distributed.destroy_process_group()

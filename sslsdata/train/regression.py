@@ -13,7 +13,6 @@ import numpy as np
 from sslsdata.alignment.content import Similarity
 from sslsdata.alignment.evidence import Evidence, no_evidence
 from sslsdata.alignment.prior import Prior, default_prior
-from sslsdata.messages import say
 from sslsdata.models.layers import pool
 from sslsdata.records import Piece
 from sslsdata.train.examples import Example, Inputs
@@ -43,7 +42,6 @@ def first_alignment(corpus: Unlabelled, inputs: Inputs, stride: int) -> tuple[li
         gain, is_last, rounds = 0.0, False, 0
         while not is_last:
             before, (expected, gain), rounds = gain, regression.fit(examples), rounds + 1
-            say(f"Rough alignment: gain {gain:.2f}", err=True)
             is_last = rounds == _MAX_ROUNDS or gain <= _LEAST_GROWTH * before
             evidence_of = partial(regression.evidence, expected, stride if is_last else regression.stride)
             examples, prior = start.label(evidence_of, prior)

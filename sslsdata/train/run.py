@@ -1,6 +1,5 @@
 """A training run: checks its inputs, trains with labels, and decides whether the workspace adopts the result."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,7 +26,7 @@ from sslsdata.store.keys import key_of
 from sslsdata.store.parquet import metadata_of, open_table
 from sslsdata.store.workspace import Workspace
 from sslsdata.train.examples import Example, Inputs, open_inputs
-from sslsdata.train.loop import CURVES, STATE, DivergedError, load_state, train_together
+from sslsdata.train.loop import CURVES, STATE, load_state, train_together
 from sslsdata.train.options import TrainOptions
 from sslsdata.train.trainer import Trainer, new_network
 from sslsdata.train.tuning import judge, judge_blind, observe_examples, place, rough_weights, tune
@@ -47,7 +46,7 @@ class Run:
     options: TrainOptions
     start: Checkpoint | None
     inputs: Inputs
-    key: str
+    key: str = ""
 
     @property
     def folder(self) -> Path:
@@ -69,7 +68,12 @@ class Run:
         if not looks_whole(self.best_so_far):
             (self.folder / STATE).unlink(missing_ok=True)
         remove_partials(self.folder)
-        save_checkpoint(train(), self.result)
+        try:
+            save_checkpoint(train(), self.result)
+        except SslsdataError as error:
+            if self.best_so_far.exists():
+                raise SslsdataError(f"{error} The last good checkpoint is {self.best_so_far}.") from None
+            raise
         with Checksums(self.workspace, "checkpoints") as checksums:
             checksums.note(checksums.name_of(self.result))
         (self.folder / STATE).unlink()
@@ -82,10 +86,8 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
         temporary.write_bytes(checkpoint_bytes(checkpoint))
 
 
-def prepare_run(
-    workspace: Workspace, pieces: Sequence[Piece], options: TrainOptions
-) -> tuple[TrainOptions, Checkpoint | None, Inputs]:
-    """Return the options with what they leave open filled in, the checkpoint of --init, and the pieces' inputs."""
+def prepare_run(workspace: Workspace, pieces: Sequence[Piece], options: TrainOptions) -> Run:
+    """Return a run on these pieces, with what the options leave open filled in. It has no key yet."""
     count_gpus(options.gpus)
     CHECKPOINT_FILE.require_free(options.out)
     if not options.init:
@@ -93,7 +95,7 @@ def prepare_run(
             options = replace(options, label_scheme=options.label_scheme or metadata_of(table)["label_scheme"])
         reads_text = options.text and (options.match_head or options.model == "signbd")
         text_model = text_model_of(workspace) if reads_text else None
-        return options, None, open_inputs(current_features(workspace), pieces, text_model, options.gpus)
+        return Run(workspace, options, None, open_inputs(current_features(workspace), pieces, text_model, options.gpus))
     start = load_checkpoint(options.init)
     if options.no_labels and not start.network.match:
         raise UsageError(f"{options.init} has no match head, which --no-labels learns with. Train without --init.")
@@ -106,7 +108,7 @@ def prepare_run(
     scheme = options.label_scheme or str(start.label_scheme)
     # With its digest in place of its path, the run's key is the same wherever the file lies.
     options = replace(options, init=start.digest, model=start.network.architecture.model, label_scheme=scheme)
-    return options, start, open_inputs(store, pieces, start.text_model, options.gpus)
+    return Run(workspace, options, start, open_inputs(store, pieces, start.text_model, options.gpus))
 
 
 def train_with_labels(workspace: Workspace, options: TrainOptions) -> Outcome:
@@ -132,15 +134,13 @@ def train_with_labels(workspace: Workspace, options: TrainOptions) -> Outcome:
         )
         if is_refused := own.mean_iou <= blind.mean_iou:
             lines.append("That is no better than the blind baseline, so it probably needs more labelled video.")
-    lines += adopt_checkpoint(run, learnt_little=is_refused, metric_for=lambda _: dev_metric(run, dev))
-    return run.inputs.outcome + Outcome((*notes, *lines), computed={"checkpoints": int(is_new)})
+    return Outcome((*notes, *lines)) + adopt_checkpoint(run, is_refused, lambda _: dev_metric(run, dev))
 
 
 def plan_run(workspace: Workspace, train: Sequence[Example], dev: Sequence[Example], options: TrainOptions) -> Run:
-    options, start, inputs = prepare_run(workspace, [example.piece for example in (*train, *dev)], options)
-    data = examples_key(train, inputs), examples_key(dev, inputs)
-    key = key_of("train", CHECKPOINT_FILE.version, options, inputs.text_model, *data)
-    return Run(workspace, options, start, inputs, key)
+    run = prepare_run(workspace, [example.piece for example in (*train, *dev)], options)
+    data = examples_key(train, run.inputs), examples_key(dev, run.inputs)
+    return replace(run, key=key_of("train", CHECKPOINT_FILE.version, run.options, run.inputs.text_model, *data))
 
 
 def examples_key(examples: Sequence[Example], inputs: Inputs) -> str:
@@ -180,7 +180,7 @@ def fit(run: Run, train: Sequence[Example], dev: Sequence[Example]) -> Checkpoin
     return tune(best, dev, observe_examples(best, dev, run.inputs))
 
 
-def _train(run: Run, train: Sequence[Example], dev: Sequence[Example], device: str, is_first: bool) -> None:
+def _train(run: Run, train: Sequence[Example], dev: Sequence[Example], device: str) -> None:
     # A model can tell when a caption is unsigned, so it need not be as wary of that as the built-in scorer.
     unfitted = replace(default_prior(), unsigned=Prior.unsigned, uncaptioned=Prior.uncaptioned)
     base = replace(run.start.prior if run.start else unfitted, calibration=Calibration())
@@ -188,14 +188,7 @@ def _train(run: Run, train: Sequence[Example], dev: Sequence[Example], device: s
     network = run.start.network if run.start else new_network(train, run.inputs, run.options)
     trainer = Trainer(network, run.inputs, run.options, device=device)
     trainer.resume(load_state(run.folder / STATE))
-    while not trainer.is_finished:
-        try:
-            losses = trainer.train_epoch(train)
-        except DivergedError as error:
-            kept = f" The last good checkpoint is {run.best_so_far}." if run.best_so_far.exists() else ""
-            raise DivergedError(f"{error}{kept}") from None
-        if not is_first:
-            continue
+    for losses in trainer.epochs_of(partial(trainer.train_epoch, train)):
         checkpoint = trainer.checkpoint(train, prior)
         weights, scores = rough_weights(dev, observe_examples(checkpoint, dev, run.inputs), prior)
         row = {"epoch": trainer.epochs, "cpu_seconds": trainer.cpu_seconds, **losses}
@@ -237,37 +230,33 @@ def dev_metric(run: Run, dev: Sequence[Example]) -> Metric:
     return "mean IoU on dev", score
 
 
-def adopt_checkpoint(run: Run, *, learnt_little: bool, metric_for: Callable[[Checkpoint], Metric]) -> list[str]:
-    """Make the result the workspace's checkpoint, unless it learnt little or is worse. Return the closing lines.
+def adopt_checkpoint(run: Run, is_refused: bool, metric_for: Callable[[Checkpoint], Metric]) -> Outcome:
+    """Make the result the workspace's checkpoint, unless it is refused or worse. Return the closing lines.
 
     `metric_for` takes the checkpoint in use, and returns the metric by which to compare the two.
     """
-    workspace, out = run.workspace, run.options.out
-    in_use, path = workspace.record.checkpoint, Path(out).expanduser().resolve() if out else run.result
-    is_adopted, lines = not learnt_little, list[str]()
-    if in_use and is_adopted:
+    workspace, device, lines = run.workspace, own_device(run.options.gpus), []
+    in_use, new = workspace.record.checkpoint, load_checkpoint(run.result, device)
+    if in_use and not is_refused:
         try:
             if is_damaged_checkpoint(workspace, in_use):
                 raise UsageError("It is damaged.")
-            old, new = (load_checkpoint(each, own_device(run.options.gpus)) for each in (in_use, str(run.result)))
-            if old.digest != new.digest and not old.is_silent:
+            if (old := load_checkpoint(in_use, device)).digest != new.digest and not old.is_silent:
                 title, score = metric_for(old)
-                is_adopted = (after := score(new)) >= (before := score(old))
+                is_refused = (after := score(new)) < (before := score(old))
                 lines.append(f"Its {title} is {after:.3f}, against {before:.3f} for the checkpoint in use.")
         except SslsdataError as error:
             lines.append(f"It takes the place of {in_use}, with which it could not be compared: {error}")
-    if not is_adopted and str(path) == in_use:
+    path = Path(run.options.out).expanduser().resolve() if run.options.out else run.result
+    if is_refused and str(path) == in_use:
         path = run.result
     if path != run.result:
         with replacing(path) as temporary:
-            shutil.copyfile(run.result, temporary)
+            temporary.write_bytes(run.result.read_bytes())
     lines += [f"Checkpoint:  {workspace.shown(path)}", f"Curves:      {workspace.shown(run.folder / CURVES)}"]
-    command = shell_words("sslsdata", "segment-corpus", "-w", workspace.shown())
-    if is_adopted or str(path) == in_use:
+    if not is_refused or str(path) == in_use:
         workspace.remember(checkpoint=str(path))
-        return [*lines, f"Next:        {command}"]
-    return [
-        *lines,
-        f"The workspace keeps {workspace.shown(in_use) if in_use else 'the built-in scorer'}. To try the new model:",
-        f"  {command} --checkpoint {shell_words(workspace.shown(path))}",
-    ]
+        return Outcome(tuple(lines), next_step=f"Next, cut with it: {workspace.command('segment-corpus')}")
+    command = workspace.command(f"segment-corpus --checkpoint {shell_words(workspace.shown(path))}")
+    trial = "" if new.is_silent else f" To try it all the same: {command}"
+    return Outcome(tuple(lines), next_step=f"The workspace does not use this checkpoint.{trial}")

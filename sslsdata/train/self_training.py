@@ -17,7 +17,7 @@ from sslsdata.errors import BadFileError, UsageError
 from sslsdata.messages import Outcome, counted, say
 from sslsdata.models.checkpoints import CHECKPOINT_FILE, Checkpoint, EvidenceWeights, load_checkpoint
 from sslsdata.models.scoring import observe, weigh
-from sslsdata.records import Piece, Span, count_sentences, to_seconds
+from sslsdata.records import Piece, Span, count_sentences
 from sslsdata.runner.workers import Workers, own_device
 from sslsdata.scorers.cuts import evidence_to_train_from
 from sslsdata.scorers.motion import DIGEST
@@ -67,24 +67,26 @@ def train_without_labels(workspace: Workspace, options: TrainOptions) -> Outcome
     pieces = [piece.without_labels() for piece in every if _can_teach(piece) and piece.video not in broken]
     if not pieces:
         raise UsageError("The corpus has no captioned video to learn from. `sslsdata status` says what was left out.")
-    options, start, inputs = prepare_run(workspace, pieces, options)
+    run = prepare_run(workspace, pieces, options)
     pieces, others, evidence_keys = evidence_to_train_from(workspace, pieces, Workers())
     if not pieces:
         raise UsageError(
             "None of the videos can be read, and --no-labels starts from their motion. "
-            "If they have moved, run `sslsdata build-benchmark` with their new place."
+            "If they have moved, run `sslsdata segment-corpus VIDEOS` with their new place."
         )
     corpus = Unlabelled(*_hold_out(pieces, known), known, others)
-    data = corpus_key(pieces), [(inputs.view_keys(each), sorted(known[each.piece_id].items())) for each in pieces]
-    key = key_of("self", CHECKPOINT_FILE.version, DIGEST, options, inputs.text_model, *data, *evidence_keys)
-    run = Run(workspace, options, start, inputs, key)
-    is_new = run.complete(partial(_self_train, run, corpus))
-    is_silent = load_checkpoint(run.result).is_silent
-    # A silent checkpoint leaves the cuts to the built-in scorer, which does no harm where there is no other.
-    learnt_little = is_silent and bool(workspace.record.checkpoint)
-    places = adopt_checkpoint(run, learnt_little=learnt_little, metric_for=partial(_metric, run, corpus, every))
-    lines = *notes, *_describe(run, corpus, is_silent=is_silent), *places
-    return inputs.outcome + Outcome(lines, computed={"checkpoints": int(is_new)})
+    views = [(run.inputs.view_keys(each), sorted(known[each.piece_id].items())) for each in pieces]
+    recipe = CHECKPOINT_FILE.version, DIGEST, run.options, run.inputs.text_model
+    run = replace(run, key=key_of("self", *recipe, corpus_key(pieces), views, *evidence_keys))
+    verb = "Trained" if run.complete(partial(_self_train, run, corpus)) else "Had already trained"
+    lines = [f"{verb} {run.options.model} without labels on {counted(len(corpus.train), 'piece')}."]
+    with suppress(OSError, KeyError, ValueError):  # Lost curves are no reason to train again.
+        gain, held = pd.read_csv(run.folder / CURVES)["held_out_gain"].max(), len(corpus.held_out)
+        lines += [f"The best gain on {counted(held, 'held-out piece')} was {gain:.2f} nats a sentence."] * bool(held)
+    if is_silent := load_checkpoint(run.result).is_silent:
+        lack = f"it takes a gain of {_least_gain(corpus):.2f}" if corpus.held_out else "no video could be held out"
+        lines.append(f"It learnt little, and cannot be trusted: {lack}. More videos may change that.")
+    return Outcome((*notes, *lines)) + adopt_checkpoint(run, is_silent, partial(_metric, run, corpus, every))
 
 
 def _self_train(run: Run, corpus: Unlabelled) -> Checkpoint:
@@ -100,9 +102,9 @@ def _self_train(run: Run, corpus: Unlabelled) -> Checkpoint:
     trainer.resume(state)
     passes = min(-(-_SENTENCES_PER_ROUND // count_sentences(corpus.train)), _MAX_PASSES)
     gains = [row["held_out_gain"] for row in trainer.curves]
-    while not trainer.is_finished and (not gains or len(gains) - np.argmax(gains) <= _PATIENCE):
+    while trainer.progress() < 1 and (not gains or len(gains) - np.argmax(gains) <= _PATIENCE):
         # A model that cannot yet tell sentences apart would only make the alignment worse.
-        if model and (not gains or _is_enough(gains[-1], corpus)):
+        if model and (not gains or gains[-1] >= _least_gain(corpus)):
             examples, prior = corpus.label(partial(_score, model, inputs), model.prior)
         else:
             examples, prior = first()
@@ -140,13 +142,13 @@ def _gain(model: Checkpoint, inputs: Inputs, corpus: Unlabelled, pieces: Sequenc
     return lead / max(count_sentences(pieces), 1)
 
 
-def _is_enough(gain: float, corpus: Unlabelled) -> bool:
-    return gain >= _LEAST_GAIN and gain * count_sentences(corpus.held_out) >= _LEAST_TOTAL_GAIN
+def _least_gain(corpus: Unlabelled) -> float:
+    return max(_LEAST_GAIN, _LEAST_TOTAL_GAIN / max(count_sentences(corpus.held_out), 1))
 
 
 def _calibrated(model: Checkpoint, held_out_gain: float, inputs: Inputs, corpus: Unlabelled) -> Checkpoint:
     """A model gains more on the videos that it has overfitted, so its log-odds shrink by that ratio."""
-    if not _is_enough(held_out_gain, corpus):
+    if held_out_gain < _least_gain(corpus):
         return replace(model, weights=_SILENT)
     seen = corpus.train[:: max(count_sentences(corpus.train) // count_sentences(corpus.held_out), 1)]
     ratio = held_out_gain / max(_gain(model, inputs, corpus, seen), held_out_gain)
@@ -190,23 +192,3 @@ def _hold_out(pieces: Sequence[Piece], known: Mapping[str, Mapping[int, Span]]) 
             held.add(piece.video)
             count += len(piece.sentences)
     return [piece for piece in pieces if piece.video not in held], [piece for piece in pieces if piece.video in held]
-
-
-def _describe(run: Run, corpus: Unlabelled, *, is_silent: bool) -> list[str]:
-    hours = to_seconds(sum(piece.frames for piece in corpus.train)) / 3600
-    lines = [f"Trained {run.options.model} without labels on {counted(len(corpus.train), 'piece')} ({hours:.1f} h)."]
-    if not corpus.held_out:
-        lines.append("With only one video, none could be held out to judge it.")
-    else:
-        with suppress(OSError, KeyError, ValueError):  # Lost curves are no reason to train again.
-            gains = pd.read_csv(run.folder / CURVES, dtype=float)["held_out_gain"]
-            lines.append(
-                f"The best gain on {counted(len(corpus.held_out), 'held-out piece')} "
-                f"was {gains.max():.2f} nats a sentence, in {counted(len(gains), 'round')}."
-            )
-    if is_silent:
-        lines += [
-            f"It learnt little: trusting it takes a gain of {_LEAST_GAIN:g} or more over enough held-out sentences.",
-            "The checkpoint therefore cuts exactly as the built-in scorer does. More hours of video may change that.",
-        ]
-    return lines

@@ -22,7 +22,6 @@ from sslsdata.models.layers import (
     Batch,
     Labels,
     Prediction,
-    Text,
     Words,
     cross_entropy,
     mask_of,
@@ -214,7 +213,7 @@ class Trainer(Loop):
         shown = torch.cat([targets.classes[..., None], targets.edges], dim=-1) * targets.weights[..., None]
         network.rates.copy_(shown.sum((0, 1)) / targets.weights.sum().clamp(min=1e-6))
         if network.match:
-            network.match.fill_bank(network.words(Text.of([self._bank_sentences(crops)], network.device)))
+            network.match.fill_bank(network.words(self._bank_sentences(crops)))
         return Checkpoint(
             network=network,
             features=self.inputs.spec,

@@ -43,21 +43,20 @@ def place(
 
 
 def judge(examples: Sequence[Example], placements: Sequence[Sequence[Placement | None]]) -> metrics.Scores:
-    comparisons = []
-    for example, placed in zip(examples, placements, strict=True):
-        truth, pairs = example.timed_text, zip(example.piece.texts, placed, strict=True)
-        predicted = [timed(text, each.span, each.confidence) for text, each in pairs if each]
-        comparisons.append(metrics.Comparison(predicted, list(map(timed, truth.texts, truth.spans))))
-    return metrics.score(comparisons)
+    """Too few or too many placements still count for F1 and SER, but give no pairs."""
+
+    def timed(texts: Sequence[str], spans: Sequence[Span | None]) -> list[metrics.Timed]:
+        pairs = zip(texts if len(texts) == len(spans) else [""] * len(spans), spans, strict=True)
+        return [metrics.Timed(text, to_seconds(span.start), to_seconds(span.end)) for text, span in pairs if span]
+
+    predicted = ([each.span if each else None for each in placed] for placed in placements)
+    both = zip([example.piece.texts for example in examples], predicted, examples, strict=True)
+    return metrics.score([metrics.Comparison(timed(texts, own), timed(texts, at.spans)) for texts, own, at in both])
 
 
 def judge_blind(examples: Sequence[Example]) -> metrics.Scores:
     spans = [proportional_spans(example.piece.texts, example.piece.frames) for example in examples]
     return judge(examples, [list(map(Placement, of_piece)) for of_piece in spans])
-
-
-def timed(text: str, span: Span, confidence: float | None = None) -> metrics.Timed:
-    return metrics.Timed(text, to_seconds(span.start), to_seconds(span.end), confidence)
 
 
 def rough_weights(

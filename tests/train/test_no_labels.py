@@ -39,7 +39,7 @@ def train(work, *options, status=0):
 
 
 def checkpoint_of(work):
-    return Path(Workspace.at(work).record.checkpoint)
+    return Path(Workspace.at(work).record.checkpoint or next(work.glob("checkpoints/*/model.safetensors")))
 
 
 @pytest.fixture(scope="module")
@@ -116,8 +116,10 @@ def test_where_nothing_can_be_learnt_it_says_so_and_cuts_as_the_built_in_scorer(
     work = build(tmp_path / "corpus", tmp_path / "work", bert)
     cut(None, work)
     built_in = rows(work)
-    assert "learnt little" in train(work, "--epochs", 2)
-    assert "learnt little" in cut(None, work)
+    lack = "it takes a gain of 1.11" if count > 1 else "no video could be held out"  # 50 over 45 sentences
+    assert f"learnt little, and cannot be trusted: {lack}" in train(work, "--epochs", 2)
+    assert Workspace.at(work).record.checkpoint is None
+    assert "learnt little" in cut(None, work, "--checkpoint", checkpoint_of(work))
     assert rows(work) == built_in
 
 
@@ -163,6 +165,16 @@ def test_it_starts_from_the_evidence_of_the_last_cut_and_new_evidence_trains_aga
     assert (has_words(), runs(), runs()) == ([True] * 3, 2, 2)
     truth.write_text("\n".join(truth.read_text().splitlines()[:-1]))
     assert runs() == 3
+
+    # As if the weights had been learnt before the last videos came.
+    learnt = json.loads((work / "trust.json").read_text())
+    for each in learnt.values():
+        each["trust"]["weights"] = dict.fromkeys(each["trust"]["weights"], 0.123)
+    (work / "trust.json").write_text(json.dumps(learnt))
+    shutil.rmtree(work / "checkpoints")
+    assert (runs(), runs()) == (1, 1)
+    cut(None, work, "--relearn")
+    assert runs() == 2
 
 
 def test_it_starts_from_the_times_of_the_speech(videos, heard, tmp_path, bert, monkeypatch):  # noqa: F811

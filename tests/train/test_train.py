@@ -116,7 +116,7 @@ def test_a_model_takes_the_place_only_of_a_worse_one(work, learnt, tmp_path):
 
 def test_a_model_that_is_no_better_than_blind_is_not_used(work, monkeypatch):
     monkeypatch.setattr(run, "judge_blind", lambda dev: replace(judge_blind(dev), mean_iou=1.0))
-    assert "keeps the built-in scorer" in train(work, epochs=1)
+    assert "does not use this checkpoint" in train(work, epochs=1)
     assert in_use(work) is None
 
 
@@ -127,7 +127,7 @@ def test_too_small_a_dev_split_judges_nothing(work):
     assert "cannot be judged: the dev split has 5 labelled sentences" in output
     assert f"such as {others[0]}." in output and f"such as {first}." not in output
     assert in_use(work) is None
-    cut(None, work, *shlex.split(output.splitlines()[-1])[-2:], "--decoder", "segopt")
+    sslsdata(*shlex.split(output.split("`")[-2])[1:], "--decoder", "segopt", "--workers", 1)
     assert in_use(work) == str(trained(work))
 
 
@@ -137,7 +137,7 @@ def test_a_damaged_checkpoint_is_trained_again(work):
     Workspace.at(work).remember(checkpoint=str(trained(work)))
     for damaged in (whole[:-100], whole[:-100] + bytes(100)):
         trained(work).write_bytes(damaged)
-        assert "Repeat the `sslsdata train`" in cut(None, work, status=2)
+        assert f"Repeat the `sslsdata train -w {work}`" in cut(None, work, status=2)
     trained(work).with_name("state.pt").touch()
     assert "Had already" not in train(work, epochs=1)
     assert trained(work).read_bytes() == whole
