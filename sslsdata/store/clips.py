@@ -42,8 +42,8 @@ class ClipFiles(Checksums):
     def gather(self, wanted: Collection[str]) -> set[str]:
         """Gives those that must be cut. The others are in place now, though some were spare or numbered otherwise."""
         missing = {name: _spare_name(name) for name in wanted if not self.has(name)}
-        sought = set(missing.values())
-        for name in self._own_files("clips") if missing else ():
+        sought, folders = set(missing.values()), {name.rpartition("/")[0] for name in missing}
+        for name in self._own_files(*folders):
             if name not in wanted and _spare_name(name) in sought:
                 self.move(name, _spare_name(name))
         for name, spare in list(missing.items()):
@@ -53,7 +53,7 @@ class ClipFiles(Checksums):
 
     def set_aside(self, wanted: Collection[str]) -> int:
         """Moves all other clips out of clips/, and gives their number."""
-        others = [name for name in self._own_files("clips") if name not in wanted]
+        others = [name for name in self._own_files("clips/*") if name not in wanted]
         for name in others:
             self.remove(name) if name.endswith(".partial") else self.move(name, _spare_name(name))
         for folder in {name.rpartition("/")[0] for name in others}:
@@ -63,19 +63,20 @@ class ClipFiles(Checksums):
 
     def spare_sizes(self) -> list[int]:
         sizes = []
-        for name in self._own_files(f"{SPARE}/clips"):
+        for name in self._own_files(f"{SPARE}/clips/*"):
             with suppress(FileNotFoundError):  # `status` runs beside other commands.
                 sizes.append((self._root / name).stat().st_size)
         return sizes
 
     def remove_spare(self) -> None:
-        for name in self._own_files(f"{SPARE}/clips"):
+        for name in self._own_files(f"{SPARE}/clips/*"):
             self.remove(name)
 
-    def _own_files(self, top: str) -> Iterator[str]:
-        for folder in (self._root / top).glob("*/"):
-            names = os.listdir(folder)  # noqa: PTH208  # A Path for each clip would take far longer.
-            yield from (f"{top}/{folder.name}/{name}" for name in names if _OWN_NAME.fullmatch(name))
+    def _own_files(self, *patterns: str) -> Iterator[str]:
+        """Those in the folders that fit."""
+        for folder in (self.name_of(each) for pattern in patterns for each in self._root.glob(f"{pattern}/")):
+            names = os.listdir(self._root / folder)  # noqa: PTH208  # A Path for each clip would take far longer.
+            yield from (f"{folder}/{name}" for name in names if _OWN_NAME.fullmatch(name))
 
 
 def _spare_name(name: str) -> str:
