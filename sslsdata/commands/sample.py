@@ -6,13 +6,11 @@ from typing import Any
 
 from sslsdata.commands import Step
 from sslsdata.errors import UsageError
+from sslsdata.exports.selection import Part, require_fresh_pairs
 from sslsdata.messages import Outcome, counted
 from sslsdata.review.pages import PAGE, write_folders
 from sslsdata.review.samples import FILE, SampleOptions, draw_sample, read_samples, write_samples
 from sslsdata.runner.workers import ProcessOptions, Workers
-from sslsdata.store.corrections import lacks_corrections
-from sslsdata.store.pairs import read_pairs, read_provenance, require_current_pairs
-from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
 
 OPTIONS = (SampleOptions, ProcessOptions)
@@ -26,16 +24,16 @@ def prepare(given: Mapping[str, Any]) -> Step:
 
 
 def sample_pairs(workspace: Workspace, options: SampleOptions, workers: Workers) -> Outcome:
-    pairs, pieces, provenance = list(read_pairs(workspace)), read_pieces(workspace), read_provenance(workspace)
-    require_current_pairs(workspace, pieces)
-    if not provenance.method or lacks_corrections(workspace, pieces, pairs):
+    # Footage leaves the workspace as in an export, so a video that has been excluded since the cut must not be drawn.
+    require_fresh_pairs(part := Part.of(workspace))
+    if not part.provenance.method:
         raise UsageError(f"These pairs will change at the next cut. Run {workspace.command('segment-corpus')} first.")
     earlier = read_samples(workspace)
-    sample = draw_sample(pairs, pieces, provenance, options, len(earlier) + 1)
+    sample = draw_sample(part.pairs, part.pieces, part.provenance, options, len(earlier) + 1)
     how = f"with --seed {sample.seed}" if sample.is_random else "the least confident first"
     lines = [f"Drew {len(sample.pairs):,} of {counted(sample.population, 'unreviewed pair')}, {how}."]
-    if any(piece.has_video for piece in pieces):
-        folders, failures = write_folders(workspace, sample, pieces, options.context, workers)
+    if any(piece.has_video for piece in part.pieces):
+        folders, failures = write_folders(workspace, sample, part.pieces, options.context, workers)
         lines += [f"  No footage of {video}: {reason}" for video, reason in failures.items()]
         lines += ["Mend those videos and draw again, or the estimate leaves them out."] if failures else []
         lines += ["", f"Send each reviewer a folder. They open its {PAGE}, and send back the file that it saves."]

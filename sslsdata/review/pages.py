@@ -9,26 +9,22 @@ import hashlib
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
 
 from sslsdata.alignment.metrics import SURE
-from sslsdata.messages import track
-from sslsdata.records import FRAMES_PER_SECOND, Piece, Span, to_frames
+from sslsdata.records import FRAMES_PER_SECOND, Clip, Piece, Span, to_frames
 from sslsdata.review.samples import Drawn, Sample
-from sslsdata.runner.run import run_tasks
-from sslsdata.runner.workers import Device, Failure, Workers
+from sslsdata.runner.workers import Workers
+from sslsdata.store.clips import Cuts, write_cuts
 from sslsdata.store.corrections import Transcript, transcripts_of
 from sslsdata.store.files import write_text
 from sslsdata.store.keys import key_of
-from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.texts import NEIGHBOURS
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.cut import cut_clips
@@ -54,12 +50,9 @@ def render_page(data: Mapping[str, object]) -> str:
         "media-src 'self' file:; img-src 'self' file: data:; base-uri 'none'; form-action 'none'"
     )
     constants = {"rate": FRAMES_PER_SECOND, "confident": SURE, "neighbours": NEIGHBOURS, "imported": []}
+    encoded = msgspec.json.encode({**constants, **data}, enc_hook=lambda number: number.item()).decode()
     # Without "<", no text can end the element that holds it.
-    encoded = (
-        msgspec.json.encode({**constants, **data}, enc_hook=lambda number: number.item())
-        .decode()
-        .replace("<", "\\u003c")
-    )
+    encoded = encoded.replace("<", "\\u003c")
     return Template(_read("page.html")).substitute(policy=policy, style=style, script=script, data=encoded)
 
 
@@ -71,64 +64,78 @@ def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-@dataclass(frozen=True)
-class _Task:
-    piece: Piece
-    cuts: list[tuple[Span, Path]]
-
-
 def write_folders(
     workspace: Workspace, sample: Sample, pieces: Sequence[Piece], context: float, workers: Workers
 ) -> tuple[list[Path], dict[str, str]]:
-    """Gives the folders, and by video why its footage could not be cut."""
-    transcripts, root = transcripts_of(pieces), workspace.root / "samples" / sample.name
-    root.mkdir(parents=True, exist_ok=True)
-    homes = {pair.id: _home(pair, transcripts[pair.video]) for pair in sample.pairs}
-    windows = {pair.id: _window(pair, homes[pair.id], to_frames(context)) for pair in sample.pairs}
-    files = {pair.id: f"{number:04d}.mp4" for number, pair in enumerate(sample.pairs, 1)}
-    with TemporaryDirectory(dir=root, prefix=".footage-") as scratch:
-        cuts = defaultdict(list)
-        for name, piece in homes.items():
-            cuts[piece.piece_id].append((windows[name].shifted(-piece.offset), Path(scratch, files[name])))
-        tasks = [_Task(piece, cuts[piece.piece_id]) for piece in pieces if piece.piece_id in cuts]
-        results = track(run_tasks(partial(_cut, workspace), tasks, workers), "Cutting footage", len(tasks))
-        failures = {task.piece.video: result.reason for task, result in results if isinstance(result, Failure)}
-        for reviewer, share in sample.shares().items():
-            (root / reviewer / "footage").mkdir(parents=True, exist_ok=True)
-            for pair in (pair for pair in share if pair.video not in failures):
-                shutil.copyfile(Path(scratch, files[pair.id]), root / reviewer / "footage" / files[pair.id])
-            data = {
-                "name": f"sample {sample.name}, {reviewer}",
-                "storageKey": key_of("sample", sample.name, reviewer)[:12],
-                "sample": {"name": sample.name, "reviewer": reviewer},
-                "sourceFolders": ["footage/"],
-                "videos": [_video(pair, transcripts[pair.video], windows[pair.id], files[pair.id]) for pair in share],
-            }
-            write_text(root / reviewer / PAGE, render_page(data))
-    return [root / reviewer for reviewer in sample.shares()], failures
+    """Returns the folders, and by video why its footage could not be cut."""
+    transcripts, root, margin = transcripts_of(pieces), workspace.root / "samples" / sample.name, to_frames(context)
+    # Reviewers who get the same stretch of a piece get copies of one file.
+    paths: dict[str, dict[Span, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    for reviewer, share in sample.shares().items():
+        views = [_view(pair, transcripts[pair.video], margin) for pair in share]
+        footage: dict[str, tuple[str, int]] = {}
+        for number, (name, stretch, inside) in enumerate(_stretches(views), 1):
+            paths[name][stretch].append(path := root / reviewer / "footage" / f"{number:04d}.mp4")
+            footage |= {view.pair.id: (path.name, view.window.start - stretch.start) for view in inside}
+        data = {
+            "name": f"sample {sample.name}, {reviewer}",
+            "storageKey": key_of("sample", sample.name, reviewer)[:12],
+            "sample": {"name": sample.name, "reviewer": reviewer},
+            "sourceFolders": ["footage/"],
+            "videos": [_video(view, *footage[view.pair.id]) for view in views],
+        }
+        (root / reviewer / "footage").mkdir(parents=True, exist_ok=True)
+        write_text(root / reviewer / PAGE, render_page(data))
+    cuts = {name: [(span, each[0]) for span, each in own.items()] for name, own in paths.items()}
+    by_id = {piece.piece_id: piece for piece in pieces}
+    failures = write_cuts(workspace, by_id, cuts, _cut, workers, "Cutting footage")
+    for first, *copies in (each for name, own in paths.items() if name not in failures for each in own.values()):
+        for copy in copies:
+            shutil.copyfile(first, copy)
+    return [root / name for name in sample.shares()], {by_id[name].video: why for name, why in failures.items()}
 
 
-def _home(pair: Drawn, transcript: Transcript) -> Piece:
-    return transcript.homes[transcript.places_by_id[pair.id]][0]
+@dataclass(frozen=True)
+class _View:
+    """A pair, and the `window` of its piece's clock that a reviewer sees."""
+
+    pair: Drawn
+    transcript: Transcript
+    piece: Piece
+    window: Span
 
 
-def _window(pair: Drawn, piece: Piece, context: int) -> Span:
-    return Span(max(pair.span.start - context, piece.offset), min(pair.span.end + context, piece.offset + piece.frames))
+def _view(pair: Drawn, transcript: Transcript, margin: int) -> _View:
+    piece, _ = transcript.homes[transcript.places_by_id[pair.id]]
+    span = pair.span.shifted(-piece.offset)
+    return _View(pair, transcript, piece, Span(max(span.start - margin, 0), min(span.end + margin, piece.frames)))
 
 
-def _cut(workspace: Workspace, task: _Task, device: Device) -> None:
-    clips = task.piece.clips
-    with unchanged_videos(workspace, clips):
-        side = min(*clip_timeline(clips[0]).geometry.displayed_size(clips[0].box), _LARGEST_SIDE_PIXELS)
-        cut_clips(clips, task.cuts, size=side, threads=device.threads)
+def _stretches(views: Sequence[_View]) -> list[tuple[str, Span, list[_View]]]:
+    """Joins windows that overlap, so that no frame is encoded twice. Each stretch has its `piece_id` and its views."""
+    stretches: list[tuple[str, Span, list[_View]]] = []
+    for view in sorted(views, key=lambda view: (view.piece.piece_id, view.window)):
+        name, span, inside = view.piece.piece_id, view.window, [view]
+        if stretches and stretches[-1][0] == name and span.start <= stretches[-1][1].end:
+            _, last, earlier = stretches.pop()
+            span, inside = Span(last.start, max(last.end, span.end)), [*earlier, view]
+        stretches.append((name, span, inside))
+    return stretches
 
 
-def _video(pair: Drawn, transcript: Transcript, window: Span, file: str) -> Mapping[str, Any]:
+def _cut(clips: Sequence[Clip], cuts: Cuts, threads: int) -> None:
+    """At the rate of the page's clock, so that no frame is encoded that the page cannot show."""
+    side = min(*clip_timeline(clips[0]).geometry.displayed_size(clips[0].box), _LARGEST_SIDE_PIXELS)
+    cut_clips(clips, cuts, size=side, fps=FRAMES_PER_SECOND, threads=threads)
+
+
+def _video(view: _View, file: str, skip: int) -> Mapping[str, Any]:
     """In the form of report.py. Each pair is a video of its own, so that no decision limits another."""
+    pair, transcript, window = view.pair, view.transcript, view.window.shifted(view.piece.offset)
     piece = {
         "start": window.start,
         "end": window.end,
-        "sources": [[file, 0, window.length, None]],
+        "sources": [[file, skip, window.length, None]],
         "captioned": True,
         "idPrefix": "",
         "sentences": [[pair.text, None, (pair.span.start, pair.span.end), None, pair.alias]],
@@ -137,6 +144,6 @@ def _video(pair: Drawn, transcript: Transcript, window: Span, file: str) -> Mapp
         "name": "",
         "recording": transcript.recording,
         "frames": transcript.frames,
-        "context": asdict(transcript.sentences.context(transcript.places_by_id[pair.id])),
+        "context": transcript.sentences.context(transcript.places_by_id[pair.id]),
         "pieces": [piece],
     }

@@ -147,11 +147,13 @@ def as_answers(decisions: list[Correction], samples: Sequence[Sample]) -> list[C
 def draw_sample(
     pairs: Sequence[Pair], pieces: Sequence[Piece], provenance: Provenance, options: SampleOptions, number: int
 ) -> Sample:
-    """Reviewed pairs need no estimate, and copies are not exported. Any first part of a draw is a sample too."""
+    """Draws each unreviewed sentence at most once, however many copies hold it. Any first part is a sample too."""
     threshold = max(options.min_confidence or 0, provenance.min_confidence or 0)
     if (threshold or options.least_confident) and all(pair.confidence is None for pair in pairs):
         raise UsageError("These pairs have no confidence, so leave --min-confidence and --least-confident out.")
-    eligible = [p for p in pairs if p.text and not (p.corrected or p.duplicate_of) and (p.confidence or 0) >= threshold]
+    held = {(pair.video, pair.text) for pair in pairs}
+    once = (pair for pair in pairs if (pair.duplicate_of, pair.text) not in held)
+    eligible = [pair for pair in once if pair.text and not pair.corrected and (pair.confidence or 0) >= threshold]
     if not eligible:
         confident = f" and a confidence of {threshold:g} or more" if threshold else ""
         raise UsageError(f"There is nothing to draw: no unreviewed pair has a caption{confident}.")

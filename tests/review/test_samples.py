@@ -17,6 +17,7 @@ from sslsdata.review.samples import SampleOptions, answers_to, draw_sample
 from sslsdata.store.corrections import Correction
 from sslsdata.store.keys import sentence_ids
 from sslsdata.store.pairs import Provenance
+from tests.numbered_videos import read_numbers
 from tests.review.decisions import TALK, cut_talk, decision, review_file, take_in
 from tests.running import add_video, cut, evaluation, rows, sslsdata
 
@@ -92,6 +93,15 @@ def test_shares_are_even_and_overlap_a_little(count, reviewers):
     assert sum(sizes) - len(sample.pairs) == (len(sizes) > 1) * max(round(0.15 * len(sample.pairs)), len(sizes))
 
 
+def test_a_copys_sentence_is_drawn_only_if_the_best_copy_lacks_it():
+    (piece,), pairs, _ = simulated(3)
+    copy = replace(piece, piece_id="copy", video="copy", duplicate_of="talk")
+    ids = sentence_ids([copy])["copy"]
+    copied = [replace(pair, id=ids[pair.index], video="copy", duplicate_of="talk") for pair in pairs]
+    sample = draw_sample([*pairs[:2], *copied], [piece, copy], CUT, SampleOptions(count=9), 1)
+    assert {pair.id for pair in sample.pairs} == {pairs[0].id, pairs[1].id, copied[2].id}
+
+
 @given(st.lists(st.floats(0, 1) | st.sampled_from([0.7675, 0.7679, 0.29]), min_size=1, max_size=30))
 def test_a_threshold_typed_back_keeps_just_its_pairs(confidences):
     for step in steps_of(confidences):
@@ -154,11 +164,16 @@ def test_calibration_moves_nothing_is_applied_once_and_ends_with_its_method(tmp_
 
 
 def test_a_draw_that_cannot_be_made_says_why(tmp_path):
-    work = cut_talk(tmp_path, "--no-clips")
+    (excluded := tmp_path / "excluded.txt").write_text("other")
+    work = cut_talk(tmp_path, "--no-clips", "--exclude", excluded)
+    excluded.write_text("talk")
+    assert "changed since the pairs were cut" in draw(work, 3, status=2)
+    excluded.write_text("other")
     assert "nothing to draw" in draw(work, 3, "--min-confidence", 1, status=2)
     assert "at least as many pairs" in draw(work, 1, "--reviewers", 2, status=2)
     assert "N is 0" in draw(work, 0, status=2)
     assert "Drew 6 of 6" in draw(work, 100)
+    assert [read_numbers(path) for path in work.glob("samples/*/*/footage/*")] == [list(range(300))]
     (tmp_path / "videos/talk.mp4").unlink()
     assert "No footage of talk" in draw(work, 2, status=1)
 
