@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sslsdata.alignment.metrics import Comparison, Scores, Timed, match_sentences, score
 from sslsdata.alignment.placement import proportional_spans
+from sslsdata.corpus.captions.cache import remembering
 from sslsdata.corpus.captions.text import taking_notes
 from sslsdata.corpus.folder.sources import read_truth
 from sslsdata.corpus.footage.leaks import leaking
@@ -142,7 +143,7 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
 
     assumed: tuple[str, ...] = ()
     if options.truth:
-        with taking_notes() as taken:
+        with taking_notes() as taken, remembering(Cache(workspace, "captions")):
             truth = _read_truth(workspace, options.truth, pieces, options)
         assumed = taken.lines()
         if split != "all":
@@ -173,7 +174,7 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
     scores = scored(predicted, truth)
     source = options.truth.name if options.truth else "the corpus's labels"
     notes = [f"{counted(scores.sentences, 'sentence')} of {source}, split: {split}."]
-    notes += _absences({name: each.signed for name, each in truth.items()}, blind)
+    notes += _absences(truth, blind, is_edited=any(piece.as_read for piece in chosen))
     if scores.pairs < len(pairs):
         notes.append(
             f"The truth speaks of {scores.pairs:,} of the {counted(len(pairs), 'pair')}. The others count as neither "
@@ -231,17 +232,15 @@ def _read_truth(
     return truth
 
 
-def _absences(truth: Mapping[str, Sequence[Timed]], present: Mapping[str, Sequence[Timed]]) -> list[str]:
+def _absences(truth: Mapping[str, Truth], present: Mapping[str, Sequence[Timed]], *, is_edited: bool) -> list[str]:
     """True sentences that the corpus does not hold score zero for every method, which would otherwise puzzle."""
     notes = []
     if videos := [name for name in truth if name not in present]:
         notes.append(f"Not in the corpus, and scored as zero: {counted(len(videos), 'video')}, such as {videos[0]}.")
     held = {(name, each.text) for name, sentences in present.items() for each in sentences}
-    if texts := [
-        each.text for name in truth if name in present for each in truth[name] if (name, each.text) not in held
-    ]:
-        notes.append(
-            f"Not among the captions, and scored as zero: {counted(len(texts), 'sentence')}, such as {texts[0]!r}. "
-            "If each cue is one true sentence, cut with --keep-cues."
-        )
+    true = ((name, each.text) for name in truth if name in present for each in truth[name].signed)
+    if texts := [text for name, text in true if (name, text) not in held]:
+        cause = "Reviewers have edited texts" if is_edited else "If each cue is one true sentence, cut with --keep-cues"
+        count = counted(len(texts), "sentence")
+        notes.append(f"Not among the captions, and scored as zero: {count}, such as {texts[0]!r}. {cause}.")
     return notes
