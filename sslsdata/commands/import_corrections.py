@@ -16,6 +16,7 @@ from sslsdata.messages import Outcome, counted
 from sslsdata.options import Options, option
 from sslsdata.records import SENTENCE_TIER, Pair, normal_text, to_seconds
 from sslsdata.review.decisions import ElanReader, OtherJsonError, Reading, checked, read_review_file
+from sslsdata.review.estimate import Agreement, describe_agreement
 from sslsdata.review.samples import read_samples
 from sslsdata.runner.workers import WorkerOptions, Workers
 from sslsdata.store.corrections import (
@@ -24,10 +25,9 @@ from sslsdata.store.corrections import (
     Finder,
     Unapplied,
     Wait,
-    describe_opinions,
+    agreed,
     read_corrections,
     resolve,
-    unapplied_corrections,
     write_corrections,
 )
 from sslsdata.store.pairs import pairs_path, read_pairs
@@ -96,47 +96,38 @@ def record_corrections(workspace: Workspace, options: CorrectionOptions) -> tupl
     return outcome, decisions
 
 
-def describe_corrections(workspace: Workspace, imported: Sequence[Correction]) -> Outcome:
+def describe_corrections(workspace: Workspace, imported: Sequence[Correction], *, lists_all: bool) -> Outcome:
     """How the log fits the corpus. A decision of `imported` that cannot be applied is a failure."""
     applied, unapplied = resolve(read_corrections(workspace), read_pieces(workspace))
     own = {row.identity for row in imported}
-    disputed = [each for each in unapplied if each.cause is Wait.DISPUTED]
     failures = [
         each
         for each in unapplied
         if each.cause is not Wait.DISPUTED and any(row.identity in own for row in each.opinions)
     ]
-    fixed = [each for each in applied if each.span]
+    fixed = [(each.span, each.correction.span) for each in applied if each.span and each.correction.span]
     lines = [f"In force: {counted(len(fixed), 'fixed span')} and {counted(len(applied) - len(fixed), 'rejection')}."]
-    if cut_short := sum(each.is_shortened for each in fixed):
+    if cut_short := sum(kept.length < decided.length for kept, decided in fixed):
         lines.append(f"Shortened, to fit a later decision or the end of their piece: {cut_short:,}.")
-    standing = {row.identity for each in applied for row in each.opinions}
-    standing |= {row.identity for each in unapplied for row in each.opinions}
+    opinions = [each.opinions for each in applied] + [each.opinions for each in unapplied]
+    standing = {row.identity for rows in opinions for row in rows}
     if outranked := sum(
         row.verdict not in ("withdrawn", "undone", *REMARKS) and row.identity not in standing for row in imported
     ):
         lines.append(f"Replaced by a later decision on the same sentence: {outranked:,}.")
-    if shared := sum(len(each.opinions) > 1 for each in applied) + len(disputed):
-        lines.append(
-            f"Reviewers agreed on {shared - len(disputed):,} of {counted(shared, 'pair')} that several judged."
-        )
-    if unapplied:
-        lines.append(f"Waiting, and so not in force: {counted(len(unapplied), 'correction')}.")
-        lines += listed([str(each) for each in dict.fromkeys([*failures, *unapplied])])
-        lines += [*dict.fromkeys(each.cause.remedy for each in unapplied), "--waiting lists all, with their ids."]
+    if shared := [bool(agreed(rows)) for rows in opinions if len(rows) > 1]:
+        lines.append(f"{describe_agreement(Agreement(len(shared), sum(shared), None, ()))}.")
+    lines += _waiting([*dict.fromkeys([*failures, *unapplied])], lists_all=lists_all) if unapplied else []
     return Outcome(tuple(lines), len(failures))
 
 
-def list_waiting(workspace: Workspace) -> Outcome:
-    waiting, lines = unapplied_corrections(workspace, read_pieces(workspace)), []
-    for cause in dict.fromkeys(each.cause for each in waiting):
-        lines += [f"{cause.reason.capitalize()}. {cause.remedy}"]
-        own = (each for each in waiting if each.cause is cause)
-        lines += [
-            f"  {each.correction.name}  {each.correction.title}: {describe_opinions(each.opinions)}" for each in own
-        ]
-    withdraw = "--take-back ID withdraws one, and --take-back waiting all but the disagreements."
-    return Outcome((*lines, withdraw) if waiting else ("No correction is waiting.",))
+def _waiting(unapplied: Sequence[Unapplied], *, lists_all: bool) -> list[str]:
+    return [
+        f"Waiting, and so not in force: {counted(len(unapplied), 'correction')}.",
+        *listed([f"{each.correction.title}: {each.reason}" for each in unapplied], None if lists_all else _LINES_SHOWN),
+        *dict.fromkeys(each.cause.remedy for each in unapplied),
+        "--waiting lists all. --take-back ID withdraws one, and --take-back waiting all but the disagreements.",
+    ]
 
 
 def _read_all(
@@ -242,14 +233,15 @@ def _describe(reading: Reading, decisions: Sequence[Correction], new: int) -> tu
     return tuple(lines)
 
 
-def listed(lines: Sequence[str]) -> list[str]:
-    rest = [f"And {len(lines) - _LINES_SHOWN:,} more."] if len(lines) > _LINES_SHOWN else []
-    return [f"  {line}" for line in [*lines[:_LINES_SHOWN], *rest]]
+def listed(lines: Sequence[str], most: int | None = _LINES_SHOWN) -> list[str]:
+    rest = [f"And {len(lines) - most:,} more."] if most and len(lines) > most else []
+    return [f"  {line}" for line in [*lines[:most], *rest]]
 
 
 def import_corrections(workspace: Workspace, options: CorrectionOptions, workers: Workers) -> Outcome:
     if not (options.path or options.take_back or options.same_times):
-        return list_waiting(workspace)
+        waiting = resolve(read_corrections(workspace), read_pieces(workspace))[1]
+        return Outcome(tuple(_waiting(waiting, lists_all=True)) if waiting else ("No correction is waiting.",))
     recorded, imported = record_corrections(workspace, options)
     if recorded.failures and not (imported or options.take_back or options.same_times):
         return recorded
@@ -263,8 +255,8 @@ def import_corrections(workspace: Workspace, options: CorrectionOptions, workers
     except SslsdataError as error:
         kept = "The corrections are kept, and the next `sslsdata segment-corpus` applies them. This cut failed:"
         return recorded + Outcome((f"{kept} {error}",), failures=1)
-    outcome = cut + recorded + describe_corrections(workspace, imported) + _lost(workspace, before)
-    return replace(outcome + list_waiting(workspace) if options.waiting else outcome, next_step=cut.next_step)
+    described = describe_corrections(workspace, imported, lists_all=options.waiting)
+    return replace(cut + recorded + described + _lost(workspace, before), next_step=cut.next_step)
 
 
 def _is_untouched(workspace: Workspace) -> bool:

@@ -20,7 +20,7 @@ from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO, MAX_VIDEO_HOURS, Pair, Span, normal_text, to_seconds
 from sslsdata.review.samples import Sample, as_answers, with_names
 from sslsdata.store.corrections import REMARKS, Correction, Finder, Transcript
-from sslsdata.store.keys import pair_id
+from sslsdata.store.keys import fits_text, pair_id
 from sslsdata.store.texts import Context, Texts
 
 # ELAN takes a video's length from its header, which may be a little more than its frames last.
@@ -264,6 +264,8 @@ class ElanReader:
             timed = replace(row, start=to_seconds(entry.span.start), end=to_seconds(entry.span.end))
             if entry.id:
                 rows.append(replace(row, verdict="rejected"))
+            elif _is_retyped_too_late(entry, exported.get(entry.span), transcript):
+                problems.append(f"{row.title}: its sentence has changed since the export. Retype it in the report")
             elif self._is_unchanged(timed, entry, exported):
                 rows.append(replace(timed, verdict="accepted" if self._accept_unchanged and row.text else "unchanged"))
             elif not entry.text:
@@ -348,6 +350,13 @@ def _retyped(row: Correction, entry: _Entry, transcript: Transcript, exported: M
         return transcript.places_by_id.get(exported[entry.span].id or "")
     names, alike = {each.id for each in exported.values()}, transcript.sentences.find_mended(entry.text, row.context)
     return alike[0] if len(alike) == 1 and transcript.ids[alike[0]] in names else None
+
+
+def _is_retyped_too_late(entry: _Entry, exported: _Entry | None, transcript: Transcript) -> bool:
+    """Whether an annotation has a new text, and stands for a sentence that has been given another in the meantime."""
+    if not (exported and exported.id and entry.text) or exported.text or not transcript.pieces:
+        return False
+    return not (transcript.sentences.places_of(entry.text) or fits_text(exported.id, entry.text, len(transcript.ids)))
 
 
 def _deleted(exported: Iterable[_Entry], annotations: Sequence[_Entry], transcript: Transcript) -> list[_Entry]:

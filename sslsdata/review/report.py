@@ -27,6 +27,7 @@ from sslsdata.store.corrections import (
     Finder,
     Unapplied,
     Wait,
+    describe_opinions,
     in_effect,
     read_corrections,
     resolve,
@@ -76,8 +77,8 @@ def describe_troubles(later: Mapping[str, Sequence[Rejection]], unapplied: Seque
     """What is amiss, though it cost no pair. `later` holds the failures of commands that follow the cut."""
     groups = []
     for cause in Wait:
-        waiting = [(each.correction, each.reason) for each in unapplied if each.cause is cause]
-        rows = [Rejection(row.video, row.text, f"{reason}. Its id is {row.name}") for row, reason in waiting]
+        waiting = (each for each in unapplied if each.cause is cause)
+        rows = [Rejection(each.correction.video, each.correction.text, each.reason) for each in waiting]
         remedy = f"{cause.remedy} `sslsdata import-corrections --take-back ID` withdraws one."
         groups.append(_group("waiting", f"Corrections that wait, since {cause.reason}", remedy, rows))
     for stage, failures in later.items():
@@ -172,7 +173,7 @@ def describe_reviews(
             if isinstance(each, Applied):
                 own["verdicts"][position] = each.correction.verdict
             elif each.cause is Wait.DISPUTED:
-                own["disputes"][position] = each.reason
+                own["disputes"][position] = describe_opinions(each.opinions)
     for row in in_effect(log):
         if row.verdict in REMARKS and not isinstance(found := finder.find(row), Wait):
             piece, position = found[0].homes[found[1]]
@@ -197,15 +198,32 @@ def describe_words(workspace: Workspace) -> dict[str, list[tuple[str, int, int, 
     return words
 
 
-def commands_by_video(workspace: Workspace, verdicts: Iterable[VerdictRow]) -> dict[str, str]:
-    """For each video whose cues are contradicted, the command that repeats the last cut without that video's cues."""
-    if not (videos := {row.video for row in verdicts if row.verdict == "contradicted"}):
-        return {}
+def _cut_again(workspace: Workspace, option: str) -> str:
+    """The command that repeats the last cut with one more option."""
     cut = workspace.recall("cut", SegmentOptions)
     kept = [typed for name, typed in (cut.as_typed() if cut else {}).items() if name in OUTPUT_OPTIONS]
-    start = " ".join([shell_words("sslsdata", "segment-corpus", "-w", workspace.root), *kept])
-    cued = (piece.video for piece in read_pieces(workspace) if piece.video in videos and any(piece.cues))
-    return {video: f"{start} --ignore-cue-times-of={shell_words(video)}" for video in cued}
+    return " ".join([shell_words("sslsdata", "segment-corpus", "-w", workspace.root), *kept, option])
+
+
+def commands_by_video(workspace: Workspace, verdicts: Iterable[VerdictRow]) -> dict[str, str]:
+    """For each video whose cues may be at fault, the command that cuts it without them.
+
+    That would not help where the captions' words already placed the sentences, or were not found in the video.
+    """
+    doubted = {row.video for row in verdicts if row.verdict == "contradicted" and row.advice and not row.set_aside}
+    pieces = read_pieces(workspace) if doubted else []
+    cued = (piece.video for piece in pieces if piece.video in doubted and any(piece.cues))
+    return {video: _cut_again(workspace, f"--ignore-cue-times-of={shell_words(video)}") for video in cued}
+
+
+def spotter_command(workspace: Workspace, verdicts: Iterable[VerdictRow]) -> str | None:
+    """The command that adds the spotter, if some video is in doubt and nothing has read its signs."""
+    cut = workspace.recall("cut", SegmentOptions)
+    if not cut or cut.spotter or cut.spottings or cut.scores or read_provenance(workspace).checkpoint:
+        return None
+    doubted = {row.video for row in verdicts if row.advice and row.verdict != "no signer"}
+    has_video = any(piece.has_video for piece in read_pieces(workspace) if piece.video in doubted)
+    return _cut_again(workspace, "--spotter asl") if has_video else None
 
 
 def _rounded_down(confidence: float | None) -> float | None:
@@ -250,15 +268,17 @@ def write_report(workspace: Workspace, *, notes: Sequence[str] | None = None) ->
     corpus, cut = workspace.recall("corpus", BuildOptions), workspace.recall("cut", SegmentOptions)
     options = [typed for each in (cut, corpus) if each for typed in each.as_typed().values()]
     verdicts = read_verdicts(workspace)
+    is_demo = bool(corpus and corpus.root.is_relative_to(workspace.root / DEMO_FOLDER))
     data = {
         "name": workspace.root.name,
         "workspace": shell_words(workspace.root),
         # Browsers give all local files one storage, in which each workspace needs its own corner.
         "storageKey": key_of("report", str(workspace.root))[:12],
-        "synthetic": bool(corpus and corpus.root.is_relative_to(workspace.root / DEMO_FOLDER)),
+        "synthetic": is_demo,
         "provenance": provenance,
         "cueVerdicts": verdicts,
         "commands": list(commands_by_video(workspace, verdicts).items()),
+        "spotterCommand": not is_demo and spotter_command(workspace, verdicts),
         "options": [typed for typed in options if not typed.endswith(" none")],
         "notes": Cache(workspace, "notes").read("corpus") or [],
         "words": describe_words(workspace),

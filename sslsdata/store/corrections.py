@@ -17,6 +17,7 @@ from typing import Literal
 
 import msgspec
 import pyarrow as pa
+from rapidfuzz.distance import Indel
 
 from sslsdata.errors import Cause
 from sslsdata.messages import counted
@@ -75,7 +76,7 @@ class Transcript:
 
     def shows(self, correction: "Correction") -> bool:
         """Whether it has the frames that the reviewer saw. A correction that names no recording goes by name."""
-        return correction.recording in (None, self.recording) or correction.recording in self.recordings
+        return correction.recording is None or correction.recording in self.recordings
 
     @cached_property
     def frames(self) -> int:
@@ -198,7 +199,9 @@ def clock(seconds: float | None) -> str:
 
 def describe_opinions(opinions: Sequence[Correction]) -> str:
     def said(row: Correction) -> str:
-        return f"has it at {clock(row.start)} to {clock(row.end)}" if row.span else f"{row.verdict} it"
+        if row.span:
+            return f"has it at {clock(row.start)} to {clock(row.end)}"
+        return f"wrote {typed!r}" if (typed := " | ".join(row.texts) or row.note) else f"{row.verdict} it"
 
     return "; ".join(sorted(f"{row.reviewer or 'the owner'} {said(row)}" for row in opinions))
 
@@ -214,7 +217,7 @@ class Wait(Enum):
     )
     NO_SENTENCE = "the captions no longer hold this sentence", "They apply once their text is back."
     AMBIGUOUS = "it could be any of several sentences with this text", "Review the right one again."
-    REGROUPED = "its sentence has been split or joined in review", "Review the new sentences."
+    EDITED = "another edit in review has changed its sentence", "Review the sentence as it now stands."
     OUTSIDE = "it lies outside the part of the video that holds its sentence", "Review those sentences again."
     OVERLAPS = "it overlaps, or is out of order with, a later decision on another sentence", "Move one of the two."
 
@@ -232,10 +235,6 @@ class Applied:
     span: Span | None
     opinions: tuple[Correction, ...]
 
-    @property
-    def is_shortened(self) -> bool:
-        return bool(self.span and self.correction.span and self.span.length < self.correction.span.length)
-
 
 @dataclass(frozen=True)
 class Unapplied:
@@ -251,10 +250,7 @@ class Unapplied:
 
     @property
     def reason(self) -> str:
-        return f"{self.cause.reason} ({describe_opinions(self.opinions)})"
-
-    def __str__(self) -> str:
-        return f"{self.correction.title}: {self.reason}"
+        return f"{self.cause.reason} ({describe_opinions(self.opinions)}). Its id is {self.correction.name}"
 
 
 class History:
@@ -269,19 +265,31 @@ class History:
         self.versions = [Texts(normal_text(text) for _, text in read)]
         # Each leads from one version to the next: an edit, its first place, and how many sentences it replaces.
         self.steps: list[tuple[Correction, int, int]] = []
+        # By edit, its version and its first place in that, or why it made none.
+        self._results: dict[Correction, tuple[int, int] | Wait] = {}
         for edit in edits:
-            texts, old = self.versions[-1], [normal_text(text or "") for text in (edit.text, *edit.joins)]
-            places, done = texts.find(old[0], edit.context), texts.find(edit.texts[0], edit.context)
+            old = tuple(normal_text(text or "") for text in (edit.text, *edit.joins))
+            if isinstance(place := self._place_for(edit, old), int) and self._step(edit, place, old):
+                self._results[edit] = len(self.steps), place
+            else:
+                self._results[edit] = place if isinstance(place, Wait) else Wait.NO_SENTENCE
+
+    def _place_for(self, edit: Correction, old: tuple[str, ...]) -> int | Wait:
+        """An edit may replace its reviewer's own retyping of the sentence, but not another's that they never saw."""
+        if not (last := self.versions[-1]).find(old[0], edit.context):
             # Where the captions now say the same, a step back lets decisions on the old text be found.
-            if not places and len(done) == 1 and self._step(replace(edit, texts=tuple(old)), done[0], edit.texts):
-                places = done
-            if len(places := places or texts.find_mended(old[0], edit.context)) == 1:
-                self._step(edit, places[0], old)
+            done = last.find(edit.texts[0], edit.context)
+            if len(done) == 1 and self._step(replace(edit, texts=old), done[0], edit.texts):
+                return done[0]
+            if edit.reviewer and any(row.text == edit.text and row.reviewer != edit.reviewer for row in self._results):
+                return Wait.EDITED
+        return self.trace(replace(edit, verdict="moved"))
 
     def _step(self, edit: Correction, first: int, old: Sequence[str]) -> bool:
         texts, last = self.versions[-1].texts, first + len(old)
         is_in_one_piece = self._owners[first:last] == [self._owners[first]] * len(old)
         if fits := is_in_one_piece and all(map(is_mended, old[1:], texts[first + 1 : last])):
+            edit = replace(edit, texts=_with_mends(edit.texts, old, texts[first:last]))
             self._owners[first:last] = [self._owners[first]] * len(edit.texts)
             self.versions.append(Texts([*texts[:first], *edit.texts, *texts[last:]]))
             self.steps.append((edit, first, len(old)))
@@ -290,9 +298,9 @@ class History:
     def trace(self, row: Correction) -> int | Wait:
         """The place in the last version. That of an edit is the place of the first text that it gave."""
         if row.verdict == "edited":
-            version, places = next(
-                ((at + 1, [step[1]]) for at, step in enumerate(self.steps) if step[0] == row), (0, [])
-            )
+            if isinstance(result := self._results.get(row, Wait.NO_SENTENCE), Wait):
+                return result
+            version, places = result[0], [result[1]]
         else:
             own = sum(edit.order <= row.order for edit, _, _ in self.steps)
             others = (*range(own, -1, -1), *range(own + 1, len(self.versions)))
@@ -304,9 +312,23 @@ class History:
         place = places[0]
         for edit, first, count in self.steps[version:]:
             if first <= place < first + count and count + len(edit.texts) > 2 and row.verdict not in REMARKS:
-                return Wait.REGROUPED
+                return Wait.EDITED
             place = min(place, first) if place < first + count else place + len(edit.texts) - count
         return place
+
+
+def _with_mends(texts: tuple[str, ...], then: Sequence[str], now: Sequence[str]) -> tuple[str, ...]:
+    """An edit's `texts`. If it only split or joined the sentences `then`, it does the same to their wording `now`."""
+    is_retyped = len(texts) == len(then) or "".join(texts).replace(" ", "") != "".join(then).replace(" ", "")
+    if is_retyped or list(then) == list(now):
+        return texts
+    rest, parts = ("" if texts == ("".join(then),) else " ").join(now), list[str]()
+    for at, text in enumerate(texts[:-1], 1):
+        following, cuts = " ".join(texts[at:]), range(len(rest), 0, -1)
+        errors = [Indel.distance(text, rest[:n].strip()) + Indel.distance(following, rest[n:].strip()) for n in cuts]
+        cut = cuts[errors.index(min(errors))] if errors else 0
+        parts, rest = [*parts, rest[:cut].strip()], rest[cut:].strip()
+    return (*parts, rest) if rest else texts
 
 
 class Finder:
@@ -432,13 +454,9 @@ def corrected_spans(workspace: Workspace, pieces: Sequence[Piece]) -> dict[str, 
     return spans
 
 
-def unapplied_corrections(workspace: Workspace, pieces: Sequence[Piece]) -> list[Unapplied]:
-    return resolve(read_corrections(workspace), pieces)[1]
-
-
 def describe_waiting(workspace: Workspace, pieces: Sequence[Piece]) -> str | None:
     """A sentence on the decisions that are not in force, if there are any. It names no video or file."""
-    if not (waiting := unapplied_corrections(workspace, pieces)):
+    if not (waiting := resolve(read_corrections(workspace), pieces)[1]):
         return None
     rejections = sum(any(row.verdict == "rejected" for row in each.opinions) for each in waiting)
     return (
@@ -448,7 +466,7 @@ def describe_waiting(workspace: Workspace, pieces: Sequence[Piece]) -> str | Non
 
 
 def resolve(log: Sequence[Correction], pieces: Sequence[Piece]) -> tuple[list[Applied], list[Unapplied]]:
-    """The spans and rejections that are in force, and the decisions and edits that cannot be."""
+    """The spans and rejections that are in force, and the decisions, edits and notes that cannot be."""
     finder, applied, unapplied = Finder(pieces if log else (), log), [], []
     fixed: dict[str, list[tuple[int, Span]]] = defaultdict(list)
     decided = [(found, opinions) for found, rows in _by_sentence(log, finder) if (opinions := tuple(standing(rows)))]
@@ -466,8 +484,8 @@ def resolve(log: Sequence[Correction], pieces: Sequence[Piece]) -> tuple[list[Ap
             unapplied.append(Unapplied(row, span, opinions, home))
         else:
             applied.append(Applied(row, piece.piece_id, position, span, opinions))
-    edits = ((row, finder.find(row)) for row in in_effect(log) if row.verdict == "edited")
-    return applied, unapplied + [Unapplied(row, found, (row,)) for row, found in edits if isinstance(found, Wait)]
+    typed = ((row, finder.find(row)) for row in in_effect(log) if row.texts or row.note)
+    return applied, unapplied + [Unapplied(row, found, (row,)) for row, found in typed if isinstance(found, Wait)]
 
 
 def _by_sentence(
@@ -483,7 +501,7 @@ def _by_sentence(
         # A new decision also answers for one that no longer finds its sentence, as after the video was replaced.
         if not isinstance(found, Wait):
             answered.add(lost)
-        elif lost in answered or (found is Wait.REGROUPED and row.stamp in seen):
+        elif lost in answered or (found is Wait.EDITED and row.stamp in seen):
             continue
         groups.setdefault(lost if isinstance(found, Wait) else found, (found, []))[1].insert(0, row)
     return list(groups.values())

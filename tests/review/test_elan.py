@@ -94,6 +94,12 @@ def test_an_annotation_that_was_mended_and_moved_gives_both_however_often_it_is_
     assert fixed(work) == {2: (4.0, 5.0)} and rows(work)[2]["text"] == "It rains to-day!" and not rejected(work)
 
 
+def test_a_second_retyping_in_one_file_is_not_taken_for_unchanged(work):
+    take_in(work, edit(work, {2: [{"value": "It rained."}]}))
+    output = take_in(work, edit(work, {2: [{"value": "It poured."}]}), status=1)
+    assert "'It poured.': its sentence has changed since the export" in output
+
+
 def test_saving_a_file_again_does_not_override_a_later_decision(work):
     path = edit(work, {2: [{"start": 4000, "end": 5000}]})
     os.utime(path, (1e9, 1e9))

@@ -1,9 +1,6 @@
 import numpy as np
 import pytest
 
-from sslsdata.store.corrections import unapplied_corrections
-from sslsdata.store.pieces import read_pieces
-from sslsdata.store.workspace import Workspace
 from sslsdata.video.write import write_video
 from tests.numbered_videos import read_numbers
 from tests.review.decisions import TALK, cut_talk, decision, fixed, review_file, take_in
@@ -21,8 +18,8 @@ def decide(work, index, verdict="moved", *, name="review.json", status=0, **chan
 
 
 def held(work):
-    workspace = Workspace.at(work)
-    return [str(each) for each in unapplied_corrections(workspace, read_pieces(workspace))]
+    lines = take_in(work, "--waiting").splitlines()
+    return [line.strip().partition(". Its id")[0] for line in lines if line.startswith("  ")]
 
 
 def test_a_moved_span_is_cut_again_and_its_neighbours_make_way(tmp_path):
@@ -170,9 +167,9 @@ def test_times_and_rejections_stay_with_mended_captions_and_what_waits_can_be_li
     write_lines(work.parent / "videos", "talk", [*TALK[:2], "It rained today.", "Take a coat!", "Yes.", "See you."])
     assert "1 correction, with 1 rejection" in cut(None, work, "--no-clips")
     assert fixed(work) == {2: (6.0, 8.0)} and [row["text"] for row in rows(work, "rejected")] == ["Take a coat!"]
-    _, listed, _ = take_in(work, "--waiting").splitlines()
-    assert "'Goodbye now.': the owner rejected it" in listed
-    for what in (listed.split()[0], "waiting"):
+    _, listed, *_ = take_in(work, "--waiting").splitlines()
+    assert "'Goodbye now.': the captions no longer hold this sentence (the owner rejected it)" in listed
+    for what in (listed.split()[-1], "waiting"):
         take_in(work, "--take-back", what)
         assert take_in(work, "--waiting") == "No correction is waiting.\n" and fixed(work) == {2: (6.0, 8.0)}
         take_in(work, work.parent / "review.json", status=1)
@@ -205,10 +202,42 @@ def test_edits_keep_earlier_decisions_survive_the_users_own_and_can_be_taken_bac
     write_lines(work.parent / "videos", "talk", [*TALK[:4], "Certainly not.", TALK[5]])
     cut(None, work, "--no-clips")
     assert list(set(held(work))) == [
-        "talk: 'Take a coat.': the captions no longer hold this sentence (the owner edited it)"
+        "talk: 'Take a coat.': the captions no longer hold this sentence (the owner wrote 'Take a coat, yes.')"
     ]
     take_in(work, "--take-back", "first.json")
     assert texts()[:4] == TALK[:4] and fixed(work) == {2: (6.0, 8.0)}
+
+
+def test_a_split_and_a_join_keep_their_times_and_take_up_what_is_mended_in_the_captions(work):
+    split = {"text": TALK[2], "verdict": "edited", "texts": ["It rains", "today."]}
+    join = {"text": TALK[3], "verdict": "edited", "joins": ["Yes."], "texts": ["Take a coat. Yes."]}
+    timed = {"text": "It rains", "verdict": "moved", "start": 4, "end": 5}
+    take_in(
+        work, review_file(work.parent / "review.json", *({"video": "talk"} | each for each in (split, join, timed)))
+    )
+    write_lines(work.parent / "videos", "talk", [*TALK[:2], "It rains, today!", "Take a coat!", *TALK[4:]])
+    cut(None, work, "--no-clips")
+    assert [pair["text"] for pair in rows(work)][2:5] == ["It rains,", "today!", "Take a coat! Yes."]
+    assert fixed(work) == {2: (4.0, 5.0)} and not held(work)
+
+
+def test_a_retyping_replaces_its_reviewers_own_but_not_anothers_and_a_note_is_not_lost(work):
+    pair = rows(work)[2]
+
+    def retype(name, text, status=0):
+        edit = decision(pair, "edited", texts=[text], reviewer=name)
+        take_in(work, review_file(work.parent / f"{text}.json", edit), status=status)
+        return rows(work)[2]["text"]
+
+    assert retype("Ana", "Wet weather.") == "Wet weather." and retype("Ana", "It rained today.") == "It rained today."
+    assert retype("Ben", "It rains to-day.", status=1) == "It rained today."
+    decide(work, 5, "noted", note="Ask Ana")
+    write_lines(work.parent / "videos", "talk", [*TALK[:5], "See you."])
+    cut(None, work, "--no-clips")
+    assert held(work) == [
+        "talk: 'It rains today.': another edit in review has changed its sentence (Ben wrote 'It rains to-day.')",
+        "talk: 'Goodbye now.': the captions no longer hold this sentence (the owner wrote 'Ask Ana')",
+    ]
 
 
 def test_corrections_are_kept_when_the_cut_fails(work):

@@ -13,17 +13,17 @@ from tests.numbered_videos import read_number
 def open_pair(page, work, index):
     page.open(work, "review")
     page.value(f"openSentence(SENTENCES[{index}])")
-    page.wait_for("review.player.hasPictures !== null")
+    page.wait_for("review.player.hasVideo !== null")
 
 
 def assert_on_screen(page, number):
-    """Waits for the picture, which reaches the screen some time after its seek has ended."""
+    """Waits for the frame, which reaches the screen some time after its seek has ended."""
 
     def shown():
         return read_number(np.array(Image.open(io.BytesIO(page.find("#screen").screenshot_as_png)).convert("RGB")))
 
     wait = WebDriverWait(page.driver, 30, 0.2, ignored_exceptions=[AssertionError])
-    wait.until(lambda _: shown() == number, f"picture {number} is not on the screen")
+    wait.until(lambda _: shown() == number, f"frame {number} is not on the screen")
 
 
 def assert_seeks_show(page, numbers_by_frame):
@@ -51,6 +51,6 @@ def drag(page, start, end, *, pixels=0):
 
 
 def mark(page, frame, key):
-    """Goes to a picture, and sets an edge there."""
+    """Goes to a frame, and sets an edge there."""
     page.value(f"review.player.seek({frame})")
     page.press(key)

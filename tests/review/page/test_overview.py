@@ -66,7 +66,7 @@ def test_each_threshold_keeps_what_it_says_and_pairs_without_truth_are_not_wrong
 def test_the_demo_says_that_it_is_synthetic_and_each_video_shows_its_verdict(page, tmp_path):
     sslsdata("demo", "-w", tmp_path)
     page.open(tmp_path)
-    assert "synthetic" in page.text("#alerts") and "Measured" not in page.text("#trust")
+    assert "synthetic" in page.text("#alerts") and not re.search("Measured|--spotter", page.text("#trust"))
     assert "sentences with caption times" in page.text("#trust")
     page.go("videos")
     page.wait_for("document.querySelector('.verdict')")
@@ -74,6 +74,16 @@ def test_the_demo_says_that_it_is_synthetic_and_each_video_shows_its_verdict(pag
     assert shown == [row[name] for row in rows(tmp_path, "verdicts") for name in ("video", "verdict")]
     page.find("#video-search").send_keys("zebra")
     assert page.text("#no-video") == "Nothing matches “zebra”."
+
+    # Another video's captions, whose length suggests a frame rate that no other video has.
+    videos, last = tmp_path / "demo-corpus/videos", max(p["end"] for p in rows(tmp_path) if p["video"] == "baking")
+    others = [pair for pair in rows(tmp_path) if pair["video"] == "weather"]
+    rate = 1.5 * last / others[-1]["end"]
+    (videos / "baking.srt").write_text(srt(*((rate * p["start"], rate * p["end"], p["text"]) for p in others)))
+    cut(None, tmp_path, "--no-clips", status=1)
+    page.open(tmp_path, "videos")
+    page.find("#video-search").send_keys("baking")
+    assert int(re.search(r"mean confidence (\d+)%", page.text("#video-list"))[1]) < 50
 
 
 def test_advice_is_for_one_video_and_copies_and_encodings_show_on_a_phone_too(page, tmp_path):
@@ -83,12 +93,20 @@ def test_advice_is_for_one_video_and_copies_and_encodings_show_on_a_phone_too(pa
     add_video(videos, "-it's late", None, first=500)
     (videos / "-it's late.srt").write_text(srt((0, 2, "One."), (3, 5, "Two.")))
     cut(None, work, "--no-clips")
-    late = {"verdict": "contradicted", "cue_seconds": [0, 3], "lag_seconds": [1, 2.5]}
-    verdicts = [row | late if row["video"] == "-it's late" else row for row in rows(work, "verdicts")]
-    pq.write_table(pa.Table.from_pylist(verdicts, pq.read_schema(work / "verdicts.parquet")), work / "verdicts.parquet")
-    write_report(Workspace.at(work))
 
-    page.open(work)
+    def contradict(**changes):
+        late = {"verdict": "contradicted", "advice": "Check.", "cue_seconds": [0, 3], "lag_seconds": [1, 2.5]} | changes
+        verdicts = [row | late if row["video"] == "-it's late" else row for row in rows(work, "verdicts")]
+        pq.write_table(pa.Table.from_pylist(verdicts, pq.read_schema(path := work / "verdicts.parquet")), path)
+        write_report(Workspace.at(work))
+        page.open(work)
+
+    # Cues cannot be at fault where the words are not found.
+    contradict(set_aside=["spotter"])
+    assert page.value("DATA.commands") == []
+    contradict(set_aside=[])
+    assert "contradicted 1 video. The video speaks against" in page.text("#method")
+    assert f"segment-corpus -w {work} --no-clips --spotter asl" in page.text("#trust")
     assert "cp1252" in page.text("#notes") and "again.txt" in page.text("#notes")
     with page.sized(390, 844):
         for part in ("overview", "review", "rejected", "videos"):
@@ -96,7 +114,7 @@ def test_advice_is_for_one_video_and_copies_and_encodings_show_on_a_phone_too(pa
             assert page.value("document.documentElement.scrollWidth") == 390
         assert page.value("[...document.querySelectorAll('.verdict')].every((p) => p.scrollWidth <= p.clientWidth)")
     page.find("#video-verdict [value=copy]").click()
-    assert "same footage as" in page.text("#video-list") and page.value("byId('video-list').children.length") == 1
+    assert "shares footage with" in page.text("#video-list") and page.value("byId('video-list').children.length") == 1
     page.find("#video-verdict [value=contradicted]").click()
     assert "moved by 1.0 to 2.5 s" in page.text(".timing")
     command = shlex.split(page.text("#video-list .verdict + .verdict code"))

@@ -113,7 +113,7 @@ def test_markup_in_captions_and_names_stays_text(page, tmp_path):
         open_pair(page, work, index)
         assert (page.text("#text"), page.text("#where"), page.text("#name")) == (text, name, "<i>work")
     assert page.value("getComputedStyle(byId('text')).direction") == "rtl"
-    assert page.value("review.player.hasPictures && !review.player.note")
+    assert page.value("review.player.hasVideo && !review.player.note")
     page.judge(Keys.ENTER)
     assert json.loads(page.save().read_bytes())["decisions"][0]["text"] == texts[2]
     for part, shown in (("videos", name), ("rejected", "<svg onload=hacked=1>")):
@@ -150,7 +150,7 @@ def test_a_corpus_of_features_says_that_there_is_nothing_to_watch(page, tmp_path
     assert "features but no video" in page.text("#blank")
 
 
-def test_grouped_clips_crops_and_late_timestamps_show_the_right_pictures(page, tmp_path):
+def test_grouped_clips_crops_and_late_timestamps_show_the_right_frames(page, tmp_path):
     work = cut_talk(tmp_path, "--no-clips")
     write_numbered_video(tmp_path / "videos/first.webm", 120, first=1000, rate=30)
     with av.open(tmp_path / "videos/late.mp4", "w") as container:

@@ -46,4 +46,6 @@ def test_the_whole_round_from_the_reviewers_folders_alone(page, tmp_path):
     assert (estimate["agreement"]["pairs"], estimate["agreement"]["agreed"]) == (2, 1)
     page.open(work)
     assert "62.5% (95% interval" in page.text("#trust") and "agreed on 1 of 2" in page.text("#trust")
+    interval = page.value("document.querySelector('#precision tr:last-child td:last-child').textContent")
+    assert f"(95% interval: {interval[:-1]})" in page.text("#trust")
     assert page.text("#precision h2").endswith("sampled") and "reviewers disagree: 1" in page.text("#alerts")

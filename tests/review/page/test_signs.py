@@ -21,7 +21,7 @@ TEXT = "<img src=x onerror=alert(1)> & so on."
 
 
 def test_each_band_shows_its_own_frames_until_the_pairs_change(page, tmp_path):
-    add_video(tmp_path / "videos", "a", [TEXT], frames=32)
+    add_video(tmp_path / "videos", "a", ["One."], frames=32)
     cut(tmp_path / "videos", work := tmp_path / "work", "--decoder", "proportional", "--no-clips")
     change_pairs(work, text=[TEXT])
     np.save(tags := tmp_path / "a.npy", np.array(list("2111" * 2 + "0" * 12 + "2111" * 3), int))
@@ -34,11 +34,11 @@ def test_each_band_shows_its_own_frames_until_the_pairs_change(page, tmp_path):
         "[...document.querySelectorAll('.filmstrip .band')].map((band) => "
         "[getComputedStyle(band).backgroundColor, band.matches('.fallback'), band.lastChild.src])"
     )
-    colours, fallback, pictures = zip(*bands, strict=True)
+    colours, fallback, sources = zip(*bands, strict=True)
     assert colours == colours[:2] * 4
     assert colours[0] != colours[1]
     assert fallback == (False,) * 2 + (True,) * 3 + (False,) * 3
-    for band, source in enumerate(pictures):
+    for band, source in enumerate(sources):
         shown = np.asarray(Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2]))), float)
         errors = [np.abs(shown - draw_number(number, (128, 96))).mean() for number in range(32)]
         assert np.argmin(errors) == 4 * band + 2
@@ -85,8 +85,8 @@ def test_the_map_finds_the_word_of_each_sign(page, tmp_path):
     assert shown.argmax() == maps[0].argmax() and shown.max() == pytest.approx(100)
 
     page.go("overview")
-    assert "the checkpoint model.safetensors" in page.text("#method")
-    assert "built-in scorer" not in page.text("#trust")
+    assert "the checkpoint" in page.text("#method")
+    assert "--spotter" not in page.text("#trust")
     scores = evaluation(work)
     page.open(work)
     assert f"{scores['pairs']['precision']:.1f}%" in page.text("#trust") and "split: test" in page.text("#trust")

@@ -10,7 +10,7 @@ from selenium.webdriver import ActionChains, Keys
 
 from tests.review.decisions import TALK, cut_talk, decision, fixed, review_file, take_in
 from tests.review.page.desk import decided, drag, frames, mark, open_pair
-from tests.running import cut, rows, sslsdata
+from tests.running import cut, rows, sslsdata, write_lines
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +57,9 @@ def test_a_blocked_move_records_nothing(page, spans):
 def test_slips_of_the_marking_keys_become_no_labels(page, spans):
     start, end = spans[2]
     page.wait_for("review.player.hasRunOut")
-    page.press("s")
-    assert "played to its end" in page.text("#hint") and page.text("#tally") == ""
+    for key in "sen":
+        page.press(key)
+        assert "played to its end" in page.text("#hint") and page.text("#tally") == ""
     page.press("q", "w")
     assert page.text("#tally") == ""
     page.press("q", Keys.DOWN, Keys.UP)
@@ -82,6 +83,36 @@ def test_an_unfinished_move_is_neither_lost_nor_saved_without_a_word(page, spans
     mark(page, 259, "e")
     (saved,) = json.loads(page.save().read_bytes())["decisions"]
     assert (saved["start"], saved["end"], page.text("#tally")) == (9.2, 10.4, "1 decision, all saved")
+
+
+def test_a_join_keeps_notes_and_placed_edges_and_fixes_no_other(page, spans):
+    page.press("w", "a", "First", Keys.ENTER, Keys.DOWN, "a", "second", Keys.ENTER, Keys.UP, "m")
+    assert decided(page) == {} and page.value("review.span") == [spans[2][0] + 5, spans[3][1]]
+    page.press("m")
+    assert "1 unfinished move" in page.text("#tally") and "First second" in page.text("#remarks")
+    page.judge(Keys.ENTER)
+    assert decided(page) == {2: ("moved", (spans[2][0] + 5, spans[4][1]))}
+
+
+def test_work_in_the_browser_survives_an_import_and_an_edit_of_the_captions(page, tmp_path):
+    work = cut_talk(tmp_path, "--no-clips", "--decoder", "proportional")
+    open_pair(page, work, 2)
+    page.wait_for("review.hasSeen")
+    mark(page, 230, "s")
+    page.press("t", " Really.", Keys.ENTER, Keys.UP, Keys.UP)
+    page.judge("x")
+    take_in(work, page.save())
+    write_lines(tmp_path / "videos", "talk", ["Hello, there!", *TALK[1:5], "See you."])
+    page.value("review.select(SENTENCES[5])")
+    page.judge("x")
+    cut(None, work, "--no-clips", "--decoder", "proportional")
+    open_pair(page, work, 2)
+    assert page.value("SENTENCES.slice(0, 3).map(labelOf)") == ["✕ rejected", "not reviewed", "unfinished"]
+    assert (page.text("#text"), page.value("review.span[0]")) == ("It rains today. Really.", 230)
+    take_in(work, page.save(), status=1)
+    page.open(work)
+    page.go("rejected")
+    assert "wait, since the captions no longer hold" in page.text("#causes")
 
 
 def test_a_reload_keeps_the_list_the_place_and_the_history(page, spans, blind):
@@ -143,12 +174,15 @@ def test_one_undo_takes_back_one_decision_and_redo_restores_it(page, spans):
     page.chord("z")
     assert list(decided(page)) == [2]
     page.chord("z", shift=True)
+    page.press("u", "r")
+    assert list(decided(page)) == [2, 3]
     page.press("r", "r")
     assert decided(page) == whole and "nothing to redo" in page.text("#hint")
 
 
 def test_the_buttons_stay_on_a_small_screen(page, spans):
     page.press("x")
+    page.value("void (DATA.workspace = '/a/long/path'.repeat(12))")
     page.save()
     for width, height, least in ((1093, 530, 200), (390, 844, 180)):
         with page.sized(width, height):
@@ -173,9 +207,9 @@ def test_a_filtered_sentence_is_found_and_offered_the_decoders_span(page, tmp_pa
 
     (tmp_path / "videos").rename(tmp_path / "away")
     find_it()
-    page.wait_for("review.player.hasPictures !== null && !review.player.isPlaying")
+    page.wait_for("review.player.hasVideo !== null && !review.player.isPlaying")
     page.press(Keys.ENTER, "p", "x")
-    assert page.value("review.player.hasPictures") and decided(page) == {}
+    assert page.value("review.player.hasVideo") and decided(page) == {}
     (tmp_path / "away").rename(tmp_path / "videos")
     find_it()
     page.judge(Keys.ENTER)
@@ -205,6 +239,8 @@ def test_a_far_move_warns_waits_for_enter_and_its_victims_are_named(page, tmp_pa
     page.press(Keys.DELETE, Keys.UP)
     page.judge(Keys.ENTER)
     assert list(decided(page)) == [3] and "set its start and end" in page.text("#hint")
+    mark(page, page.value("review.span[0]") + 15, "n")
+    assert list(decided(page)) == [3] and "Set the start" in page.text("#hint")
 
 
 def test_a_second_reviewer_neither_erases_nor_outranks_the_owner(page, tmp_path):

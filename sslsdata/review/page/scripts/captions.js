@@ -40,6 +40,9 @@ function notesOn({ notes, noteEntry }) {
   return Object.entries(all).filter(([, note]) => note);
 }
 
+const ownNote = ({ notes, noteEntry }) => noteEntry?.decision.note ?? notes[decisions.reviewer] ?? "";
+const editText = (sentence, texts, joins = []) => decisions.record(sentence, { verdict: "edited", texts, joins });
+
 class Captions {
   mode = null; // one of EDITOR_HINTS while the text is being mended
   #sentence = null;
@@ -95,16 +98,20 @@ class Captions {
     this.#open("split");
   }
 
-  // The joined span is fixed only if one of the two was, since nobody has looked at it yet.
+  // The outer edges that the reviewer has placed are kept. If that is only one, the move is unfinished.
   join() {
     const sentence = this.#sentence;
     const next = sentence.piece.sentences[sentence.position + 1];
     if (!this.#mayEdit() || review.refuses(!next && "There is no next sentence to join.")) return;
-    const spans = [sentence, next].map(shownSpan).filter(Boolean);
+    const both = [sentence, next];
+    const edges = both.flatMap((each) => (each.draft ? framesOf(each.draft.decision) : (shownSpan(each) ?? [])));
+    const guessed = EDGES.filter((edge) => both[edge].draft?.guessed.includes(edge) ?? !isFixed(both[edge]));
+    const isPlaced = both.some((each) => each.draft || isFixed(each));
+    const note = ownNote(next) && plain(both.map(ownNote).join(" "));
     const space = UNSPACED.test(sentence.text.at(-1)) && UNSPACED.test(next.text[0]) ? "" : " ";
-    const wasFixed = isFixed(sentence) || isFixed(next);
-    const step = decisions.edit(sentence, [sentence.text + space + next.text], [next.text]);
-    if (wasFixed) decisions.decide(sentence, "moved", [spans[0][START], spans.at(-1)[END]], { step });
+    const step = editText(sentence, [sentence.text + space + next.text], [next.text]);
+    if (isPlaced) decisions.decide(sentence, "moved", [Math.min(...edges), Math.max(...edges)], { step, guessed });
+    if (note) decisions.record(sentence, { verdict: "noted", note }, { step });
     review.select(sentence);
     setText("hint", "Joined with the next sentence. U undoes that.");
   }
@@ -135,13 +142,12 @@ class Captions {
     if (!keeps) return;
     if (mode === "split") return this.#maySplit() && this.#splitAtWord();
     if (typed === plain(before)) return;
-    if (mode === "note") decisions.note(sentence, typed);
-    else if (!review.refuses(!typed && "A sentence cannot be empty. X rejects it.")) decisions.edit(sentence, [typed]);
+    if (mode === "note") decisions.record(sentence, { verdict: "noted", note: typed });
+    else if (!review.refuses(!typed && "A sentence cannot be empty. X rejects it.")) editText(sentence, [typed]);
   }
 
   get #before() {
-    const { text, notes, noteEntry } = this.#sentence;
-    return this.mode === "note" ? (noteEntry?.decision.note ?? notes[decisions.reviewer] ?? "") : text;
+    return this.mode === "note" ? ownNote(this.#sentence) : this.#sentence.text;
   }
 
   #open(mode) {
@@ -167,7 +173,7 @@ class Captions {
   #splitAtWord() {
     const [sentence, [start, end], frame] = [this.#sentence, review.span, Math.floor(review.player.frame)];
     const at = wordStarts(sentence.text)[this.#word];
-    const step = decisions.edit(sentence, [sentence.text.slice(0, at), sentence.text.slice(at)].map(plain));
+    const step = editText(sentence, [sentence.text.slice(0, at), sentence.text.slice(at)].map(plain));
     decisions.decide(sentence, "moved", [start, frame], { step });
     decisions.decide(sentence.piece.sentences[sentence.position + 1], "moved", [frame, end], { step });
     review.select(sentence);
@@ -176,7 +182,7 @@ class Captions {
 
   #mayEdit() {
     this.leave();
-    return !review.refuses(!this.#sentence.piece.captioned && "Segments without captions cannot be corrected.");
+    return !review.refuses(!this.#sentence.piece.captioned && UNCAPTIONED);
   }
 
   #maySplit() {

@@ -23,7 +23,7 @@ function plot(description, xTitle, xTicks, yTicks, marks) {
 const fifths = (label) => [0, 0.2, 0.4, 0.6, 0.8, 1].map((share) => [share, label(share)]);
 
 const PRECISION_NOTES = {
-  measured: "Measured against true times. The blind baseline shares each video out by the lengths of its sentences.",
+  measured: "Measured on those pairs that have true times, so it says nothing of any others.",
   sampled: "Estimated from a random sample, with 95% intervals. Pairs count as they were at the draw.",
   expected: "Expected from the confidences. `sslsdata sample` measures it.",
 };

@@ -6,6 +6,8 @@ const SAMPLE = DATA.sample ?? null; // in a reviewer's folder
 const FAIR = 0.6;
 const NONE = Object.freeze([]); // shared, since a report may have 100,000 sentences
 
+const commandOf = (words) => `sslsdata ${words} -w ${DATA.workspace}`;
+
 // What a sentence has before any decision is made in this browser. `entry`, `draft` and `noteEntry` are of the log.
 const UNDECIDED = {
   decision: null,
@@ -19,9 +21,9 @@ const UNDECIDED = {
 
 function readPiece(piece, video) {
   piece.video = video;
-  piece.original = piece.sentences.map(([text, cue, span = null, confidence = null, ownId = null, clip = null], at) => {
+  piece.original = piece.sentences.map(([text, cue, span = null, confidence = null, ownId = null, ownClip], at) => {
     const id = ownId === null ? null : piece.idPrefix + ownId;
-    const [known, withheld] = [piece.known?.[at] ?? NONE, piece.withheld?.[at]];
+    const withheld = piece.withheld?.[at];
     // An edit may change these.
     const asCut = {
       text,
@@ -29,27 +31,15 @@ function readPiece(piece, video) {
       imported: piece.verdicts?.[at] ?? null, // the verdict that the workspace already holds
       dispute: piece.disputes?.[at] ?? null,
       edited: piece.edits?.[at] ?? null, // the text that a reviewer has changed
-      stamps: known, // of all decisions on it that the reviewer knows of
+      stamps: piece.known?.[at] ?? NONE, // of all decisions on it that the reviewer knows of
       spotted: DATA.words?.[id] ?? NONE, // [word, start, end, score]
       // The decoder's span, where that is no pair.
       withheld: withheld
         ? { span: withheld.slice(0, 2).map((frame) => frame + piece.start), confidence: withheld[2] }
         : null,
     };
-    const notes = piece.notes?.[at] ?? NONE;
-    return {
-      piece,
-      position: at,
-      cue,
-      confidence,
-      id,
-      known,
-      notes,
-      clip: clip && piece.clipPrefix + clip,
-      asCut,
-      ...asCut,
-      ...UNDECIDED,
-    };
+    const [notes, clip] = [piece.notes?.[at] ?? NONE, ownClip && piece.clipPrefix + ownClip];
+    return { piece, cue, confidence, id, notes, clip, asCut, ...asCut, ...UNDECIDED };
   });
   piece.sentences = piece.original;
 }
@@ -78,9 +68,9 @@ function meanConfidence(pairs) {
   return known.length ? sum(known.map((pair) => pair.confidence)) / known.length : null;
 }
 
-function verdictOf({ decision, imported, known }) {
+function verdictOf({ decision, imported, asCut }) {
   if (decision?.verdict === "undone")
-    return known.some((stamp) => !decision.replaces.includes(stamp)) ? imported : null;
+    return asCut.stamps.some((stamp) => !decision.replaces.includes(stamp)) ? imported : null;
   const verdict = decision?.verdict ?? imported;
   return verdict === "withdrawn" ? null : verdict;
 }
@@ -116,4 +106,4 @@ function labelOf(sentence) {
   return sentence.confidence === null ? "not reviewed" : percent(sentence.confidence);
 }
 
-const badge = (sentence) => html("span", { class: `badge ${toneOf(sentence)}` }, labelOf(sentence));
+const badge = (sentence) => tagOf(labelOf(sentence), toneOf(sentence));

@@ -42,15 +42,24 @@ function sentenceOf(decision) {
   return repeats.length === decision.context.occurrences ? repeats[decision.context.occurrence] : null;
 }
 
-const regroups = ({ verdict, texts, joins }) => verdict === "edited" && texts.length + joins.length > 1;
+// The sentence, or the one that stands in its place now that its text has changed.
+function sentenceNear(decision) {
+  const { recording, sentences } = videoOf(decision) ?? {};
+  const followsTheSame = (_, at) => sentences[at - 1]?.text === decision.context.before[0];
+  return sentenceOf(decision) ?? (recording === decision.recording ? sentences.find(followsTheSame) : null);
+}
 
-// Does nothing if the browser's storage is full or switched off, and tells whether it worked.
+const regroups = ({ verdict, texts, joins }) => verdict === "edited" && texts.length + joins.length > 1;
+// The stamps of the decisions that this one ends. A sentence that is only retyped keeps its decision.
+const endedBy = (decision) => (decision.verdict !== "edited" || regroups(decision) ? (decision.replaces ?? []) : []);
+
+let hasStorageFailed = false; // The browser's storage may be full, or switched off.
+
 function withStorage(use) {
   try {
     use(localStorage);
-    return true;
   } catch {
-    return false;
+    hasStorageFailed = true;
   }
 }
 
@@ -66,11 +75,10 @@ class Decisions {
   #nameless = SAMPLE?.reviewer ?? `browser-${Math.random().toString(36).slice(2, 6)}`;
   #lastTime = 0;
   typedName = "";
-  storageFailed = false;
   onChange = () => {};
 
   constructor() {
-    this.#withStorage((storage) => {
+    withStorage((storage) => {
       this.typedName = storage.getItem(this.#nameKey) ?? "";
       for (const key of Object.keys(storage).filter((key) => key.startsWith(this.#prefix)))
         this.#entries.set(key, { ...JSON.parse(storage.getItem(key)), key });
@@ -98,52 +106,57 @@ class Decisions {
   }
 
   get unfinished() {
-    return this.#log.filter((entry) => entry.guessed && !entry.isUndone && !this.#silent.has(entry)).length;
+    return SENTENCES.filter((sentence) => sentence.draft).length;
   }
 
   rename(name) {
     this.typedName = name;
-    this.#withStorage((storage) => storage.setItem(this.#nameKey, name));
+    withStorage((storage) => storage.setItem(this.#nameKey, name));
     for (const entry of this.#log.filter((each) => !each.saved))
       this.#store(entry, { decision: { ...entry.decision, reviewer: this.reviewer } });
   }
 
-  // These three give the step. A decision with the same `step` is undone together with it.
-  decide(sentence, verdict, span = null, details = {}) {
+  // These two give the step. A decision with the same `step` is undone together with it.
+  decide(sentence, verdict, span = null, { step, guessed, leads } = {}) {
     const last = sentence.draft ?? sentence.entry;
     // A key that is held would otherwise fill the storage.
-    if (details.step && last?.step === details.step && !last.saved) this.#remove(last);
+    if (step && last?.step === step && !last.saved) this.#remove(last);
     const [start, end] = span ? span.map((frames) => frames / DATA.rate) : [null, null];
-    return this.#begin(sentence, { verdict, start, end }, details);
+    return this.record(sentence, { verdict, start, end }, { step, leads, guessed: guessed?.length ? guessed : null });
   }
 
-  edit(sentence, texts, joins = []) {
-    return this.#begin(sentence, { verdict: "edited", texts, joins });
-  }
-
-  note(sentence, note) {
-    return this.#begin(sentence, { verdict: "noted", note });
+  record(sentence, fields, details = {}) {
+    for (const { key } of this.#log.filter((each) => each.isUndone)) this.#remove({ key });
+    const step = details.step ?? this.#now();
+    this.#add({ ...fields, ...identityOf(sentence) }, { ...details, step });
+    this.onChange();
+    return step;
   }
 
   // These two give the first decision of the step, or none.
   undo() {
-    const entries = this.#stepOf(this.#log.findLast((entry) => entry.step && !entry.isUndone));
+    const entries = this.#stepOf(this.#log.findLast((entry) => entry.step && !entry.isUndone)?.step);
     for (const entry of entries) {
       this.#store(entry, { isUndone: true });
       const { id, video, text, context, recording, duration, decided } = entry.decision;
       const cancelled = { verdict: "undone", id, video, text, context, recording, duration, replaces: [decided] };
       if (entry.saved) this.#add(cancelled);
+      else this.#play(videoOf(entry.decision));
     }
-    return this.#changed(entries[0]?.decision);
+    this.onChange();
+    return entries[0]?.decision;
   }
 
+  // A step is the time at which it was first made. Its entries move to the end of the log whenever it is redone.
   redo() {
-    const entries = this.#stepOf(this.#log.find((entry) => entry.isUndone));
+    const steps = this.#log.filter((entry) => entry.isUndone).map((entry) => entry.step);
+    const entries = this.#stepOf(steps.sort()[0]);
     for (const { key, decision, step, guessed, leads } of entries) {
-      this.#remove({ key, decision });
+      this.#remove({ key });
       this.#add(decision, { step, guessed, leads });
     }
-    return this.#changed(entries[0]?.decision);
+    this.onChange();
+    return entries[0]?.decision;
   }
 
   // The file holds every decision that is not imported yet, so the newest file is the only one needed.
@@ -171,15 +184,8 @@ class Decisions {
     return this.#log.filter((entry) => !entry.isUndone && !entry.guessed && !this.#silent.has(entry));
   }
 
-  #stepOf(entry) {
-    return entry ? this.#log.filter((other) => other.step === entry.step) : [];
-  }
-
-  #begin(sentence, fields, details = {}) {
-    for (const entry of this.#log.filter((each) => each.isUndone)) this.#remove(entry);
-    const step = details.step ?? this.#now();
-    this.#changed(this.#add({ ...fields, ...identityOf(sentence) }, { ...details, step }));
-    return step;
+  #stepOf(step) {
+    return step ? this.#log.filter((entry) => entry.step === step) : [];
   }
 
   // A decision names those that it replaces, so that it can never cancel one that its reviewer has not seen.
@@ -193,7 +199,6 @@ class Decisions {
     const decision = { ...fields, reviewer: this.reviewer, decided, replaces };
     this.#store({ ...details, key: this.#prefix + decided }, { decision });
     this.#play(videoOf(decision));
-    return decision;
   }
 
   // Each time is unique, since files and reports know decisions by their times.
@@ -201,12 +206,6 @@ class Decisions {
     const latest = Date.parse(this.#log.at(-1)?.decision.decided) || 0;
     this.#lastTime = Math.max(Date.now(), this.#lastTime + 1, latest + 1);
     return new Date(this.#lastTime).toISOString();
-  }
-
-  #changed(decision) {
-    if (decision) this.#play(videoOf(decision));
-    this.onChange();
-    return decision;
   }
 
   #play(video) {
@@ -218,8 +217,12 @@ class Decisions {
     const log = this.#log.filter(({ decision }) => videoOf(decision) === video);
     const unsent = new Set(log.filter((entry) => !entry.saved).map(({ decision }) => decision.decided));
     for (const entry of log) this.#silent.delete(entry);
-    for (const entry of log) {
-      const sentence = !entry.isUndone && sentenceOf(entry.decision);
+    const live = log.filter((entry) => !entry.isUndone);
+    const ended = new Set(live.flatMap(({ decision }) => endedBy(decision)));
+    for (const entry of live) {
+      // An unfinished move is in no file, so only the page can keep it with a sentence whose text has changed.
+      const isOpen = entry.guessed && !ended.has(entry.decision.decided);
+      const sentence = (isOpen ? sentenceNear : sentenceOf)(entry.decision);
       if (sentence) this.#apply(entry, sentence, unsent);
     }
     if (before.length !== video.sentences.length || before.some((each, at) => each !== video.sentences[at]))
@@ -231,13 +234,12 @@ class Decisions {
     const { verdict, decided, replaces = [] } = decision;
     if (verdict === "edited") return this.#applyEdit(entry, sentence);
     if (verdict === "undone") {
-      if (sentence.known.some((stamp) => replaces.includes(stamp))) sentence.decision ??= decision;
+      if (sentence.asCut.stamps.some((stamp) => replaces.includes(stamp))) sentence.decision ??= decision;
     } else if (verdict === "noted") {
       this.#silence(sentence.noteEntry);
       Object.assign(sentence, { noteEntry: entry, noteStamps: [...sentence.noteStamps, decided] });
     } else {
       sentence.stamps = [...sentence.stamps, ...replaces, decided];
-      this.#silence(sentence.draft);
       sentence.draft = entry.guessed ? entry : null;
       if (entry.guessed) return;
       const saysNothing = verdict === "withdrawn" && replaces.every((stamp) => unsent.has(stamp));
@@ -246,40 +248,25 @@ class Decisions {
     }
   }
 
-  // A sentence that is only retyped keeps its decision. The parts of a split or a join are decided anew.
+  // The parts of a split or a join are decided anew.
   #applyEdit({ decision, step }, sentence) {
     const { piece, position } = sentence;
     const old = piece.sentences.slice(position, position + 1 + decision.joins.length);
     const spans = old.map((each) => each.span).filter(Boolean);
-    const shared = {
-      plainText: null,
-      searched: null,
-      edited: sentence.edited ?? old.map((each) => each.text).join(" "),
-    };
+    const edited = sentence.edited ?? old.map((each) => each.text).join(" ");
+    const [shared, found] = [{ plainText: null, searched: null, edited }, old.flatMap((each) => each.spotted)];
     if (regroups(decision)) {
-      this.#silence(...old.flatMap((each) => [each.entry, each.draft]));
-      Object.assign(shared, {
-        entry: null,
-        draft: null,
-        decision: null,
-        imported: null,
-        dispute: null,
-        withheld: null,
-      });
+      this.#silence(...old.map((each) => each.entry));
+      for (const name of ["entry", "draft", "decision", "imported", "dispute", "withheld"]) shared[name] = null;
       shared.span = spans.length ? [spans[0][START], spans.at(-1)[END]] : null;
       shared.stamps = old.flatMap((each) => each.stamps);
-      shared.spotted = old.flatMap((each) => each.spotted);
     }
     const parts = decision.texts.map((text, at) => {
-      if (!at) return Object.assign(sentence, shared, { text });
+      const own = { text, spotted: found.filter(([word]) => folded(text).includes(folded(word))) };
+      if (!at) return Object.assign(sentence, shared, own);
       if (!this.#parts.has(step + at)) this.#parts.set(step + at, {});
-      return Object.assign(this.#parts.get(step + at), sentence, {
-        text,
-        id: null,
-        notes: {},
-        noteEntry: null,
-        noteStamps: [],
-      });
+      const unnoted = { id: null, notes: {}, noteEntry: null, noteStamps: [] };
+      return Object.assign(this.#parts.get(step + at), sentence, own, unnoted);
     });
     piece.sentences.splice(position, old.length, ...parts);
     renumber(piece.video);
@@ -293,24 +280,19 @@ class Decisions {
   #forgetImported() {
     const imported = new Set(DATA.imported);
     const done = this.#log.map((entry) => entry.decision).filter(({ decided }) => imported.has(Date.parse(decided)));
-    const replaced = (decision) => (decision.verdict !== "edited" || regroups(decision) ? decision.replaces : []);
-    const gone = new Set(done.flatMap((decision) => [decision.decided, ...(replaced(decision) ?? [])]));
+    const gone = new Set(done.flatMap((decision) => [decision.decided, ...endedBy(decision)]));
     for (const { key } of this.#log.filter(({ decision }) => gone.has(decision.decided))) this.#remove({ key });
   }
 
   #store(entry, changes) {
     this.#entries.set(entry.key, Object.assign(entry, changes));
-    this.#withStorage((storage) => storage.setItem(entry.key, JSON.stringify({ ...entry, key: undefined })));
+    withStorage((storage) => storage.setItem(entry.key, JSON.stringify({ ...entry, key: undefined })));
   }
 
   #remove({ key, decision }) {
     this.#entries.delete(key);
-    this.#withStorage((storage) => storage.removeItem(key));
+    withStorage((storage) => storage.removeItem(key));
     if (decision) this.#play(videoOf(decision));
-  }
-
-  #withStorage(use) {
-    if (!withStorage(use)) this.storageFailed = true;
   }
 }
 

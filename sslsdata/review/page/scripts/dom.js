@@ -22,6 +22,7 @@ function table(head, rows) {
 
 const paragraph = (...parts) => html("p", {}, ...parts);
 const aside = (...parts) => html("p", { class: "muted" }, ...parts);
+const tagOf = (text, tone = "plain") => html("span", { class: `badge ${tone}` }, text);
 // Our own messages put commands between backticks.
 const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? html("code", {}, part) : part));
 

@@ -21,7 +21,7 @@ function showPage(sentence = null) {
 }
 
 function showDecisions() {
-  const { count, unsaved, unfinished, storageFailed } = decisions;
+  const { count, unsaved, unfinished } = decisions;
   const judged = SAMPLE && `${number(SENTENCES.filter(verdictOf).length)} of ${number(SENTENCES.length)} judged`;
   const states = [unsaved && `${number(unsaved)} not saved`, unfinished && counted(unfinished, "unfinished move")];
   const state = states.filter(Boolean).join(", ") || (count && "all saved");
@@ -29,7 +29,7 @@ function showDecisions() {
   byId("save").disabled = !count && !unfinished;
   byId("save").classList.toggle("primary", unsaved > 0);
   const warning = "This browser cannot keep more decisions through a reload. Save before you close the page.";
-  if (unsaved) setNote("banner", storageFailed ? warning : "");
+  if (unsaved) setNote("banner", hasStorageFailed ? warning : "");
   followEdits();
   if (review.sentence && !byId("review-page").hidden) review.redraw();
 }
@@ -40,7 +40,7 @@ function save() {
   const name = count && decisions.save();
   const next = SAMPLE
     ? "Send that file to whoever sent you this folder."
-    : `To apply it, run in its folder: sslsdata import-corrections ${name} -w ${DATA.workspace}`;
+    : `To apply it, run in its folder: ${commandOf(`import-corrections ${name}`)}`;
   const left = `Not saved: ${counted(unfinished, "unfinished move")}. Set the other edge or press Enter, and save again.`;
   setNote("banner", [unfinished && left, name && `Your browser is saving ${name}. ${next}`].filter(Boolean).join(" "));
 }
@@ -51,10 +51,6 @@ byId("reviewer").value = decisions.typedName;
 byId("reviewer").oninput = ({ target }) => decisions.rename(target.value);
 addEventListener("beforeunload", (event) => (decisions.unsaved || decisions.unfinished) && event.preventDefault());
 addEventListener("hashchange", () => showPage());
-matchMedia("(prefers-color-scheme: dark)").onchange = () => {
-  paintVideos();
-  showDecisions();
-};
 
 document.title = `${DATA.name} · sslsdata ${SAMPLE ? "review" : "report"}`;
 setText("name", DATA.name);

@@ -7,27 +7,19 @@ const DECODERS = {
   cues: "The videos were cut at the caption times. Signing often lags the captions, and nothing here allows for that.",
 };
 
-const usedScorer = () => ["align", "segopt"].includes(DATA.provenance.decoder);
-const sentencesIn = (groups) => sum(groups.map(({ rows }) => rows.filter(([, text]) => text !== null).length));
+const link = (page, text, onclick = null) => Object.assign(html("a", { href: `#${page}` }, text), { onclick });
 
 function totals() {
   const confident = CONFIDENCES.filter((confidence) => confidence >= DATA.confident).length;
   const paired = VIDEOS.filter((video) => video.pairs.length);
   const frames = sum(PAIRS.map(({ asCut }) => lengthOf(asCut.span)));
+  const rejected = DATA.rejected.flatMap(({ rows }) => rows).filter(([, text]) => text !== null);
   return [
     ["Pairs", number(PAIRS.length), `${duration(frames)} in all`],
     ["Videos with pairs", number(paired.length), `${duration(sum(paired.map((video) => video.frames)))} in all`],
     CONFIDENCES.length && ["High-confidence pairs", number(confident), `confidence ${percent(DATA.confident)} or more`],
-    [
-      "Rejected sentences",
-      number(sentencesIn(DATA.rejected)),
-      DATA.rejected.length && html("a", { href: "#rejected" }, "See why"),
-    ],
-    [
-      "Corrections",
-      number(SENTENCES.filter((sentence) => sentence.imported).length),
-      html("a", { href: "#review" }, "Review the pairs"),
-    ],
+    ["Rejected sentences", number(rejected.length), DATA.rejected.length && link("rejected", "See why")],
+    ["Corrections", number(SENTENCES.filter((each) => each.imported).length), link("review", "Review the pairs")],
   ]
     .filter(Boolean)
     .map(([title, value, detail]) =>
@@ -36,8 +28,8 @@ function totals() {
 }
 
 function alerts() {
-  const videosIn = (groups) => new Set(groups.flatMap(({ rows }) => rows.map(([name]) => name))).size;
-  const failed = videosIn(DATA.rejected.filter((group) => group.label === "failed"));
+  const failures = DATA.rejected.filter((group) => group.label === "failed").flatMap(({ rows }) => rows);
+  const failed = new Set(failures.map(([video]) => video)).size;
   const troubles = [
     failed && `${counted(failed, "file")} could not be cut in full.`,
     ...DATA.troubles.map(({ title, rows }) => `${title}: ${number(rows.length)}.`),
@@ -46,39 +38,33 @@ function alerts() {
     "This is the demo. Its videos are synthetic and far easier than real signing, so no figure here holds for yours.";
   return [
     DATA.synthetic && html("p", { class: "note" }, synthetic),
-    ...troubles.map((text) => html("p", { class: "note" }, `${text} `, html("a", { href: "#rejected" }, "See why"))),
+    ...troubles.map((text) => html("p", { class: "note" }, `${text} `, link("rejected", "See why"))),
   ];
+}
+
+function verdictCount([kind, count]) {
+  const listThem = () => {
+    [byId("video-verdict").value, byId("video-search").value] = [kind, ""];
+    listVideos();
+  };
+  return paragraph(tagOf(kind), " ", link("videos", counted(count, "video"), listThem), `. ${VERDICT_MEANINGS[kind]}.`);
 }
 
 function method() {
   const { decoder, scorer, min_confidence: threshold, length_bias: bias } = DATA.provenance;
-  const kinds = countedKinds().map(([kind, count]) => `${number(count)} ${kind}`);
   const cued = SENTENCES.filter((sentence) => sentence.cue).length;
+  const options = DATA.options.length ? DATA.options.map((each) => html("code", {}, each)) : ["the defaults."];
   return [
-    paragraph(DECODERS[decoder], usedScorer() && ` the evidence of ${scorer}.`),
-    paragraph(
-      cued
-        ? `Captions gave times for ${number(cued)} of ${counted(SENTENCES.length, "sentence")}.`
-        : "The captions had no times.",
-    ),
-    kinds.length &&
-      paragraph(`Videos by verdict: ${kinds.join(", ")}. `, html("a", { href: "#videos" }, "See each video")),
-    html(
-      "p",
-      { id: "options" },
-      "Options in force: ",
-      ...(DATA.options.length ? DATA.options.map((each) => html("code", {}, each)) : ["the defaults."]),
-    ),
+    paragraph(DECODERS[decoder], ["align", "segopt"].includes(decoder) && ` the evidence of ${scorer}.`),
+    paragraph(`Captions gave times for ${number(cued)} of ${counted(SENTENCES.length, "sentence")}.`),
+    ...countedKinds().map(verdictCount),
+    html("p", { id: "options" }, "Options in force: ", ...options),
     threshold && paragraph(`Pairs with a confidence below ${threshold} were rejected.`),
     bias && paragraph(`${bias}.`),
     paragraph(
       "To improve the result, ",
-      Object.assign(html("a", { href: "#review" }, "review the least confident pairs"), {
-        onclick: listLeastConfident,
-      }),
-      ", save your decisions, and give that file to ",
-      html("code", {}, "sslsdata import-corrections"),
-      ".",
+      link("review", "review the least confident pairs", () => chooseList("unsure")),
+      ", and save your decisions.",
       decoder === "align" && " Each corrected pair also helps to place its neighbours.",
     ),
   ];
@@ -107,6 +93,7 @@ function measuredTrust({ pairs, blind, cues, pairs_with_cues: withCues, notes, p
   const threshold = DATA.provenance.min_confidence;
   const isAsMeasured = total === PAIRS.length;
   const kept = pairs.precision_by_share_kept.find((point) => point.pairs === PAIRS.length);
+  const column = pairs.pairs < total ? `${number(pairs.pairs)} of ${counted(total, "pair")}` : counted(total, "pair");
   const now = `This was measured when the cut had ${counted(total, "pair")}. It now has ${number(PAIRS.length)}`;
   return [
     !isAsMeasured &&
@@ -115,11 +102,7 @@ function measuredTrust({ pairs, blind, cues, pairs_with_cues: withCues, notes, p
         kept &&
           html("b", {}, `Of those, ${tenths(kept.precision)} were right, by ${number(kept.judged)} with true times.`),
       ),
-    scoreTable(title, {
-      [isAsMeasured ? "These pairs" : "The pairs then"]: pairs,
-      Blind: blind,
-      "Caption times": !withCues && cues,
-    }),
+    scoreTable(title, { [column]: pairs, Blind: blind, "Caption times": !withCues && cues }),
     withCues &&
       scoreTable(
         `The ${counted(cues.sentences, "sentence")} with caption times`,
@@ -155,18 +138,22 @@ function expectedTrust() {
     : "They come with no confidence.";
   return [
     paragraph(`These pairs have not been measured. ${claim}`),
-    paragraph("To measure them, have a signer check a random sample: ", html("code", {}, "sslsdata sample 100"), "."),
+    paragraph("To measure them, have a signer check a random sample: ", html("code", {}, commandOf("sample 100"))),
   ];
 }
 
 function trust() {
-  const { estimate, evaluation, provenance } = DATA;
+  const { estimate, evaluation, spotterCommand } = DATA;
   const isSampled = estimate?.is_current;
   return [
     ...(estimate ? sampledTrust(estimate) : []),
     ...(evaluation ? measuredTrust(evaluation) : isSampled ? [] : expectedTrust()),
-    provenance.scorer === "the built-in scorer" &&
-      paragraph(...withCode("The built-in scorer sees only motion and rest. `--spotter` reads the signs, and is far more accurate where the cues are missing or poor.")),
+    spotterCommand &&
+      paragraph(
+        "Nothing has read the signs, and some cuts are in doubt. For ASL, and for academic use only, run ",
+        html("code", {}, spotterCommand),
+        ". For another sign language, put a folder of its signs in the place of asl.",
+      ),
     aside(
       "A pair is right if its IoU is 0.5 or more. IoU is the time that its clip shares with the true signing, over the time that the two cover together.",
     ),
@@ -177,11 +164,7 @@ function drawOverview() {
   filled(byId("totals"), {}, totals());
   filled(byId("alerts"), {}, alerts());
   filled(byId("method"), {}, method());
-  filled(
-    byId("notes"),
-    {},
-    DATA.notes.map((note) => html("p", { dir: "auto" }, ...withCode(note))),
-  );
+  byId("notes").append(...DATA.notes.map((note) => html("p", { dir: "auto" }, ...withCode(note))));
   byId("notes").parentNode.hidden = !DATA.notes.length;
   filled(byId("trust"), {}, trust());
   for (const [id, chart] of Object.entries({ precision: precisionChart, histogram: confidenceChart })) {

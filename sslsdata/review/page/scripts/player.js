@@ -13,21 +13,21 @@ class Player {
   hasRunOut = false; // whether it stopped by itself, and has not been moved since
   speed = 1;
   isShowing = false; // whether `frame` has arrived
-  hasPictures = null; // null until a file has opened or failed
+  hasVideo = null; // null until a file has opened or failed
   onChange = () => {};
 
-  get hasPictureNow() {
+  get hasFrame() {
     return Boolean(this.#file);
   }
 
   get note() {
-    return this.#usesSource || this.hasPictures === null ? "" : mediaNote(this.#sentence.piece, this.hasPictures);
+    return this.#usesSource || this.hasVideo === null ? "" : mediaNote(this.#sentence.piece, this.hasVideo);
   }
 
   // Where clips stand in for the source, there are no frames between them.
   hasMostOf(span) {
     const seen = sum(this.#parts.map((part) => Math.max(lengthOf(within(span, [part.start, part.end])), 0)));
-    return Boolean(this.hasPictures) && 2 * seen >= lengthOf(span);
+    return Boolean(this.hasVideo) && 2 * seen >= lengthOf(span);
   }
 
   open(sentence) {
@@ -39,7 +39,7 @@ class Player {
     this.#display(null, null);
     this.#usesSource = sentence.piece.sources.length > 0;
     this.#parts = sourceParts(sentence.piece);
-    this.hasPictures = this.#usesSource ? null : false;
+    this.hasVideo = this.#usesSource ? null : false;
   }
 
   pause() {
@@ -60,7 +60,7 @@ class Player {
     this.#until = Math.min(until, this.#sentence.piece.end);
     await this.#show(from, turn);
     let before = performance.now();
-    while (turn === this.#turn && this.hasPictures && this.frame < this.#until - 1) {
+    while (turn === this.#turn && this.hasVideo && this.frame < this.#until - 1) {
       const element = this.#file?.element;
       if (element) element.playbackRate = this.speed;
       if (element?.paused && !element.ended) element.play().catch(() => {}); // A pause may come before it starts.
@@ -75,7 +75,7 @@ class Player {
       this.onChange();
     }
     if (turn !== this.#turn) return;
-    const arrival = this.seek(this.hasPictures ? this.#until - 1 : from);
+    const arrival = this.seek(this.hasVideo ? this.#until - 1 : from);
     this.hasRunOut = true;
     await arrival;
   }
@@ -110,7 +110,7 @@ class Player {
       if (turn !== this.#turn) return;
     }
     if (!file && this.#usesSource) return this.#fallBack(frame, turn);
-    this.hasPictures ||= Boolean(file);
+    this.hasVideo ||= Boolean(file);
     this.isShowing = Boolean(file);
     this.#display(part, file);
     const next = part && this.#parts.find((other) => other.start >= part.end);
@@ -124,7 +124,7 @@ class Player {
     if (turn !== this.#turn) return;
     this.#usesSource = false;
     this.#parts = parts;
-    this.hasPictures = hasClips;
+    this.hasVideo = hasClips;
     await this.#show(frame, turn);
   }
 

@@ -54,30 +54,19 @@ function followEdits() {
   const current = sentences.includes(sentence)
     ? sentence
     : sentences[Math.min(sentence.position, sentences.length) - 1];
-  if (!listedPairs(current).includes(current)) chooseInOrder();
+  if (!listedPairs(current).includes(current)) chooseList("video");
   queue.show(listedPairs(current));
   if (current === sentence) showPlace();
   else review.select(current);
 }
 
-function chooseInOrder() {
-  byId("scope").value = "video";
-  byId("pair-search").value = "";
-}
-
-function listInOrder() {
-  chooseInOrder();
-  queue.show(listedPairs(review.sentence));
-  showPlace();
-}
-
-function listLeastConfident() {
-  byId("scope").value = "unsure";
+function chooseList(scope) {
+  byId("scope").value = scope;
   byId("pair-search").value = "";
 }
 
 function openSentence(sentence) {
-  chooseInOrder();
+  chooseList("video");
   location.hash = "review";
   showPage(sentence);
 }
@@ -99,8 +88,7 @@ function restorePlace() {
   withStorage((storage) => (place = JSON.parse(storage.getItem(PLACE_KEY))));
   if (!place) return null;
   [byId("scope").value, byId("pair-search").value, review.player.speed] = [place.scope, place.search, place.speed];
-  const { sentence } = place;
-  return sentence && (sentenceOf(sentence) ?? videoOf(sentence)?.sentences.find(({ id }) => id && id === sentence.id));
+  return place.sentence && sentenceNear(place.sentence);
 }
 
 byId("scope").onchange = () => fillQueue(isInOrder() ? review.sentence : null);

@@ -11,7 +11,7 @@ function causeGroup({ label, title, remedy, rows }) {
   const summary = html(
     "summary",
     {},
-    html("span", { class: `badge ${TONES[label] ?? "fair"}` }, label),
+    tagOf(label, TONES[label] ?? "fair"),
     html("span", { class: "reason", dir: "auto" }, title),
     html("span", { class: "muted" }, sentences ? `${counted(sentences, "sentence")} in ${videos}` : videos),
     html("span", { class: "remedy muted" }, ...withCode(remedy)),

@@ -9,6 +9,8 @@ const WIDEST_CLOSE_UP_FRAMES = 20 * DATA.rate;
 // Less than this after a pair appears, a key or a click was meant for the one before.
 const GLANCE_MILLISECONDS = 500;
 const TOO_SHORT = "That would leave too short a clip.";
+const UNSEEN = "Nothing was decided, as the clip has not been shown yet.";
+const UNCAPTIONED = "Segments without captions cannot be corrected.";
 
 class Review {
   player = new Player();
@@ -45,8 +47,11 @@ class Review {
   }
 
   get hasSeen() {
-    const hadTime = this.#step || performance.now() - this.#selectedAt >= GLANCE_MILLISECONDS;
-    return Boolean(hadTime) && this.#hasShown(this.span);
+    return this.#hadTime && this.#hasShown(this.span);
+  }
+
+  get #hadTime() {
+    return Boolean(this.#step) || performance.now() - this.#selectedAt >= GLANCE_MILLISECONDS;
   }
 
   // With `from`, the video plays on from that frame, without a break if it is there already.
@@ -109,7 +114,7 @@ class Review {
   accept() {
     const { sentence, span } = this;
     if (!isFixed(sentence) || sentence.draft) {
-      if (!this.mayDecide(this.#obstacleTo(span) || this.#unplaced() || this.#unseen())) return;
+      if (!this.mayDecide(this.#obstacleTo(span) || this.#unplaced() || (!this.hasSeen && UNSEEN))) return;
       this.#fix(span);
     }
     this.#goOn();
@@ -118,21 +123,22 @@ class Review {
   // Ends this sentence at the playhead, and starts the video's next one there.
   endAndGoOn() {
     const span = this.span.with(END, this.#markAt(END));
-    const isEarly =
-      lengthOf(span) < -SHORTEST_FRAMES && "The playhead is before the start. Set the start first, with S.";
-    const isUnseen = !this.#hasShown(span) && "Nothing was decided, as the clip has not been shown yet.";
-    if (!this.mayDecide(isEarly || this.#obstacleTo(span) || isUnseen)) return;
+    const isGuessed = this.guessed.includes(START) && !followingSpan(this.sentence);
+    const lacksStart = isGuessed || lengthOf(span) < -SHORTEST_FRAMES;
+    const slip = this.#ranOut(END) || (lacksStart && "Set the start of this sentence first, with S.");
+    if (!this.mayDecide(slip || this.#obstacleTo(span) || (!this.#hasShown(span) && UNSEEN))) return;
     this.#fix(span, { leads: true });
-    listInOrder();
+    chooseList("video");
+    queue.show(listedPairs(this.sentence));
+    showPlace();
     this.#goOn();
   }
 
   reject() {
     if (verdictOf(this.sentence) !== "rejected" || this.sentence.draft) {
       // The span of a sentence that is nowhere to be found is only a guess, and so need not have been shown.
-      const hasLooked =
-        this.guessed.length && this.#seen.size && performance.now() - this.#selectedAt >= GLANCE_MILLISECONDS;
-      if (!this.mayDecide(!hasLooked && this.#unseen())) return;
+      const hasLooked = this.guessed.length ? this.#hadTime && this.#seen.size : this.hasSeen;
+      if (!this.mayDecide(!hasLooked && UNSEEN)) return;
       decisions.decide(this.sentence, "rejected");
     }
     this.#goOn();
@@ -167,15 +173,9 @@ class Review {
     const { span, player } = this;
     const [frame, other] = [this.#markAt(edge), 1 - edge];
     const [length, isOtherGuessed] = [lengthOf(span.with(edge, frame)), this.guessed.includes(other)];
-    if (length < SHORTEST_FRAMES && !isOtherGuessed) {
-      if (
-        this.refuses(
-          player.hasRunOut && "The clip has played to its end. Go to the sentence's start, and press S there.",
-        )
-      )
-        return;
-      if (this.refuses((length > -SHORTEST_FRAMES || (edge === END && this.#placed.has(START))) && TOO_SHORT)) return;
-    }
+    const isOnOther = length > -SHORTEST_FRAMES || (edge === END && this.#placed.has(START));
+    const isSlip = length < SHORTEST_FRAMES && !isOtherGuessed && isOnOther;
+    if (this.refuses(this.#ranOut(edge) || (isSlip && TOO_SHORT))) return;
     const carries = length < SHORTEST_FRAMES || (isOtherGuessed && edge === START);
     const carried = clamp(frame + (edge === START ? 1 : -1) * lengthOf(span), ...roomOf(this.sentence));
     if (!this.move([edge], span.with(edge, frame).with(other, carries ? carried : span[other]), carries)) return;
@@ -203,8 +203,7 @@ class Review {
       this.#step = null;
     } else if (!guessed.length && !wasGuessed.length && !sentence.imported && !sentence.edited && this.#isAsCut(span))
       this.clear();
-    else
-      this.#step = decisions.decide(sentence, "moved", span, { step: this.#step, ...(guessed.length && { guessed }) });
+    else this.#step = decisions.decide(sentence, "moved", span, { step: this.#step, guessed });
     if (displaced.length && !guessed.length)
       setText("hint", `This took the place of ${counted(displaced.length, "other sentence")}. U undoes it.`);
     return true;
@@ -218,8 +217,8 @@ class Review {
 
   mayDecide(obstacle) {
     return !this.refuses(
-      (!this.player.hasPictures && "Nothing was decided, as there was no video to see.") ||
-        (!this.sentence.piece.captioned && "Segments without captions cannot be corrected.") ||
+      (!this.player.hasVideo && "Nothing was decided, as there was no video to see.") ||
+        (!this.sentence.piece.captioned && UNCAPTIONED) ||
         obstacle,
     );
   }
@@ -240,9 +239,7 @@ class Review {
       video,
       range && isSameSpan(within(span, range), span) ? range : this.#closeRange(),
     );
-    this.#whole = new Timeline(byId("whole"), video, SAMPLE ? [piece.start, piece.end] : [0, video.frames], {
-      scale: false,
-    });
+    this.#whole = new Timeline(byId("whole"), video, SAMPLE ? [piece.start, piece.end] : [0, video.frames]);
     queue.refresh();
     this.#drawPlayhead();
   }
@@ -250,7 +247,7 @@ class Review {
   // Around the pair and the playhead, or around the playhead alone once that is far away.
   #closeRange() {
     const [{ span }, { piece }] = [this, this.sentence];
-    const frame = this.player.hasPictures === false ? span[START] : this.player.frame;
+    const frame = this.player.hasVideo === false ? span[START] : this.player.frame;
     const isFar = Math.max(span[START] - frame, frame - span[END]) > WIDEST_CLOSE_UP_FRAMES / 2;
     if (isFar)
       return within([frame - WIDEST_CLOSE_UP_FRAMES / 2, frame + WIDEST_CLOSE_UP_FRAMES / 2], [piece.start, piece.end]);
@@ -261,23 +258,23 @@ class Review {
 
   #drawPlayhead() {
     if (!this.sentence || !this.closeUp) return;
-    const { frame, hasPictures, hasPictureNow, note, speed } = this.player;
+    const { frame, hasVideo, hasFrame, note, speed } = this.player;
     if (this.player.isShowing) this.#seen.add(Math.floor(frame));
     const [span, guessed, [low, high]] = [this.#dragging.span ?? this.span, this.guessed, this.closeUp.range];
-    if (!this.#dragging.isActive && hasPictures && (frame < low || frame > high))
+    if (!this.#dragging.isActive && hasVideo && (frame < low || frame > high))
       this.closeUp.range = this.#closeRange();
-    const marks = { current: this.sentence, span, playhead: hasPictures ? frame + 0.5 : null };
+    const marks = { current: this.sentence, span, playhead: hasVideo ? frame + 0.5 : null };
     this.closeUp.draw({ ...marks, handles: EDGES.filter((edge) => !guessed.includes(edge)) });
     this.#whole.draw(marks);
     const phase = frame < span[START] ? "before" : frame < span[END] || guessed.includes(END) ? "inside" : "after";
-    byId("stage").dataset.phase = hasPictures ? phase : "none";
+    byId("stage").dataset.phase = hasVideo ? phase : "none";
     const words = { before: "Before the clip", inside: "In the clip", after: "After the clip" }[phase];
     setText("phase", `${words} · ${clock(Math.floor(frame))}${speed === 1 ? "" : ` · speed ×${speed}`}`);
     const [start, end] = span.map((each, edge) => `${guessed.includes(edge) ? "about " : ""}${clock(each)}`);
     setText("times", `${start} to ${end} · ${duration(lengthOf(span))}`);
-    const gap = hasPictureNow ? "" : "No clip holds this moment.";
-    setNote("blank", hasPictures ? gap : note || "Loading…");
-    setNote("media-note", hasPictures ? note : "");
+    const gap = hasFrame ? "" : "No clip holds this moment.";
+    setNote("blank", hasVideo ? gap : note || "Loading…");
+    setNote("media-note", hasVideo ? note : "");
   }
 
   #note() {
@@ -286,9 +283,9 @@ class Review {
       const displaced = displacedBy(sentence, this.span);
       const others = displaced.length ? ` It takes the place of ${counted(displaced.length, "other sentence")}.` : "";
       const missing = guessed.includes(END) ? `end with E${SAMPLE ? "" : " or N"}` : "start with S";
-      return `This move is unfinished: set the ${missing}, or keep it as shown with Enter. U drops it.${others}`;
+      return `This move is unfinished: set the ${missing}, or keep it as shown with Enter. Del clears it.${others}`;
     }
-    if (isDisputed(sentence)) return `The ${sentence.dispute}. Your decision settles it.`;
+    if (isDisputed(sentence)) return `The reviewers disagree: ${sentence.dispute}. Your decision settles it.`;
     if (followingSpan(sentence)) return "It starts where the last one ended, or where you press S. Press N at its end.";
     if (!guessed.length) return "";
     if (!guessedSpan(sentence)) return "Its reviewed neighbours leave no room for this sentence.";
@@ -317,9 +314,7 @@ class Review {
 
   #turnTo(decision, done, impossible) {
     this.endStep();
-    const sentence =
-      decision &&
-      (sentenceOf(decision) ?? videoOf(decision)?.sentences.find((each) => each.text === decision.texts?.[0]));
+    const sentence = decision && sentenceNear(decision);
     if (sentence && !queue.items.includes(sentence)) openSentence(sentence);
     else if (sentence && sentence !== this.sentence) this.select(sentence);
     setText("hint", decision ? done : impossible);
@@ -359,8 +354,10 @@ class Review {
     );
   }
 
-  #unseen() {
-    return !this.hasSeen && "Nothing was decided, as the clip has not been shown yet.";
+  // Where playback stopped by itself, the playhead is no choice of the reviewer's.
+  #ranOut(edge) {
+    const isAtAnEnd = edge === END && [this.span[END], this.sentence.piece.end].includes(this.#markAt(END));
+    return this.player.hasRunOut && !isAtAnEnd && "The clip has played to its end. First go to the frame you mean.";
   }
 }
 

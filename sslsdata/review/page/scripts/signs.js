@@ -1,26 +1,15 @@
 // Sign segments: how far they shorten the pairs and, for a few pairs, filmstrips and maps of tokens against words.
 
-const bandOf = (example, place) => `band ${place % 2 ? "odd" : "even"}${example.fallback[place] ? " fallback" : ""}`;
-const framesIn = (example, place) => example.edges[place + 1] - example.edges[place];
-
-function signBar(example) {
-  const bands = example.fallback.map((_, place) => {
-    const band = html("span", { class: bandOf(example, place) }, `${place + 1}`);
-    band.style.flexGrow = framesIn(example, place);
-    return band;
-  });
-  return html("div", { class: "sign-bar", "aria-hidden": true }, ...bands);
-}
-
 function filmstrip(example) {
-  const bands = example.strips.map((src, place) =>
-    html(
+  const bands = example.strips.map((src, place) => {
+    const frames = counted(example.edges[place + 1] - example.edges[place], "frame");
+    return html(
       "figure",
-      { class: bandOf(example, place) },
-      html("figcaption", {}, html("b", {}, `${place + 1}`), ` ${counted(framesIn(example, place), "frame")}`),
+      { class: example.fallback[place] ? "band fallback" : "band" },
+      html("figcaption", {}, html("b", {}, `${place + 1}`), ` ${frames}`),
       html("img", { src, alt: `Frames of segment ${place + 1}` }),
-    ),
-  );
+    );
+  });
   return html("div", { class: "filmstrip" }, ...bands);
 }
 
@@ -52,7 +41,6 @@ function signExample(example) {
     { class: "card" },
     html("h2", { dir: "auto" }, example.text),
     html("p", { class: "muted" }, html("bdi", {}, example.video), `, ${clock(start)} to ${clock(end)}: ${counts}`),
-    signBar(example),
     filmstrip(example),
     example.map && wordMap(example.map),
   );
@@ -85,7 +73,7 @@ function drawSigns() {
   listSigns();
 }
 
-// The page holds pictures of a few pairs only. For any other that is found, it gives the command that adds them.
+// The page holds frames of a few pairs only. For any other that is found, it gives the command that adds them.
 function listSigns() {
   const words = searchedFor("sign-search");
   const { examples } = DATA.signs;
@@ -95,7 +83,7 @@ function listSigns() {
   const row = (pair) => [
     pair.piece.video.name,
     pair.text,
-    html("code", {}, `sslsdata tokenize-signs -w ${DATA.workspace} ${DATA.signs.options ?? ""} --show ${pair.id}`),
+    html("code", {}, commandOf(`tokenize-signs ${DATA.signs.options ?? ""} --show ${pair.id}`)),
   ];
   const share = `${number(examples.length)} of the ${counted(PAIRS.length, "pair")}`;
   const lead = `This is a sample of ${share}. Search for any other.`;

@@ -4,7 +4,7 @@ const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
 
 class Timeline {
   // `range` is the span of the clock that the canvas covers.
-  constructor(canvas, video, range, { scale = true } = {}) {
+  constructor(canvas, video, range) {
     Object.assign(this, { canvas, video, range, width: canvas.clientWidth, height: canvas.clientHeight });
     canvas.width = this.width * devicePixelRatio;
     canvas.height = this.height * devicePixelRatio;
@@ -14,7 +14,8 @@ class Timeline {
     const colours = {};
     this.colour = (name) => (colours[name] ??= style.getPropertyValue(`--${name}`));
     this.pen.font = `11px ${style.fontFamily}`;
-    this.bottom = this.height - (scale ? 16 : 0);
+    this.hasScale = this.height > 30;
+    this.bottom = this.height - (this.hasScale ? 16 : 0);
     this.spanTop = Math.round(this.bottom * 0.6);
   }
 
@@ -47,7 +48,7 @@ class Timeline {
     if (span) this.#bar(span, this.spanTop, spanHeight, toneOf(current));
     for (const edge of handles ?? []) this.#handle(span[edge]);
     if (handles) this.#words(current);
-    if (this.bottom < this.height) this.#scale();
+    if (this.hasScale) this.#scale();
     if (playhead !== null) {
       this.pen.fillStyle = this.colour("playhead");
       this.pen.fillRect(clamp(this.x(playhead) - 1, -2, this.width), 0, 2, this.bottom);
@@ -97,7 +98,7 @@ class Timeline {
     const first = Math.max(Math.floor((this.range[0] - piece.start) / step) - 1, 0);
     const last = Math.min(Math.ceil((this.range[1] - piece.start) / step) + 1, values.length);
     const stride = Math.max(Math.floor((last - first) / this.width), 1);
-    const base = this.spanTop - (this.bottom > 30 ? 9 : 7);
+    const base = this.spanTop - (this.hasScale ? 9 : 7);
     this.pen.beginPath();
     this.pen.moveTo(this.x(piece.start + first * step), base);
     for (let point = first; point < last; point += stride) {
@@ -115,7 +116,7 @@ class Timeline {
   #scale() {
     const step = DATA.rate * (TICK_SECONDS.find((each) => this.x(each * DATA.rate) - this.x(0) >= 80) ?? 7200);
     this.pen.fillStyle = this.colour("muted");
-    for (let frame = Math.ceil(this.range[0] / step) * step; this.x(frame) < this.width - 48; frame += step) {
+    for (let frame = Math.ceil(this.range[0] / step) * step; this.x(frame) < this.width - 64; frame += step) {
       this.pen.fillRect(this.x(frame), this.bottom + 3, 1, 11);
       this.pen.fillText(clock(frame), this.x(frame) + 4, this.bottom + 13);
     }

@@ -9,8 +9,9 @@ const VERDICT_MEANINGS = {
   "speech-timed": "The sentences were timed by the speech",
   unconfirmed: "The caption times were used, but the video could not confirm them",
   untimed: "No caption times were used",
-  contradicted: "The video speaks against these captions",
+  contradicted: "The video speaks against the captions",
   "no signer": "No signing was seen",
+  copy: "The footage is also in another video, and exports hold each sentence once",
 };
 const TIMING_SIZE = [120, 18];
 const LEAST_TIMING_SECONDS = 2;
@@ -23,6 +24,7 @@ function verdictRowOf(video) {
 }
 
 const kindsOf = (video) => [verdictRowOf(video)?.verdict, video.copyOf && "copy"].filter(Boolean);
+const verdictLine = (...parts) => html("p", { class: "verdict" }, ...parts);
 
 // Pairs of a verdict, or "copy", and its number of videos.
 const countedKinds = () => [...Map.groupBy(VIDEOS.flatMap(kindsOf), String)].map(([kind, all]) => [kind, all.length]);
@@ -31,25 +33,14 @@ function verdictLines(video) {
   const row = verdictRowOf(video);
   if (!row) return [];
   const tone = row.is_borne_out ? "sure" : ["contradicted", "no signer"].includes(row.verdict) ? "unsure" : "fair";
-  const meaning = [VERDICT_MEANINGS[row.verdict], row.detail].filter(Boolean).join(": ");
+  const placed = row.is_borne_out && row.verdict === "untimed" && "the sentences were placed by their words";
+  const meaning = [VERDICT_MEANINGS[row.verdict], row.detail || placed].filter(Boolean).join(": ");
   const unused = row.set_aside.map((name) => ` The ${name} did no better than chance here, and was not used.`);
   const command = COMMANDS_BY_VIDEO.get(video.name);
+  const remedy = "If only its caption times are wrong, cut this one video without them: ";
   return [
-    html(
-      "p",
-      { class: "verdict" },
-      html("span", { class: `badge ${tone}` }, row.verdict),
-      ` ${meaning}. `,
-      ...withCode(row.advice),
-      ...unused,
-    ),
-    command &&
-      html(
-        "p",
-        { class: "verdict" },
-        "If only its caption times are wrong, cut this one video without them: ",
-        html("code", {}, command),
-      ),
+    verdictLine(tagOf(row.verdict, tone), ` ${meaning}. `, ...withCode(row.advice), ...unused),
+    command && verdictLine(remedy, html("code", {}, command)),
     row.lag_seconds.some(Boolean) && timingLine(row, video),
   ];
 }
@@ -80,19 +71,13 @@ function videoRow(video) {
   const name = html("button", { type: "button", class: "link", dir: "auto" }, video.name);
   name.disabled = !video.sentences.length;
   name.onclick = () => openSentence(video.sentences[0]);
-  const copy = [
-    html("span", { class: "badge plain" }, "copy"),
-    " It shows the same footage as ",
-    html("bdi", {}, video.copyOf),
-    ".",
-  ];
   const canvas = html("canvas", { role: "img", "aria-label": "Timeline. The video's name opens its pairs." });
   canvas.paint = () => paintTimeline(canvas, video);
   return html(
     "div",
     { class: "video", role: "listitem" },
     html("div", { class: "heading" }, name, html("span", { class: "muted" }, facts.filter(Boolean).join(" · "))),
-    video.copyOf && html("p", { class: "verdict" }, ...copy, " Exports for trainers hold each sentence once."),
+    video.copyOf && verdictLine(tagOf("copy"), " It shares footage with ", html("bdi", {}, video.copyOf), "."),
     ...verdictLines(video),
     canvas,
   );
