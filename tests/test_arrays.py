@@ -29,6 +29,20 @@ def test_similarity_places_a_transcript_whatever_its_scale():
         assert ious(similarity=table) == pytest.approx(found, abs=0.02)
 
 
+def test_probabilities_do_as_well_as_their_logits():
+    chances = np.exp(3 * TABLE) / np.exp(3 * TABLE).sum(axis=0)
+    assert ious(similarity=chances).mean() > ious(similarity=TABLE).mean() - 0.03
+
+
+def test_a_clear_similarity_leaves_long_pauses_out():
+    random = np.random.default_rng(0)
+    spans = np.cumsum(random.uniform((0, 2), (8, 8), (10, 2))).reshape(-1, 2)
+    steps = np.arange(0.1, seconds := round(spans[-1, 1]) + 1, 0.2)
+    table = random.normal((spans[:, :1] <= steps) & (steps < spans[:, 1:]), 0.1)
+    found = sslsdata.align(["One sentence, as long as all the others."] * 10, seconds, similarity=table)
+    assert np.abs(found[["start", "end"]].values - spans).mean() < 0.3
+
+
 @pytest.mark.parametrize("stride", [1, 3, 25])
 def test_steps_may_come_at_any_rate(stride):
     assert ious(similarity=similarity(SPANS, FRAMES, strength=0.4 * stride**0.5, stride=stride)).mean() > 0.7

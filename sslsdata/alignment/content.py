@@ -38,8 +38,9 @@ _FINEST_STRIDE_FRAMES = 4
 _SENTENCES_FOR_SCALE = 200
 _SPANS_FOR_MEAN, _SPANS_FOR_VARIANCE = 15, 40
 _LEAST_NOISE_SHARE = 0.25
-# In spreads of a wrong sentence's sum. Right ones lie above that, so a span that is no better speaks against it.
-_BREAK_EVEN = 0.5
+# The best sentence at a place leads the next by some spreads of the noise. A span that scores less than this share of
+# that lead speaks against its sentence, and scores with a lead above 1 count for more by this power of it.
+_BREAK_EVEN, _LEAD_POWER = 0.75, 1.5
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,12 @@ class Similarity:
 
     @classmethod
     def standardised(cls, frames: int, table: np.ndarray, vectors: np.ndarray | None = None) -> Self:
-        """Centre scores of any scale, and scale them so that a wrong sentence's sum over a span varies by about 1."""
+        """Turn scores of any scale into about the log likelihood ratio that a step shows a sentence."""
         size = max(1, int(_FINEST_STRIDE_FRAMES * table.shape[1] / frames))
         stride, table = size * frames / table.shape[1], _means(table, size)
+        if vectors is None and table.min() >= 0 and 0 < (usual := np.median(table.flat[::7])) < table.mean() / 2:
+            # Probabilities, or the like, say as much by their small values as by their large ones.
+            np.log(table + usual / 100, out=table)
         rows = table if vectors is None else (vectors := vectors.astype(np.float32))
         if len(rows) > 1:
             rows -= rows.mean(axis=0)
@@ -76,11 +80,14 @@ class Similarity:
             variances = nearby(np.square(np.divide(table, peak, out=table)), _SPANS_FOR_VARIANCE)
             table /= (variances + variances.mean() / 2).repeat(sizes, axis=1)
         sums = np.add.reduceat(table[sample] if vectors is None else table, firsts, axis=1)
-        sums = sums if vectors is None else vectors[sample] @ sums
+        sums = np.sort(sums if vectors is None else vectors[sample] @ sums, axis=0).astype(float)
         # The best sentence at each place is likely the right one, which is no part of the noise.
-        noise = np.sort(sums, axis=0)[: max(len(sums) - 1, 1)].std(axis=0, dtype=float)
-        table /= max(np.sqrt(np.mean(noise**2)), _LEAST_NOISE_SHARE * sums.std(dtype=float)) or 1
-        return cls(stride, table, vectors, _BREAK_EVEN / span_steps)
+        noise = np.sqrt(sums[: max(len(sums) - 1, 1)].var(axis=0).mean())
+        noise = max(noise, _LEAST_NOISE_SHARE * sums.std()) or 1
+        lead = np.ptp(sums[-2:], axis=0).mean() / noise
+        # Among a few sentences, one leads far by chance.
+        table *= (factor := max(lead * (1 - 3 / (len(sums) + 1)), 1) ** _LEAD_POWER) / noise
+        return cls(stride, table, vectors, factor * _BREAK_EVEN * lead / span_steps)
 
     @property
     def steps(self) -> int:

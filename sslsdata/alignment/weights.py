@@ -116,7 +116,7 @@ def learn_weights(trials: Sequence[Trial]) -> Trust:
     sources = {source.name: source for trial in trials for source in trial.sources}
     trust = Trust({name: source.weight * source.is_builtin for name, source in sources.items()})
 
-    least_lead = min(_LEAST_LEAD, _LEAST_LEAD_PER_SENTENCE * (sum(trial.count - 1 for trial in trials) - 1))
+    least_lead = min(_LEAST_LEAD, _LEAST_LEAD_PER_SENTENCE * max(sum(trial.count - 1 for trial in trials) - 1, 0.1))
 
     def fits(trust: Trust) -> np.ndarray:
         return np.array([trial.fit(trust) for trial in trials])
@@ -131,8 +131,10 @@ def learn_weights(trials: Sequence[Trial]) -> Trust:
         prior = -((logs / source.weight_spread) ** 2) / 2
         scores = np.polyval(curve, logs) + prior
         lead = np.logaddexp.reduce(scores) - np.logaddexp.reduce(prior)
-        is_useful = bool(lead > (-_BUILTIN_LEAD if source.is_builtin else least_lead))
-        trust = trust.with_weights({source.name: source.weight * _posterior_mean(logs, scores) * is_useful})
+        # Noise passes the least lead now and then, but hardly, so a source earns its whole weight only beyond it.
+        earned = np.interp(lead - least_lead, (0, min(_LEAST_LEAD, 5 * least_lead)), (0, 1), left=0)
+        share = float(lead > -_BUILTIN_LEAD if source.is_builtin else earned)
+        trust = trust.with_weights({source.name: source.weight * _posterior_mean(logs, scores) * share})
     scores = np.array([fits(replace(trust, pause_odds=odds)).sum() for odds in (1, *_PAUSE_ODDS)])
     scores[0] += _DEFAULT_LEAD
     return replace(trust, pause_odds=_posterior_mean(np.log([1, *_PAUSE_ODDS]), scores))
