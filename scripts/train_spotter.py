@@ -1,4 +1,4 @@
-"""Trains the spotter on the hands of WLASL's isolated signs (Li et al., WACV 2020), in about 20 CPU minutes.
+"""Trains the spotter on the hands of WLASL's isolated signs (Li et al., WACV 2020), in about 55 CPU minutes.
 
     python scripts/train_spotter.py DATA sslsdata/features/asl.npz
     python scripts/train_spotter.py DATA other.npz --without DATA/wlasl/dictionary
@@ -254,7 +254,7 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("--without", type=Path)
     parser.add_argument("--choose", action="store_true")
-    parser.add_argument("--epochs", type=int, default=100)
+    parser.add_argument("--epochs", type=int, default=250)
     parser.add_argument("--seed", type=int, default=0)
     torch.set_num_threads(1)
     main(**vars(parser.parse_args()))
