@@ -50,7 +50,7 @@ def broadcast(given, name):
 
 def row(given, name, folder, truth, baseline):
     cells = [name]
-    for options in (("--decoder", baseline), (), with_speech(given)):
+    for options in (("--decoder", baseline, "--no-speech"), (), with_speech(given)):
         pairs = cut(given, folder, "--keep-cues", *options)
         found = score(pairs, truth)
         cells.append(f"{found['pair_accuracy_50']:.1f} ({found['mean_iou']:.3f})")

@@ -44,6 +44,8 @@ _UNCONFIRMED = ((0.0, 0.85, 1.0), (0.0, 0.85, 0.89))
 _CONTRADICTED = ((0.0, 0.45, 1.0), (0.0, 0.45, 0.49))
 # Paces at which the captions are a whole account of the signing, and beyond which they cannot be.
 _PACES = ((0.25, 0.55, 1.9, 3.0), (0.1, 1.0, 1.0, 0.1))
+# More cues than this share past the video's end suggest another rate, even where none was applied.
+_MOST_OVERRUN = 0.1
 _TIMELINE_POINTS = 600
 
 
@@ -116,7 +118,8 @@ def cut_video(
     evidence, prior = summed(sources, trust.weights), trust.prior(sources)
     timing, is_spoken, choice = best_timing(evidence, cues, speech, fixed, trust)
     alignment = align(evidence, texts, prior, timing, fixed)
-    has_usual_rate = not timing or trust.faults.is_usual(timing.rate)
+    overrun = np.mean([bool(cue and cue.start + cue.end > 2 * evidence.frames) for cue in alignment.cues])
+    has_usual_rate = not timing or (trust.faults.is_usual(timing.rate) and overrun <= _MOST_OVERRUN)
     found = _Findings(evidence, prior, alignment, gain, speech, timing, choice, has_usual_rate)
     state, detail = _verdict(found, speech.cues if is_spoken else cues)
     remark = speech.detail if is_spoken or not found.is_confirmed else ""

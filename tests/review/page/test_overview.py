@@ -80,7 +80,7 @@ def test_the_demo_says_that_it_is_synthetic_and_each_video_shows_its_verdict(pag
     others = [pair for pair in rows(tmp_path) if pair["video"] == "weather"]
     rate = 1.5 * last / others[-1]["end"]
     (videos / "baking.srt").write_text(srt(*((rate * p["start"], rate * p["end"], p["text"]) for p in others)))
-    cut(None, tmp_path, "--no-clips", status=1)
+    cut(None, tmp_path, "--no-clips", "--relearn", status=1)
     page.open(tmp_path, "videos")
     page.find("#video-search").send_keys("baking")
     assert int(re.search(r"mean confidence (\d+)%", page.text("#video-list"))[1]) < 50
