@@ -57,7 +57,6 @@ def main(videos, workers, scratch):
     seconds, wall, spans = cut(videos, scratch / "one", "--spotter", "asl", "--workers", 1)
     ours = seconds / 60 / hours
     print(f"CPU minutes for an hour: Holistic {theirs:.1f}, sslsdata {ours:.1f}: {theirs / ours:.2f} times as fast")
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3:.0f} MB")
     costs = [cut(videos, scratch / "one", "--relearn", "--workers", 1, "--spotter", "none", "--poses")[0]]
     for path in (scratch / "one/cache/scores").iterdir():
         if b"Words.cells" in path.read_bytes():

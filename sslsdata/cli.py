@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING
@@ -107,6 +108,8 @@ class _Commands(click.Group):
             formatter.write_dl(list(SUMMARIES.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Workers use the other cores. Between numpy's small products, its own threads would only spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         try:
             return super().invoke(ctx)
         except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
