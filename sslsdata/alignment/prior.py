@@ -1,14 +1,14 @@
 """What is believed about sentences before the video is seen: how long they last, and what lies between them."""
 
-import json
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
+import msgspec
 import numpy as np
 
 from sslsdata.alignment.calibration import Calibration
@@ -84,19 +84,6 @@ class Prior:
     uncaptioned: float = 0.01
     calibration: Calibration = Calibration()
 
-    @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`."""
-        return cls(
-            durations=Durations(**values["durations"]),
-            between=Pauses(**values["between"]),
-            outer=Pauses(**values["outer"]),
-            cues=CueErrors(**values["cues"]),
-            unsigned=values["unsigned"],
-            uncaptioned=values["uncaptioned"],
-            calibration=Calibration(**values["calibration"]),
-        )
-
 
 @dataclass(frozen=True)
 class TimedText:
@@ -110,7 +97,7 @@ class TimedText:
 @cache
 def default_prior() -> Prior:
     """Return what scripts/fit_prior.py found in the tables of How2Sign and PHOENIX-2014T."""
-    return Prior.from_dict(json.loads(files("sslsdata.alignment").joinpath("prior.json").read_bytes()))
+    return msgspec.json.decode(files("sslsdata.alignment").joinpath("prior.json").read_bytes(), type=Prior)
 
 
 def text_lengths(texts: Iterable[str]) -> np.ndarray:

@@ -7,8 +7,7 @@ import numpy as np
 
 from sslsdata.alignment.evidence import Evidence
 from sslsdata.alignment.labels import LabelScheme, runs_of, widen
-from sslsdata.errors import UsageError
-from sslsdata.records import PLACEMENTS, Span
+from sslsdata.records import Span
 
 SIGMA_FRAMES = 5.0
 TAU = 0.5
@@ -35,8 +34,6 @@ def segopt(
     within a run of boundary frames: at the greatest `uncertainty` (Eq. 8), at the `peak` of confidence, or at the
     `centre`. `widen` instead undoes the label `scheme` (VBA with beta 0.2 unless given), and so can leave pauses.
     """
-    if placement not in PLACEMENTS:
-        raise UsageError(f"{placement!r} is no placement. Use one of: {', '.join(PLACEMENTS)}.")
     if sentences == 0 or evidence.frames == 0:
         return []
     frames = evidence.frames

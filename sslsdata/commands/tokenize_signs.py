@@ -24,10 +24,10 @@ from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.features import FeatureStore, current_features, describe_features
 from sslsdata.store.pairs import read_pairs, require_current_pairs
 from sslsdata.store.pieces import read_pieces
-from sslsdata.store.signs import Segments, write_sign_pictures
+from sslsdata.store.signs import Segments, write_sign_plots
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.read import read_frames
-from sslsdata.video.write import encode_picture
+from sslsdata.video.write import encode_image
 
 LONGEST_EXAMPLE_FRAMES = 12 * FRAMES_PER_SECOND
 _STRIP_HEIGHT = 96
@@ -138,7 +138,7 @@ def _write_examples(
     given |= {"--tagger": NO_TAGGER if options.tagger == NO_TAGGER else None}
     words = [word for flag, value in given.items() if value for word in (flag, str(value))]
     typed = shell_words(*words, "--fallback-frames", options.fallback_frames)
-    write_sign_pictures(workspace, {"table": table, "examples": examples, "options": typed})
+    write_sign_plots(workspace, {"table": table, "examples": examples, "options": typed})
     return notes
 
 
@@ -166,7 +166,7 @@ def _strips(piece: Piece, edges: np.ndarray) -> list[str]:
     change = np.ptp(shown, axis=0).mean(axis=(0, 2))
     moving = np.flatnonzero(change >= _BACKGROUND_CHANGE * change.max())
     groups = np.split(shown[:, :, moving[0] : moving[-1] + 1], np.cumsum([len(each) for each in chosen])[:-1])
-    strips = (encode_picture(np.concatenate(group, axis=1), "jpeg") for group in groups)
+    strips = (encode_image(np.concatenate(group, axis=1), "jpeg") for group in groups)
     return [f"data:image/jpeg;base64,{base64.b64encode(data).decode()}" for data in strips]
 
 

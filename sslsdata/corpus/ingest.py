@@ -12,7 +12,7 @@ import numpy as np
 
 from sslsdata.alignment.labels import LabelScheme
 from sslsdata.corpus.benchmarks.manifests import differences
-from sslsdata.corpus.captions.cache import remembering
+from sslsdata.corpus.captions.cache import code_key, remembering
 from sslsdata.corpus.captions.text import taking_notes
 from sslsdata.corpus.contents import Corpus, Measure
 from sslsdata.corpus.folder.downloads import read_origins
@@ -113,8 +113,7 @@ def _inputs_key(options: BuildOptions) -> str | None:
         return None
     places = filter(None, (options.root, options.captions, *sorted(options.own_files())))
     files = [path for place in places for path in list_files(place).values()]
-    files += sorted(Path(__file__).parents[1].rglob("*.py"))
-    return key_of("inputs", repr(options), [(str(path), Stamp.of(path)) for path in files])
+    return key_of("inputs", code_key(), repr(options), [(str(path), Stamp.of(path)) for path in files])
 
 
 def _reading_key(workspace: Workspace, inputs: str) -> str:

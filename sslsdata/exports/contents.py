@@ -24,7 +24,7 @@ from sslsdata.store.features import IMPORTED, current_features, describe_feature
 from sslsdata.store.shards import Entry, read_index
 from sslsdata.store.signs import Segments, require_current_source, tokens_folder
 from sslsdata.store.workspace import Workspace
-from sslsdata.video.cut import PictureSize
+from sslsdata.video.cut import FrameSize
 
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # The columns that are not text.
@@ -100,7 +100,7 @@ class Contents:
     options: ExportOptions
     parts: Sequence[Part]
     media: Mapping[str, Path]
-    size: PictureSize | None
+    size: FrameSize | None
     arrays: Arrays | None
     signs: Mapping[str, Segments]
     about_signs: str

@@ -23,7 +23,7 @@ from sslsdata.runner.workers import Workers
 from sslsdata.store.clips import NO_VIDEO
 from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
-from sslsdata.video.cut import PictureSize, parse_size, scaled_size
+from sslsdata.video.cut import FrameSize, parse_size, scaled_size
 from sslsdata.video.read import read_frames
 
 Source = Literal["video", "pose", "features", "tokens"]
@@ -44,7 +44,7 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
         workspace: str | PathLike[str] = "work",
         *,
         source: Source = "video",
-        size: PictureSize | None = None,
+        size: FrameSize | None = None,
         **options: Any,
     ) -> None:
         if source not in get_args(Source):

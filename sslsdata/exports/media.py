@@ -23,13 +23,13 @@ from sslsdata.runner.workers import Workers
 from sslsdata.store.clips import ClipFiles, Cuts, clip_path, write_cuts
 from sslsdata.store.shards import Entry
 from sslsdata.video.container import even_size
-from sslsdata.video.cut import PictureSize, cut_clips, scaled_size
+from sslsdata.video.cut import FrameSize, cut_clips, scaled_size
 from sslsdata.video.read import clip_timeline, read_frames
-from sslsdata.video.write import encode_picture
+from sslsdata.video.write import encode_image
 
 
 def make_media(
-    part: Part, scratch: Path, options: ExportOptions, size: PictureSize | None, workers: Workers
+    part: Part, scratch: Path, options: ExportOptions, size: FrameSize | None, workers: Workers
 ) -> tuple[dict[str, Path], dict[str, str]]:
     """What `Contents.media` holds, and by `piece_id` why files could not be made. New files go into `scratch`."""
     if options.media == "poses":
@@ -68,17 +68,17 @@ def _own_file(piece: Piece) -> Path | None:
 
 
 def _write_frames(
-    clips: tuple[Clip, ...], cuts: Cuts, *, size: PictureSize | None, fps: float | None, kind: str, threads: int
+    clips: tuple[Clip, ...], cuts: Cuts, *, size: FrameSize | None, fps: float | None, kind: str, threads: int
 ) -> None:
     read = partial(read_frames, size=partial(scaled_size, size), pixel_format="rgb24", fps=fps, threads=threads)
     for span, folder in cuts:
         folder.mkdir(exist_ok=True)
         digits, suffix = max(4, len(str(frame_count(span, fps)))), kind.replace("jpeg", "jpg")
         for number, frame in enumerate(read(list(clips_within(clips, span))), 1):
-            (folder / f"images{number:0{digits}d}.{suffix}").write_bytes(encode_picture(frame, kind))
+            (folder / f"images{number:0{digits}d}.{suffix}").write_bytes(encode_image(frame, kind))
 
 
-def require_one_rate_and_size(parts: Sequence[Part], options: ExportOptions, size: PictureSize | None) -> None:
+def require_one_rate_and_size(parts: Sequence[Part], options: ExportOptions, size: FrameSize | None) -> None:
     """For a merged export, where a model could tell the sources apart by them."""
     # By the option that would make them one: each value, and where it first occurs.
     found: dict[str, dict[str, str]] = {"--fps 25": {}} if options.media == "clips" and not options.fps else {}

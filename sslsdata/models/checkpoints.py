@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load, save
 from torch import nn
@@ -146,7 +147,7 @@ def load_checkpoint(source: str | Path, device: str = "cpu") -> Checkpoint:
             features=FeatureSpec(**description["features"]),
             text_model=description["text_model"],
             label_scheme=LabelScheme.parse(description["label_scheme"]),
-            prior=Prior.from_dict(description["prior"]),
+            prior=msgspec.convert(description["prior"], Prior),
             window_frames=description["window_frames"],
             weights=EvidenceWeights(**description["weights"]),
             adds_to_builtin=description["adds_to_builtin"],

@@ -45,7 +45,7 @@ from sslsdata.store.pairs import (
 from sslsdata.store.parquet import read_rows
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import LATER_STAGES, group_rejections, read_left_out, read_rejected
-from sslsdata.store.signs import read_sign_pictures
+from sslsdata.store.signs import read_sign_plots
 from sslsdata.store.workspace import DEMO_FOLDER, Workspace
 
 _LATER_TITLES = {"extract-features": "Videos that lack features", "tokenize-signs": "Videos that lack sign tokens"}
@@ -216,14 +216,14 @@ def commands_by_video(workspace: Workspace, verdicts: Iterable[VerdictRow]) -> d
     return {video: _cut_again(workspace, f"--ignore-cue-times-of={shell_words(video)}") for video in cued}
 
 
-def spotter_command(workspace: Workspace, verdicts: Iterable[VerdictRow]) -> str | None:
-    """The command that adds the spotter, if some video is in doubt and nothing has read its signs."""
+def spotter_option(workspace: Workspace, verdicts: Iterable[VerdictRow]) -> str | None:
+    """The option that adds the spotter, if some video is in doubt and nothing has read its signs."""
     cut = workspace.recall("cut", SegmentOptions)
     if not cut or cut.spotter or cut.spottings or cut.scores or read_provenance(workspace).checkpoint:
         return None
     doubted = {row.video for row in verdicts if row.advice and row.verdict != "no signer"}
-    has_video = any(piece.has_video for piece in read_pieces(workspace) if piece.video in doubted)
-    return _cut_again(workspace, "--spotter asl") if has_video else None
+    languages = {one.origin.sign_language for one in read_pieces(workspace) if one.has_video and one.video in doubted}
+    return f"--spotter {'asl' if languages & {'ase', None} else 'FOLDER'}" if languages else None
 
 
 def _rounded_down(confidence: float | None) -> float | None:
@@ -269,6 +269,7 @@ def write_report(workspace: Workspace, *, notes: Sequence[str] | None = None) ->
     options = [typed for each in (cut, corpus) if each for typed in each.as_typed().values()]
     verdicts = read_verdicts(workspace)
     is_demo = bool(corpus and corpus.root.is_relative_to(workspace.root / DEMO_FOLDER))
+    spotter = not is_demo and spotter_option(workspace, verdicts)
     data = {
         "name": workspace.root.name,
         "workspace": shell_words(workspace.root),
@@ -278,7 +279,7 @@ def write_report(workspace: Workspace, *, notes: Sequence[str] | None = None) ->
         "provenance": provenance,
         "cueVerdicts": verdicts,
         "commands": list(commands_by_video(workspace, verdicts).items()),
-        "spotterCommand": not is_demo and spotter_command(workspace, verdicts),
+        "spotterCommand": spotter and _cut_again(workspace, spotter),
         "options": [typed for typed in options if not typed.endswith(" none")],
         "notes": Cache(workspace, "notes").read("corpus") or [],
         "words": describe_words(workspace),
@@ -287,7 +288,7 @@ def write_report(workspace: Workspace, *, notes: Sequence[str] | None = None) ->
         "precision": describe_precision(pairs, provenance.min_confidence, evaluation, estimate),
         "rejected": describe_causes(read_left_out(workspace)),
         "troubles": describe_troubles(later, unapplied),
-        "signs": read_sign_pictures(workspace),
+        "signs": read_sign_plots(workspace),
         "imported": sorted({round(row.stamp.timestamp() * 1000) for row in log}),
         **describe_videos(workspace, finder, pairs, describe_reviews(workspace, finder, log, [*applied, *unapplied])),
     }

@@ -8,7 +8,7 @@ from sslsdata.corpus.speech import suggest_speech
 from sslsdata.messages import Outcome, counted
 from sslsdata.records import Pair, Piece
 from sslsdata.review.estimate import headline, read_estimate
-from sslsdata.review.report import commands_by_video
+from sslsdata.review.report import commands_by_video, spotter_option
 from sslsdata.review.samples import read_samples
 from sslsdata.store.corrections import describe_waiting
 from sslsdata.store.pairs import VerdictRow, read_pairs, read_provenance, read_verdicts
@@ -74,9 +74,8 @@ def _next_step(
         return f"{headline(estimate)}\nNext, choose a threshold with {command('evaluate')}, and add it to {export}"
     if any(sample.is_random and sample.method == method for sample in read_samples(workspace)):
         return f"Next, import the files that the sample's reviewers save: {command('import-corrections FILE')}"
-    languages, has_spotter = {pair.sign_language for pair in pairs}, (workspace.record.cut or {}).get("spotter")
-    if has_video and not has_spotter and any(row.verdict != "no signer" for row in doubted):
-        spotter = command(f"segment-corpus --spotter {'asl' if languages & {'ase', None} else 'FOLDER'}")
+    if option := spotter_option(workspace, doubted):
+        spotter = command(f"segment-corpus {option}")
         return (
             f"Next, let the signs confirm the cuts: {spotter}\n--spotter takes asl, or a folder of another sign "
             "language's signs. It needs the pose extra, and is for academic use only."

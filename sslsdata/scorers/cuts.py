@@ -38,7 +38,7 @@ from sslsdata.store.features import IMPORTED, POSE, FeatureStore
 from sslsdata.store.files import read_json, write_text
 from sslsdata.store.keys import key_of
 from sslsdata.store.workspace import Workspace
-from sslsdata.video.cut import PictureSize, check_size, parse_size
+from sslsdata.video.cut import FrameSize, check_size, parse_size
 
 # Beside the built-in scorer. Each gives the scorers that the options ask for.
 SOURCES = (pose_scorer, spotter, spotting_scorer, array_scorers, checkpoint_scorer)
@@ -91,7 +91,7 @@ class SegmentOptions(EvidenceOptions):
         return self.decoder in ("align", "segopt")
 
     @property
-    def clip_size(self) -> PictureSize | None:
+    def clip_size(self) -> FrameSize | None:
         return parse_size(self.size) if self.size else None
 
 

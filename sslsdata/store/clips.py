@@ -18,7 +18,7 @@ from sslsdata.store.checksums import Checksums
 from sslsdata.store.keys import frames_of, key_of, safe_name
 from sslsdata.store.sources import ChangedMeanwhileError, unchanged_videos
 from sslsdata.store.workspace import SPARE, Workspace
-from sslsdata.video.cut import PictureSize, cut_clips
+from sslsdata.video.cut import FrameSize, cut_clips
 
 KEY_LENGTH = 12
 NO_VIDEO = "it has features but no video"
@@ -101,14 +101,14 @@ def _is_whole_video(path: Path) -> bool:
     return position == size and {b"moov", b"mdat"} <= kinds
 
 
-def clip_path(piece: Piece, index: int, span: Span, size: PictureSize | None) -> str:
+def clip_path(piece: Piece, index: int, span: Span, size: FrameSize | None) -> str:
     """Relative to the workspace."""
     key = key_of("clip", frames_of(clips_within(piece.clips, span)), _IN_KEY | ({"size": size} if size else {}))
     return f"clips/{safe_name(piece.piece_id if piece.recording else piece.video)}/{index:05d}_{key[:KEY_LENGTH]}.mp4"
 
 
 def write_clips(
-    workspace: Workspace, pieces: Mapping[str, Piece], pairs: Sequence[Pair], size: PictureSize | None, workers: Workers
+    workspace: Workspace, pieces: Mapping[str, Piece], pairs: Sequence[Pair], size: FrameSize | None, workers: Workers
 ) -> tuple[int, dict[str, str]]:
     """Writes those that are neither sound nor spare. Gives their number, and by `piece_id` why some failed."""
     with ClipFiles(workspace) as files:

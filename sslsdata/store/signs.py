@@ -36,7 +36,7 @@ def tokens_folder(workspace: Workspace) -> Path:
 
 def forget_signs(workspace: Workspace) -> None:
     """Call it before the tokens change, so that a stopped run leaves nothing that looks current."""
-    write_sign_pictures(workspace, {})
+    write_sign_plots(workspace, {})
     (workspace.root / _FILE).unlink(missing_ok=True)
 
 
@@ -88,14 +88,14 @@ def read_signs(workspace: Workspace, pair_ids: Iterable[str]) -> dict[str, Segme
     }
 
 
-def write_sign_pictures(workspace: Workspace, pictures: Mapping[str, Any]) -> None:
-    Cache(workspace, "report").write("signs", pictures)
+def write_sign_plots(workspace: Workspace, plots: Mapping[str, Any]) -> None:
+    Cache(workspace, "report").write("signs", plots)
 
 
-def read_sign_pictures(workspace: Workspace) -> dict[str, Any] | None:
+def read_sign_plots(workspace: Workspace) -> dict[str, Any] | None:
     """What the report shows of the signs, with their `source`, if they are current."""
-    source, pictures = current_source(workspace), Cache(workspace, "report").read("signs")
-    return pictures | {"source": source} if source and pictures else None
+    source, plots = current_source(workspace), Cache(workspace, "report").read("signs")
+    return plots | {"source": source} if source and plots else None
 
 
 def _made_from(workspace: Workspace) -> str:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache, partial
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -94,7 +95,7 @@ def _self_train(run: Run, corpus: Unlabelled) -> Checkpoint:
     options, inputs, device = run.options, run.inputs, own_device(run.options.gpus)
     model, state = run.start, load_state(run.folder / STATE)
     if state:
-        latest = {"prior": Prior.from_dict(state["prior"]), "window_frames": state["window_frames"]}
+        latest = {"prior": msgspec.convert(state["prior"], Prior), "window_frames": state["window_frames"]}
         model = replace(load_checkpoint(run.best_so_far), **latest)
     stride = model.network.architecture.stride if model else options.stride or inputs.spec.stride
     first = cache(partial(first_alignment, corpus, inputs, stride))

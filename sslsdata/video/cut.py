@@ -25,11 +25,11 @@ MAX_SIDE_PIXELS = 8192
 _OPEN_ENCODERS = 4
 
 # A width and a height, or the shorter side of a frame that keeps its shape.
-PictureSize = tuple[int, int] | int
+FrameSize = tuple[int, int] | int
 _Timelines = Callable[[int], Timeline]
 
 
-def parse_size(text: str) -> PictureSize:
+def parse_size(text: str) -> FrameSize:
     match = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:[x×X*,:]\s*([0-9]{1,9})\s*)?", text)
     sides = [int(side) for side in match.groups() if side] if match else [0]
     if not all(2 <= side <= MAX_SIDE_PIXELS for side in sides):
@@ -50,7 +50,7 @@ def check_size(text: str | None, *, no_clips: bool, must_be_even: bool = True) -
         raise UsageError(f"--size is {text}, but the sides of a clip must be even.")
 
 
-def scaled_size(size: PictureSize | None, width: int, height: int) -> tuple[int, int]:
+def scaled_size(size: FrameSize | None, width: int, height: int) -> tuple[int, int]:
     if isinstance(size, int):
         scale = size / min(width, height)
         return round(width * scale), round(height * scale)
@@ -71,7 +71,7 @@ def cut_clips(
     clips: Sequence[Clip],
     cuts: Sequence[tuple[Span, Path]],
     *,
-    size: PictureSize | None = None,
+    size: FrameSize | None = None,
     fps: float | None = None,
     threads: int = 1,
 ) -> None:

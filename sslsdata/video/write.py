@@ -101,7 +101,7 @@ def write_video(path: Path, frames: Iterable[np.ndarray], *, rate: Fraction | in
         writer.discard()
 
 
-def encode_picture(rgb: np.ndarray, format: str) -> bytes:
+def encode_image(rgb: np.ndarray, format: str) -> bytes:
     """Return the bytes of a "png" or "jpeg" file, from uint8 of (height, width, 3)."""
     Image.fromarray(rgb).save(file := io.BytesIO(), format, **_IMAGE_OPTIONS[format])
     return file.getvalue()

@@ -1,6 +1,7 @@
 import json
 from dataclasses import asdict, astuple
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -77,7 +78,7 @@ def test_calibration_is_recovered():
 
 def test_a_prior_survives_json():
     prior = Prior(durations=TRUE, calibration=Calibration(0.5, 0.1))
-    assert Prior.from_dict(json.loads(json.dumps(asdict(prior)))) == prior
+    assert msgspec.json.decode(json.dumps(asdict(prior)), type=Prior) == prior
 
 
 def test_wide_characters_count_as_three():

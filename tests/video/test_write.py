@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from sslsdata.video.timeline import load_timeline
-from sslsdata.video.write import encode_picture, write_video
+from sslsdata.video.write import encode_image, write_video
 from tests.numbered_videos import draw_number, read_numbers
 
 
@@ -27,6 +27,6 @@ def test_no_frames_leave_no_file(tmp_path):
 def test_another_library_reads_an_encoded_picture(format, error):
     y, x = np.mgrid[:37, :51]
     rgb = np.dstack([5 * x, 250 - 2 * y, x + y]).astype(np.uint8)
-    picture = Image.open(io.BytesIO(encode_picture(rgb, format)))
+    picture = Image.open(io.BytesIO(encode_image(rgb, format)))
     assert picture.format == format.upper()
     assert np.abs(np.asarray(picture).astype(int) - rgb).mean() <= error

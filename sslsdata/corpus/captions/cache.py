@@ -36,7 +36,7 @@ def remembered(read: Callable[..., Result]) -> Callable[..., Result]:
     def recall(path: Path, **settings: object) -> Result:
         if not (store := _cache.get()) or not (state := Stamp.of(path)):
             return read(path, **settings)
-        key = key_of(read.__name__, _code(), state, settings)
+        key = key_of(read.__name__, code_key(), state, settings)
         if not (stored := replace(store, type=kind).read(key)):
             with taking_notes() as notes:
                 stored = read(path, **settings), notes
@@ -49,6 +49,6 @@ def remembered(read: Callable[..., Result]) -> Callable[..., Result]:
 
 
 @cache
-def _code() -> str:
-    """Changes with the readers' code, so that no release meets the sentences of another."""
+def code_key() -> str:
+    """Return a key that changes with the readers' code, so that no release meets the sentences of another."""
     return key_of("code", [digest_of(path) for path in sorted(Path(__file__).parents[1].rglob("*.py"))])

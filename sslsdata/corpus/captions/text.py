@@ -36,7 +36,7 @@ _LANGUAGES = {
 _CODE_PAGES = {language: page for page, languages in _LANGUAGES.items() for language in languages.split()}
 
 # No Western text has these, which is what Windows-1252 makes of other scripts, and of Polish, Czech or Turkish.
-_GARBLED = re.compile("(?:[À-ÿ][^\0-\x7f]){2}|[a-z][³¹¾¿¼¥£ðþýì][a-z]")
+_GARBLED = re.compile("(?:[À-ÿ][^\0-\x7f]){2}|[a-z][³¹¾¼¥£ðþýì][a-z]")
 
 # Thai, Lao, Burmese, Khmer, kana and Chinese characters are written without spaces.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"

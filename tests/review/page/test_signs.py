@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from sslsdata.review.report import write_report
-from sslsdata.store.signs import read_sign_pictures
+from sslsdata.store.signs import read_sign_plots
 from sslsdata.store.workspace import Workspace
 from tests.exports.corpus import change_pairs
 from tests.numbered_videos import draw_number
@@ -69,7 +69,7 @@ def test_the_map_finds_the_word_of_each_sign(page, tmp_path):
     cut(None, work)
     sslsdata("tokenize-signs", "-w", work, "--examples", 60, "--workers", 1)
 
-    examples = read_sign_pictures(Workspace.at(work))["examples"]
+    examples = read_sign_plots(Workspace.at(work))["examples"]
     assert all(example["map"]["words"] == example["text"].split() for example in examples)
     maps = [np.array(example["map"]["similarities"]) for example in examples]
     # The toy language signs its words in order, so with a token for each word the best ones lie on the diagonal.

@@ -150,9 +150,9 @@ function trust() {
     ...(evaluation ? measuredTrust(evaluation) : isSampled ? [] : expectedTrust()),
     spotterCommand &&
       paragraph(
-        "Nothing has read the signs, and some cuts are in doubt. For ASL, and for academic use only, run ",
+        "Nothing has read the signs, and some cuts are in doubt. For academic use only, run ",
         html("code", {}, spotterCommand),
-        ". For another sign language, put a folder of its signs in the place of asl.",
+        ". --spotter takes asl, or a folder of another sign language's signs.",
       ),
     aside(
       "A pair is right if its IoU is 0.5 or more. IoU is the time that its clip shares with the true signing, over the time that the two cover together.",
