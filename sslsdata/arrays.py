@@ -64,7 +64,7 @@ def align(
     except (BadFileError, SslsdataError) as error:
         raise InputError(f"{error}.") from None
     sources = [array_source(name, array_evidence(name, arrays, frames)) for name, arrays in checked.items()]
-    trust = learn_weights([Trial(sources, sentences)]) if sources else Trust()
+    trust = learn_weights([Trial(sources, sentences, spans)]) if sources else Trust()
     cut = cut_video(sources or [Source("", no_evidence(frames), is_builtin=True)], sentences, spans, trust)
     rows = [
         (to_seconds(each.span.start), min(to_seconds(each.span.end), seconds), each.confidence)

@@ -114,7 +114,7 @@ def cut_video(
     speech: Speech = Speech(),
 ) -> Cut:
     """Place the sentences of one video. `fixed` has the spans that a person gave, by position."""
-    gain, trust = _tested(sources, texts, trust)
+    gain, trust = _tested(sources, texts, cues, trust)
     evidence, prior = summed(sources, trust.weights), trust.prior(sources)
     timing, is_spoken, choice = best_timing(evidence, cues, speech, fixed, trust)
     alignment = align(evidence, texts, prior, timing, fixed)
@@ -163,7 +163,7 @@ def _confidences(found: _Findings, state: State) -> np.ndarray:
         timing = found.timing.probabilities * found.timing_choice
     if not found.is_confirmed:
         span = np.interp(span, *_UNCONFIRMED)
-        captions *= 1 if found.gain is None else max(_sigmoid(found.gain - log_odds(WRONG_CAPTIONS)), _DOUBTED)
+        captions *= 1 if found.gain is None else max(_sigmoid(found.gain - log_odds(WRONG_CAPTIONS)), _DOUBTED / 2)
         captions *= 1 if is_cued else np.interp(alignment.pace, *_PACES)
         captions *= _COMPLETE if is_default and not is_cued and not found.evidence.content else 1
         # Another video's captions explain this one's length as well as a rate does that no other video has.
@@ -202,15 +202,14 @@ def _verdict(found: _Findings, cues: Sequence[Span | None]) -> tuple[State, str]
     return "confirmed" if found.is_confirmed else "unconfirmed", ""
 
 
-def _tested(sources: Sequence[Source], texts: Sequence[str], trust: Trust) -> tuple[float | None, Trust]:
+def _tested(
+    sources: Sequence[Source], texts: Sequence[str], cues: Sequence[Span | None], trust: Trust
+) -> tuple[float | None, Trust]:
     """Return what the added sources gain on this video, if they know content. Where they clearly lose, they are out."""
-    added = [source for source in sources if not source.is_builtin and trust.weights.get(source.name, 1)]
-    if not added:
+    if not (added := [source for source in sources if not source.is_builtin and trust.weights.get(source.name, 1)]):
         return None, trust
-    trial, without = Trial(sources, texts), trust.with_weights({source.name: 0 for source in added})
-    # Each caption is compared given all the others, which counts their evidence about twice.
-    gain, has_content = (trial.fit(trust) - trial.fit(without)) / 2, any(source.evidence.content for source in added)
-    return gain if has_content else None, trust if gain > log_odds(WRONG_CAPTIONS) else without
+    gain, has_content = Trial(sources, texts, cues).gain(trust), any(source.evidence.content for source in added)
+    return gain if has_content else None, trust if gain > log_odds(WRONG_CAPTIONS) else trust.without_added(sources)
 
 
 def best_timing(

@@ -17,6 +17,7 @@ from sslsdata.alignment.grid import Grid, Problem
 from sslsdata.alignment.lattice import backward, forward, log_total
 from sslsdata.alignment.prior import GAP_CAUTION, Prior, default_prior
 from sslsdata.alignment.timing import TimingPrior
+from sslsdata.records import Span
 
 # Only a video's opening is tried, which bounds the cost whatever its length.
 TRIAL_SENTENCES = 90
@@ -31,15 +32,22 @@ _PAUSE_ODDS = (1 / 4, 12.0)
 _DEFAULT_LEAD, _BUILTIN_LEAD = 3.0, 15.0
 # Any other source must lead by this many nats, or by less where a few sentences could not show so much.
 _LEAST_LEAD, _LEAST_LEAD_PER_SENTENCE = 4.0, 0.1
+# In a long video, wrong captions find some of their words by chance. So beyond a few sentences, each is expected to
+# gain this share of what one gains in the corpus's better videos.
+_FEW_SENTENCES, _EXPECTED_SHARE = 10, 0.25
 
 
 @dataclass(frozen=True)
 class Trust:
-    """What was learnt from a corpus: `weights` by source, how often signers pause, and the usual timing faults."""
+    """What was learnt from a corpus: `weights` by source, how often signers pause, and the usual timing faults.
+
+    `usual_gain` is the `Trial.gain` of each sentence in its better videos.
+    """
 
     weights: dict[str, float] = field(default_factory=dict)
     pause_odds: float = 1.0
     faults: TimingPrior = field(default_factory=TimingPrior)
+    usual_gain: float = 0.0
 
     def prior(self, sources: Sequence[Source]) -> Prior:
         """Return the prior of a trained model that counts, or else the default one."""
@@ -56,16 +64,30 @@ class Trust:
     def with_weights(self, weights: Mapping[str, float]) -> Self:
         return replace(self, weights=self.weights | dict(weights))
 
+    def without_added(self, sources: Sequence[Source]) -> Self:
+        return self.with_weights({source.name: 0 for source in sources if not source.is_builtin})
+
 
 class Trial:
-    """The opening of a video, on which weightings are compared. Its cues are left out, since they may be wrong."""
+    """The opening of a video, on which weightings are compared. Cues may be wrong, so they only widen the search."""
 
-    def __init__(self, sources: Sequence[Source], texts: Sequence[str]) -> None:
+    def __init__(self, sources: Sequence[Source], texts: Sequence[str], cues: Sequence[Span | None]) -> None:
         self.sources, self._texts, self.count = sources, texts, min(len(texts), TRIAL_SENTENCES)
-        self._usual = self._problem(Trust({source.name: 0 for source in sources if not source.is_builtin}))
-        lows, highs = (edges[: self.count + 1] for edges in self._usual.first_guess())
-        self._bands = lows - UNCUED_MARGIN_FRAMES, highs + UNCUED_MARGIN_FRAMES
+        self._usual = self._problem(Trust().without_added(sources))
+        guesses = np.vstack([*self._usual.first_guess(), *replace(self._usual, cues=cues).first_guess()])
+        guesses = guesses[:, : self.count + 1]
+        self._bands = guesses.min(axis=0) - UNCUED_MARGIN_FRAMES, guesses.max(axis=0) + UNCUED_MARGIN_FRAMES
         self._tables: dict[tuple[int, int], np.ndarray] = {}
+
+    @property
+    def has_content(self) -> bool:
+        return any(source.evidence.content for source in self.sources)
+
+    def gain(self, trust: Trust) -> float:
+        """Return the log likelihood ratio, by the added sources, that these captions are the video's own."""
+        expected = _EXPECTED_SHARE * trust.usual_gain * max(self.count - _FEW_SENTENCES, 0) * self.has_content
+        # Each caption is compared given all the others, which counts their evidence about twice.
+        return (self.fit(trust) - self.fit(trust.without_added(self.sources))) / 2 - expected
 
     def fit(self, trust: Trust) -> float:
         """Return by how many nats the real captions are likelier to be picked out than by chance."""
@@ -137,7 +159,9 @@ def learn_weights(trials: Sequence[Trial]) -> Trust:
         trust = trust.with_weights({source.name: source.weight * _posterior_mean(logs, scores) * share})
     scores = np.array([fits(replace(trust, pause_odds=odds)).sum() for odds in (1, *_PAUSE_ODDS)])
     scores[0] += _DEFAULT_LEAD
-    return replace(trust, pause_odds=_posterior_mean(np.log([1, *_PAUSE_ODDS]), scores))
+    trust = replace(trust, pause_odds=_posterior_mean(np.log([1, *_PAUSE_ODDS]), scores))
+    gains = [trial.gain(trust) / trial.count for trial in trials if len(trials) > 1 and trial.has_content]
+    return replace(trust, usual_gain=float(np.quantile([0, *gains], 0.75, method="higher").clip(0)))
 
 
 def _posterior_mean(logs: np.ndarray, scores: np.ndarray) -> float:

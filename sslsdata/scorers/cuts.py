@@ -375,7 +375,7 @@ def _learn(scores: Scores, subjects: Sequence[Subject], workers: Workers) -> Tru
     for subject in subjects:
         wanted = [each for each in scores.scorers if seen[each.name] < _WEIGHT_SENTENCES and each.covers(subject.piece)]
         if wanted:
-            trials.append(Trial(scores.sources(subject), subject.piece.texts))
+            trials.append(Trial(scores.sources(subject), subject.piece.texts, subject.piece.cues))
             seen |= {each.name: seen[each.name] + min(len(subject.piece.texts), TRIAL_SENTENCES) for each in wanted}
     trust, cued = learn_weights(trials), [each for each in subjects if any(each.piece.cues)]
     if len(cued) < 2:

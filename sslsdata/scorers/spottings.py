@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from sslsdata.alignment.content import Words
-from sslsdata.alignment.evidence import Evidence, content_evidence
+from sslsdata.alignment.evidence import Evidence, content_evidence, no_evidence
 from sslsdata.corpus.captions.tables import NoHeaderError, Row, note_unmatched, read_table
 from sslsdata.corpus.captions.text import note, taking_notes
 from sslsdata.corpus.footage.lists import Videos
@@ -186,6 +186,8 @@ class SpottingScorer(Scorer):
         return key_of("spottings", _VERSION, self._language(piece), sorted(self.spottings[piece.piece_id]))
 
     def score(self, piece: Piece, features: Entry | None, device: Device) -> Evidence:
+        if not self.covers(piece):
+            return no_evidence(piece.frames)
         words = spotted_words(self.spottings[piece.piece_id], piece.texts, piece.frames, self._language(piece))
         return content_evidence(piece.frames, words)
 

@@ -97,7 +97,7 @@ def test_a_model_that_knows_nothing_is_set_aside(seed):
 
 
 def learnt(videos):
-    return learn_weights([Trial(*video) for video in videos])
+    return learn_weights([Trial(sources, texts, [None] * len(texts)) for sources, texts in videos])
 
 
 def test_wrong_captions_among_right_ones_are_contradicted():
