@@ -35,6 +35,7 @@ _LEAST_LEAD, _LEAST_LEAD_PER_SENTENCE = 4.0, 0.1
 # In a long video, wrong captions find some of their words by chance. So beyond a few sentences, each is expected to
 # gain this share of what one gains in the corpus's better videos.
 _FEW_SENTENCES, _EXPECTED_SHARE = 10, 0.25
+_SLOWEST_WHOLE_PACE = 1.5
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,10 @@ class Trial:
     def __init__(self, sources: Sequence[Source], texts: Sequence[str], cues: Sequence[Span | None]) -> None:
         self.sources, self._texts, self.count = sources, texts, min(len(texts), TRIAL_SENTENCES)
         self._usual = self._problem(Trust().without_added(sources))
-        guesses = np.vstack([*self._usual.first_guess(), *replace(self._usual, cues=cues).first_guess()])
+        # Too little text for the video may be that of any part of it.
+        share, blind = min(_SLOWEST_WHOLE_PACE / self._usual.first_parameters.pace, 1), self._usual.first_guess()
+        shifts = np.array([[0], [(1 - share) * self._usual.evidence.frames]])
+        guesses = np.vstack([*blind, share * np.array(blind) + shifts, *replace(self._usual, cues=cues).first_guess()])
         guesses = guesses[:, : self.count + 1]
         self._bands = guesses.min(axis=0) - UNCUED_MARGIN_FRAMES, guesses.max(axis=0) + UNCUED_MARGIN_FRAMES
         self._tables: dict[tuple[int, int], np.ndarray] = {}

@@ -111,6 +111,34 @@ def test_wrong_captions_among_right_ones_are_contradicted():
     assert confidences(wrong).max() <= 0.25 < 0.9 < np.median(confidences(proper))
 
 
+def scored(spans, frames, known):
+    """A similarity that knows only the sentences at the positions `known`."""
+    table = similarity([span if at in known else Span(0, 0) for at, span in enumerate(spans)], frames, strength=0.6)
+    return [
+        motion(no_evidence(frames)),
+        array_source("model", array_evidence("similarity", {"similarity": table}, frames)),
+    ]
+
+
+def test_a_long_video_must_gain_as_the_others_do():
+    texts, spans, frames = recording(0, 90)
+    few, every = (scored(spans, frames, known) for known in (range(30, 45), range(90)))
+    trust = learnt([(every, texts)] * 2)
+    assert judged(every, texts, trust=trust).verdict.is_confirmed
+    assert judged(few, texts, trust=replace(trust, usual_gain=0)).verdict.state == "untimed"
+    doubted = judged(few, texts, trust=trust)
+    assert doubted.verdict.state == "contradicted" and confidences(doubted).mean() < 0.2
+
+
+@pytest.mark.parametrize("has_cues", [False, True])
+def test_captions_of_half_a_video_are_not_taken_for_another_s(has_cues):
+    texts, spans, frames = recording(0, 90)
+    sources, trust = scored(spans, 2 * frames, range(90)), Trust(usual_gain=0.7)
+    found = judged(sources, texts, spans if has_cues else None, trust)
+    assert found.verdict.is_confirmed
+    assert np.mean([each.span.iou(span) for each, span in zip(found.placements, spans, strict=True)]) > 0.7
+
+
 @pytest.mark.parametrize(("strength", "least", "most"), [(5, 1, 5), (0, -1, 0.5)], ids=["telling", "noise"])
 def test_the_weight_of_a_source_follows_the_corpus(strength, least, most):
     recordings = [recording(seed, 8) for seed in range(25)]
