@@ -29,7 +29,7 @@ from sslsdata.records import FRAMES_PER_SECOND, Span
 UNSIGNED = Cause.UNSIGNED, "unsigned: no signing was found for this caption"
 NO_SIGNER = Cause.NO_SIGNER, "no signer: the video is still, black or frozen at this caption, or no hand is seen"
 
-# In nats. Captions that the content favours by this much are confirmed.
+# In nats. Captions that the content favours by this much are confirmed, and those that lose as much are contradicted.
 _CONFIRMING_GAIN = 1.0
 # What is left of a probability when something speaks against it, since that something may itself be at fault.
 _DOUBTED = 0.25
@@ -163,7 +163,7 @@ def _confidences(found: _Findings, state: State) -> np.ndarray:
         timing = found.timing.probabilities * found.timing_choice
     if not found.is_confirmed:
         span = np.interp(span, *_UNCONFIRMED)
-        captions *= 1 if found.gain is None else max(_sigmoid(found.gain - log_odds(WRONG_CAPTIONS)), _DOUBTED / 2)
+        captions *= 1 if found.gain is None else np.interp(found.gain, (log_odds(WRONG_CAPTIONS), 0), (_DOUBTED / 2, 1))
         captions *= 1 if is_cued else np.interp(alignment.pace, *_PACES)
         captions *= _COMPLETE if is_default and not is_cued and not found.evidence.content else 1
         # Another video's captions explain this one's length as well as a rate does that no other video has.
@@ -183,7 +183,7 @@ def _verdict(found: _Findings, cues: Sequence[Span | None]) -> tuple[State, str]
         return "no signer", "nothing moves in the video, or no hand is seen"
     if evidence.signing_likelihood < 1 and not found.matches_words:
         return "no signer", "what moves in the video is unlike signing"
-    if not found.is_confirmed and found.gain is not None and not evidence.content:
+    if not found.is_confirmed and found.gain is not None and found.gain <= -_CONFIRMING_GAIN:
         return "contradicted", "the captions' words are found in the other videos, but not in this one"
     if not found.is_confirmed and len(found.speech.unspoken) == len(cues):
         return "contradicted", ""

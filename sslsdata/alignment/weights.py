@@ -99,7 +99,7 @@ class Trial:
             return 0.0
         problem, stride = self._problem(trust), self._usual.coarse_pooling * self._usual.evidence.stride
         grid = Grid(problem, max(1, round(stride / problem.evidence.stride)), *self._bands)
-        content = np.tensordot(weights_of(self.sources, trust.weights), self._content(grid), 1)
+        content = np.einsum("s,s...->...", weights_of(self.sources, trust.weights), self._content(grid))
         lattice = grid.lattice(problem.first_parameters)
         windows = [slice(low, high + 1) for low, high in zip(grid.lows[:-1], grid.highs[1:], strict=True)]
         terms = [
