@@ -55,6 +55,12 @@ def some_of(names: Collection[str], most: int = 5) -> str:
     return ", ".join(list(names)[:most]) + " and more" * (len(names) > most)
 
 
+def first_of(names: Iterable[str]) -> str:
+    """Return `talk and 2 others`."""
+    first, *others = dict.fromkeys(names)
+    return first + (f" and {counted(len(others), 'other')}" if others else "")
+
+
 def markdown_table(header: Sequence[str], body: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
     return [

@@ -227,13 +227,10 @@ def best_timing(
     if given and not speech.agree:
         lead = trust.faults.log_likelihood(given.likelihoods, FOLLOWS_SIGNING)
         lead -= SPEECH_TIMING.log_likelihood(spoken.likelihoods)
+    choice = float(1 / (1 + np.exp(-abs(lead))))
     if lead > 0:
-        return timing, False, _sigmoid(lead)
-    return spoken.likeliest(SPEECH_TIMING), list(speech.cues) != list(cues), _sigmoid(-lead)
-
-
-def _sigmoid(log_odds: float | np.ndarray) -> float:
-    return float(np.exp(-np.logaddexp(0, -log_odds)))
+        return timing, False, choice
+    return spoken.likeliest(SPEECH_TIMING), list(speech.cues) != list(cues), choice
 
 
 def is_still(evidence: Evidence, span: Span) -> bool:

@@ -170,10 +170,6 @@ def match_sentences(comparison: Comparison) -> dict[int, int]:
     return matches
 
 
-def segment_error_rate(predicted: int, true: int) -> float:
-    return abs(predicted - true) / true
-
-
 def score(comparisons: Sequence[Comparison], confidences: Sequence[float] = (), floor: float | None = None) -> Scores:
     """Counts are pooled over videos, and SER is their mean. A true sentence without a pair scores zero.
 
@@ -206,7 +202,7 @@ def score(comparisons: Sequence[Comparison], confidences: Sequence[float] = (), 
         f1_10=f1_10,
         f1_25=f1_25,
         f1_50=f1_50,
-        ser=fmean([segment_error_rate(len(c.predicted), len(c.truth)) for c in comparisons if c.truth] or [0.0]),
+        ser=fmean([abs(len(c.predicted) - len(c.truth)) / len(c.truth) for c in comparisons if c.truth] or [0.0]),
         pair_accuracy_50=100 * sum(overlap >= 0.5 for overlap in overlaps) / max(sentences, 1),
         pair_accuracy_75=100 * sum(overlap >= 0.75 for overlap in overlaps) / max(sentences, 1),
         mean_iou=sum(overlaps) / max(sentences, 1),

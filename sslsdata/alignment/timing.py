@@ -398,7 +398,7 @@ class _Track:
 
 
 class TimingModel:
-    """All the clocks of one video, which must have a cue. `fixed` has the spans that a person gave, by position."""
+    """All the timings of one video, which must have a cue. `fixed` has the spans that a person gave, by position."""
 
     def __init__(self, evidence: Evidence, cues: Sequence[Span | None], fixed: Mapping[int, Span]) -> None:
         self._evidence, self._given, self._fixed, self._ends = evidence, cues, fixed, Ends(evidence)
@@ -435,20 +435,14 @@ class TimingModel:
 
     def likeliest(self, faults: TimingPrior) -> Timing:
         posterior, _ = faults.posterior(self.likelihoods)
-        cells = self._worth_following(posterior).tolist()
+        chances = posterior.sum(axis=-1)
+        cells = np.argwhere(chances >= min(_NEGLIGIBLE, chances.max())).tolist()
         tracks = [self._track(*cell, chances=posterior[tuple(cell)], faults=faults) for cell in cells]
         support = [
             sum(each.chance * each.probabilities * self._agree(each, track) for each in tracks) for track in tracks
         ]
-        # Of clocks that agree, the likeliest speaks for all.
-        best = int(
-            np.argmax(
-                [
-                    np.mean(probabilities) + 0.1 * each.chance
-                    for probabilities, each in zip(support, tracks, strict=True)
-                ]
-            )
-        )
+        # Of timings that agree, the likeliest speaks for all.
+        best = int(np.argmax(np.mean(support, axis=1) + 0.1 * np.array([each.chance for each in tracks])))
         track, cues, follows_signing = tracks[best], list(self._given), self._follows_signing(faults)
         slack = _CONFIRMED_SLACK_FRAMES if follows_signing else _LEAST_TOLERANCE_FRAMES
         if is_moved := bool(np.abs(track.shifts).max() > slack):
@@ -475,10 +469,6 @@ class TimingModel:
     def _plausible_rates(self) -> list[int]:
         misses = np.abs(np.array(RATES) * self._cues[:, 1].max() / max(self._ends.last, 1) - 1)
         return [rate for rate in range(1, len(RATES)) if rate not in GROSS_RATES or misses[rate] < _GROSS_RATE_REACH]
-
-    def _worth_following(self, posterior: np.ndarray) -> np.ndarray:
-        chances = posterior.sum(axis=-1)
-        return np.argwhere(chances >= min(_NEGLIGIBLE, chances.max()))
 
     def _course(self, precision: int, kind: int, rate: int) -> LagModel:
         cues = RATES[rate] * self._cues

@@ -1,6 +1,5 @@
 """`import-corrections`: adds reviewers' decisions to the log, and then cuts again around them."""
 
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from typing import Any
 
 from sslsdata.commands import Step
 from sslsdata.commands.segment_corpus import segment_again
+from sslsdata.corpus.ingest import is_as_read
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.errors import BadFileError, Cause, SslsdataError, UsageError
 from sslsdata.messages import Outcome, counted
@@ -260,25 +260,10 @@ def import_corrections(workspace: Workspace, options: CorrectionOptions, workers
 
 
 def _is_untouched(workspace: Workspace) -> bool:
-    """Whether the last cut followed the last reading of the corpus, and none of its files has changed since.
-
-    The files' dates tell that far more quickly than a reading. A change that they miss waits for the next full cut.
-    """
-    corpus, read_at = workspace.recall("corpus", BuildOptions), (workspace.root / "pieces.parquet").stat().st_mtime_ns
-
-    def is_older(path: Path | os.DirEntry[str]) -> bool:
-        if os.fspath(path) == str(workspace.root):
-            return True
-        state = path.stat()
-        return max(state.st_mtime_ns, state.st_ctime_ns) < read_at and (
-            not path.is_dir() or all(map(is_older, list(os.scandir(path))))
-        )
-
-    try:
-        is_cut = pairs_path(workspace).stat().st_mtime_ns >= read_at
-        return is_cut and corpus is not None and all(map(is_older, corpus.paths().values()))
-    except OSError:
-        return False
+    """Whether the last cut followed the last reading of the corpus, and none of its files has changed since."""
+    cut_at, read_at = ((workspace.root / f"{name}.parquet").stat().st_mtime_ns for name in ("pairs", "pieces"))
+    corpus = workspace.recall("corpus", BuildOptions)
+    return bool(cut_at >= read_at and corpus and is_as_read(workspace, corpus))
 
 
 def _lost(workspace: Workspace, before: Sequence[Pair]) -> Outcome:

@@ -129,6 +129,10 @@ def _last_reading(workspace: Workspace, inputs: str | None) -> Outcome | None:
     return Cache(workspace, "readings", Outcome).read(_reading_key(workspace, inputs)) if inputs else None
 
 
+def is_as_read(workspace: Workspace, options: BuildOptions) -> bool:
+    return bool(_last_reading(workspace, _inputs_key(options)))
+
+
 def take_in_replaced_videos(workspace: Workspace, workers: Workers) -> Outcome:
     """Reads the corpus again if a video or its imported features are no longer what its piece names."""
     options = workspace.recall("corpus", BuildOptions)
@@ -262,7 +266,7 @@ def _require_related(
 
 def find_changes(workspace: Workspace, options: BuildOptions, held: Sequence[Piece]) -> dict[str, list[str]]:
     """By how a fresh reading differs, the `piece_id`s. All but `ADDED` and `GONE` make what was cut wrong."""
-    if _last_reading(workspace, _inputs_key(options)):
+    if is_as_read(workspace, options):
         return {ADDED: [], GONE: []}
     fresh = {piece.piece_id: piece for piece in read_corpus(workspace, options, held, Workers()).pieces}
     changes = defaultdict[str, list[str]](list)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from sslsdata.alignment.metrics import SURE
 from sslsdata.corpus.speech import suggest_speech
-from sslsdata.messages import Outcome, counted
+from sslsdata.messages import Outcome, counted, first_of
 from sslsdata.records import Pair, Piece
 from sslsdata.review.estimate import headline, read_estimate
 from sslsdata.review.report import commands_by_video, spotter_option
@@ -96,15 +96,11 @@ def _describe_verdicts(verdicts: Sequence[VerdictRow], doubted: set[str], comman
     for (verdict, advice), rows in kinds.items():
         detail = rows[0].detail and f" ({'for example, ' * (len(rows) > 1)}{rows[0].detail})"
         title = _VERDICTS[verdict] + ", but placed by their words" * (not advice and verdict in _DOUBTFUL)
-        lines += [f"  {title}: {_some(rows)}{detail}.", *[f"    {advice}"] * bool(advice and rows[0].video in doubted)]
+        lines.append(f"  {title}: {first_of(row.video for row in rows)}{detail}.")
+        lines += [f"    {advice}"] * bool(advice and rows[0].video in doubted)
         if command := next((commands[row.video] for row in rows if row.video in commands), None):
             lines.append(f"    If only the times of one are wrong: {command}")
     for name in sorted({name for row in verdicts for name in row.set_aside}):
-        if len(rows := [row for row in verdicts if name in row.set_aside]) < len(verdicts):
-            lines.append(f"  Set aside for {_some(rows)}, whose captions it does not explain: the {name}.")
+        if len(videos := [row.video for row in verdicts if name in row.set_aside]) < len(verdicts):
+            lines.append(f"  Set aside for {first_of(videos)}, whose captions it does not explain: the {name}.")
     return lines
-
-
-def _some(rows: Sequence[VerdictRow]) -> str:
-    others = len({row.video for row in rows}) - 1
-    return rows[0].video + (f" and {counted(others, 'other')}" if others else "")

@@ -58,33 +58,34 @@ _FEWEST_STEPS = 13
 
 
 @dataclass(frozen=True)
-class Signals:
-    """One value per step, near zero in ordinary signing and of about unit spread.
+class Terms:
+    """What a linear scorer weighs, in columns: by position for `start` and `end`, and by step for `pause`.
 
-    `activity` is the log of the amount of motion, `rise` its upward direction, `lowness` how low the hands are, and
-    `oddness` how far the posture is from the usual one (`head_oddness` for the head alone). `is_idle` marks
-    stillness too long to be within a sentence. `trust` falls from 1 to 0 for a video in which movement and rest do
-    not alternate.
+    Steps that are `is_idle` are sure pauses, and `trust` scales all the rest.
     """
 
-    activity: np.ndarray
-    rise: np.ndarray
-    lowness: np.ndarray
-    oddness: np.ndarray
-    head_oddness: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    pause: np.ndarray
     is_idle: np.ndarray
-    trust: float
+    trust: float = 1.0
 
 
-def read_signals(measures: np.ndarray) -> Signals:
+def motion_terms(measures: np.ndarray) -> Terms:
+    """Return the signals, each near zero in ordinary signing and of about unit spread, in windows around each step.
+
+    `activity` is the log of the amount of motion, `rise` its upward direction, `lowness` how low the hands are, and
+    `oddness` how far the posture is from the usual one.
+    """
     motion, motion_moment, rise, texture, texture_moment, oddness, head_oddness = measures.T.astype(float)
     smooth = smoothed(motion, _SMOOTHING_STEPS)
     # Noise and a moving backdrop lift even the stillest moments.
     floor = np.quantile(smooth, 0.01)
     trust = float(np.interp(smooth.std() / (floor + _LEAST_MOTION), _CONTRASTS, (0.0, 1.0)))
     if len(motion) < _FEWEST_STEPS or not trust:
-        still = np.zeros(len(motion))
-        return Signals(still, still, still, still, still, is_idle=still.astype(bool), trust=0.0)
+        steps = len(motion)
+        return Terms(np.zeros((steps + 1, 4)), np.zeros((steps + 1, 2)), np.zeros((steps, 3)), np.zeros(steps, bool), 0)
+
     own, usual = np.maximum(motion - floor, 0.0), usual_motion(np.maximum(smooth - floor, 0.0))
     is_idle = idle_steps(own, min(usual, _MOST_USUAL_MOTION), _IDLE_STEPS)
     is_busy = ~is_idle
@@ -92,15 +93,13 @@ def read_signals(measures: np.ndarray) -> Signals:
     # Hands carry texture with them whether they are lighter or darker than what is behind.
     signing_row = around(motion_moment, is_busy) / np.maximum(around(motion, is_busy), _LEAST_MOTION)
     lowness = _centred(texture_moment, is_busy) - signing_row * _centred(texture, is_busy)
-    return Signals(
-        activity=np.minimum(np.log(own / level + _REST_SHARE), _LARGEST_ACTIVITY),
-        rise=standardised(rise * own / (own + 0.2 * level), is_busy),
-        lowness=standardised(lowness, is_busy),
-        oddness=standardised(oddness, is_busy),
-        head_oddness=standardised(head_oddness, is_busy),
-        is_idle=is_idle,
-        trust=trust,
-    )
+    activity = np.minimum(np.log(own / level + _REST_SHARE), _LARGEST_ACTIVITY)
+    signals = rise * own / (own + 0.2 * level), lowness, oddness, head_oddness
+    rise, lowness, oddness, head_oddness = (standardised(each, is_busy) for each in signals)
+    starts = [(activity, _BEFORE), (activity, _AT), (rise, _AT), (oddness, _AFTER)]
+    ends = [(activity, _AT), (head_oddness, _BEFORE)]
+    start, end = (np.column_stack([window_means(each, *window) for each, window in kind]) for kind in (starts, ends))
+    return Terms(start, end, np.column_stack([np.ones(len(motion)), activity, lowness]), is_idle, trust)
 
 
 def frozen_steps(measures: np.ndarray) -> np.ndarray:
@@ -181,20 +180,6 @@ _FEATURE_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
-class Terms:
-    """What a linear scorer weighs, in columns: by position for `start` and `end`, and by step for `pause`.
-
-    Steps that are `is_idle` are sure pauses, and `trust` scales all the rest.
-    """
-
-    start: np.ndarray
-    end: np.ndarray
-    pause: np.ndarray
-    is_idle: np.ndarray
-    trust: float = 1.0
-
-
-@dataclass(frozen=True)
 class MotionWeights:
     """The coefficients of the columns of `Terms` and of `boundary_terms`."""
 
@@ -263,17 +248,6 @@ def feature_evidence(features: np.ndarray, spec: FeatureSpec, frames: int) -> Ev
     pause = np.interp(activity, (0.5, 1.0), (0.0, _BUSY_LOG_ODDS_PER_FRAME * spec.stride))
     is_idle = idle_steps(changes, usual, max(_IDLE_FEATURE_FRAMES // spec.stride, 2))
     return _with_idle(replace(neutral, pause=pause, boundary=0.5 / (1 + activity)), is_idle)
-
-
-def motion_terms(measures: np.ndarray) -> Terms:
-    signals = read_signals(measures)
-    starts = [(signals.activity, _BEFORE), (signals.activity, _AT), (signals.rise, _AT), (signals.oddness, _AFTER)]
-    ends = [(signals.activity, _AT), (signals.head_oddness, _BEFORE)]
-    start, end = (
-        np.column_stack([window_means(signal, *window) for signal, window in each]) for each in (starts, ends)
-    )
-    pause = np.column_stack([np.ones(len(signals.activity)), signals.activity, signals.lowness])
-    return Terms(start, end, pause, signals.is_idle, signals.trust)
 
 
 def boundary_terms(evidence: Evidence) -> np.ndarray:

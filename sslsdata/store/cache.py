@@ -52,10 +52,7 @@ class ArrayFiles:
 
     def read(self, key: str) -> dict[str, np.ndarray] | None:
         try:
-            with zipfile.ZipFile(path := self.folder / f"{key}.npz") as archive:
-                if archive.testzip():
-                    return None
-            with np.load(path) as stored:
+            with np.load(self.folder / f"{key}.npz") as stored:
                 return dict(stored)
         except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
             return None

@@ -7,7 +7,7 @@ from dataclasses import asdict
 import pyarrow as pa
 
 from sslsdata.errors import Cause
-from sslsdata.messages import counted
+from sslsdata.messages import counted, first_of
 from sslsdata.records import Piece, Rejection
 from sslsdata.store.parquet import DamagedTableError, read_rows, schema_of, write_rows
 from sslsdata.store.workspace import Workspace
@@ -81,9 +81,7 @@ def describe_rejections(rejections: Sequence[Rejection]) -> list[str]:
     """A few lines for the end of a run."""
     ranked, lines = group_rejections(rejections), []
     for rows in ranked[:_KINDS_SHOWN]:
-        others = len({row.video for row in rows}) - 1
-        videos = rows[0].video + (f" and {counted(others, 'other')}" if others else "")
-        sentences = sum(row.text is not None for row in rows)
+        videos, sentences = first_of(row.video for row in rows), sum(row.text is not None for row in rows)
         count = f" ({counted(sentences, 'sentence')})" if sentences else ""
         example = "for example, " if any(row.reason != rows[0].reason for row in rows) else ""
         lines.append(f"  {'Failed' if rows[0].failed else 'Left out'}: {videos}{count}: {example}{rows[0].reason}")

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from sslsdata.alignment.evidence import no_evidence
 from sslsdata.alignment.labels import LabelScheme, step_labels
-from sslsdata.alignment.segopt import PLACEMENTS, segopt, uncertainty
-from sslsdata.records import Span
+from sslsdata.alignment.segopt import segopt, uncertainty
+from sslsdata.records import PLACEMENTS, Span
 
 # Runs above 0.5 at frames 2-4 and 11; lesser peaks at 8 (U = 0.3) and 14 (U = 0.1).
 CURVE = [0.0, 0.0, 0.6, 0.9, 0.8, 0.4, 0.1, 0.1, 0.4, 0.1, 0.4, 0.6, 0.4, 0.1, 0.2, 0.1, 0.0]

@@ -20,7 +20,7 @@ from sslsdata.scorers.motion import (
     fitted_weights,
     measure_motion,
     motion_evidence,
-    read_signals,
+    motion_terms,
 )
 
 ROWS, COLUMNS = np.mgrid[:36, :64]
@@ -97,7 +97,7 @@ def test_no_sentence_is_laid_over_a_long_title_card(at):
 def test_a_signer_who_waits_before_a_noisy_camera_is_idle():
     spans = [*SENTENCES[:2], *(span.shifted(2000) for span in SENTENCES[2:])]
     pictures = noisy(signer(spans, FRAMES + 2000), 2)
-    assert read_signals(measure_motion(pictures)).is_idle[190:1170].all()
+    assert motion_terms(measure_motion(pictures)).is_idle[190:1170].all()
     assert worst_edge_error(evidence_of(pictures), spans) <= 12
 
 
