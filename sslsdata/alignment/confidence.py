@@ -10,6 +10,7 @@ A confidence is the product of four probabilities, and only a reviewed sample ch
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from types import MappingProxyType
 
 import numpy as np
@@ -30,7 +31,7 @@ UNSIGNED = Cause.UNSIGNED, "unsigned: no signing was found for this caption"
 NO_SIGNER = Cause.NO_SIGNER, "no signer: the video is still, black or frozen at this caption, or no hand is seen"
 
 # In nats. Captions that the content favours by this much are confirmed, and those that lose as much are contradicted.
-_CONFIRMING_GAIN = 1.0
+_CONFIRMING_GAIN, _SET_ASIDE_GAIN = 1.0, float(log_odds(WRONG_CAPTIONS))
 # What is left of a probability when something speaks against it, since that something may itself be at fault.
 _DOUBTED = 0.25
 # The errors of content are not independent, as the aligner takes them to be.
@@ -118,7 +119,7 @@ def cut_video(
     evidence, prior = summed(sources, trust.weights), trust.prior(sources)
     timing, is_spoken, choice = best_timing(evidence, cues, speech, fixed, trust)
     alignment = align(evidence, texts, prior, timing, fixed)
-    overrun = np.mean([bool(cue and cue.start + cue.end > 2 * evidence.frames) for cue in alignment.cues])
+    overrun = fmean([bool(cue and cue.start + cue.end > 2 * evidence.frames) for cue in alignment.cues])
     has_usual_rate = not timing or (trust.faults.is_usual(timing.rate) and overrun <= _MOST_OVERRUN)
     found = _Findings(evidence, prior, alignment, gain, speech, timing, choice, has_usual_rate)
     state, detail = _verdict(found, speech.cues if is_spoken else cues)
@@ -163,7 +164,7 @@ def _confidences(found: _Findings, state: State) -> np.ndarray:
         timing = found.timing.probabilities * found.timing_choice
     if not found.is_confirmed:
         span = np.interp(span, *_UNCONFIRMED)
-        captions *= 1 if found.gain is None else np.interp(found.gain, (log_odds(WRONG_CAPTIONS), 0), (_DOUBTED / 2, 1))
+        captions *= 1 if found.gain is None else np.interp(found.gain, (_SET_ASIDE_GAIN, 0), (_DOUBTED / 2, 1))
         captions *= 1 if is_cued else np.interp(alignment.pace, *_PACES)
         captions *= _COMPLETE if is_default and not is_cued and not found.evidence.content else 1
         # Another video's captions explain this one's length as well as a rate does that no other video has.
@@ -209,7 +210,7 @@ def _tested(
     if not (added := [source for source in sources if not source.is_builtin and trust.weights.get(source.name, 1)]):
         return None, trust
     gain, has_content = Trial(sources, texts, cues).gain(trust), any(source.evidence.content for source in added)
-    return gain if has_content else None, trust if gain > log_odds(WRONG_CAPTIONS) else trust.without_added(sources)
+    return gain if has_content else None, trust if gain > _SET_ASIDE_GAIN else trust.without_added(sources)
 
 
 def best_timing(
