@@ -224,6 +224,7 @@ def again(trial):
     """synthetic, 17 to a video"""
     if not trial.work.exists():
         cut_and_multiply(trial)
+    trial.command("segment-corpus", trial.inputs, ONE_WORKER)
     yield "segment-corpus, no change", trial.command("segment-corpus", trial.inputs, ONE_WORKER)
     yield "import-corrections, one decision", trial.correction()
     yield "status", trial.command("status")
@@ -250,7 +251,6 @@ def cut_and_multiply(trial):
     # The weights would be learnt again from a corpus that has grown so much, and every cut made again.
     trust = json.loads((path := trial.work / "trust.json").read_text())
     path.write_text(json.dumps({key: learnt | {"piece_ids": names} for key, learnt in trust.items()}))
-    trial.command("segment-corpus", trial.inputs, ONE_WORKER)
 
 
 # What a part's size counts, and the factor from CPU seconds for each of them to the unit of the further cost.
