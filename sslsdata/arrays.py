@@ -49,12 +49,15 @@ def align(
     Raises:
         SslsdataError: for wrong shapes, NaN or empty input. It is also a ValueError.
     """
-    sentences = [] if isinstance(texts, str) else list(texts)
+    sentences = _listed(texts)
     if not 0 < len(sentences) <= MAX_SENTENCES_PER_VIDEO or not all(isinstance(text, str) for text in sentences):
         raise InputError(f"texts must be a list of 1 to {MAX_SENTENCES_PER_VIDEO:,} strings.")
     if not isinstance(seconds, Real) or not 0 < float(seconds) <= MAX_VIDEO_HOURS * 3600:
         raise InputError(f"seconds is {seconds!r}, but must be a number above 0, and at most {MAX_VIDEO_HOURS} hours.")
-    frames, spans = max(to_frames(seconds), 1), [None] * len(sentences) if cues is None else list(map(_cue, cues))
+    frames, spans = (
+        max(to_frames(seconds), 1),
+        [None] * len(sentences) if cues is None else list(map(_cue, _listed(cues))),
+    )
     if len(spans) != len(sentences):
         raise InputError(f"There are {len(spans)} cues for {len(sentences)} texts. Give None for a text that has none.")
     given = {name: each for name, each in (("similarity", similarity), ("boundaries", boundaries)) if each is not None}
@@ -77,10 +80,16 @@ def align(
     return table
 
 
+def _listed(values: Any) -> list[Any]:
+    """A table gives its rows, and a string nothing."""
+    values = values.to_numpy() if isinstance(values, pd.DataFrame) else values
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
+
+
 def _cue(cue: Any) -> Span | None:
-    if cue is None:
-        return None
     try:
+        if np.all(pd.isna(np.asarray(cue))):
+            return None
         start, end = map(float, cue)
     except (TypeError, ValueError):
         start = end = math.nan

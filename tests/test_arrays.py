@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sslsdata
@@ -90,6 +91,9 @@ def test_small_inputs_give_spans_within_the_video(count, steps, seconds):
         ({"texts": "ab"}, "texts must be a list"),
         ({"seconds": 0}, "seconds is 0"),
         ({"seconds": float("nan")}, "seconds is nan"),
+        ({"texts": None}, "texts must be"),
+        ({"texts": pd.DataFrame({"text": ["One.", "Two."]})}, "texts must be"),
+        ({"cues": 5}, "0 cues for 2 texts"),
         ({"seconds": 0.1}, "more sentences than can fit"),
         ({"cues": [(0, 1)]}, "1 cues for 2 texts"),
         ({"cues": [(0, 1), (3, 2)]}, "a later end"),
@@ -112,3 +116,8 @@ def test_it_needs_no_workspace_video_or_torch():
         "import sys, sslsdata; sslsdata.align(['a'], 2); print({'torch', 'av', 'sslsdata.store'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_cues_may_be_a_table_with_missing_times():
+    texts, table = ["One.", "Two.", "Three."], pd.DataFrame({"start": [1, None, 8], "end": [3, None, 9.5]})
+    assert sslsdata.align(texts, 12, table).equals(sslsdata.align(texts, 12, [(1, 3), None, (8, 9.5)]))

@@ -1,7 +1,7 @@
 """The default decoder: gives each sentence a span, in order, and the probability that it is right.
 
-Coarse passes over wide bands estimate the video's pace and its share of mismatched captions, and find where each gap
-can lie. One fine pass within those narrow bands gives the edges.
+Coarse passes over wide bands estimate the video's pace, and find where each gap can lie. One fine pass within those
+narrow bands gives the edges.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from types import MappingProxyType
 import numpy as np
 
 from sslsdata.alignment.evidence import Evidence
-from sslsdata.alignment.grid import COARSE_STEPS_PER_SENTENCE, SLOWEST_PACE, Grid, Problem, VideoParameters
+from sslsdata.alignment.grid import COARSE_STEPS_PER_SENTENCE, SLOWEST_PACE, Grid, Problem
 from sslsdata.alignment.lattice import Posterior, backward, forward
 from sslsdata.alignment.placement import Placement, outside_reason, proportional_spans
 from sslsdata.alignment.prior import DEGREES_OF_FREEDOM, CueErrors, Prior, log_student
@@ -22,16 +22,11 @@ _CUED_MARGIN_FRAMES = 45 * FRAMES_PER_SECOND
 UNCUED_MARGIN_FRAMES = 150 * FRAMES_PER_SECOND
 _WIDENING = 3
 _SLACK_SENTENCES = 5
-_MAX_REFINEMENTS = 3
+_SETTLED_PACE = 0.04
 _NEGLIGIBLE = 1e-4
 _JOINT_GRID = 100
 # With a lower mean probability than this, the aligner does no better than a blind split.
 _LOST_BELOW = 0.3
-# The prior's shares of mismatch count as this many sentences of the video itself.
-_PRIOR_SENTENCES = 30
-# Were skipping cheap, a slower pace and the best-fitting captions alone would explain any video.
-_MAX_UNSIGNED = 0.05
-_MAX_UNCAPTIONED = 0.15
 LEAST_SHARE_SHOWN = 0.25
 # In a short video the two ends tell the lag of cues that follow speech. In a long one it comes and goes.
 _MOST_SENTENCES_AT_ONE_LAG = 40
@@ -59,16 +54,15 @@ class Alignment:
 
 @dataclass(frozen=True)
 class CoarsePass:
-    """What one pass found: better parameters, and the frames between which each gap lies.
+    """What one pass found: a better pace, and the frames between which each gap lies.
 
-    It is cramped where the path presses on the edge of a band, and settled where the parameters hardly changed.
+    It is cramped where the path presses on the edge of a band.
     """
 
-    video: VideoParameters
+    pace: float
     low_frames: np.ndarray
     high_frames: np.ndarray
     is_cramped: bool
-    is_settled: bool
 
 
 def align(
@@ -92,7 +86,7 @@ def align(
     problem = _with_cue_errors(problem, timing) if timing and any(problem.cues) else problem
     found = _search(problem)
     grid = Grid(problem, 1, found.low_frames, found.high_frames)
-    lattice = grid.lattice(found.video)
+    lattice = grid.lattice(found.pace)
     placements, unsigned, uncaptioned = [], 0.0, 0.0
     for posterior in backward(lattice, forward(lattice)):
         placements.append(_place(posterior, grid))
@@ -104,7 +98,7 @@ def align(
         placements = _in_proportion(evidence, texts, placements)
     for sentence, placement in zip(kept, placements, strict=True):
         result.placements[sentence] = placement
-    return replace(result, pace=found.video.pace, unsigned=unsigned, uncaptioned=uncaptioned)
+    return replace(result, pace=found.pace, unsigned=unsigned, uncaptioned=uncaptioned)
 
 
 def _in_proportion(
@@ -154,7 +148,7 @@ def _with_cue_errors(problem: Problem, timing: Timing) -> Problem:
         lows, highs = problem.first_guess()
         bands = (lows - _CUED_MARGIN_FRAMES, highs + _CUED_MARGIN_FRAMES)
         grids = [Grid(lagging(lag + each * spread), problem.coarse_pooling, *bands) for each in _LAGS_TRIED]
-        scores = np.array([forward(grid.lattice(problem.first_parameters)).log_likelihood for grid in grids])
+        scores = np.array([forward(grid.lattice(problem.first_pace)).log_likelihood for grid in grids])
         scores += log_student(_LAGS_TRIED)
         lag += spread * np.average(_LAGS_TRIED, weights=np.exp(scores - scores.max()))
     return lagging(lag)
@@ -164,24 +158,20 @@ def _search(problem: Problem) -> CoarsePass:
     pooling, (lows, highs) = problem.coarse_pooling, problem.first_guess()
     margin = _CUED_MARGIN_FRAMES if all(problem.cues) else UNCUED_MARGIN_FRAMES
     grid = Grid(problem, pooling, lows - margin, highs + margin)
-    while (found := _coarse_pass(grid, problem.first_parameters)).is_cramped and margin < problem.evidence.frames:
+    while (found := _coarse_pass(grid, problem.first_pace)).is_cramped and margin < problem.evidence.frames:
         margin *= _WIDENING
         grid = Grid(problem, pooling, lows - margin, highs + margin)
-    for _ in range(_MAX_REFINEMENTS):
-        if found.is_settled:
-            break
-        if margin < problem.evidence.frames:
-            slack = _SLACK_SENTENCES * COARSE_STEPS_PER_SENTENCE * grid.stride
-            grid = Grid(problem, pooling, found.low_frames - slack, found.high_frames + slack)
-        found = _coarse_pass(grid, found.video)
-    return found
+    if abs(np.log(found.pace / problem.first_pace)) < _SETTLED_PACE:
+        return found
+    slack = _SLACK_SENTENCES * COARSE_STEPS_PER_SENTENCE * grid.stride
+    return _coarse_pass(Grid(problem, pooling, found.low_frames - slack, found.high_frames + slack), found.pace)
 
 
-def _coarse_pass(grid: Grid, video: VideoParameters) -> CoarsePass:
-    problem, lattice = grid.problem, grid.lattice(video)
+def _coarse_pass(grid: Grid, pace: float) -> CoarsePass:
+    problem, lattice = grid.problem, grid.lattice(pace)
     count = len(problem.expected_frames)
     lows, highs = np.zeros(count + 1), np.zeros(count + 1)
-    signed, frames, uncaptioned = np.zeros(count), np.ones(count), 0.0
+    signed, frames = np.zeros(count), np.ones(count)
     for posterior in backward(lattice, forward(lattice)):
         sentence, positions = posterior.sentence, posterior.first + np.arange(len(posterior.starts))
         reached = positions[_support(posterior.reached)]
@@ -189,22 +179,14 @@ def _coarse_pass(grid: Grid, video: VideoParameters) -> CoarsePass:
         highs[sentence] = positions[_support(posterior.starts)].max(initial=0)
         signed[sentence] = posterior.signed
         frames[sentence] = (posterior.ends - posterior.starts) @ positions * grid.stride / max(signed[sentence], 1e-6)
-        uncaptioned += posterior.uncaptioned_after
     presses_low = (lows <= grid.lows) & (grid.lows > 0)
     presses_high = (highs >= grid.highs) & (grid.highs < grid.last)
-    better = VideoParameters(
-        pace=_estimate_pace(problem, video.pace, np.maximum(frames, 1.0), signed),
-        unsigned=min(_estimate_share(count - signed.sum(), count, problem.prior.unsigned), _MAX_UNSIGNED),
-        uncaptioned=min(_estimate_share(uncaptioned, count, problem.prior.uncaptioned), _MAX_UNCAPTIONED),
-    )
-    mismatch_change = abs(better.unsigned - video.unsigned) + abs(better.uncaptioned - video.uncaptioned)
     highs[-1] = grid.last
     return CoarsePass(
-        video=better,
+        pace=_estimate_pace(problem, pace, np.maximum(frames, 1.0), signed),
         low_frames=(lows - 2) * grid.stride,
         high_frames=(highs + 2) * grid.stride,
         is_cramped=bool((presses_low | presses_high)[1:-1].any()),
-        is_settled=abs(np.log(better.pace / video.pace)) < 0.04 and mismatch_change < 0.03,
     )
 
 
@@ -221,10 +203,6 @@ def _estimate_pace(problem: Problem, pace: float, frames: np.ndarray, signed: np
     deviations = np.log(paces / pace) / spreads
     weights = np.append(signed, 1.0) / spreads**2 / (DEGREES_OF_FREEDOM + deviations**2)
     return min(float(np.average(paces, weights=weights)), SLOWEST_PACE)
-
-
-def _estimate_share(found: float, count: int, prior_share: float) -> float:
-    return float(found + _PRIOR_SENTENCES * prior_share) / (count + _PRIOR_SENTENCES)
 
 
 def _place(posterior: Posterior, grid: Grid) -> Placement | None:

@@ -48,6 +48,8 @@ _PACES = ((0.25, 0.55, 1.9, 3.0), (0.1, 1.0, 1.0, 0.1))
 # More cues than this share past the video's end suggest another rate, even where none was applied.
 _MOST_OVERRUN = 0.1
 _TIMELINE_POINTS = 600
+# More would only rank the certain pairs by rounding errors, and make thresholds that nobody can type.
+_DECIMALS = 6
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,7 @@ def cut_video(
             continue
         cut.words.extend((sentence, *each) for words in spotted for each in words.found_in(sentence, placement.span))
         if sentence not in fixed:
-            cut.placements[sentence] = Placement(placement.span, float(confidences[sentence]))
+            cut.placements[sentence] = Placement(placement.span, round(float(confidences[sentence]), _DECIMALS))
     return cut
 
 

@@ -114,10 +114,8 @@ def _means(table: np.ndarray, size: int) -> np.ndarray:
     return np.divide(means, size, out=means)
 
 
-# Signs roughly follow the words. In PHOENIX-2014T train, the place of a gloss grows by this much with that of its word.
-_ORDER_SLOPE = 0.86
-# How far from that place a sign may lie, in shares of the sentence: at the edge, and more for each share away from it.
-_PLACE_SPREAD, _PLACE_SPREAD_GROWTH = 0.15, 0.2
+# Signs roughly follow the order of the words. One lies within about this share of the sentence from its word's place.
+_PLACE_SPREAD = 0.22
 _TYPICAL_SENTENCE_FRAMES = 150
 
 
@@ -208,11 +206,11 @@ class Words:
 
         def edge(offsets: np.ndarray) -> np.ndarray:
             centres = offsets * duration_steps
-            spreads = (_PLACE_SPREAD + _PLACE_SPREAD_GROWTH * np.abs(offsets)) * duration_steps + 2
+            spreads = np.full(len(rows), _PLACE_SPREAD * duration_steps + 2)
             ratios = (mean_ratios(centres, spreads / 2) + mean_ratios(centres, 1.5 * spreads)) / 2
             return (1 - np.abs(offsets)) @ (np.log1p(ratios) - by_chance[:, None]) / 2
 
-        by_chance, places = self._chance_gains[self.words[owned]], 0.5 + _ORDER_SLOPE * (self.places[owned] - 0.5)
+        by_chance, places = self._chance_gains[self.words[owned]], self.places[owned]
         nearby = mean_ratios(np.full(len(rows), 0.5), np.full(len(rows), duration_steps / 2)) + 1e-6
         gains = (curves[:, reach : reach + count] * np.log1p(nearby) / nearby).sum(axis=0) - by_chance.sum()
         return gains[:-1] / duration_steps / 2, edge(places), edge(places - 1)

@@ -113,8 +113,7 @@ class Source:
     """Evidence with a name. `weight` is how much it counts until a corpus has shown better.
 
     `weight_spread` is how far off the log of that weight may be. A source that `is_builtin` holds for any signing.
-    Any other may be about another language or other captions, and has to prove itself. One that `stands_alone`
-    was tuned without the built-in sources, which then only say where the video is still.
+    Any other may be about another language or other captions, and has to prove itself.
     """
 
     name: str
@@ -123,15 +122,11 @@ class Source:
     weight_spread: float = 0.25
     prior: Prior | None = None
     is_builtin: bool = False
-    stands_alone: bool = False
 
 
 def weights_of(sources: Sequence[Source], learnt: Mapping[str, float]) -> list[float]:
     """Return how much each source counts."""
-    weights = [learnt.get(source.name, source.weight) for source in sources]
-    if any(source.stands_alone and weight for source, weight in zip(sources, weights, strict=True)):
-        return [0.0 if source.is_builtin else weight for source, weight in zip(sources, weights, strict=True)]
-    return weights
+    return [learnt.get(source.name, source.weight) for source in sources]
 
 
 def summed(sources: Sequence[Source], learnt: Mapping[str, float]) -> Evidence:

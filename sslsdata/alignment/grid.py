@@ -26,20 +26,9 @@ _UNCAPTIONED_SPREAD = 0.5
 _ROUNDING_SPREAD = 0.4
 # Paces beyond these are seldom a signer's own.
 _SLACK_PACES = (0.65, 2.0)
-# The mean of `-log_student`. With it a sentence near its cues neither gains nor loses against being unsigned.
-_TYPICAL_CUE_COST = 0.66
 # A path that stays uncertain however wide the band must not exhaust the memory.
 _MAX_POSITIONS_PER_BAND = 6000
 _MAX_POSITIONS = 30_000_000
-
-
-@dataclass(frozen=True)
-class VideoParameters:
-    """What is estimated from each video: its pace, and its shares of unsigned captions and of uncaptioned gaps."""
-
-    pace: float
-    unsigned: float
-    uncaptioned: float
 
 
 @dataclass(frozen=True)
@@ -92,7 +81,7 @@ class Problem:
         return positions, np.concatenate([[0.0], np.cumsum(np.diff(positions) * np.where(is_still, 0.02, 1.0))])
 
     @cached_property
-    def first_parameters(self) -> VideoParameters:
+    def first_pace(self) -> float:
         """The pace at which the sentences fill their cues, or else the video."""
         prior, expected, available = self.prior, self.mean_frames, self.signing_time[1][-1]
         pause_frames = (len(expected) - 1) * prior.between.short_share * prior.between.short_frames
@@ -102,11 +91,11 @@ class Problem:
             pace = min(pace, cue_frames / text_frames)
         if len(expected) * self.evidence.stride > available / 2:
             pace = self.evidence.frames / expected.sum()
-        return VideoParameters(float(np.clip(pace, 0.02, SLOWEST_PACE)), prior.unsigned, prior.uncaptioned)
+        return float(np.clip(pace, 0.02, SLOWEST_PACE))
 
     @cached_property
     def coarse_pooling(self) -> int:
-        typical_frames = self.first_parameters.pace * float(np.median(self.expected_frames))
+        typical_frames = self.first_pace * float(np.median(self.expected_frames))
         return max(1, int(typical_frames / COARSE_STEPS_PER_SENTENCE / self.evidence.stride))
 
     def first_guess(self) -> tuple[np.ndarray, np.ndarray]:
@@ -149,9 +138,9 @@ class Grid:
         frames = self.problem.evidence.frames
         return np.where(positions >= self.last, frames, np.minimum(positions * self.stride, frames))
 
-    def lattice(self, video: VideoParameters) -> Lattice:
+    def lattice(self, pace: float) -> Lattice:
         prior = self.problem.prior
-        typical_frames = video.pace * float(np.median(self.problem.expected_frames))
+        typical_frames = pace * float(np.median(self.problem.expected_frames))
         gaps = Gaps(
             stride=self.stride,
             start=self._start,
@@ -159,20 +148,20 @@ class Grid:
             pause_sums=self._pause_sums,
             between=prior.between,
             outer=prior.outer,
-            uncaptioned=video.uncaptioned,
+            uncaptioned=prior.uncaptioned,
             uncaptioned_durations=self._durations(typical_frames, _UNCAPTIONED_SPREAD),
         )
-        terms = [self._terms(sentence, video) for sentence in range(len(self.lows) - 1)]
+        terms = [self._terms(sentence, pace) for sentence in range(len(self.lows) - 1)]
         return Lattice(self.lows, self.highs, gaps, terms, is_open=not self._is_whole)
 
-    def durations(self, sentence: int, video: VideoParameters) -> np.ndarray:
+    def durations(self, sentence: int, pace: float) -> np.ndarray:
         """Return the probability that the sentence is signed and lasts 0, 1, 2 or more positions."""
         problem = self.problem
-        slack = min(max(video.pace, _SLACK_PACES[0]), _SLACK_PACES[1]) ** problem.prior.durations.slack_exponent
-        expected, spread = video.pace * problem.expected_frames[sentence], slack * problem.spreads[sentence]
-        return self._durations(expected, spread) * (1 - video.unsigned)
+        slack = min(max(pace, _SLACK_PACES[0]), _SLACK_PACES[1]) ** problem.prior.durations.slack_exponent
+        expected, spread = pace * problem.expected_frames[sentence], slack * problem.spreads[sentence]
+        return self._durations(expected, spread) * (1 - problem.prior.unsigned)
 
-    def _terms(self, sentence: int, video: VideoParameters) -> Terms:
+    def _terms(self, sentence: int, pace: float) -> Terms:
         problem, first, last = self.problem, int(self.lows[sentence]), int(self.highs[sentence + 1])
         if span := self._fixed.get(sentence):
             positions = np.arange(first, last + 1)
@@ -182,16 +171,16 @@ class Grid:
         frames *= self.stride
         if problem.evidence.content:
             if sentence not in self._content:
-                duration = problem.first_parameters.pace * problem.expected_frames[sentence]
+                duration = problem.first_pace * problem.expected_frames[sentence]
                 self._content[sentence] = problem.evidence.span_scores(problem.sentences[sentence], frames, duration)
             start, end = start + self._content[sentence][0], end + self._content[sentence][1]
         if cue := problem.cues[sentence]:
             start = start + self._near(frames - cue.start, problem.prior.cues.start_spread_frames)
             end = end + self._near(frames - cue.end, problem.prior.cues.end_spread_frames)
-        return Terms(start, end, self.durations(sentence, video), float(np.log(video.unsigned)))
+        return Terms(start, end, self.durations(sentence, pace), float(np.log(problem.prior.unsigned)))
 
     def _near(self, error_frames: np.ndarray, spread_frames: float) -> np.ndarray:
-        return log_student(error_frames / np.hypot(spread_frames, _ROUNDING_SPREAD * self.stride)) + _TYPICAL_CUE_COST
+        return log_student(error_frames / np.hypot(spread_frames, _ROUNDING_SPREAD * self.stride))
 
     def _durations(self, expected_frames: float, spread: float) -> np.ndarray:
         longest = max(_LONGEST_IN_EXPECTED_DURATIONS * expected_frames, _ALWAYS_ALLOWED_FRAMES)

@@ -26,7 +26,6 @@ WRONG_CAPTIONS, _MISREAD = 0.05, 0.15
 # Near captions share the topic, so knowing that alone gains nothing. The nearest share an edge too, so they come last.
 _OFFSETS, _ALTERNATIVES = (2, -2, 3, -3, 1, -1), 4
 _WEIGHT_FACTORS = np.array([1 / 4, 1 / 2, 1, 2, 4])
-_UNSIGNED_BESIDE_CONTENT = 1e-5
 _PAUSE_ODDS = (1 / 4, 12.0)
 # The nats by which the usual pauses are preferred, and by which a built-in source must lose to get no weight.
 _DEFAULT_LEAD, _BUILTIN_LEAD = 3.0, 15.0
@@ -57,8 +56,8 @@ class Trust:
         if not prior:
             prior = default_prior()
             if any(source.evidence.content for source in used):
-                # Content can tell a gap from a long sentence, but it also misses sentences that are signed.
-                prior = replace(prior, uncaptioned=prior.uncaptioned / GAP_CAUTION, unsigned=_UNSIGNED_BESIDE_CONTENT)
+                # Content can tell a gap from a long sentence.
+                prior = replace(prior, uncaptioned=prior.uncaptioned / GAP_CAUTION)
                 odds /= GAP_CAUTION
         return replace(prior, between=prior.between.scaled(odds), outer=prior.outer.scaled(odds))
 
@@ -76,7 +75,7 @@ class Trial:
         self.sources, self._texts, self.count = sources, texts, min(len(texts), TRIAL_SENTENCES)
         self._usual = self._problem(Trust().without_added(sources))
         # Too little text for the video may be that of any part of it.
-        share, blind = min(_SLOWEST_WHOLE_PACE / self._usual.first_parameters.pace, 1), self._usual.first_guess()
+        share, blind = min(_SLOWEST_WHOLE_PACE / self._usual.first_pace, 1), self._usual.first_guess()
         shifts = np.array([[0], [(1 - share) * self._usual.evidence.frames]])
         guesses = np.vstack([*blind, share * np.array(blind) + shifts, *replace(self._usual, cues=cues).first_guess()])
         guesses = guesses[:, : self.count + 1]
@@ -100,7 +99,7 @@ class Trial:
         problem, stride = self._problem(trust), self._usual.coarse_pooling * self._usual.evidence.stride
         grid = Grid(problem, max(1, round(stride / problem.evidence.stride)), *self._bands)
         content = np.einsum("s,s...->...", weights_of(self.sources, trust.weights), self._content(grid))
-        lattice = grid.lattice(problem.first_parameters)
+        lattice = grid.lattice(problem.first_pace)
         windows = [slice(low, high + 1) for low, high in zip(grid.lows[:-1], grid.highs[1:], strict=True)]
         terms = [
             replace(each, start=each.start + own[0, window], end=each.end + own[1, window])
@@ -130,7 +129,7 @@ class Trial:
         """Return sources by sentences by (start, end) by positions. It is computed once for all weights."""
         if (key := (grid.stride, int(grid.highs[-1]))) not in self._tables:
             frames = np.arange(grid.highs[-1] + 1) * grid.stride
-            durations = list(enumerate(self._usual.first_parameters.pace * self._usual.expected_frames))[: self.count]
+            durations = list(enumerate(self._usual.first_pace * self._usual.expected_frames))[: self.count]
             self._tables[key] = np.array(
                 [[source.evidence.span_scores(at, frames, each) for at, each in durations] for source in self.sources]
             )

@@ -5,8 +5,10 @@ from functools import partial
 from typing import Any
 
 from sslsdata.commands import Step
+from sslsdata.corpus.footage.lists import corpus_options
 from sslsdata.errors import UsageError
-from sslsdata.exports.selection import Part, require_fresh_pairs
+from sslsdata.exports.options import Filters
+from sslsdata.exports.selection import Part, require_fresh_pairs, select
 from sslsdata.messages import Outcome, counted
 from sslsdata.review.pages import PAGE, write_folders
 from sslsdata.review.samples import FILE, SampleOptions, draw_sample, read_samples, write_samples
@@ -29,6 +31,9 @@ def sample_pairs(workspace: Workspace, options: SampleOptions, workers: Workers)
     if not part.provenance.method:
         raise UsageError(f"These pairs will change at the next cut. Run {workspace.command('segment-corpus')} first.")
     earlier = read_samples(workspace)
+    if corpus_options(workspace).exclude:
+        select([part], Filters(), workers)
+        part.pairs = [item.pair for item in part.items]
     sample = draw_sample(part.pairs, part.pieces, part.provenance, options, len(earlier) + 1)
     how = f"with --seed {sample.seed}" if sample.is_random else "the least confident first"
     lines = [f"Drew {len(sample.pairs):,} of {counted(sample.population, 'unreviewed pair')}, {how}."]

@@ -330,4 +330,5 @@ def _provenance(corpus: str, cutter: Cutter, cuts: Iterable[Cut]) -> Provenance:
         length_bias=describe_length_bias([to_seconds(each.span.length) for each in placed], is_kept),
         method=cutter.method,
         trained_on=model.trained_on if model else "",
+        seen=model.seen if model else (),
     )

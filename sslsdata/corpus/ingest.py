@@ -1,6 +1,6 @@
 """Builds the corpus of a workspace, and tells how a fresh reading differs from the one that it holds."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -27,6 +27,7 @@ from sslsdata.corpus.footage.lists import (
     read_exclusions,
     store_exclusions,
     table_digests,
+    without_moved_lists,
 )
 from sslsdata.corpus.footage.overlaps import Footage
 from sslsdata.corpus.footage.recordings import TIMES_FILE, arrange, unused, with_defaults, with_waiting_labels
@@ -180,6 +181,7 @@ def _read(
     pieces, rejected, names = list[Piece](), list[Rejection](), set[str]()
     with taking_notes() as notes, remembering(Cache(workspace, "captions") if workspace else None):
         exclusions = read_exclusions(workspace, options, cores if decodes else None)
+        stems = Counter(each.root.stem for each in (*earlier, options))
         for own in (*(each for each in earlier if each.root.exists()), options):
             features = find_features(own.features) if own.features else {}
             crop, clock = own.box() or own.crop, _clock(own)
@@ -191,7 +193,8 @@ def _read(
             dimensions = recordings.dimensions or dimensions
             for piece in part.pieces:
                 # Videos that were named one by one may have the same name, and their own languages.
-                name = unused(piece.video, names) if earlier else piece.video
+                name = f"{own.root.parent.name}/{piece.video}" if stems[own.root.stem] > 1 else piece.video
+                name = unused(name, names) if earlier else name
                 piece = with_defaults(piece, own)
                 pieces.append(piece if name == piece.video else replace(piece, piece_id=name, video=name))
             rejected += part.rejected
@@ -402,9 +405,7 @@ def corpus_to_read(workspace: Workspace, given: Mapping[str, Any]) -> BuildOptio
     options = BuildOptions.following(before, given)
     if before.root != options.root and _is_one_video(before) and before.captions and not before.captions.is_dir():
         options = BuildOptions.following(replace(before, captions=None), given)  # They were the last video's.
-    # A list that has gone is replaced by one of its name that is given now.
-    moved = {path.name for path in options.exclude if path.exists() and path not in before.exclude}
-    return replace(options, exclude=tuple(path for path in options.exclude if path.exists() or path.name not in moved))
+    return replace(options, exclude=without_moved_lists(workspace, options, before.exclude))
 
 
 def corpus_to_cut(workspace: Workspace, videos: Path | None, given: Mapping[str, Any]) -> BuildOptions:

@@ -24,11 +24,12 @@ from sslsdata.exports.options import LOW_CONFIDENCE, Filters, SourceOptions
 from sslsdata.messages import counted
 from sslsdata.records import CAPTION_KINDS, Pair, Piece, Rejection, Sentence, Span, to_seconds
 from sslsdata.runner.workers import Workers
-from sslsdata.store.corrections import corrected_spans, lacks_corrections
+from sslsdata.store.corrections import corrected_spans, lacks_corrections, read_corrections, resolve
 from sslsdata.store.features import describe_features
 from sslsdata.store.keys import sentence_ids
 from sslsdata.store.pairs import Provenance, read_pairs, read_provenance, read_verdicts, require_current_pairs
 from sslsdata.store.pieces import read_pieces
+from sslsdata.store.texts import is_mended
 from sslsdata.store.workspace import Workspace
 
 # The mean confidences of two encodings with the same captions differ by much less than this.
@@ -187,8 +188,8 @@ def select(parts: Sequence[Part], options: Filters, workers: Workers) -> None:
             part.leave_out(list(_leaks(part, held, is_added=part is not base)))
         if compares and (blind := sum(not footage.has_seen(piece) for piece in part.pieces)) and len(parts) > 1:
             part.remarks.append(f"{blind:,} without frames to compare, so checked by ids, files and captions only")
-    if options.drops_copies:
-        _merge_copies(parts, footage)
+    if compares:
+        _merge_copies(parts, footage, keeps_all=not options.drops_copies)
     if len(parts) > 1:
         _separate_ids(parts, options)
 
@@ -204,12 +205,13 @@ def _split_of(piece: Piece, options: Filters, sentence: Sentence | None) -> str:
 def _place(part: Part, options: Filters, *, is_added: bool) -> None:
     """Gives each pair its split and its times. At its label, even a sentence that the cut left out is a pair.
 
-    A reviewer's decision wins over a label.
+    A reviewer who moves or rejects a pair overrules its label, but not in a published corpus's dev and test.
     """
     cut, ids = defaultdict[str, dict[int, Pair]](dict), cache(lambda: sentence_ids(part.pieces))
     for each in part.pairs:
         cut[each.piece_id][each.index] = each
-    decided = corrected_spans(part.workspace, part.pieces)
+    applied = resolve(read_corrections(part.workspace), part.pieces)[0]
+    overruled = {(each.piece_id, each.position) for each in applied if each.correction.verdict != "accepted"}
     is_official = options.for_trainer and options.official_splits is not False and has_official_splits(part)
     for piece in part.pieces:
         pairs, shared, split_of = cut[piece.piece_id], piece.for_pairs(), partial(_split_of, piece, options)
@@ -217,10 +219,11 @@ def _place(part: Part, options: Filters, *, is_added: bool) -> None:
         for position, sentence in enumerate(piece.sentences or [Sentence("", index) for index in pairs]):
             pair, split = pairs.get(sentence.index), "train" if is_added else split_of(sentence)
             fields = shared | {"split": split}
-            if sentence.label and options.takes_label(split) and position not in decided[piece.piece_id]:
+            holds = (piece.piece_id, position) not in overruled or sentence.official_split == split != "train"
+            if sentence.label and options.takes_label(split) and holds:
                 name = ids()[piece.piece_id][position]
                 blank = Pair(name, piece.video, sentence.index, sentence.text, 0, 0, 1, None, piece.piece_id, split)
-                fields |= {"confidence": 1.0, "raw_confidence": None}
+                fields |= {"confidence": 1.0, "raw_confidence": None, "corrected": False}
                 item = Item(pair or blank, piece, sentence).changed(sentence.label, **fields)
             elif pair:
                 item = Item(pair, piece, sentence).changed(None, **fields)
@@ -278,13 +281,14 @@ def _leaks(part: Part, held: dict[str, SetAside], *, is_added: bool) -> Iterator
             yield f"that repeat a long run of the captions of {later}" if item.sentence.index in repeated else None
 
 
-def _merge_copies(parts: Sequence[Part], footage: Footage) -> None:
+def _merge_copies(parts: Sequence[Part], footage: Footage, *, keeps_all: bool) -> None:
     """Keeps each sentence of shared footage once: from the best copy that has it, with any copy's licence.
 
     Two pairs are one sentence if copies give them the same words, or else if they show mostly the same frames. An
     official dev or test pair is always kept. Pieces go by their `id`, and a sentence by its family of copies and words.
+    If it `keeps_all`, it only leaves out what was rejected on a copy.
     """
-    waiting, rejected_on, texts = [], defaultdict(set), {}
+    waiting, rejected, texts = [], defaultdict(list), {}
     for at, part in enumerate(parts):
         keys = {each.piece_id: key for each in part.pieces if footage.is_shared(key := footage_key(each))}
         decided = corrected_spans(part.workspace, part.pieces) if keys else {}
@@ -292,12 +296,19 @@ def _merge_copies(parts: Sequence[Part], footage: Footage) -> None:
         for piece in (piece for piece in part.pieces if piece.piece_id in keys):
             own = texts[id(piece)] = list(map(wording, piece.texts))
             for position in (position for position, span in decided[piece.piece_id].items() if not span):
-                rejected_on[footage.family[keys[piece.piece_id]], own[position]].add(id(piece))
+                rejected[footage.family[keys[piece.piece_id]]].append((piece, own[position]))
         for place, item in enumerate(part.items):
             if (piece := item.piece).piece_id in keys and footage.is_shared(keys[piece.piece_id], item.span):
                 kind = CAPTION_KINDS.index(piece.caption_kind) if item.pair.text else len(CAPTION_KINDS)
                 is_contradicted, is_weak = (False, False) if item.pair.confidence == 1 else doubts[piece.piece_id]
-                rank = is_contradicted, at, kind, not item.pair.corrected, is_weak, bool(piece.duplicate_of)
+                rank = (
+                    is_contradicted,
+                    not (item.pair.corrected or item.is_at_label),
+                    at,
+                    kind,
+                    is_weak,
+                    bool(piece.duplicate_of),
+                )
                 waiting.append(((*rank, -piece.frames, piece.identity), part, place, keys[piece.piece_id]))
     # The pairs that are kept are numbered from 1, and their frames marked so.
     kept, frames, reasons = dict[int, tuple[Part, int]](), footage.coverage(), {}
@@ -308,7 +319,9 @@ def _merge_copies(parts: Sequence[Part], footage: Footage) -> None:
         for number in np.unique(marks).tolist():
             other = kept[number][0].items[kept[number][1]]
             # A pair that stands for another sentence of this video does not stand for this one too.
-            if other.piece is item.piece or text != wording(other.pair.text) in texts[id(item.piece)]:
+            is_another = other.piece is item.piece or text != wording(other.pair.text) in texts[id(item.piece)]
+            languages = {each.pair.language.partition("-")[0] for each in (item, other) if each.pair.language}
+            if is_another or len(languages) > 1:
                 marks = marks[marks != number]
         return int(np.bincount(marks).argmax()) if 2 * len(marks) > item.span.length else None
 
@@ -318,9 +331,14 @@ def _merge_copies(parts: Sequence[Part], footage: Footage) -> None:
         sentence, turn = (footage.family[key], text), turns[id(item.piece), text]
         turns[id(item.piece), text] += 1  # A text that a video repeats is matched by its turn.
         twin = numbers[sentence][turn] if text and turn < len(numbers[sentence]) else showing(item, key, text)
-        if rejected_on[sentence] - {id(item.piece)} and not (item.pair.corrected or is_fixed):
+        # A typo may have been mended in one copy only.
+        others = (words for piece, words in rejected[footage.family[key]] if piece is not item.piece)
+        is_rejected = any(
+            each == text or (each not in texts[id(item.piece)] and is_mended(each, text)) for each in others
+        )
+        if is_rejected and not (item.pair.corrected or is_fixed):
             reasons[part.name, place] = "rejected in review on a copy"
-        elif twin and not is_fixed:
+        elif twin and not (is_fixed or keeps_all):
             reasons[part.name, place] = "that repeat footage which the export holds (--keep-duplicates keeps them)"
             owner, at = kept[twin]
             owner.items[at] = owner.items[at].changed(licence=owner.items[at].pair.licence or item.pair.licence)

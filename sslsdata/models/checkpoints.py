@@ -91,7 +91,7 @@ class EvidenceWeights:
 class Checkpoint:
     """`window_frames` is the longest stretch that the network scores at once. `digest` is empty until it is saved.
 
-    A model that was trained without labels `adds_to_builtin`: its evidence is summed with the built-in scorer's.
+    A model that was trained without labels `adds_to_builtin`: it learnt beside the other evidence, and is judged so.
     """
 
     network: Network
@@ -120,6 +120,7 @@ def checkpoint_bytes(checkpoint: Checkpoint) -> bytes:
         "window_frames": checkpoint.window_frames,
         "weights": asdict(checkpoint.weights),
         "adds_to_builtin": checkpoint.adds_to_builtin,
+        "seen": checkpoint.network.seen,
     }
     return CHECKPOINT_FILE.to_bytes(checkpoint.network, description)
 
@@ -142,8 +143,10 @@ def load_checkpoint(source: str | Path, device: str = "cpu") -> Checkpoint:
     """`source` is a file, a folder that holds model.safetensors, or the id of such a folder on the model hub."""
 
     def build(description: dict[str, Any], digest: str) -> Checkpoint:
+        network = Network(Architecture(**description["architecture"]))
+        network.seen = tuple(description.get("seen", ()))
         return Checkpoint(
-            network=Network(Architecture(**description["architecture"])),
+            network=network,
             features=FeatureSpec(**description["features"]),
             text_model=description["text_model"],
             label_scheme=LabelScheme.parse(description["label_scheme"]),

@@ -27,11 +27,13 @@ _TRUNKS = {
 class Network(nn.Module):
     """Standardises a `Batch`, and runs the model that the architecture names.
 
-    `trained_on` has a line for each corpus that the weights have learnt from, the earliest first.
+    `trained_on` has a line for each corpus that the weights have learnt from, the earliest first. `seen` has
+    the start of the digest of each file of their train splits.
     """
 
     rates: Tensor
     trained_on: tuple[str, ...] = ()
+    seen: tuple[str, ...] = ()
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()

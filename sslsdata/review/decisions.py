@@ -225,6 +225,7 @@ class _Properties:
     recording: str | None
     duration: float | None
     exported: dict[str, Span]
+    texts: dict[str, str]
 
 
 class ElanReader:
@@ -254,11 +255,12 @@ class ElanReader:
         broken = {normal_text(cue.text): cue.problem or "it has no times" for cue in cues if not cue.seconds}
         deleted = [each for each in _deleted(exported.values(), annotations, transcript) if each.text not in broken]
         entries = sorted([*annotations, *deleted], key=lambda entry: entry.span)
-        texts = Texts(entry.text or "" for entry in entries)
+        texts = Texts(entry.text or written.texts.get(entry.id or "", "") for entry in entries)
         places = [self._place(entry, texts, at, transcript, written.exported) for at, entry in enumerate(entries)]
         claims, rows, problems = Counter(places), [], [f"{text!r}: {problem}" for text, problem in broken.items()]
         for at, (entry, place) in enumerate(zip(entries, places, strict=True)):
-            row = replace(base, text=entry.text, id=entry.id, context=texts.context(at) if entry.text else None)
+            text = entry.text or written.texts.get(entry.id or "", entry.text)
+            row = replace(base, text=text, id=entry.id, context=texts.context(at) if text else None)
             if place is not None and transcript.shows(base):
                 row = tied_to(row, transcript, place)
             timed = replace(row, start=to_seconds(entry.span.start), end=to_seconds(entry.span.end))
@@ -330,9 +332,9 @@ def _read_properties(path: Path) -> _Properties:
         pairs = [json.loads(value) for name, value in values.items() if str(name).startswith("sslsdata:pair:")]
         exported = {str(name): Span.from_seconds(start / 1000, end / 1000) for name, start, end in pairs}
         recording, duration = json.loads(values.get("sslsdata:recording", "[null, null]"))
-        return _Properties(
-            values.get("sslsdata:video"), recording and str(recording), duration and float(duration), exported
-        )
+        texts = {name: normal_text(text) for name in exported if (text := values.get(f"sslsdata:text:{name}"))}
+        recording, duration = recording and str(recording), duration and float(duration)
+        return _Properties(values.get("sslsdata:video"), recording, duration, exported, texts)
     except (ValueError, TypeError, OverflowError) as error:
         raise BadFileError(f"its sslsdata properties are damaged ({error}), so its edits cannot be told") from None
 

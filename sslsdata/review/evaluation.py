@@ -129,14 +129,15 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
     chosen = [piece for piece in pieces if split in ("all", piece.split)]
     if not chosen:
         raise UsageError(f"The corpus has no piece in the split {split}. Choose another with --split, or --split all.")
-    seen = (
-        [piece for piece in pieces if piece.split == "train"] if provenance.checkpoint and split in SPLITS[1:] else []
-    )
-    leaked = leaking(workspace, chosen, of=seen) if seen else set()
+    leaked = set[str]()
+    if provenance.checkpoint and split in SPLITS[1:]:
+        trained = set(provenance.seen)
+        seen = [piece for piece in pieces if piece.split == "train" or piece.piece_id in trained]
+        leaked = (leaking(workspace, chosen, of=seen) if seen else leaked) | trained & {
+            each.piece_id for each in chosen
+        }
     if not (chosen := [piece for piece in chosen if piece.piece_id not in leaked]):
-        raise UsageError(
-            f"Train holds copies of all of {split}, so nothing is left that the checkpoint cannot have seen."
-        )
+        raise UsageError(f"The checkpoint may have been trained on all of {split}, or on copies of it.")
 
     def unit(piece: Piece) -> str:
         return piece.video if options.truth else piece.piece_id
@@ -184,9 +185,7 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
         notes.append(f"Not scored, since the truth marks them as unsure or gives no length: {counted(count, 'cue')}.")
     notes += assumed
     if leaked:
-        notes.append(
-            f"Not scored, since train holds copies of their footage or captions: {counted(len(leaked), 'piece')}."
-        )
+        notes.append(f"Not scored, since training saw their footage or captions: {counted(len(leaked), 'piece')}.")
     if corrected:
         notes.append(f"Corrected in review, and scored as they now stand: {counted(corrected, 'pair')}.")
     evaluation = Evaluation(scores, scored(blind, truth), None, tuple(notes), len(pairs))

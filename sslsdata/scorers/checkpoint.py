@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from sslsdata.alignment.evidence import Evidence, Source
 from sslsdata.alignment.prior import Prior
 from sslsdata.errors import BadFileError
-from sslsdata.records import Piece
+from sslsdata.records import DIGEST_ID_LENGTH, Piece
 from sslsdata.runner.workers import Device, Workers
 from sslsdata.scorers.scorer import NO_CHECKPOINT, EvidenceOptions, Scorer
 from sslsdata.store.embeddings import EmbeddingStore
@@ -22,17 +22,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelScorer(Scorer):
-    """The checkpoint at `source`. With no `embeddings` it looks at the video alone."""
+    """The checkpoint at `source`. With no `embeddings` it looks at the video alone.
+
+    `seen` has the `piece_id` of each piece that it was trained on.
+    """
 
     source: str
     embeddings: EmbeddingStore | None
     prior: Prior
-    adds_to_builtin: bool
     trained_on: str
+    seen: tuple[str, ...]
     uses_gpu: ClassVar[bool] = True
 
     def as_source(self, evidence: Evidence) -> Source:
-        return Source(self.name, evidence, prior=self.prior, stands_alone=not self.adds_to_builtin)
+        return Source(self.name, evidence, prior=self.prior)
 
     def key(self, piece: Piece, features: Entry | None) -> str:
         captions = [(sentence.text, sentence.cue) for sentence in piece.sentences] if self.embeddings else None
@@ -62,6 +65,8 @@ def checkpoint_scorer(
     if (checkpoint := load_checkpoint(options.checkpoint)).is_silent:
         return []
     text_model = None if options.visual_only else checkpoint.text_model
+    files = {each.piece_id: {digest[:DIGEST_ID_LENGTH] for digest in each.digests + each.encodings} for each in pieces}
+    seen = set(checkpoint.network.seen)
     scorer = ModelScorer(
         name="checkpoint",
         digest=checkpoint.digest,
@@ -72,8 +77,8 @@ def checkpoint_scorer(
         source=options.checkpoint,
         embeddings=EmbeddingStore(workspace, text_model) if text_model else None,
         prior=checkpoint.prior,
-        adds_to_builtin=checkpoint.adds_to_builtin,
         trained_on="; ".join(checkpoint.network.trained_on),
+        seen=tuple(name for name, own in files.items() if own & seen),
     )
     return [scorer]
 

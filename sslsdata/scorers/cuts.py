@@ -26,8 +26,8 @@ from sslsdata.records import FROM_SPEECH, PLACEMENTS, FeatureSpec, Piece, Span, 
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.scorers.checkpoint import checkpoint_scorer
-from sslsdata.scorers.motion import WEIGHT_BESIDE_POSES, builtin_scorer
-from sslsdata.scorers.poses import PoseScorer, find_poses, pose_scorer
+from sslsdata.scorers.motion import builtin_scorer
+from sslsdata.scorers.poses import find_poses, pose_scorer
 from sslsdata.scorers.scorer import EvidenceOptions, Scores, Subject
 from sslsdata.scorers.scores import array_scorers
 from sslsdata.scorers.speech import heard_in
@@ -100,8 +100,7 @@ def gather_scorers(
 ) -> tuple[Scores, Outcome]:
     """Return the scorers that the options ask for, after making the features and embeddings that they read."""
     added = [scorer for source in SOURCES for scorer in source(workspace, options, pieces, workers)]
-    motion, has_poses = builtin_scorer(workspace), any(isinstance(scorer, PoseScorer) for scorer in added)
-    scorers = (replace(motion, weight=WEIGHT_BESIDE_POSES) if has_poses else motion, *added)
+    scorers = (builtin_scorer(workspace), *added)
     outcome = sum((scorer.notes for scorer in scorers), Outcome())
     for spec in dict.fromkeys(scorer.features for scorer in scorers if scorer.features):
         outcome += _prepare_features(workspace, spec, pieces, workers)

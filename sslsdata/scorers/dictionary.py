@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from sslsdata.corpus.captions.tables import NoHeaderError, read_table
-from sslsdata.corpus.folder.files import is_video, list_files, without_suffix
+from sslsdata.corpus.folder.files import VideoNames, is_video, list_files, without_suffix
+from sslsdata.corpus.footage.lists import corpus_options
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.features.imported import FeatureClock, measure_features, read_landmarks
 from sslsdata.features.landmarks import USUAL_STRIDE
@@ -33,6 +34,7 @@ from sslsdata.video.timeline import load_timeline
 # Raise this when the same clip gives other hands.
 _VERSION = 1
 _VARIANT = re.compile(r"(?<=\S)[-_ ]+\(?\d+\)?$")
+_BETWEEN_WORDS = re.compile(r"\s*[;,/|，、；،]\s*")
 _COLUMNS = {
     "file": ["file", "video", "path", "filename"],
     "word": ["word", "words", "translation", "translations", "gloss"],
@@ -57,7 +59,7 @@ def read_dictionary(
     Each clip's hands and vector are kept in the user's cache, so that every workspace finds them.
     """
     try:
-        words = _words_by_file(source)
+        words = _words_by_file(source, corpus_options(workspace).decoding["language"])
     except BadFileError as error:
         raise UsageError(f"--spotter {source}: {error}") from None
     skipped = {path: "there is no such file" for path in words if not path.is_file()}
@@ -91,33 +93,33 @@ def read_dictionary(
     return dictionary, key_of("dictionary", _VERSION, names, used), Outcome(notes)
 
 
-def _words_by_file(source: Path) -> Mapping[Path, list[str]]:
+def _words_by_file(source: Path, language: str | None) -> Mapping[Path, list[str]]:
     """A clip is named for its word, or lies in a folder that is, unless a table gives its words."""
     folder = source if source.is_dir() else source.parent
     files, listed = list_files(folder), defaultdict[Path, list[str]](list)
     clips = {name: path for name, path in files.items() if is_video(name) or is_pose(path)}
-    spellings = {spelling.casefold(): path for name, path in clips.items() for spelling in (without_suffix(name), name)}
+    by_name = {without_suffix(name): path for name, path in clips.items()}
+    names = VideoNames(by_name, folder)
     tables = [
         path for name, path in files.items() if "/" not in name and path.suffix.lower() in (".csv", ".tsv", ".xlsx")
     ]
     for table in tables if source.is_dir() else [source]:
         try:
-            rows = read_table(table, required=_COLUMNS)
+            rows = read_table(table, required=_COLUMNS, language=language)
         except NoHeaderError:
-            if source.is_dir():
+            # Beside clips that are named for their words, a table may be about anything.
+            if source.is_dir() and len({_word_in(name) for name in clips}) > 1:
                 continue
             raise
         for row in rows:
-            name = row["file"].replace("\\", "/")
-            listed[spellings.get(name.casefold(), folder / name)] += filter(
-                None, re.split(r"\s*[;,/|]\s*", row["word"])
-            )
-    named = {
-        path: [_VARIANT.sub("", PurePosixPath(name).parent.name or without_suffix(name))]
-        for name, path in clips.items()
-        if source.is_dir()
-    }
-    return named | listed
+            match = names.match(name := row["file"].replace("\\", "/"), any_folder=True)
+            path = by_name[match.videos[0]] if match and len(match.videos) == 1 and name not in clips else folder / name
+            listed[path] += filter(None, _BETWEEN_WORDS.split(row["word"]))
+    return {path: [_word_in(name)] for name, path in clips.items() if source.is_dir()} | listed
+
+
+def _word_in(name: str) -> str:
+    return _VARIANT.sub("", PurePosixPath(name).parent.name or without_suffix(name))
 
 
 def _read_hands(file: File, device: Device) -> np.ndarray:

@@ -162,8 +162,6 @@ DIGEST = "d1312cddcec49a2e28bc0b50324ab6643d0975b8bb2d0018dd111d27a584695d"
 FRAME_STEP = FRAMES_PER_STEP
 # At face value the evidence helps the signers that it was fitted on, and harms others.
 DEFAULT_WEIGHT = 0.65
-# Poses show much the same movement.
-WEIGHT_BESIDE_POSES = 0.5
 _BLOCK_STEPS = 80
 _NOISE_GREY_LEVELS = 2
 _LONGEST_BLEND_STEPS = 3
@@ -328,10 +326,9 @@ class BuiltinScorer(Scorer):
     """
 
     fingerprints: Fingerprints
-    weight: float = DEFAULT_WEIGHT
 
     def as_source(self, evidence: Evidence) -> Source:
-        return Source(self.name, evidence, self.weight, is_builtin=True)
+        return Source(self.name, evidence, DEFAULT_WEIGHT, is_builtin=True)
 
     def key(self, piece: Piece, features: Entry | None) -> str:
         return key_of("motion", self.digest, frames_of(piece.clips) if piece.has_video else features and features.key)

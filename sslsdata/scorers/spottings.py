@@ -13,7 +13,7 @@ from sslsdata.alignment.content import Words
 from sslsdata.alignment.evidence import Evidence, content_evidence, no_evidence
 from sslsdata.corpus.captions.tables import NoHeaderError, Row, note_unmatched, read_table
 from sslsdata.corpus.captions.text import note, taking_notes
-from sslsdata.corpus.footage.lists import Videos
+from sslsdata.corpus.footage.lists import VIDEO_HEADINGS, Videos, corpus_options
 from sslsdata.corpus.footage.recordings import waiting_times
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.messages import Outcome, counted
@@ -36,12 +36,12 @@ _BLUR = np.array([1, 2, 3, 4, 3, 2, 1]) / 16
 _RAREST_SENTENCES = 16
 _SAME_SIGN_FRAMES = FRAMES_PER_SECOND
 
-_VIDEO = {"video": ["video", "video_name", "file"]}
+_VIDEO = {"video": VIDEO_HEADINGS}
 _WORDS = _VIDEO | {"time": ["time", "seconds"], "word": ["word", "gloss", "sign"]}
 _WINDOWS = _VIDEO | {
     "start": ["start", "start_time"],
     "end": ["end", "end_time"],
-    "word": ["text", "translation", "gloss"],
+    "word": ["text", "translation", "sentence", "gloss"],
 }
 _OPTIONAL = {"probability": ["probability", "prob", "confidence", "score"]}
 _SCHEMA = pa.schema(
@@ -86,7 +86,7 @@ def read_spottings(workspace: Workspace, path: Path, pieces: Sequence[Piece]) ->
     listed, by_clip = defaultdict[str, list[Spotting]](list), defaultdict[str, list[Spotting]](list)
     clips, videos = {clip.name for piece in pieces for clip in piece.clips}, Videos.of(workspace, pieces)
     try:
-        for row in _rows(path):
+        for row in _rows(path, corpus_options(workspace).decoding["language"]):
             listed[row["video"]] += _spottings_in(row)
         named = {written: [written] if written in clips else videos.named(written) for written in listed}
     except BadFileError as error:
@@ -116,12 +116,12 @@ def read_spottings(workspace: Workspace, path: Path, pieces: Sequence[Piece]) ->
     return found
 
 
-def _rows(path: Path) -> list[Row]:
+def _rows(path: Path, language: str | None) -> list[Row]:
     try:
-        return read_table(path, required=_WORDS, optional=_OPTIONAL)
+        return read_table(path, required=_WORDS, optional=_OPTIONAL, language=language)
     except NoHeaderError as error:
         try:
-            return read_table(path, required=_WINDOWS, optional=_OPTIONAL)
+            return read_table(path, required=_WINDOWS, optional=_OPTIONAL, language=language)
         except NoHeaderError:
             raise BadFileError(f"{error}. A table of video, start, end and text would do too") from None
 

@@ -21,6 +21,7 @@ class Provenance:
     """How pairs were cut. `scorer` is for people to read; `checkpoint` is a digest, where one scored the videos.
 
     `method` is a key of all that decides the raw confidences, by which a sample knows the cut that it speaks of.
+    `seen` names the pieces that the checkpoint was trained on.
     """
 
     corpus_key: str
@@ -32,6 +33,7 @@ class Provenance:
     method: str = ""
     calibration: Calibration | None = None
     trained_on: str = ""
+    seen: tuple[str, ...] = ()
 
     def calibrated(self, raw: float) -> float:
         return self.calibration.apply(raw) if self.calibration else raw

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from rapidfuzz.distance import OSA
 
@@ -72,7 +72,7 @@ class Texts:
         sides = [tuple(map(_letters, side)) for side in (context.before, context.after)] if context else [(), ()]
         low, high = (letters._anchor(side, _letters(text)) for side in sides)
         if not context or (low is None and high is None and any(sides)):
-            places = letters.places_of(_letters(text))
+            places = letters.places_of(_letters(text)) or (self._all_mended(text, context) if context else [])
             return [places[context.occurrence]] if context and len(places) == context.occurrences > 1 else places
         first = low + 1 if low is not None else max((high or 0) - NEIGHBOURS, 0)
         between = dict(enumerate(self.texts[first : first + NEIGHBOURS if high is None else high], first))
@@ -84,6 +84,12 @@ class Texts:
             for other in takewhile(lambda each: each not in outside, side)
         }
         return [place for place, now in between.items() if now not in inside and is_mended(text, now)]
+
+    def _all_mended(self, text: str, context: Context) -> list[int]:
+        """The places where it and all its neighbours may have been mended, as by search and replace."""
+        then = (text, *context.before, *context.after)
+        around = ((now, *chain(*self._sides(place))) for place, now in enumerate(self.texts))
+        return [place for place, now in enumerate(around) if len(now) == len(then) and all(map(is_mended, then, now))]
 
     def _sides(self, place: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
         before = self.texts[max(place - NEIGHBOURS, 0) : place]

@@ -11,7 +11,7 @@ from sslsdata.alignment.prior import TimedText
 from sslsdata.errors import UsageError
 from sslsdata.features.embeddings import embed_texts
 from sslsdata.messages import counted, say
-from sslsdata.records import FeatureSpec, Piece, Span, count_sentences, to_seconds
+from sslsdata.records import DIGEST_ID_LENGTH, FeatureSpec, Piece, Span, count_sentences, to_seconds
 from sslsdata.store.embeddings import EmbeddingStore
 from sslsdata.store.features import FeatureStore
 from sslsdata.store.shards import Entry
@@ -90,13 +90,14 @@ def crops_of(example: Example, longest_frames: int) -> Iterator[Crop]:
 class Inputs:
     """`views` has, by `piece_id`, the plain features and then any cropped or flipped ones.
 
-    `description` says in one line which data these are, for the checkpoint to record.
+    `description` says in one line which data these are, and `seen` which files of train, for the checkpoint to record.
     """
 
     spec: FeatureSpec
     views: Mapping[str, Sequence[Entry]]
     embeddings: EmbeddingStore | None
     description: str
+    seen: frozenset[str] = frozenset()
 
     @property
     def text_model(self) -> str | None:
@@ -129,7 +130,8 @@ def open_inputs(store: FeatureStore, pieces: Sequence[Piece], text_model: str | 
     embeddings = EmbeddingStore(workspace, text_model) if text_model else None
     for line in embed_texts(workspace, text_model, texts, gpus=gpus).lines if text_model else ():
         say(line, err=True)
-    return Inputs(store.spec, views, embeddings, describe_data(workspace, pieces))
+    seen = frozenset(each[:DIGEST_ID_LENGTH] for piece in pieces if piece.split == "train" for each in piece.digests)
+    return Inputs(store.spec, views, embeddings, describe_data(workspace, pieces), seen)
 
 
 def describe_data(workspace: Workspace, pieces: Sequence[Piece]) -> str:

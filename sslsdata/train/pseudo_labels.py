@@ -99,7 +99,7 @@ def _log_likelihood(prior: Prior, task: _Task, device: Device) -> float:
     problem = Problem.of(evidence, piece.texts, prior, list(range(len(cues))), [None] * len(cues), {})
     (lows, highs), margin = replace(problem, cues=cues).first_guess(), UNCUED_MARGIN_FRAMES * (1 if any(cues) else 3)
     grid = Grid(problem, problem.coarse_pooling, lows - margin, highs + margin)
-    return forward(grid.lattice(problem.first_parameters)).log_likelihood
+    return forward(grid.lattice(problem.first_pace)).log_likelihood
 
 
 def example_from(piece: Piece, known: Mapping[int, Span], alignment: Alignment) -> Example:

@@ -189,6 +189,7 @@ class Trainer(Loop):
     def __init__(self, network: Network, inputs: Inputs, options: TrainOptions, device: str) -> None:
         self.network, self.inputs, self.options = network.to(device), inputs, options
         network.trained_on = tuple(dict.fromkeys([*network.trained_on, inputs.description]))
+        network.seen = tuple(sorted({*network.seen, *inputs.seen}))
         super().__init__(network, TrainingConfig.of(options))
 
     def train_epoch(self, examples: Sequence[Example]) -> dict[str, float]:

@@ -139,4 +139,4 @@ def test_a_checkpoint_is_not_scored_on_test_footage_that_train_holds(work, tmp_p
     workspace = Workspace.at(work)
     write_pairs(workspace, read_pairs(workspace), replace(read_provenance(workspace), checkpoint="digest"))
     scores = evaluation(work, "--truth", tmp_path / "truth.tsv", "--split", "test")
-    assert scores["pairs"]["sentences"] == 2 and "train holds copies" in scores["notes"][-1]
+    assert scores["pairs"]["sentences"] == 2 and "training saw" in scores["notes"][-1]

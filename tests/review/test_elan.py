@@ -113,3 +113,10 @@ def test_a_file_of_an_unknown_video_is_reported_and_kept(work):
     path = edit(work, {}, properties=False)
     assert "no such video" in take_in(work, path.rename(path.with_name("other.eaf")), status=1)
     assert len(rows(work, "corrections")) == len(TALK)
+
+
+def test_a_deleted_annotation_rejects_its_pair_though_a_typo_was_mended_meanwhile(work):
+    write_lines(work.parent / "videos", "talk", [text.replace("rains", "rained") for text in TALK])
+    cut(None, work, "--no-clips", "--decoder", "proportional")
+    take_in(work, edit(work, {2: []}))
+    assert rejected(work) == ["It rained today."]

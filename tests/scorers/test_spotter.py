@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sslsdata.errors import UsageError
+from sslsdata.errors import BadFileError, UsageError
 from sslsdata.features import spotter as encoding
 from sslsdata.features.landmarks import LEFT_HAND, RIGHT_HAND
 from sslsdata.features.pose import hands_of, pose_features
 from sslsdata.features.pose_finder import require_networks
 from sslsdata.records import Span
+from sslsdata.scorers.dictionary import _words_by_file
 from sslsdata.scorers.vocabulary import Vocabulary, language_of
 from sslsdata.store.features import current_features
 from sslsdata.store.workspace import Workspace
@@ -138,3 +139,14 @@ def test_real_signing_is_cut_by_its_words(shared, tmp_path):
     spans = [Span.from_seconds(float(row[1]), float(row[2])) for row in truth if row[0] == "_93xgBE3NgA.2"]
     found = [Span.from_seconds(row["start"], row["end"]) for row in rows(tmp_path / "work")]
     assert np.mean([one.iou(other) for one, other in zip(found, spans, strict=True)]) > 0.75
+
+
+def test_a_dictionary_s_table_is_read_as_people_type_it(tmp_path):
+    (tmp_path / "clips").mkdir()
+    for name in ("1.mp4", "2.mp4"):
+        (tmp_path / "clips" / name).touch()
+    (tmp_path / "words.csv").write_text("file,word\n1.MP4,苹果，水果\nclips\\2,雨\n", encoding="gb18030")
+    assert list(_words_by_file(tmp_path, "zh").values()) == [["苹果", "水果"], ["雨"]]
+    (tmp_path / "words.csv").write_text("Datei;Wort\n1.mp4;Apfel\n")
+    with pytest.raises(BadFileError, match="no header row"):
+        _words_by_file(tmp_path, None)

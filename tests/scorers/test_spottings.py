@@ -8,7 +8,9 @@ import pytest
 
 from sslsdata.errors import UsageError
 from sslsdata.scorers.classifier import read_vocabulary
-from sslsdata.scorers.spottings import Spotting, spotted_words
+from sslsdata.scorers.spottings import Spotting, read_spottings, spotted_words
+from sslsdata.store.pieces import read_pieces
+from sslsdata.store.workspace import Workspace
 from tests.running import add_video, cut, evaluation, rows, sslsdata
 
 TEXTS = ["She BAKED two loaves.", "Thank you for trying.", "The dog runs.", "The cat sleeps.", "明日は雨です"]
@@ -162,3 +164,11 @@ def test_a_translator_s_windows_serve_as_spottings_with_any_decoder(tmp_path):
     assert {"Apple", "banana", "Dog", "house"} <= {row["word"] for row in rows(work, "words")}
     assert "has no effect with --decoder segopt" in cut(None, work, "--no-clips", "--decoder", "segopt")
     assert rows(work) == by_segopt and not (work / "words.parquet").exists()
+
+
+def test_a_table_of_spottings_is_read_in_the_code_page_of_the_corpus_s_language(tmp_path):
+    add_video(tmp_path / "in", "a", ["Идёт дождь.", "Светит солнце."])
+    (table := tmp_path / "s.csv").write_text("filename,time,word\na.mp4,1,дождь\na.mp4,5,солнце\n", encoding="cp1251")
+    cut(tmp_path / "in", work := tmp_path / "work", "--no-clips", "--spottings", table, "--language", "ru")
+    found = read_spottings(Workspace.at(work), table, read_pieces(Workspace.at(work)))
+    assert [each.word for each in found["a"]] == ["дождь", "солнце"]

@@ -388,3 +388,14 @@ def test_gpus_share_gradients_without_nccl(tmp_path, monkeypatch):
         lambda *_: seen.append(torch.distributed.get_backend()), tmp_path / "a", 1, 0, Device("cuda:0", 1)
     )
     assert seen == ["gloo"]
+
+
+def test_a_checkpoint_is_not_scored_on_a_video_that_has_moved_from_train_to_test(work, tmp_path):
+    train(work, epochs=1)
+    pieces = read_pieces(Workspace.at(work))
+    moved = next(piece for piece in pieces if piece.split == "train")
+    table = write_splits(tmp_path, {moved.video: "test"})
+    cut(None, work, "--checkpoint", trained(work), "--splits", table, "--decoder", "segopt")
+    scores = evaluation(work)
+    assert scores["pairs"]["sentences"] == sum(len(piece.sentences) for piece in pieces if piece.split == "test")
+    assert "training saw their footage or captions: 1 piece" in " ".join(scores["notes"])

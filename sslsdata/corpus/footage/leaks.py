@@ -5,23 +5,31 @@ Dev and test are never changed for train's sake. What shows their footage is lef
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, compress, groupby
+from pathlib import Path
 
 from sslsdata.corpus.captions.text import words_of
 from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
 from sslsdata.corpus.footage.lists import (
+    Exclusion,
     as_recording,
     corpus_options,
     excluded_footage,
+    has_lost_whole_view,
     ids_of,
     ids_sought,
     read_exclusions,
     require_tables_as_read,
+    stored_exclusions,
 )
 from sslsdata.corpus.footage.overlaps import EDGE_FRAMES, Footage
+from sslsdata.errors import Cause, UsageError
 from sslsdata.messages import counted
-from sslsdata.records import Piece, Sentence, Span
+from sslsdata.records import Clip, File, Piece, Sentence, Span
 from sslsdata.runner.workers import Workers
+from sslsdata.store.pairs import has_pairs, read_pairs
 from sslsdata.store.pieces import read_pieces, read_recordings
+from sslsdata.store.rejected import read_left_out
+from sslsdata.store.sources import current_digest
 from sslsdata.store.workspace import Workspace
 
 # A greeting or a forecast's formula is shorter than this.
@@ -113,24 +121,44 @@ def compare(
     crops = {corpus_options(first).crop, *(each["crop"] for each in first.record.earlier)}
     whole_views = len(corpora) > 1 or len(crops) > 1 or any(each.footage for _, each in exclusions)
     every = [piece for _, pieces in corpora for piece in pieces]
-    footage = Footage(first, every, keys, copies=copies, whole_views=whole_views, workers=workers)
+    whole_views = whole_views or has_lost_whole_view(known[first], every)
+    parts = [part for workspace, pieces in corpora for part in _clips_in_place_of(workspace, pieces)] if workers else []
+    footage = Footage(first, every, keys, copies=copies, parts=parts, whole_views=whole_views, workers=workers)
     excluded, unmatched = [SetAside(footage) for _ in corpora], 0
     for workspace, pieces in corpora if exclusions else ():
         known[workspace] += map(as_recording, pieces)
     for owner, exclusion in exclusions:
         others = [each for workspace in known if workspace != owner for each in known[workspace]]
-        reasons, lines = excluded_footage(exclusion, known[owner], footage, corpus_options(owner).root, others)
-        unmatched += len(lines)
+        found = excluded_footage(exclusion, known[owner], footage, corpus_options(owner).root, others)
+        unmatched += len(found.unmatched)
+        _require_looked_for(owner, exclusion, found.unmatched)
         for (workspace, pieces), barred in zip(corpora, excluded, strict=True):
             # People exclude a benchmark, or an earlier batch, from the very videos that they then add to it.
-            sentences = (one for piece in pieces for one in piece.sentences)
-            is_benchmark = any(one.official_split or (one.label and workspace == first) for one in sentences)
-            for key in (
-                reasons if owner == workspace or not (is_benchmark or exclusion.path == str(workspace.root)) else ()
-            ):
-                barred.frames.mark(key, footage.span_of(key))
+            sentences = (one for piece in pieces for one in piece.sentences if workspace == first)
+            is_benchmark = any(one.official_split or one.label for one in sentences)
+            if owner == workspace or not (is_benchmark or exclusion.path == str(workspace.root)):
+                for key in sorted(found.reasons, key=lambda key: key not in found.sources):
+                    barred.frames.mark(key, footage.span_of(key), spreads=key in found.sources)
     remark = f"No video was found for {counted(unmatched, 'line')} of --exclude, which `segment-corpus` lists"
     return footage, excluded, [remark] * bool(unmatched)
+
+
+def _require_looked_for(workspace: Workspace, exclusion: Exclusion, unmatched: Sequence[str]) -> None:
+    """A new line may name a video that gave no piece, whose copies only a new reading can find."""
+    last = stored_exclusions(workspace).get(Path(exclusion.path))
+    is_new = last and set(unmatched) - {line[0] for line in last.lines}
+    if is_new and any(row.failed or row.code == Cause.NO_CAPTIONS for row in read_left_out(workspace)):
+        raise UsageError(f"--exclude {exclusion.path} has new lines. Run {workspace.command('segment-corpus')} first.")
+
+
+def _clips_in_place_of(workspace: Workspace, pieces: Sequence[Piece]) -> Iterator[tuple[Piece, Span, Piece]]:
+    """Yield each clip of the videos that went away before they had a fingerprint, after its piece and its span."""
+    away = {piece.piece_id: piece for piece in Fingerprints(workspace).unseen(pieces) if piece.is_absent}
+    for pair in read_pairs(workspace) if away and has_pairs(workspace) else ():
+        if (piece := away.get(pair.piece_id)) and pair.clip and (path := workspace.root / pair.clip).is_file():
+            span = pair.span_in(piece)
+            clip = Clip(pair.id, Span(0, span.length), File(path, current_digest(workspace, path)))
+            yield piece, span, Piece(pair.id, pair.id, piece.split, (clip,), ())
 
 
 def leaking(workspace: Workspace, pieces: Sequence[Piece], *, of: Sequence[Piece]) -> set[str]:

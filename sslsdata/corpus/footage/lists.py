@@ -25,12 +25,12 @@ from sslsdata.corpus.captions.times import iso_dates
 from sslsdata.corpus.folder.downloads import ids_in_name, may_be_youtube_id, platform_id
 from sslsdata.corpus.folder.files import VideoNames, is_video
 from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
-from sslsdata.corpus.footage.overlaps import Footage, uncropped
+from sslsdata.corpus.footage.overlaps import EDGE_FRAMES, Footage, uncropped
 from sslsdata.corpus.footage.splits import SPLIT_SPELLINGS
 from sslsdata.corpus.options import BuildOptions, ChoiceOptions, ReadingOptions
 from sslsdata.errors import BadFileError, UsageError
 from sslsdata.messages import some_of
-from sslsdata.records import DIGEST_ID_LENGTH, Piece, normal_text, sign_language_code
+from sslsdata.records import DIGEST_ID_LENGTH, Piece, Span, normal_text, sign_language_code
 from sslsdata.runner.workers import Workers
 from sslsdata.store.files import read_json, write_text
 from sslsdata.store.keys import digest_of, key_of
@@ -61,6 +61,13 @@ def as_recording(piece: Piece) -> Recording:
         origin=piece.origin,
         split=piece.split,
     )
+
+
+def has_lost_whole_view(known: Iterable[Recording], pieces: Sequence[Piece]) -> bool:
+    """Whether a file that was seen uncropped has gone, so that only whole views of cropped pieces can find it again."""
+    present = {digest for piece in pieces for digest in piece.digests}
+    lost = (each for each in known if each.digest not in present)
+    return any(each.footage == key_of("footage", [(each.digest, Span(0, each.frames), None)]) for each in lost)
 
 
 class Videos:
@@ -110,11 +117,14 @@ class Videos:
 
     def all_named(self, cell: str) -> set[str]:
         """Every meaning, for a list from which none may slip."""
-        found = self.with_id(cell).union(*(keys for _, keys in self.with_name(cell)))
+        by_name = self.with_name(cell)
+        found = self.with_id(cell).union(*(keys for fit, keys in by_name if fit == min(dict(by_name))))
         return found or self._by_id_in_name.get(platform_id(cell) or cell, set())
 
-    def were_named(self, cells: Iterable[str]) -> bool:
-        return any(map(Videos(((each.id, each) for each in self._known), self._root).all_named, cells))
+    def may_come(self, cells: Iterable[str]) -> bool:
+        """Whether these may name videos that are away, or that are yet to be added one by one."""
+        known = Videos(((each.id, each) for each in self._known), self._root)
+        return self._root.is_file() or any(map(known.all_named, cells))
 
     def with_id(self, cell: str) -> set[str]:
         """By any id that they have or had, and by a YouTube id anywhere in their names."""
@@ -239,7 +249,7 @@ def _rows(flag: str, path: Path, columns: Columns, videos: Videos, options: Choi
         raise UsageError(f"{flag} {path}: {error}. {remedy}To do without it, give `{flag} none`.") from None
     if not rows:
         return []
-    if not any(named.values()) and not videos.were_named(named):
+    if not any(named.values()) and not videos.may_come(named):
         raise UsageError(f"{flag} {path} names none of the videos" + "".join(f", but {cell}" for cell in [*named][:1]))
     if rows[0].cells.keys().isdisjoint(columns):
         wanted = ", ".join(spellings[0] for spellings in columns.values())
@@ -307,6 +317,18 @@ def corpus_options(workspace: Workspace) -> BuildOptions:
     return held or BuildOptions(corpus="folder", exclude=tuple(stored_exclusions(workspace)))
 
 
+def without_moved_lists(workspace: Workspace, options: ReadingOptions, before: Sequence[Path]) -> tuple[Path, ...]:
+    """A list that has gone is replaced by a new one that has its name and all its lines."""
+    stored, new = stored_exclusions(workspace), {path.name: path for path in options.exclude if path not in before}
+
+    def has_moved(old: Path) -> bool:
+        if old.exists() or not (path := new.get(old.name)) or not path.exists():
+            return False
+        return path.is_dir() or set(stored.get(old, Exclusion("")).lines) <= set(_from_list(path, options).lines)
+
+    return tuple(path for path in options.exclude if not has_moved(path))
+
+
 def store_exclusions(workspace: Workspace, exclusions: Sequence[Exclusion]) -> None:
     here = [replace(each, root=str(workspace.root)) for each in exclusions]
     write_text(workspace.root / EXCLUSIONS_FILE, msgspec.json.encode(here, order="sorted").decode())
@@ -323,7 +345,10 @@ def read_exclusions(
             now = _from_workspace(workspace, path, workers) if path.is_dir() else _from_list(path, options)
             # A video that the other workspace has lost stays excluded.
             kept = replace(now, ids=now.ids | last.ids, footage=now.footage | last.footage, found=last.found)
-            found.append(kept if set(last.lines) <= set(now.lines) else now)
+            removed = [cell for line in set(last.lines) - set(now.lines) for cell in line]
+            known = read_recordings(workspace) if workspace and removed else []
+            is_withdrawn = any(map(Videos(((each.id, each) for each in known), Path()).all_named, removed))
+            found.append(now if is_withdrawn else kept)
         elif last.path and not strict:
             note("Excluded as last read, and nothing is exported until it is back", path)
             found.append(replace(last, path=str(path)))
@@ -341,13 +366,23 @@ def _copies_left_out(workspace: Workspace, path: Path) -> frozenset[str]:
     return frozenset(each.digest for each in read_recordings(workspace) if each.names[-1] in names)
 
 
+class Excluded(NamedTuple):
+    """By `footage_key`, why it is excluded. The frames of the `sources` are so wherever they appear.
+
+    The others are copies, which may hold other footage too. `unmatched` are the lines that name nothing.
+    """
+
+    reasons: dict[str, str]
+    sources: set[str]
+    unmatched: list[str]
+
+
 def excluded_footage(
     exclusion: Exclusion, recordings: Sequence[Recording], footage: Footage, root: Path, others: Sequence[Recording]
-) -> tuple[dict[str, str], list[str]]:
-    """By `footage_key`, why it is excluded, and the lines that match nothing.
+) -> Excluded:
+    """The `recordings`, present or not, are excluded with all their copies.
 
-    The `recordings`, present or not, are excluded with all their copies. Namesakes among the `others`, which are of
-    other workspaces, are not meant.
+    Namesakes among the `others`, which are of other workspaces, are not meant.
     """
     own, foreign = (Videos(((each.footage, each) for each in group), root) for group in (recordings, others))
     named, unmatched, every = set(exclusion.footage), [], [*recordings, *others]
@@ -360,9 +395,22 @@ def excluded_footage(
         unmatched += [] if keys or any(cell.lower() in VIDEO_HEADINGS for cell in line) else [line[0]]
     named |= {each.footage for each in every if exclusion.ids and exclusion.ids & {*ids_sought(each)}}
     earlier = {each.footage for each in every if exclusion.found & {each.digest, *each.encodings}}
-    families, source = set(map(footage.family.get, named | earlier)), Path(exclusion.path).name
-    copies = {key: _COPY_REASON.format(source) for key, family in footage.family.items() if family in families}
-    return copies | dict.fromkeys(named, f"excluded by --exclude {source}"), unmatched
+    frames, sources = footage.coverage(), set[str]()
+
+    def is_shown(key: str) -> bool:
+        return key in sources or len(frames.within(key, span := footage.span_of(key))) > min(
+            EDGE_FRAMES, span.length / 2
+        )
+
+    for key in (*sorted(named), *sorted(earlier)):
+        if key in named or not is_shown(key):
+            frames.mark(key, footage.span_of(key))
+            sources.add(key)
+    # A compilation puts unrelated videos into one family.
+    families, name = set(map(footage.family.get, named | earlier)), Path(exclusion.path).name
+    copies = [key for key, family in footage.family.items() if family in families and is_shown(key)]
+    reasons = dict.fromkeys(copies, _COPY_REASON.format(name)) | dict.fromkeys(named, f"excluded by --exclude {name}")
+    return Excluded(reasons, sources, unmatched)
 
 
 def _from_workspace(workspace: Workspace | None, path: Path, workers: Workers | None) -> Exclusion:

@@ -259,10 +259,10 @@ class Coverage:
     def __init__(self, links: dict[str, list[tuple[Span, str, Span]]]) -> None:
         self._links, self._marks = links, dict[str, np.ndarray]()
 
-    def mark(self, key: str, span: Span, number: int = 1) -> None:
+    def mark(self, key: str, span: Span, number: int = 1, *, spreads: bool = True) -> None:
         """Frames that are marked already keep their number."""
         self._put(key, span, number)
-        waiting = [(key, span)]
+        waiting = [(key, span)] * spreads
         while waiting:
             key, span = waiting.pop()
             for here, other, there in self._links.get(key, ()):
@@ -293,7 +293,7 @@ class Footage:
     With `whole_views`, pieces that are cropped in different ways are compared uncropped too. With `workers`, the
     fingerprints that are missing are taken. `same` has the pairs of keys that show the same frames at the same
     times, and `family` gives all copies of one video the same key. `copies` that were found earlier count where
-    there is no fingerprint to tell by.
+    there is no fingerprint to tell by. Each of the `parts` is a piece, a span of it, and a clip that shows that span.
     """
 
     def __init__(
@@ -303,11 +303,12 @@ class Footage:
         keys: Iterable[str] = (),
         *,
         copies: Iterable[tuple[Piece, Piece]] = (),
+        parts: Sequence[tuple[Piece, Span, Piece]] = (),
         whole_views: bool = False,
         workers: Workers | None = None,
     ) -> None:
         self.store = Fingerprints(workspace) if workspace else None
-        pieces = [*pieces, *(uncropped(pieces) if whole_views else ())]
+        pieces = [*pieces, *(uncropped(pieces) if whole_views else ()), *(clip for _, _, clip in parts)]
         self._pieces, self._counts = {footage_key(each): each for each in pieces}, Counter(map(footage_key, pieces))
         self.keys = sorted({*self._pieces, *keys})
         if self.store and workers and len(self.keys) > 1:
@@ -319,6 +320,7 @@ class Footage:
         stretches = [(each.first, one, each.second, other) for each in found for one, other in each.stretches]
         unseen = [(one, other) for one, other in copies if not (self.has_seen(one) and self.has_seen(other))]
         stretches += [(footage_key(a), Span(0, a.frames), footage_key(b), Span(0, b.frames)) for a, b in unseen]
+        stretches += [(footage_key(a), span, footage_key(b), Span(0, b.frames)) for a, span, b in parts]
         links = [(footage_key(one), footage_key(other)) for one, other in unseen]
         links += self.same + [(each.first, each.second) for each in found if each.is_copy]
         self.family = {key: own[0] for own in components(self.keys, links) for key in own}

@@ -25,6 +25,7 @@ from sslsdata.corpus.footage.lists import (
     Videos,
     as_recording,
     excluded_footage,
+    has_lost_whole_view,
     read_groupings,
     with_provenance,
 )
@@ -79,14 +80,15 @@ def arrange(
     kind, pieces = CORPORA[options.corpus], list(corpus.pieces)
     is_open = not kind.has_tables and not any(piece.released for piece in pieces)
     foreign, footage = [key for each in exclusions for key in each.footage], Footage(workspace, ())
+    whole_views = bool(foreign) or has_lost_whole_view(known, pieces)
     if is_open or exclusions:
-        footage = Footage(workspace, pieces, [*(each.footage for each in known), *foreign], whole_views=bool(foreign))
+        footage = Footage(workspace, pieces, [*(each.footage for each in known), *foreign], whole_views=whole_views)
     with taking_notes() as notes:
         present = [as_recording(piece) for piece in pieces]
         before = _recognise(present, known, footage)
         # A published corpus is decoded for this only where a file has changed.
         changed = [pieces[at] for at, old in before.items() if old.digest != present[at].digest]
-        needed = [*pieces, *(uncropped(pieces) if foreign else ())] if is_open or exclusions else changed
+        needed = [*pieces, *(uncropped(pieces) if whole_views else ())] if is_open or exclusions else changed
         unseen = footage.store.unseen(filterfalse(footage.has_seen, needed)) if footage.store else []
         present = [_continued(each, before.get(at), footage) for at, each in enumerate(present)]
         videos = Videos(zip((piece.video for piece in pieces), present, strict=True), options.root, known)
@@ -104,7 +106,7 @@ def arrange(
         groupings = read_groupings(table, videos, options) if table else {}
         barred, applied = dict[str, str](), []
         for exclusion in exclusions:
-            own, unmatched = excluded_footage(exclusion, recordings, footage, options.root, ())
+            own, _, unmatched = excluded_footage(exclusion, recordings, footage, options.root, ())
             note_unmatched(unmatched, exclusion.path)
             applied.append(replace(exclusion, found=frozenset(one.digest for one in recordings if one.footage in own)))
             barred |= own

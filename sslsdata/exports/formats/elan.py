@@ -52,6 +52,7 @@ def _annotate(document: pympi.Elan.Eaf, items: Sequence[Item], contents: Content
     document.add_tier(SENTENCE_TIER)
     for item, span in zip(items, spans, strict=True):
         document.add_annotation(SENTENCE_TIER, *_milliseconds(span), storable(item.pair.text))
+        document.add_property(f"sslsdata:text:{item.pair.id}", storable(item.pair.text))
         document.add_property(f"sslsdata:pair:a{document.maxaid}", json.dumps([item.pair.id, *_milliseconds(span)]))
     if contents.signs:
         document.add_tier(SIGN_TIER)

@@ -5,7 +5,7 @@ import json
 import os
 import random
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -13,8 +13,10 @@ import pytest
 from sslsdata import cut_video, load_pairs
 from sslsdata.alignment.verdicts import Verdict
 from sslsdata.corpus import ingest
-from sslsdata.corpus.footage.leaks import leaking, pieces_to_train_on
+from sslsdata.corpus.footage.fingerprints import footage_key
+from sslsdata.corpus.footage.leaks import SetAside, compare, leaking, pieces_to_train_on
 from sslsdata.errors import UsageError
+from sslsdata.runner.workers import Workers
 from sslsdata.store.pairs import write_verdicts
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
@@ -495,3 +497,150 @@ def test_a_folder_is_read_again_only_if_something_has_changed(tmp_path, work, mo
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
         assert (reads(), reads()) == (1, 0), path
     assert reads("--sign-language", "ase") == 1
+
+
+def test_a_crop_that_is_given_after_a_file_has_gone_hides_no_copy(tmp_path, work):
+    def write(name, seed, every=1):
+        frames = np.concatenate([pictures(seed, 200), pictures(seed + 5, 200)], axis=2)
+        write_video(add_signer(tmp_path / "v", name, 0, frames=200, texts=[name, "Bye."]), frames[:, ::every, ::every])
+
+    write("withdrawn", 0)
+    write("a", 1)
+    (tmp_path / "out.txt").write_text("withdrawn")
+    cut(tmp_path / "v", work, *QUICK, "--exclude", tmp_path / "out.txt")
+    decide(work, "a", "Bye.", "rejected")
+    rename(tmp_path / "v", "withdrawn", ".away/withdrawn")
+    write("again", 0, every=2)
+    write("a", 1, every=2)
+    cut(None, work, *QUICK, "--crop", "0.5,0,0.5,1")
+    assert [text for _, text in texts(work)] == ["a"]
+
+
+def test_a_new_list_replaces_a_namesake_that_is_away_only_if_it_has_its_lines(tmp_path, work):
+    for seed, name in enumerate("abc"):
+        add_signer(tmp_path / "v", name, seed)
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "out.txt").write_text(name)
+    cut(tmp_path / "v", work, *QUICK, "--exclude", tmp_path / "a/out.txt")
+    shutil.rmtree(tmp_path / "a")
+    cut(None, work, *QUICK, "--exclude", tmp_path / "b/out.txt")
+    assert {pair["video"] for pair in rows(work)} == {"c"}
+
+
+def test_namesakes_that_are_added_one_by_one_go_by_their_folders(tmp_path, work):
+    paths = [add_signer(tmp_path / name, "talk", seed) for seed, name in enumerate("ab")]
+    (table := tmp_path / "p.csv").write_text("video,licence\nlater,CC0\n")
+    for path in paths:
+        cut_video(path, work, provenance=table, decoder="cues", clips=False, workers=1)
+    (tmp_path / "out.txt").write_text("b/talk.mp4")
+    cut(None, work, *QUICK, "--exclude", tmp_path / "out.txt")
+    assert {pair["video"] for pair in rows(work)} == {"a/talk"}
+
+
+def test_an_exclusion_reaches_an_added_release(tmp_path, work):
+    for folder, name, seed in (("theirs", "a", 0), ("theirs", "b", 1), ("v", "a", 0), ("v", "c", 2)):
+        add_signer(tmp_path / folder, name, seed, texts=[name])
+    cut(tmp_path / "theirs", tmp_path / "w", *QUICK, "--splits", write_splits(tmp_path, dict.fromkeys("ab", "train")))
+    export("csv", tmp_path / "release", tmp_path / "w")
+    cut(tmp_path / "theirs", tmp_path / "added", *QUICK, "--captions", tmp_path / "release")
+    (tmp_path / "out.txt").write_text("a")
+    cut(tmp_path / "v", work, *QUICK, "--exclude", tmp_path / "out.txt")
+    assert sorted(text for _, text in texts(work, "--add", tmp_path / "added")) == ["b", "c"]
+
+
+def test_clips_stand_in_for_videos_that_went_away_without_a_fingerprint(tmp_path, work):
+    add_signer(tmp_path / "v", "a", 0, frames=300)
+    long = add_signer(tmp_path / "v", "long", 1, frames=900, texts=STORY[:3])
+    write_video(long, np.concatenate([pictures(1, 300), pictures(0, 300), pictures(2, 300)]))
+    cut(tmp_path / "v", work, "--decoder", "cues", "--splits", write_splits(tmp_path, {"a": "test", "long": "train"}))
+    for folder in (tmp_path / "v", work / "fingerprints", work / "cache"):
+        shutil.rmtree(folder)
+    workspace = Workspace.at(work)
+    pieces = [replace(piece, duplicate_of=None) for piece in read_pieces(workspace)]
+    theirs = SetAside(compare([(workspace, pieces)], Workers(1))[0])
+    theirs.add(pieces[0])
+    assert [theirs.shows(footage_key(pieces[1]), cue) for cue in pieces[1].cues] == [False, True, False]
+
+
+def test_a_rejection_holds_for_a_copy_after_a_typo_is_mended_in_one(tmp_path, work):
+    for name, size in (("a", (64, 48)), ("b", (48, 36))):
+        add_signer(tmp_path / "v", name, 0, size=size, texts=[TEXTS[0], "It will rian today.", TEXTS[2]])
+    cut(tmp_path / "v", work, *QUICK, "--splits", write_splits(tmp_path, {"a": "train"}))
+    decide(work, "a", "It will rian today.", "rejected")
+    add_signer(tmp_path / "v", "a", 0)
+    cut(None, work, *QUICK)
+    assert {text for _, text in texts(work)} == set(load_pairs(work, split="train").text) == {TEXTS[0], TEXTS[2]}
+
+
+def test_a_rejection_outlasts_a_search_and_replace(tmp_path, work):
+    add_signer(tmp_path / "v", "a", 0, texts=[f"{text} Febuary" for text in TEXTS])
+    cut(tmp_path / "v", work, *QUICK, "--keep-cues")
+    decide(work, "a", f"{TEXTS[1]} Febuary", "rejected")
+    add_signer(tmp_path / "v", "a", 0, texts=[f"{text} February" for text in TEXTS])
+    cut(None, work, *QUICK)
+    assert [pair["text"] for pair in rows(work)] == [f"{text} February" for text in TEXTS[::2]]
+
+
+def test_a_line_that_may_name_a_video_without_pairs_stops_an_export_until_it_is_read(tmp_path, work):
+    for name, seed, size in (("anna", 0, (64, 48)), ("again", 0, (48, 36)), ("b", 1, (64, 48))):
+        add_signer(tmp_path / "v", name, seed, size=size, texts=[name])
+    (tmp_path / "v/anna.tsv").unlink()
+    (tmp_path / "out.txt").write_text("other\n")
+    cut(tmp_path / "v", work, *QUICK, "--exclude", tmp_path / "out.txt", status=1)
+    (tmp_path / "out.txt").write_text("other\nanna\n")
+    assert "has new lines" in export("csv", tmp_path / "out", work, status=2)
+    cut(None, work, *QUICK)
+    assert [text for _, text in texts(work)] == ["b"]
+
+
+def test_an_exclusion_does_not_pass_through_a_compilation(tmp_path, work):
+    for seed, name in enumerate("ab"):
+        add_signer(tmp_path / "v", name, seed, frames=200, texts=[name])
+    write_video(add_signer(tmp_path / "v", "both", 0, frames=400), np.concatenate([pictures(0, 200), pictures(1, 200)]))
+    (tmp_path / "out.txt").write_text("a")
+    for _ in range(2):
+        cut(tmp_path / "v", work, *QUICK, "--exclude", tmp_path / "out.txt")
+        assert [text for _, text in texts(work)] == ["b"]
+        shutil.rmtree(work / "cache")
+
+
+def test_a_sample_holds_no_pair_that_shows_excluded_footage(tmp_path, work):
+    add_signer(tmp_path / "v", "withdrawn", 0, frames=400)
+    write_video(
+        add_signer(tmp_path / "v", "a", 1, frames=300), np.concatenate([pictures(1, 200), pictures(0, 400)[:100]])
+    )
+    (tmp_path / "out.txt").write_text("withdrawn")
+    cut(tmp_path / "v", work, *QUICK, "--exclude", tmp_path / "out.txt")
+    assert len(rows(work)) == 3 and "Drew 2 of 2" in sslsdata("sample", 3, "-w", work, "--workers", 1)
+
+
+def test_a_review_leaves_a_published_test_set_whole_and_an_accepted_cut_replaces_no_label(tmp_path, work):
+    (root := tmp_path / "how2sign").mkdir()
+    for number, split in enumerate(("train", "test")):
+        np.save(root / f"abcDEF1234{number}-5-rgb_front.npy", np.full((200, 4), number))
+        write_how2sign_table(root, split, how2sign_rows(f"abcDEF1234{number}", {0: (1, 3), 1: (3, 5), 2: (5, 7)}))
+    sslsdata("build-benchmark", "how2sign", root, "--features", root, "-w", work, "--workers", 1)
+    cut(None, work, "--decoder", "proportional", "--no-clips")
+    before, pairs = released(work, "--true-times")[0], rows(work)
+    for pair in pairs:
+        if pair["index"] == 0:
+            decide(work, pair["video"], pair["text"], "accepted", start=pair["start"], end=pair["end"])
+        elif pair["index"] == 2:
+            decide(work, pair["video"], pair["text"], "rejected")
+    kept = [row for row in before if (row["split"], row["index"]) != ("train", "2")]
+    assert released(work, "--true-times")[0] == kept and len(kept) == 5
+
+
+def test_merged_copies_keep_a_correction_and_each_language(tmp_path, work):
+    add_signer(tmp_path / "v", "a", 0)
+    add_signer(tmp_path / "more", "b", 0, size=(48, 36))
+    add_signer(tmp_path / "german", "c", 0, size=(48, 36), texts=["Guten Morgen.", "Heute regnet es.", "Bis bald."])
+    cut(tmp_path / "v", work, *QUICK, "--language", "en", "--splits", write_splits(tmp_path, {"a": "train"}))
+    cut(tmp_path / "more", tmp_path / "one", *QUICK, "--language", "en")
+    cut(tmp_path / "german", tmp_path / "two", *QUICK, "--language", "de")
+    decide(tmp_path / "one", "b", TEXTS[1], "moved", start=1.6, end=2.4)
+    starts = {
+        row["text"]: row["start"] for row in released(work, "--add", tmp_path / "one", "--add", tmp_path / "two")[0]
+    }
+    assert len(starts) == 6 and starts[TEXTS[1]] == "1.6"
