@@ -14,10 +14,12 @@ from sslsdata.records import MAX_SENTENCES_PER_VIDEO
 # No sentence runs across a longer silence.
 MAX_SILENCE_SECONDS = 3.0
 
-# For character classes: the marks that end a sentence without a space after them, and those that may follow any.
-STOPS, CLOSERS = "。！？｡।॥؟۔።፧։។៕။᠃᙮།\u037e", "\"'”’»«“)\\]」』）》〉】｣〟"
+# The marks that end a sentence without a space after them. Indian scripts are often typed with `|` for the danda.
+STOP = r"[。！？｡।॥؟۔።፧։។៕။᠃᙮།\u037e]|(?:(?<=[ऀ-୿])|(?<=[ऀ-୿] ))\|+"
+# For a character class: the marks that may follow any sentence's end.
+CLOSERS = "\"'”’»«“)\\]」』）》〉】｣〟"
 # Thai and Lao have full stops only in abbreviations.
-_SENTENCE_END = re.compile(rf"(?:(?<![ก-໿])\.|[!?…{STOPS}])[{CLOSERS}]*$")
+_SENTENCE_END = re.compile(rf"(?:(?<![ก-໿])\.|[!?…]|{STOP})[{CLOSERS}]*$")
 
 # Broadcasters start a programme's timecode at one of these.
 BROADCAST_HOURS = (1, 10)

@@ -9,12 +9,13 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import sentencex
 
 from sslsdata.corpus.captions.cues import (
     CLOSERS,
-    STOPS,
+    STOP,
     Cue,
     ends_sentence,
     extent,
@@ -30,7 +31,7 @@ _PAUSE_SECONDS = 1.0
 
 _END = re.compile(
     rf"(?:(?<![.!?…])(?!(?<=[ก-໿])\.)[.!?…‼⁇⁈⁉]++|(?<=[ά-ώ]);)[{CLOSERS}]*+(?: »(?= |$))?(?= |$)"
-    rf"|(?:[{STOPS}]|(?<=[ぁ-鿿])[!?．]|(?<=[ぁ-鿿])\.(?=[ぁ-鿿]))[。！？!?]*+(?:(?![“«])[{CLOSERS}])*+"
+    rf"|(?:{STOP}|(?<=[ぁ-鿿])[!?．]|(?<=[ぁ-鿿])\.(?=[ぁ-鿿]))[。！？!?]*+(?:(?![“«])[{CLOSERS}])*+"
 )
 _OPENERS = " \"'“‘„«»([¿¡-–—"
 # Letters of the scripts that have no capitals.
@@ -42,7 +43,7 @@ _QUOTATION = re.compile("|".join(f"{a}(?<![א-ת].)[^{a}{b}]{{0,200}}{b}" for a,
 _TITLE_OPENERS = ("《", "〈")
 # The words that report a quotation. Japanese and Korean tie it to its verb with a particle.
 _REPORTING = re.compile(
-    r"と(?!ても|ころ|にかく|りあえず|もかく|き|もに|なり)|って|など|を|이?라[고며는]|하고 "
+    r"と(?![うきくってにびりん]|ころ|も[かにだ]|なり|つぜん)|って|など|を|이?라[고며는]|하고 "
     r"|(?:I|[A-Z]\w+) (?:said|says|asked|asks|replied|shouted)\."
 )
 # With a capital, these words open a sentence, even after `plan B.` or after a title with no full stop.
@@ -62,6 +63,13 @@ _NEVER_LAST = re.compile(
     r"(?i)(?<![\w.])(?:mrs?|ms|dra?|profa?|sra|srta|mme|mlle|hr|dhr|mevr|dott|ing|avv|mt|e\.g|i\.e|cf|vs|viz|z\.b|d\.h"
     r"|bzw|ggf|vgl|inkl|p\.ex|(?-i:Av|Sn|Rep|Sen|Gen|Gov|Lt|Col|Sgt|Capt|Rev|[a-z]+ St)|श्री(?:मती)?|प्रो|திரு|פרופ)$"
 )
+# Abbreviations before a number, which sentencex's lists may lack.
+_NUMBERED = re.compile("Vol|Ab[bs]|[CK]ap|P[aá]g|T[eé]l|Ep|Apt|Рис|[A-ZА-Я][^aeiouyаеиоуыюя]{1,2}")
+# German shortens adjectives, and `-lich` to an `l` that ends no whole word.
+_SHORT_ADJECTIVE = re.compile("[a-zäöü]+[bcdfgkmnprstz]l|dt|frz|ehem|europ|amerik|ital|franz|russ|österr|kath|sog|allg")
+# These write an ordinal as a number and a full stop.
+_DOTTED_ORDINALS = ("bs", "cs", "da", "et", "fi", "hr", "hu", "is", "lv", "nb", "no", "pl", "sk", "sl", "sr", "tr")
+_CONTINUATION_DOTS = re.compile(r"(?<=[\w,])(?: ?(?:\.{2,}|…+))?\n(?:\.{2,}|…+) ?(?=[^\w\n]*\w)")
 _ENDS_LIST = frozenset(["etc", "usw", "т.д", "т.п", "itd", "ecc", "enz", "osv", "jne", "no", "ok"])
 # A short word before a full stop, unless it is a verb.
 _SHORT_INDIC_WORD = re.compile("(?:^|[ .])(?!है|हू|हो|थ|आ|ग[यएई]|[कदल]ी)(?:[ऀ-ॿ]{1,3}|[அ-்]{1,2})$")
@@ -122,7 +130,7 @@ def _sentence_ends(text: str, pauses: Mapping[int, float], *, language: str, is_
     """The offsets just past each sentence that ends with punctuation. `pauses` has the seconds after each cue's end."""
     quotations = (found for found in _QUOTATION.finditer(text) if _CASELESS.search(found[0]))
     quoted = {at: found[0][0] for found in quotations for at in range(found.start() + 1, found.end())}
-    has_danda = "।" in text
+    has_danda = "।" in text or "|" in text
     for found in _END.finditer(text):
         # A straight quotation mark may be the next sentence's.
         end = found.end() - (found.end() in quoted and found.end() - 1 not in quoted)
@@ -159,9 +167,11 @@ def _ends_at_full_stop(before: str, following: str, pause: float | None, languag
     opens = bool(_OPENING.match(following) or _OPENING_WORD.match(following))
     # As in `1. Wash` and `Vol. 2`.
     numbers_item = word.isdecimal() and len(word) < 3 and (not previous or ends_sentence(previous))
-    names_number = word.istitle() and len(word) < 4 and following[0].isdigit()
+    names_number = _NUMBERED.fullmatch(word) and following[0].isdigit()
     if _NEVER_LAST.search(before) or ((numbers_item or names_number) and not is_cue_end):
         return False
+    if language == "de" and _SHORT_ADJECTIVE.fullmatch(word):
+        return opens
     if re.fullmatch(r"(?:\d+\.)*\d+|[IVX]{2,4}", word) and (language != "en" or _MONTH.match(following)):
         return not goes_on and (opens or is_pause or not _is_ordinal(previous, word, following, language, is_cue_end))
     if len(word) == 1 and word.isalpha() and not is_unspaced(word) and not "가" <= word <= "힣":
@@ -186,7 +196,7 @@ def _is_ordinal(previous: str, number: str, following: str, language: str, is_cu
     if re.fullmatch(r"\d{4}(?<!000)", number):  # A year.
         return False
     if language != "de":
-        return not is_cue_end
+        return not is_cue_end and (language in _DOTTED_ORDINALS or "." in number)
     is_likely = re.search(r"(?:^|en|s|und|oder|[Aa]b|[Ss]eit|[Nn]ach|[.!?])$", previous)
     return bool(_DETERMINER.fullmatch(previous) or (is_likely and not is_cue_end))
 
@@ -197,7 +207,8 @@ def _is_abbreviation(word: str, language: str) -> bool:
     if language == "de" and word.endswith("str"):  # Any street.
         return True
     codes = {language, "en"} if word.istitle() else {language}
-    return word.isalpha() and any(len(sentencex.segment(code, f"Xx yy {word}. Zzz yy.")) == 1 for code in codes)
+    is_listed = any(len(sentencex.segment(code, f"Xx yy {word}. Zzz yy.")) == 1 for code in codes)
+    return is_listed and word.isalpha() and word != "May"  # It is listed with the other months.
 
 
 def regroup(cues: Sequence[Cue], *, language: str | None = None) -> Iterator[Cue]:
@@ -233,7 +244,7 @@ def _unmarked_ends(cues: Sequence[Cue]) -> set[int]:
     unfinished = {at for at in joins if _UNFINISHED.search(cues[at - 1].text[-8:])}
     sample = " ".join(cue.text for cue in cues[:500])
     if 2 * sum(map(str.islower, sample)) < sum(map(str.isalpha, sample)) or sample.islower():
-        has_inner_stops = bool(re.search(r"[。।۔] ?\w|[^\W\d]{2}\. ?\w", sample))
+        has_inner_stops = bool(re.search(r"[。।|۔] ?\w|[^\W\d]{2}\. ?\w", sample))
         return set(joins) - unfinished if len(joins) >= max(3, 10 * stops) and not has_inner_stops else set()
     capitals = {at for at in joins if cues[at].text.lstrip('"“„«¿¡')[:1].isupper()}
     ends = capitals - unfinished
@@ -243,6 +254,8 @@ def _unmarked_ends(cues: Sequence[Cue]) -> set[int]:
 
 
 def _sentences(cues: Sequence[Cue], language: str, *, is_cased: bool, is_punctuated: bool) -> Iterator[Cue]:
+    lines = _CONTINUATION_DOTS.sub("\n", "\n".join(cue.text for cue in cues)).split("\n")
+    cues = [replace(cue, text=line) for cue, line in zip(cues, lines, strict=True)]
     cues = merged(cues, functools.partial(_as_one_word, language))
     text, offsets, pauses = join_lines(cue.text for cue in cues), [0], {}
     for before, cue in itertools.pairwise(cues):
