@@ -245,7 +245,7 @@ def _unmarked_ends(cues: Sequence[Cue]) -> set[int]:
     sample = " ".join(cue.text for cue in cues[:500])
     if 2 * sum(map(str.islower, sample)) < sum(map(str.isalpha, sample)) or sample.islower():
         has_inner_stops = bool(re.search(r"[。।|۔] ?\w|[^\W\d]{2}\. ?\w", sample))
-        return set(joins) - unfinished if len(joins) >= max(3, 10 * stops) and not has_inner_stops else set()
+        return set(joins) - unfinished if len(joins) >= max(2, 10 * stops) and not has_inner_stops else set()
     capitals = {at for at in joins if cues[at].text.lstrip('"“„«¿¡')[:1].isupper()}
     ends = capitals - unfinished
     # Some editors put a capital on every line, and German has one on every noun.

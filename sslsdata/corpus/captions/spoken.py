@@ -1,6 +1,6 @@
 """Takes out of subtitles what nobody signs: sounds, speakers, annotators' remarks and the marks of songs.
 
-One rule holds throughout: what stands inside a sentence stays, unless it can only be a sound.
+Losing words is worse than keeping a label, so what may be signed stays unless the file shows that it is not.
 """
 
 import itertools
@@ -10,19 +10,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sslsdata.corpus.captions.cues import Cue, ends_sentence, follows_closely, merged
-from sslsdata.corpus.captions.sentences import ends_with_abbreviation, mend_hyphens
+from sslsdata.corpus.captions.sentences import MAX_SENTENCE_CHARACTERS, ends_with_abbreviation, mend_hyphens
+from sslsdata.corpus.captions.subtitles import MOST
 from sslsdata.corpus.captions.text import is_unspaced, join_lines
 from sslsdata.corpus.captions.times import CLOCK
 from sslsdata.errors import Cause
 
-_MUSIC = r"music|musik|musique|música|musica|muziek|музыка|音楽|音乐|음악"
+_MUSIC = r"music|musik|musique|música|musica|muziek|музыка|音楽|音[乐樂]|음악|موسيقى|מוזיקה|संगीत"
 _NOISES = (
     r"applause|laugh(?:s|ing|ter)|chuckl(?:es|ing)|giggl(?:es|ing)|gasps|inaudible|indistinct|indiscernible|unintelligible|crosstalk"
     r"|(?:sigh|cough|groan|cheer|scream|shout|whisper|grunt|sniff|scoff|exhal|inhal|sneez|whistl|ring|beep|buzz|knock"
-    r"|bark|creak|chirp|honk|chatter|rumbl|chim|wail|blar|roar|howl|click|thunder)(?:e?s|ing)|sob(?:s|bing)|slam(?:s|ming)"
+    r"|bark|creak|chirp|honk|chatter|rumbl|chim|wail|blar|roar|howl|click|thunder|jingl|snort)(?:e?s|ing)|sob(?:s|bing)|slam(?:s|ming)"
     r"|clap(?:s|ping)|crying|gunshots?|gunfire|footsteps|clears (?:his |her )?throat|doors? (?:open|clos)(?:e?s|ing)"
+    r"|no (?:audio|sound)|^(?:tür|telefon|handy|schritte) \w+(?:t|en)(?: \w+){0,2}"
     r"|applaus|beifall|gelächter|lacht|seufzt|weint|klingelt|rit|rires?|applaudissements|risas|risos|aplausos|applausi|смех|аплодисменты"
-    r"|笑|笑い|拍手|掌声|笑声|박수|웃음"
+    r"|笑|笑い|拍手|掌[声聲]|笑[声聲]|박수|웃음|تصفيق"
 )
 _SOUND = re.compile(rf"(?:\w+ ){{0,2}}(?:({_MUSIC})|{_NOISES})(?: plays| playing| continues| \w+ly)?", re.IGNORECASE)
 _PLAIN_SOUND = re.compile(r"(?:\w+ )?(?:applause|laugh(?:s|ing|ter)|chuckles|sighs|coughs)|\w+ playing", re.IGNORECASE)
@@ -41,14 +43,22 @@ _ASIDE = re.compile(
     r"|(?<![\w<])<(?: [^<>]{1,80} |[^\s<>][^<>]{0,80})>(?!\w)):?"
 )
 _BROKEN_ASIDE = re.compile(r"\[[^\[\]\0]+\0[^\[\]]+\]|\([^()\0]+\0[^()]+\)")
-_BRACKETS = ("[]", "()", "<>", "{}", "（）", "［］", "【】")
-_NOUN_PHRASE = re.compile(r"(?:the|an?|his|her|my|our|their|this|that|and|or|of|to|in) ")
+# No sound is described with these, while an editor adds them to a sentence.
+_EDITORIAL = re.compile(
+    r"(?:the|an?|his|her|my|our|their|this|that|and|or|of|to|in) "
+    r"|(?:the|an?|s?he|it|we|they|is|are|was|were|ha[sd]|have|will|not|to|of)$"
+)
+_IN_LANGUAGE = re.compile(r"in [A-Z]\w+(?:ish|ese|ian|man|nch|bic|ean|ndi)")
+_SPEECH = re.compile(r"\b(?:I|(?i:you|we|my|ich|wir|du))\b")
 _CAPITAL = "[A-ZÀ-ÖØ-ÞĄĆČĎĘĚĞİŁŃŇŐŘŚŞŠŤŮŰŹŻŽΆ-ΩЀ-Я]"
 _CAPITALS = re.compile(
     rf"(?m)(?:^|(?<=[.!?] )){_CAPITAL}{{2}}(?:{_CAPITAL}|[',])*(?: {_CAPITAL}(?:{_CAPITAL}|[',])*){{0,6}}"
     rf"(?=$| (?:I |{_CAPITAL}'?(?!{_CAPITAL})[^\W\d]))"
 )
 _NOTES = re.compile("[♪♫♬♩🎵🎶]")
+_TUNE = re.compile(rf"(?:\w+ )?(?:{_MUSIC})(?: plays| playing| continues)?\.?", re.IGNORECASE)
+# Japanese broadcasts mark a voice that is off screen or comes from a device, and put narration in angle brackets.
+_VOICE_MARKS = re.compile(r"(?m)^[≪⚟📱☎📞📺📻]\ufe0f?(?=[(（ぁ-鿿])|(?<![^\n）])＜(?![^＞。]*＞.)|(?<=[。！？])＞|＞$")
 _HASH_OPENS = re.compile(r"(?m)^(?:- ?)?#(?: (?!\d)|(?=.* .*#$))")
 _HASH_CLOSES = re.compile(r"(?m) ?#$")
 # Japanese has marks of its own for a turn, and an arrow where a sentence goes on.
@@ -64,12 +74,12 @@ _BEFORE_INNER_LABEL = re.compile(
     rf"(?<=[a-z][.!?])(?<![MD]r\.)(?<!Mrs\.) (?=(?:- |>> )?{_CAPITAL}{{2,}}(?: \([^()]*\))?:)"
 )
 _HEADING = re.compile(
-    r"(?i)(?:note|warning|caution|important|tip|example|step|remember|update|question|answer|first|next|today)\b"
-    r"|.*[说說问問道是示称]$"
+    r"(?i)(?:note|warning|caution|important|tip|example|step|remember|update|question|answer|first|next|today"
+    r"|myth|fact|problem|solution|achtung|hinweis|beispiel|frage|antwort|注意|例如)\b|.*[说說問问道是示称答]$"
 )
 _ROLE = re.compile(
-    r"(?i)(?:narrator|speaker|interviewer|interpreter|reporter|presenter|announcer|(?:sprecher|moderator)(?:in)?"
-    r"|记者|記者|主持人|主播|旁白|앵커|기자)(?: ?\d+)?"
+    r"(?i)(?:narrator|speaker|interviewer|interpreter|reporter|presenter|announcer|(?:wo)?man"
+    r"|(?:sprecher|moderator)(?:in)?|记者|記者|主持人|主播|旁白|앵커|기자)(?: ?\d+)?"
 )
 
 _RIGHT_TO_LEFT = re.compile("[\u05d0-\u06ff]")
@@ -97,7 +107,7 @@ def as_sound(cue: Cue) -> Cue:
 def written(cue: Cue, *, labelled: bool) -> Cue:
     """A line, row or annotation keeps its wording, but for a remark. It is left out if it is only a sound tag."""
     text = (cue := without_remark(cue, labelled=labelled)).text
-    is_tag = text[:1] + text[-1:] in _BRACKETS and (names_sound(text[1:-1].strip()) or _KNOWN.fullmatch(text))
+    is_tag = (_ASIDE.fullmatch(text) and names_sound(text[1:-1].strip())) or _KNOWN.fullmatch(text)
     return as_sound(cue) if text and (is_tag or not text.strip("♪♫♬♩ ")) else cue
 
 
@@ -117,44 +127,66 @@ def as_doubted(cue: Cue, remark: str) -> Cue:
 
 @dataclass(frozen=True)
 class _Style:
-    """How a file is written. `Anna: ...` looks like `Remember: ...`, unless most cues begin so."""
+    """How a file is written. `words` are those outside its brackets and labels, and `tags` fill a cue in brackets."""
 
     is_punctuated: bool
     is_mixed_case: bool
-    names_speakers: bool
-    labels: Counter[str]
+    words: set[str]
+    tags: set[str]
+    speakers: set[str]
 
-    @classmethod
-    def of(cls, bare_texts: Sequence[str]) -> "_Style":
-        sample = " ".join(bare_texts[:500])
-        labels = Counter(label[1] for text in bare_texts if (label := _LABEL.match(text)) and _is_name(label[1]))
-        return cls(
-            is_punctuated=any(map(ends_sentence, bare_texts)) or bool(re.search("[.!?] |。", sample)),
-            is_mixed_case=sample.lower() != sample != sample.upper(),
-            names_speakers=labels.total() >= 2 and labels.total() > len(bare_texts) / 2,
-            labels=labels,
-        )
+
+def _style_of(cues: Sequence[Cue], bare_texts: Sequence[str]) -> _Style:
+    sample = " ".join(bare_texts[:500])
+    # Captioners who write no full stops still write question marks.
+    stops = sum(ends_sentence(word) and not re.search("[?？؟]", word) for word in sample.replace("。", "。 ").split())
+    words = set(re.findall(r"\b\w++(?![:：])", " ".join(bare_texts)))
+    return _Style(
+        is_punctuated=stops > len(sample) / MAX_SENTENCE_CHARACTERS,
+        is_mixed_case=sample.lower() != sample != sample.upper(),
+        words=words,
+        tags={cue.text for cue in cues if _ASIDE.fullmatch(cue.text)},
+        speakers=_speakers(cues, words),
+    )
+
+
+def _speakers(cues: Sequence[Cue], words: set[str]) -> set[str]:
+    """`Anna: ...` looks like `Remember: ...`, unless most cues begin so, or two such names come again."""
+    lines = (_TURN.sub("", line) for cue in cues for line in cue.text.split("\n"))
+    labels = [label for line in lines if (label := _LABEL.match(line)) and not _HEADING.match(label[1])]
+    # A meeting's captions name the account on every cue, however that is spelt.
+    if len(labels) > max(MOST * len(cues), len(accounts := {label[1] for label in labels})):
+        return accounts
+    if len(names := [label[1] for label in labels if _is_name(label[1])]) > max(1, len(cues) / 2):
+        return set(names)
+    recurring = {name for name, count in Counter(names).items() if count > 1}
+    plain = {name for name in recurring if name.isupper() or _ROLE.fullmatch(name)}
+    # A common word is found in lower case too, and a sentence often goes on after its colon.
+    turns = {label[1] for label in labels if not label.string[label.end() :][:1].islower()}
+    likely = {name for name in recurring & turns if not name.istitle() or name.lower() not in words}
+    return plain | likely if len(likely) > 1 else plain
 
 
 def spoken(cues: Sequence[Cue], language: str) -> tuple[list[Cue], list[Cue]]:
     """Each cue's words on one line, and apart from those the cues that have no words left, as they were."""
     cues = merged(cues, lambda a, b: f"{a.text}\n{b.text}" if _BROKEN_ASIDE.fullmatch(f"{a.text}\0{b.text}") else "")
     bare = [_NOTES.sub("", _ASIDE.sub("", cue.text)).strip() for cue in cues]
-    style = _Style.of(bare)
+    style = _style_of(cues, bare)
     kept: list[Cue] = []
     last, is_in_song, dropped = None, False, []
     for at, cue in enumerate(cues):
         coming = itertools.takewhile(lambda pair: follows_closely(*pair), itertools.pairwise(cues[at : at + 4]))
         after = next(filter(None, bare[at + 1 : at + 1 + len(list(coming))]), "") if style.is_punctuated else ""
         text, is_sung, is_in_song = _without_song_marks(cue.text, is_in_song)
-        goes_on = style.is_punctuated and last and last.is_sung == is_sung and follows_closely(last, cue)
-        before = last.text if last and goes_on else ""
-        text = _without_asides(text, before, after, style)
+        goes_on = last and last.is_sung == is_sung and follows_closely(last, cue)
+        before = last.text if last and goes_on and style.is_punctuated else ""
+        text = _without_asides(_VOICE_MARKS.sub("", text), before, after, style)
         unlabelled = _without_sound_labels(text, before, after, style)
         words = join_lines(_without_speakers(mend_hyphens(unlabelled, language), before, style))
         if unlabelled != cue.text:
             words = re.sub(r" (?=[,.](?: |$))", "", words)
-        if any(character.isalnum() for character in words):
+        # In the middle of a song, `sweet music` is a lyric.
+        if any(map(str.isalnum, words)) and not (is_sung and not goes_on and _TUNE.fullmatch(words)):
             kept.append(last := replace(cue, text=words, is_sung=is_sung))
         elif unlabelled != text and not names_sound(words := join_lines(text.split("\n"))):
             reason = "in capitals and outside any sentence, so it is taken for the name of a sound"
@@ -196,7 +228,8 @@ def _without_asides(text: str, before: str, after: str, style: _Style) -> str:
         kept += text[position : aside.start()]
         position = aside.end()
         rest = _ASIDE.sub("", text[position : position + 400])
-        kept += " " if _is_unspoken(aside, kept[-100:], rest, before, after, style) else aside[0]
+        gap = "" if is_unspaced(kept[-1:] or " ") else " "
+        kept += gap if _is_unspoken(aside, kept[-100:], rest, before, after, style) else aside[0]
     return kept + text[position:]
 
 
@@ -213,28 +246,38 @@ def _is_unspoken(aside: re.Match[str], left: str, right: str, before: str, after
     opens = _opens_sentence(left, before) or (not line and (is_wide or not style.is_punctuated))
     opens |= bool(_LABEL.fullmatch(name := _TURN.sub("", line))) and name.isupper()
     goes_on = bool(re.match("[,.;!?，。、]", following)) or (style.is_mixed_case and following[:1].islower())
-    has_words = any(character.isalpha() for character in content)
+    if not any(map(str.isalpha, content)):
+        is_blank = not any(map(str.isdigit, content)) and content not in ("...", "…")
+        return bool(aside["square"] and (is_blank or re.fullmatch(CLOCK, content)) and not re.search(r"\w$", left))
     if aside["round"]:
-        if names_sound(content.rstrip(".!") if opens else content) and (
-            opens or has_own_line or can_only_be_sound(content)
-        ):
-            return True
-        is_sentence = re.search(r"[.!?。！？]$" if is_wide else r"\d|[.!?]$", content)
-        is_short = content.count(" ") < 5 or (has_own_line and not content[0].istitle()) or content.isupper()
-        is_remark = (
-            has_words and (len(content) > 2 or (is_wide and content not in "주株")) and is_short and not is_sentence
-        )
+        if names_sound(content.rstrip(".!") if opens else content):
+            return opens or has_own_line or can_only_be_sound(content)
+        is_remark = _is_remark(content, style, has_own_line=has_own_line, is_wide=is_wide)
         return opens and is_remark and not (goes_on and (left + right).strip()) and not right.lstrip()[:1].islower()
-    if not any(character.isalnum() for character in content) or re.fullmatch(CLOCK, content):
-        return not re.search(r"\w$", left) and content not in ("...", "…")
-    if not has_words or (_NOUN_PHRASE.match(content) and (goes_on or not opens)):
-        return False
+    if _EDITORIAL.match(content) and (goes_on or not opens):
+        return bool(_IN_LANGUAGE.fullmatch(content))
     # Captioners write their own remarks in capitals, which are longer than `[NASA]`.
     if names_sound(content) or (content.isupper() and len(content) > 6 and style.is_mixed_case):
         return True
     if not (left + right).strip() or aside[0].endswith(":"):
         return opens or not line
-    return not goes_on if opens or _LABEL.fullmatch(line) else not following and not re.search(r"\w$", left)
+    is_inside = goes_on if opens or _LABEL.fullmatch(line) else following or re.search(r"\w$", left)
+    # An editor adds names, words that the file has elsewhere, and endings. Wide brackets also stress a word.
+    is_name = content != content.lower() and not re.match(r"[a-z]+(?:ing|s) ", content)
+    is_added = style.is_punctuated and (is_name or style.words.issuperset(content.split()))
+    is_signed = is_added or left[-1:].islower() or right[:1].islower() or aside[0][0] == "【"
+    return not (is_inside and is_signed) or aside[0] in style.tags
+
+
+def _is_remark(content: str, style: _Style, *, has_own_line: bool, is_wide: bool) -> bool:
+    """Whether round brackets before a sentence hold a speaker or a sound, and no item's letter or whispered words."""
+    if _ROLE.fullmatch(content) or (is_wide and not ends_sentence(content)):
+        return content not in "주株"
+    if re.search(r"\d|[!?！？。]$|^(?:.|[^A-Z].|[IVX]{2})$", content) or _SPEECH.search(content):
+        return False
+    if content.endswith("."):  # Only some captioners put a full stop after a sound.
+        return has_own_line and any(tag.endswith(".)") and names_sound(tag[1:-2]) for tag in style.tags)
+    return content.count(" ") < 5 or content.isupper() or (has_own_line and (style.is_punctuated or content.islower()))
 
 
 def _opens_sentence(left: str, before: str) -> bool:
@@ -266,10 +309,10 @@ def _without_speakers(text: str, before: str, style: _Style) -> Iterator[str]:
     earlier = ""
     for marked in map(str.strip, _BEFORE_INNER_LABEL.sub("\n", text).split("\n")):
         line = _TURN.sub("", marked)
-        if (label := _LABEL.match(line)) and _is_name(label[1]):
-            is_regular = style.names_speakers or style.labels[label[1]] > 1
-            opens = ends_sentence(earlier) if earlier else is_regular or not before[-1:].isalnum()
-            if (opens or line != marked) and (style.names_speakers or marked[:2] == ">>" or _stands_out(label, text)):
+        if (label := _LABEL.match(line)) and ((is_known := label[1] in style.speakers) or _is_name(label[1])):
+            opens = ends_sentence(earlier) if earlier else is_known or not before[-1:].isalnum()
+            is_speaker = marked[:2] == ">>" or ((is_known or _stands_out(label, text)) and not _is_term(label, style))
+            if (opens or line != marked) and is_speaker:
                 line = line[label.end() :]
         if line:
             yield (earlier := line)
@@ -277,6 +320,16 @@ def _without_speakers(text: str, before: str, style: _Style) -> Iterator[str]:
 
 def _is_name(words: str) -> bool:
     return not any(word[0].islower() for word in words.split()) and not _HEADING.match(words)
+
+
+def _is_term(label: re.Match[str], style: _Style) -> bool:
+    """Whether capitals before a colon are an acronym: by their form, by what follows, or as a word of the file."""
+    name, rest = label[1], label.string[label.end() :]
+    initials = "".join(word[0] for word in rest.split() if word[0].isupper())
+    is_acronym = re.fullmatch(r"[B-DF-HJ-NP-TV-XZ]+|[A-Z]+-\d+", name) or initials.startswith(name)
+    is_contact = re.match(r"[\d(+][\d() .-]{6,}$|\S+@|www\.|http", rest)
+    is_used = style.is_mixed_case and name in style.words and name not in style.speakers
+    return name.isupper() and len(name) > 2 and not label[2] and bool(is_acronym or is_contact or is_used)
 
 
 def _stands_out(label: re.Match[str], text: str) -> bool:
