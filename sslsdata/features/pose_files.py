@@ -32,6 +32,8 @@ _FACE_TWINS |= {48: 61, 51: 0, 54: 291, 57: 17, 62: 13, 66: 14}
 _BLOCK_FRAMES = 1024
 # Someone else is taken for the signer once they move twice as much over this time.
 _MOTION_SECONDS = 10
+# Nobody counts as smaller than this share of the largest person, or a bystander's jitter would pass for signing.
+_SMALLEST_PERSON = 0.25
 # Holistic's, with the whole mesh of the face, takes 15 kB.
 _LONGEST_HEADER_BYTES = 256 << 10
 # By version: the rate, the number of frames and the number of people.
@@ -52,7 +54,7 @@ def _within(part: str, names: Sequence[str]) -> dict[int, int]:
 
 
 def follow_signer(points: np.ndarray, rate: float) -> np.ndarray:
-    """For each frame, the place of the person whose limbs move most, or -1 where that person was not found.
+    """For each frame, the place of the person whose limbs move most for their size, or -1 if not found there.
 
     `points` is (frames, people, points, 2), with NaN for those not found. Estimators list people in any order, so each
     is first followed from frame to frame by position.
@@ -62,7 +64,7 @@ def follow_signer(points: np.ndarray, rate: float) -> np.ndarray:
 
     is_found = np.isfinite(points).all(axis=3)
     places, motion = np.zeros(points.shape[:2], int), np.zeros(points.shape[:2])
-    last = np.full_like(points[0], np.nan)
+    last, sizes = np.full_like(points[0], np.nan), np.zeros(points.shape[:2])
     with warnings.catch_warnings(action="ignore"):  # numpy warns of the mean of no points.
         for frame, people in enumerate(points):
             distances = np.nanmean(np.linalg.norm(last[:, None] - people, axis=3), axis=2)
@@ -72,6 +74,9 @@ def follow_signer(points: np.ndarray, rate: float) -> np.ndarray:
             steps -= np.nanmean(steps, axis=1, keepdims=True)
             motion[frame] = np.nan_to_num(np.nanmean(np.linalg.norm(steps, axis=2), axis=1)) * was_found
             last = np.where(is_found[frame, order, :, None], people[order], last)
+            sizes[frame] = np.nan_to_num(np.linalg.norm(np.nanstd(last, axis=1), axis=1))
+    sizes = np.maximum(sizes, _SMALLEST_PERSON * sizes.max(axis=1, keepdims=True))
+    motion = np.divide(motion, sizes, out=np.zeros_like(motion), where=sizes > 0)
     motion = uniform_filter1d(motion, max(round(_MOTION_SECONDS * rate), 1), axis=0)
     # While the signer rests, the jitter of the others must not count.
     least, signer, followed = motion.max(axis=1).mean() / 4, int(motion.sum(axis=0).argmax()), []

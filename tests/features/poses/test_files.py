@@ -61,12 +61,16 @@ def test_openpose_gives_the_same_features_as_holistic(tmp_path):
     np.testing.assert_array_equal(pose_features(landmarks_in(path), 1), pose_features(ours, 1))
 
 
-@pytest.mark.parametrize("other", ["still", "absent", "walking", "in any order", "taking over"])
+@pytest.mark.parametrize("other", ["still", "absent", "walking", "in any order", "taking over", "large", "far away"])
 def test_the_one_who_signs_is_followed(tmp_path, other):
     signer = figure(750)
     people = np.stack([np.repeat(signer[:1], 750, axis=0), signer], axis=1)
     if other == "taking over":
         people[375:] = people[375:, ::-1].copy()
+    if other == "large":
+        people[:, 0, :, :2] = 4 * (0.6 * people[:, 0, :, :2] + 0.4 * signer[..., :2])
+    if other == "far away":
+        people[:, 0, :, :2] = people[:, 0, :, :2] / 20 + np.random.default_rng(0).normal(0, 0.3, signer[..., :2].shape)
     people[:, 0, :, :2] += 900
     people[:, 0, :, 0] += 9 * np.arange(750)[:, None] * (other == "walking")
     people[:, 0] *= other != "absent"
