@@ -200,6 +200,11 @@ def test_a_table_with_other_headings_is_named_when_captions_are_missing(read):
     assert "all.csv has no header row" in row.reason
 
 
+def test_pictures_and_descriptions_are_not_to_be_saved_as_captions(read):
+    (row,) = read(["a.mp4"], dict.fromkeys(["a.webp", "a.JPG", "a.description", "a.m4a"], "")).rejected
+    assert row.code == Cause.NO_CAPTIONS and "Save it" not in row.reason
+
+
 def test_linked_folders_are_read_once(read, tmp_path):
     read(["v/real/a.mp4", "disk/b.mp4"], {"v/real/a.txt": "A", "disk/b.txt": "B"})
     (tmp_path / "v/alias").symlink_to(tmp_path / "v/real")

@@ -31,6 +31,8 @@ _PAPERWORK = re.compile(
     r"|requirements|urls?|links|archive|cookies|log|(?:md5|sha\d*|check)sums?)(?:$|[\W_])",
     re.IGNORECASE,
 )
+# What lies beside a video under its name, and never holds captions.
+_NO_TEXT = re.compile(r"jpe?g|png|webp|gif|avif|bmp|description|nfo|url|m4a|mp3|opus|wav|flac|aac|np[yz]|mat|pose")
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ def sources_in(
     """`is_beside` says that the files lie in the tree of the videos, where their folder tells which video is meant."""
     sources = []
     for file_name, path in files.items():
-        if is_video(file_name) or file_name.lower().endswith(".info.json"):
+        if is_video(file_name) or _NO_TEXT.fullmatch(format_of(path)) or file_name.lower().endswith(".info.json"):
             continue
         for name, tag in readings(without_suffix(file_name), options.languages):
             source = Source(path, file_name, name, match := videos.match(name, any_folder=not is_beside), tag)
@@ -127,8 +129,8 @@ def sources_in(
                 break
         kind = format_of(path)
         if kind not in CAPTION_FORMATS or (kind in ("json", "xml") and not (match and _may_be_subtitles(path))):
-            error = f"{path.name} is of a format that is not read. {SAVE_AS}" if match else None
-            sources.append(replace(source, is_stray=True, error=error))
+            error = f"{path.name} is of a format that is not read. {SAVE_AS}"
+            sources.append(replace(source, is_stray=True, error=error if match else None))
         elif kind == "txt" and not match and _PAPERWORK.search(path.stem):
             sources.append(replace(source, is_stray=True))
         elif kind in TABLE_FORMATS or (kind == "txt" and not match):  # The second may be a spreadsheet's table of all.
