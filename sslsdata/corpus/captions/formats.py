@@ -16,8 +16,6 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-import pysubs2
-
 from sslsdata.corpus.captions.cues import BROADCAST_HOURS, Cue, ends_sentence, parsed_cue, shifted, timed_cue
 from sslsdata.corpus.captions.rows import TOP_CHARACTERS, has_ranges, parse_ranges
 from sslsdata.corpus.captions.text import note, standard_tag
@@ -31,6 +29,7 @@ CAPTION_FORMATS = ("txt", "srt", "vtt", "ass", "ssa", "eaf", "csv", "tsv", *RARE
 SAVE_AS = "Save it as SRT, or as plain text (.txt) with one sentence a line"
 
 _TTML = "http://www.w3.org/ns/ttml"
+_TTML_ELEMENTS = ("tt", "head", "body", "div", "p", "br", "metadata", "set", "image")
 # Faults in these attributes would be reported in vain.
 _STYLING = re.compile("styl(?!.*ruby$)|region")
 _BLOCKS = re.compile(r"^WEBVTT|^ *\d+ *\n+ *[\d:.,]+ *-+> *\d|^ *[\d:]+\d[.,]\d+ --> [\d:.,]+(?: \S+:\S+)* *$", re.M)
@@ -177,8 +176,9 @@ def _timing(line: str, where: str, notation: Notation) -> Cue:
 
 
 def substation_text(text: str) -> str:
-    """Without SubStation's commands. Empty for a drawing."""
-    return "" if re.search(r"\{[^{}]*\\p[1-9]", text) else pysubs2.SSAEvent(text=text).plaintext
+    """Without SubStation's comments and karaoke times. Empty for a drawing."""
+    is_drawing = re.search(r"\{[^{}]*\\p[1-9]", text)
+    return "" if is_drawing else re.sub(r"\{(?!\\[^kK])[^{}]*\}", "", text).replace("\\n", "\n")
 
 
 def parse_substation(text: str, name: str) -> list[Cue]:
@@ -283,7 +283,9 @@ def _xml(text: str, name: str) -> list[Cue]:
     from ttconv.imsc.reader import to_model
 
     for element in root.iter():
-        element.tag = element.tag if element.tag[0] == "{" else f"{{{_TTML}}}{element.tag}"
+        # ttconv drops the text in an element that it does not know, such as HTML's <i>.
+        if (tag := re.sub(rf"\{{({_TTML}|.*xhtml)\}}", "", element.tag).lower())[0] != "{":
+            element.tag = f"{{{_TTML}}}{tag if tag in _TTML_ELEMENTS else 'span'}"
         element.attrib = {key: value for key, value in element.items() if value and not _STYLING.search(key)}
         # ttconv takes a time that is not by the standard, such as 0:01,5 or 00:00:01:500, for none or another.
         for key in element.attrib.keys() & {"begin", "end", "dur"}:
@@ -291,7 +293,9 @@ def _xml(text: str, name: str) -> list[Cue]:
             is_standard = re.fullmatch(r"[\d.]+(?:h|m|ms|f|t)|\d\d+(?::\d\d){3}", time)
             element.set(key, time if is_standard else f"{parse_seconds(time) + 1e-6 * (key != 'begin'):f}s")
     root[:] = root.findall(f"{{{_TTML}}}body")
-    return list(_paragraphs(to_model(ElementTree.ElementTree(root)).get_body(), 0, None, name))
+    cues = list(_paragraphs(to_model(ElementTree.ElementTree(root)).get_body(), 0, None, name))
+    settings = {re.sub(r"(1000|999) +100[01]", "NTSC", value) for value in root.attrib.values()}
+    return _from_non_drop(cues) if settings >= {"smpte", "NTSC"} and "dropNTSC" not in settings else cues
 
 
 def _scc(text: str, name: str) -> list[Cue]:
@@ -302,8 +306,12 @@ def _scc(text: str, name: str) -> list[Cue]:
     if wrong := next((line for line in lines if not re.fullmatch(r"(\d\d[:;.,]){3}\d\d(\s\w{4})*", line)), None):
         raise ValueError(f"it has the line {wrong[:60]!r}")
     cues = list(_paragraphs(to_model("\n".join(lines)).get_body(), 0, None, name))
-    # An hour of non-drop timecode lasts 3,603.6 s. The hour at which a programme starts is to count as 3,600.
-    hours = int((cues[0].seconds or (0,))[0] + 120) // 3600 if cues and lines[0][8] == ":" else 0
+    return _from_non_drop(cues) if cues and lines[0][8] == ":" else cues
+
+
+def _from_non_drop(cues: list[Cue]) -> list[Cue]:
+    """An hour of non-drop timecode lasts 3,603.6 s. The hour at which a programme starts is to count as 3,600."""
+    hours = next((int(cue.seconds[0] + 120) // 3600 for cue in cues if cue.seconds), 0)
     return shifted(cues, -3.6 * hours * (hours in BROADCAST_HOURS))
 
 
@@ -325,11 +333,13 @@ def _paragraphs(element: Any, origin: float, limit: float | None, name: str) -> 
     if type(element).__name__ != "P":
         for child in element:
             yield from _paragraphs(child, start, end, name)
-    elif (text := _text_below(element)).strip():
-        # Where the paragraph has no start, its spans may.
-        starts = [float(span.get_begin() or 0) for span in element if _text_below(span).strip()]
-        start += min(starts) if element.get_begin() is None else 0
-        if end is None and not start:
+    elif spans := [span for span in element if _text_below(span).strip()]:
+        text, starts = _text_below(element), [start + float(span.get_begin() or 0) for span in spans]
+        start = min(starts) if element.get_begin() is None else start
+        if end is None and all(span.get_end() for span in spans):  # Cumulative: each part lasts until the next.
+            ends = [*starts[1:], origin + float(spans[-1].get_end())]
+            yield from map(Cue, map(_text_below, spans), zip(starts, ends, strict=True))
+        elif end is None and not start:
             yield Cue(text, problem=f"{name}: it has no times")
         else:
             cue = timed_cue(text, round(start, 4), round(end or start + _LAST_CUE_SECONDS, 4), where=name)

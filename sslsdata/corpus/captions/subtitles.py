@@ -41,8 +41,6 @@ MAX_GAP_SECONDS = 0.25
 TELLING_LINE_CHARACTERS = 12
 # Nor is a cue of this many words said again without a break on the screen.
 TELLING_CUE_WORDS = 5
-# A colour on all of a cue is a speaker's.
-_HIGHLIGHT = re.compile(r"(?!\A<font[^<]*</font>\Z)<(u|b|font)\b[^<>]*>[^<>]*</\1>", re.IGNORECASE)
 
 # Fewer cues than this on top of the others are signs in the scene, or people who talk at once.
 SECOND_TRACK_SHARE = 0.3
@@ -101,10 +99,18 @@ def unroll(cues: Sequence[Cue]) -> list[Cue]:
 
 def _with_highlight_moved(before: Cue, cue: Cue) -> str | None:
     """Whisper and its like write a cue again for each word and each pause, and only a highlight moves on."""
-    old, new = (found.start() if (found := _HIGHLIGHT.search(each.text)) else -1 for each in (before, cue))
-    if (new > old or new < 0 <= old) and follows_closely(before, cue, MAX_GAP_SECONDS):
-        return (before if new < 0 else cue).text if plain_lines(cue.text) == plain_lines(before.text) else None
-    return None
+    if cue.text == before.text or WORD_TIME.search(before.text + cue.text):
+        return None
+    old, new = _highlight_at(before.text), _highlight_at(cue.text)
+    has_moved = (new >= max(old, 0) or new < 0 <= old) and follows_closely(before, cue, MAX_GAP_SECONDS)
+    is_same = has_moved and plain_lines(cue.text) == plain_lines(before.text)
+    return (before if new < 0 else cue).text if is_same else None
+
+
+def _highlight_at(text: str) -> int:
+    """How many characters stand before the last change of style, or -1. A colour on all of a cue is a speaker's."""
+    parts = list(filter(None, _TAG.split(text)))
+    return len("".join(parts[:-1])) if len(parts) > 1 or text.startswith(("<u>", "<b>", "{\\u1")) else -1
 
 
 def one_at_a_time(cues: Sequence[Cue]) -> list[Cue]:

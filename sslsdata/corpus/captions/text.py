@@ -34,6 +34,8 @@ _LANGUAGES = {
     "gb18030": "zh",
 }
 _CODE_PAGES = {language: page for page, languages in _LANGUAGES.items() for language in languages.split()}
+# Files name these standards, but hold Windows's extensions of them.
+_CODE_PAGES |= {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949", "big5": "cp950"}
 
 # No Western text has these, which is what Windows-1252 makes of other scripts, and of Polish, Czech or Turkish.
 _GARBLED = re.compile("(?:[À-ÿ][^\0-\x7f]){2}|[a-z][³¹¾¼¥£ðþýì][a-z]")
@@ -76,7 +78,8 @@ def printable(text: str) -> str:
 @functools.cache
 def standard_tag(tag: str | None) -> str:
     """One spelling for each language: `de-at` for `ger_AT`. Empty where the language is not given."""
-    language, dash, rest = (tag or "").strip().lower().replace("_", "-").partition("-")
+    # Korean SAMI files mostly have the country's code in place of the language's.
+    language, dash, rest = (tag or "").strip().lower().replace("_", "-").replace("kr-kr", "ko-kr").partition("-")
     if language.isascii() and language.isalpha() and len(language) in (2, 3):
         import langcodes  # It takes a tenth of a second, which most folders can save.
 
@@ -132,7 +135,7 @@ def _declared_page(data: bytes) -> str | None:
     """XML may name its encoding, and SAMI its language. Editors keep both when they save as Unicode."""
     top = data[:4000].decode("latin-1").lower() if data.lstrip().startswith(b"<") else ""
     if named := re.search(r"encoding=.((?!iso-8859-1\b)(?:iso|windows|cp|shift|euc|gb|big|koi)[\w-]*)", top):
-        return named[1]
+        return _CODE_PAGES.get(named[1].replace("-", "_"), named[1])
     pages = map(code_page, re.findall(r"\blang ?[:=] ?[\"']?([\w-]+)", top))
     return next((page for page in pages if page != "cp1252"), None)
 

@@ -34,6 +34,7 @@ EVENTS = [
 FILES = {
     "a.ttml": TTML,
     "a.dfxp": TTML.replace("ns/ttml", "2006/10/ttaf1"),
+    "html.ttml": TTML.replace("<span>shop</span><br/>\n  ", '<font color="red"><I>shop</I></font><BR/>'),
     "a.smi": SAMI,
     "a.sbv": "0:00:01.000,0:00:03.000\nCafé & shop[br]opens.\n\n0:00:04.000,0:00:06.000\nWe sell\nbread.\n",
     "a.json": json.dumps({"text": "", "segments": SEGMENTS}, ensure_ascii=False, indent=1),
@@ -64,13 +65,14 @@ def test_a_segment_without_a_time_costs_only_itself(read, start):
     assert "segment 1" in first.problem and second == TWO[1]
 
 
-def test_sami_in_two_languages_and_its_own_code_page(tmp_path):
+@pytest.mark.parametrize("tag", ["ko-KR", "kr-KR"])
+def test_sami_in_two_languages_and_its_own_code_page(tmp_path, tag):
     syncs = "<SYNC Start=1000><P Class=KRCC>안녕하세요.<P Class=ENCC>Hello.<SYNC Start=9000><P Class=KRCC>&nbsp;"
-    text = "<SAMI><STYLE>.KRCC { lang: ko-KR; } .ENCC { lang: en-US; }</STYLE><BODY>" + syncs
+    text = "<SAMI><STYLE>.KRCC { lang: ko-KR; } .ENCC { lang: en-US; }</STYLE><BODY>".replace("ko-KR", tag) + syncs
     (path := tmp_path / "a.smi").write_bytes(text.encode("cp949"))
     assert read_captions(path, language="ko") == [Cue("안녕하세요.", (1, 9))]
     assert texts(read_captions(path, language="en")) == ["Hello."]
-    with pytest.raises(BadFileError, match=r"several languages \(en-us, ko-kr\)"):
+    with pytest.raises(BadFileError, match=r"several languages \(en-us, k[or]-kr\)"):
         read_captions(path)
 
 
@@ -81,6 +83,27 @@ def test_sami_keeps_angle_brackets_that_are_no_tag(read):
 def test_ttml_with_a_colon_before_its_milliseconds(read):
     text = '<tt><body><div><p begin="00:00:01:500" end="00:00:03:250">Hi.</p></div></body></tt>'
     assert read(text, "a.dfxp") == [Cue("Hi.", (1.5, 3.25))]
+
+
+@pytest.mark.parametrize(
+    ("declared", "used", "text"),
+    [("gb2312", "gbk", "朱镕基来了。"), ("Shift_JIS", "cp932", "①です。"), ("EUC-KR", "cp949", "똠방각하.")],
+)
+def test_xml_holds_more_than_its_declared_encoding_has(tmp_path, declared, used, text):
+    xml = (
+        f'<?xml version="1.0" encoding="{declared}"?><tt><body><div><p begin="1s" end="3s">{text}</p></div></body></tt>'
+    )
+    (tmp_path / "a.ttml").write_bytes(xml.encode(used))
+    assert read_captions(tmp_path / "a.ttml") == [Cue(text, (1, 3))]
+
+
+@pytest.mark.parametrize("mode", ["nonDrop", "dropNTSC"])
+@pytest.mark.parametrize("hour", [0, 1, 10])
+def test_ttml_with_timecodes(read, mode, hour):
+    settings = f'p:frameRate="30" p:frameRateMultiplier="1000 1001" p:timeBase="smpte" p:dropMode="{mode}"'
+    body = f'<body><div><p begin="{hour:02}:00:01:12" end="{hour:02}:00:03:00">Hi.</p></div></body>'
+    (cue,) = read(f'<tt xmlns:p="http://www.w3.org/ns/ttml#parameter" {settings}>{body}</tt>', "a.itt")
+    assert cue.seconds == pytest.approx((3600 * hour + 1.4, 3600 * hour + 3), abs=0.05)
 
 
 def scc(*lines):
@@ -106,14 +129,16 @@ def test_scc_that_rolls_up_gives_each_line_once(read):
 
 
 def test_ebu_stl(tmp_path):
-    def block(number, start, end, text, is_comment=False):
+    def block(number, start, end, text, is_comment=False, cumulative=0):
         times = 0, 0, start, 0, 0, 0, end, 0
-        return struct.pack("<BH13B", 0, number, 255, 0, *times, 20, 2, is_comment) + text.ljust(112, b"\x8f")
+        return struct.pack("<BH13B", 0, number, 255, cumulative, *times, 20, 2, is_comment) + text.ljust(112, b"\x8f")
 
     header = b"850STL25.0110009".ljust(238) + b"00003000030014023".ljust(786)
     blocks = block(1, 1, 3, b"\x0dCaf\xc2e & shop\x8a\x8aopens."), block(2, 3, 4, b"Check.", True)
     (path := tmp_path / "a.STL").write_bytes(data := header + b"".join(blocks) + block(3, 4, 6, b"We sell bread."))
     assert read_captions(path) == TWO
+    path.write_bytes(header + block(1, 1, 8, b"Knock.", cumulative=1) + block(2, 4, 8, b"Who?", cumulative=3))
+    assert read_captions(path) == [Cue("Knock.", (1, 4)), Cue("Who?", (4, 8))]
     path.write_bytes(data[:-50])
     with pytest.raises(BadFileError, match="EBU STL that cannot be read"):
         read_captions(path)

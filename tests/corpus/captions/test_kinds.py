@@ -83,6 +83,9 @@ def test_no_words_leave_a_sentence(read, cues):
             ["Die Corona-Regeln und der 25-jährige Mann.", "I was go- What?"],
         ),
         (["<u>No,</u> no.", "No, <u>no.</u>", "<u>No,</u> no.", "No, <u>no.</u>"], ["No, no.", "No, no."]),
+        (["<c.hl>Go</c> on now.", "Go <c.hl>on</c> now.", "Go on now.", "Go on <c.hl>now.</c>"], ["Go on now."]),
+        (["<u>你</u>好。", "你<u>好。</u>"], ["你好。"]),
+        (["<c.red>Yes.</c>", "<c.blue>Yes.</c>", "<i>Yes.</i>", "Yes."], ["Yes."] * 4),
     ],
 )
 def test_sounds_and_songs(read, cues, expected):

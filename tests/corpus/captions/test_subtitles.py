@@ -64,8 +64,11 @@ Dialogue: 0,0:00:01.00,0:00:02.50,Default,Ann,0,0,0,,{\i1}Well,{\i0}\Nhello.
 Dialogue: 1,0:00:01.00,0:00:02.50,Shadow,Ann,0,0,0,,Well,\Nhello.
 Dialogue: 0,0:00:03.00,0:00:04.00,Default,,0,0,0,,{\p1}m 0 0 l 9 9{\p0}
 Dialogue: 0,soon,0:00:06.00,Default,,0,0,0,,Bye, now.
+Dialogue: 0,0:00:07.00,0:00:07.50,Default,,0,0,0,,{\1c&H00ff00&}Good{\r}\nday{a note},\hall.
+Dialogue: 0,0:00:07.50,0:00:08.00,Default,,0,0,0,,Good\n{\u1}day,{\u0}\hall.
 """
-    first, second = read(text, "a.ass")
+    first, second, third = read(text, "a.ass")
+    assert third == Cue("Good day, all.", (7, 8))
     assert first == Cue("Well, hello.", (1, 2.5))
     assert second.text == "Bye, now." and "line 8" in second.problem
 
