@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from graphlib import TopologicalSorter
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -101,13 +102,7 @@ def _annotations(document: pympi.Elan.Eaf, origin: int, path: Path, *, estimate:
 def _shares(referring: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, int, int]]:
     """For each annotation of a dependent tier: its parent, its place among that one's children, and their number."""
     children = defaultdict(list)
-    for name, (parent, *_) in referring.items():
-        children[parent].append(name)
-    shares: dict[str, tuple[str, int, int]] = {}
-    for parent, names in children.items():
-        # Each names the one before it, if any does.
-        after, chain = {referring[name][2]: name for name in names}, [n for n in names if not referring[n][2]]
-        while chain and chain[-1] in after:
-            chain.append(after.pop(chain[-1]))
-        shares |= {name: (parent, place, len(names)) for place, name in enumerate(dict.fromkeys(chain + names))}
-    return shares
+    previous = {name: referring.keys() & {entry[2]} for name, entry in referring.items()}
+    for name in TopologicalSorter(previous).static_order():
+        children[referring[name][0]].append(name)
+    return {name: (parent, at, len(names)) for parent, names in children.items() for at, name in enumerate(names)}

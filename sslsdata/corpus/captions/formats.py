@@ -17,7 +17,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from sslsdata.corpus.captions.cues import BROADCAST_HOURS, Cue, ends_sentence, parsed_cue, shifted, timed_cue
-from sslsdata.corpus.captions.rows import TOP_CHARACTERS, has_ranges, parse_ranges
+from sslsdata.corpus.captions.rows import has_ranges, parse_ranges
 from sslsdata.corpus.captions.text import note, standard_tag
 from sslsdata.corpus.captions.times import ARROW, Notation, parse_seconds
 from sslsdata.errors import BadFileError
@@ -39,6 +39,7 @@ _XML = re.compile(
     re.I | re.S,
 )
 _JSON = re.compile(r'(?:\[\s*)*\{\s*(?:["\'][^\n]*?["\']\s*:|\})|\[\s*(?:"[^\n]*"\s*(?:,|\]\s*$)|\[\s*[\d"])')
+_TOP_CHARACTERS = 4000
 _STL_HEADER_BYTES, _STL_BLOCK_BYTES = 1024, 128
 # For a last cue that is never taken off the screen.
 _LAST_CUE_SECONDS = 4
@@ -70,7 +71,7 @@ def parse_subtitles(text: str, path: Path, language: str | None) -> list[Cue] | 
 
     The content decides, since browsers and editors add .txt to any name. `language` chooses in a file that has several.
     """
-    suffix, top, name = path.suffix.lower(), text.lstrip()[:TOP_CHARACTERS], path.name
+    suffix, top, name = path.suffix.lower(), text.lstrip()[:_TOP_CHARACTERS], path.name
     if top.lower().startswith(("{\\rtf", "%pdf")):
         raise BadFileError(f"{name} is {top[:5].strip('{%-')[-3:].upper()}, not plain text. {SAVE_AS}")
     if re.search(r"<sync\b[^>]*start", text, re.IGNORECASE):
@@ -81,7 +82,7 @@ def parse_subtitles(text: str, path: Path, language: str | None) -> list[Cue] | 
         return _guarded(_json, text, name, "JSON")
     if top.lower().startswith("scenarist_scc"):
         return _guarded(_scc, text, name, "SCC")
-    if suffix in (".ass", ".ssa") or top.lower().startswith("[script info]"):
+    if (suffix in (".ass", ".ssa") and "dialogue:" in text.lower()) or top.lower().startswith("[script info]"):
         return parse_substation(text, name)
     if suffix in (".srt", ".vtt") or _BLOCKS.search(top):
         return parse_blocks(text, name)
@@ -104,7 +105,7 @@ def parse_blocks(text: str, name: str) -> list[Cue]:
         text = _WEBVTT_METADATA.sub(lambda block: "\n" * block[0].count("\n"), text)
     lines = [line.strip() for line in text.split("\n")]
     filled = [index for index, line in enumerate(lines) if line]
-    timings = {index for index in filled if _is_timing(lines[index])}
+    timings = {at: cue for at in filled if (cue := _timing(lines[at], f"{name}, line {at + 1}", notation))}
     if filled and not timings:
         raise BadFileError(f"{name} has no line of the form 00:00:01,000 --> 00:00:02,000. {SAVE_AS}")
     is_double_spaced = not any(index + 1 < len(lines) and lines[index + 1] for index in timings)
@@ -119,7 +120,7 @@ def parse_blocks(text: str, name: str) -> list[Cue]:
         opens_block, is_number = index == 0 or not lines[index - 1], line == str(number) and (number > 1 or not blocks)
         untimed = f"{where}: it has no line of the form START --> END"
         if index in timings:
-            (cue,) = shifted([_timing(line, where, notation)], shift)
+            (cue,) = shifted([timings[index]], shift)
             blocks.append((cue, [cue.text] if cue.text else []))
         elif index + 1 in timings and (opens_block or is_number):
             number = int(line[:9]) + 1 if line.isdecimal() else number
@@ -155,24 +156,17 @@ def _segment_shifts(text: str, name: str) -> list[tuple[int, float]]:
     return [(index, (origin - origins[0][1] + half) % (2 * half) - half) for index, origin in reversed(origins)]
 
 
-def _is_timing(line: str) -> bool:
-    sides = ARROW.split(line, maxsplit=1)
-    if len(sides) == 1:
-        return bool(_TIMES_WITHOUT_ARROW.fullmatch(line))
-    start, end = (side.strip() for side in sides)
-    if " " in start and re.search(r"[^\W\d]{2}", start):
-        return False
-    return bool(_TIME.match(start) or _TIME.match(end) or ("-->" in line and not re.search(r"[^\W\dx]", line)))
-
-
-def _timing(line: str, where: str, notation: Notation) -> Cue:
-    """Its text is what stands after the times and their settings."""
+def _timing(line: str, where: str, notation: Notation) -> Cue | None:
+    """None for a line of text. The cue's text is what stands after the times and their settings."""
     line = _COLON_BEFORE_MILLISECONDS.sub(".", line)
     line = re.sub(r"(?<=:\d\d[:,]) (?=\d)|(?<=\d\d:) (?=\d\d)", "", line)
     unjoined = _TIMES_WITHOUT_ARROW.fullmatch(line)
-    first, rest = unjoined.groups() if unjoined else ARROW.split(line, maxsplit=1)
-    last, _, rest = rest.strip().replace("\t", " ").partition(" ")
-    return parsed_cue(_SETTINGS.sub("", rest, count=1), first, last, notation, where)
+    first, *sides = map(str.strip, unjoined.groups() if unjoined else ARROW.split(line, maxsplit=1))
+    if not sides or (" " in first and re.search(r"[^\W\d]{2}", first)):
+        return None
+    last, _, rest = sides[0].replace("\t", " ").partition(" ")
+    has_times = _TIME.match(first) or _TIME.match(last) or ("-->" in line and not re.search(r"[^\W\dx]", line))
+    return parsed_cue(_SETTINGS.sub("", rest, count=1), first, last, notation, where) if has_times else None
 
 
 def substation_text(text: str) -> str:
@@ -188,8 +182,6 @@ def parse_substation(text: str, name: str) -> list[Cue]:
     """
     lines = enumerate(text.split("\n"), start=1)
     events = [(number, line.split(",", 9)) for number, line in lines if line.lstrip()[:9].lower() == "dialogue:"]
-    if text.strip() and not events and "[events]" not in text.lower():
-        raise BadFileError(f"{name} is not a SubStation file: it has no [Events] section")
     has_milliseconds = any(re.search(r"\.(?!100)\d{3}", time) for _, fields in events for time in fields[1:3])
     notation, cues = Notation(whole_second="1000" if has_milliseconds else "100"), []
     for number, fields in events:

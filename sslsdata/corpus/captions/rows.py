@@ -11,7 +11,7 @@ from sslsdata.corpus.captions.cues import Cue, ends_sentence, in_time_order, par
 from sslsdata.corpus.captions.elan import matching_tiers
 from sslsdata.corpus.captions.subtitles import INVISIBLE
 from sslsdata.corpus.captions.tables import DELIMITERS, NoHeaderError, Row, read_table, records
-from sslsdata.corpus.captions.text import join_lines, read_text
+from sslsdata.corpus.captions.text import join_lines
 from sslsdata.corpus.captions.times import ARROW, CLOCK, Notation, is_time, parse_seconds, require_no_stamps
 from sslsdata.errors import BadFileError
 from sslsdata.records import MAX_SENTENCES_PER_VIDEO, normal_text
@@ -42,7 +42,6 @@ _TIME = rf"{CLOCK}|\d+\.\d+s?"
 _RANGE = re.compile(rf"([\[(]?)({_TIME}) *({ARROW.pattern}|[-–—,]| ) *({_TIME})(?![\d:])[\])]?:?(?: +(?:- )?(.*))?")
 _TABLE_HINT = re.compile(r"\t|[;|]|(?:^|,) ?\"?\d[\d:.]*\"?,")
 _LINES_JUDGED = 50
-TOP_CHARACTERS = 4000
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +55,6 @@ class CaptionRow:
 
 def read_caption_table(path: Path, *, encoding: str | None = None, language: str | None = None) -> list[CaptionRow]:
     """Raises NoHeaderError for a file that may be something else."""
-    if path.suffix.lower() == ".txt" and not _has_header(read_text(path, encoding=encoding, language=language)):
-        raise NoHeaderError(f"{path.name} is no table")
     table = read_table(path, required=_TEXT_COLUMN, optional=_OTHER_COLUMNS, encoding=encoding, language=language)
     rows = [CaptionRow(row.cells.get("video"), row["language"] or None, _cue(row, path)) for row in table]
     if not any(row.cue.seconds or row.cue.problem for row in rows):
@@ -80,17 +77,6 @@ def read_lines(path: Path, text: str, tier: str | None, encoding: str | None, la
     sentences = list(itertools.islice(numbered, MAX_SENTENCES_PER_VIDEO + 1))
     require_no_stamps(sentences, path.name)
     return [Cue(sentence) for _, sentence in sentences]
-
-
-def _has_header(text: str) -> bool:
-    for line in text[:TOP_CHARACTERS].split("\n"):
-        cells = [cell.strip('" ').lower() for cell in re.split("[,;|\t]", line)]
-        # In prose, a comma has a space after it, and words around it.
-        is_prose = (", " in line and any(" " in cell for cell in cells)) or line.rstrip().endswith((".", "?", "!"))
-        names_text = len(cells) > 1 and not set(cells).isdisjoint(_TEXT_COLUMN["text"])
-        if names_text and len(line) < 500 and not is_prose and not any(map(is_time, cells)):
-            return True
-    return False
 
 
 def _cue(row: Row, path: Path) -> Cue:

@@ -223,13 +223,8 @@ def _overlap(cue: Cue, other: Cue) -> float:
 
 def _translated(cues: Sequence[Cue]) -> Cue | None:
     """An example, if most of what is on screen has two halves that are in two scripts, or end their sentences alike."""
-    screens: list[list[Cue]] = []
-    for cue in cues:
-        if screens and _coincide(screens[-1][0], cue):
-            screens[-1].append(cue)
-        else:
-            screens.append([cue])
-    doubled = [(screen, halves) for screen in screens if (halves := _halves(screen))]
+    screens = merged(cues, lambda a, b: f"{a.text}\0{b.text}" if _coincide(a, b) else None)
+    doubled = [(screen, halves) for screen in screens if (halves := _halves(screen.text))]
     if len(doubled) < max(2, 0.6 * len(screens)):
         return None
     pairs = [halves for _, halves in doubled]
@@ -237,34 +232,27 @@ def _translated(cues: Sequence[Cue]) -> Cue | None:
     ending = [(first, second) for first, second in pairs if ends_sentence(first) or ends_sentence(second)]
     ends_alike = sum(ends_sentence(first) and ends_sentence(second) for first, second in ending) >= MOST * len(ending)
     # Closed captions have a cue for each line too, but their second lines are in capitals or go on in lower case.
-    are_cues = fmean(len(screen) > 1 and b[0].isupper() and not b.isupper() for screen, (_, b) in doubled) >= 0.5
+    are_cues = fmean("\0" in cue.text and b[0].isupper() and not b.isupper() for cue, (_, b) in doubled) >= 0.5
     # Two whole sentences may share a cue. But none begins in lower case after a full stop, where others have capitals.
     is_telling = any(second[0].islower() for _, second in ending) and any(second[0].isupper() for _, second in pairs)
     is_mixed = len(ending) >= 2 and any(not ends_sentence(a) and (a[0] + b[0]).isupper() for a, b in pairs)
     if in_two_scripts or (ends_alike and (are_cues or is_telling or is_mixed or len(ending) >= 4)):
-        return replace(doubled[0][0][0], text="\n".join(pairs[0]))
+        return replace(doubled[0][0], text="\n".join(pairs[0]))
     return None
 
 
-def _halves(screen: Sequence[Cue]) -> tuple[str, str] | None:
-    """None for the turns of a dialogue, and for a line of sounds."""
-    lines = [cue.text for cue in screen] if len(screen) > 1 else screen[0].text.split("\n")
+def _halves(screen: str) -> tuple[str, str] | None:
+    """NUL separates cues that are shown together. None for the turns of a dialogue, and for a line of sounds."""
+    lines = screen.split("\0" if "\0" in screen else "\n")
     if len(lines) < 2 or any(line[0] in "-‐–—>[(（［♪#" or line[-1] == ":" for line in lines):
         return None
     middle = next((at for at in range(1, len(lines)) if _script(lines[at]) != _script(lines[0])), len(lines) // 2)
     return " ".join(lines[:middle]), " ".join(lines[middle:])
 
 
+@functools.lru_cache(maxsize=4096)
 def _script(text: str) -> str:
     """That of most letters, where any other counts for more than the Latin ones of a name."""
-    if text.isascii():
-        return "LATIN"
-    counts = Counter(filter(None, map(_letter_script, itertools.islice(text, 200))))
+    letters = "" if text.isascii() else filter(str.isalpha, text[:200])
+    counts = Counter("CJK" if is_unspaced(each) else unicodedata.name(each, "").partition(" ")[0] for each in letters)
     return max(counts, key=lambda script: counts[script] * (1 if script == "LATIN" else 4), default="LATIN")
-
-
-@functools.cache
-def _letter_script(letter: str) -> str:
-    if not letter.isalpha():
-        return ""
-    return "CJK" if is_unspaced(letter) else unicodedata.name(letter, "").partition(" ")[0]

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from sslsdata.corpus.captions.text import MAX_TABLE_MEGABYTES, note, read_bytes, read_text
-from sslsdata.corpus.captions.times import Notation, parse_seconds
+from sslsdata.corpus.captions.times import Notation, is_time, parse_seconds
 from sslsdata.errors import BadFileError
 from sslsdata.messages import counted, some_of
 
@@ -183,13 +183,16 @@ def _find_header(
     top, candidates = list(itertools.islice(filled, MAX_TITLE_ROWS)), []
     spellings = {name: [*map(_bare_heading, (*texts, name))] for name, texts in {**required, **optional}.items()}
     for index, delimiter in itertools.product(top, DELIMITERS):
-        _, cells = next(records([lines[index][:10_000]], 0, delimiter))
+        _, cells = next(records([line := lines[index][:10_000]], 0, delimiter))
         headings = [_bare_heading(cell) for cell in cells]
         # The best spelling comes last, and so stays.
         positions = {
             key: headings.index(text) for key in spellings for text in spellings[key][::-1] if text in headings
         }
-        if positions.keys() >= required.keys():
+        # A .txt file may hold sentences, in which a comma has a space after it, and words around it.
+        is_prose = (", " in line and " " in "".join(cells)) or line.rstrip().endswith((".", "?", "!")) or len(cells) < 2
+        is_sentence = path.suffix.lower() == ".txt" and "text" in required and (is_prose or any(map(is_time, cells)))
+        if positions.keys() >= required.keys() and not is_sentence:
             candidates.append((index, delimiter, cells, positions))
     if not candidates:
         wanted = "; ".join(" or ".join(texts or [name]) for name, texts in required.items())

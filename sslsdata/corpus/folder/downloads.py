@@ -16,13 +16,12 @@ from sslsdata.corpus.captions.cache import remembered
 from sslsdata.corpus.captions.cues import Cue, shifted
 from sslsdata.corpus.captions.text import note, read_text, standard_tag
 from sslsdata.corpus.captions.times import iso_dates
-from sslsdata.corpus.folder.files import VideoNames, is_wordlike, merged_name, recording_in
+from sslsdata.corpus.folder.files import ID_IN_NAME, VideoNames, is_wordlike, merged_name, recording_in
 from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import Clip, Origin, normal_text, to_seconds
 from sslsdata.video.tracks import Track
 
 _SUFFIX = ".info.json"
-_IN_NAME = re.compile(r"\[([A-Za-z0-9_-]{11})\]$")
 _IN_URL = re.compile(r"(?:youtube\.com/(?:watch\?(?:\S*&)?v=|shorts/|embed/|live/)|youtu\.be/)([\w-]{11})(?![\w-])")
 _IN_BRACKETS = re.compile(r"\[([\w-]{6,})\]")
 _ELEVEN_LETTERS = re.compile(r"(?<![A-Za-z0-9])(?=([A-Za-z0-9_-]{11})(?![A-Za-z0-9]))")
@@ -95,7 +94,7 @@ def read_infos(files: Mapping[str, Path], names: VideoNames, videos: Collection[
     found = [(match, path) for stem, path in stems if (match := names.match(stem, any_folder=True))]
     # The closest comes last. One from another folder must have the id in its name.
     for match, path in sorted(found, key=lambda each: -each[0].distance):
-        is_own = match.is_in_same_folder or platform_id(path.name[: -len(_SUFFIX)])
+        is_own = match.folder_distance == 0 or platform_id(path.name[: -len(_SUFFIX)])
         wanted = [name for name in match.videos if name in videos]
         try:
             if is_own and wanted and (info := _read_info(path)).kind != "playlist":
@@ -130,7 +129,7 @@ def platform_id(text: str) -> str | None:
     """The YouTube id in a URL, or what looks like one in brackets at the end of a download's name."""
     if in_url := _IN_URL.search(text):
         return in_url[1]
-    in_name = _IN_NAME.search(merged_name(text))
+    in_name = ID_IN_NAME.search(merged_name(text))
     return in_name[1] if in_name and may_be_youtube_id(in_name[1]) else None
 
 

@@ -17,7 +17,7 @@ _FORMAT = re.compile(r"\.f(?:\d+(?:-[\w-]+)?|(?:hls|dash|http)[\w=-]*)$")
 _LANGUAGE = r"[a-z]{2,3}(?:[-_][\w-]+)?"
 _VARIANT = r"(?:\.(?:sdh|cc|forced|auto|asr|manual|default))?"
 _INNER_SUFFIXES = (".srt", ".vtt", ".json", ".ttml", ".sdh", ".forced", ".auto", ".asr", ".manual")
-_IN_NAME = re.compile(r"\[([\w-]{6,})\]$")
+ID_IN_NAME = re.compile(r"\[([\w-]{6,})\]$")
 # Between two hyphens of a tag: a word, an abbreviation or a number with a unit, as in `ASL-Level-1` or `1080p_60fps`.
 _WORD = re.compile(r"(?:[A-Z]{0,4}(?:[A-Z][a-z]{2,})+|[A-Z]?[a-z]*|[A-Z]+)\d*|[A-Za-z]?\d+(?:x\d+)?(?:[a-z]*|[A-Z]*)")
 # Folders that sort files by kind, and so say nothing about which recording a file belongs to.
@@ -84,12 +84,9 @@ class NameMatch:
     distance: int
 
     @property
-    def is_in_same_folder(self) -> bool:
-        return self.distance % _INDIRECT == 0
-
-    @property
-    def has_other_folders(self) -> bool:
-        return self.distance % _INDIRECT == 2
+    def folder_distance(self) -> int:
+        """0 for the same folders, 1 for the video's last ones, and 2 for more than it has."""
+        return self.distance % _INDIRECT
 
 
 class VideoNames:
@@ -125,7 +122,7 @@ class _Index:
         whole, endings = defaultdict(list), defaultdict(list)
         for video in sorted(videos):
             stem, folders = spelt(video).rpartition("/")[2], _folders(spelt(video))
-            ids = (("id", each) for each in _IN_NAME.findall(stem))
+            ids = (("id", each) for each in ID_IN_NAME.findall(stem))
             for spelling in ("exact", stem), ("folded", _folded(stem)), *ids:
                 whole[spelling, folders].append(video)
                 for first in range(len(root_folders + folders) + 1):
@@ -137,7 +134,7 @@ class _Index:
         stem, folders = name.rpartition("/")[2], _folders(name)
         # YouTube ids that differ in case are different videos, and two titles may have one tag.
         forms = [("exact", stem), ("folded", _folded(stem)), ("id", stem)]
-        for own in _IN_NAME.findall(stem):
+        for own in ID_IN_NAME.findall(stem):
             forms += [("exact", own), ("folded", _folded(own))] + [("id", own)] * (not is_wordlike(own))
         spelling = next((each for each in forms if (each, ()) in self._endings), ("", ""))
         within = (self._whole.get((spelling, folders[first:]), ()) for first in range(1, len(folders) + 1))

@@ -11,7 +11,7 @@ from sslsdata.corpus.captions.tables import NoHeaderError, Row, intact, read_tab
 from sslsdata.corpus.captions.text import note
 from sslsdata.corpus.captions.times import iso_dates
 from sslsdata.corpus.contents import Corpus
-from sslsdata.corpus.folder.downloads import ids_in_name
+from sslsdata.corpus.folder.downloads import ids_in_name, top_of
 from sslsdata.corpus.footage.splits import SPLIT_SPELLINGS
 from sslsdata.corpus.options import ChoiceOptions
 from sslsdata.errors import BadFileError, Cause, UsageError
@@ -41,7 +41,6 @@ _MOST_LEAD_IN_FRAMES = 250
 _ORIGIN = [field.name for field in fields(Origin) if field.name != "section_start"]
 _REQUIRED = ("id", "video", "video_length", "start", "end", "text", "split", "index")
 _OPTIONAL = ("confidence", "caption_kind", "duplicate_of", "signer", "gloss", "digest", "crop", "section_start")
-_HEADER_BYTES = 4000
 RELEASE_NAME = "pairs.csv"
 
 
@@ -49,9 +48,8 @@ def read_release(path: Path, options: ChoiceOptions) -> dict[str, list[Row]] | N
     """The rows of each video, or None where there is no release. `path` is the file, or the export's folder."""
     if not (path := path / RELEASE_NAME if path.is_dir() else path).is_file():
         return None
-    with path.open("rb") as file:
-        top = re.sub(rb"[^a-z]", b"", file.read(_HEADER_BYTES).lower())
-    if b"videolength" not in top and path.suffix.lower() != ".xlsx":
+    top = re.sub("[^a-z]", "", top_of(path).lower())
+    if "videolength" not in top and path.suffix.lower() != ".xlsx":
         return None
     try:
         required, optional = dict.fromkeys(_REQUIRED, ()), dict.fromkeys((*_OPTIONAL, *_ORIGIN), ())
@@ -59,7 +57,7 @@ def read_release(path: Path, options: ChoiceOptions) -> dict[str, list[Row]] | N
         names = [intact(row["video"]) for row in rows]
     except BadFileError as error:
         # Read as plain captions, a release that has lost a column would get other ids and splits.
-        if isinstance(error, NoHeaderError) and b"captionkind" not in top:
+        if isinstance(error, NoHeaderError) and "captionkind" not in top:
             return None
         raise UsageError(f"--captions {path}: {error}") from None
     if not rows:

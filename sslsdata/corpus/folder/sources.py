@@ -31,6 +31,8 @@ _PAPERWORK = re.compile(
     r"|requirements|urls?|links|archive|cookies|log|(?:md5|sha\d*|check)sums?)(?:$|[\W_])",
     re.IGNORECASE,
 )
+# Most JSON and XML files have none of these, and hold no subtitles.
+_SUBTITLE_FIELDS = re.compile(r'(?i)"(?:segments|text|wireMagic|events)"|<(?:\w+:)?(?:tt|timedtext|sami)\b')
 # What lies beside a video under its name, and never holds captions.
 _NO_TEXT = re.compile(r"jpe?g|png|webp|gif|avif|bmp|description|nfo|url|m4a|mp3|opus|wav|flac|aac|np[yz]|mat|pose")
 
@@ -128,7 +130,8 @@ def sources_in(
             if match:
                 break
         kind = format_of(path)
-        if kind not in CAPTION_FORMATS or (kind in ("json", "xml") and not (match and _may_be_subtitles(path))):
+        is_other = kind in ("json", "xml") and not (match and _SUBTITLE_FIELDS.search(downloads.top_of(path)))
+        if kind not in CAPTION_FORMATS or is_other:
             error = f"{path.name} is of a format that is not read. {SAVE_AS}"
             sources.append(replace(source, is_stray=True, error=error if match else None))
         elif kind == "txt" and not match and _PAPERWORK.search(path.stem):
@@ -138,12 +141,6 @@ def sources_in(
         else:
             sources.append(source)
     return sources
-
-
-def _may_be_subtitles(path: Path) -> bool:
-    """Most JSON and XML files are none."""
-    signs = r'(?i)"(?:segments|text|wireMagic|events)"|<(?:\w+:)?(?:tt|timedtext|sami)\b'
-    return bool(re.search(signs, downloads.top_of(path)))
 
 
 def sources_at(
@@ -202,7 +199,7 @@ def _in_table(table: Source, videos: VideoNames, options: ChoiceOptions) -> Iter
             named[row.video] = replace(table, video=row.video, match=match, is_named_by_cell=True)
         match = named[row.video].match
         # `a` and `a.mp4` are one video, but `x/a` and `y/a` are two, even if only one video fits both.
-        video = match.videos if match and not match.has_other_folders else row.video
+        video = match.videos if match and match.folder_distance < 2 else row.video
         groups[video, row.language or table.language].append(row)
     for (_, language), group in groups.items():
         source, cues = named[group[0].video], [row.cue for row in group]
