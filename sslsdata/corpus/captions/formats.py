@@ -17,7 +17,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from sslsdata.corpus.captions.cues import BROADCAST_HOURS, Cue, ends_sentence, parsed_cue, shifted, timed_cue
-from sslsdata.corpus.captions.rows import has_ranges, parse_ranges
+from sslsdata.corpus.captions.rows import has_ranges, range_cue
 from sslsdata.corpus.captions.text import note, standard_tag
 from sslsdata.corpus.captions.times import ARROW, Notation, parse_seconds
 from sslsdata.errors import BadFileError
@@ -84,17 +84,17 @@ def parse_subtitles(text: str, path: Path, language: str | None) -> list[Cue] | 
         return _guarded(_scc, text, name, "SCC")
     if (suffix in (".ass", ".ssa") and "dialogue:" in text.lower()) or top.lower().startswith("[script info]"):
         return parse_substation(text, name)
-    if suffix in (".srt", ".vtt") or _BLOCKS.search(top):
-        return parse_blocks(text, name)
-    if has_ranges(top) or (suffix == ".sbv" and re.search(r"\d,\d+:", top)):
-        return parse_ranges(text.replace("[br]", "<br>"), name)
+    if suffix in (".srt", ".vtt", ".sbv") or _BLOCKS.search(top):
+        return parse_blocks(text.replace("[br]", "<br>"), name, _timing)
+    if has_ranges(top):
+        return parse_blocks(text.replace("[br]", "<br>"), name, range_cue)
     if suffix != ".txt" and top:
         raise BadFileError(f"{name} does not hold subtitles of a known format. {SAVE_AS}")
     return None
 
 
-def parse_blocks(text: str, name: str) -> list[Cue]:
-    """The cues of SubRip or WebVTT text.
+def parse_blocks(text: str, name: str, timing: Callable[[str, str, Notation], Cue | None]) -> list[Cue]:
+    """The cues of SubRip, WebVTT or any other text in which each begins with a line of times, which `timing` reads.
 
     pysubs2 is not used for these. It adds a cue with mistyped times to the one before, reads WebVTT notes and
     identifiers as speech, and takes a line with two word times for a new cue.
@@ -105,10 +105,10 @@ def parse_blocks(text: str, name: str) -> list[Cue]:
         text = _WEBVTT_METADATA.sub(lambda block: "\n" * block[0].count("\n"), text)
     lines = [line.strip() for line in text.split("\n")]
     filled = [index for index, line in enumerate(lines) if line]
-    timings = {at: cue for at in filled if (cue := _timing(lines[at], f"{name}, line {at + 1}", notation))}
+    timings = {at: cue for at in filled if (cue := timing(lines[at], f"{name}, line {at + 1}", notation))}
     if filled and not timings:
         raise BadFileError(f"{name} has no line of the form 00:00:01,000 --> 00:00:02,000. {SAVE_AS}")
-    is_double_spaced = not any(index + 1 < len(lines) and lines[index + 1] for index in timings)
+    is_double_spaced = not any(cue.text or any(lines[at + 1 : at + 2]) for at, cue in timings.items())
     # Where cues are numbered and none is missing, a blank line may stand inside one.
     numbers = set() if is_webvtt else {lines[index - 1] for index in timings}
     blocks: list[tuple[Cue, list[str]]] = []
@@ -122,7 +122,7 @@ def parse_blocks(text: str, name: str) -> list[Cue]:
         if index in timings:
             (cue,) = shifted([timings[index]], shift)
             blocks.append((cue, [cue.text] if cue.text else []))
-        elif index + 1 in timings and (opens_block or is_number):
+        elif index + 1 in timings and (opens_block or is_number) and not ends_sentence(line.lstrip("0123456789.")):
             number = int(line[:9]) + 1 if line.isdecimal() else number
         elif is_number and opens_block:
             number += 1
@@ -130,7 +130,7 @@ def parse_blocks(text: str, name: str) -> list[Cue]:
                 blocks.append((Cue("", problem=untimed), []))
         elif _BROKEN_TIMES.fullmatch(line) and (opens_block or lines[index - 1] == str(number - 1) or len(line) > 8):
             blocks.append((Cue("", problem=f"{where}: {line!r} is not of the form START --> END"), []))
-        elif opens_block and not is_double_spaced:
+        elif (opens_block or (index - 1 in timings and timings[index - 1].text)) and not is_double_spaced:
             # The text has lost its times, unless it is a title or the rest of the cue above.
             is_gap = str(number) not in numbers and (number == 1 or is_webvtt or index < last_timing)
             body = blocks[-1][1] if blocks else []

@@ -4,10 +4,10 @@ import itertools
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from sslsdata.corpus.captions.cues import Cue, ends_sentence, in_time_order, parsed_cue, timed_cue
+from sslsdata.corpus.captions.cues import Cue, in_time_order, parsed_cue, timed_cue
 from sslsdata.corpus.captions.elan import matching_tiers
 from sslsdata.corpus.captions.subtitles import INVISIBLE
 from sslsdata.corpus.captions.tables import DELIMITERS, NoHeaderError, Row, read_table, records
@@ -134,7 +134,7 @@ def _rises(values: Sequence[float], share: float = 0.65) -> bool:
 
 
 def has_ranges(text: str) -> bool:
-    """Whether times stand before the text, as Whisper prints them, or above it, as in YouTube's SBV files."""
+    """Whether times stand before the text, as Whisper prints them, or above it."""
     top = [line for line in map(_plain, text.split("\n")) if line][:_LINES_JUDGED]
     ranges = [found for line in top if (found := _RANGE.fullmatch(line))]
     # `10:30-11:00 is our break.` is a sentence.
@@ -143,22 +143,10 @@ def has_ranges(text: str) -> bool:
     )
 
 
-def parse_ranges(text: str, name: str) -> list[Cue]:
-    notation = Notation.of([text])
-    cues: list[Cue] = []
-    is_open = False
-    for number, line in enumerate(map(_plain, text.split("\n")), start=1):
-        where = f"{name}, line {number}"
-        if found := _RANGE.fullmatch(line):
-            cues.append(parsed_cue(found[5] or "", found[2], found[4], notation, where))
-            is_open = not found[5]
-        elif not line:
-            is_open = is_open and not cues[-1].text
-        elif cues and (is_open or line[0].islower()):
-            cues[-1] = replace(cues[-1], text=f"{cues[-1].text}\n{line}".strip())
-        elif cues or ends_sentence(line):
-            cues.append(Cue(line, problem=f"{where}: it has no times of the form START --> END"))
-    return cues
+def range_cue(line: str, where: str, notation: Notation) -> Cue | None:
+    """None for a line that does not begin with two times."""
+    found = _RANGE.fullmatch(_plain(line))
+    return parsed_cue(found[5] or "", found[2], found[4], notation, where) if found else None
 
 
 def _plain(line: str) -> str:

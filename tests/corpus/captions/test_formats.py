@@ -80,6 +80,11 @@ def test_sami_keeps_angle_brackets_that_are_no_tag(read):
     assert texts(read("<SAMI><SYNC Start=1000><P>영화 <기생충>을 <b>봤다.</b>", "a.smi")) == ["영화 <기생충>을 봤다."]
 
 
+def test_sbv_text_may_begin_with_times_of_day(read):
+    text = "10:30-11:00 is the break."
+    assert read(f"0:00:01.000,0:00:03.000\n{text}", "a.sbv") == [Cue(text, (1, 3))]
+
+
 def test_ttml_with_a_colon_before_its_milliseconds(read):
     text = '<tt><body><div><p begin="00:00:01:500" end="00:00:03:250">Hi.</p></div></body></tt>'
     assert read(text, "a.dfxp") == [Cue("Hi.", (1.5, 3.25))]

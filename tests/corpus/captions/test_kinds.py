@@ -333,6 +333,7 @@ def test_odd_time_lines(read, name, text, seconds):
         ("00:00:01,000 --> 00:00:02,000\nOne.\n\nLost.", [True, False]),
         (srt("One.\n\nLost.", "Three.").replace("\n2\n", "\n3\n"), [True, False, True]),
         (srt("One.\n\nTwo.", "Three.\n\nFour."), [True] * 4),
+        ("00:01.000 --> 00:02.000 One.\nLost.\n\nAlso lost.\n00:03.000 --> 00:04.000 Two.", [True, False, False, True]),
         (srt("One.\n00:00:01,500\nLost."), [True, False]),
         ("WEBVTT\n\n00:01.000 --> 00:02.000\nOne and\n\nthe same.", [True]),
     ],
