@@ -40,7 +40,6 @@ _ROWS_JUDGED = 200
 
 _TIME = rf"{CLOCK}|\d+\.\d+s?"
 _RANGE = re.compile(rf"([\[(]?)({_TIME}) *({ARROW.pattern}|[-–—,]| ) *({_TIME})(?![\d:])[\])]?:?(?: +(?:- )?(.*))?")
-_TABLE_HINT = re.compile(r"\t|[;|]|(?:^|,) ?\"?\d[\d:.]*\"?,")
 _LINES_JUDGED = 50
 
 
@@ -157,8 +156,6 @@ def _plain(line: str) -> str:
 def _delimiter(lines: Sequence[str]) -> str | None:
     """What separates the cells, if most lines are rows. Sentences have commas, but hardly a number between them."""
     top = [line for line in lines if line][:_LINES_JUDGED]
-    if 2 * sum(bool(_TABLE_HINT.search(line)) for line in top) < len(top):
-        return None
     for delimiter in sorted(DELIMITERS, key=lambda each: each == ","):
         rows = [[cell for cell in cells if cell] for _, cells in records(top, 0, delimiter)]
         timed = sum(len(cells) > 1 and _has_number_cell(cells, delimiter) for cells in rows)

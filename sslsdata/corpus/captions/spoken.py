@@ -178,7 +178,7 @@ def spoken(cues: Sequence[Cue], language: str) -> tuple[list[Cue], list[Cue]]:
         coming = itertools.takewhile(lambda pair: follows_closely(*pair), itertools.pairwise(cues[at : at + 4]))
         after = next(filter(None, bare[at + 1 : at + 1 + len(list(coming))]), "") if style.is_punctuated else ""
         text, is_sung, is_in_song = _without_song_marks(cue.text, is_in_song)
-        goes_on = last and last.is_sung == is_sung and follows_closely(last, cue)
+        goes_on = bool(last and last.is_sung == is_sung and follows_closely(last, cue))
         before = last.text if last and goes_on and style.is_punctuated else ""
         text = _without_asides(_VOICE_MARKS.sub("", text), before, after, style)
         unlabelled = _without_sound_labels(text, before, after, style)
