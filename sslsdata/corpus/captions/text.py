@@ -118,6 +118,9 @@ def read_text(path: Path, *, encoding: str | None = None, language: str | None =
             remedy = "Save it as UTF-8, or give --language or --encoding, as in --encoding cp1251"
             raise BadFileError(f"{path.name} is not Unicode, and in Windows-1252 it reads {garbled[0]!r}. {remedy}")
         note(f"Not Unicode, so read in {page} (--language or --encoding chooses another)", path)
+    as_utf8 = data.decode(errors="replace").replace("\ufeff", "") if encoding and not data.isascii() else text
+    if as_utf8 != text and "\ufffd" not in as_utf8:
+        note(f"Read in {encoding} as --encoding says, though valid as UTF-8", path)
     return re.sub(r"\r{1,2}\n|\r", "\n", text).rstrip("\x1a")
 
 
