@@ -118,6 +118,22 @@ def test_retyped_split_and_joined_sentences_survive_a_cut_and_reach_an_export(pa
     assert [pair["text"] for pair in rows(work)] == wanted and len(fixed(work)) == 4
 
 
+def test_an_edit_counts_as_a_review_and_a_joined_pair_has_no_confidence_until_it_is_cut(page, tmp_path):
+    work = cut_talk(tmp_path, "--no-clips")
+    open_pair(page, work, 2)
+    page.press("m")
+    assert page.text("#standing") == "not reviewed"
+    page.open(work)
+    assert "0 of 6 sentences" in page.text("#method")
+    page.go("review")
+    page.press("u")
+    assert page.text("#standing").startswith("confidence")
+    page.press("t", " Really.", Keys.ENTER)
+    take_in(work, page.save())
+    page.open(work)
+    assert "Reviewed sentences\n1\n" in page.text("#totals")
+
+
 def test_the_close_up_stays_close_and_shows_the_spotted_words(page, tmp_path):
     texts = ["It rains (a lot), and the rain rains on.", *(f"Sentence {number}." for number in range(11))]
     add_video(tmp_path / "videos", "long", texts, frames=1500)

@@ -34,6 +34,7 @@ def test_each_band_shows_its_own_frames_until_the_pairs_change(page, tmp_path):
         "[...document.querySelectorAll('.filmstrip .band')].map((band) => "
         "[getComputedStyle(band).backgroundColor, band.matches('.fallback'), band.lastChild.src])"
     )
+    assert page.text(".band figcaption") == "1 · 4 frames"
     colours, fallback, sources = zip(*bands, strict=True)
     assert colours == colours[:2] * 4
     assert colours[0] != colours[1]

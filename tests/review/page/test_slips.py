@@ -94,6 +94,37 @@ def test_a_join_keeps_notes_and_placed_edges_and_fixes_no_other(page, spans):
     assert decided(page) == {2: ("moved", (spans[2][0] + 5, spans[4][1]))}
 
 
+def test_a_join_keeps_a_start_that_lies_beyond_the_next_sentence(page, spans):
+    mark(page, 230, "s")
+    page.press("m")
+    assert page.value("[review.span[0], review.guessed]") == [230, [1]]
+    page.press("u", Keys.DOWN)
+    page.wait_for("review.hasSeen")
+    mark(page, 59, "e")
+    page.press(Keys.UP, "m")
+    assert "ends before this one starts" in page.text("#hint") and page.text("#text") == TALK[2]
+
+
+def test_annotating_passes_a_rejected_sentence_and_leaves_it_rejected(page, spans):
+    page.press(Keys.DOWN)
+    page.judge("x")
+    page.press(Keys.UP, Keys.UP)
+    page.wait_for("review.hasSeen")
+    mark(page, 159, "n")
+    assert page.value("[review.sentence.position, review.span[0], review.player.isPlaying]") == [4, 160, True]
+    page.wait_for("review.hasSeen")
+    mark(page, 199, "n")
+    assert decided(page) == {2: ("moved", (spans[2][0], 160)), 3: ("rejected", spans[3]), 4: ("moved", (160, 200))}
+
+
+def test_the_warning_of_an_unfinished_move_goes_with_the_move(page, spans):
+    mark(page, 230, "s")
+    page.chord("s")
+    assert "Not saved" in page.text("#banner")
+    page.press(Keys.DELETE)
+    assert page.text("#banner") == ""
+
+
 def test_work_in_the_browser_survives_an_import_and_an_edit_of_the_captions(page, tmp_path):
     work = cut_talk(tmp_path, "--no-clips", "--decoder", "proportional")
     open_pair(page, work, 2)

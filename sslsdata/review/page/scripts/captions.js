@@ -72,7 +72,8 @@ class Captions {
     }
     this.#shown = shown;
     const remarks = notesOn(sentence).map(([name, note]) => `Note by ${name}: ${note}`);
-    if (sentence.edited !== null) remarks.unshift(`Edited in review. It was: ${sentence.edited}`);
+    if (sentence.edited && sentence.edited !== sentence.text)
+      remarks.unshift(`Edited in review. It was: ${sentence.edited}`);
     byId("word-legend").hidden = !sentence.spotted.length;
     setNote("remarks", remarks.join("\n"));
     byId("captions").dataset.mode = this.mode ?? "";
@@ -104,13 +105,16 @@ class Captions {
     const next = sentence.piece.sentences[sentence.position + 1];
     if (!this.#mayEdit() || review.refuses(!next && "There is no next sentence to join.")) return;
     const both = [sentence, next];
-    const edges = both.flatMap((each) => (each.draft ? framesOf(each.draft.decision) : (shownSpan(each) ?? [])));
+    const spans = both.map((each) => (each.draft ? framesOf(each.draft.decision) : (shownSpan(each) ?? [])));
     const guessed = EDGES.filter((edge) => both[edge].draft?.guessed.includes(edge) ?? !isFixed(both[edge]));
+    const widest = [Math.min(...spans.flat()), Math.max(...spans.flat())];
+    const span = EDGES.map((edge) => (guessed.includes(edge) ? widest : spans[edge])[edge]);
     const isPlaced = both.some((each) => each.draft || isFixed(each));
+    if (review.refuses(isPlaced && lengthOf(span) <= 0 && "The next sentence ends before this one starts.")) return;
     const note = ownNote(next) && plain(both.map(ownNote).join(" "));
     const space = UNSPACED.test(sentence.text.at(-1)) && UNSPACED.test(next.text[0]) ? "" : " ";
     const step = editText(sentence, [sentence.text + space + next.text], [next.text]);
-    if (isPlaced) decisions.decide(sentence, "moved", [Math.min(...edges), Math.max(...edges)], { step, guessed });
+    if (isPlaced) decisions.decide(sentence, "moved", span, { step, guessed });
     if (note) decisions.record(sentence, { verdict: "noted", note }, { step });
     review.select(sentence);
     setText("hint", "Joined with the next sentence. U undoes that.");

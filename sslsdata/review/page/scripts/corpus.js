@@ -28,6 +28,7 @@ function readPiece(piece, video) {
     const asCut = {
       text,
       span, // null for a sentence that has no pair
+      confidence,
       imported: piece.verdicts?.[at] ?? null, // the verdict that the workspace already holds
       dispute: piece.disputes?.[at] ?? null,
       edited: piece.edits?.[at] ?? null, // the text that a reviewer has changed
@@ -39,7 +40,7 @@ function readPiece(piece, video) {
         : null,
     };
     const [notes, clip] = [piece.notes?.[at] ?? NONE, ownClip && piece.clipPrefix + ownClip];
-    return { piece, cue, confidence, id, notes, clip, asCut, ...asCut, ...UNDECIDED };
+    return { piece, cue, id, notes, clip, asCut, ...asCut, ...UNDECIDED };
   });
   piece.sentences = piece.original;
 }
@@ -52,21 +53,19 @@ function renumber(video) {
   video.sentences = video.pieces.flatMap((piece) => piece.sentences);
 }
 
+const confidencesOf = (pairs) => pairs.map((pair) => pair.confidence).filter((confidence) => confidence !== null);
 const VIDEOS = DATA.videos;
 for (const video of VIDEOS) {
   for (const piece of video.pieces) readPiece(piece, video);
   renumber(video);
   video.pairs = video.sentences.filter((sentence) => sentence.span);
-  video.confidence = meanConfidence(video.pairs);
+  const known = confidencesOf(video.pairs);
+  video.confidence = known.length ? sum(known) / known.length : null;
 }
-let SENTENCES = VIDEOS.flatMap((video) => video.sentences); // with the reviewer's splits and joins
-const PAIRS = SENTENCES.filter((sentence) => sentence.span); // as they were cut
-const CONFIDENCES = PAIRS.map((pair) => pair.confidence).filter((confidence) => confidence !== null);
-
-function meanConfidence(pairs) {
-  const known = pairs.filter((pair) => pair.confidence !== null);
-  return known.length ? sum(known.map((pair) => pair.confidence)) / known.length : null;
-}
+const AS_CUT = VIDEOS.flatMap((video) => video.sentences);
+let SENTENCES = AS_CUT; // with the reviewer's splits and joins
+const PAIRS = AS_CUT.filter((sentence) => sentence.span);
+const CONFIDENCES = confidencesOf(PAIRS);
 
 function verdictOf({ decision, imported, asCut }) {
   if (decision?.verdict === "undone")

@@ -257,7 +257,8 @@ class Decisions {
     const [shared, found] = [{ plainText: null, searched: null, edited }, old.flatMap((each) => each.spotted)];
     if (regroups(decision)) {
       this.#silence(...old.map((each) => each.entry));
-      for (const name of ["entry", "draft", "decision", "imported", "dispute", "withheld"]) shared[name] = null;
+      for (const name of ["entry", "draft", "decision", "imported", "dispute", "withheld", "confidence"])
+        shared[name] = null;
       shared.span = spans.length ? [spans[0][START], spans.at(-1)[END]] : null;
       shared.stamps = old.flatMap((each) => each.stamps);
     }

@@ -29,7 +29,7 @@ function showDecisions() {
   byId("save").disabled = !count && !unfinished;
   byId("save").classList.toggle("primary", unsaved > 0);
   const warning = "This browser cannot keep more decisions through a reload. Save before you close the page.";
-  if (unsaved) setNote("banner", hasStorageFailed ? warning : "");
+  setNote("banner", hasStorageFailed && (unsaved || unfinished) ? warning : "");
   followEdits();
   if (review.sentence && !byId("review-page").hidden) review.redraw();
 }

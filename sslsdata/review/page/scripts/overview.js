@@ -14,12 +14,13 @@ function totals() {
   const paired = VIDEOS.filter((video) => video.pairs.length);
   const frames = sum(PAIRS.map(({ asCut }) => lengthOf(asCut.span)));
   const rejected = DATA.rejected.flatMap(({ rows }) => rows).filter(([, text]) => text !== null);
+  const corrected = AS_CUT.filter(({ asCut }) => asCut.imported || asCut.edited);
   return [
     ["Pairs", number(PAIRS.length), `${duration(frames)} in all`],
     ["Videos with pairs", number(paired.length), `${duration(sum(paired.map((video) => video.frames)))} in all`],
     CONFIDENCES.length && ["High-confidence pairs", number(confident), `confidence ${percent(DATA.confident)} or more`],
     ["Rejected sentences", number(rejected.length), DATA.rejected.length && link("rejected", "See why")],
-    ["Corrections", number(SENTENCES.filter((each) => each.imported).length), link("review", "Review the pairs")],
+    ["Reviewed sentences", number(corrected.length), link("review", "Review the pairs")],
   ]
     .filter(Boolean)
     .map(([title, value, detail]) =>
@@ -52,11 +53,11 @@ function verdictCount([kind, count]) {
 
 function method() {
   const { decoder, scorer, min_confidence: threshold, length_bias: bias } = DATA.provenance;
-  const cued = SENTENCES.filter((sentence) => sentence.cue).length;
+  const cued = AS_CUT.filter((sentence) => sentence.cue).length;
   const options = DATA.options.length ? DATA.options.map((each) => html("code", {}, each)) : ["the defaults."];
   return [
     paragraph(DECODERS[decoder], ["align", "segopt"].includes(decoder) && ` the evidence of ${scorer}.`),
-    paragraph(`Captions gave times for ${number(cued)} of ${counted(SENTENCES.length, "sentence")}.`),
+    paragraph(`Captions gave times for ${number(cued)} of ${counted(AS_CUT.length, "sentence")}.`),
     ...countedKinds().map(verdictCount),
     html("p", { id: "options" }, "Options in force: ", ...options),
     threshold && paragraph(`Pairs with a confidence below ${threshold} were rejected.`),
@@ -134,7 +135,7 @@ function sampledTrust({ headline, notes, advice, thresholds, population, agreeme
 
 function expectedTrust() {
   const claim = CONFIDENCES.length
-    ? `By their own confidences, about ${percent(meanConfidence(PAIRS))} are right.`
+    ? `By their own confidences, about ${percent(sum(CONFIDENCES) / CONFIDENCES.length)} are right.`
     : "They come with no confidence.";
   return [
     paragraph(`These pairs have not been measured. ${claim}`),

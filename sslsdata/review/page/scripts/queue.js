@@ -25,7 +25,7 @@ function listedPairs(current) {
   const words = searchedFor("pair-search");
   const unreviewed = () => SENTENCES.filter((each) => each.span && !each.asCut.imported);
   const lists = {
-    unsure: () => (words ? SENTENCES : unreviewed().sort((a, b) => a.confidence - b.confidence)),
+    unsure: () => (words ? SENTENCES : unreviewed().sort((a, b) => a.asCut.confidence - b.asCut.confidence)),
     video: () => (current?.piece.video ?? VIDEOS[0])?.sentences ?? [],
     decided: () => SENTENCES.filter((each) => each.imported || each.decision || each.edited !== null),
     unfinished: () => SENTENCES.filter((each) => each.draft),

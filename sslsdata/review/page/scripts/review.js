@@ -79,9 +79,9 @@ class Review {
     this.redraw();
   }
 
-  step(by, from = null) {
+  step(by) {
     const next = queue.items[queue.items.indexOf(this.sentence) + by];
-    if (next) this.select(next, from);
+    if (next) this.select(next);
     else setText("hint", by > 0 ? "That is the last pair of this list." : "That is the first pair of this list.");
   }
 
@@ -297,10 +297,11 @@ class Review {
     this.endStep();
   }
 
-  // In order, the next sentence opens where a moved one ended.
+  // In order, the next sentence opens where a moved one ended. Rejected ones are not signed, so playback passes them.
   #goOn() {
     const { sentence } = this;
-    const next = sentence.piece.sentences[sentence.position + 1];
+    const later = sentence.piece.sentences.slice(sentence.position + 1);
+    const next = later.find((each) => verdictOf(each) !== "rejected");
     let from = null;
     if (isInOrder() && next && !verdictOf(next)) {
       const end = sentence.decision?.verdict === "moved" ? spanOf(sentence)[END] : -Infinity;
@@ -308,7 +309,8 @@ class Review {
       from = followingSpan(next)?.[START] ?? (isNear ? end : null);
     }
     this.endStep();
-    this.step(1, queue.items[queue.items.indexOf(sentence) + 1] === next ? from : null);
+    if (from !== null && queue.items.includes(next)) this.select(next, from);
+    else this.step(1);
     if (SAMPLE && SENTENCES.every(verdictOf)) setText("hint", "All are judged. Now save your decisions.");
   }
 

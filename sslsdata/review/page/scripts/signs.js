@@ -6,7 +6,7 @@ function filmstrip(example) {
     return html(
       "figure",
       { class: example.fallback[place] ? "band fallback" : "band" },
-      html("figcaption", {}, html("b", {}, `${place + 1}`), ` ${frames}`),
+      html("figcaption", {}, html("b", {}, `${place + 1}`), ` · ${frames}`),
       html("img", { src, alt: `Frames of segment ${place + 1}` }),
     );
   });
