@@ -116,8 +116,8 @@ def describe_precision(
 
 def describe_sample(estimate: Estimate) -> dict[str, Any]:
     agreement = estimate.agreement and describe_agreement(estimate.agreement)
-    typed = [each.found and as_typed(each.found.threshold) for each in estimate.advice]
-    return asdict(estimate) | {"headline": headline(estimate), "agreement": agreement, "thresholds": typed}
+    notes, is_current = estimate.notes, estimate.is_current
+    return {"headline": headline(estimate), "agreement": agreement, "notes": notes, "is_current": is_current}
 
 
 def describe_videos(

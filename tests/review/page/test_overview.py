@@ -44,7 +44,7 @@ def test_each_threshold_keeps_what_it_says_and_pairs_without_truth_are_not_wrong
     page.open(work)
     measured = figures(page, "#precision")
     assert measured[-1][1:] == ["9 (100%)", "4", "100.0%"]
-    assert f"blind baseline, {scores['blind']['precision']:.1f}%" in page.text("#precision svg")
+    assert figures(page, "#trust")[0][2] == f"{scores['blind']['precision']:.1f}%"
     for threshold, kept, *_ in [*expected, *measured]:
         assert len(load_pairs(work, min_confidence=float(threshold))) == int(kept.split()[0])
     printed = re.findall(

@@ -9,8 +9,6 @@ function filled(node, attributes, children) {
 }
 
 const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
-const svg = (tag, attributes = {}, ...children) =>
-  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 // In a narrow window, a table scrolls by itself.
 function table(head, rows) {

@@ -7,6 +7,13 @@ const DECODERS = {
   cues: "The videos were cut at the caption times. Signing often lags the captions, and nothing here allows for that.",
 };
 
+const PRECISION_NOTES = {
+  measured: "Measured on those pairs that have true times, so it says nothing of any others.",
+  sampled: "Estimated from a random sample. Pairs count as they were at the draw.",
+  expected: "Expected from the confidences. `sslsdata sample` measures it.",
+};
+
+const tenths = (value) => `${value.toFixed(1)}%`;
 const link = (page, text, onclick = null) => Object.assign(html("a", { href: `#${page}` }, text), { onclick });
 
 function totals() {
@@ -114,20 +121,10 @@ function measuredTrust({ pairs, blind, cues, pairs_with_cues: withCues, notes, p
   ];
 }
 
-function sampledTrust({ headline, notes, advice, thresholds, population, agreement }) {
-  const row = ({ wanted, found }, at) =>
-    found
-      ? [
-          `${wanted}%`,
-          thresholds[at],
-          keptOf(found.keeps, population),
-          `${interval(found)}, of ${number(found.judged)}`,
-        ]
-      : [`${wanted}%`, "none gives it", "", ""];
+function sampledTrust({ headline, notes, agreement }) {
   return [
     paragraph(html("b", {}, headline)),
     aside(notes.join(" ")),
-    advice.length && figures(["To expect", "--min-confidence", "Pairs kept", "Right in the sample"], advice.map(row)),
     agreement &&
       paragraph(`${agreement}.`, agreement.includes("kappa") && " Kappa is 0 for chance, and 1 for full agreement."),
   ];
@@ -161,15 +158,28 @@ function trust() {
   ];
 }
 
+// See describe_precision in report.py for the points.
+function thresholds({ kind, total, points }) {
+  const columns = [
+    ["--min-confidence", (point) => point.threshold],
+    ["Pairs kept", ({ pairs }) => `${number(pairs)} (${Math.round((100 * pairs) / total)}%)`],
+    kind !== "expected" && ["Pairs checked", (point) => number(point.judged)],
+    ["Precision", ({ precision }) => [html("meter", { max: 100, value: precision }), tenths(precision)]],
+    kind === "sampled" && ["95% interval", ({ low, high }) => `${low.toFixed(1)} to ${tenths(high)}`],
+  ].filter(Boolean);
+  const rows = points.map((point) => columns.map(([, cell]) => cell(point)));
+  const terms = "Confidence is a pair's estimated chance of being right, and precision the share of pairs that are. ";
+  return [
+    html("h2", {}, `Precision by threshold, ${kind}`),
+    aside(terms, ...withCode(PRECISION_NOTES[kind]), DATA.synthetic && " The videos are synthetic."),
+    figures(columns.map(([title]) => title), rows),
+  ];
+}
+
 function drawOverview() {
-  filled(byId("totals"), {}, totals());
-  filled(byId("alerts"), {}, alerts());
-  filled(byId("method"), {}, method());
-  byId("notes").append(...DATA.notes.map((note) => html("p", { dir: "auto" }, ...withCode(note))));
-  byId("notes").parentNode.hidden = !DATA.notes.length;
-  filled(byId("trust"), {}, trust());
-  for (const [id, chart] of Object.entries({ precision: precisionChart, histogram: confidenceChart })) {
-    if (DATA.precision.points.length) filled(byId(id), {}, chart());
-    else byId(id).hidden = true;
-  }
+  const notes = DATA.notes.map((note) => html("p", { dir: "auto" }, ...withCode(note)));
+  const precision = thresholds(DATA.precision);
+  const parts = { totals: totals(), alerts: alerts(), method: method(), trust: trust(), notes, precision };
+  for (const [id, children] of Object.entries(parts)) filled(byId(id), {}, children);
+  byId("precision").hidden = !DATA.precision.points.length;
 }

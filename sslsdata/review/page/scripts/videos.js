@@ -13,8 +13,6 @@ const VERDICT_MEANINGS = {
   "no signer": "No signing was seen",
   copy: "The footage is also in another video, and exports hold each sentence once",
 };
-const TIMING_SIZE = [120, 18];
-const LEAST_TIMING_SECONDS = 2;
 let unlistedVideos = [];
 
 // Of a video in several pieces, the one that needs attention.
@@ -38,26 +36,13 @@ function verdictLines(video) {
   const unused = row.set_aside.map((name) => ` The ${name} did no better than chance here, and was not used.`);
   const command = COMMANDS_BY_VIDEO.get(video.name);
   const remedy = "If only its caption times are wrong, cut this one video without them: ";
+  const lags = new Set([Math.min, Math.max].map((pick) => pick(...row.lag_seconds).toFixed(1)));
+  const moved = `Over the video, the caption times were moved by ${[...lags].join(" to ")} s.`;
   return [
     verdictLine(tagOf(row.verdict, tone), ` ${meaning}. `, ...withCode(row.advice), ...unused),
     command && verdictLine(remedy, html("code", {}, command)),
-    row.lag_seconds.some(Boolean) && timingLine(row, video),
+    row.lag_seconds.some(Boolean) && html("p", { class: "timing muted" }, moved),
   ];
-}
-
-function timingLine({ cue_seconds: times, lag_seconds: lags }, video) {
-  const [width, height] = TIMING_SIZE;
-  const reach = Math.max(LEAST_TIMING_SECONDS, ...lags.map(Math.abs));
-  const x = (seconds) => width * clamp((seconds * DATA.rate) / video.frames, 0, 1);
-  const y = (lag) => height / 2 - ((height / 2 - 1) * lag) / reach;
-  const chart = svg(
-    "svg",
-    { class: "clock", width, height, "aria-hidden": true },
-    svg("line", { x1: 0, x2: width, y1: y(0), y2: y(0) }),
-    svg("polyline", { points: times.map((time, at) => `${x(time)},${y(lags[at])}`).join(" ") }),
-  );
-  const range = [...new Set([Math.min(...lags), Math.max(...lags)].map((lag) => lag.toFixed(1)))].join(" to ");
-  return html("p", { class: "timing muted" }, chart, `Over the video, the caption times were moved by ${range} s.`);
 }
 
 function videoRow(video) {
