@@ -32,7 +32,7 @@ from sslsdata.video.read import clip_timeline
 
 # Browsers load no modules from file://, so these are joined into one script, in this order.
 _SCRIPTS = (
-    *("dom", "corpus", "spans", "decisions", "list", "timeline", "media", "player", "dragging"),
+    *("dom", "corpus", "spans", "decisions", "timeline", "media", "player", "dragging"),
     *("overview", "videos", "rejected", "signs", "queue", "captions", "review", "keys", "main"),
 )
 _STYLES = ("base", "overview", "review", "signs")

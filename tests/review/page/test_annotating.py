@@ -95,7 +95,7 @@ def test_retyped_split_and_joined_sentences_survive_a_cut_and_reach_an_export(pa
     page.judge(Keys.ENTER)
     wanted = ["Good morning <all>.", "Yes.", "It rains", "today.", "Take a coat. Yes.", "Goodbye now."]
     page.open(work, "review")
-    assert page.value("queue.items.map((each) => each.text)") == wanted
+    assert page.value("queue.map((each) => each.text)") == wanted
     assert "Waiting" not in take_in(work, page.save())
 
     cut(None, work, "--no-clips")

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import av
 import numpy as np
+import pytest
 from selenium.webdriver import Keys
 
 from sslsdata.alignment.labels import LabelScheme
@@ -184,6 +185,18 @@ def test_the_source_is_found_after_it_moved_with_the_workspace(page, tmp_path):
     (tmp_path / "here").rename(tmp_path / "there")
     open_pair(page, tmp_path / "there/work", 2)
     assert_seeks_show(page, {123: 123})
+
+
+@pytest.mark.parametrize("count", [60, 300_000])
+def test_both_ends_of_a_long_list_can_be_reached(page, tmp_path, count):
+    open_pair(page, cut_talk(tmp_path, "--no-clips"), 0)
+    page.value(f"void (queue = [SENTENCES[0], ...Array({count}).fill(SENTENCES[1]), SENTENCES[5]], drawQueue())")
+    page.value("byId('queue').scrollTop = 1e9")
+    page.wait_for(f"byId('rows').lastChild.innerText.includes('{TALK[5]}')")
+    page.find("#rows > :last-child").click()
+    assert page.text("#queue-count") == f"{count + 2:,} of {count + 2:,}" and page.value("document.all.length") < 1000
+    page.value("review.select(SENTENCES[0])")
+    assert TALK[0] in page.text("#rows [aria-current=true]")
 
 
 def test_a_run_without_pairs_still_shows_why(page, tmp_path):

@@ -234,7 +234,7 @@ def test_a_filtered_sentence_is_found_and_offered_the_decoders_span(page, tmp_pa
         page.open(work, "review")
         page.find("#pair-search").clear()
         page.find("#pair-search").send_keys(least["text"], Keys.ENTER)
-        page.value(f"review.select(queue.items.find((each) => each.position === {least['index']}))")
+        page.value(f"review.select(queue.find((each) => each.position === {least['index']}))")
 
     (tmp_path / "videos").rename(tmp_path / "away")
     find_it()

@@ -1,10 +1,24 @@
 // The list of pairs beside the player. The browser remembers which list it is, and the place in it.
 
-const queue = new VirtualList(byId("queue"), 62, queueRow);
+const ROW_PIXELS = 62; // See .pair in review.css.
+const TALLEST_PIXELS = 8e6; // Browsers cut off taller elements, so longer lists scroll faster.
 const PLACE_KEY = `sslsdata-place:${DATA.storageKey}`;
+let queue = [];
 let listedFrom = SENTENCES; // A split or a join makes that a new array.
 
 const isInOrder = () => !SAMPLE && byId("scope").value === "video";
+
+const scrollPerRow = () => Math.min(ROW_PIXELS, TALLEST_PIXELS / queue.length);
+const rowsInView = () => byId("queue").clientHeight / ROW_PIXELS;
+
+// Only the rows in view exist.
+function drawQueue() {
+  const [list, step] = [byId("queue"), scrollPerRow()];
+  byId("spacer").style.height = `${list.clientHeight + (queue.length - rowsInView()) * step}px`;
+  const top = list.scrollTop / step;
+  byId("rows").style.top = `${list.scrollTop - (top % 1) * ROW_PIXELS}px`;
+  byId("rows").replaceChildren(...queue.slice(top, top + rowsInView() + 1).map(queueRow));
+}
 
 function queueRow(sentence) {
   const span = shownSpan(sentence);
@@ -21,7 +35,7 @@ function queueRow(sentence) {
 }
 
 // A search that is not narrowed to a list also finds sentences that have no pair.
-function listedPairs(current) {
+function listPairs(current) {
   const words = searchedFor("pair-search");
   const unreviewed = () => SENTENCES.filter((each) => each.span && !each.asCut.imported);
   const lists = {
@@ -35,15 +49,15 @@ function listedPairs(current) {
   };
   const all = SAMPLE ? SENTENCES : lists[byId("scope").value]();
   listedFrom = SENTENCES;
-  return words ? all.filter((each) => hasWords(each, words)) : all;
+  queue = words ? all.filter((each) => hasWords(each, words)) : all;
+  drawQueue();
 }
 
 // Selects `wanted` if the list holds it, and else the first pair that awaits a decision.
 function fillQueue(wanted = null) {
-  const items = listedPairs(wanted ?? review.sentence);
+  listPairs(wanted ?? review.sentence);
   setText("nothing", searchedFor("pair-search") ? noMatch("pair-search") : "There are no pairs to show here.");
-  queue.show(items);
-  review.select(items.includes(wanted) ? wanted : (items.find((each) => !verdictOf(each)) ?? items[0] ?? null));
+  review.select(queue.includes(wanted) ? wanted : (queue.find((each) => !verdictOf(each)) ?? queue[0] ?? null));
 }
 
 // After a split or a join. If the sentence on the desk is gone, the one before it has taken its text.
@@ -54,8 +68,8 @@ function followEdits() {
   const current = sentences.includes(sentence)
     ? sentence
     : sentences[Math.min(sentence.position, sentences.length) - 1];
-  if (!listedPairs(current).includes(current)) chooseList("video");
-  queue.show(listedPairs(current));
+  listPairs(current);
+  if (!queue.includes(current)) listInOrder(current);
   if (current === sentence) showPlace();
   else review.select(current);
 }
@@ -63,6 +77,11 @@ function followEdits() {
 function chooseList(scope) {
   byId("scope").value = scope;
   byId("pair-search").value = "";
+}
+
+function listInOrder(sentence) {
+  chooseList("video");
+  listPairs(sentence);
 }
 
 function openSentence(sentence) {
@@ -73,9 +92,10 @@ function openSentence(sentence) {
 
 function showPlace() {
   const { sentence, player } = review;
-  const at = queue.items.indexOf(sentence);
-  setText("queue-count", sentence ? `${number(at + 1)} of ${number(queue.items.length)}` : "");
-  if (sentence) queue.reveal(at);
+  const at = queue.indexOf(sentence);
+  setText("queue-count", sentence ? `${number(at + 1)} of ${number(queue.length)}` : "");
+  const top = clamp(byId("queue").scrollTop / scrollPerRow(), at + 2 - rowsInView(), at - 1);
+  byId("queue").scrollTop = top * scrollPerRow();
   const place = { scope: byId("scope").value, search: byId("pair-search").value, speed: player.speed };
   withStorage((storage) =>
     storage.setItem(PLACE_KEY, JSON.stringify({ ...place, sentence: sentence && identityOf(sentence) })),
@@ -91,6 +111,8 @@ function restorePlace() {
   return place.sentence && sentenceNear(place.sentence);
 }
 
+byId("queue").onscroll = drawQueue;
+new ResizeObserver(drawQueue).observe(byId("queue"));
 byId("scope").onchange = () => fillQueue(isInOrder() ? review.sentence : null);
 byId("pair-search").oninput = () => fillQueue(review.sentence);
 byId("scope").hidden = Boolean(SAMPLE);

@@ -80,7 +80,7 @@ class Review {
   }
 
   step(by) {
-    const next = queue.items[queue.items.indexOf(this.sentence) + by];
+    const next = queue[queue.indexOf(this.sentence) + by];
     if (next) this.select(next);
     else setText("hint", by > 0 ? "That is the last pair of this list." : "That is the first pair of this list.");
   }
@@ -128,8 +128,7 @@ class Review {
     const slip = this.#ranOut(END) || (lacksStart && "Set the start of this sentence first, with S.");
     if (!this.mayDecide(slip || this.#obstacleTo(span) || (!this.#hasShown(span) && UNSEEN))) return;
     this.#fix(span, { leads: true });
-    chooseList("video");
-    queue.show(listedPairs(this.sentence));
+    listInOrder(this.sentence);
     showPlace();
     this.#goOn();
   }
@@ -240,7 +239,7 @@ class Review {
       range && isSameSpan(within(span, range), span) ? range : this.#closeRange(),
     );
     this.#whole = new Timeline(byId("whole"), video, SAMPLE ? [piece.start, piece.end] : [0, video.frames]);
-    queue.refresh();
+    drawQueue();
     this.#drawPlayhead();
   }
 
@@ -309,7 +308,7 @@ class Review {
       from = followingSpan(next)?.[START] ?? (isNear ? end : null);
     }
     this.endStep();
-    if (from !== null && queue.items.includes(next)) this.select(next, from);
+    if (from !== null && queue.includes(next)) this.select(next, from);
     else this.step(1);
     if (SAMPLE && SENTENCES.every(verdictOf)) setText("hint", "All are judged. Now save your decisions.");
   }
@@ -317,7 +316,7 @@ class Review {
   #turnTo(decision, done, impossible) {
     this.endStep();
     const sentence = decision && sentenceNear(decision);
-    if (sentence && !queue.items.includes(sentence)) openSentence(sentence);
+    if (sentence && !queue.includes(sentence)) openSentence(sentence);
     else if (sentence && sentence !== this.sentence) this.select(sentence);
     setText("hint", decision ? done : impossible);
   }
