@@ -12,7 +12,6 @@ import numpy as np
 from sslsdata.alignment.metrics import as_typed, steps_of, threshold_between
 from sslsdata.alignment.placement import Placement
 from sslsdata.corpus.options import BuildOptions
-from sslsdata.errors import Cause
 from sslsdata.messages import shell_words
 from sslsdata.records import Clip, Pair, Piece, Rejection, to_frames
 from sslsdata.review.estimate import Estimate, describe_agreement, headline, read_estimate
@@ -44,7 +43,7 @@ from sslsdata.store.pairs import (
 )
 from sslsdata.store.parquet import read_rows
 from sslsdata.store.pieces import read_pieces
-from sslsdata.store.rejected import LATER_STAGES, group_rejections, read_left_out, read_rejected
+from sslsdata.store.rejected import LATER_STAGES, read_left_out, read_rejected
 from sslsdata.store.signs import read_sign_plots
 from sslsdata.store.workspace import DEMO_FOLDER, Workspace
 
@@ -57,20 +56,8 @@ def describe_causes(rejections: Iterable[Rejection]) -> list[dict[str, Any]]:
     by_code = defaultdict(list)
     for row in rejections:
         by_code[row.code, row.failed].append(row)
-    groups = []
-    for (code, _), rows in by_code.items():
-        if code not in (Cause.BAD_FILE, Cause.BAD_CAPTION):
-            groups.append((code.heading, rows))
-            continue
-        # These have many reasons, and each says more than their heading would.
-        for alike in group_rejections(rows):
-            groups.append(
-                (alike[0].reason + " (and the like)" * any(r.reason != alike[0].reason for r in alike), alike)
-            )
-    groups.sort(key=lambda group: (not group[1][0].failed, -len(group[1])))
-    return [
-        _group("failed" if rows[0].failed else "left out", title, rows[0].code.remedy, rows) for title, rows in groups
-    ]
+    groups = sorted(by_code.items(), key=lambda group: (not group[0][1], -len(group[1])))
+    return [_group("failed" if failed else "left out", code.heading, code.remedy, rows) for (code, failed), rows in groups]
 
 
 def describe_troubles(later: Mapping[str, Sequence[Rejection]], unapplied: Sequence[Unapplied]) -> list[dict[str, Any]]:

@@ -14,7 +14,6 @@ function showPage(sentence = null) {
   }
   captions.leave();
   review.player.pause();
-  if (page === "videos") paintVideos();
   if (page !== "review") return;
   fillQueue(sentence ?? review.sentence ?? lastSentence);
   focusDesk();

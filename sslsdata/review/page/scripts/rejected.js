@@ -1,7 +1,6 @@
 // What was left out, by cause, with what else failed and the corrections that are not in force.
 
 const ROWS_AT_A_TIME = 100;
-const MOST_GROUPS = 1000;
 const TONES = { failed: "unsure", "left out": "left-out" };
 
 // A row is [video, text, reason]. The table is built when it is opened, and grows on request.
@@ -40,9 +39,8 @@ function drawRejected() {
     : "Nothing was rejected: every sentence became a pair.";
   setText("rejected-lead", words && !groups.length ? noMatch("rejected-search") : lead);
   byId("rejected-search").hidden = !all.length;
-  byId("causes").replaceChildren(...groups.slice(0, MOST_GROUPS).map(causeGroup));
-  if (groups.length > MOST_GROUPS) byId("causes").append(paragraph("The rarer causes are in rejected.parquet."));
-  if (words) for (const group of [...byId("causes").children].slice(0, 10)) group.open = true;
+  byId("causes").replaceChildren(...groups.map(causeGroup));
+  if (words) for (const group of byId("causes").children) group.open = true;
 }
 
 byId("rejected-search").oninput = drawRejected;

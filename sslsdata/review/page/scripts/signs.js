@@ -47,7 +47,7 @@ function signExample(example) {
 }
 
 function drawSigns() {
-  const { source, table: splits, examples } = DATA.signs;
+  const head = ["Split", "Pairs", "Mean frames", "Mean tokens", "Reduction ratio", "Fallback tokens"];
   const row = ({ split, pairs, frames, tokens, ratio, fallback }) => [
     split,
     number(pairs),
@@ -56,45 +56,25 @@ function drawSigns() {
     ratio.toFixed(3),
     percent(fallback),
   ];
-  const summary = html(
-    "article",
-    { class: "card" },
-    html("h2", {}, "One token for each sign"),
-    paragraph(
-      `Each pair is divided into segments of about one sign, by ${source}. A segment's features become one token.`,
-    ),
-    table(["Split", "Pairs", "Mean frames", "Mean tokens", "Reduction ratio", "Fallback tokens"], splits.map(row)),
-    aside(
-      "The reduction ratio is tokens over frames. A fallback token stands for a stretch in which no sign was found. Below, each band is one segment, and a hatched band is a fallback.",
-    ),
-  );
-  byId("signs-page").prepend(summary);
-  for (const example of examples) example.card = signExample(example);
+  setText("sign-source", DATA.signs.source);
+  byId("sign-totals").append(table(head, DATA.signs.table.map(row)));
   listSigns();
 }
 
 // The page holds frames of a few pairs only. For any other that is found, it gives the command that adds them.
 function listSigns() {
-  const words = searchedFor("sign-search");
-  const { examples } = DATA.signs;
+  const [words, { examples, options = "" }] = [searchedFor("sign-search"), DATA.signs];
   const found = words ? PAIRS.filter((pair) => hasWords(pair, words)) : [];
   const shown = examples.filter(({ id, video, text }) => folded(`${text}\n${video}\n${id ?? ""}`).includes(words));
   const others = found.filter((pair) => !shown.some(({ id }) => id === pair.id));
-  const row = (pair) => [
-    pair.piece.video.name,
-    pair.text,
-    html("code", {}, commandOf(`tokenize-signs ${DATA.signs.options ?? ""} --show ${pair.id}`)),
-  ];
+  const command = ({ id }) => html("code", {}, commandOf(`tokenize-signs ${options} --show ${id}`));
+  const rows = others.slice(0, ROWS_AT_A_TIME).map((pair) => [pair.piece.video.name, pair.text, command(pair)]);
   const share = `${number(examples.length)} of the ${counted(PAIRS.length, "pair")}`;
   const lead = `This is a sample of ${share}. Search for any other.`;
   setText("sign-lead", words && !shown.length && !others.length ? noMatch("sign-search") : lead);
   const head = ["Video", `${counted(others.length, "other pair")} found`, "To see its signs, run"];
-  byId("sign-examples").replaceChildren(
-    ...shown.map((example) => example.card),
-    ...(others.length
-      ? [html("article", { class: "card" }, table(head, others.slice(0, ROWS_AT_A_TIME).map(row)))]
-      : []),
-  );
+  const rest = others.length ? html("article", { class: "card" }, table(head, rows)) : "";
+  byId("sign-examples").replaceChildren(...shown.map(signExample), rest);
 }
 
 byId("sign-search").oninput = listSigns;

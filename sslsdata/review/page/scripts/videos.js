@@ -1,6 +1,6 @@
 // The list of videos, each with the verdict on its captions, its caption timing and its timeline.
 
-const VIDEOS_AT_A_TIME = 20;
+const VIDEOS_AT_A_TIME = 50;
 const VERDICT_ROWS = Map.groupBy(DATA.cueVerdicts ?? [], (row) => row.video);
 const COMMANDS_BY_VIDEO = new Map(DATA.commands);
 const VERDICT_MEANINGS = {
@@ -56,49 +56,31 @@ function videoRow(video) {
   const name = html("button", { type: "button", class: "link", dir: "auto" }, video.name);
   name.disabled = !video.sentences.length;
   name.onclick = () => openSentence(video.sentences[0]);
-  const canvas = html("canvas", { role: "img", "aria-label": "Timeline. The video's name opens its pairs." });
-  canvas.paint = () => paintTimeline(canvas, video);
   return html(
     "div",
     { class: "video", role: "listitem" },
     html("div", { class: "heading" }, name, html("span", { class: "muted" }, facts.filter(Boolean).join(" · "))),
     video.copyOf && verdictLine(tagOf("copy"), " It shares footage with ", html("bdi", {}, video.copyOf), "."),
     ...verdictLines(video),
-    canvas,
+    timelineOf(video),
   );
 }
 
-function paintTimeline(canvas, video) {
-  const timeline = new Timeline(canvas, video, [0, video.frames]);
-  timeline.draw();
-  const under = (event) => nearestPair(video, timeline.frameAt(event));
-  canvas.onpointermove = (event) => {
-    const pair = under(event);
-    canvas.title = pair ? `${labelOf(pair)} · ${pair.text}` : "";
+// A canvas gets its size whenever its page is shown, so it is drawn with the newest decisions.
+function timelineOf(video) {
+  const canvas = html("canvas", { role: "img", "aria-label": "Timeline. A click opens the pair under it." });
+  new ResizeObserver(() => new Timeline(canvas, video, [0, video.frames]).draw()).observe(canvas);
+  canvas.onclick = ({ offsetX }) => {
+    const frame = (video.frames * offsetX) / canvas.clientWidth;
+    const pair = video.sentences.find((each) => shownSpan(each)?.[END] > frame);
+    if (pair) openSentence(pair);
   };
-  canvas.onclick = (event) => under(event) && openSentence(under(event));
-}
-
-function nearestPair(video, frame) {
-  const distance = (pair) => Math.max(shownSpan(pair)[START] - frame, frame - shownSpan(pair)[END]);
-  const pairs = video.sentences.filter(shownSpan);
-  return pairs.reduce((best, pair) => (distance(pair) < distance(best) ? pair : best), pairs[0]);
-}
-
-// Only timelines on the screen hold their pixels.
-const timelinesInView = new IntersectionObserver((changes) =>
-  changes.forEach(({ target, isIntersecting }) => (isIntersecting ? target.paint() : (target.width = 0))),
-);
-
-function paintVideos() {
-  timelinesInView.disconnect();
-  for (const canvas of byId("video-list").querySelectorAll("canvas")) timelinesInView.observe(canvas);
+  return canvas;
 }
 
 function showMoreVideos() {
   byId("video-list").append(...unlistedVideos.splice(0, VIDEOS_AT_A_TIME).map(videoRow));
   setNote("more-videos", unlistedVideos.length ? `Show more (${number(unlistedVideos.length)} left)` : "");
-  paintVideos();
 }
 
 function listVideos() {
@@ -118,7 +100,5 @@ function drawVideos() {
   byId("video-verdict").hidden = !options.length;
   byId("video-search").oninput = byId("video-order").onchange = byId("video-verdict").onchange = listVideos;
   byId("more-videos").onclick = showMoreVideos;
-  new IntersectionObserver(([{ isIntersecting }]) => isIntersecting && showMoreVideos()).observe(byId("more-videos"));
-  addEventListener("resize", paintVideos);
   listVideos();
 }
