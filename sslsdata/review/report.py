@@ -241,7 +241,9 @@ def _evidence(timeline: Sequence[int], frames: int) -> str:
     values = np.array(timeline, np.uint8)
     if len(values) > (points := max(frames // _FRAMES_PER_POINT, 1)):
         values = np.maximum.reduceat(values, np.arange(points) * len(values) // points)
-    return base64.b64encode(values.tobytes()).decode()
+    # Scorers differ in scale, so the piece's own range fills the byte.
+    scaled = np.interp(values, (values.min(initial=255), values.max(initial=0)), (0, 255))
+    return base64.b64encode(scaled.astype(np.uint8).tobytes()).decode()
 
 
 def write_report(workspace: Workspace, *, notes: Sequence[str] | None = None) -> None:

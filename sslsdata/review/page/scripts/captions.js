@@ -75,9 +75,8 @@ class Captions {
     if (sentence.edited && sentence.edited !== sentence.text)
       remarks.unshift(`Edited in review. It was: ${sentence.edited}`);
     byId("word-legend").hidden = !sentence.spotted.length;
-    setNote("remarks", remarks.join("\n"));
+    setText("remarks", remarks.join("\n"));
     byId("captions").dataset.mode = this.mode ?? "";
-    byId("editor").hidden = !this.mode;
     setText("editor-hint", EDITOR_HINTS[this.mode] ?? "");
   }
 

@@ -29,11 +29,6 @@ function setText(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
-function setNote(id, text) {
-  setText(id, text);
-  byId(id).hidden = !text;
-}
-
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const number = (value) => value.toLocaleString("en");

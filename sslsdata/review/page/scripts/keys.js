@@ -71,13 +71,9 @@ function drawControls() {
       button.onclick = (event) => (event.detail < 2 || !ONCE_A_DOUBLE_CLICK.has(key)) && run(event.shiftKey);
       return button;
     });
-    const group = html(
-      "div",
-      { role: "group", "aria-label": title },
-      html("span", { class: "muted" }, title),
-      ...buttons,
-    );
-    byId({ Pair: "pair-controls", Text: "text-controls" }[title] ?? "controls").append(group);
+    const place = { Pair: "pair-controls", Text: "text-controls" }[title];
+    if (place) byId(place).append(...buttons);
+    else byId("controls").append(html("div", { role: "group", "aria-label": title }, aside(title), ...buttons));
   }
 }
 

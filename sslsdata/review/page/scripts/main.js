@@ -28,7 +28,7 @@ function showDecisions() {
   byId("save").disabled = !count && !unfinished;
   byId("save").classList.toggle("primary", unsaved > 0);
   const warning = "This browser cannot keep more decisions through a reload. Save before you close the page.";
-  setNote("banner", hasStorageFailed && (unsaved || unfinished) ? warning : "");
+  setText("banner", hasStorageFailed && (unsaved || unfinished) ? warning : "");
   followEdits();
   if (review.sentence && !byId("review-page").hidden) review.redraw();
 }
@@ -41,7 +41,7 @@ function save() {
     ? "Send that file to whoever sent you this folder."
     : `To apply it, run in its folder: ${commandOf(`import-corrections ${name}`)}`;
   const left = `Not saved: ${counted(unfinished, "unfinished move")}. Set the other edge or press Enter, and save again.`;
-  setNote("banner", [unfinished && left, name && `Your browser is saving ${name}. ${next}`].filter(Boolean).join(" "));
+  setText("banner", [unfinished && left, name && `Your browser is saving ${name}. ${next}`].filter(Boolean).join(" "));
 }
 
 decisions.onChange = showDecisions;
@@ -53,7 +53,8 @@ addEventListener("hashchange", () => showPage());
 
 document.title = `${DATA.name} · sslsdata ${SAMPLE ? "review" : "report"}`;
 setText("name", DATA.name);
-for (const link of document.querySelectorAll("nav a")) link.hidden = !PAGES.includes(link.hash.slice(1));
+document.querySelector('[href="#signs"]').hidden = !DATA.signs;
+document.querySelector("nav").hidden = Boolean(SAMPLE);
 byId("task").hidden = !SAMPLE;
 byId("desk-legend").hidden = Boolean(SAMPLE);
 if (!SAMPLE) {

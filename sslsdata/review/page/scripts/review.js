@@ -231,7 +231,7 @@ class Review {
     setText("which", SAMPLE ? "" : place + (video.copyOf ? `, in a copy of ${video.copyOf}` : ""));
     byId("standing").replaceChildren(labelOf(sentence).match(/^\d/) ? "confidence " : "", badge(sentence));
     captions.draw(sentence);
-    setNote("pair-note", this.#note());
+    setText("pair-note", this.#note());
     const range = this.closeUp?.range;
     this.closeUp = new Timeline(
       byId("close-up"),
@@ -272,8 +272,8 @@ class Review {
     const [start, end] = span.map((each, edge) => `${guessed.includes(edge) ? "about " : ""}${clock(each)}`);
     setText("times", `${start} to ${end} · ${duration(lengthOf(span))}`);
     const gap = hasFrame ? "" : "No clip holds this moment.";
-    setNote("blank", hasVideo ? gap : note || "Loading…");
-    setNote("media-note", hasVideo ? note : "");
+    setText("blank", hasVideo ? gap : note || "Loading…");
+    setText("media-note", hasVideo ? note : "");
   }
 
   #note() {

@@ -3,6 +3,8 @@
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
 
 class Timeline {
+  #colours = {};
+
   // `range` is the span of the clock that the canvas covers.
   constructor(canvas, video, range) {
     Object.assign(this, { canvas, video, range, width: canvas.clientWidth, height: canvas.clientHeight });
@@ -10,10 +12,7 @@ class Timeline {
     canvas.height = this.height * devicePixelRatio;
     this.pen = canvas.getContext("2d");
     this.pen.scale(devicePixelRatio, devicePixelRatio);
-    const style = getComputedStyle(canvas);
-    const colours = {};
-    this.colour = (name) => (colours[name] ??= style.getPropertyValue(`--${name}`));
-    this.pen.font = `11px ${style.fontFamily}`;
+    this.pen.font = "11px system-ui, sans-serif";
     this.hasScale = this.height > 30;
     this.bottom = this.height - (this.hasScale ? 16 : 0);
     this.spanTop = Math.round(this.bottom * 0.6);
@@ -30,6 +29,7 @@ class Timeline {
 
   // `current` is drawn at `span`, over the others. The close-up has `handles`, for the edges that are placed.
   draw({ current = null, span = null, playhead = null, handles = null } = {}) {
+    if (!this.width) return;
     this.pen.clearRect(0, 0, this.width, this.height);
     const inView = (other) => other && other[1] > this.range[0] && other[0] < this.range[1];
     const spanHeight = this.bottom - this.spanTop;
@@ -46,31 +46,28 @@ class Timeline {
       }
     }
     if (span) this.#bar(span, this.spanTop, spanHeight, toneOf(current));
-    for (const edge of handles ?? []) this.#handle(span[edge]);
+    for (const edge of handles ?? []) this.#line(span[edge], this.spanTop - 6, 6, "ink");
     if (handles) this.#words(current);
     if (this.hasScale) this.#scale();
-    if (playhead !== null) {
-      this.pen.fillStyle = this.colour("playhead");
-      this.pen.fillRect(clamp(this.x(playhead) - 1, -2, this.width), 0, 2, this.bottom);
-    }
+    if (playhead !== null) this.#line(playhead, 0, 2, "playhead");
   }
 
+  // A canvas cannot read light-dark(), so the colour passes through a property that the browser resolves.
+  #ink(name) {
+    if (!this.#colours[name]) this.canvas.style.color = `var(--${name})`;
+    this.pen.fillStyle = this.#colours[name] ??= getComputedStyle(this.canvas).color;
+  }
+
+  // A gap parts it from its neighbour, where there is room for one.
   #bar([start, end], top, height, colour) {
     const width = this.x(end) - this.x(start);
-    const inset = width > 5 ? 1 : 0;
-    this.pen.fillStyle = this.colour(colour);
-    this.pen.beginPath();
-    this.pen.roundRect(this.x(start) + inset, top, Math.max(width - 2 * inset, 1), height, 3 * inset);
-    this.pen.fill();
+    this.#ink(colour);
+    this.pen.fillRect(this.x(start), top, Math.max(width > 5 ? width - 2 : width, 1), height);
   }
 
-  #handle(frame) {
-    const x = clamp(this.x(frame), 3, this.width - 3);
-    this.pen.fillStyle = this.colour("ink");
-    this.pen.fillRect(x - 0.5, 0, 1, this.bottom);
-    this.pen.beginPath();
-    this.pen.roundRect(x - 3, this.spanTop - 1, 6, this.bottom - this.spanTop + 2, 3);
-    this.pen.fill();
+  #line(frame, top, width, colour) {
+    this.#ink(colour);
+    this.pen.fillRect(this.x(frame) - width / 2, top, width, this.bottom - top);
   }
 
   // Each is a line over its sign, with its text in the first row that has room.
@@ -92,8 +89,6 @@ class Timeline {
   #evidence(piece) {
     if (!piece.evidence) return;
     const values = (piece.values ??= Uint8Array.from(atob(piece.evidence), (letter) => letter.charCodeAt(0)));
-    // Scorers differ in scale, so the piece's own range fills the height.
-    const [low, high] = (piece.extremes ??= [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b))));
     const step = (piece.end - piece.start) / values.length;
     const first = Math.max(Math.floor((this.range[0] - piece.start) / step) - 1, 0);
     const last = Math.min(Math.ceil((this.range[1] - piece.start) / step) + 1, values.length);
@@ -103,19 +98,16 @@ class Timeline {
     this.pen.moveTo(this.x(piece.start + first * step), base);
     for (let point = first; point < last; point += stride) {
       const value = Math.max(...values.subarray(point, point + stride));
-      this.pen.lineTo(
-        this.x(piece.start + (point + 0.5) * step),
-        base - 1 - ((base - 2) * (value - low)) / (high - low || 1),
-      );
+      this.pen.lineTo(this.x(piece.start + (point + 0.5) * step), base - 1 - ((base - 2) * value) / 255);
     }
     this.pen.lineTo(this.x(piece.start + last * step), base);
-    this.pen.fillStyle = this.colour("evidence");
+    this.#ink("evidence");
     this.pen.fill();
   }
 
   #scale() {
     const step = DATA.rate * (TICK_SECONDS.find((each) => this.x(each * DATA.rate) - this.x(0) >= 80) ?? 7200);
-    this.pen.fillStyle = this.colour("muted");
+    this.#ink("muted");
     for (let frame = Math.ceil(this.range[0] / step) * step; this.x(frame) < this.width - 64; frame += step) {
       this.pen.fillRect(this.x(frame), this.bottom + 3, 1, 11);
       this.pen.fillText(clock(frame), this.x(frame) + 4, this.bottom + 13);

@@ -58,7 +58,7 @@ function videoRow(video) {
   name.onclick = () => openSentence(video.sentences[0]);
   return html(
     "div",
-    { class: "video", role: "listitem" },
+    { class: "card video", role: "listitem" },
     html("div", { class: "heading" }, name, html("span", { class: "muted" }, facts.filter(Boolean).join(" · "))),
     video.copyOf && verdictLine(tagOf("copy"), " It shares footage with ", html("bdi", {}, video.copyOf), "."),
     ...verdictLines(video),
@@ -80,7 +80,7 @@ function timelineOf(video) {
 
 function showMoreVideos() {
   byId("video-list").append(...unlistedVideos.splice(0, VIDEOS_AT_A_TIME).map(videoRow));
-  setNote("more-videos", unlistedVideos.length ? `Show more (${number(unlistedVideos.length)} left)` : "");
+  setText("more-videos", unlistedVideos.length ? `Show more (${number(unlistedVideos.length)} left)` : "");
 }
 
 function listVideos() {
@@ -89,7 +89,7 @@ function listVideos() {
     (video) => folded(video.name).includes(wanted) && (!kind || kindsOf(video).includes(kind)),
   );
   if (byId("video-order").value === "confidence") unlistedVideos.sort((a, b) => a.confidence - b.confidence);
-  setNote("no-video", wanted && !unlistedVideos.length ? noMatch("video-search") : "");
+  setText("no-video", wanted && !unlistedVideos.length ? noMatch("video-search") : "");
   byId("video-list").replaceChildren();
   showMoreVideos();
 }
