@@ -107,6 +107,16 @@ def describe_sample(estimate: Estimate) -> dict[str, Any]:
     return {"headline": headline(estimate), "agreement": agreement, "notes": notes, "is_current": is_current}
 
 
+def describe_verdicts(verdicts: Iterable[VerdictRow], commands: Mapping[str, str]) -> list[dict[str, Any]]:
+    """Those with advice come first, since the page shows one for a video of several pieces."""
+    shown = ("video", "verdict", "detail", "advice", "is_borne_out", "set_aside")
+    return [
+        {name: getattr(row, name) for name in shown}
+        | {"lags": row.lag_seconds and (min(row.lag_seconds), max(row.lag_seconds)), "command": commands.get(row.video)}
+        for row in sorted(verdicts, key=lambda row: not row.advice)
+    ]
+
+
 def describe_videos(
     workspace: Workspace, finder: Finder, pairs: Iterable[Pair], tables: Mapping[str, Mapping[str, Any]]
 ) -> dict[str, Any]:
@@ -121,12 +131,8 @@ def describe_videos(
 
     def source(clip: Clip) -> list[object]:
         assert clip.video
-        return [
-            urls[clip.video.path].removeprefix(folder),
-            clip.span.start,
-            clip.span.length,
-            clip.box and astuple(clip.box),
-        ]
+        path = urls[clip.video.path].removeprefix(folder)
+        return [path, clip.span.start, clip.span.length, clip.box and astuple(clip.box)]
 
     def described(piece: Piece) -> dict[str, Any]:
         return {
@@ -265,9 +271,8 @@ def write_report(workspace: Workspace, *, notes: Sequence[str] | None = None) ->
         # Browsers give all local files one storage, in which each workspace needs its own corner.
         "storageKey": key_of("report", str(workspace.root))[:12],
         "synthetic": is_demo,
-        "provenance": provenance,
-        "cueVerdicts": verdicts,
-        "commands": list(commands_by_video(workspace, verdicts).items()),
+        "provenance": {name: getattr(provenance, name) for name in ("decoder", "scorer", "length_bias")},
+        "verdicts": describe_verdicts(verdicts, commands_by_video(workspace, verdicts)),
         "spotterCommand": spotter and _cut_again(workspace, spotter),
         "options": [typed for typed in options if not typed.endswith(" none")],
         "notes": Cache(workspace, "notes").read("corpus") or [],

@@ -107,7 +107,7 @@ def test_advice_is_for_one_video_and_copies_and_encodings_show_on_a_phone_too(pa
 
     # Cues cannot be at fault where the words are not found.
     contradict(set_aside=["spotter"])
-    assert page.value("DATA.commands") == []
+    assert "--ignore-cue-times-of" not in page.value("byId('video-list').textContent")
     contradict(set_aside=[])
     assert "contradicted 1 video. The video speaks against" in page.text("#method")
     assert f"segment-corpus -w {work} --no-clips --spotter asl" in page.text("#trust")

@@ -8,9 +8,7 @@ const WOBBLE_PIXELS = 5;
 class Dragging {
   #held = null; // { grip, x, frame, span }, where `span` is set once the pointer has really moved
 
-  // `desk` gives `closeUp`, `span`, `sentence` and `player`, and takes `move`.
-  constructor(canvas, desk) {
-    this.desk = desk;
+  constructor(canvas) {
     canvas.onpointerdown = (event) => event.button === 0 && this.#grab(event);
     canvas.onpointermove = (event) => this.#pull(event);
     canvas.onpointerup = () => this.#letGo();
@@ -31,7 +29,7 @@ class Dragging {
   }
 
   #gripUnder(event) {
-    const { closeUp, span } = this.desk;
+    const { closeUp, span } = review;
     const x = closeUp.x(closeUp.frameAt(event));
     const [start, end] = span.map((frame) => closeUp.x(frame));
     const [toStart, toEnd] = [Math.abs(start - x), Math.abs(end - x)];
@@ -40,7 +38,7 @@ class Dragging {
   }
 
   #grab(event) {
-    const { closeUp, span, player } = this.desk;
+    const { closeUp, span, player } = review;
     const [grip, frame] = [this.#gripUnder(event), closeUp.frameAt(event)];
     this.#held = { grip, x: event.clientX, frame, span: null };
     event.target.setPointerCapture(event.pointerId);
@@ -48,10 +46,10 @@ class Dragging {
   }
 
   #pull(event) {
-    const { closeUp, span, player, sentence } = this.desk;
+    const { closeUp, span, player, sentence } = review;
     const held = this.#held;
     const grip = held ? held.grip : this.#gripUnder(event);
-    event.target.dataset.grip = ["edge", "edge", "body"][grip] ?? "";
+    event.target.classList.toggle("over-edge", EDGES.includes(grip));
     if (!held) return;
     if (grip === null) return player.seek(closeUp.frameAt(event));
     if (!held.span && Math.abs(event.clientX - held.x) <= WOBBLE_PIXELS) return;
@@ -67,6 +65,6 @@ class Dragging {
   #letGo() {
     const held = this.#held;
     this.cancel();
-    if (held?.span) this.desk.move(held.grip === BODY ? EDGES : [held.grip], held.span);
+    if (held?.span) review.move(held.grip === BODY ? EDGES : [held.grip], held.span);
   }
 }

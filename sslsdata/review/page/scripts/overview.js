@@ -59,7 +59,7 @@ function verdictCount([kind, count]) {
 }
 
 function method() {
-  const { decoder, scorer, min_confidence: threshold, length_bias: bias } = DATA.provenance;
+  const { decoder, scorer, length_bias: bias } = DATA.provenance;
   const cued = AS_CUT.filter((sentence) => sentence.cue).length;
   const options = DATA.options.length ? DATA.options.map((each) => html("code", {}, each)) : ["the defaults."];
   return [
@@ -67,7 +67,6 @@ function method() {
     paragraph(`Captions gave times for ${number(cued)} of ${counted(AS_CUT.length, "sentence")}.`),
     ...countedKinds().map(verdictCount),
     html("p", { id: "options" }, "Options in force: ", ...options),
-    threshold && paragraph(`Pairs with a confidence below ${threshold} were rejected.`),
     bias && paragraph(`${bias}.`),
     paragraph(
       "To improve the result, ",
@@ -98,18 +97,12 @@ function scoreTable(title, named, scores = SCORES) {
 
 function measuredTrust({ pairs, blind, cues, pairs_with_cues: withCues, notes, pairs_in_all: total }) {
   const title = DATA.synthetic ? "On synthetic videos" : "Measured";
-  const threshold = DATA.provenance.min_confidence;
-  const isAsMeasured = total === PAIRS.length;
   const kept = pairs.precision_by_share_kept.find((point) => point.pairs === PAIRS.length);
   const column = pairs.pairs < total ? `${number(pairs.pairs)} of ${counted(total, "pair")}` : counted(total, "pair");
-  const now = `This was measured when the cut had ${counted(total, "pair")}. It now has ${number(PAIRS.length)}`;
+  const then = `This was measured when the cut had ${counted(total, "pair")}. It now has ${number(PAIRS.length)}. `;
+  const now = kept && `Of those, ${tenths(kept.precision)} were right, by ${number(kept.judged)} with true times.`;
   return [
-    !isAsMeasured &&
-      paragraph(
-        `${now}, with ${threshold ? `--min-confidence ${threshold}` : "no threshold"}. `,
-        kept &&
-          html("b", {}, `Of those, ${tenths(kept.precision)} were right, by ${number(kept.judged)} with true times.`),
-      ),
+    total !== PAIRS.length && paragraph(then, html("b", {}, now)),
     scoreTable(title, { [column]: pairs, Blind: blind, "Caption times": !withCues && cues }),
     withCues &&
       scoreTable(

@@ -17,7 +17,7 @@ class Review {
   sentence = null;
   closeUp = null;
   #whole = null;
-  #dragging = new Dragging(byId("close-up"), this);
+  #dragging = new Dragging(byId("close-up"));
   #step = null; // of the moves made since the pair was selected, which one undo takes back
   #spanBeforeStep = null;
   #placed = new Set(); // the edges that those moves have placed

@@ -1,8 +1,7 @@
 // The list of videos, each with the verdict on its captions, its caption timing and its timeline.
 
 const VIDEOS_AT_A_TIME = 50;
-const VERDICT_ROWS = Map.groupBy(DATA.cueVerdicts ?? [], (row) => row.video);
-const COMMANDS_BY_VIDEO = new Map(DATA.commands);
+const VERDICT_ROWS = Map.groupBy(DATA.verdicts ?? [], (row) => row.video);
 const VERDICT_MEANINGS = {
   confirmed: "The video confirms the caption times",
   repaired: "The caption times were off, and were shifted or stretched to fit",
@@ -15,12 +14,7 @@ const VERDICT_MEANINGS = {
 };
 let unlistedVideos = [];
 
-// Of a video in several pieces, the one that needs attention.
-function verdictRowOf(video) {
-  const rows = VERDICT_ROWS.get(video.name) ?? [];
-  return rows.find((each) => each.advice) ?? rows[0];
-}
-
+const verdictRowOf = (video) => VERDICT_ROWS.get(video.name)?.[0];
 const kindsOf = (video) => [verdictRowOf(video)?.verdict, video.copyOf && "copy"].filter(Boolean);
 const verdictLine = (...parts) => html("p", { class: "verdict" }, ...parts);
 
@@ -34,14 +28,13 @@ function verdictLines(video) {
   const placed = row.is_borne_out && row.verdict === "untimed" && "the sentences were placed by their words";
   const meaning = [VERDICT_MEANINGS[row.verdict], row.detail || placed].filter(Boolean).join(": ");
   const unused = row.set_aside.map((name) => ` The ${name} did no better than chance here, and was not used.`);
-  const command = COMMANDS_BY_VIDEO.get(video.name);
   const remedy = "If only its caption times are wrong, cut this one video without them: ";
-  const lags = new Set([Math.min, Math.max].map((pick) => pick(...row.lag_seconds).toFixed(1)));
+  const lags = new Set(row.lags.map((lag) => lag.toFixed(1)));
   const moved = `Over the video, the caption times were moved by ${[...lags].join(" to ")} s.`;
   return [
     verdictLine(tagOf(row.verdict, tone), ` ${meaning}. `, ...withCode(row.advice), ...unused),
-    command && verdictLine(remedy, html("code", {}, command)),
-    row.lag_seconds.some(Boolean) && html("p", { class: "timing muted" }, moved),
+    row.command && verdictLine(remedy, html("code", {}, row.command)),
+    row.lags.some(Boolean) && html("p", { class: "timing muted" }, moved),
   ];
 }
 
