@@ -57,7 +57,8 @@ def describe_causes(rejections: Iterable[Rejection]) -> list[dict[str, Any]]:
     for row in rejections:
         by_code[row.code, row.failed].append(row)
     groups = sorted(by_code.items(), key=lambda group: (not group[0][1], -len(group[1])))
-    return [_group("failed" if failed else "left out", code.heading, code.remedy, rows) for (code, failed), rows in groups]
+    labels = {True: "failed", False: "left out"}
+    return [_group(labels[failed], code.heading, code.remedy, rows) for (code, failed), rows in groups]
 
 
 def describe_troubles(later: Mapping[str, Sequence[Rejection]], unapplied: Sequence[Unapplied]) -> list[dict[str, Any]]:
@@ -102,18 +103,17 @@ def describe_precision(
 
 
 def describe_sample(estimate: Estimate) -> dict[str, Any]:
-    agreement = estimate.agreement and describe_agreement(estimate.agreement)
-    notes, is_current = estimate.notes, estimate.is_current
-    return {"headline": headline(estimate), "agreement": agreement, "notes": notes, "is_current": is_current}
+    agreement, notes = estimate.agreement and describe_agreement(estimate.agreement), estimate.notes
+    return {"headline": headline(estimate), "agreement": agreement, "notes": notes, "is_current": estimate.is_current}
 
 
 def describe_verdicts(verdicts: Iterable[VerdictRow], commands: Mapping[str, str]) -> list[dict[str, Any]]:
-    """Those with advice come first, since the page shows one for a video of several pieces."""
+    """Those with advice come last, since the page shows the last of a video in several pieces."""
     shown = ("video", "verdict", "detail", "advice", "is_borne_out", "set_aside")
     return [
         {name: getattr(row, name) for name in shown}
         | {"lags": row.lag_seconds and (min(row.lag_seconds), max(row.lag_seconds)), "command": commands.get(row.video)}
-        for row in sorted(verdicts, key=lambda row: not row.advice)
+        for row in sorted(verdicts, key=lambda row: bool(row.advice))
     ]
 
 

@@ -70,11 +70,14 @@ def test_the_demo_says_that_it_is_synthetic_and_each_video_shows_its_verdict(pag
     assert "sentences with caption times" in page.text("#trust")
     page.go("videos")
     page.wait_for("document.querySelector('.verdict')")
-    shown = page.value("[...document.querySelectorAll('.video :is(button, .badge)')].map((each) => each.textContent)")
+    shown = page.value("[...document.querySelectorAll('.video :is(a, .badge)')].map((each) => each.textContent)")
     assert shown == [row[name] for row in rows(tmp_path, "verdicts") for name in ("video", "verdict")]
     page.find(".video canvas").click()
-    page.wait_for("review.closeUp")
+    page.wait_for("review.closeUp !== null")
     assert page.value("review.sentence.piece.video === VIDEOS[0] && review.span[1] > VIDEOS[0].frames / 2")
+    page.go("videos")
+    page.find(".video:nth-child(2) a").click()
+    page.wait_for("review.sentence === VIDEOS[1].sentences[0] && !byId('review-page').hidden")
     page.go("videos")
     page.find("#video-search").send_keys("zebra")
     assert page.text("#no-video") == "Nothing matches “zebra”."

@@ -2,20 +2,20 @@
 
 const byId = (id) => document.getElementById(id);
 
-function filled(node, attributes, children) {
+// Children that are false or empty are left out.
+function html(tag, attributes = {}, ...children) {
+  const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.append(...children.filter(Boolean));
   return node;
 }
 
-const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
-
 // In a narrow window, a table scrolls by itself.
-function table(head, rows) {
+function table(head, rows, kind = "") {
   const cell = (value) => html("td", { dir: "auto" }, ...[value].flat());
   const titles = html("thead", {}, html("tr", {}, ...head.map((title) => html("th", { scope: "col" }, title))));
   const body = html("tbody", {}, ...rows.map((row) => html("tr", {}, ...row.map(cell))));
-  return html("div", { class: "table" }, html("table", {}, titles, body));
+  return html("div", { class: "table" }, html("table", { class: kind }, titles, body));
 }
 
 const paragraph = (...parts) => html("p", {}, ...parts);

@@ -86,13 +86,11 @@ const SCORES = [
   ["median_start_offset_s", "How early the clips start, median", (value) => `${value.toFixed(2)} s`],
 ];
 
-const figures = (head, rows) => html("div", { class: "figures" }, table(head, rows));
-
 function scoreTable(title, named, scores = SCORES) {
   const columns = Object.entries(named).filter(([, each]) => each);
   const cells = (name, format) => columns.map(([, each]) => (each[name] === null ? "–" : format(each[name])));
   const rows = scores.map(([name, label, format]) => [label, ...cells(name, format)]);
-  return figures([title, ...columns.map(([name]) => name)], rows);
+  return table([title, ...columns.map(([name]) => name)], rows, "figures");
 }
 
 function measuredTrust({ pairs, blind, cues, pairs_with_cues: withCues, notes, pairs_in_all: total }) {
@@ -157,7 +155,7 @@ function thresholds({ kind, total, points }) {
     ["--min-confidence", (point) => point.threshold],
     ["Pairs kept", ({ pairs }) => `${number(pairs)} (${Math.round((100 * pairs) / total)}%)`],
     kind !== "expected" && ["Pairs checked", (point) => number(point.judged)],
-    ["Precision", ({ precision }) => [html("meter", { max: 100, value: precision }), tenths(precision)]],
+    ["Precision", (point) => tenths(point.precision)],
     kind === "sampled" && ["95% interval", ({ low, high }) => `${low.toFixed(1)} to ${tenths(high)}`],
   ].filter(Boolean);
   const rows = points.map((point) => columns.map(([, cell]) => cell(point)));
@@ -165,7 +163,7 @@ function thresholds({ kind, total, points }) {
   return [
     html("h2", {}, `Precision by threshold, ${kind}`),
     aside(terms, ...withCode(PRECISION_NOTES[kind]), DATA.synthetic && " The videos are synthetic."),
-    figures(columns.map(([title]) => title), rows),
+    table(columns.map(([title]) => title), rows, "figures"),
   ];
 }
 
@@ -173,6 +171,6 @@ function drawOverview() {
   const notes = DATA.notes.map((note) => html("p", { dir: "auto" }, ...withCode(note)));
   const precision = thresholds(DATA.precision);
   const parts = { totals: totals(), alerts: alerts(), method: method(), trust: trust(), notes, precision };
-  for (const [id, children] of Object.entries(parts)) filled(byId(id), {}, children);
+  for (const [id, children] of Object.entries(parts)) byId(id).append(...children.filter(Boolean));
   byId("precision").hidden = !DATA.precision.points.length;
 }

@@ -15,13 +15,12 @@ function causeGroup({ label, title, remedy, rows }) {
     html("span", { class: "muted" }, sentences ? `${counted(sentences, "sentence")} in ${videos}` : videos),
     html("span", { class: "remedy muted" }, ...withCode(remedy)),
   );
-  const group = html("details", { class: "card group" }, summary);
+  const group = html("details", { class: "card group" }, summary, html("div"));
   const showFirst = (count) => {
     const shown = rows.slice(0, count).map(([video, text, reason]) => [video, text ?? "(the whole file)", reason]);
     const more = html("button", { type: "button" }, `Show more (${number(rows.length - count)} left)`);
     more.onclick = () => showFirst(2 * count);
-    while (summary.nextSibling) summary.nextSibling.remove();
-    filled(group, {}, [table(["Video", "Sentence", "Reason"], shown), rows.length > count && more]);
+    group.lastChild.replaceChildren(table(["Video", "Sentence", "Reason"], shown), rows.length > count ? more : "");
   };
   group.addEventListener("toggle", () => showFirst(ROWS_AT_A_TIME), { once: true });
   return group;

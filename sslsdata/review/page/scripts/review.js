@@ -233,11 +233,8 @@ class Review {
     captions.draw(sentence);
     setText("pair-note", this.#note());
     const range = this.closeUp?.range;
-    this.closeUp = new Timeline(
-      byId("close-up"),
-      video,
-      range && isSameSpan(within(span, range), span) ? range : this.#closeRange(),
-    );
+    const holdsSpan = range && isSameSpan(within(span, range), span);
+    this.closeUp = new Timeline(byId("close-up"), video, holdsSpan ? range : this.#closeRange());
     this.#whole = new Timeline(byId("whole"), video, SAMPLE ? [piece.start, piece.end] : [0, video.frames]);
     drawQueue();
     this.#drawPlayhead();

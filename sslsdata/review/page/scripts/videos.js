@@ -1,7 +1,7 @@
 // The list of videos, each with the verdict on its captions, its caption timing and its timeline.
 
 const VIDEOS_AT_A_TIME = 50;
-const VERDICT_ROWS = Map.groupBy(DATA.verdicts ?? [], (row) => row.video);
+const VERDICT_ROWS = new Map(DATA.verdicts?.map((row) => [row.video, row]));
 const VERDICT_MEANINGS = {
   confirmed: "The video confirms the caption times",
   repaired: "The caption times were off, and were shifted or stretched to fit",
@@ -14,15 +14,14 @@ const VERDICT_MEANINGS = {
 };
 let unlistedVideos = [];
 
-const verdictRowOf = (video) => VERDICT_ROWS.get(video.name)?.[0];
-const kindsOf = (video) => [verdictRowOf(video)?.verdict, video.copyOf && "copy"].filter(Boolean);
+const kindsOf = (video) => [VERDICT_ROWS.get(video.name)?.verdict, video.copyOf && "copy"].filter(Boolean);
 const verdictLine = (...parts) => html("p", { class: "verdict" }, ...parts);
 
 // Pairs of a verdict, or "copy", and its number of videos.
 const countedKinds = () => [...Map.groupBy(VIDEOS.flatMap(kindsOf), String)].map(([kind, all]) => [kind, all.length]);
 
 function verdictLines(video) {
-  const row = verdictRowOf(video);
+  const row = VERDICT_ROWS.get(video.name);
   if (!row) return [];
   const tone = row.is_borne_out ? "sure" : ["contradicted", "no signer"].includes(row.verdict) ? "unsure" : "fair";
   const placed = row.is_borne_out && row.verdict === "untimed" && "the sentences were placed by their words";
@@ -46,13 +45,12 @@ function videoRow(video) {
     left && `${number(left)} left out`,
     video.confidence !== null && `mean confidence ${percent(video.confidence)}`,
   ];
-  const name = html("button", { type: "button", class: "link", dir: "auto" }, video.name);
-  name.disabled = !video.sentences.length;
-  name.onclick = () => openSentence(video.sentences[0]);
+  const [first, name] = [video.sentences[0], html("bdi", {}, video.name)];
+  const title = html("b", {}, first ? link("review", name, () => openSentence(first)) : name);
   return html(
     "div",
     { class: "card video", role: "listitem" },
-    html("div", { class: "heading" }, name, html("span", { class: "muted" }, facts.filter(Boolean).join(" · "))),
+    html("div", {}, title, " ", html("span", { class: "muted" }, facts.filter(Boolean).join(" · "))),
     video.copyOf && verdictLine(tagOf("copy"), " It shares footage with ", html("bdi", {}, video.copyOf), "."),
     ...verdictLines(video),
     timelineOf(video),
