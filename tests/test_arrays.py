@@ -93,6 +93,7 @@ def test_small_inputs_give_spans_within_the_video(count, steps, seconds):
         ({"seconds": float("nan")}, "seconds is nan"),
         ({"texts": None}, "texts must be"),
         ({"texts": pd.DataFrame({"text": ["One.", "Two."]})}, "texts must be"),
+        ({"similarity": [[1, 2], [3, np.finfo(np.float32).min]]}, "not scored a usual score"),
         ({"cues": 5}, "0 cues for 2 texts"),
         ({"seconds": 0.1}, "more sentences than can fit"),
         ({"cues": [(0, 1)]}, "1 cues for 2 texts"),
@@ -121,3 +122,36 @@ def test_it_needs_no_workspace_video_or_torch():
 def test_cues_may_be_a_table_with_missing_times():
     texts, table = ["One.", "Two.", "Three."], pd.DataFrame({"start": [1, None, 8], "end": [3, None, 9.5]})
     assert sslsdata.align(texts, 12, table).equals(sslsdata.align(texts, 12, [(1, 3), None, (8, 9.5)]))
+
+
+def spread_out(count, *, pause, lead_in=0.5):
+    """Texts, spans in seconds, the length, and a noisy similarity of six steps a second."""
+    texts, spans, _ = recording(1, count)
+    random, lengths = np.random.default_rng(1), np.array([span.length / 25 for span in spans])
+    ends = lead_in + np.cumsum(lengths + np.append(0, random.exponential(pause, count - 1)))
+    spans, steps = np.column_stack([ends - lengths, ends]), np.arange(1 / 12, ends[-1] + 0.5, 1 / 6)
+    return texts, spans, ends[-1] + 0.5, random.normal((spans[:, :1] <= steps) & (steps < spans[:, 1:]), 0.5)
+
+
+def share_right(found, spans):
+    shared = np.minimum(found["end"], spans[:, 1]) - np.maximum(found["start"], spans[:, 0])
+    return np.mean(shared >= (np.maximum(found["end"], spans[:, 1]) - np.minimum(found["start"], spans[:, 0])) / 2)
+
+
+@pytest.mark.parametrize(("count", "pause", "lead_in"), [(20, 30, 0.5), (120, 0.3, 500)])
+def test_a_similarity_finds_sentences_in_a_video_with_much_spare_time(count, pause, lead_in):
+    texts, spans, seconds, table = spread_out(count, pause=pause, lead_in=lead_in)
+    found = sslsdata.align(texts, seconds, similarity=table)
+    assert share_right(found, spans) >= 0.9 and abs(found["confidence"].mean() - share_right(found, spans)) < 0.1
+
+
+def test_true_cues_far_apart_stay_right():
+    texts, spans, seconds, _ = spread_out(30, pause=30)
+    assert share_right(sslsdata.align(texts, seconds, spans), spans) >= 0.95
+
+
+def test_noise_gets_no_weight_in_a_long_video():
+    texts, _, frames = recording(2, 250)
+    for seed in (2, 5, 8):
+        table = np.random.default_rng(seed).normal(size=(250, frames // 4))
+        assert sslsdata.align(texts, frames / 25, similarity=table).attrs["weights"] == {"similarity": 0}

@@ -6,6 +6,7 @@ narrow bands gives the edges.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from types import MappingProxyType
 
 import numpy as np
@@ -15,7 +16,7 @@ from sslsdata.alignment.grid import COARSE_STEPS_PER_SENTENCE, SLOWEST_PACE, Gri
 from sslsdata.alignment.lattice import Posterior, backward, forward
 from sslsdata.alignment.placement import Placement, outside_reason, proportional_spans
 from sslsdata.alignment.prior import DEGREES_OF_FREEDOM, CueErrors, Prior, log_student
-from sslsdata.alignment.timing import GIVEN, PRECISION_FRAMES, Timing
+from sslsdata.alignment.timing import GIVEN, LONGEST_PAUSE_FRAMES, PRECISION_FRAMES, Timing
 from sslsdata.records import FRAMES_PER_SECOND, Span
 
 _CUED_MARGIN_FRAMES = 45 * FRAMES_PER_SECOND
@@ -26,7 +27,7 @@ _SETTLED_PACE = 0.04
 _NEGLIGIBLE = 1e-4
 _JOINT_GRID = 100
 # With a lower mean probability than this, the aligner does no better than a blind split.
-_LOST_BELOW = 0.3
+_LOST_BELOW = 0.4
 LEAST_SHARE_SHOWN = 0.25
 # In a short video the two ends tell the lag of cues that follow speech. In a long one it comes and goes.
 _MOST_SENTENCES_AT_ONE_LAG = 40
@@ -63,6 +64,7 @@ class CoarsePass:
     low_frames: np.ndarray
     high_frames: np.ndarray
     is_cramped: bool
+    log_likelihood: float
 
 
 def align(
@@ -132,11 +134,17 @@ def _shares_shown(evidence: Evidence, cues: Sequence[Span | None], tolerance_fra
 
 
 def _with_cue_errors(problem: Problem, timing: Timing) -> Problem:
-    """The prior knows cues that follow speech. Those that follow the signing stray less, and do not lead it."""
+    """The prior knows cues that follow speech. Those that follow the signing stray less, and do not lead it.
+
+    The cues also show how often the captions leave a long gap.
+    """
     errors, scale = problem.prior.cues, timing.spread_frames / PRECISION_FRAMES[-1]
     wide = _CUE_WIDENING_BESIDE_CONTENT if problem.evidence.content and not timing.follows_signing else 1
     narrowed = CueErrors(wide * scale * errors.start_spread_frames, wide * scale * errors.end_spread_frames)
-    problem = replace(problem, prior=replace(problem.prior, cues=narrowed))
+    gaps = [later.start - cue.end > LONGEST_PAUSE_FRAMES for cue, later in pairwise(problem.cues) if cue and later]
+    uncaptioned = max(problem.prior.uncaptioned, sum(gaps) / (len(gaps) + 2))
+    unsigned = problem.prior.unsigned * scale**2  # An unsigned caption would hardly fit so precise a cue.
+    problem = replace(problem, prior=replace(problem.prior, cues=narrowed, uncaptioned=uncaptioned, unsigned=unsigned))
     if timing.follows_signing:
         return problem
     lag, spread = timing.precisions[-1] * errors.lag_frames * (timing.course == GIVEN), scale * errors.lag_spread_frames
@@ -161,7 +169,13 @@ def _search(problem: Problem) -> CoarsePass:
     while (found := _coarse_pass(grid, problem.first_pace)).is_cramped and margin < problem.evidence.frames:
         margin *= _WIDENING
         grid = Grid(problem, pooling, lows - margin, highs + margin)
-    if abs(np.log(found.pace / problem.first_pace)) < _SETTLED_PACE:
+    pace, spread = problem.first_pace, problem.prior.durations.pace_spread
+    # The spare time may be pauses, or signing without captions, and not a slow signer.
+    if problem.evidence.content and np.log(pace) > spread:
+        usual, odds = _coarse_pass(grid, 1.0), log_student(np.log(pace) / spread)
+        if usual.log_likelihood > found.log_likelihood + odds:
+            found, pace = usual, 1.0
+    if abs(np.log(found.pace / pace)) < _SETTLED_PACE:
         return found
     slack = _SLACK_SENTENCES * COARSE_STEPS_PER_SENTENCE * grid.stride
     return _coarse_pass(Grid(problem, pooling, found.low_frames - slack, found.high_frames + slack), found.pace)
@@ -172,7 +186,7 @@ def _coarse_pass(grid: Grid, pace: float) -> CoarsePass:
     count = len(problem.expected_frames)
     lows, highs = np.zeros(count + 1), np.zeros(count + 1)
     signed, frames = np.zeros(count), np.ones(count)
-    for posterior in backward(lattice, forward(lattice)):
+    for posterior in backward(lattice, passed := forward(lattice)):
         sentence, positions = posterior.sentence, posterior.first + np.arange(len(posterior.starts))
         reached = positions[_support(posterior.reached)]
         lows[sentence + 1], highs[sentence + 1] = reached[0], max(highs[sentence + 1], reached[-1])
@@ -187,6 +201,7 @@ def _coarse_pass(grid: Grid, pace: float) -> CoarsePass:
         low_frames=(lows - 2) * grid.stride,
         high_frames=(highs + 2) * grid.stride,
         is_cramped=bool((presses_low | presses_high)[1:-1].any()),
+        log_likelihood=passed.log_likelihood,
     )
 
 

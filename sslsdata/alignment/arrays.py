@@ -9,6 +9,8 @@ from sslsdata.alignment.content import Similarity
 from sslsdata.alignment.evidence import Evidence, Source, boundary_evidence, content_evidence
 from sslsdata.errors import UsageError
 
+# Sums of larger values would overflow.
+_LARGEST = 1e32
 # The arrays of each kind of source, with what their axes count.
 KINDS: dict[str, dict[str, tuple[str, ...]]] = {
     "similarity": {"similarity": ("sentences", "steps")},
@@ -37,6 +39,8 @@ def checked_arrays(kind: str, given: Mapping[str, Any], sentences: int) -> dict[
             raise UsageError(f"{name} has the shape {array.shape}, but must be {wanted}, and not empty")
         if not np.isfinite([array.min(), array.max()]).all():
             raise UsageError(f"{name} holds NaN or infinity, first at {np.argwhere(~np.isfinite(array))[0].tolist()}")
+        if max(-float(array.min()), float(array.max())) > _LARGEST:
+            raise UsageError(f"{name} holds values beyond {_LARGEST:g}. Give cells that were not scored a usual score")
     return arrays
 
 
@@ -54,4 +58,4 @@ def array_evidence(kind: str, arrays: Mapping[str, np.ndarray], frames: int) -> 
 
 def array_source(name: str, evidence: Evidence) -> Source:
     """Scores that were only standardised may deserve a weight far from the first guess."""
-    return Source(name, evidence, weight=1.1, weight_spread=0.5)
+    return Source(name, evidence, weight=1.1, weight_spread=0.5, luck=0.2 * bool(evidence.content))

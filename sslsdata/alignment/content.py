@@ -36,6 +36,8 @@ class Content(Protocol):
 
 _FINEST_STRIDE_FRAMES = 4
 _SENTENCES_FOR_SCALE = 200
+# A video with more time than this for each sentence has pauses.
+_LONGEST_USUAL_SPAN_FRAMES = 250
 _SPANS_FOR_MEAN, _SPANS_FOR_VARIANCE = 15, 40
 _LEAST_NOISE_SHARE = 0.25
 # The best sentence at a place leads the next by some spreads of the noise. A span that scores less than this share of
@@ -66,7 +68,7 @@ class Similarity:
         rows = table if vectors is None else (vectors := vectors.astype(np.float32))
         if len(rows) > 1:
             rows -= rows.mean(axis=0)
-        span_steps = max(1, table.shape[1] // max(len(rows), 2))
+        span_steps = max(1, min(table.shape[1] // max(len(rows), 2), int(_LONGEST_USUAL_SPAN_FRAMES / stride)))
         firsts = np.arange(0, table.shape[1], span_steps)
         sizes, sample = np.diff(firsts, append=table.shape[1]), slice(None, None, -(-len(rows) // _SENTENCES_FOR_SCALE))
 
@@ -84,7 +86,7 @@ class Similarity:
         # The best sentence at each place is likely the right one, which is no part of the noise.
         noise = np.sqrt(sums[: max(len(sums) - 1, 1)].var(axis=0).mean())
         noise = max(noise, _LEAST_NOISE_SHARE * sums.std()) or 1
-        lead = np.ptp(sums[-2:], axis=0).mean() / noise
+        lead = np.sort(np.ptp(sums[-2:], axis=0))[-len(rows) - 1 :].mean() / noise  # The other places are pauses.
         # Among a few sentences, one leads far by chance.
         table *= (factor := max(lead * (1 - 3 / (len(sums) + 1)), 1) ** _LEAD_POWER) / noise
         return cls(stride, table, vectors, factor * _BREAK_EVEN * lead / span_steps)

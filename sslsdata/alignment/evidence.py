@@ -113,7 +113,8 @@ class Source:
     """Evidence with a name. `weight` is how much it counts until a corpus has shown better.
 
     `weight_spread` is how far off the log of that weight may be. A source that `is_builtin` holds for any signing.
-    Any other may be about another language or other captions, and has to prove itself.
+    Any other may be about another language or other captions, and has to prove itself. In a long video, noise
+    of its kind may gain up to `luck` nats for each sentence, by fitting one path well.
     """
 
     name: str
@@ -122,6 +123,7 @@ class Source:
     weight_spread: float = 0.25
     prior: Prior | None = None
     is_builtin: bool = False
+    luck: float = 0.0
 
 
 def weights_of(sources: Sequence[Source], learnt: Mapping[str, float]) -> list[float]:

@@ -157,8 +157,8 @@ class Ends:
 
 
 LARGEST_LAG_FRAMES = 150 * FRAMES_PER_SECOND
-# Of a longer gap between cues, only this much counts as a pause: the rest may be signing without captions.
-_LONGEST_GAP_FRAMES = 3 * FRAMES_PER_SECOND
+# A longer gap between cues may hold signing without captions.
+LONGEST_PAUSE_FRAMES = 3 * FRAMES_PER_SECOND
 # By precision. Speech and signing pause at different moments, so the edges say little about cues that follow speech.
 _STRAY_SHARES = (0.1, 0.1, 0.8)
 # A cell and its two neighbours blur by this many cells.
@@ -187,7 +187,8 @@ def fit_cues(evidence: Evidence, sentences: np.ndarray, cues: np.ndarray) -> lis
     cells = [max(1, round(frames / _BLUR_CELLS / stride)) for frames in PRECISION_FRAMES]
     reach = min(LARGEST_LAG_FRAMES, evidence.frames) // stride + 2 * max(cells)
     starts, ends = np.rint(cues / stride).astype(int).clip(-reach - 1, evidence.steps + reach + 1).T
-    gaps = np.append(0, starts[1:] - ends[:-1]).clip(0, _LONGEST_GAP_FRAMES // stride)
+    gaps = np.append(0, starts[1:] - ends[:-1]).clip(0)
+    gaps[gaps > LONGEST_PAUSE_FRAMES // stride] = 0
     margin = 2 * reach + 2 + int(gaps.max())
 
     def around(values: np.ndarray, positions: np.ndarray, **padding: str) -> np.ndarray:

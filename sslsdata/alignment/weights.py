@@ -5,7 +5,7 @@ The better a weighting picks out the real one, the better it is. This is a prope
 counts too much, as it does when it counts too little.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -26,26 +26,29 @@ WRONG_CAPTIONS, _MISREAD = 0.05, 0.15
 # Near captions share the topic, so knowing that alone gains nothing. The nearest share an edge too, so they come last.
 _OFFSETS, _ALTERNATIVES = (2, -2, 3, -3, 1, -1), 4
 _WEIGHT_FACTORS = np.array([1 / 4, 1 / 2, 1, 2, 4])
-_PAUSE_ODDS = (1 / 4, 12.0)
-# The nats by which the usual pauses are preferred, and by which a built-in source must lose to get no weight.
+_PAUSE_ODDS, _UNSIGNED_ODDS = (1 / 4, 12.0), (200.0,)
+# The nats by which the usual odds are preferred, and by which a built-in source must lose to get no weight.
 _DEFAULT_LEAD, _BUILTIN_LEAD = 3.0, 15.0
+# A sentence that a source misses gains this much by being left out.
+_UNSIGNED_LEAD_PER_SENTENCE = 0.04
 # Any other source must lead by this many nats, or by less where a few sentences could not show so much.
 _LEAST_LEAD, _LEAST_LEAD_PER_SENTENCE = 4.0, 0.1
 # In a long video, wrong captions find some of their words by chance. So beyond a few sentences, each is expected to
 # gain this share of what one gains in the corpus's better videos.
 _FEW_SENTENCES, _EXPECTED_SHARE = 10, 0.25
-_SLOWEST_WHOLE_PACE = 1.5
 
 
 @dataclass(frozen=True)
 class Trust:
-    """What was learnt from a corpus: `weights` by source, how often signers pause, and the usual timing faults.
+    """What was learnt from a corpus: `weights` by source, and the usual timing faults.
 
-    `usual_gain` is the `Trial.gain` of each sentence in its better videos.
+    The odds multiply those of a pause, and of an unsigned caption beside content. `usual_gain` is the `Trial.gain` of
+    each sentence in its better videos.
     """
 
     weights: dict[str, float] = field(default_factory=dict)
     pause_odds: float = 1.0
+    unsigned_odds: float = 1.0
     faults: TimingPrior = field(default_factory=TimingPrior)
     usual_gain: float = 0.0
 
@@ -57,7 +60,9 @@ class Trust:
             prior = default_prior()
             if any(source.evidence.content for source in used):
                 # Content can tell a gap from a long sentence.
-                prior = replace(prior, uncaptioned=prior.uncaptioned / GAP_CAUTION)
+                prior = replace(
+                    prior, uncaptioned=prior.uncaptioned / GAP_CAUTION, unsigned=self.unsigned_odds * prior.unsigned
+                )
                 odds /= GAP_CAUTION
         return replace(prior, between=prior.between.scaled(odds), outer=prior.outer.scaled(odds))
 
@@ -75,7 +80,8 @@ class Trial:
         self.sources, self._texts, self.count = sources, texts, min(len(texts), TRIAL_SENTENCES)
         self._usual = self._problem(Trust().without_added(sources))
         # Too little text for the video may be that of any part of it.
-        share, blind = min(_SLOWEST_WHOLE_PACE / self._usual.first_pace, 1), self._usual.first_guess()
+        share = min(self._usual.mean_frames.sum() / self._usual.signing_time[1][-1], 1)
+        blind = self._usual.first_guess()
         shifts = np.array([[0], [(1 - share) * self._usual.evidence.frames]])
         guesses = np.vstack([*blind, share * np.array(blind) + shifts, *replace(self._usual, cues=cues).first_guess()])
         guesses = guesses[:, : self.count + 1]
@@ -85,6 +91,10 @@ class Trial:
     @property
     def has_content(self) -> bool:
         return any(source.evidence.content for source in self.sources)
+
+    def luck(self, name: str) -> float:
+        """Return what noise in the place of that source might gain."""
+        return sum(each.luck for each in self.sources if each.name == name) * max(self.count - 2 * _FEW_SENTENCES, 0)
 
     def gain(self, trust: Trust) -> float:
         """Return the log likelihood ratio, by the added sources, that these captions are the video's own."""
@@ -149,6 +159,7 @@ def learn_weights(trials: Sequence[Trial]) -> Trust:
     for source in sorted(sources.values(), key=lambda source: (source.is_builtin, source.name)):
         factors = _WEIGHT_FACTORS[np.abs(np.log(_WEIGHT_FACTORS)) < 3 * source.weight_spread]
         without, *tried = (fits(trust.with_weights({source.name: source.weight * each})) for each in (0, *factors))
+        without += [trial.luck(source.name) for trial in trials]
         curve = np.polyfit(
             np.log(factors), [_total(each - without, WRONG_CAPTIONS) for each in tried], len(factors) - 1
         )
@@ -160,9 +171,15 @@ def learn_weights(trials: Sequence[Trial]) -> Trust:
         earned = np.interp(lead - least_lead, (0, min(_LEAST_LEAD, 5 * least_lead)), (0, 1), left=0)
         share = float(lead > -_BUILTIN_LEAD if source.is_builtin else earned)
         trust = trust.with_weights({source.name: source.weight * _posterior_mean(logs, scores) * share})
-    scores = np.array([fits(replace(trust, pause_odds=odds)).sum() for odds in (1, *_PAUSE_ODDS)])
-    scores[0] += _DEFAULT_LEAD
-    trust = replace(trust, pause_odds=_posterior_mean(np.log([1, *_PAUSE_ODDS]), scores))
+
+    def likeliest(odds: Sequence[float], lead: float, applied: Callable[[float], Trust]) -> Trust:
+        scores = np.array([fits(trust).sum() + lead, *(fits(applied(each)).sum() for each in odds)])
+        return applied(_posterior_mean(np.log([1, *odds]), scores))
+
+    trust = likeliest(_PAUSE_ODDS, _DEFAULT_LEAD, lambda odds: replace(trust, pause_odds=odds))
+    if any(trial.has_content for trial in trials):
+        lead = 1 + _UNSIGNED_LEAD_PER_SENTENCE * sum(trial.count for trial in trials)
+        trust = likeliest(_UNSIGNED_ODDS, lead, lambda odds: replace(trust, unsigned_odds=odds))
     gains = [trial.gain(trust) / trial.count for trial in trials if len(trials) > 1 and trial.has_content]
     return replace(trust, usual_gain=float(np.quantile([0, *gains], 0.75, method="higher").clip(0)))
 

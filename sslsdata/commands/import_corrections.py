@@ -221,7 +221,7 @@ def _describe(reading: Reading, decisions: Sequence[Correction], new: int) -> tu
         f"{count:,} {verdict}" for verdict, count in sorted(Counter(d.verdict for d in decisions).items())
     )
     lines = [f"Read {counted(len(decisions), 'decision')}" + (f" ({kinds}), {new:,} new." if decisions else ".")]
-    if answers := sum(row.sample is not None for row in decisions):
+    if answers := sum(row.sample is not None and row.verdict not in REMARKS for row in decisions):
         lines.append(f"Answers to a sample: {answers:,}.")
     if reading.unchanged:
         lines.append(

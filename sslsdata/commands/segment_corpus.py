@@ -95,11 +95,16 @@ def _without_effect(workspace: Workspace, corpus: BuildOptions, options: Segment
     if options.decoder != "segopt":
         idle = dict.fromkeys(("placement", "adjust_count"), "without --decoder segopt")
     if options.decoder != "align":
-        names = ["relearn", "spottings", *["speech"] * (not corpus.uncaptioned)]
-        names += () if options.needs_evidence else ("checkpoint", "poses", "spotter", "scores", "ignore_cue_times_of")
+        names = ["spottings", *["speech"] * (not corpus.uncaptioned)]
+        names += (
+            ()
+            if options.needs_evidence
+            else ("checkpoint", "poses", "spotter", "scores", "relearn", "ignore_cue_times_of")
+        )
         idle |= dict.fromkeys(names, f"with --decoder {options.decoder}")
     if options.decoder == "segopt":
         idle["spotter"] = "with --decoder segopt, but for turning on --poses"
+        idle["scores"] = "with --decoder segopt, but for its boundaries"
     if options.ignore_cue_times and not any(any(piece.cues) for piece in read_pieces(workspace)):
         idle["ignore_cue_times"] = "on captions without times"
     return (f"{typed[name]} has no effect {reason}." for name, reason in idle.items() if name in typed)

@@ -214,7 +214,11 @@ class Cutter:
         if self.options.decoder == "cues":
             spans = [cue and cue.intersection(Span(0, piece.frames)) for cue in piece.cues]
             return _or_else(spans, (Cause.DECODER, "the caption has no times, which --decoder cues needs"))
-        evidence, count = summed(self.scores.sources(subject, device), self.trust.weights), len(piece.sentences)
+        sources, weights, count = self.scores.sources(subject, device), self.trust.weights, len(piece.sentences)
+        # SegOpt has a fixed threshold, which a model's curve would miss in a mean with the built-in ones.
+        if any(not each.is_builtin and weights.get(each.name, 1) and each.evidence.boundary.any() for each in sources):
+            weights = weights | {each.name: 0 for each in sources if each.is_builtin}
+        evidence = summed(sources, weights)
         scheme = next((each.label_scheme for each in self.scores.scorers if each.label_scheme), None)
         wanted = count if count and self.options.adjust_count else None
         found = segopt(evidence, wanted, placement=self.options.placement, scheme=scheme)
@@ -276,9 +280,8 @@ def evidence_to_train_from(
     subjects = {subject.piece.piece_id: subject for subject in scores.subjects(pieces)}
     failures = scores.compute(list(subjects.values()), workers)
     usable = [piece for piece in pieces if not failures.get(piece.piece_id)]
-    # Motion alone says too little for its weight to matter.
-    decoder = "align" if len(scores.scorers) > 1 else "segopt"
-    cutter, _ = _cutter(scores, replace(options, decoder=decoder), [subjects[one.piece_id] for one in usable], workers)
+    # Motion alone says too little for its weight to matter, as with SegOpt.
+    cutter, _ = _cutter(scores, replace(options, decoder="segopt"), [subjects[one.piece_id] for one in usable], workers)
 
     def evidence(piece: Piece) -> Evidence:
         return summed(scores.sources(subjects[piece.piece_id]), cutter.trust.weights)
@@ -348,7 +351,8 @@ def _cutter(
     What was learnt holds until half of the videos or of their evidence is new, so that adding one moves no other.
     """
     path, trust, scored = scores.workspace.root / _TRUST_FILE, Trust(), {}
-    if options.decoder == "align":
+    # SegOpt needs weights only to tell several sources apart.
+    if options.decoder == "align" or len(scores.scorers) > 1:
         learnt = {} if options.relearn else read_json(path, dict[str, _Learnt]) or {}
         key = key_of("trust", [(each.digest, each.text_model) for each in scores.scorers], options.ignore_cue_times)
         names = {

@@ -32,6 +32,7 @@ _LOGIT_SCALE = 14
 _BLOCK_STEPS = 1500
 _POOLED_STEPS = 2
 _USUAL_WEIGHT = 1.5
+_FEW_WORDS = 0.2
 
 
 def spot(
@@ -113,7 +114,8 @@ def spotter(workspace: Workspace, options: EvidenceOptions, pieces: Sequence[Pie
         digest=digest,
         features=QUICK_POSES,
         notes=notes + Outcome((f"The spotter's dictionary holds {share:.0%} of the captions' words.",)),
-        doubt="Either its dictionary is of another sign language, or the captions are not those of the videos.",
+        doubt="Either its dictionary is of another sign language, or the captions are not those of the videos."
+        + " It may also hold too few of their words." * (share < _FEW_WORDS),
         encoder=model,
         dictionary=Dictionary(tuple(words), np.concatenate(vectors)),
         language=language,

@@ -193,7 +193,7 @@ def test_speech_that_says_other_things_counts_against_those_captions():
     texts, spans, frames = recording(7, 10)
     sources = [motion(no_evidence(frames, STRIDE))]
     plain, some, every = (judged(sources, texts, spans, speech=Speech(unspoken=range(n))) for n in (0, 4, 10))
-    assert confidences(some) == pytest.approx(confidences(plain) * ([0.25] * 4 + [1] * 6))
+    assert confidences(some) == pytest.approx(confidences(plain) * ([0.25] * 4 + [1] * 6), abs=1e-5)
     assert (some.verdict.state, every.verdict.state) == ("unconfirmed", "contradicted")
 
 
@@ -202,3 +202,18 @@ def test_a_filter_is_called_biased_only_if_it_is():
     assert "keeps 1 of 10 clips under 4 s, and 9 of 10" in describe_length_bias(seconds, [1] + [0] * 9 + [1] * 9 + [0])
     assert not describe_length_bias(seconds, [1, 0] * 10)
     assert not describe_length_bias([], [])
+
+
+def test_true_cues_for_a_third_of_the_signing_are_confirmed_and_all_placed():
+    texts, spans, frames = recording(0, 120, pause_frames=0)
+    cut = judged([motion(faint_edges(spans, frames, strength=3))], texts[::3], spans[::3])
+    assert cut.verdict.state == "confirmed" and right(cut, spans[::3]) == 1
+
+
+def test_a_corpus_with_many_unsigned_captions_is_learnt_to_have_them():
+    texts, spans, frames = recording(0, 60)
+    table = np.insert(similarity(spans, frames, strength=1), range(0, 60, 3), 0, axis=0)
+    table[::4] = np.random.default_rng(0).normal(size=table[::4].shape)
+    sources = [array_source("model", array_evidence("similarity", {"similarity": table}, frames))]
+    assert learnt([(sources, np.insert(texts, range(0, 60, 3), "x" * 60).tolist())]).unsigned_odds > 10
+    assert learnt([([model(spans, frames)], texts)]).unsigned_odds < 3

@@ -72,3 +72,14 @@ def test_bad_files_are_named(work):
     assert "not a folder of .npz files" in sslsdata(
         "segment-corpus", "-w", work, "--scores", work.parent / "in", status=2
     )
+
+
+def test_segopt_follows_true_boundaries_beside_useless_ones(work):
+    random, true = np.random.default_rng(0), np.zeros(FRAMES // 4)
+    for span in SPANS[1:]:
+        true[span.start // 4 - 2 : span.start // 4 + 2] = 1
+    (noise := work.parent / "noise").mkdir()
+    np.savez(work.parent / "scores/a.npz", boundaries=true)
+    np.savez(noise / "a.npz", boundaries=random.random(len(true)))
+    cut(None, work, "--scores", work.parent / "scores", "--scores", noise, "--decoder", "segopt")
+    assert right(work) >= 28
