@@ -7,14 +7,14 @@ counts too much, as it does when it counts too little.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from sslsdata.alignment.aligner import UNCUED_MARGIN_FRAMES
 from sslsdata.alignment.evidence import Source, summed, weights_of
 from sslsdata.alignment.grid import Grid, Problem
-from sslsdata.alignment.lattice import backward, forward, log_total
+from sslsdata.alignment.lattice import Lattice, backward, forward, log_total
 from sslsdata.alignment.prior import GAP_CAUTION, Prior, default_prior
 from sslsdata.alignment.timing import TimingPrior
 from sslsdata.records import Span
@@ -26,11 +26,9 @@ WRONG_CAPTIONS, _MISREAD = 0.05, 0.15
 # Near captions share the topic, so knowing that alone gains nothing. The nearest share an edge too, so they come last.
 _OFFSETS, _ALTERNATIVES = (2, -2, 3, -3, 1, -1), 4
 _WEIGHT_FACTORS = np.array([1 / 4, 1 / 2, 1, 2, 4])
-_PAUSE_ODDS, _UNSIGNED_ODDS = (1 / 4, 12.0), (200.0,)
+_PAUSE_ODDS, _UNCAPTIONED_ODDS, _UNSIGNED_ODDS = (1 / 4, 12.0), (5.0, 20.0), (15.0, 200.0)
 # The nats by which the usual odds are preferred, and by which a built-in source must lose to get no weight.
 _DEFAULT_LEAD, _BUILTIN_LEAD = 3.0, 15.0
-# A sentence that a source misses gains this much by being left out.
-_UNSIGNED_LEAD_PER_SENTENCE = 0.04
 # Any other source must lead by this many nats, or by less where a few sentences could not show so much.
 _LEAST_LEAD, _LEAST_LEAD_PER_SENTENCE = 4.0, 0.1
 # In a long video, wrong captions find some of their words by chance. So beyond a few sentences, each is expected to
@@ -42,13 +40,14 @@ _FEW_SENTENCES, _EXPECTED_SHARE = 10, 0.25
 class Trust:
     """What was learnt from a corpus: `weights` by source, and the usual timing faults.
 
-    The odds multiply those of a pause, and of an unsigned caption beside content. `usual_gain` is the `Trial.gain` of
-    each sentence in its better videos.
+    The odds multiply those of a pause and, beside content, of an unsigned caption and of signing without one.
+    `usual_gain` is the `Trial.gain` of each sentence in its better videos.
     """
 
     weights: dict[str, float] = field(default_factory=dict)
     pause_odds: float = 1.0
     unsigned_odds: float = 1.0
+    uncaptioned_odds: float = 1.0
     faults: TimingPrior = field(default_factory=TimingPrior)
     usual_gain: float = 0.0
 
@@ -60,9 +59,8 @@ class Trust:
             prior = default_prior()
             if any(source.evidence.content for source in used):
                 # Content can tell a gap from a long sentence.
-                prior = replace(
-                    prior, uncaptioned=prior.uncaptioned / GAP_CAUTION, unsigned=self.unsigned_odds * prior.unsigned
-                )
+                uncaptioned = self.uncaptioned_odds * prior.uncaptioned / GAP_CAUTION
+                prior = replace(prior, uncaptioned=uncaptioned, unsigned=self.unsigned_odds * prior.unsigned)
                 odds /= GAP_CAUTION
         return replace(prior, between=prior.between.scaled(odds), outer=prior.outer.scaled(odds))
 
@@ -106,30 +104,36 @@ class Trial:
         """Return by how many nats the real captions are likelier to be picked out than by chance."""
         if self.count < 2:
             return 0.0
-        problem, stride = self._problem(trust), self._usual.coarse_pooling * self._usual.evidence.stride
-        grid = Grid(problem, max(1, round(stride / problem.evidence.stride)), *self._bands)
-        content = np.einsum("s,s...->...", weights_of(self.sources, trust.weights), self._content(grid))
-        lattice = grid.lattice(problem.first_pace)
-        windows = [slice(low, high + 1) for low, high in zip(grid.lows[:-1], grid.highs[1:], strict=True)]
-        terms = [
-            replace(each, start=each.start + own[0, window], end=each.end + own[1, window])
-            for each, own, window in zip(lattice.terms, content, windows, strict=True)
-        ]
-        lattice, gains = replace(lattice, terms=terms), []
+        (lattice, content), gains = self._lattice(trust), []
         for found in backward(lattice, forward(lattice)):
-            sentence, window = found.sentence, windows[found.sentence]
-            others = list(dict.fromkeys((sentence + each) % self.count for each in (0, *_OFFSETS)))[
-                1 : 1 + _ALTERNATIVES
-            ]
+            sentence, window = found.sentence, slice(found.first, found.first + len(found.starts))
+            near = dict.fromkeys((sentence + each) % self.count for each in (0, *_OFFSETS))
+            others = list(near)[1 : 1 + _ALTERNATIVES]
             changes = content[others, :, window] - content[sentence, :, window]
             # Each is the log likelihood of the video with another caption here, less that with the real one.
             signed = [
-                log_total(found.before + start, terms[other].durations, found.after + end)
+                log_total(found.before + start, lattice.terms[other].durations, found.after + end)
                 for other, (start, end) in zip(others, changes, strict=True)
             ]
             real_or_unsigned = np.log1p(len(others) * (1 - found.signed))
             gains.append(np.log(len(others) + 1) - np.logaddexp.reduce([real_or_unsigned, *signed]))
         return _total(np.array(gains), _MISREAD)
+
+    def log_likelihood(self, trust: Trust) -> float:
+        return forward(self._lattice(trust)[0]).log_likelihood
+
+    def _lattice(self, trust: Trust) -> tuple[Lattice, np.ndarray]:
+        """Also return the content's weighted scores, as sentences by (start, end) by positions."""
+        problem, stride = self._problem(trust), self._usual.coarse_pooling * self._usual.evidence.stride
+        grid = Grid(problem, max(1, round(stride / problem.evidence.stride)), *self._bands)
+        content = np.einsum("s,s...->...", weights_of(self.sources, trust.weights), self._content(grid))
+        # The first pace fills the video with these sentences alone.
+        lattice = grid.lattice(problem.first_pace * (1 - problem.prior.uncaptioned + problem.prior.unsigned))
+        terms = [
+            replace(each, start=each.start + own[0, low : high + 1], end=each.end + own[1, low : high + 1])
+            for each, own, low, high in zip(lattice.terms, content, grid.lows, grid.highs[1:], strict=False)
+        ]
+        return replace(lattice, terms=terms), content
 
     def _problem(self, trust: Trust) -> Problem:
         evidence, count = replace(summed(self.sources, trust.weights), content=()), len(self._texts)
@@ -160,9 +164,8 @@ def learn_weights(trials: Sequence[Trial]) -> Trust:
         factors = _WEIGHT_FACTORS[np.abs(np.log(_WEIGHT_FACTORS)) < 3 * source.weight_spread]
         without, *tried = (fits(trust.with_weights({source.name: source.weight * each})) for each in (0, *factors))
         without += [trial.luck(source.name) for trial in trials]
-        curve = np.polyfit(
-            np.log(factors), [_total(each - without, WRONG_CAPTIONS) for each in tried], len(factors) - 1
-        )
+        totals = [_total(each - without, WRONG_CAPTIONS) for each in tried]
+        curve = np.polyfit(np.log(factors), totals, len(factors) - 1)
         logs = np.log(np.geomspace(factors[0], factors[-1], 25))
         prior = -((logs / source.weight_spread) ** 2) / 2
         scores = np.polyval(curve, logs) + prior
@@ -172,14 +175,19 @@ def learn_weights(trials: Sequence[Trial]) -> Trust:
         share = float(lead > -_BUILTIN_LEAD if source.is_builtin else earned)
         trust = trust.with_weights({source.name: source.weight * _posterior_mean(logs, scores) * share})
 
-    def likeliest(odds: Sequence[float], lead: float, applied: Callable[[float], Trust]) -> Trust:
-        scores = np.array([fits(trust).sum() + lead, *(fits(applied(each)).sum() for each in odds)])
-        return applied(_posterior_mean(np.log([1, *odds]), scores))
+    def with_odds(name: str, odds: Sequence[float], score: Callable[[Trial, Trust], float]) -> Trust:
+        def given(value: Any) -> Trust:
+            return replace(trust, **{name: value})
 
-    trust = likeliest(_PAUSE_ODDS, _DEFAULT_LEAD, lambda odds: replace(trust, pause_odds=odds))
+        scores = np.array([sum(score(trial, given(each)) for trial in trials) for each in (1, *odds)])
+        scores[0] += _DEFAULT_LEAD
+        return given(_posterior_mean(np.log([1, *odds]), scores))
+
+    # Only content can tell how often captions and signing do not match. That hardly changes which caption fits best.
     if any(trial.has_content for trial in trials):
-        lead = 1 + _UNSIGNED_LEAD_PER_SENTENCE * sum(trial.count for trial in trials)
-        trust = likeliest(_UNSIGNED_ODDS, lead, lambda odds: replace(trust, unsigned_odds=odds))
+        trust = with_odds("uncaptioned_odds", _UNCAPTIONED_ODDS, Trial.log_likelihood)
+        trust = with_odds("unsigned_odds", _UNSIGNED_ODDS, Trial.log_likelihood)
+    trust = with_odds("pause_odds", _PAUSE_ODDS, Trial.fit)
     gains = [trial.gain(trust) / trial.count for trial in trials if len(trials) > 1 and trial.has_content]
     return replace(trust, usual_gain=float(np.quantile([0, *gains], 0.75, method="higher").clip(0)))
 

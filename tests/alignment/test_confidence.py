@@ -7,11 +7,12 @@ import pytest
 
 from sslsdata.alignment.arrays import array_evidence, array_source
 from sslsdata.alignment.confidence import NO_SIGNER, Speech, cut_video
-from sslsdata.alignment.evidence import Source, no_evidence
+from sslsdata.alignment.evidence import Source, content_evidence, no_evidence
 from sslsdata.alignment.metrics import describe_length_bias
 from sslsdata.alignment.timing import RATES, TimingPrior
 from sslsdata.alignment.weights import Trial, Trust, learn_weights
 from sslsdata.records import Span
+from sslsdata.scorers.spottings import Spotting, spotted_words
 from tests.alignment.synthetic import STRIDE, faint_edges, recording, scaled, similarity
 
 
@@ -217,3 +218,20 @@ def test_a_corpus_with_many_unsigned_captions_is_learnt_to_have_them():
     sources = [array_source("model", array_evidence("similarity", {"similarity": table}, frames))]
     assert learnt([(sources, np.insert(texts, range(0, 60, 3), "x" * 60).tolist())]).unsigned_odds > 10
     assert learnt([([model(spans, frames)], texts)]).unsigned_odds < 3
+
+
+def test_transcripts_that_omit_sentences_are_learnt_to_leave_signing_without_captions():
+    def video(seed, kept):
+        (texts, spans, frames), random = recording(seed, 90), np.random.default_rng(seed)
+        texts = [f"w{random.integers(30)}a w{random.integers(30)}b {text}" for text in texts]
+        spottings = [
+            Spotting(int(random.integers(span.start, span.end)), word, 1)
+            for text, span in zip(texts, spans, strict=True)
+            for word in text.split()[:2]
+        ]
+        texts = [texts[at] for at in kept]
+        words = content_evidence(frames, spotted_words(spottings, texts, frames, None))
+        return [Source("words", words, weight_spread=0.5)], texts
+
+    assert learnt([video(seed, range(90)) for seed in range(3)]).uncaptioned_odds < 2
+    assert learnt([video(seed, [at for at in range(90) if at % 3]) for seed in range(3)]).uncaptioned_odds > 10
