@@ -19,10 +19,10 @@ import numpy as np
 import torch
 from i3d_plain import plain_i3d
 
-from sslsdata.features.backbone import PLAIN, ExtractOptions, choose_backbone, count_frames
+from sslsdata.features.backbone import PLAIN, ExtractOptions, choose_backbone
 from sslsdata.features.i3d import load_tensors, window_features
 from sslsdata.features.inference import PREPROCESSING, open_device
-from sslsdata.records import Clip, File, Span, clips_within, to_frames
+from sslsdata.records import Clip, File, Span, clips_within, count_frames, to_frames
 from sslsdata.runner.workers import usable_cores
 from sslsdata.video.timeline import load_timeline
 

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from sslsdata.commands import SUMMARIES, Step, load_command
-from sslsdata.errors import SslsdataError, UsageError, keep_traceback
+from sslsdata.errors import EXTRAS, SslsdataError, UsageError, keep_traceback, missing_extra
 from sslsdata.messages import say
 from sslsdata.options import HEADINGS, NONE, Option, Options, declared
 from sslsdata.runner.attempt import gpu_fault
@@ -22,11 +22,6 @@ _REMEMBERING = """
 
 The workspace keeps each option that is marked `remembered` until you give it again. The value `none`, or its --no-
 form, clears it. The other options hold for one run."""
-_EXTRAS = {
-    **dict.fromkeys(("torch", "transformers", "safetensors", "tokenizers", "sacrebleu"), "models"),
-    "ray": "ray",
-    "pose_format": "pose",
-}
 
 
 class OptionsCommand(click.Command):
@@ -117,8 +112,8 @@ class _Commands(click.Group):
         except (SslsdataError, OSError) as error:
             message, status = str(error), 2 if isinstance(error, UsageError) else 1
         except Exception as error:
-            if isinstance(error, ModuleNotFoundError) and (extra := _EXTRAS.get(str(error.name))):
-                message, status = f'This needs {error.name}. In the sslsdata folder, run: pip install ".[{extra}]"', 2
+            if isinstance(error, ModuleNotFoundError) and error.name in EXTRAS:
+                message, status = str(missing_extra(error.name)), 2
             elif fault := gpu_fault(error):
                 message, status = str(fault), 1
             else:

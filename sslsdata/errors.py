@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import datetime
 from enum import StrEnum
+from importlib.util import find_spec
 from pathlib import Path
 
 
@@ -152,3 +153,30 @@ def from_the_hub(failure: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise UsageError(f"{failure} {RETRY}\n{error}") from error
+
+
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Makes a fault of what the user named into a wrong call, with the `place` of the fault in front."""
+    try:
+        yield
+    except (BadFileError, UsageError) as error:
+        raise UsageError(f"{place}: {error}") from None
+
+
+EXTRAS = {
+    **dict.fromkeys(("torch", "transformers", "safetensors", "tokenizers", "sacrebleu"), "models"),
+    **dict.fromkeys(("pose_format", "ai_edge_litert"), "pose"),
+    "silero_vad": "speech",
+    "ray": "ray",
+}
+
+
+def missing_extra(module: str) -> UsageError:
+    return UsageError(f'This needs {module}. In the sslsdata folder, run: pip install ".[{EXTRAS[module]}]"')
+
+
+def require_extra(module: str) -> None:
+    """Call it before work is handed out. In a worker, a missing module would only fail each video."""
+    if not find_spec(module):
+        raise missing_extra(module)

@@ -211,7 +211,7 @@ class Piece:
 
     @property
     def frames(self) -> int:
-        return sum(clip.span.length for clip in self.clips)
+        return count_frames(self.clips)
 
     @property
     def texts(self) -> list[str]:
@@ -260,13 +260,21 @@ def count_sentences(pieces: Iterable[Piece]) -> int:
     return sum(len(piece.sentences) for piece in pieces)
 
 
-def clips_within(clips: tuple[Clip, ...], span: Span) -> Iterator[Clip]:
-    """The parts of a piece's clips that a span on the piece's clock covers."""
-    position = 0
+def count_frames(clips: Iterable[Clip]) -> int:
+    return sum(clip.span.length for clip in clips)
+
+
+def on_piece_clock(clips: Iterable[Clip]) -> Iterator[tuple[Clip, Span]]:
+    """Each of a piece's clips, with the span at which it plays."""
+    end = 0
     for clip in clips:
-        if part := clip.span.intersection(span.shifted(clip.span.start - position)):
-            yield Clip(clip.name, part, clip.video, clip.features, clip.box)
-        position += clip.span.length
+        yield clip, Span(end, end := end + clip.span.length)
+
+
+def clips_within(clips: Iterable[Clip], span: Span) -> tuple[Clip, ...]:
+    """The parts of a piece's clips that a span on the piece's clock covers."""
+    parts = ((clip, span.intersection(at), clip.span.start - at.start) for clip, at in on_piece_clock(clips))
+    return tuple(Clip(one.name, part.shifted(by), one.video, one.features, one.box) for one, part, by in parts if part)
 
 
 @dataclass(frozen=True, slots=True)

@@ -245,7 +245,7 @@ def import_corrections(workspace: Workspace, options: CorrectionOptions, workers
     recorded, imported = record_corrections(workspace, options)
     if recorded.failures and not (imported or options.take_back or options.same_times):
         return recorded
-    before = list(read_pairs(workspace))
+    before = read_pairs(workspace)
     changes_text = (
         options.take_back or options.same_times or any(row.verdict in ("edited", "undone") for row in imported)
     )

@@ -2,8 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 from sslsdata.commands import Step, load_command
 from sslsdata.corpus.ingest import build_corpus, corpus_to_cut
 from sslsdata.corpus.options import BuildOptions, ReadingOptions
-from sslsdata.errors import UsageError
+from sslsdata.errors import UsageError, blaming
 from sslsdata.messages import Outcome, say
 from sslsdata.options import NONE, Options, by_name, declared, option, require_known
 from sslsdata.research.options import TaggerOptions, train_options
@@ -66,7 +65,7 @@ def plan_pipeline(path: Path, places: Mapping[str, Path], machine: Mapping[str, 
     tables, steps = read_pipeline(path), {}
     if "build-benchmark" in tables:
         tables["build-benchmark"] |= places
-        with _blaming(f"{path}, [segment-corpus]"):
+        with blaming(f"{path}, [segment-corpus]"):
             _share_reading(tables)
     elif places:
         raise UsageError("ROOT and --features are for a pipeline that has a [build-benchmark] table.")
@@ -79,19 +78,19 @@ def plan_pipeline(path: Path, places: Mapping[str, Path], machine: Mapping[str, 
             lambda workspace: build_corpus(workspace, corpus_to_cut(workspace, None, reading), workers)
         )
     for name, given in tables.items():
-        with _blaming(f"{path}, [{name}]"):
+        with blaming(f"{path}, [{name}]"):
             steps[name] = _plan(name, given, machine)
     return steps
 
 
 def read_pipeline(path: Path, **overrides: Mapping[str, Any]) -> Tables:
     """Checks the whole file, so that a slip in its last table does not show only after a day's work."""
-    with _blaming(str(path)):
+    with blaming(str(path)):
         document, tables = _read_toml(path), {}
         require_known(document, list(_STEPS))
     for step in _STEPS:
         if (table := document.get(step, document.get(step.replace("-", "_")))) is not None:
-            with _blaming(f"{path}, [{step}]"):
+            with blaming(f"{path}, [{step}]"):
                 if not isinstance(table, dict):
                     raise UsageError(f"it is {table!r}, but must be a table.")
                 classes = load_command(step).OPTIONS
@@ -108,14 +107,6 @@ def read_train_options(path: Path | None, given: Mapping[str, Any]) -> TrainOpti
     if (table := read_pipeline(path, train=given).get("train") if path else given) is None:
         raise UsageError(f"{path} has no [train] table.")
     return train_options(table)
-
-
-@contextmanager
-def _blaming(place: str) -> Iterator[None]:
-    try:
-        yield
-    except UsageError as error:
-        raise UsageError(f"{place}: {error}") from None
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -5,7 +5,9 @@ from functools import partial
 from typing import Any
 
 from sslsdata.commands import Step
+from sslsdata.corpus.footage.leaks import compare
 from sslsdata.corpus.footage.lists import corpus_options
+from sslsdata.corpus.footage.overlaps import Coverage
 from sslsdata.errors import UsageError
 from sslsdata.exports.options import Filters
 from sslsdata.exports.selection import Part, require_fresh_pairs, select
@@ -30,15 +32,16 @@ def sample_pairs(workspace: Workspace, options: SampleOptions, workers: Workers)
     require_fresh_pairs(part := Part.of(workspace))
     if not part.provenance.method:
         raise UsageError(f"These pairs will change at the next cut. Run {workspace.command('segment-corpus')} first.")
-    earlier = read_samples(workspace)
+    earlier, excluded = read_samples(workspace), Coverage({})
     if corpus_options(workspace).exclude:
         select([part], Filters(), workers)
+        excluded = compare([(workspace, part.pieces)], None)[1][0].frames
         part.pairs = [item.pair for item in part.items]
     sample = draw_sample(part.pairs, part.pieces, part.provenance, options, len(earlier) + 1)
     how = f"with --seed {sample.seed}" if sample.is_random else "the least confident first"
     lines = [f"Drew {len(sample.pairs):,} of {counted(sample.population, 'unreviewed pair')}, {how}."]
     if any(piece.has_video for piece in part.pieces):
-        folders, failures = write_folders(workspace, sample, part.pieces, options.context, workers)
+        folders, failures = write_folders(workspace, sample, part.pieces, options.context, excluded, workers)
         lines += [f"  No footage of {video}: {reason}" for video, reason in failures.items()]
         lines += ["Mend those videos and draw again, or the estimate leaves them out."] if failures else []
         lines += ["", f"Send each reviewer a folder. They open its {PAGE}, and send back the file that it saves."]

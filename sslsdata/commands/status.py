@@ -106,7 +106,7 @@ def _checkpoint(workspace: Workspace) -> _State:
 def _pairs(workspace: Workspace, pieces: Sequence[Piece], *, is_corpus_stale: bool) -> _State:
     if not has_pairs(workspace):
         return None, ()
-    provenance, pairs, stale = read_provenance(workspace), list(read_pairs(workspace)), []
+    provenance, pairs, stale = read_provenance(workspace), read_pairs(workspace), []
     if is_corpus_stale or provenance.corpus_key != corpus_key(pieces):
         stale.append("the corpus has changed")
     elif lacks_corrections(workspace, pieces, pairs):

@@ -50,7 +50,7 @@ def prepare(given: Mapping[str, Any]) -> Step:
 def tokenize_signs(workspace: Workspace, options: TokenizeOptions, workers: Workers) -> Outcome:
     pieces = read_pieces(workspace)
     require_current_pairs(workspace, pieces)
-    if not (pairs := list(read_pairs(workspace))):
+    if not (pairs := read_pairs(workspace)):
         raise UsageError(f"The last cut gave no pairs. {workspace.shown('rejected.parquet')} says why.")
     if unknown := set(options.show) - {pair.id for pair in pairs}:
         raise UsageError(f"--show {min(unknown)}: no pair has this id. The report's Signs page gives the ids.")
@@ -156,7 +156,7 @@ def _strips(piece: Piece, edges: np.ndarray) -> list[str]:
     wanted = set(np.concatenate(chosen).tolist())
     try:
         frames = read_frames(
-            list(clips_within(piece.clips, span)),
+            clips_within(piece.clips, span),
             size=lambda width, height: (max(round(width * _STRIP_HEIGHT / height), 2), _STRIP_HEIGHT),
             pixel_format="rgb24",
         )

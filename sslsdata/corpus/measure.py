@@ -12,7 +12,6 @@ from sslsdata.corpus.folder.files import VideoNames
 from sslsdata.errors import BadFileError, Cause
 from sslsdata.features.imported import FeatureClock, check_length, measure_features
 from sslsdata.features.pose_files import read_pose
-from sslsdata.messages import track
 from sslsdata.records import FRAMES_PER_SECOND, MAX_VIDEO_HOURS, Box, Clip, File, Span
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
@@ -112,9 +111,8 @@ class Recordings:
         facts = {item: cache.read(item.key(digest)) for item, digest in digests.items() if digest}
         unknown = sorted((item for item in inputs if not facts.get(item)), key=lambda item: item.path)
         size = sum(item.path.stat().st_size if item.path.is_file() else 1 << 23 for item in unknown)
-        is_heavy = self.crop == "auto" or size > _BYTES_WORTH_WORKERS
-        results = run_tasks(partial(_inspect, cache), unknown, self.workers if is_heavy else Workers(1))
-        return facts | dict(track(results, "Checking files", len(unknown)))
+        workers = self.workers if self.crop == "auto" or size > _BYTES_WORTH_WORKERS else Workers(1)
+        return facts | dict(run_tasks(partial(_inspect, cache), unknown, workers, "Checking files"))
 
 
 def _inspect(cache: Cache, item: _Input, device: Device) -> dict[str, Any]:
@@ -147,8 +145,8 @@ def tracks_of(workspace: Workspace | None, workers: Workers, paths: Collection[P
     cache = Cache(workspace, "tracks", list[Track])
     found: dict[Path, Any] = {path: (stamp := Stamp.of(path)) and cache.read(stamp.written) for path in paths}
     unknown = [path for path, tracks in found.items() if tracks is None]
-    results = run_tasks(partial(_read, cache), unknown, workers if len(unknown) > _FILES_WORTH_WORKERS else Workers(1))
-    for path, result in track(results, "Looking for subtitle tracks", len(unknown)):
+    workers = workers if len(unknown) > _FILES_WORTH_WORKERS else Workers(1)
+    for path, result in run_tasks(partial(_read, cache), unknown, workers, "Looking for subtitle tracks"):
         found[path] = BadFileError(result.reason, result.code) if isinstance(result, Failure) else result
     return found
 

@@ -5,15 +5,13 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import Self
 
 from sslsdata.corpus.captions.cues import Cue, ends_sentence
 from sslsdata.corpus.captions.sentences import regroup
 from sslsdata.corpus.options import DEFAULT_SPEECH_MODEL, BuildOptions, CaptionOptions
-from sslsdata.errors import Cause, UsageError
-from sslsdata.messages import track
+from sslsdata.errors import Cause, require_extra
 from sslsdata.records import FRAMES_PER_SECOND, Clip, Piece, Rejection, Sentence, Span, to_seconds
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
@@ -33,7 +31,6 @@ _VERSION = 1
 # A part bounds a worker's memory and the work that a stopped run loses, and lets workers share a long video.
 PART_FRAMES = 600 * FRAMES_PER_SECOND
 _RUN_ON_FRAMES = 32 * FRAMES_PER_SECOND
-_MODULES = ("torch", "transformers", "silero_vad")
 
 # One example is enough, and a corpus without sound should not have every file opened on each run.
 _MOST_FILES_OPENED = 50
@@ -92,11 +89,10 @@ class Transcripts:
         """Transcribes whatever is missing. By video, the result has each that took work, and why it failed."""
         parts = {part.key: part for piece in pieces for part in self._parts(piece)}
         missing = [part for part in parts.values() if self._cache.read(part.key) is None]
-        # In a worker, a missing module would only fail each video.
-        if missing and (absent := [name for name in _MODULES if not find_spec(name)]):
-            raise UsageError(f'--speech needs {absent[0]}. In the sslsdata folder, run: pip install ".[speech]"')
+        for module in ("silero_vad", "transformers") if missing else ():
+            require_extra(module)
         results: dict[str, Failure | None] = {}
-        for part, result in track(run_tasks(self._store, missing, workers), "Transcribing speech", len(missing)):
+        for part, result in run_tasks(self._store, missing, workers, "Transcribing speech"):
             results[part.clip.name] = results.get(part.clip.name) or result
         return results
 

@@ -14,7 +14,7 @@ import torch
 from sslsdata.errors import UsageError
 from sslsdata.exports.contents import read_arrays
 from sslsdata.exports.media import Poses
-from sslsdata.exports.options import SampleOptions
+from sslsdata.exports.options import DatasetOptions
 from sslsdata.exports.selection import Item, gather, with_added
 from sslsdata.messages import counted
 from sslsdata.options import by_name, with_keywords
@@ -38,7 +38,7 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
     The others are float32 of shape (rows, dimensions).
     """
 
-    @with_keywords(SampleOptions)
+    @with_keywords(DatasetOptions)
     def __init__(
         self,
         workspace: str | PathLike[str] = "work",
@@ -49,7 +49,7 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
     ) -> None:
         if source not in get_args(Source):
             raise UsageError(f"source is {source!r}, but must be one of {', '.join(get_args(Source))}.")
-        chosen = SampleOptions.of(by_name(options, SampleOptions))
+        chosen = DatasetOptions.of(by_name(options, DatasetOptions))
         if (size is not None and source != "video") or (chosen.fps and source not in ("video", "pose")):
             raise UsageError(f"{'fps' if chosen.fps else 'size'} does not apply to {source}.")
         if chosen.true_times and source == "tokens":
@@ -90,7 +90,7 @@ class PairDataset(torch.utils.data.Dataset[dict[str, Any]]):
             return self._arrays.read(item.pair)
         if self._poses:
             return self._poses[workspace].read(item, self._fps).astype(np.float32)
-        clips, size = list(clips_within(item.piece.clips, item.span)), partial(scaled_size, self._size)
+        clips, size = clips_within(item.piece.clips, item.span), partial(scaled_size, self._size)
         with unchanged_videos(workspace, clips):
             frames = list(read_frames(clips, size=size, pixel_format="rgb24", fps=self._fps))
         return np.stack(frames).transpose(0, 3, 1, 2)

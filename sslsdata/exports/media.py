@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError, UsageError, require_extra
 from sslsdata.exports.contents import file_for_video, frame_count
 from sslsdata.exports.options import ExportOptions
 from sslsdata.exports.selection import Item, Part
 from sslsdata.features.imported import read_landmarks
 from sslsdata.features.landmarks import CONFIDENCE, FACE, POINTS, USUAL_STRIDE, stored_landmarks
-from sslsdata.features.pose_files import read_pose, require_pose_format, write_pose
+from sslsdata.features.pose_files import read_pose, write_pose
 from sslsdata.features.tracking import find_landmarks
 from sslsdata.messages import track
 from sslsdata.records import FRAMES_PER_SECOND, Clip, Piece, Span, clips_within
@@ -24,7 +24,7 @@ from sslsdata.store.clips import ClipFiles, Cuts, clip_path, write_cuts
 from sslsdata.store.shards import Entry
 from sslsdata.video.container import even_size
 from sslsdata.video.cut import FrameSize, cut_clips, scaled_size
-from sslsdata.video.read import clip_timeline, read_frames
+from sslsdata.video.read import clip_timeline, displayed_size, read_frames
 from sslsdata.video.write import encode_image
 
 
@@ -74,7 +74,7 @@ def _write_frames(
     for span, folder in cuts:
         folder.mkdir(exist_ok=True)
         digits, suffix = max(4, len(str(frame_count(span, fps)))), kind.replace("jpeg", "jpg")
-        for number, frame in enumerate(read(list(clips_within(clips, span))), 1):
+        for number, frame in enumerate(read(clips_within(clips, span)), 1):
             (folder / f"images{number:0{digits}d}.{suffix}").write_bytes(encode_image(frame, kind))
 
 
@@ -121,7 +121,7 @@ class Poses:
         if found := self.stored.get(item.piece.piece_id):
             rows, places = found[0].mapped().reshape(-1, POINTS, 4), (item.span.start + frames) / found[1]
         else:
-            rows, places = read_landmarks(list(clips_within(item.piece.clips, item.span)), 1), frames
+            rows, places = read_landmarks(clips_within(item.piece.clips, item.span), 1), frames
         before, after = (rows.take(places.astype(int) + step, axis=0, mode="clip") for step in (0, 1))
         is_in_both = (before[..., CONFIDENCE:] > 0) & (after[..., CONFIDENCE:] > 0)
         return before + is_in_both * (places % 1).astype(np.float32)[:, None, None] * (after - before)
@@ -130,7 +130,7 @@ class Poses:
 def _make_poses(
     part: Part, scratch: Path, options: ExportOptions, workers: Workers
 ) -> tuple[dict[str, Path], dict[str, str]]:
-    require_pose_format("Writing .pose files")
+    require_extra("pose_format")
     poses, paths = Poses.of(part, workers), {}
     for item in track(part.items, "Writing poses", len(part.items)):
         if item.piece.piece_id in poses.failures:
@@ -138,7 +138,7 @@ def _make_poses(
         try:
             landmarks, clip = poses.read(item, options.fps), item.piece.clips[0]
             if item.piece.piece_id in poses.stored or not clip.features:
-                size = clip_timeline(clip).geometry.displayed_size(clip.box)
+                size = displayed_size(clip)
             else:
                 size = read_pose(clip.features.path).size
         except BadFileError as error:

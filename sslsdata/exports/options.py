@@ -213,7 +213,7 @@ class SourceOptions(Filters):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SampleOptions(SourceOptions):
+class DatasetOptions(SourceOptions):
     """With those of each pair's frames, which `PairDataset` takes too."""
 
     fps: float | None = option(
@@ -222,7 +222,7 @@ class SampleOptions(SourceOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportOptions(SampleOptions):
+class ExportOptions(DatasetOptions):
     format: str = option(MISSING, choices=FORMATS, argument=True, metavar="FORMAT")
     out: Path = option(MISSING, argument=True)
     keep_empty: bool = option(False, "Keep pairs that have no text, in the formats that would leave them out.")

@@ -80,7 +80,7 @@ class Part:
 
     @classmethod
     def of(cls, workspace: Workspace, name: str = "") -> "Part":
-        return cls(workspace, name, read_pieces(workspace), list(read_pairs(workspace)), read_provenance(workspace))
+        return cls(workspace, name, read_pieces(workspace), read_pairs(workspace), read_provenance(workspace))
 
     @property
     def wanted_pieces(self) -> list[Piece]:

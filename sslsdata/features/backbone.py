@@ -20,8 +20,6 @@ from sslsdata.errors import UsageError
 from sslsdata.features.weights import last_seen, remember_path
 from sslsdata.options import Options, option
 from sslsdata.records import Clip, FeatureSpec, File
-from sslsdata.video.container import Size
-from sslsdata.video.read import clip_timeline
 
 # In a FeatureSpec, this follows the name of a preprocessing that sees tall frames whole.
 WHOLE = "+whole"
@@ -155,12 +153,3 @@ def backbone_for(spec: FeatureSpec) -> Backbone:
 
 def _module(name: str) -> ModuleType:
     return import_module(f"sslsdata.features.{name}")
-
-
-def count_frames(clips: tuple[Clip, ...]) -> int:
-    return sum(clip.span.length for clip in clips)
-
-
-def displayed_size(clips: tuple[Clip, ...]) -> Size:
-    """Return the width and height in pixels of the first clip, upright and cropped."""
-    return clip_timeline(clips[0]).geometry.displayed_size(clips[0].box)

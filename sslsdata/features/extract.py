@@ -22,7 +22,7 @@ from sslsdata.features.pose import seen_in
 from sslsdata.features.pose_files import has_landmarks
 from sslsdata.features.spotter import spotter_features
 from sslsdata.features.tracking import QUICK_POSES, features_of, find_landmarks, find_quick_poses
-from sslsdata.messages import Outcome, counted, track
+from sslsdata.messages import Outcome, counted
 from sslsdata.records import FeatureSpec, Piece, Rejection
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers, count_gpus, usable_cores
@@ -142,9 +142,8 @@ def _compute(backbone: Backbone, store: FeatureStore, items: Sequence[Item], wor
     failed: dict[Item, str] = {}
     tasks = _into_tasks(items)
     while tasks:
-        results = run_tasks(partial(_write_shard, backbone, store), tasks, workers)
         apart: list[tuple[Item, ...]] = []
-        for task, result in track(results, f"Extracting {backbone.spec.backbone} features", len(tasks)):
+        for task, result in run_tasks(partial(_write_shard, backbone, store), tasks, workers, "Extracting features"):
             if not isinstance(result, Failure):
                 failed |= {task[position]: reason for position, reason in result.items()}
             elif len(task) == 1:

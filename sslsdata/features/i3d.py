@@ -20,10 +20,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from sslsdata.errors import UsageError
-from sslsdata.features.backbone import WHOLE, Backbone, ExtractOptions, View, count_frames
+from sslsdata.features.backbone import WHOLE, Backbone, ExtractOptions, View
 from sslsdata.features.inference import PREPROCESSING, Inference, preprocessing_of, run_network
 from sslsdata.features.weights import PUBLISHED, fetch, identify, published_name
-from sslsdata.records import Clip, FeatureSpec, File
+from sslsdata.records import Clip, FeatureSpec, File, count_frames
 
 DEFAULT_WEIGHTS = "kinetics"
 WINDOW_FRAMES = 16

@@ -14,7 +14,7 @@ import numpy as np
 from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.features.landmarks import POINTS, landmarks_spec
 from sslsdata.features.pose_files import read_pose
-from sslsdata.records import FRAMES_PER_SECOND, Clip, FeatureSpec, to_frames, to_seconds
+from sslsdata.records import FRAMES_PER_SECOND, Clip, FeatureSpec, count_frames, on_piece_clock, to_frames, to_seconds
 from sslsdata.store.features import LANDMARKS, is_pose
 from sslsdata.video.folder import is_folder, walk
 from sslsdata.video.timeline import load_timeline
@@ -96,20 +96,19 @@ def imported_spec(clock: FeatureClock, dimensions: int) -> FeatureSpec:
 
 def read_imported(clips: Sequence[Clip], clock: FeatureClock, spec: FeatureSpec) -> np.ndarray:
     """A piece's rows as float32: for each row of `spec`, the source row that is nearest in time."""
-    frames = sum(clip.span.length for clip in clips)
+    frames = count_frames(clips)
     # Frame f lasts from f to f + 1, so its middle is at f + 0.5.
     times = np.minimum(spec.offset + spec.stride * np.arange(spec.rows(frames)), frames - 1) + 0.5
     result = np.empty((len(times), spec.dimensions), np.float32)
-    position = 0
-    for clip in clips:
+    for clip, plays in on_piece_clock(clips):
         if clip.features is None:
             raise BadFileError(f"{clip.name} has no feature file")
         read, (count, width), own_clock = _open(clip.features.path, clock, as_landmarks=spec.backbone == LANDMARKS)
         if width != spec.dimensions:
             raise BadFileError(f"{clip.features.path.name} has {width} dimensions, and others have {spec.dimensions}")
         timeline = load_timeline(clip.video.path) if clip.video else None
-        first, last = np.searchsorted(times, [position, position + clip.span.length])
-        own_times = times[first:last] - position + clip.span.start
+        first, last = np.searchsorted(times, [plays.start, plays.end])
+        own_times = times[first:last] - plays.start + clip.span.start
         if timeline and is_pose(clip.features.path) and count == len(timeline.pts):
             # The video knows the times better than the header, which often rounds 29.97 to 29 or 30.
             nearest = timeline.on_screen(own_times)
@@ -119,7 +118,6 @@ def read_imported(clips: Sequence[Clip], clock: FeatureClock, spec: FeatureSpec)
         for at in range(0, len(nearest), _ROWS_AT_ONCE):
             block = slice(at, at + _ROWS_AT_ONCE)
             result[first:last][block] = read(nearest[block].clip(0, count - 1)).reshape(-1, width)
-        position += clip.span.length
     return result
 
 

@@ -14,10 +14,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from sslsdata.errors import BadFileError, GpuError
-from sslsdata.features.backbone import WHOLE, View, count_frames, displayed_size
-from sslsdata.records import Clip, Span, clips_within
+from sslsdata.features.backbone import WHOLE, View
+from sslsdata.records import Clip, Span, clips_within, count_frames
 from sslsdata.video.container import Size
-from sslsdata.video.read import read_frames
+from sslsdata.video.read import displayed_size, read_frames
 
 RESIZED_PIXELS = 256
 CROP_PIXELS = 224
@@ -90,7 +90,7 @@ class Inference:
         self, clips: tuple[Clip, ...], preprocessing: Preprocessing, view: View, *, every: int = 1
     ) -> Iterator[Tensor]:
         """Yield the network's input in blocks of (time, 224, 224, 3). Frames travel as bytes, and are resized here."""
-        displayed = displayed_size(clips)
+        displayed = displayed_size(clips[0])
         width, height = preprocessing.resized(*displayed)
         bars = max(0, RESIZED_PIXELS - width)
         rows, columns = view.crop(width + bars, height, pixels=CROP_PIXELS, margin=(RESIZED_PIXELS - CROP_PIXELS) // 2)
@@ -168,7 +168,7 @@ def decode(clips: tuple[Clip, ...], *, size: Size, every: int, threads: int) -> 
     length = every * max(1, min(LONGEST_STRETCH_FRAMES, room // (decoders + 1)))
 
     def read(stretch: Span) -> list[np.ndarray]:
-        part = tuple(clips_within(clips, stretch))
+        part = clips_within(clips, stretch)
         return list(read_frames(part, size=size, pixel_format="rgb24", every=every, threads=threads // decoders))
 
     with ThreadPoolExecutor(decoders) as pool:

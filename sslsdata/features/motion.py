@@ -4,8 +4,8 @@ from itertools import islice
 
 import numpy as np
 
-from sslsdata.features.backbone import PLAIN, Backbone, ExtractOptions, View, count_frames
-from sslsdata.records import Clip, FeatureSpec
+from sslsdata.features.backbone import PLAIN, Backbone, ExtractOptions, View
+from sslsdata.records import Clip, FeatureSpec, count_frames
 from sslsdata.video.read import read_frames
 
 GRID_CELLS = 12

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError, require_extra
 from sslsdata.features import landmarks as layout
 from sslsdata.features.landmarks import CONFIDENCE, FACE, FACE_NUMBERS, LEFT_HAND, POINTS, RIGHT_HAND
 from sslsdata.records import Clip
@@ -197,13 +197,14 @@ def read_pose(path: Path) -> PoseFile:
 # The pieces of one long file come one after another, and each would otherwise measure all of it.
 @lru_cache(maxsize=1)
 def _open(path: Path, version: Stamp | None) -> PoseFile:
-    library = require_pose_format(f"Reading {path.name}")
+    require_extra("pose_format")
+    from pose_format import Pose, PoseHeader
     from pose_format.utils.reader import BufferReader
 
     try:
         with path.open("rb") as file:
             reader = BufferReader(start := file.read(_LONGEST_HEADER_BYTES))
-        header, whole = library.PoseHeader.read(reader), None
+        header, whole = PoseHeader.read(reader), None
         if body := _BODY_HEADERS.get(round(header.version, 3)):
             rate, frames, people = body.unpack_from(start, reader.read_offset)
             offset, shape = reader.read_offset + body.size, (people, header.total_points(), header.num_dims())
@@ -213,7 +214,7 @@ def _open(path: Path, version: Stamp | None) -> PoseFile:
             if held < frames:
                 raise ValueError(f"it ends after {held:,} of its {frames:,} frames")
         else:
-            old = library.Pose.read(path.read_bytes()).body
+            old = Pose.read(path.read_bytes()).body
             rate, offset, whole = old.fps, 0, (np.ma.getdata(old.data), np.ma.getdata(old.confidence))
             frames, *shape = old.data.shape
         if not 0 < rate < math.inf or shape[2] < 2:
@@ -227,7 +228,7 @@ def _open(path: Path, version: Stamp | None) -> PoseFile:
 
 def write_pose(path: Path, landmarks: np.ndarray, rate: float, size: tuple[int, int]) -> None:
     """With the components and names that pose-format gives MediaPipe Holistic's points."""
-    library = require_pose_format("Writing .pose files")
+    from pose_format import Pose, PoseHeader
     from pose_format.numpy import NumPyPoseBody
     from pose_format.pose_header import PoseHeaderComponent, PoseHeaderDimensions
 
@@ -242,18 +243,10 @@ def write_pose(path: Path, landmarks: np.ndarray, rate: float, size: tuple[int, 
         component("LEFT_HAND", layout.HAND_NAMES, layout.HAND_LINES, (0, 160, 0)),
         component("RIGHT_HAND", layout.HAND_NAMES, layout.HAND_LINES, (0, 0, 255)),
     ]
-    header = library.PoseHeader(0.2, PoseHeaderDimensions(*size), components)
+    header = PoseHeader(0.2, PoseHeaderDimensions(*size), components)
     body = NumPyPoseBody(rate, landmarks[:, None, :, :CONFIDENCE], landmarks[:, None, :, CONFIDENCE])
     with path.open("wb") as file:
-        library.Pose(header, body).write(file)
-
-
-def require_pose_format(purpose: str) -> Any:
-    try:
-        import pose_format
-    except ImportError:
-        raise UsageError(f'{purpose} needs pose-format. In the sslsdata folder, run: pip install ".[pose]"') from None
-    return pose_format
+        Pose(header, body).write(file)
 
 
 def has_landmarks(clips: Iterable[Clip]) -> bool:

@@ -8,14 +8,13 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL.Image import Image, Resampling, Transform, fromarray, new
 
-from sslsdata.errors import UsageError
+from sslsdata.errors import require_extra
 from sslsdata.features.landmarks import (
     BODY,
     BODY_NAMES,
@@ -94,8 +93,7 @@ def expit(logits: Any) -> Any:
 
 def require_networks() -> Path:
     """Return the folder of the model files, which are fetched at first use."""
-    if not find_spec("ai_edge_litert"):
-        raise UsageError('Finding poses needs LiteRT. In the sslsdata folder, run: pip install ".[pose]"')
+    require_extra("ai_edge_litert")
     return pose_models()
 
 

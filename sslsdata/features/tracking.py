@@ -11,13 +11,11 @@ import numpy as np
 from PIL.Image import Resampling, fromarray
 
 from sslsdata.features import pose_finder as finder
-from sslsdata.features.backbone import displayed_size
 from sslsdata.features.imported import read_landmarks
 from sslsdata.features.landmarks import CONFIDENCE, DEPTH, POINTS, USUAL_STRIDE, landmark_stores, stored_landmarks
 from sslsdata.features.pose import KEPT, kept_features, pose_features, pose_spec
 from sslsdata.features.pose_files import has_landmarks
 from sslsdata.features.quick_poses import track_quickly
-from sslsdata.messages import track
 from sslsdata.records import Clip, Piece, Span, clips_within
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
@@ -29,7 +27,7 @@ from sslsdata.store.shards import Entry
 from sslsdata.store.sources import unchanged_videos
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.container import Size
-from sslsdata.video.read import read_frames
+from sslsdata.video.read import displayed_size, read_frames
 
 QUICK_POSES = replace(pose_spec(USUAL_STRIDE), mode="quick")
 _PART_FRAMES = 1600
@@ -116,7 +114,7 @@ def _in_parts(
         name: [
             _Part(name, key_of("part", store.key(piece), start, variant), clips, piece.clips[0])
             for start in range(0, piece.frames, _PART_FRAMES)
-            if (clips := tuple(clips_within(piece.clips, Span(start, start + _PART_FRAMES))))
+            if (clips := clips_within(piece.clips, Span(start, start + _PART_FRAMES)))
         ]
         for name, piece in by_id.items()
     }
@@ -126,8 +124,8 @@ def _in_parts(
 
     def tracked() -> Iterator[Piece]:
         yield from [piece for name, piece in by_id.items() if not left[name]]
-        finished = run_tasks(partial(_track_part, store, files, tracker), tasks, replace(workers, gpus=0))
-        for part, failure in track(finished, "Finding poses", len(tasks)):
+        body = partial(_track_part, store, files, tracker)
+        for part, failure in run_tasks(body, tasks, replace(workers, gpus=0), "Finding poses"):
             left[part.piece_id] -= 1
             results[part.piece_id] = results.get(part.piece_id) or failure
             if not left[part.piece_id] and not results[part.piece_id]:
@@ -151,7 +149,7 @@ def _in_parts(
 
 
 def _track_part(store: FeatureStore, files: ArrayFiles, tracker: _Tracker, part: _Part, device: Device) -> None:
-    displayed, stride = displayed_size((part.opening,)), store.spec.stride
+    displayed, stride = displayed_size(part.opening), store.spec.stride
     size = finder.reduced(*displayed)
     with unchanged_videos(store.workspace, part.clips):
         frames = read_frames(part.clips, size=size, pixel_format="rgb24", every=stride, threads=device.threads)

@@ -18,7 +18,7 @@ from sslsdata.alignment.metrics import Comparison, Timed, segment_f1
 from sslsdata.corpus.captions.elan import read_tier
 from sslsdata.corpus.captions.tables import Row, read_table
 from sslsdata.corpus.folder.files import VideoNames
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError, UsageError, blaming
 from sslsdata.features.imported import open_array
 from sslsdata.messages import counted
 from sslsdata.records import (
@@ -30,6 +30,8 @@ from sslsdata.records import (
     Piece,
     Span,
     clips_within,
+    count_frames,
+    on_piece_clock,
     to_frames,
     to_seconds,
 )
@@ -139,14 +141,12 @@ def _by_name(path: Path) -> dict[str, list]:
     elif path.suffix.lower() in _FILE_SUFFIXES:
         marks[path.stem].append(path)
     else:
-        try:
+        with blaming("The table of signs cannot be used"):
             for row in read_table(path, required=_COLUMNS):
                 if row["video"]:
                     marks[row["video"].replace("\\", "/")].append(row)
                 elif row["start"][:1].isdigit():
                     raise BadFileError(f"line {row.line} has times but no video. Name the video in every row")
-        except BadFileError as error:
-            raise UsageError(f"The table of signs cannot be used: {error}") from None
     if not marks:
         raise UsageError(f"{path} holds no signs. Give a table of video, start and end, or .eaf or .npy files.")
     return marks
@@ -216,12 +216,10 @@ class SignFiles:
         if piece.video in self._found and [clip.name for clip in piece.clips] != [piece.video]:
             yield Annotation(0, *self._read(piece.video, piece.clips))
             return
-        position = 0
-        for clip in piece.clips:
+        for clip, at in on_piece_clock(piece.clips):
             if clip.name in self._found:
                 tags, exhaustive = self._recording_tags(clip.name)
-                yield Annotation(position, tags[clip.span.start : clip.span.end], exhaustive)
-            position += clip.span.length
+                yield Annotation(at.start, tags[clip.span.start : clip.span.end], exhaustive)
 
     def piece_tags(self, piece: Piece) -> np.ndarray:
         """A table cannot list a clip without signs, so one that it omits among others of a piece is taken for such."""
@@ -236,7 +234,7 @@ class SignFiles:
         """From a file that is named after the pair, as a tool that ran on exported clips leaves."""
         if pair.id not in self._found:
             return None
-        return self._read(pair.id, list(clips_within(piece.clips, pair.span_in(piece))))[0]
+        return self._read(pair.id, clips_within(piece.clips, pair.span_in(piece)))[0]
 
     def _read_recording(self, name: str) -> tuple[np.ndarray, bool]:
         last = self._recordings[name]
@@ -245,7 +243,7 @@ class SignFiles:
         return self._read(name, [Clip(name, Span(0, max(frames, last.span.end)), last.video)])
 
     def _read(self, name: str, clips: Sequence[Clip]) -> tuple[np.ndarray, bool]:
-        (first, *others), frames = self._found[name], sum(clip.span.length for clip in clips)
+        (first, *others), frames = self._found[name], count_frames(clips)
         if isinstance(first, Row):
             times = [_row_times(row) for row in (first, *others)]
         elif others:

@@ -16,6 +16,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig, M2M100Config, M2M100ForConditionalGeneration
 
+from sslsdata.corpus.captions.text import UNSPACED
 from sslsdata.messages import say, track
 from sslsdata.models.layers import Batch, Standardise, Text, mask_of, padded
 from sslsdata.models.signbd import MatchHead
@@ -41,8 +42,6 @@ _MARKERS: dict[str, Any] = {
 # A longer text is cut short in training and in translating.
 MOST_TOKENS = 256
 _VOCABULARY = 2000
-# Thai, Lao, Burmese, Khmer, kana and Chinese characters are written without spaces.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _COMMONEST_WORDS = 100
 _FUNCTION_WORD_LETTERS = 3
 STEP_FRAMES = 4
@@ -70,7 +69,7 @@ def plain_words(text: str) -> str:
     lower = unicodedata.normalize("NFKC", text).lower()
     kinds = ((letter, unicodedata.category(letter)) for letter in lower)
     spaced = "".join(" " if kind[0] in "PC" else letter for letter, kind in kinds if kind != "Cf")
-    return " ".join(_UNSPACED.sub(r" \g<0> ", spaced).split())
+    return " ".join(re.sub(f"[{UNSPACED}]", r" \g<0> ", spaced).split())
 
 
 def learn_tokenizer(texts: Sequence[str]) -> Tokenizer:

@@ -159,7 +159,7 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
             "`sslsdata build-benchmark --labelled`."
         )
     units = {piece.piece_id: unit(piece) for piece in chosen}
-    predicted, corrected, pairs = defaultdict(list), 0, list(read_pairs(workspace))
+    predicted, corrected, pairs = defaultdict(list), 0, read_pairs(workspace)
     for pair in pairs:
         if units.get(pair.piece_id) in truth:
             predicted[units[pair.piece_id]].append(Timed(normal_text(pair.text), pair.start, pair.end, pair.confidence))

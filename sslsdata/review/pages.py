@@ -7,6 +7,7 @@ names no video, file or folder.
 import base64
 import hashlib
 import shutil
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from typing import Any
 import msgspec
 
 from sslsdata.alignment.metrics import SURE
+from sslsdata.corpus.footage.fingerprints import footage_key
+from sslsdata.corpus.footage.overlaps import Coverage
 from sslsdata.records import FRAMES_PER_SECOND, Clip, Piece, Span, to_frames
 from sslsdata.review.samples import Drawn, Sample
 from sslsdata.runner.workers import Workers
@@ -28,7 +31,7 @@ from sslsdata.store.keys import key_of
 from sslsdata.store.texts import NEIGHBOURS
 from sslsdata.store.workspace import Workspace
 from sslsdata.video.cut import cut_clips
-from sslsdata.video.read import clip_timeline
+from sslsdata.video.read import displayed_size
 
 # Browsers load no modules from file://, so these are joined into one script, in this order.
 _SCRIPTS = (
@@ -65,14 +68,14 @@ def _digest(text: str) -> str:
 
 
 def write_folders(
-    workspace: Workspace, sample: Sample, pieces: Sequence[Piece], context: float, workers: Workers
+    workspace: Workspace, sample: Sample, pieces: Sequence[Piece], context: float, excluded: Coverage, workers: Workers
 ) -> tuple[list[Path], dict[str, str]]:
     """Returns the folders, and by video why its footage could not be cut."""
     transcripts, root, margin = transcripts_of(pieces), workspace.root / "samples" / sample.name, to_frames(context)
     # Reviewers who get the same stretch of a piece get copies of one file.
     paths: dict[str, dict[Span, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for reviewer, share in sample.shares().items():
-        views = [_view(pair, transcripts[pair.video], margin) for pair in share]
+        views = [_view(pair, transcripts[pair.video], margin, excluded) for pair in share]
         footage: dict[str, tuple[str, int]] = {}
         for number, (name, stretch, inside) in enumerate(_stretches(views), 1):
             paths[name][stretch].append(path := root / reviewer / "footage" / f"{number:04d}.mp4")
@@ -105,10 +108,13 @@ class _View:
     window: Span
 
 
-def _view(pair: Drawn, transcript: Transcript, margin: int) -> _View:
+def _view(pair: Drawn, transcript: Transcript, margin: int, excluded: Coverage) -> _View:
+    """The window ends early on a side where excluded footage begins."""
     piece, _ = transcript.homes[transcript.places_by_id[pair.id]]
-    span = pair.span.shifted(-piece.offset)
-    return _View(pair, transcript, piece, Span(max(span.start - margin, 0), min(span.end + margin, piece.frames)))
+    span, key, frames = pair.span.shifted(-piece.offset), footage_key(piece), range(1, margin + 1)
+    before = bisect(frames, 0, key=lambda count: len(excluded.within(key, Span(span.start - count, span.start))))
+    after = bisect(frames, 0, key=lambda count: len(excluded.within(key, Span(span.end, span.end + count))))
+    return _View(pair, transcript, piece, Span(max(span.start - before, 0), min(span.end + after, piece.frames)))
 
 
 def _stretches(views: Sequence[_View]) -> list[tuple[str, Span, list[_View]]]:
@@ -125,7 +131,7 @@ def _stretches(views: Sequence[_View]) -> list[tuple[str, Span, list[_View]]]:
 
 def _cut(clips: Sequence[Clip], cuts: Cuts, threads: int) -> None:
     """At the rate of the page's clock, so that no frame is encoded that the page cannot show."""
-    side = min(*clip_timeline(clips[0]).geometry.displayed_size(clips[0].box), _LARGEST_SIDE_PIXELS)
+    side = min(*displayed_size(clips[0]), _LARGEST_SIDE_PIXELS)
     cut_clips(clips, cuts, size=side, fps=FRAMES_PER_SECOND, threads=threads)
 
 

@@ -256,7 +256,7 @@ def write_report(workspace: Workspace, *, notes: Sequence[str] | None = None) ->
     """`notes` say what the readers assumed about the corpus's files. Without them, the last ones are shown again."""
     if notes is not None:
         Cache(workspace, "notes").write("corpus", notes)
-    pieces, log, pairs = read_pieces(workspace), read_corrections(workspace), list(read_pairs(workspace))
+    pieces, log, pairs = read_pieces(workspace), read_corrections(workspace), read_pairs(workspace)
     finder, (applied, unapplied) = Finder(pieces, log), resolve(log, pieces)
     evaluation, estimate, provenance = read_evaluation(workspace), read_estimate(workspace), read_provenance(workspace)
     later = {stage: rows for stage, rows in read_rejected(workspace).items() if stage in LATER_STAGES}

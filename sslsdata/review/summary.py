@@ -32,7 +32,7 @@ _DOUBTFUL = ("unconfirmed", "untimed")
 
 
 def summarise_pairs(workspace: Workspace, computed: Mapping[str, int]) -> Outcome:
-    pairs, provenance = list(read_pairs(workspace)), read_provenance(workspace)
+    pairs, provenance = read_pairs(workspace), read_provenance(workspace)
     pieces, verdicts, rejected = read_pieces(workspace), read_verdicts(workspace), read_left_out(workspace)
     left_out = counted(sum(row.text is not None for row in rejected), "sentence")
     videos = counted(len({pair.video for pair in pairs}), "video")

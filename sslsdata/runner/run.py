@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from typing import IO, Any, cast
 
 from sslsdata.errors import Cause, GpuError, SslsdataError, current_log, keep_traceback
-from sslsdata.messages import say
+from sslsdata.messages import say, track
 from sslsdata.runner.attempt import R, T, WorkerDied, attempt, send
 from sslsdata.runner.cluster import RayWorker, cluster_devices, connect
 from sslsdata.runner.workers import Device, Failure, Workers, assign_devices
@@ -22,9 +22,9 @@ MAX_DEATHS = 3
 
 
 def run_tasks(
-    body: Callable[[T, Device], R], tasks: Sequence[T], workers: Workers, *, together: bool = False
+    body: Callable[[T, Device], R], tasks: Sequence[T], workers: Workers, title: str = "", *, together: bool = False
 ) -> Iterator[tuple[T, R | Failure]]:
-    """Yield each task with its result, in order of completion. Tasks start in the order given.
+    """Yield each task with its result, in order of completion. Tasks start as given. A `title` shows the progress.
 
     `body` is a function of an importable module, or a `functools.partial` of one. It may run twice for one task,
     if a worker dies or a GPU fails, unless the tasks wait for each other and so run `together`. A bad file or an
@@ -41,7 +41,7 @@ def run_tasks(
     else:
         answers = ((task, attempt(body, task, devices[0])) for task in tasks)
     with closing(answers):
-        for task, answer in answers:
+        for task, answer in track(answers, title, len(tasks) if title else 0):
             if isinstance(answer, SslsdataError):
                 raise answer
             if isinstance(answer, Failure) and answer.traceback:

@@ -11,8 +11,8 @@ from typing import NoReturn
 import numpy as np
 
 from sslsdata.corpus.captions.text import read_text
-from sslsdata.errors import BadFileError, UsageError
-from sslsdata.messages import Outcome, counted, track
+from sslsdata.errors import BadFileError, UsageError, blaming
+from sslsdata.messages import Outcome, counted
 from sslsdata.records import FeatureSpec, Piece
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
@@ -32,10 +32,8 @@ class _PlainData(pickle.Unpickler):
 
 def read_vocabulary(path: Path, classes: int) -> list[str]:
     """BSL-1K's pickle, WLASL's numbered lines, or a word on each line. WLASL's smaller models use its first words."""
-    try:
+    with blaming(f"--vocabulary {path}"):
         words = _pickled(path) if path.suffix.lower() in (".pkl", ".pickle") else _listed(path, classes)
-    except BadFileError as error:
-        raise UsageError(f"--vocabulary {path}: {error}.") from None
     if len(words) != classes:
         raise UsageError(
             f"--vocabulary {path} has {len(words):,} words, but the weights tell {classes:,} signs apart. "
@@ -98,10 +96,8 @@ def spot_words(classifier: Classifier, store: FeatureStore, pieces: Sequence[Pie
     entries = store.entries(pieces)
     keys = {name: key_of("spottings", words, entry.key) for name, entry in entries.items()}
     missing = [(keys[name], entry) for name, entry in entries.items() if cache.read(keys[name]) is None]
-    finished = run_tasks(partial(_spot, classifier, store.spec, cache), missing, workers)
-    failures = [
-        result.reason for _, result in track(finished, "Spotting words", len(missing)) if isinstance(result, Failure)
-    ]
+    finished = run_tasks(partial(_spot, classifier, store.spec, cache), missing, workers, "Spotting words")
+    failures = [result.reason for _, result in finished if isinstance(result, Failure)]
     found = {name: [Spotting(*row) for row in cache.read(key) or ()] for name, key in keys.items()}
     write_spottings(store.workspace, pieces, found)
     total, place = counted(sum(map(len, found.values())), "spotting"), store.workspace.shown(FILE)

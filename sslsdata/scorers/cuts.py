@@ -20,7 +20,7 @@ from sslsdata.corpus.speech import Transcripts
 from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.features.extract import can_extract, extract_features
 from sslsdata.features.tracking import QUICK_POSES
-from sslsdata.messages import Outcome, track
+from sslsdata.messages import Outcome
 from sslsdata.options import DECODING, option
 from sslsdata.records import FROM_SPEECH, PLACEMENTS, FeatureSpec, Piece, Span, count_sentences
 from sslsdata.runner.run import run_tasks
@@ -260,8 +260,7 @@ def cut_all(
     results |= {name: failure for name, failure in scored.items() if failure}
     missing = [task for task in missing if task.subject.piece.piece_id not in results]
     devices = _aligning_workers([task.subject for task in missing], workers) if scores.scorers else Workers(1)
-    finished = track(run_tasks(cutter, missing, devices), "Finding the cuts", len(missing))
-    fresh = {task.subject.piece.piece_id: result for task, result in finished}
+    fresh = {task.subject.piece.piece_id: cut for task, cut in run_tasks(cutter, missing, devices, "Finding the cuts")}
     computed = {"scores": list(scored.values()).count(None), "cuts": sum(isinstance(r, Cut) for r in fresh.values())}
     return results | fresh, cutter, outcome + Outcome(_describe_weights(cutter), computed=computed)
 
@@ -385,8 +384,10 @@ def _learn(scores: Scores, subjects: Sequence[Subject], workers: Workers) -> Tru
         return trust
     within_budget = np.sum(np.cumsum([len(each.piece.sentences) for each in cued]) <= _TIMING_SENTENCES)
     cued = cued[: int(np.clip(within_budget, *_TIMING_VIDEOS))]
-    finished = run_tasks(partial(_weigh_timings, scores, trust), cued, _aligning_workers(cued, workers))
-    found = {each.piece.piece_id: result for each, result in track(finished, "Checking the cues", len(cued))}
+    finished = run_tasks(
+        partial(_weigh_timings, scores, trust), cued, _aligning_workers(cued, workers), "Checking cues"
+    )
+    found = {each.piece.piece_id: result for each, result in finished}
     return replace(trust, faults=TimingPrior.learn([r for _, r in sorted(found.items()) if not isinstance(r, Failure)]))
 
 

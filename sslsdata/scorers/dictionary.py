@@ -11,7 +11,7 @@ import numpy as np
 from sslsdata.corpus.captions.tables import NoHeaderError, read_table
 from sslsdata.corpus.folder.files import VideoNames, is_video, list_files, without_suffix
 from sslsdata.corpus.footage.lists import corpus_options
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError, UsageError, blaming
 from sslsdata.features.imported import FeatureClock, measure_features, read_landmarks
 from sslsdata.features.landmarks import USUAL_STRIDE
 from sslsdata.features.pose import hands_of, pose_features
@@ -19,7 +19,7 @@ from sslsdata.features.pose_finder import reduced, require_networks
 from sslsdata.features.quick_poses import track_quickly
 from sslsdata.features.spotter import Encoder, signing_part
 from sslsdata.features.weights import cache_folder
-from sslsdata.messages import Outcome, counted, track
+from sslsdata.messages import Outcome, counted
 from sslsdata.records import FRAMES_PER_SECOND, Clip, File, Span
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
@@ -58,10 +58,8 @@ def read_dictionary(
 
     Each clip's hands and vector are kept in the user's cache, so that every workspace finds them.
     """
-    try:
+    with blaming(f"--spotter {source}"):
         words = _words_by_file(source, corpus_options(workspace).decoding["language"])
-    except BadFileError as error:
-        raise UsageError(f"--spotter {source}: {error}") from None
     skipped = {path: "there is no such file" for path in words if not path.is_file()}
     files = [File(path, current_digest(workspace, path)) for path in words if path not in skipped]
     store, keys = ArrayFiles(cache_folder() / "signs"), {file: key_of("sign", _VERSION, file) for file in files}
@@ -69,7 +67,7 @@ def read_dictionary(
     missing = [file for file in files if not signs[file]]
     if not all(is_pose(file.path) for file in missing):
         require_networks()
-    for file, found in track(run_tasks(_read_hands, missing, workers), "Reading the dictionary", len(missing)):
+    for file, found in run_tasks(_read_hands, missing, workers, "Reading the dictionary"):
         if isinstance(found, Failure):
             skipped[file.path] = found.reason
         else:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from sslsdata.alignment.content import Match, Words
 from sslsdata.alignment.evidence import Evidence, Source
 from sslsdata.alignment.labels import LabelScheme
-from sslsdata.messages import Outcome, track
+from sslsdata.messages import Outcome
 from sslsdata.options import EVIDENCE, Options, option
 from sslsdata.records import FeatureSpec, Piece
 from sslsdata.runner.run import run_tasks
@@ -121,9 +121,8 @@ class Scores:
                 if not results.get(subject.piece.piece_id) and not self.has(subject.keys[scorer.name])
             ]
             devices = workers if scorer.uses_gpu else replace(workers, gpus=0)
-            finished = run_tasks(partial(self._compute, scorer), missing, devices)
-            for subject, result in track(finished, f"Scoring with the {scorer.name}", len(missing)):
-                results[subject.piece.piece_id] = result
+            finished = run_tasks(partial(self._compute, scorer), missing, devices, f"Scoring with the {scorer.name}")
+            results |= {subject.piece.piece_id: result for subject, result in finished}
         return results
 
     def sources(self, subject: Subject, device: Device = Device("cpu", 1)) -> list[Source]:  # noqa: B008

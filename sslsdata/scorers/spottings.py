@@ -15,9 +15,9 @@ from sslsdata.corpus.captions.tables import NoHeaderError, Row, note_unmatched, 
 from sslsdata.corpus.captions.text import note, taking_notes
 from sslsdata.corpus.footage.lists import VIDEO_HEADINGS, Videos, corpus_options
 from sslsdata.corpus.footage.recordings import waiting_times
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError, UsageError, blaming
 from sslsdata.messages import Outcome, counted
-from sslsdata.records import FRAMES_PER_SECOND, Piece, to_frames, to_seconds
+from sslsdata.records import FRAMES_PER_SECOND, Piece, on_piece_clock, to_frames, to_seconds
 from sslsdata.runner.workers import Device, Workers
 from sslsdata.scorers.scorer import EvidenceOptions, Scorer
 from sslsdata.scorers.vocabulary import Vocabulary, language_of, tokens_of
@@ -85,12 +85,10 @@ def read_spottings(workspace: Workspace, path: Path, pieces: Sequence[Piece]) ->
     """Return them by `piece_id`, on its clock. The table's times count from the first frame of a video or a clip."""
     listed, by_clip = defaultdict[str, list[Spotting]](list), defaultdict[str, list[Spotting]](list)
     clips, videos = {clip.name for piece in pieces for clip in piece.clips}, Videos.of(workspace, pieces)
-    try:
+    with blaming(f"--spottings {path}"):
         for row in _rows(path, corpus_options(workspace).decoding["language"]):
             listed[row["video"]] += _spottings_in(row)
         named = {written: [written] if written in clips else videos.named(written) for written in listed}
-    except BadFileError as error:
-        raise UsageError(f"--spottings {path}: {error}") from None
     if not any(named.values()):
         example = f", such as {next(iter(named))!r}, is one of the corpus" if named else " is named in it"
         raise UsageError(f"--spottings {path}: no video{example}.")
@@ -103,11 +101,10 @@ def read_spottings(workspace: Workspace, path: Path, pieces: Sequence[Piece]) ->
         del by_clip[name]
     found, ends = defaultdict[str, list[Spotting]](list), defaultdict[str, int](int)
     for piece in pieces:
-        position = 0
-        for clip in piece.clips:
+        for clip, at in on_piece_clock(piece.clips):
             inside = (each for each in by_clip[clip.name] if clip.span.start <= each.frame < clip.span.end)
-            found[piece.piece_id] += [each._replace(frame=each.frame - clip.span.start + position) for each in inside]
-            position, ends[clip.name] = position + clip.span.length, max(ends[clip.name], clip.span.end)
+            found[piece.piece_id] += [each._replace(frame=each.frame - clip.span.start + at.start) for each in inside]
+            ends[clip.name] = max(ends[clip.name], clip.span.end)
     if outside := sum(each.frame >= end + FRAMES_PER_SECOND for name, end in ends.items() for each in by_clip[name]):
         note(
             f"{counted(outside, 'spotting')} lie past the end of their video. Check that the times are seconds",

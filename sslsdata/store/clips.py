@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from sslsdata.errors import BadFileError
-from sslsdata.messages import track
 from sslsdata.records import Pair, Piece, Span, clips_within
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
@@ -133,7 +132,7 @@ def write_cuts(
     """Has workers call `write(clips, cuts, threads=)` for each piece that has cuts. Gives why some failed."""
     tasks = [(name, pieces[name].clips, own) for name, own in cuts.items() if own]
     tasks.sort(key=lambda task: -sum(span.length for span, _ in task[2]))
-    results = track(run_tasks(partial(_write, workspace, write), tasks, workers), title, len(tasks))
+    results = run_tasks(partial(_write, workspace, write), tasks, workers, title)
     return {task[0]: result.reason for task, result in results if isinstance(result, Failure)}
 
 

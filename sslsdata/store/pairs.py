@@ -1,7 +1,7 @@
 """What a cut writes: pairs.parquet with a note of how it was cut, verdicts.parquet and words.parquet."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -53,9 +53,9 @@ def pairs_path(workspace: Workspace) -> Path:
     return workspace.root / "pairs.parquet"
 
 
-def read_pairs(workspace: Workspace) -> Iterator[Pair]:
+def read_pairs(workspace: Workspace) -> list[Pair]:
     """In order of piece, then of sentence."""
-    return iter(read_records(pairs_path(workspace), Pair))
+    return read_records(pairs_path(workspace), Pair)
 
 
 def read_provenance(workspace: Workspace) -> Provenance:

@@ -7,16 +7,16 @@ from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from itertools import accumulate, groupby
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from sslsdata.errors import BadFileError, UsageError
-from sslsdata.records import Box, Clip, Span, to_seconds
+from sslsdata.records import Box, Clip, Span, on_piece_clock, to_seconds
 from sslsdata.video.container import DecodedFrame, Size, even_size
 from sslsdata.video.convert import BT709, UNTAGGED, Converter, colour_matrix, is_hdr
-from sslsdata.video.read import clip_timeline, decode_frames, ticks_at, ticks_by_clip
+from sslsdata.video.read import clip_timeline, decode_frames, displayed_size, ticks_at, ticks_by_clip
 from sslsdata.video.timeline import UNITS_PER_SECOND, UNITS_PER_TICK, Timeline
 from sslsdata.video.write import Mp4Writer
 
@@ -81,7 +81,7 @@ def cut_clips(
     the first clip to that shorter side. With `fps`, frames are dropped or repeated to give that constant rate.
     """
     if isinstance(size, int):
-        size = even_size(scaled_size(size, *clip_timeline(clips[0]).geometry.displayed_size(clips[0].box)))
+        size = even_size(scaled_size(size, *displayed_size(clips[0])))
     if size and tuple(size) != even_size(size):
         raise UsageError(f"a clip's width and height must be even and at least 2, not {size[0]}x{size[1]}")
     timelines = cache(lambda place: clip_timeline(clips[place]))
@@ -101,9 +101,8 @@ def cut_clips(
 
 def _plan(clips: Sequence[Clip], timelines: _Timelines, span: Span, path: Path, fps: float | None) -> _Plan:
     frames, starts, on_screen, last_length = list[tuple[int, int]](), [], None, 0
-    positions = accumulate((clip.span.length for clip in clips), initial=0)
-    for place, (clip, position) in enumerate(zip(clips, positions, strict=False)):
-        shift = clip.span.start - position
+    for place, (clip, at) in enumerate(on_piece_clock(clips)):
+        shift = clip.span.start - at.start
         if not (part := clip.span.intersection(span.shifted(shift))):
             continue
         timeline = timelines(place)

@@ -11,7 +11,7 @@ import av
 import numpy as np
 
 from sslsdata.errors import BadFileError
-from sslsdata.records import FRAMES_PER_SECOND, Box, Clip
+from sslsdata.records import FRAMES_PER_SECOND, Box, Clip, count_frames, on_piece_clock
 from sslsdata.video.container import DecodedFrame, Size, as_fraction, damage_near, open_video
 from sslsdata.video.convert import Converter, deinterlaced
 from sslsdata.video.folder import decode_image
@@ -45,7 +45,7 @@ def read_frames(
     A frame that stays on screen comes as the same array again, so copy an array before changing it.
     `rough` is for measuring motion in tiny frames, and about halves the cost of large H.264.
     """
-    converter, length = None, sum(clip.span.length for clip in clips)
+    converter, length = None, count_frames(clips)
     for place, own in ticks_by_clip(clips, ticks_at(fps, length) if fps else np.arange(0, length, every)):
         timeline, box = clip_timeline(clips[place]), clips[place].box
         size = size(*timeline.geometry.displayed_size(box)) if callable(size) else size
@@ -64,12 +64,10 @@ def ticks_at(fps: float, length: int) -> np.ndarray:
 
 def ticks_by_clip(clips: Sequence[Clip], ticks: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Share out rising ticks of a piece. Yield each clip's position with its own ticks, on its video's clock."""
-    position = 0
-    for place, clip in enumerate(clips):
-        first, last = ticks.searchsorted([position, position + clip.span.length])
+    for place, (clip, at) in enumerate(on_piece_clock(clips)):
+        first, last = ticks.searchsorted([at.start, at.end])
         if first < last:
-            yield place, ticks[first:last] - position + clip.span.start
-        position += clip.span.length
+            yield place, ticks[first:last] - at.start + clip.span.start
 
 
 def _from_references(timeline: Timeline, numbers: np.ndarray, read: Callable[..., _Arrays]) -> _Arrays:
@@ -107,6 +105,11 @@ def clip_timeline(clip: Clip) -> Timeline:
     if clip.video is None:
         raise BadFileError(f"{clip.name} has features but no video")
     return load_timeline(clip.video.path)
+
+
+def displayed_size(clip: Clip) -> Size:
+    """Return its width and height in pixels, upright and cropped."""
+    return clip_timeline(clip).geometry.displayed_size(clip.box)
 
 
 def decode_frames(timeline: Timeline, numbers: np.ndarray, *, threads: int = 1, rough: bool = False) -> _Frames:

@@ -9,10 +9,10 @@ from PIL import Image
 
 from sslsdata.errors import BadFileError, GpuError, UsageError
 from sslsdata.features import inference
-from sslsdata.features.backbone import PLAIN, ExtractOptions, View, backbone_for, choose_backbone, count_frames
+from sslsdata.features.backbone import PLAIN, ExtractOptions, View, backbone_for, choose_backbone
 from sslsdata.features.i3d import I3D
 from sslsdata.features.inference import PREPROCESSING, Inference, preprocessing_of
-from sslsdata.records import Clip, File, Span
+from sslsdata.records import Clip, File, Span, count_frames
 from tests.features.made_up import assert_close, numbered_clip
 from tests.numbered_videos import read_number
 

@@ -41,8 +41,8 @@ _CODE_PAGES |= {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "eu
 _GARBLED = re.compile("(?:[À-ÿ][^\0-\x7f]){2}|[a-z][³¹¾¼¥£ðþýì][a-z]")
 
 # Thai, Lao, Burmese, Khmer, kana and Chinese characters are written without spaces.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(f"[{_UNSPACED}]|[^ {_UNSPACED}]+")
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(f"[{UNSPACED}]|[^ {UNSPACED}]+")
 # Marks that writers often leave out: accents, and the vowel points of Hebrew and Arabic.
 _OPTIONAL_MARK = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670]")
 

@@ -21,7 +21,7 @@ from sslsdata.corpus.folder import downloads
 from sslsdata.corpus.folder.downloads import DownloadInfo
 from sslsdata.corpus.folder.files import NameMatch, VideoNames, is_video, list_files, readings, without_suffix
 from sslsdata.corpus.options import ChoiceOptions
-from sslsdata.errors import BadFileError, Cause, UsageError
+from sslsdata.errors import BadFileError, Cause, UsageError, blaming
 from sslsdata.messages import some_of
 from sslsdata.records import Clip, Piece, Span, normal_text, to_seconds
 from sslsdata.video.tracks import Track
@@ -283,16 +283,14 @@ def read_truth(path: Path, pieces: Sequence[Piece], root: Path, options: ChoiceO
         videos[piece.video].append(piece)
     only_video = pieces[0].video if len(videos) == 1 else None
     matched, strays = by_video(sources_at(path, "--truth", VideoNames(videos, root), options, only_video), options)
-    try:
+    with blaming(f"--truth {path}"):
         if wrong := next((source for source in strays if source.error or source.match), None):
             raise BadFileError(wrong.error or wrong.why_unmatched())
         if not matched:
             such = f"It has names such as {strays[0].video!r}" if strays else "It has no captions"
-            raise UsageError(f"No video of {path} is in the workspace. {such}, and the workspace {min(videos)!r}.")
+            raise BadFileError(f"No video of it is in the workspace. {such}, and the workspace {min(videos)!r}.")
         truth = {name: _truth_of(videos[name], choose(sources, options), options) for name, sources in matched.items()}
         return truth | {source.video: _labels(source, options) for source in strays}
-    except BadFileError as error:
-        raise UsageError(f"--truth {path}: {error}") from None
 
 
 def _labels(source: Source, options: ChoiceOptions) -> list[Cue]:

@@ -14,7 +14,6 @@ from typing import Final
 import numpy as np
 
 from sslsdata.errors import BadFileError
-from sslsdata.messages import track
 from sslsdata.records import Clip, Piece
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Workers
@@ -155,8 +154,7 @@ class Fingerprints:
         """Decodes those that are `unseen`, if their files are there."""
         missing = [each for each in self.unseen(pieces) if each.clips[0].video and each.clips[0].video.path.exists()]
         missing.sort(key=lambda piece: -piece.frames)
-        workers = replace(workers, gpus=0)
-        deque(track(run_tasks(partial(_take, self), missing, workers), "Looking for copies", len(missing)), 0)
+        deque(run_tasks(partial(_take, self), missing, replace(workers, gpus=0), "Looking for copies"), 0)
 
     @property
     def _files(self) -> ArrayFiles:

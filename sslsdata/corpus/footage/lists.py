@@ -28,7 +28,7 @@ from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
 from sslsdata.corpus.footage.overlaps import EDGE_FRAMES, Footage, uncropped
 from sslsdata.corpus.footage.splits import SPLIT_SPELLINGS
 from sslsdata.corpus.options import BuildOptions, ChoiceOptions, ReadingOptions
-from sslsdata.errors import BadFileError, UsageError
+from sslsdata.errors import BadFileError, UsageError, blaming
 from sslsdata.messages import some_of
 from sslsdata.records import DIGEST_ID_LENGTH, Piece, Span, normal_text, sign_language_code
 from sslsdata.runner.workers import Workers
@@ -434,7 +434,7 @@ def _from_workspace(workspace: Workspace | None, path: Path, workers: Workers | 
 
 def _from_list(path: Path, options: ReadingOptions) -> Exclusion:
     lines: Iterable[Iterable[str]]
-    try:
+    with blaming(f"--exclude {path}"):
         try:
             rows = read_table(
                 path, required={"video": ()}, optional=dict.fromkeys(VIDEO_HEADINGS, ()), **options.decoding
@@ -443,8 +443,6 @@ def _from_list(path: Path, options: ReadingOptions) -> Exclusion:
         except NoHeaderError:
             lines = map(_cells_of, "\n".join(read_sheets(path, **options.decoding).values()).splitlines())
         names = dict.fromkeys(tuple(dict.fromkeys(map(intact, filter(None, cells)))) for cells in lines)
-    except BadFileError as error:
-        raise UsageError(f"--exclude {path}: {error}.") from None
     if not any(names):
         raise UsageError(
             f"--exclude {path} lists no video. Give one id, URL or name on each line. "

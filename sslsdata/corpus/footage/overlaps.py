@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from sslsdata.corpus.footage.fingerprints import FRAMES_PER_STEP, GRID, Fingerprints, footage_key
-from sslsdata.records import Piece, Span
+from sslsdata.records import Piece, Span, on_piece_clock
 from sslsdata.runner.workers import Workers
 from sslsdata.store.cache import Cache
 from sslsdata.store.keys import key_of
@@ -359,10 +359,8 @@ class Footage:
         """Ties pieces to the files that several of them show a part of, under any crop."""
         uses = defaultdict(list)
         for key, piece in self._pieces.items():
-            position = 0
-            for clip, digest in zip(piece.clips, piece.digests, strict=False):
-                uses[digest].append((key, clip.span.shifted(position - clip.span.start), digest, clip.span))
-                position += clip.span.length
+            for (clip, at), digest in zip(on_piece_clock(piece.clips), piece.digests, strict=False):
+                uses[digest].append((key, at, digest, clip.span))
         for own in uses.values():
             spans = sorted(use[3] for use in own)
             yield from own if any(one.intersection(other) for one, other in pairwise(spans)) else ()

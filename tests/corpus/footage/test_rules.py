@@ -20,6 +20,7 @@ from sslsdata.runner.workers import Workers
 from sslsdata.store.pairs import write_verdicts
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.workspace import Workspace
+from sslsdata.video.timeline import load_timeline
 from sslsdata.video.write import write_video
 from tests.corpus.miniatures import how2sign_rows, write_how2sign_table
 from tests.exports.corpus import change_pairs, export, files_in
@@ -613,6 +614,8 @@ def test_a_sample_holds_no_pair_that_shows_excluded_footage(tmp_path, work):
     (tmp_path / "out.txt").write_text("withdrawn")
     cut(tmp_path / "v", work, *QUICK, "--exclude", tmp_path / "out.txt")
     assert len(rows(work)) == 3 and "Drew 2 of 2" in sslsdata("sample", 3, "-w", work, "--workers", 1)
+    (footage,) = work.glob("samples/*/*/footage/*.mp4")
+    assert load_timeline(footage).frames == pytest.approx(200, abs=12)
 
 
 def test_a_review_leaves_a_published_test_set_whole_and_an_accepted_cut_replaces_no_label(tmp_path, work):

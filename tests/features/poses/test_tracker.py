@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -81,7 +82,7 @@ def test_a_video_is_read_once_for_features_of_any_stride_and_for_export(signer, 
 
 
 def test_without_litert_the_message_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(networks, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
     with pytest.raises(UsageError, match=r"pip install .*pose"):
         networks.require_networks()
 
