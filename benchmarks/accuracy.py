@@ -230,6 +230,22 @@ def translated(data, scratch, seed):
             print_row(f"translated, {name}, align with similarity{label}", "", pairs, read_table(truth))
 
 
+def mismatched(data, scratch, seed):
+    """The short videos of `translated`, with sentences that the captions omit, or add from other videos."""
+    folder, random = made(scratch / "translated-0", "make_translated_corpus", data), np.random.default_rng(seed)
+    rows = read_table(Path(f"{folder}.truth.tsv"))
+    kept, padded = [row for row in rows if random.random() > 1 / 3], []
+    for row in rows:
+        padded += [row, row | {"text": f"{random.choice(rows)['text']} Again."}][: 1 + (random.random() < 1 / 4)]
+    for name, truth, captions in (("a third omitted", kept, kept), ("a quarter more added", rows, padded)):
+        table = write_table(scratch / "mismatched.tsv", untimed(captions))
+        reading = (folder, "--captions", table, "--features", folder, "--feature-stride", 4)
+        truth, evidence = write_table(scratch / "mismatched.truth.tsv", truth), [f"--spottings={folder}.spottings.tsv"]
+        report(
+            f"translated, {name}", scratch / "w-mismatched", truth, *reading, baseline="proportional", evidence=evidence
+        )
+
+
 def word_similarities(folder):
     """Each translated word that a sentence holds adds the log of its rarity, over five steps of four frames."""
     texts, holders = defaultdict(list), defaultdict(lambda: defaultdict(list))
@@ -394,7 +410,7 @@ PARTS = {
     part.__name__: part
     for part in (
         *(real, phoenix, cues, broadcasts, spotter, mirrored, dictionary),
-        *(translated, spottings, other_video, no_labels, wrong_captions),
+        *(translated, mismatched, spottings, other_video, no_labels, wrong_captions),
     )
 }
 

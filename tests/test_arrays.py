@@ -155,3 +155,11 @@ def test_noise_gets_no_weight_in_a_long_video():
     for seed in (2, 5, 8):
         table = np.random.default_rng(seed).normal(size=(250, frames // 4))
         assert sslsdata.align(texts, frames / 25, similarity=table).attrs["weights"] == {"similarity": 0}
+
+
+def test_noise_that_passes_for_evidence_gives_no_high_confidence():
+    texts, _, frames = recording(0, 4)
+    tables = np.random.default_rng(0).normal(size=(60, 4, frames // 4))
+    found = [sslsdata.align(texts, frames / 25, similarity=table) for table in tables]
+    assert any(each.attrs["weights"]["similarity"] for each in found)
+    assert max(each["confidence"].max() for each in found) < 0.9

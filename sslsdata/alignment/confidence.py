@@ -32,6 +32,8 @@ NO_SIGNER = Cause.NO_SIGNER, "no signer: the video is still, black or frozen at 
 
 # In nats. Captions that the content favours by this much are confirmed, and those that lose as much are contradicted.
 _CONFIRMING_GAIN, _SET_ASIDE_GAIN = 1.0, float(log_odds(WRONG_CAPTIONS))
+# Noise seldom gains this much. A source that gains less may be noise, unless other videos vouch for it.
+_LUCKY_GAIN = 5.0
 # What is left of a probability when something speaks against it, since that something may itself be at fault.
 _DOUBTED = 0.25
 # The errors of content are not independent, as the aligner takes them to be.
@@ -97,6 +99,7 @@ class _Findings:
     timing: Timing | None
     timing_choice: float
     has_usual_rate: bool
+    may_be_luck: bool
 
     @property
     def matches_words(self) -> bool:
@@ -123,7 +126,8 @@ def cut_video(
     alignment = align(evidence, texts, prior, timing, fixed)
     overrun = fmean([bool(cue and cue.start + cue.end > 2 * evidence.frames) for cue in alignment.cues])
     has_usual_rate = not timing or (trust.faults.is_usual(timing.rate) and overrun <= _MOST_OVERRUN)
-    found = _Findings(evidence, prior, alignment, gain, speech, timing, choice, has_usual_rate)
+    may_be_luck = not (trust.usual_gain or (timing and timing.follows_signing)) and (gain or 0) < _LUCKY_GAIN
+    found = _Findings(evidence, prior, alignment, gain, speech, timing, choice, has_usual_rate, may_be_luck)
     state, detail = _verdict(found, speech.cues if is_spoken else cues)
     remark = speech.detail if is_spoken or not found.is_confirmed else ""
     if choice < 1 and not is_spoken:
@@ -164,8 +168,9 @@ def _confidences(found: _Findings, state: State) -> np.ndarray:
     timing, captions = np.ones((2, len(span)))
     if found.timing and is_cued and not found.matches_words:
         timing = found.timing.probabilities * found.timing_choice
-    if not found.is_confirmed:
+    if found.may_be_luck or not found.is_confirmed:
         span = np.interp(span, *_UNCONFIRMED)
+    if not found.is_confirmed:
         captions *= 1 if found.gain is None else np.interp(found.gain, (_SET_ASIDE_GAIN, 0), (_DOUBTED / 2, 1))
         captions *= 1 if is_cued else np.interp(alignment.pace, *_PACES)
         captions *= _COMPLETE if is_default and not is_cued and not found.evidence.content else 1

@@ -26,9 +26,11 @@ WRONG_CAPTIONS, _MISREAD = 0.05, 0.15
 # Near captions share the topic, so knowing that alone gains nothing. The nearest share an edge too, so they come last.
 _OFFSETS, _ALTERNATIVES = (2, -2, 3, -3, 1, -1), 4
 _WEIGHT_FACTORS = np.array([1 / 4, 1 / 2, 1, 2, 4])
-_PAUSE_ODDS, _UNCAPTIONED_ODDS, _UNSIGNED_ODDS = (1 / 4, 12.0), (5.0, 20.0), (15.0, 200.0)
+_PAUSE_ODDS, _UNCAPTIONED_ODDS, _UNSIGNED_ODDS = (1 / 4, 12.0), (5.0, 20.0), (200.0,)
 # The nats by which the usual odds are preferred, and by which a built-in source must lose to get no weight.
 _DEFAULT_LEAD, _BUILTIN_LEAD = 3.0, 15.0
+# A sentence that a source misses gains this much by being left out.
+_UNSIGNED_LEAD_PER_SENTENCE = 0.04
 # Any other source must lead by this many nats, or by less where a few sentences could not show so much.
 _LEAST_LEAD, _LEAST_LEAD_PER_SENTENCE = 4.0, 0.1
 # In a long video, wrong captions find some of their words by chance. So beyond a few sentences, each is expected to
@@ -175,19 +177,21 @@ def learn_weights(trials: Sequence[Trial]) -> Trust:
         share = float(lead > -_BUILTIN_LEAD if source.is_builtin else earned)
         trust = trust.with_weights({source.name: source.weight * _posterior_mean(logs, scores) * share})
 
-    def with_odds(name: str, odds: Sequence[float], score: Callable[[Trial, Trust], float]) -> Trust:
+    def with_odds(name: str, odds: Sequence[float], score: Callable[[Trial, Trust], float], lead: float) -> Trust:
         def given(value: Any) -> Trust:
             return replace(trust, **{name: value})
 
         scores = np.array([sum(score(trial, given(each)) for trial in trials) for each in (1, *odds)])
-        scores[0] += _DEFAULT_LEAD
+        scores[0] += lead
         return given(_posterior_mean(np.log([1, *odds]), scores))
 
-    # Only content can tell how often captions and signing do not match. That hardly changes which caption fits best.
+    # Only content can tell how often the captions and the signing do not match.
     if any(trial.has_content for trial in trials):
-        trust = with_odds("uncaptioned_odds", _UNCAPTIONED_ODDS, Trial.log_likelihood)
-        trust = with_odds("unsigned_odds", _UNSIGNED_ODDS, Trial.log_likelihood)
-    trust = with_odds("pause_odds", _PAUSE_ODDS, Trial.fit)
+        # Signing without captions hardly changes which caption fits best, so the likelihood judges it.
+        trust = with_odds("uncaptioned_odds", _UNCAPTIONED_ODDS, Trial.log_likelihood, _DEFAULT_LEAD)
+        lead = 1 + _UNSIGNED_LEAD_PER_SENTENCE * sum(trial.count for trial in trials)
+        trust = with_odds("unsigned_odds", _UNSIGNED_ODDS, Trial.fit, lead)
+    trust = with_odds("pause_odds", _PAUSE_ODDS, Trial.fit, _DEFAULT_LEAD)
     gains = [trial.gain(trust) / trial.count for trial in trials if len(trials) > 1 and trial.has_content]
     return replace(trust, usual_gain=float(np.quantile([0, *gains], 0.75, method="higher").clip(0)))
 
