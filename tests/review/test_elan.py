@@ -3,6 +3,7 @@ import os
 import pympi
 import pytest
 
+from tests.exports.corpus import change_pairs
 from tests.review.decisions import TALK, cut_talk, decision, fixed, review_file, take_in
 from tests.running import cut, rows, sslsdata, write_lines
 
@@ -37,8 +38,7 @@ def rejected(work):
 
 def test_only_what_was_moved_is_fixed_even_after_another_cut(work):
     before = rows(work)
-    cut(None, work, "--no-clips")
-    assert rows(work)[0]["end"] != before[0]["end"]
+    change_pairs(work, end=[pair["end"] - 0.2 for pair in before])
     output = take_in(work, edit(work, {2: [{"start": 4000, "end": 5000}]}).parent)
     assert fixed(work) == {2: (4.0, 5.0)}
     assert "not fixed: 5 annotations" in output
