@@ -358,6 +358,8 @@ class LagModel:
 
 # A gross rate is tried only if it brings the last cue this near to the end of the signing.
 _GROSS_RATE_REACH = 0.1
+# In nats. Where one steady lag fits this many cues, no other rate can.
+_CERTAIN_FIT = 100.0
 _NEGLIGIBLE = 0.005
 _CONFIRMED = 0.97
 # However good the other videos' cues are, this one's must be confirmed by its own frames.
@@ -420,8 +422,8 @@ class TimingModel:
                     table[precision, kind, rate] = total + np.log(self._tails(course.fits, rate) @ chances)
 
         fill(0, (GIVEN, OFFSET, JUMPS, WANDER))
-        best = None
-        for rate in self._plausible_rates():
+        best, is_steady = None, table[:, (GIVEN, OFFSET)].max() >= max(table.max(), _CERTAIN_FIT)
+        for rate in () if is_steady else self._plausible_rates():
             fill(rate, (GIVEN, OFFSET))
             best = rate if best is None or table[:, :, rate].max() > table[:, :, best].max() else best
             self._fits = {kept: self._fits[kept] for kept in (0, best)}

@@ -186,7 +186,7 @@ def learn_weights(trials: Sequence[Trial]) -> Trust:
         return given(_posterior_mean(np.log([1, *odds]), scores))
 
     # Only content can tell how often the captions and the signing do not match.
-    if any(trial.has_content for trial in trials):
+    if any(source.evidence.content and trust.weights[source.name] for trial in trials for source in trial.sources):
         # Signing without captions hardly changes which caption fits best, so the likelihood judges it.
         trust = with_odds("uncaptioned_odds", _UNCAPTIONED_ODDS, Trial.log_likelihood, _DEFAULT_LEAD)
         lead = 1 + _UNSIGNED_LEAD_PER_SENTENCE * sum(trial.count for trial in trials)
