@@ -17,6 +17,7 @@ from sslsdata.messages import Outcome
 from sslsdata.options import by_name, with_keywords
 from sslsdata.records import to_seconds
 from sslsdata.runner.workers import Workers
+from sslsdata.scorers.scores import scores_name
 from sslsdata.store.pairs import pairs_path
 from sslsdata.store.parquet import open_table
 from sslsdata.store.pieces import read_pieces
@@ -105,7 +106,7 @@ def load_sentences(workspace: Place = "work") -> pd.DataFrame:
     """
     (found := Workspace.at(workspace)).require()
     rows = [
-        (piece.piece_id, row, text, piece.video, to_seconds(piece.offset), to_seconds(piece.offset + piece.frames))
+        (scores_name(piece), row, text, piece.video, to_seconds(piece.offset), to_seconds(piece.offset + piece.frames))
         for piece in read_pieces(found)
         for row, text in enumerate(piece.texts)
     ]

@@ -369,7 +369,8 @@ def _import_features(workspace: Workspace, options: BuildOptions, pieces: Sequen
     # A workspace that holds plain poses keeps them, since its models and tokens were made from them.
     if pieces and record.imported != spec and has_landmarks(pieces[0].clips):
         spec = pose_spec(USUAL_STRIDE)
-    workspace.remember(imported=spec, features=spec if spec and spec != record.imported else record.features)
+    is_current = record.features == record.imported or (spec and spec != record.imported)
+    workspace.remember(imported=spec, features=spec if is_current else record.features)
     if spec:
         _store(FeatureStore(workspace, spec), clock, pieces)
 
@@ -417,6 +418,12 @@ def corpus_to_cut(workspace: Workspace, videos: Path | None, given: Mapping[str,
         words = f"build-benchmark {benchmark.corpus} NEW_PLACE" if benchmark else "segment-corpus NEW_PLACE"
         raise UsageError(f"The corpus is no longer at {root}. If it has moved, run {workspace.command(words)}.")
     options = corpus_to_read(workspace, {**given, "corpus": benchmark.corpus if benchmark else "folder", "root": root})
+    if not videos and (shared := {name: given[name] for name in given.keys() - {"captions", "speech", "speech_model"}}):
+        # The options are then for the whole corpus, and so for the videos that were named one by one too.
+        earlier = map(BuildOptions.of, workspace.record.earlier)
+        workspace.remember(
+            earlier=[BuildOptions.following(each, shared | {"corpus": "folder", "root": each.root}) for each in earlier]
+        )
     if not benchmark:
         return options
     if benchmark.root != options.root:

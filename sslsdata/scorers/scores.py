@@ -1,5 +1,6 @@
 """`--scores DIR`: another model's arrays as evidence, from a NAME.npz for each video."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -21,7 +22,7 @@ from sslsdata.messages import Outcome, counted
 from sslsdata.records import File, Piece
 from sslsdata.runner.workers import Device, Workers
 from sslsdata.scorers.scorer import EvidenceOptions, Scorer
-from sslsdata.store.cache import Cache
+from sslsdata.store.files import read_json, write_text
 from sslsdata.store.keys import key_of
 from sslsdata.store.shards import Entry
 from sslsdata.store.sources import current_digest
@@ -56,6 +57,11 @@ class ArrayScorer(Scorer):
         return array_source(self.name, evidence)
 
 
+def scores_name(piece: Piece) -> str:
+    """Return the name of its .npz file: a video's present name, or the id of a benchmark's piece."""
+    return piece.video if piece.recording else piece.piece_id
+
+
 def array_scorers(
     workspace: Workspace, options: EvidenceOptions, pieces: Sequence[Piece], workers: Workers
 ) -> list[Scorer]:
@@ -85,11 +91,11 @@ def _usable_files(
     paths = {without_suffix(name): path for name, path in listed.items() if path.suffix.lower() == ".npz"}
     if not paths:
         raise UsageError(f"--scores {folder} is not a folder of .npz files.")
-    by_id, videos = {piece.piece_id: piece for piece in pieces}, Videos.of(workspace, pieces)
+    by_name, videos = {scores_name(piece): piece for piece in pieces}, Videos.of(workspace, pieces)
     files, problems, unmatched = dict[str, File](), dict[Path, str](), []
-    for name, path in sorted(paths.items(), key=lambda each: each[0] not in by_id):
+    for name, path in sorted(paths.items(), key=lambda each: each[0] not in by_name):
         try:
-            if not (owners := [name] if name in by_id else [each for each in videos.named(name) if each in by_id]):
+            if not (owners := by_name.keys() & ([name] if name in by_name else videos.named(name))):
                 unmatched.append(name)
             elif files.keys() & owners:
                 raise BadFileError("another file is for the same video")
@@ -102,15 +108,17 @@ def _usable_files(
         try:
             if name in waiting:
                 raise UsageError("its video now shows other frames. Score it again, or give --same-times if it holds")
-            for kind in _kinds_in(Cache(workspace, "arrays"), file, by_id[name].texts):
-                usable.setdefault(kind, {})[name] = file
+            for kind in _kinds_in(workspace, file, by_name[name].texts):
+                usable.setdefault(kind, {})[by_name[name].piece_id] = file
         except UsageError as error:
             problems[file.path] = str(error)
     with taking_notes() as notes:
         note_unmatched(unmatched, folder)
     lines = [f"  Not used: {path.name}: {problem}." for path, problem in problems.items()][:_PROBLEMS_SHOWN]
     if not usable and not problems:
-        raise UsageError(f"--scores {folder}: no file is named as a video is, such as {next(iter(by_id), 'NAME')}.npz.")
+        raise UsageError(
+            f"--scores {folder}: no file is named as a video is, such as {next(iter(by_name), 'NAME')}.npz."
+        )
     if not usable:
         raise UsageError("\n".join([f"--scores {folder}: no file can be used.", *lines]))
     if lacking := len(pieces) - len({name for own in usable.values() for name in own}):
@@ -118,9 +126,10 @@ def _usable_files(
     return usable, Outcome((*notes.lines(), *lines), failures=len(problems))
 
 
-def _kinds_in(cache: Cache, file: File, texts: Sequence[str]) -> list[str]:
+def _kinds_in(workspace: Workspace, file: File, texts: Sequence[str]) -> list[str]:
     """Check a file once. Its rows follow its own `texts`, or else the captions that it was first read with."""
-    if not (known := cache.read(file.digest)):
+    path = workspace.root / "scored-texts" / f"{file.digest}.json"  # Not in cache/, since it cannot be found again.
+    if not (known := read_json(path, list)):
         try:
             with np.load(file.path) as stored:
                 made_for = list(map(str, stored["texts"])) if "texts" in stored else texts
@@ -131,7 +140,7 @@ def _kinds_in(cache: Cache, file: File, texts: Sequence[str]) -> list[str]:
             raise UsageError(f"it is not a file of plain arrays that numpy.savez wrote ({error})") from None
         if not kinds:
             raise UsageError(f"it holds none of {', '.join(name for names in KINDS.values() for name in names)}")
-        cache.write(file.digest, known := [kinds, made_for])
+        write_text(path, json.dumps(known := [kinds, made_for]))
     kinds, made_for = known
     if kinds != ["boundaries"] and made_for != texts:
         if len(made_for) != len(texts):

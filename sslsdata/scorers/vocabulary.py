@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from sslsdata.corpus.captions.text import words_of
+from sslsdata.corpus.captions.text import UNSPACED, words_of
 
 Lemmas = tuple[str, ...]
 
@@ -15,13 +15,17 @@ _AROUND_WORD = "".join(map(chr, range(33, 65))) + "[]{}«»„“”‘’…¿�
 _USUAL_LANGUAGES, _KNOWN_SHARE = ("en", "de"), 0.7
 
 
+_LEMMA_CODES = {"bs": "hbs", "hr": "hbs", "sr": "hbs", "no": "nb"}
+
+
 def language_of(texts: Sequence[str], named: str | None) -> str | None:
     """Return the code of the language to find lemmas in, or None if words can only be matched as they are written."""
     from simplemma import in_target_language
     from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
     if named:
-        return code if (code := named.partition("-")[0].lower()) in SUPPORTED_LANGUAGES else None
+        code = named.partition("-")[0].lower()
+        return code if (code := _LEMMA_CODES.get(code, code)) in SUPPORTED_LANGUAGES else None
     sample = " ".join(texts[:100])
     return next((code for code in _USUAL_LANGUAGES if in_target_language(sample, code) >= _KNOWN_SHARE), None)
 
@@ -41,8 +45,12 @@ def _lemmatised(token: str, language: str | None) -> list[tuple[str, str]]:
 
     # This also drops the number that tells a gloss's variants apart.
     written = token.strip(_AROUND_WORD) or token
-    lemmas = words_of(lemmatize(written.lower().replace("’", "'"), language) if language else written)
-    return [(written if len(lemmas) == 1 or lemma not in written else lemma, lemma) for lemma in lemmas]
+    lemma = written.replace("’", "'")
+    # Twice, since a lemma may itself pass for an inflected form: Häuser gives Haus, and haus gives hausen.
+    for _ in range(2 * bool(language)):
+        lemma = lemmatize(lemma.lower(), str(language))
+    lemmas = words_of(lemma)
+    return [(written if len(lemmas) == 1 or each not in written else each, each) for each in lemmas]
 
 
 class Vocabulary:
@@ -59,11 +67,13 @@ class Vocabulary:
     def find(self, text: str) -> dict[int, tuple[str, float]]:
         """Return by number each entry that the text holds: as it is written there, and its place from 0 to 1.
 
-        All the words of a phrase must be there, though others may stand between them.
+        All the words of a phrase must be there, though others may stand between them. The characters of a word in a
+        script without spaces must stand together.
         """
         tokens, places = tokens_of(text, self.language), defaultdict(list)
         for position, (_, lemma) in enumerate(tokens):
             places[lemma].append(position)
+        joined = "".join(lemma for _, lemma in tokens)
         return {
             number: (
                 " ".join(tokens[places[lemma][0]][0] for lemma in lemmas),
@@ -72,4 +82,5 @@ class Vocabulary:
             for first, positions in places.items()
             for lemmas, number in self._by_first.get(first, ())
             if all(lemma in places for lemma in lemmas)
+            and (not re.match(f"[{UNSPACED}]", first) or "".join(lemmas) in joined)
         }

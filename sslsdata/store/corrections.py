@@ -504,6 +504,15 @@ def _by_sentence(
         elif lost in answered or (found is Wait.EDITED and row.stamp in seen):
             continue
         groups.setdefault(lost if isinstance(found, Wait) else found, (found, []))[1].insert(0, row)
+    # Times cannot be shared out, but words that were rejected stay so in whichever sentences they now stand.
+    for key, (found, own) in list(groups.items()):
+        is_rejected = found is Wait.NO_SENTENCE and {row.verdict for row in standing(own)} == {"rejected"}
+        if is_rejected and (transcript := finder.transcript_of(own[-1])):
+            for home in (
+                (transcript, at) for at in transcript.sentences.find_regrouped(own[-1].text or "", own[-1].context)
+            ):
+                groups.pop(key, None)
+                groups[home] = home, [*own, *groups.get(home, (home, []))[1]]
     return list(groups.values())
 
 

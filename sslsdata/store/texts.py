@@ -1,8 +1,9 @@
 """Finds a sentence again after its video's captions were edited, by its text and its neighbours."""
 
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, takewhile
+from itertools import accumulate, chain, takewhile
 
 from rapidfuzz.distance import OSA
 
@@ -84,6 +85,19 @@ class Texts:
             for other in takewhile(lambda each: each not in outside, side)
         }
         return [place for place, now in between.items() if now not in inside and is_mended(text, now)]
+
+    def find_regrouped(self, text: str, context: Context | None) -> range:
+        """The places that now hold the words of a sentence, after mended full stops have split or joined it."""
+        letters, own = list(map(_letters, self.texts)), _letters(text)
+        whole, ends = "".join(letters), list(accumulate(map(len, letters)))
+        before, after = (
+            (_letters("".join(side[:1])) for side in (context.before, context.after)) if context else ("", "")
+        )
+        for left, right in ((before, after), (before, ""), ("", after)):
+            if context and (left or right or not (before or after)) and whole.count(left + own + right) == 1:
+                start = whole.index(left + own + right) + len(left)
+                return range(bisect(ends, start), bisect(ends, start + len(own) - 1) + 1)
+        return range(0)
 
     def _all_mended(self, text: str, context: Context) -> list[int]:
         """The places where it and all its neighbours may have been mended, as by search and replace."""

@@ -107,7 +107,7 @@ SPARE = "spare"
 OWN_NAMES = (
     *("pieces.parquet", "pairs.parquet", "rejected.parquet", "corrections.parquet", "signs.parquet", "report.html"),
     *("recordings.parquet", "verdicts.parquet", "trust.json", "sample.parquet", "samples"),
-    *("words.parquet", "spottings.parquet", "fingerprints", "exclusions.json", "times.json"),
+    *("words.parquet", "spottings.parquet", "fingerprints", "exclusions.json", "times.json", "scored-texts"),
     *("features", "embeddings", "tokens", "clips", "checkpoints", "report", "cache", SPARE, LOG_NAME),
 )
 

@@ -11,6 +11,7 @@ import pytest
 from sslsdata.corpus.folder.downloads import has_machine_marks
 from sslsdata.errors import Cause
 from sslsdata.records import Clip, Span
+from sslsdata.store.workspace import Workspace
 from tests.corpus.captions.writing import srt
 from tests.corpus.miniatures import lasting, read_corpus
 from tests.running import add_video, cut, rows
@@ -99,6 +100,17 @@ def test_captions_that_were_made_for_a_section_are_not_shifted(tmp_path):
     assert parts(tmp_path, {WHOLE: 9}, {"section_start": 11, "section_end": 20}, own) == ([(11, {"Own.": 1})], ())
 
 
+@pytest.mark.parametrize(("video", "info"), [("videos", "info"), ("media", "metadata"), ("talks", "other")])
+def test_a_section_s_info_is_found_in_another_folder(tmp_path, video, info):
+    for folder in (video, info):
+        (tmp_path / folder).mkdir()
+    files = {
+        f"{video}/{WHOLE}.en.srt": SUBTITLES,
+        f"{info}/{WHOLE}.info.json": json.dumps({"section_start": 11, "section_end": 20}),
+    }
+    assert parts(tmp_path, {f"{video}/{WHOLE}": 9}, None, files)[0] == [(11, {"Two.": 2})]
+
+
 def test_chapters_share_the_subtitles_of_the_whole(tmp_path):
     chapters = {f"Shop - 00{number} Part [dQw4w9WgXcQ]": 10 for number in (1, 2)}
     found, rejected = parts(tmp_path, chapters, None)
@@ -128,6 +140,8 @@ def test_features_are_matched_by_the_id(tmp_path):
     cut(tmp_path / "in", tmp_path / "work", "--features", tmp_path / "in", "--no-clips", "--decoder", "proportional")
     (piece,) = rows(tmp_path / "work", "pieces")
     assert piece["video"] == WHOLE and "dQw4w9WgXcQ.npy" in str(piece["clips"])
+    cut(None, tmp_path / "work", "--features", "none", "--no-clips", "--decoder", "proportional")
+    assert Workspace.at(tmp_path / "work").record.features is None
 
 
 def test_real_captions_are_told_apart(shared):

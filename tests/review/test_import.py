@@ -175,6 +175,18 @@ def test_times_and_rejections_stay_with_mended_captions_and_what_waits_can_be_li
         take_in(work, work.parent / "review.json", status=1)
 
 
+def test_rejected_words_stay_rejected_when_a_mended_full_stop_splits_or_joins_their_sentence(work):
+    decide(work, 3, "rejected")
+    first, _, rest = TALK[3].partition(" ")
+    for texts, first_lost, last_lost in (
+        ([*TALK[:3], f"{first}.", rest.capitalize(), *TALK[4:]], 3, 4),
+        ([*TALK[:2], f"{TALK[2][:-1]}, {TALK[3].lower()}", *TALK[4:]], 2, 2),
+    ):
+        write_lines(work.parent / "videos", "talk", texts)
+        cut(None, work, "--no-clips")
+        assert [row["text"] for row in rows(work, "rejected")] == texts[first_lost : last_lost + 1]
+
+
 def test_edits_keep_earlier_decisions_survive_the_users_own_and_can_be_taken_back(work):
     def edit(name, *decisions):
         edits = ({"video": "talk", "verdict": "edited"} | each for each in decisions)

@@ -1,11 +1,14 @@
 """`--scores DIR`, on features of noise and synthetic arrays."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 import sslsdata as api
 from sslsdata.records import Span
 from tests.alignment.synthetic import recording, similarity
+from tests.footage import add_signer, rename
 from tests.running import cut, rows, sslsdata, write_lines
 
 LENGTHS, SPANS, FRAMES = recording(3, 30)
@@ -58,9 +61,21 @@ def test_rows_that_no_longer_fit_their_captions_are_reported(work):
     write_lines(work.parent / "in", "a", [f"{texts[0]}!", *texts[1:]])
     assert "Not used" not in scored(work)
     write_lines(work.parent / "in", "a", [*texts[1:], texts[0]])
+    shutil.rmtree(work / "cache")
     assert "a.npz: its row 0 was made for" in scored(work, status=1)
     write_lines(work.parent / "in", "a", texts[1:])
     assert "rows for 30 sentences, and the captions now have 29" in scored(work, status=1)
+
+
+def test_a_file_goes_by_the_present_name_of_its_video(tmp_path):
+    add_signer(tmp_path / "in", "old", 0, texts=["One.", "Two."])
+    cut(tmp_path / "in", work := tmp_path / "work", "--no-clips")
+    rename(tmp_path / "in", "old", "a")
+    add_signer(tmp_path / "in", "old", 1, texts=["Three."])
+    cut(None, work, "--no-clips")
+    assert api.load_sentences(work).query("name == 'a'").text.tolist() == ["One.", "Two."]
+    (tmp_path / "scores").mkdir()
+    assert "Not used" not in scored(work, similarity=np.eye(2))
 
 
 def test_bad_files_are_named(work):

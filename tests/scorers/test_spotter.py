@@ -125,6 +125,9 @@ def test_words_and_phrases_match_by_lemma_in_the_captions_language():
     assert {number: written for number, (written, _) in found.items()} == {2: "Thank you", 1: "children", 0: "went"}
     assert language_of(["Morgen regnet es in den Bergen."], None) == "de"
     assert list(Vocabulary(["Berg", "regnen"], "de").find("Morgen regnet es in den Bergen.")) == [1, 0]
+    assert list(Vocabulary(["HAUS"], "de").find("Dort stehen Häuser.")) == [0]
+    assert language_of([], "hr-HR") == "hbs"
+    assert list(Vocabulary(["大学", "学生"], None).find("大家都是学生。")) == [1]
 
 
 def test_real_signing_is_cut_by_its_words(shared, tmp_path):

@@ -4,6 +4,7 @@ An id in a name may be of any platform, so it gives no URL.
 """
 
 import json
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -16,7 +17,7 @@ from sslsdata.corpus.captions.cache import remembered
 from sslsdata.corpus.captions.cues import Cue, shifted
 from sslsdata.corpus.captions.text import note, read_text, standard_tag
 from sslsdata.corpus.captions.times import iso_dates
-from sslsdata.corpus.folder.files import ID_IN_NAME, VideoNames, is_wordlike, merged_name, recording_in
+from sslsdata.corpus.folder.files import ID_IN_NAME, NameMatch, VideoNames, is_wordlike, merged_name, recording_in
 from sslsdata.errors import BadFileError, Cause
 from sslsdata.records import Clip, Origin, normal_text, to_seconds
 from sslsdata.video.tracks import Track
@@ -90,14 +91,18 @@ def _read_info(path: Path) -> DownloadInfo:
 def read_infos(files: Mapping[str, Path], names: VideoNames, videos: Collection[str]) -> dict[str, DownloadInfo]:
     """By name, for the videos that have an info.json."""
     infos: dict[str, DownloadInfo] = {}
-    stems = ((name[: -len(_SUFFIX)], path) for name, path in files.items() if name.lower().endswith(_SUFFIX))
-    found = [(match, path) for stem, path in stems if (match := names.match(stem, any_folder=True))]
-    # The closest comes last. One from another folder must have the id in its name.
-    for match, path in sorted(found, key=lambda each: -each[0].distance):
-        is_own = match.folder_distance == 0 or platform_id(path.name[: -len(_SUFFIX)])
+    found: list[tuple[float, NameMatch, Path]] = []
+    for stem, path in ((name[: -len(_SUFFIX)], path) for name, path in files.items() if name.lower().endswith(_SUFFIX)):
+        own = stem.rpartition("/")[2]
+        # One from another folder must have the id in its name.
+        if (match := names.match(stem, any_folder=True)) and match.folder_distance == 0:
+            found.append((match.distance, match, path))
+        elif (platform_id(own) or may_be_youtube_id(own)) and (other := match or names.match(own, any_folder=True)):
+            found.append((match.distance if match else math.inf, other, path))
+    for _, match, path in sorted(found, key=lambda each: -each[0]):  # The closest comes last.
         wanted = [name for name in match.videos if name in videos]
         try:
-            if is_own and wanted and (info := _read_info(path)).kind != "playlist":
+            if wanted and (info := _read_info(path)).kind != "playlist":
                 infos |= dict.fromkeys(wanted, info)
         except (BadFileError, ValueError):
             note("Not as yt-dlp writes it, so its video's channel and licence are unknown", path)

@@ -23,6 +23,7 @@ _WORD = re.compile(r"(?:[A-Z]{0,4}(?:[A-Z][a-z]{2,})+|[A-Z]?[a-z]*|[A-Z]+)\d*|[A
 # Folders that sort files by kind, and so say nothing about which recording a file belongs to.
 _KIND_FOLDER = re.compile(
     r"videos?|mp4|captions?|subs|subtitles?|transcripts?|annotations?|texts?|srt|vtt|txt|eaf|elan"
+    r"|media|infos?|info_?json|metadata"
 )
 # Files that are named for their kind, in a folder that is named for the recording. BOBSL has `ID/signhd.vtt`.
 _KIND_FILES = frozenset(["signhd", "video", "captions", "subs", "subtitles", "transcript"])

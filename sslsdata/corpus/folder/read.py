@@ -142,7 +142,8 @@ def _videos(
                 rejected.append(Rejection(name, None, _UNFINISHED.format(path.name), False, Cause.BAD_VIDEO))
     if not (wanted := paths if root.is_dir() else {root.stem: [root]}):
         raise UsageError(f"no videos in {root} or its subfolders. Looked for {', '.join(sorted(VIDEO_SUFFIXES))}")
-    chapters = find_chapters(paths, [*files, *list_files(options.captions)] if options.captions else files)
+    files = {**list_files(options.captions), **files} if options.captions else files
+    chapters = find_chapters(paths, files)
     places = {name: chapters.get(name, (name, None)) for name in sorted(wanted)}
     wholes = {whole for whole, _ in places.values()}
     names = VideoNames({*paths, *wholes}, root if root.is_dir() else root.parent)

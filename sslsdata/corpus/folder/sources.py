@@ -100,6 +100,8 @@ class Source:
             if is_whole or (is_whole is None and (last > length + 2 or is_download)):
                 note("Only part of the video was downloaded, so its captions were shifted to its start", clip.name)
                 return downloads.in_section(cues, start, length)
+            if is_whole is None and last and start:
+                note("Only part of the video was downloaded, and its captions were taken to be of that part", clip.name)
         if self.rows is not None or is_text:
             cues = in_seconds(cues, length, self.file_name)
         cues = from_programme_start(cues, length, self.file_name)

@@ -539,6 +539,13 @@ def test_namesakes_that_are_added_one_by_one_go_by_their_folders(tmp_path, work)
     assert {pair["video"] for pair in rows(work)} == {"a/talk"}
 
 
+def test_a_later_option_reaches_every_video_that_was_added_one_by_one(tmp_path, work):
+    for seed, name in enumerate("ab"):
+        cut_video(add_signer(tmp_path / name, name, seed), work, decoder="cues", clips=False, workers=1)
+    cut(None, work, *QUICK, "--sign-language", "gsg")
+    assert {(pair["video"], pair["sign_language"]) for pair in rows(work)} == {("a", "gsg"), ("b", "gsg")}
+
+
 def test_an_exclusion_reaches_an_added_release(tmp_path, work):
     for folder, name, seed in (("theirs", "a", 0), ("theirs", "b", 1), ("v", "a", 0), ("v", "c", 2)):
         add_signer(tmp_path / folder, name, seed, texts=[name])
