@@ -85,6 +85,8 @@ def read_spottings(workspace: Workspace, path: Path, pieces: Sequence[Piece]) ->
     """Return them by `piece_id`, on its clock. The table's times count from the first frame of a video or a clip."""
     listed, by_clip = defaultdict[str, list[Spotting]](list), defaultdict[str, list[Spotting]](list)
     clips, videos = {clip.name for piece in pieces for clip in piece.clips}, Videos.of(workspace, pieces)
+    if not path.exists():
+        raise UsageError(f"--spottings {path} does not exist. Give its new place, or `--spottings none`.")
     with blaming(f"--spottings {path}"):
         for row in _rows(path, corpus_options(workspace).decoding["language"]):
             listed[row["video"]] += _spottings_in(row)

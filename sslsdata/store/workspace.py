@@ -151,6 +151,12 @@ class Workspace:
         return self.root / LOG_NAME if self.exists else None
 
     @property
+    def format_2_fingerprints(self) -> Path:
+        """They lie in cache/ until the first run of a later release."""
+        old, new = self.root / "cache/fingerprints", self.root / "fingerprints/format-2"
+        return old if old.is_dir() and not new.is_dir() else new
+
+    @property
     def record(self) -> Record:
         """Read afresh each time, since another process may hold the lock."""
         if not self.exists:
@@ -203,6 +209,8 @@ class Workspace:
         with locking(self.root / ".lock", refusal), ExitStack() as after:
             after.callback(current_log.reset, current_log.set(self.root / LOG_NAME))
             self.remember()  # Starts a new record, and brings an old one up to date.
+            if (old := self.format_2_fingerprints).parent.name == "cache":
+                os.renames(old, self.root / "fingerprints/format-2")
             remove_partials(self.root)
             yield self
 

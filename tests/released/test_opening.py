@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -9,10 +10,12 @@ import pytest
 
 from sslsdata import PairDataset
 from sslsdata.store import parquet
+from sslsdata.store.keys import key_of
 from sslsdata.store.workspace import Workspace
+from tests.numbered_videos import write_numbered_video
 from tests.released.make_archive import PLACE
 from tests.review.decisions import decision, fixed, review_file, take_in
-from tests.running import cut, rows, sslsdata
+from tests.running import cut, rows, sslsdata, write_lines
 
 
 @pytest.fixture(params=[("3c2db17", 1), ("77407e1", 2)], ids=lambda release: release[0])
@@ -99,6 +102,25 @@ def test_one_of_its_videos_can_be_away_for_the_first_run(stored):
     aside.rename(away)
     cut(None, work)
     assert {(pair["id"], pair["split"]) for pair in rows(work)} == before
+
+
+@pytest.mark.parametrize("stored", [("77407e1", 2)], indirect=True)
+def test_a_video_that_went_before_the_upgrade_is_known_by_its_frames(stored):
+    for name in ("videos/v0.mp4", "withdrawn.txt"):
+        (stored / name).unlink()
+    write_numbered_video(stored / "new/again.mp4", 140, first=400)
+    write_lines(stored / "new", "again", ["Other words."])
+    said = cut(stored / "new", stored / "w", "--exclude", stored / "work")
+    assert "a copy of a video that --exclude work has" in said
+
+    (last_read,) = stored.glob("work/cache/exclusions/*")  # It is named after the place of its list.
+    last_read.rename(last_read.with_stem(key_of("exclusion", str(stored / "withdrawn.txt"))))
+    assert "Excluded as last read" in cut(None, stored / "work", status=1)
+    shutil.rmtree(stored / "work/cache")
+    (stored / "new/again.mp4").rename(stored / "videos/again.mp4")
+    (stored / "times.csv").write_text((stored / "times.csv").read_text() + "\nagain,0.2,1.8,Other words.")
+    cut(None, stored / "work", "--checkpoint", "none", status=1)
+    assert {pair["split"] for pair in rows(stored / "work") if pair["video"] == "again"} == {"test"}
 
 
 def test_its_review_file_and_checkpoint_serve_a_new_workspace(stored):

@@ -310,7 +310,8 @@ def _without_speakers(text: str, before: str, style: _Style) -> Iterator[str]:
     for marked in map(str.strip, _BEFORE_INNER_LABEL.sub("\n", text).split("\n")):
         line = _TURN.sub("", marked)
         if (label := _LABEL.match(line)) and ((is_known := label[1] in style.speakers) or _is_name(label[1])):
-            opens = ends_sentence(earlier) if earlier else is_known or not before[-1:].isalnum()
+            is_full_name = label[1].isupper() and " " in label[1] and line[label.end() :][:1].isupper()
+            opens = ends_sentence(earlier) if earlier else is_known or is_full_name or not before[-1:].isalnum()
             is_speaker = marked[:2] == ">>" or ((is_known or _stands_out(label, text)) and not _is_term(label, style))
             if (opens or line != marked) and is_speaker:
                 line = line[label.end() :]

@@ -139,11 +139,23 @@ class Fingerprints:
     def write(self, key: str, fingerprint: np.ndarray) -> None:
         self._files.write(key, {"steps": fingerprint})
 
+    def has_coarse(self, key: str) -> bool:
+        return self.has(key) or self._looks.has(key)
+
+    def read_coarse(self, key: str) -> np.ndarray:
+        """One made from `look` alone, which is all that format 2 stored. Compare it only with others of its kind."""
+        stored = None if self.has(key) else self._looks.read(key)
+        looks = stored["cells"] if stored else self.read(key)["look"]
+        deque((taker := Fingerprinter()).watch(looks.reshape(-1, _LOOK_GRID, _LOOK_GRID)), 0)
+        return taker.result()
+
     def borrow(self, other: Workspace, keys: Iterable[str]) -> None:
         """Copies those that another workspace has, which is only read."""
         for key in keys if other != self.workspace else ():
             if not self.has(key) and Fingerprints(other).has(key):
                 self.write(key, Fingerprints(other).read(key))
+            elif not self.has_coarse(key) and (looks := Fingerprints(other)._looks.read(key)):
+                self._looks.write(key, looks)
 
     def unseen(self, pieces: Iterable[Piece]) -> list[Piece]:
         """The pieces that have video but no fingerprint, each footage once."""
@@ -159,6 +171,10 @@ class Fingerprints:
     @property
     def _files(self) -> ArrayFiles:
         return ArrayFiles(self.workspace.root / "fingerprints")
+
+    @property
+    def _looks(self) -> ArrayFiles:
+        return ArrayFiles(self.workspace.format_2_fingerprints)
 
 
 def _take(store: Fingerprints, piece: Piece, device: Device) -> None:

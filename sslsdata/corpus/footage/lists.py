@@ -32,6 +32,7 @@ from sslsdata.errors import BadFileError, UsageError, blaming
 from sslsdata.messages import some_of
 from sslsdata.records import DIGEST_ID_LENGTH, Piece, Span, normal_text, sign_language_code
 from sslsdata.runner.workers import Workers
+from sslsdata.store.cache import Cache
 from sslsdata.store.files import read_json, write_text
 from sslsdata.store.keys import digest_of, key_of
 from sslsdata.store.pieces import Recording, read_pieces, read_recordings
@@ -269,7 +270,7 @@ def _naming_cells(rows: Sequence[Row], columns: Sequence[str], videos: Videos) -
 EXCLUSIONS_FILE = "exclusions.json"
 # A line of yt-dlp's --download-archive.
 _ARCHIVE_LINE = re.compile(r"[a-z0-9:]+ ([\w-]{6,})")
-# Release 77407e1 stored this reason too, and no other record of the copies that it found.
+# Format 2 stored this reason too.
 _COPY_REASON = "a copy of a video that --exclude {} has"
 
 
@@ -340,7 +341,7 @@ def read_exclusions(
     """One that has gone is taken as it was last read, unless `strict`. `workers` take the missing fingerprints."""
     found, stored = [], stored_exclusions(workspace) if workspace else {}
     for path in options.exclude:
-        last = stored.get(path) or Exclusion("", found=_copies_left_out(workspace, path) if workspace else frozenset())
+        last = stored.get(path) or (_from_format_2(workspace, path) if workspace else Exclusion(""))
         if path.exists():
             now = _from_workspace(workspace, path, workers) if path.is_dir() else _from_list(path, options)
             # A video that the other workspace has lost stays excluded.
@@ -360,10 +361,15 @@ def read_exclusions(
     return found
 
 
-def _copies_left_out(workspace: Workspace, path: Path) -> frozenset[str]:
+def _from_format_2(workspace: Workspace, path: Path) -> Exclusion:
+    """That format kept the last reading in cache/, and the copies that it found only among the rejected."""
     rows = (row for stage in surviving_rejected(workspace).values() for row in stage)
     names = {row.video for row in rows if row.reason == _COPY_REASON.format(path.name)}
-    return frozenset(each.digest for each in read_recordings(workspace) if each.names[-1] in names)
+    found = frozenset(each.digest for each in read_recordings(workspace) if each.names[-1] in names)
+    if not (old := Cache(workspace, "exclusions").read(key_of("exclusion", str(path)))):
+        return Exclusion("", found=found)
+    lines = () if path.exists() else tuple((name,) for name in old["names"])
+    return Exclusion(str(path), "", lines, frozenset(old["marks"]), frozenset(old["footage"]), found)
 
 
 class Excluded(NamedTuple):
@@ -426,7 +432,7 @@ def _from_workspace(workspace: Workspace | None, path: Path, workers: Workers | 
         (store := Fingerprints(workspace)).borrow(other, keys)
         if workers:
             store.take(pieces, workers)
-            for piece in [piece for piece in pieces if not store.has(footage_key(piece))][:1]:
+            for piece in [piece for piece in pieces if not store.has_coarse(footage_key(piece))][:1]:
                 note("Some frames could not be read, so only ids and identical files are excluded for", piece.video)
     ids = {name for each in recordings for name in ids_of(each)} | {name for each in pieces for name in each.digests}
     return Exclusion(str(other.root), ids=frozenset(ids), footage=keys)

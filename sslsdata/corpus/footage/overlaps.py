@@ -350,10 +350,19 @@ class Footage:
         return Span(0, self._pieces[key].frames if key in self._pieces else max(ends, default=0))
 
     def _overlaps(self) -> list[Overlap[str]]:
-        if not self.store or len(seen := sorted(self._seen)) < 2:
+        if not (store := self.store):
             return []
-        read, kept = self.store.read, Cache(self.store.workspace, "overlaps", list[Overlap[str]])
-        return kept.get(key_of("overlaps", _VERSION, seen), lambda: list(find_overlaps(seen, read)))
+        cache, seen = Cache(store.workspace, "overlaps", list[Overlap[str]]), sorted(self._seen)
+
+        def among(keys: list[str], read: Callable[[str], np.ndarray], *kind: str) -> list[Overlap[str]]:
+            key = key_of("overlaps", _VERSION, keys, *kind)
+            return cache.get(key, lambda: list(find_overlaps(keys, read))) if len(keys) > 1 else []
+
+        # Videos that went away under format 2 have only coarse fingerprints.
+        unseen = (key for key in self.keys if key not in self._seen and store.has_coarse(key))
+        gone = [key for key in unseen if key not in self._pieces or self._pieces[key].is_absent]
+        coarse = among(gone + seen, store.read_coarse, "coarse") if gone else []
+        return among(seen, store.read) + [each for each in coarse if each.first not in self._seen]
 
     def _in_same_files(self) -> Iterator[tuple[str, Span, str, Span]]:
         """Ties pieces to the files that several of them show a part of, under any crop."""

@@ -195,9 +195,10 @@ def _has_same_frames(each: Recording, old: Recording, footage: Footage) -> bool 
         return True
     if abs(each.frames - old.frames) > SAME_LENGTH_FRAMES:
         return False
-    if not (store := footage.store) or not (store.has(each.footage) and store.has(old.footage)):
+    if not (store := footage.store) or not (store.has(each.footage) and store.has_coarse(old.footage)):
         return None
-    return shows_same(store.read(each.footage), store.read(old.footage))
+    read = store.read if store.has(old.footage) else store.read_coarse
+    return shows_same(read(each.footage), read(old.footage))
 
 
 def _continued(each: Recording, old: Recording | None, footage: Footage) -> Recording:

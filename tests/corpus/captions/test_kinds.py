@@ -72,6 +72,7 @@ def test_no_words_leave_a_sentence(read, cues):
         (["{door creaks} Hi.", "<sighs> Bye.", "〔拍手〕", "< engine revs >", "Go."], ["Hi.", "Bye.", "Go."]),
         (["Hi.", "(people talking far away over very loud traffic)", "Go."], ["Hi.", "Go."]),
         (["Anna (off screen): Hi.", "MAN 2 [on radio]: Go.", "BEN: (in French) No."], ["Hi.", "Go.", "No."]),
+        (["It is more private", "[OVERLAPPING] SARAH HAUER: You okay?"], ["It is more private", "You okay?"]),
         (["- DR. LEE (V.O.): HI.", "- ANN (ON TV): GO."], ["HI.", "GO."]),
         (
             ["Paris (France): a city.", "It is at C:\\home.", "Go\\h10\\hkm."],
