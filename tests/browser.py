@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from selenium import webdriver
+from selenium.common import StaleElementReferenceException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -116,10 +117,14 @@ class Page:
         return json.loads(self.driver.script.execute(function)["value"])
 
     def find(self, selector):
+        # Scrolling, resizing and unfolding redraw their part of the page only with the next frame.
+        self.value("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
         return self.driver.find_element("css selector", selector)
 
     def text(self, selector):
-        return self.find(selector).text
+        """Looks again if the element is redrawn between finding and reading it."""
+        wait = WebDriverWait(self.driver, 60, 0.05, ignored_exceptions=[StaleElementReferenceException])
+        return wait.until(lambda _: [self.find(selector).text], selector)[0]
 
     def wait_for(self, expression):
         WebDriverWait(self.driver, 60, 0.05).until(lambda _: self.value(expression), expression)
