@@ -391,6 +391,17 @@ def no_labels(data, scratch, seed):
         )
 
 
+def amounts(data, scratch, seed):
+    """How much video training without labels needs."""
+    for minutes in (15, 30, 60):
+        source, videos = simulated(data, scratch, seed, 1, slice(RUNS_IN_TWO_HOURS * minutes // 120))
+        workspace = scratch / f"w-amount-{seed}-{minutes}"
+        truth = imported(workspace, source, videos, [row for rows in videos for row in untimed(rows)])
+        sslsdata(workspace, "train", "--no-labels", "--out", workspace.with_suffix(".safetensors"))
+        evidence = [f"--checkpoint={workspace}.safetensors"]
+        report(f"simulated, {minutes} minutes, no times", workspace, truth, baseline="proportional", evidence=evidence)
+
+
 def wrong_captions(data, scratch, seed):
     """The checkpoint of `no_labels` on unseen videos, of which some or all have the next video's captions."""
     checkpoint = f"--checkpoint={scratch / f'w-late-{seed}-1.safetensors'}"
@@ -410,7 +421,7 @@ PARTS = {
     part.__name__: part
     for part in (
         *(real, phoenix, cues, broadcasts, spotter, mirrored, dictionary),
-        *(translated, mismatched, spottings, other_video, no_labels, wrong_captions),
+        *(translated, mismatched, spottings, other_video, no_labels, amounts, wrong_captions),
     )
 }
 

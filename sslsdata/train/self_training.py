@@ -50,7 +50,8 @@ _WEIGHTS = EvidenceWeights(edge=0.5, pause=0.0, match=0.3, order=0.4)
 _SILENT = EvidenceWeights(edge=0.0, pause=0.0, match=0.0, order=0.0)
 _CALIBRATION = Calibration(slope=0.8, bias=-0.2)
 _LEAST_GAIN = 1.0
-_LEAST_TOTAL_GAIN = 50.0
+# On a few minutes of video, a model that gains less mostly repeats its first alignment, faults included.
+_LEAST_TOTAL_GAIN = 150.0
 _PATIENCE = 2
 # A round goes over a small corpus several times, so that it takes enough steps to learn something.
 _SENTENCES_PER_ROUND = 12_000

@@ -116,7 +116,7 @@ def test_where_nothing_can_be_learnt_it_says_so_and_cuts_as_the_built_in_scorer(
     work = build(tmp_path / "corpus", tmp_path / "work", bert)
     cut(None, work)
     built_in = rows(work)
-    lack = "it takes a gain of 1.11" if count > 1 else "no video could be held out"  # 50 over 45 sentences
+    lack = "it takes a gain of 3.33" if count > 1 else "no video could be held out"  # 150 over 45 sentences
     assert f"learnt little, and cannot be trusted: {lack}" in train(work, "--epochs", 2)
     assert Workspace.at(work).record.checkpoint is None
     assert "learnt little" in cut(None, work, "--checkpoint", checkpoint_of(work))
