@@ -35,6 +35,19 @@ def test_probabilities_do_as_well_as_their_logits():
     assert ious(similarity=chances).mean() > ious(similarity=TABLE).mean() - 0.03
 
 
+@pytest.mark.parametrize(("shift", "fill"), [(5, 0), (-5, 0), (0, -1e9)])
+def test_cells_far_from_a_sentence_may_be_left_unscored(shift, fill):
+    is_near = np.abs(np.linspace(0, 40, TABLE.shape[1]) - np.arange(40)[:, None]) < 7
+    assert ious(similarity=np.where(is_near, TABLE + shift, fill)).mean() > ious(similarity=TABLE).mean() - 0.05
+    noise = np.where(is_near, similarity(SPANS, FRAMES, strength=0) + shift, fill)
+    assert sslsdata.align(TEXTS, SECONDS, similarity=noise).attrs["weights"] == {"similarity": 0}
+
+
+@pytest.mark.parametrize(("low", "high"), [(None, 3), (3, None)])
+def test_scores_that_were_clipped_are_not_taken_for_unscored_cells(low, high):
+    assert ious(similarity=similarity(SPANS, FRAMES, strength=6).clip(low, high)).mean() > 0.9
+
+
 def test_a_clear_similarity_leaves_long_pauses_out():
     random = np.random.default_rng(0)
     spans = np.cumsum(random.uniform((0, 2), (8, 8), (10, 2))).reshape(-1, 2)
@@ -93,7 +106,7 @@ def test_small_inputs_give_spans_within_the_video(count, steps, seconds):
         ({"seconds": float("nan")}, "seconds is nan"),
         ({"texts": None}, "texts must be"),
         ({"texts": pd.DataFrame({"text": ["One.", "Two."]})}, "texts must be"),
-        ({"similarity": [[1, 2], [3, np.finfo(np.float32).min]]}, "not scored a usual score"),
+        ({"similarity": [[1, 2], [3, np.finfo(np.float32).min]]}, "not scored the value 0"),
         ({"cues": 5}, "0 cues for 2 texts"),
         ({"seconds": 0.1}, "more sentences than can fit"),
         ({"cues": [(0, 1)]}, "1 cues for 2 texts"),

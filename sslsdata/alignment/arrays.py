@@ -11,6 +11,7 @@ from sslsdata.errors import UsageError
 
 # Sums of larger values would overflow.
 _LARGEST = 1e32
+_CELLS_SAMPLED, _FEW_VALUES, _FEW_SENTENCES = 10_000, 10, 3
 # The arrays of each kind of source, with what their axes count.
 KINDS: dict[str, dict[str, tuple[str, ...]]] = {
     "similarity": {"similarity": ("sentences", "steps")},
@@ -40,7 +41,7 @@ def checked_arrays(kind: str, given: Mapping[str, Any], sentences: int) -> dict[
         if not np.isfinite([array.min(), array.max()]).all():
             raise UsageError(f"{name} holds NaN or infinity, first at {np.argwhere(~np.isfinite(array))[0].tolist()}")
         if max(-float(array.min()), float(array.max())) > _LARGEST:
-            raise UsageError(f"{name} holds values beyond {_LARGEST:g}. Give cells that were not scored a usual score")
+            raise UsageError(f"{name} holds values beyond {_LARGEST:g}. Give cells that were not scored the value 0")
     return arrays
 
 
@@ -49,11 +50,31 @@ def array_evidence(kind: str, arrays: Mapping[str, np.ndarray], frames: int) -> 
     if kind == "boundaries":
         return boundary_evidence(frames, arrays[kind])
     if kind == "similarity":
-        return content_evidence(frames, Similarity.standardised(frames, arrays[kind]))
+        return content_evidence(frames, Similarity.standardised(frames, _unmasked(arrays[kind])))
     steps, texts = (
         each / (np.linalg.norm(each.astype(np.float32), axis=1, keepdims=True) + 1e-30) for each in arrays.values()
     )
     return content_evidence(frames, Similarity.standardised(frames, steps.T, texts))
+
+
+def _unmasked(table: np.ndarray) -> np.ndarray:
+    """Give the cells that a model did not score, which all hold one value, the median of their sentence.
+
+    Left as they are, a band of scored cells would count as evidence.
+    """
+    values, counts = np.unique(np.random.default_rng(0).choice(table.ravel(), _CELLS_SAMPLED), return_counts=True)
+    is_scored = table != (fill := values[counts.argmax()])
+    runs = np.count_nonzero(is_scored[:, 1:] > is_scored[:, :-1]) + is_scored[:, 0].sum()
+    few = _FEW_SENTENCES / len(table)
+    # The value is a score if the others come in short runs or are alike too, or if it is high and marks few sentences.
+    is_sparse = is_scored.sum() < runs * few * table.shape[1] or len(values) < _FEW_VALUES
+    if is_sparse or (fill > values[0] and counts.max() < few * _CELLS_SAMPLED):
+        return table
+    table = table.astype(np.float32)
+    for row, own in zip(table, is_scored, strict=True):
+        if not own.all():
+            row[~own] = np.median(row[own] if own.any() else values)
+    return table
 
 
 def array_source(name: str, evidence: Evidence) -> Source:
