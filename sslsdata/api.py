@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from sslsdata.commands import load_command
-from sslsdata.errors import SslsdataError, UsageError
+from sslsdata.errors import Cause, SslsdataError, UsageError
 from sslsdata.exports.options import Filters
 from sslsdata.exports.selection import Part, require_fresh_pairs, select
-from sslsdata.messages import Outcome
+from sslsdata.messages import Outcome, some_of
 from sslsdata.options import by_name, with_keywords
 from sslsdata.records import to_seconds
 from sslsdata.runner.workers import Workers
@@ -21,7 +21,7 @@ from sslsdata.scorers.scores import scores_name
 from sslsdata.store.pairs import pairs_path
 from sslsdata.store.parquet import open_table
 from sslsdata.store.pieces import read_pieces
-from sslsdata.store.rejected import describe_rejections, read_rejected
+from sslsdata.store.rejected import describe_rejections, read_left_out, read_rejected
 from sslsdata.store.workspace import Workspace
 
 Place = str | os.PathLike[str]
@@ -51,6 +51,10 @@ def cut_video(video: Place | None = None, workspace: Place = "work", **options: 
         raise SslsdataError(f"Nothing could be cut.\n{_failures(workspace)}")
     if outcome.failures:
         warnings.warn(f"Some of it could not be cut.\n{_failures(workspace)}", stacklevel=2)
+    if gone := {row.video for row in read_left_out(Workspace.at(workspace)) if row.code == Cause.GONE}:
+        warnings.warn(
+            f"{Cause.GONE.heading}, with its pairs: {some_of(sorted(gone))}. {Cause.GONE.remedy}", stacklevel=2
+        )
     return pairs
 
 

@@ -339,7 +339,8 @@ def test_a_video_that_was_named_alone_may_be_away_while_others_are_added(tmp_pat
     paths = [add_signer(tmp_path / "v", name, seed) for seed, name in enumerate("ab")]
     cut_video(paths[0], work, decoder="cues", clips=False, workers=1)
     rename(tmp_path / "v", "a", ".away/a")
-    assert set(cut_video(paths[1], work, decoder="cues", clips=False, workers=1).video) == {"b"}
+    with pytest.warns(UserWarning, match="has gone, with its pairs: a. Put it back"):
+        assert set(cut_video(paths[1], work, decoder="cues", clips=False, workers=1).video) == {"b"}
     for path in tmp_path.glob("v/.away/*"):
         path.rename(tmp_path / "v" / path.name)
     assert set(cut_video(None, work, decoder="cues", clips=False, workers=1).video) == {"a", "b"}
