@@ -58,7 +58,7 @@ class TCN(nn.Module):
     def __init__(self, architecture: Architecture, inputs: int) -> None:
         super().__init__()
         self.stack = tcn_stage(architecture, inputs)
-        self.head = output_head(architecture.width, edge_head=architecture.edge_head)
+        self.head = output_head(architecture)
 
     def forward(self, batch: Batch) -> Prediction:
         return Prediction([self.head(self.stack(batch.steps, batch.mask))])
@@ -88,7 +88,7 @@ class MultiStageTCN(nn.Module):
         super().__init__()
         first = (DualDilatedStack if architecture.model == "ms-tcn++" else tcn_stage)(architecture, inputs)
         self.stages = nn.ModuleList([first, *(tcn_stage(architecture, CLASSES.stop) for _ in range(REFINEMENTS))])
-        self.heads = _heads(architecture)
+        self.heads = nn.ModuleList(output_head(architecture) for _ in self.stages)
 
     def forward(self, batch: Batch) -> Prediction:
         outputs: list[Tensor] = []
@@ -133,7 +133,7 @@ class ASFormer(nn.Module):
         self.stages = nn.ModuleList(
             nn.ModuleList(ASFormerBlock(architecture, layer) for layer in range(architecture.layers)) for _ in sizes
         )
-        self.heads = _heads(architecture)
+        self.heads = nn.ModuleList(output_head(architecture) for _ in self.stages)
 
     def forward(self, batch: Batch) -> Prediction:
         outputs: list[Tensor] = []
@@ -148,13 +148,7 @@ class ASFormer(nn.Module):
 
 
 def tcn_stage(architecture: Architecture, inputs: int) -> DilatedStack:
-    dilations = [2**layer for layer in range(architecture.layers)]
-    return DilatedStack(inputs, architecture.width, dilations, architecture.dropout)
-
-
-def _heads(architecture: Architecture) -> nn.ModuleList:
-    width, edge_head = architecture.width, architecture.edge_head
-    return nn.ModuleList(output_head(width, edge_head=edge_head) for _ in range(1 + REFINEMENTS))
+    return DilatedStack(inputs, architecture.width, architecture.layers, architecture.dropout)
 
 
 def _normalise_over_time(steps: Tensor, mask: Tensor) -> Tensor:
@@ -216,7 +210,7 @@ class StepBranch(nn.Module):
     def __init__(self, architecture: Architecture, inputs: int) -> None:
         super().__init__()
         self.stack, self.norm = tcn_stage(architecture, inputs), nn.LayerNorm(architecture.width)
-        self.head = output_head(architecture.width, edge_head=architecture.edge_head)
+        self.head = output_head(architecture)
 
     def forward(self, steps: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The new steps, and their logits."""
@@ -315,7 +309,7 @@ class Denoiser(nn.Module):
         self.project = nn.Linear(1, width)
         self.time = nn.Sequential(nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
         self.blocks = nn.ModuleList(ASFormerBlock(architecture, layer) for layer in range(architecture.layers))
-        self.head = output_head(width, edge_head=architecture.edge_head)
+        self.head = output_head(architecture)
 
     def forward(self, noised: Tensor, times: Tensor, condition: Tensor, mask: Tensor) -> Tensor:
         """Logits for the clean labels. `times` has a row for each piece."""
@@ -337,7 +331,7 @@ class DiffAct(nn.Module):
         width, layers = architecture.width, architecture.layers
         self.project = nn.Linear(inputs, width)
         self.blocks = nn.ModuleList(ASFormerBlock(architecture, layer) for layer in range(layers))
-        self.head = output_head(width, edge_head=architecture.edge_head)
+        self.head = output_head(architecture)
         self.condition_layers = range(layers)[::-2][:_CONDITION_LAYERS]
         # The decoder runs many times, so it is the smaller.
         smaller = replace(architecture, width=max(width // 2, 2), layers=min(layers, _DECODER_LAYERS))

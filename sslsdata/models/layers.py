@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from sslsdata.models.architecture import Architecture
 from sslsdata.records import FeatureSpec
 
 # What each stage of a network says about a step. The first two are the classes of the paper: inner and boundary.
@@ -112,8 +113,8 @@ class Prediction:
     words: Words | None = None
 
 
-def output_head(width: int, *, edge_head: bool) -> nn.Linear:
-    head = nn.Linear(width, EDGES.stop if edge_head else CLASSES.stop)
+def output_head(architecture: Architecture) -> nn.Linear:
+    head = nn.Linear(architecture.width, EDGES.stop if architecture.edge_head else CLASSES.stop)
     # Edges are rare. Starting there saves the first epoch.
     nn.init.constant_(head.bias[EDGES], -3.0)
     return head
@@ -189,10 +190,10 @@ class DilatedResidual(nn.Module):
 
 
 class DilatedStack(nn.Module):
-    def __init__(self, inputs: int, width: int, dilations: list[int], dropout: float) -> None:
+    def __init__(self, inputs: int, width: int, layers: int, dropout: float) -> None:
         super().__init__()
         self.project = nn.Linear(inputs, width)
-        self.layers = nn.ModuleList(DilatedResidual(width, dilation, dropout) for dilation in dilations)
+        self.layers = nn.ModuleList(DilatedResidual(width, 2**layer, dropout) for layer in range(layers))
 
     def forward(self, steps: Tensor, mask: Tensor) -> Tensor:
         steps = self.project(steps)

@@ -84,7 +84,7 @@ class TextDecoder(nn.Module):
         self.project = nn.Sequential(nn.Linear(architecture.text_dimensions, width), nn.Dropout(architecture.dropout))
         self.sentence_index = nn.Linear(width, width)
         self.layers = nn.ModuleList(GatedCrossAttention(width) for _ in range(architecture.layers))
-        self.head = output_head(width, edge_head=architecture.edge_head)
+        self.head = output_head(architecture)
 
     def forward(self, steps: Tensor, mask: Tensor, text: Text) -> Tensor:
         sentences = mask_of(text.counts, steps.device).nonzero()[:, 0]
@@ -106,7 +106,7 @@ class SignBD(nn.Module):
         self.project = nn.Linear(inputs, architecture.width)
         self.layers = nn.ModuleList(DualDilatedAttention(architecture, layer) for layer in range(architecture.layers))
         self.norm = nn.LayerNorm(architecture.width)
-        self.head = output_head(architecture.width, edge_head=architecture.edge_head)
+        self.head = output_head(architecture)
         self.decoder = TextDecoder(architecture) if architecture.attends_to_text else None
 
     def forward(self, batch: Batch) -> Prediction:
@@ -134,8 +134,8 @@ class MatchHead(nn.Module):
         self.zones = np.unique(np.ceil(np.array(ZONE_FRAMES) / stride).astype(int))
         mixtures = 2 * len(self.zones) - 1
         # The dilations add up to the reach.
-        dilations = [2**layer for layer in range(max(1, int(np.log2(_STEM_REACH_FRAMES / stride + 1))))]
-        self.stem = DilatedStack(feature_dimensions, width, dilations, dropout)
+        layers = max(1, int(np.log2(_STEM_REACH_FRAMES / stride + 1)))
+        self.stem = DilatedStack(feature_dimensions, width, layers, dropout)
         self.step_vectors = nn.Linear(width, width)
         hidden = 4 * width
         self.read = nn.Sequential(nn.Linear(text_dimensions, hidden), nn.GELU(), nn.Dropout(_TEXT_DROPOUT))

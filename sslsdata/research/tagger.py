@@ -96,7 +96,7 @@ class TaggerNetwork(nn.Module):
         # How much a change in each dimension counts, so that one in the background can be ignored.
         self.gains = nn.Parameter(torch.ones(features.dimensions))
         self.standardise_changes = Standardise(len(_CHANGE_SIDES_ROWS))
-        self.stem = DilatedStack(features.dimensions + len(_CHANGE_SIDES_ROWS), width, [1, 2], dropout=0.0)
+        self.stem = DilatedStack(features.dimensions + len(_CHANGE_SIDES_ROWS), width, layers=2, dropout=0.0)
         self.layers = nn.ModuleList(_Layer(width) for _ in range(layers))
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * features.stride))
 
