@@ -152,10 +152,6 @@ class I3D:
             new = self._layer(name, steps, taps)
         return new.mean((HEIGHT, WIDTH), dtype=torch.float32)
 
-    def whole(self, frames: Tensor) -> Tensor:
-        """Return the outputs for videos that come as one block."""
-        return cast(Tensor, self(frames, Stream(ending=True)))
-
     def _layer(self, name: str, steps: Tensor, taps: Taps) -> Tensor:
         if name == "Conv3d_1a_7x7":
             # Three channels are too few to fill a processor's vectors, so seven frames become 21 channels of one.
@@ -313,7 +309,7 @@ def window_features(network: I3D, blocks: Iterable[Tensor], *, frames: int, stri
     windows = _windows(blocks, frames, stride)
     for first in range(0, len(rows), at_once):
         batch = torch.stack([next(windows) for _ in rows[first : first + at_once]])
-        rows[first : first + at_once] = network.whole(batch).mean(1).cpu().numpy()
+        rows[first : first + at_once] = cast(Tensor, network(batch, Stream(ending=True))).mean(1).cpu().numpy()
     return rows
 
 

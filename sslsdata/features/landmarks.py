@@ -74,7 +74,7 @@ def landmarks_spec(stride: int) -> FeatureSpec:
     return FeatureSpec(LANDMARKS, 4 * POINTS, stride, 0.0)
 
 
-def landmark_stores(workspace: Workspace, stride: int = USUAL_STRIDE) -> list[FeatureStore]:
+def landmark_stores(workspace: Workspace, stride: int) -> list[FeatureStore]:
     """Those that hold every row of features at this stride, the finest first. New landmarks go to the last."""
     return [FeatureStore(workspace, landmarks_spec(each)) for each in (1, USUAL_STRIDE) if stride % each == 0]
 
@@ -85,8 +85,6 @@ def stored_landmarks(
     """By `piece_id`, the finest that there are, with their own stride."""
     found: dict[str, tuple[Entry, int]] = {}
     for store in landmark_stores(workspace, stride):
-        index = store.index(thorough=thorough)
-        for piece in pieces:
-            if entry := index.get(store.key(piece)):
-                found.setdefault(piece.piece_id, (entry, store.spec.stride))
+        for piece_id, entry in store.entries(pieces, thorough=thorough).items():
+            found.setdefault(piece_id, (entry, store.spec.stride))
     return found

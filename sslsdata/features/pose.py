@@ -34,6 +34,8 @@ _LONGEST_BRIDGE_SECONDS = 0.5
 _FURTHEST_WIDTHS = 4.0
 # The least, usual and greatest height of the nose above the shoulders, which is taken over about 20 seconds.
 _NOSE_HEIGHTS, _NOSE_ROWS = (0.4, 0.6, 0.9), 251
+# A crop would leave no mark on normalised points, so a view's shift stretches and slants them, by up to this much.
+_VARIATION = 0.1
 
 
 def pose_spec(stride: int) -> FeatureSpec:
@@ -82,15 +84,17 @@ def hands_of(rows: np.ndarray) -> np.ndarray:
     return np.where(is_seen[..., None, None], hands / heights[:, None, None, None], np.nan)
 
 
-def varied(rows: np.ndarray, *, stretch: float, slant: float, mirrored: bool) -> np.ndarray:
-    """As a signer of another build, or with the other hand dominant, would give them."""
+def seen_in(view: View, rows: np.ndarray) -> np.ndarray:
+    """Return the rows as a signer of another build, or with the other hand dominant, would give them."""
+    if view == PLAIN:
+        return rows
     points, is_found = split(rows)
-    if mirrored:
+    if view.flipped:
         numbers = np.arange(len(KEPT))
         body, face = _swapped(numbers[BODY], len(_BODY_PAIRS)), _swapped(numbers[FACE], len(_FACE_PAIRS))
         points = points[:, [*body, *numbers[KEPT_RIGHT_HAND], *numbers[KEPT_LEFT_HAND], *face]] * (-1, 1)
         is_found = is_found[:, [0, 2, 1, 3]]
-    return _joined(points @ [[1, 0], [slant, 1 + stretch]], is_found)
+    return _joined(points @ [[1, 0], [_VARIATION * view.right, 1 + _VARIATION * view.down]], is_found)
 
 
 def _swapped(numbers: np.ndarray, pairs: int) -> list[int]:
@@ -131,15 +135,5 @@ def _shoulder_frame(shoulders: np.ndarray, is_found: np.ndarray, odd_rows: int) 
     return frame[..., :2], np.maximum(frame[..., 2:], 1e-6)
 
 
-# A crop would leave no mark on normalised points, so a view's shift stretches and slants them, by up to this much.
-_VARIATION = 0.1
-
-
 def choose(options: ExtractOptions) -> Backbone:
     return Backbone(pose_spec(options.stride))
-
-
-def seen_in(view: View, rows: np.ndarray) -> np.ndarray:
-    if view == PLAIN:
-        return rows
-    return varied(rows, stretch=_VARIATION * view.down, slant=_VARIATION * view.right, mirrored=view.flipped)

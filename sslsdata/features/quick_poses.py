@@ -14,15 +14,7 @@ import numpy as np
 from PIL.Image import Image, fromarray
 
 from sslsdata.features import pose_finder as finder
-from sslsdata.features.landmarks import (
-    BODY,
-    FACE,
-    FACE_NUMBERS,
-    LEFT_HAND,
-    POINTS,
-    RIGHT_HAND,
-    body_points,
-)
+from sslsdata.features.landmarks import BODY, FACE, FACE_NUMBERS, LEFT_HAND, POINTS, RIGHT_HAND, body_points
 
 # It doubts a blurred hand that it still places well.
 _NETWORK = finder.Network("hand_landmark/hand_landmark_lite", 224, (0, 1), least_presence=0.05)

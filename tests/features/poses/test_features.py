@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from sslsdata.features.backbone import View
 from sslsdata.features.landmarks import LEFT_HAND, POINTS, body_points
-from sslsdata.features.pose import BODY_NAMES, KEPT_LEFT_HAND, KEPT_RIGHT_HAND, pose_features, pose_spec, split, varied
+from sslsdata.features.pose import BODY_NAMES, KEPT_LEFT_HAND, KEPT_RIGHT_HAND, pose_features, pose_spec, seen_in, split
 from tests.features.poses.figures import figure
 
 
@@ -42,9 +43,9 @@ def test_a_mirrored_view_is_the_signer_with_the_other_hand():
     landmarks = figure(50)
     landmarks[:, LEFT_HAND] = 0
     rows = pose_features(landmarks, 2)
-    mirrored = varied(rows, stretch=0, slant=0, mirrored=True)
+    mirrored = seen_in(View(flipped=True), rows)
     points, is_found = split(mirrored)
     assert is_found[0].tolist() == [True, True, False, True]
     assert points[0, BODY_NAMES.index("LEFT_SHOULDER")] == pytest.approx((0.5, 0), abs=0.02)
     np.testing.assert_array_equal(points[:, KEPT_LEFT_HAND], split(rows)[0][:, KEPT_RIGHT_HAND] * (-1, 1))
-    np.testing.assert_array_equal(varied(mirrored, stretch=0, slant=0, mirrored=True), rows)
+    np.testing.assert_array_equal(seen_in(View(flipped=True), mirrored), rows)
