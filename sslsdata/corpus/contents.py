@@ -29,17 +29,12 @@ def separate(spans: Sequence[Span]) -> list[Span | None]:
 
     A span that is empty or lies inside another gives None. Of equal spans the first is kept.
     """
-    outermost: list[int] = []
-    for position in sorted(range(len(spans)), key=lambda position: (spans[position].start, -spans[position].end)):
-        if spans[position].length > 0 and (not outermost or spans[position].end > spans[outermost[-1]].end):
-            outermost.append(position)
-
-    # Starts and ends both rise along `outermost`, so the middles rise too and no span is cut down to nothing.
-    starts = [spans[position].start for position in outermost]
-    ends = [spans[position].end for position in outermost]
-    for later in range(1, len(outermost)):
-        if starts[later] < ends[later - 1]:
-            starts[later] = ends[later - 1] = (starts[later] + ends[later - 1]) // 2
-
-    kept = {position: Span(start, end) for position, start, end in zip(outermost, starts, ends, strict=True)}
+    kept, last = dict[int, Span](), None
+    for position, span in sorted(enumerate(spans), key=lambda each: (each[1].start, -each[1].end)):
+        if span.length > 0 and (last is None or span.end > kept[last].end):
+            # Starts and ends both rise among these, so the middles rise too and no span is cut down to nothing.
+            if last is not None and span.start < kept[last].end:
+                middle = (span.start + kept[last].end) // 2
+                kept[last], span = Span(kept[last].start, middle), Span(middle, span.end)
+            kept[position], last = span, position
     return [kept.get(position) for position in range(len(spans))]
