@@ -9,7 +9,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, pairwise
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from sslsdata.store.cache import Cache
 from sslsdata.store.keys import key_of
 from sslsdata.store.workspace import Workspace
 
-Name = TypeVar("Name", bound=Hashable)
 # A step of each of two videos around which they move alike, and whether one is mirrored.
 _Seed = tuple[int, int, bool]
 
@@ -54,21 +52,21 @@ SAME_LENGTH_FRAMES = 12
 
 
 @dataclass(frozen=True)
-class Overlap(Generic[Name]):
+class Overlap:
     """Each of the `stretches` is the same footage in the first video and in the second, in frames.
 
     One video `is_copy` of the other if most of the shorter one is shared. They are `is_same` if they show the same
     frames at the same times.
     """
 
-    first: Name
-    second: Name
+    first: str
+    second: str
     stretches: list[tuple[Span, Span]]
     is_copy: bool
     is_same: bool
 
 
-def find_overlaps(names: Iterable[Name], read: Callable[[Name], np.ndarray]) -> Iterator[Overlap[Name]]:
+def find_overlaps(names: Iterable[str], read: Callable[[str], np.ndarray]) -> Iterator[Overlap]:
     """`read` gives a fingerprint. The movement of all is held, at 1.6 MB an hour, and the rest of only a few."""
     if len(listed := list(names)) < 2:
         return
@@ -349,12 +347,12 @@ class Footage:
         ends = (here.end for here, _, _ in self._links.get(key, ()))
         return Span(0, self._pieces[key].frames if key in self._pieces else max(ends, default=0))
 
-    def _overlaps(self) -> list[Overlap[str]]:
+    def _overlaps(self) -> list[Overlap]:
         if not (store := self.store):
             return []
-        cache, seen = Cache(store.workspace, "overlaps", list[Overlap[str]]), sorted(self._seen)
+        cache, seen = Cache(store.workspace, "overlaps", list[Overlap]), sorted(self._seen)
 
-        def among(keys: list[str], read: Callable[[str], np.ndarray], *kind: str) -> list[Overlap[str]]:
+        def among(keys: list[str], read: Callable[[str], np.ndarray], *kind: str) -> list[Overlap]:
             key = key_of("overlaps", _VERSION, keys, *kind)
             return cache.get(key, lambda: list(find_overlaps(keys, read))) if len(keys) > 1 else []
 
@@ -381,13 +379,13 @@ def uncropped(pieces: Iterable[Piece]) -> list[Piece]:
     return [replace(piece, clips=tuple(replace(clip, box=None) for clip in piece.clips)) for piece in cropped]
 
 
-def components(nodes: Iterable[Name], links: Iterable[tuple[Name, Name]]) -> list[list[Name]]:
+def components(nodes: Iterable[str], links: Iterable[tuple[str, str]]) -> list[list[str]]:
     """In the order of `nodes`. Links may pass through other things, which are not listed."""
-    neighbours: dict[Name, list[Name]] = defaultdict(list)
+    neighbours: dict[str, list[str]] = defaultdict(list)
     for one, other in links:
         neighbours[one].append(other)
         neighbours[other].append(one)
-    roots: dict[Name, Name] = {}
+    roots: dict[str, str] = {}
     found = defaultdict(list)
     for node in nodes:
         waiting = [node]
@@ -399,9 +397,9 @@ def components(nodes: Iterable[Name], links: Iterable[tuple[Name, Name]]) -> lis
     return list(found.values())
 
 
-def sharing(keyed: Iterable[tuple[Name, Hashable | None]]) -> Iterator[tuple[Name, Name]]:
+def sharing(keyed: Iterable[tuple[str, Hashable | None]]) -> Iterator[tuple[str, str]]:
     """Links between the nodes that have the same key."""
-    firsts: dict[Hashable, Name] = {}
+    firsts: dict[Hashable, str] = {}
     for node, key in keyed:
         if key is not None and (first := firsts.setdefault(key, node)) != node:
             yield first, node
