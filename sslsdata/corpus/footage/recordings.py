@@ -155,28 +155,24 @@ def with_defaults(piece: Piece, options: BuildOptions) -> Piece:
     return replace(piece, origin=origin, split=piece.split_of(piece.sentences[0]) if is_official else piece.split)
 
 
-# How a file is known again, the surest way first. Identical files differ only in their names and captions.
-_SAME_FILE: tuple[Callable[[Recording], Hashable], ...] = (
-    lambda each: (each.digest, each.names[-1], each.captions),
-    lambda each: (each.digest, each.names[-1].rpartition("/")[2], each.captions),
-    lambda each: (each.digest, each.captions),
-    lambda each: (each.digest, each.names[-1]),
-    lambda each: each.digest,
-)
-
-
 def _recognise(fresh: Sequence[Recording], known: Sequence[Recording], footage: Footage) -> dict[int, Recording]:
     """By position, the known recording that each of the `fresh` ones is."""
     found: dict[int, Recording] = {}
     same_frames = {key: keys[0] for keys in components(footage.keys, footage.same) for key in keys}
-    # A name or an id only says whose frames to compare.
-    hints: list[Callable[[Recording], Hashable]] = [
+    # How a file is known again, the surest way first. Identical files differ only in their names and captions.
+    likenesses: list[Callable[[Recording], Hashable]] = [
+        lambda each: (each.digest, each.names[-1], each.captions),
+        lambda each: (each.digest, each.names[-1].rpartition("/")[2], each.captions),
+        lambda each: (each.digest, each.captions),
+        lambda each: (each.digest, each.names[-1]),
+        lambda each: each.digest,
+        # A name or an id only says whose frames to compare.
         lambda each: (each.names[-1], each.captions),
         lambda each: each.names[-1],
         lambda each: each.origin.source_id and (each.origin.source_id, each.origin.section_start),
         lambda each: same_frames.get(each.footage),
     ]
-    for likeness in (*_SAME_FILE, *hints):
+    for likeness in likenesses:
         claimed, unclaimed = {each.id for each in found.values()}, defaultdict(list)
         for old in known:
             if old.id not in claimed and (key := likeness(old)):
