@@ -15,7 +15,7 @@ from sslsdata.corpus.benchmarks.manifests import differences
 from sslsdata.corpus.captions.cache import code_key, remembering
 from sslsdata.corpus.captions.text import taking_notes
 from sslsdata.corpus.contents import Corpus, Measure
-from sslsdata.corpus.folder.downloads import read_origins
+from sslsdata.corpus.folder.downloads import origin_of, read_infos
 from sslsdata.corpus.folder.files import VideoNames, is_video, list_files, without_suffix
 from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
 from sslsdata.corpus.footage.lists import (
@@ -212,8 +212,8 @@ def _listed_but_unread(
     """The excluded videos that gave no piece, as for want of captions. Their frames are needed to find their copies."""
     listing, read = list_files(root) if root.is_dir() else {}, {piece.video for piece in corpus.pieces}
     files = {without_suffix(name): path for name, path in listing.items() if is_video(name)}
-    origins = read_origins(listing, VideoNames(files, root), files.keys() - read)
-    unread = {name: Piece(name, name, "train", (), (), origin=origin) for name, origin in origins.items()}
+    infos = read_infos(listing, VideoNames(files, root), names := files.keys() - read)
+    unread = {name: Piece(name, name, "train", (), (), origin=origin_of(name, infos.get(name))) for name in names}
     videos = Videos(((name, as_recording(piece)) for name, piece in unread.items()), root)
     cells = (cell for each in exclusions for line in each.lines for cell in line)
     clips = measure({name: files[name] for cell in cells for name in videos.all_named(cell)})

@@ -109,11 +109,6 @@ def read_infos(files: Mapping[str, Path], names: VideoNames, videos: Collection[
     return infos
 
 
-def read_origins(files: Mapping[str, Path], names: VideoNames, videos: Collection[str]) -> dict[str, Origin]:
-    infos = read_infos(files, names, videos)
-    return {name: origin_of(name, infos.get(name)) for name in videos}
-
-
 def origin_of(name: str, info: DownloadInfo | None) -> Origin:
     if not info:
         return Origin(platform_id(name))
