@@ -112,6 +112,16 @@ def test_a_release_that_has_lost_a_column_is_not_read_as_plain_captions(publishe
     assert "has no header row with these columns" in said
 
 
+@pytest.mark.parametrize(("name", "cell"), [("index", "inf"), ("index", "999999999"), ("confidence", "75")])
+def test_a_number_that_no_release_holds_is_refused(published, tmp_path, name, cell):
+    header, first, *_ = csv.reader(io.StringIO((published / "release/pairs.csv").read_text("utf-8-sig")))
+    first[header.index(name)] = cell
+    with (tmp_path / "pairs.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, first])
+    said = cut(published / "videos", tmp_path / "work", "--captions", tmp_path / "pairs.csv", status=2)
+    assert f"line 2: the {name} is {cell}, but must be from 0 to" in said
+
+
 @given(st.text("'=+-@ \t1.aE,", max_size=5) | st.text())
 def test_any_text_comes_back_from_its_cell(text):
     assert unguarded(guarded(text)) == text

@@ -38,6 +38,7 @@ from sslsdata.video.crop import parse_box
 _LENGTH_TOLERANCE_FRAMES = 12
 # A section that is cut without encoding begins at the key frame before its start.
 _MOST_LEAD_IN_FRAMES = 250
+_LARGEST_INDEX = 100_000
 _ORIGIN = [field.name for field in fields(Origin) if field.name != "section_start"]
 _REQUIRED = ("id", "video", "video_length", "start", "end", "text", "split", "index")
 _OPTIONAL = ("confidence", "caption_kind", "duplicate_of", "signer", "gloss", "digest", "crop", "section_start")
@@ -198,7 +199,8 @@ def _published(video: str, rows: Sequence[Row]) -> _Published:
 
 def _sentences(rows: Sequence[Row]) -> Iterator[tuple[Sentence, Released]]:
     for row in sorted(rows, key=lambda row: row.seconds("start")):
-        span, index = Span.from_seconds(row.seconds("start"), row.seconds("end")), int(float(row["index"]))
+        span = Span.from_seconds(row.seconds("start"), row.seconds("end"))
+        index = int(_number(row, "index", _LARGEST_INDEX))
         if not (split := SPLIT_SPELLINGS.get(row["split"].lower())):
             raise BadFileError(f"line {row.line}: the split is {row['split']!r}, but must be train, dev or test")
         if span.length <= 0:
@@ -214,6 +216,12 @@ def _sentences(rows: Sequence[Row]) -> Iterator[tuple[Sentence, Released]]:
                 "add a letter to its id"
             )
         signer, gloss = (unguarded(row[name]) or None for name in ("signer", "gloss"))
-        confidence = float(row["confidence"].replace(",", ".")) if row["confidence"] else None
+        confidence = _number(row, "confidence", 1) if row["confidence"] else None
         sentence = Sentence(text, index, cue=span, official_split=split, signer=signer, gloss=gloss)
         yield sentence, Released(row["id"], confidence)
+
+
+def _number(row: Row, name: str, most: int) -> float:
+    if not 0 <= (value := float(row[name].replace(",", "."))) <= most:
+        raise BadFileError(f"line {row.line}: the {name} is {row[name]}, but must be from 0 to {most:,}")
+    return value
