@@ -15,6 +15,7 @@ from sslsdata.commands import SUMMARIES, Step, load_command
 from sslsdata.errors import EXTRAS, SslsdataError, UsageError, keep_traceback, missing_extra
 from sslsdata.messages import say
 from sslsdata.options import HEADINGS, NONE, Option, Options, declared
+from sslsdata.records import grouped
 from sslsdata.runner.attempt import gpu_fault
 
 _PATH = click.Path(path_type=Path)
@@ -30,9 +31,7 @@ class OptionsCommand(click.Command):
     def __init__(
         self, name: str, classes: Sequence[type[Options]], prepare: Callable[[dict[str, Any]], Step], help: str
     ) -> None:
-        namesakes: dict[str, list[Option]] = {}
-        for each in (each for cls in classes for each in declared(cls)):
-            namesakes.setdefault(each.name, []).append(each)
+        namesakes = grouped((each.name, each) for cls in classes for each in declared(cls))
         default = "demo" if name == "demo" else "work"
         folder_help = f"The workspace folder.  [default: {default}]"
         folder = click.Option(["-w", "--workspace"], type=_PATH, default=default, help=folder_help)

@@ -2,11 +2,12 @@
 
 import math
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from sslsdata.errors import Cause
 
@@ -26,6 +27,16 @@ CAPTION_KINDS = ("manual", "automatic", FROM_SPEECH)
 DIGEST_ID_LENGTH = 16
 # The fields of `Origin` that each pair has too.
 PAIR_ORIGIN = ("source_id", "url", "channel", "date", "licence", "sign_language", "language")
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+def grouped(entries: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+    """The values of each key, in the order given. Any other key has an empty list."""
+    groups = defaultdict(list)
+    for key, value in entries:
+        groups[key].append(value)
+    return groups
 
 
 def to_frames(seconds: float) -> int:

@@ -10,11 +10,11 @@ import numpy as np
 
 from sslsdata.alignment.metrics import describe_length_bias
 from sslsdata.errors import Cause
-from sslsdata.exports.contents import Contents, grouped
+from sslsdata.exports.contents import Contents
 from sslsdata.exports.options import FORMATS, UNKNOWN_LICENCE
 from sslsdata.exports.selection import Item, Part, has_official_splits, wording
 from sslsdata.messages import counted
-from sslsdata.records import FROM_SPEECH, to_seconds
+from sslsdata.records import FROM_SPEECH, grouped, to_seconds
 from sslsdata.review.estimate import card_facts
 from sslsdata.store.corrections import describe_waiting
 from sslsdata.store.rejected import read_left_out
@@ -28,10 +28,8 @@ _HUB_LICENCE = re.compile(r"cc0-1\.0|cc-by(?:-sa|-nc|-nc-sa|-nc-nd)?-[34]\.0|cc-
 
 def data_card(contents: Contents, facts: Mapping[str, str]) -> str:
     items, options = contents.items, contents.options
-    groups: dict[str, Callable[[Item], str]] = {
-        "licence": lambda item: item.pair.licence or UNKNOWN_LICENCE,
-        "languages": lambda item: f"{item.pair.sign_language or 'unknown'} to {item.pair.language or 'unknown'}",
-    }
+    licences = grouped((item.pair.licence or UNKNOWN_LICENCE, item) for item in items)
+    languages = grouped((f"{i.pair.sign_language or 'unknown'} to {i.pair.language or 'unknown'}", i) for i in items)
     lines = [
         "---",
         # JSON's values are also YAML's.
@@ -44,7 +42,8 @@ def data_card(contents: Contents, facts: Mapping[str, str]) -> str:
         "",
         *_table("split", [*contents.splits.items(), ("all", items)]),
         *(_table("source", [(part.name, part.items) for part in contents.parts]) if options.add else ()),
-        *(line for name, key in groups.items() for line in _table(name, sorted(grouped(items, key).items()))),
+        *_table("licence", sorted(licences.items())),
+        *_table("languages", sorted(languages.items())),
         "## Durations",
         "",
         "```",

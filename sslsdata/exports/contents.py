@@ -3,8 +3,7 @@
 import json
 import re
 import shutil
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +18,7 @@ from sslsdata.errors import BadFileError, UsageError
 from sslsdata.exports.options import FORMATS, ExportOptions
 from sslsdata.exports.selection import Item, Part, require_same_features
 from sslsdata.messages import track
-from sslsdata.records import FRAMES_PER_SECOND, PAIR_ORIGIN, SPLITS, Pair, Rejection, Span
+from sslsdata.records import FRAMES_PER_SECOND, PAIR_ORIGIN, SPLITS, Pair, Rejection, Span, grouped
 from sslsdata.store.features import IMPORTED, current_features, describe_features
 from sslsdata.store.shards import Entry, read_index
 from sslsdata.store.signs import Segments, require_current_source, tokens_folder
@@ -117,7 +116,7 @@ class Contents:
     @cached_property
     def splits(self) -> dict[str, list[Item]]:
         """Those that have any pair."""
-        groups = grouped(self.items, lambda item: item.pair.split)
+        groups = grouped((item.pair.split, item) for item in self.items)
         return {split: groups[split] for split in SPLITS if split in groups}
 
     def by_split(self) -> Iterator[tuple[str, Iterator[Item]]]:
@@ -126,7 +125,7 @@ class Contents:
 
     def by_video(self) -> Iterator[tuple[str, list[Item]]]:
         """Each video's pairs in order of time."""
-        videos = grouped(self.items, lambda item: item.pair.video)
+        videos = grouped((item.pair.video, item) for item in self.items)
         for video in track(videos, "Writing files", len(videos)):
             yield video, sorted(videos[video], key=lambda item: (item.pair.start, item.pair.end))
 
@@ -174,13 +173,6 @@ def write_metadata(contents: Contents) -> None:
         with (contents.folder / "metadata.jsonl").open("w", encoding="utf-8") as table:
             for item in contents.items:
                 print(json.dumps(contents.metadata(item) | {"split": item.pair.split}), file=table)
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
 
 
 def file_for_video(folder: Path, video: str, suffix: str) -> Path:

@@ -22,7 +22,7 @@ from sslsdata.corpus.options import BuildOptions
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.exports.options import LOW_CONFIDENCE, Filters, SourceOptions
 from sslsdata.messages import counted
-from sslsdata.records import CAPTION_KINDS, Pair, Piece, Rejection, Sentence, Span, to_seconds
+from sslsdata.records import CAPTION_KINDS, Pair, Piece, Rejection, Sentence, Span, grouped, to_seconds
 from sslsdata.runner.workers import Workers
 from sslsdata.store.corrections import corrected_spans, lacks_corrections, read_corrections, resolve
 from sslsdata.store.features import describe_features
@@ -207,14 +207,13 @@ def _place(part: Part, options: Filters, *, is_added: bool) -> None:
 
     A reviewer who moves or rejects a pair overrules its label, but not in a published corpus's dev and test.
     """
-    cut, ids = defaultdict[str, dict[int, Pair]](dict), cache(lambda: sentence_ids(part.pieces))
-    for each in part.pairs:
-        cut[each.piece_id][each.index] = each
+    cut, ids = grouped((each.piece_id, each) for each in part.pairs), cache(lambda: sentence_ids(part.pieces))
     applied = resolve(read_corrections(part.workspace), part.pieces)[0]
     overruled = {(each.piece_id, each.position) for each in applied if each.correction.verdict != "accepted"}
     is_official = options.for_trainer and options.official_splits is not False and has_official_splits(part)
     for piece in part.pieces:
-        pairs, shared, split_of = cut[piece.piece_id], piece.for_pairs(), partial(_split_of, piece, options)
+        pairs = {each.index: each for each in cut[piece.piece_id]}
+        shared, split_of = piece.for_pairs(), partial(_split_of, piece, options)
         held = [each.label for each in piece.sentences if each.label and split_of(each) != "train"]
         for position, sentence in enumerate(piece.sentences or [Sentence("", index) for index in pairs]):
             pair, split = pairs.get(sentence.index), "train" if is_added else split_of(sentence)
@@ -352,10 +351,9 @@ def _merge_copies(parts: Sequence[Part], footage: Footage, *, keeps_all: bool) -
 
 def _doubts(part: Part, families: Mapping[str, str]) -> dict[str, tuple[bool, bool]]:
     """By `piece_id`: whether the video contradicts its captions, and whether a copy has far higher confidences."""
-    verdicts, confidences, best = read_verdicts(part.workspace), defaultdict(list), defaultdict[str, float](float)
+    verdicts, best = read_verdicts(part.workspace), defaultdict[str, float](float)
     contradicted = {row.piece_id for row in verdicts if row.verdict == "contradicted" and not row.is_borne_out}
-    for pair in (pair for pair in part.pairs if pair.piece_id in families):
-        confidences[pair.piece_id].append(pair.confidence or 0)
+    confidences = grouped((pair.piece_id, pair.confidence or 0) for pair in part.pairs if pair.piece_id in families)
     means = {name: fmean(confidences[name] or [0]) for name in families}
     for name, mean in means.items():
         best[families[name]] = max(best[families[name]], mean)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -17,7 +17,7 @@ import pympi
 from sslsdata.corpus.captions.cues import check_count
 from sslsdata.corpus.captions.elan import read_annotations
 from sslsdata.errors import BadFileError
-from sslsdata.records import MAX_SENTENCES_PER_VIDEO, MAX_VIDEO_HOURS, Pair, Span, normal_text, to_seconds
+from sslsdata.records import MAX_SENTENCES_PER_VIDEO, MAX_VIDEO_HOURS, Pair, Span, grouped, normal_text, to_seconds
 from sslsdata.review.samples import Sample, as_answers, with_names
 from sslsdata.store.corrections import REMARKS, Correction, Finder, Transcript
 from sslsdata.store.keys import fits_text, pair_id
@@ -239,9 +239,7 @@ class ElanReader:
         self._noted = {(row.video, row.text, row.span) for row in log if row.verdict == "unchanged"}
         from_elan = [row for row in log if row.source.lower().endswith(".eaf") and row.verdict != "unchanged"]
         self._last = {(row.video, row.text, row.id, row.texts): row for row in from_elan}
-        self._videos: dict[str, list[str]] = defaultdict(list)
-        for video in finder.transcripts:
-            self._videos[normalize("NFC", PurePosixPath(video).name)].append(video)
+        self._videos = grouped((normalize("NFC", PurePosixPath(video).name), video) for video in finder.transcripts)
 
     def read(self, path: Path) -> Reading:
         cues = read_annotations(path, self._tier)
@@ -363,12 +361,8 @@ def _is_retyped_too_late(entry: _Entry, exported: _Entry | None, transcript: Tra
 
 def _deleted(exported: Iterable[_Entry], annotations: Sequence[_Entry], transcript: Transcript) -> list[_Entry]:
     """The exported pairs that no annotation stands for. One that was retyped or merged is not among them."""
-    remaining: dict[str | None, list[Span]] = defaultdict(list)
-    for annotation in annotations:
-        remaining[annotation.text].append(annotation.span)
-    by_text: dict[str | None, list[_Entry]] = defaultdict(list)
-    for entry in exported:
-        by_text[entry.text].append(entry)
+    remaining = grouped((annotation.text, annotation.span) for annotation in annotations)
+    by_text = grouped((entry.text, entry) for entry in exported)
     # Where the captions have changed since, only its id tells which text a pair had.
     present = {pair_id(transcript.identity, text or "", n) for text, own in remaining.items() for n in range(len(own))}
     missing = [entry for entry in by_text.pop(None, []) if entry.id not in present]

@@ -15,7 +15,7 @@ from sslsdata.corpus.options import BuildOptions, ChoiceOptions
 from sslsdata.errors import UsageError
 from sslsdata.messages import counted
 from sslsdata.options import option
-from sslsdata.records import SPLITS, Piece, Span, normal_text, to_seconds
+from sslsdata.records import SPLITS, Piece, Span, grouped, normal_text, to_seconds
 from sslsdata.store.cache import Cache
 from sslsdata.store.corrections import in_effect, read_corrections
 from sslsdata.store.keys import key_of
@@ -159,11 +159,9 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
             "`sslsdata build-benchmark --labelled`."
         )
     units = {piece.piece_id: unit(piece) for piece in chosen}
-    predicted, corrected, pairs = defaultdict(list), 0, read_pairs(workspace)
-    for pair in pairs:
-        if units.get(pair.piece_id) in truth:
-            predicted[units[pair.piece_id]].append(Timed(normal_text(pair.text), pair.start, pair.end, pair.confidence))
-            corrected += pair.corrected
+    pairs = read_pairs(workspace)
+    judged = [pair for pair in pairs if units.get(pair.piece_id) in truth]
+    predicted = grouped((units[p.piece_id], Timed(normal_text(p.text), p.start, p.end, p.confidence)) for p in judged)
     blind = _timed(chosen, unit, lambda piece: proportional_spans(piece.texts, piece.frames))
     starts = {} if options.truth else {piece.piece_id: to_seconds(piece.offset) for piece in chosen}
     confidences = [pair.confidence for pair in pairs if pair.confidence is not None]
@@ -186,7 +184,7 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
     notes += assumed
     if leaked:
         notes.append(f"Not scored, since training saw their footage or captions: {counted(len(leaked), 'piece')}.")
-    if corrected:
+    if corrected := sum(pair.corrected for pair in judged):
         notes.append(f"Corrected in review, and scored as they now stand: {counted(corrected, 'pair')}.")
     evaluation = Evaluation(scores, scored(blind, truth), None, tuple(notes), len(pairs))
 

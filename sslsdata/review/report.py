@@ -13,7 +13,7 @@ from sslsdata.alignment.metrics import as_typed, steps_of, threshold_between
 from sslsdata.alignment.placement import Placement
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.messages import shell_words
-from sslsdata.records import Clip, Pair, Piece, Rejection, to_frames
+from sslsdata.records import Clip, Pair, Piece, Rejection, grouped, to_frames
 from sslsdata.review.estimate import Estimate, describe_agreement, headline, read_estimate
 from sslsdata.review.evaluation import OUTPUT_OPTIONS, Evaluation, read_evaluation
 from sslsdata.review.pages import render_page
@@ -43,7 +43,7 @@ from sslsdata.store.pairs import (
 )
 from sslsdata.store.parquet import read_rows
 from sslsdata.store.pieces import read_pieces
-from sslsdata.store.rejected import LATER_STAGES, read_left_out, read_rejected
+from sslsdata.store.rejected import LATER_STAGES, group_rejections, read_left_out, read_rejected
 from sslsdata.store.signs import read_sign_plots
 from sslsdata.store.workspace import DEMO_FOLDER, Workspace
 
@@ -53,12 +53,8 @@ _FRAMES_PER_POINT = 5
 
 def describe_causes(rejections: Iterable[Rejection]) -> list[dict[str, Any]]:
     """Returns the rejections in groups, each with its remedy. Failures come first, and then the most common."""
-    by_code = defaultdict(list)
-    for row in rejections:
-        by_code[row.code, row.failed].append(row)
-    groups = sorted(by_code.items(), key=lambda group: (not group[0][1], -len(group[1])))
-    labels = {True: "failed", False: "left out"}
-    return [_group(labels[failed], code.heading, code.remedy, rows) for (code, failed), rows in groups]
+    groups, labels = group_rejections(rejections, lambda row: row.code), {True: "failed", False: "left out"}
+    return [_group(labels[rows[0].failed], rows[0].code.heading, rows[0].code.remedy, rows) for rows in groups]
 
 
 def describe_troubles(later: Mapping[str, Sequence[Rejection]], unapplied: Sequence[Unapplied]) -> list[dict[str, Any]]:
@@ -121,9 +117,7 @@ def describe_videos(
     workspace: Workspace, finder: Finder, pairs: Iterable[Pair], tables: Mapping[str, Mapping[str, Any]]
 ) -> dict[str, Any]:
     """Each video with its pieces and sentences. `tables` has, by `piece_id`, more for the page to know of each."""
-    own_pairs: dict[str, dict[int, Pair]] = defaultdict(dict)
-    for pair in pairs:
-        own_pairs[pair.piece_id][pair.index] = pair
+    own_pairs = grouped((pair.piece_id, pair) for pair in pairs)
     transcripts, timelines = finder.transcripts.values(), Cache(workspace, "report").read("timelines") or {}
     clips = (clip for transcript in transcripts for piece in transcript.pieces for clip in piece.clips)
     urls = {clip.video.path: clip.video.path.as_uri() for clip in clips if clip.video}
@@ -141,7 +135,7 @@ def describe_videos(
             "sources": list(map(source, piece.clips)) if piece.has_video else [],
             "evidence": _evidence(timelines.get(piece.piece_id, ()), piece.frames),
             **tables.get(piece.piece_id, {}),
-            **_sentences(piece, own_pairs[piece.piece_id]),
+            **_sentences(piece, {pair.index: pair for pair in own_pairs[piece.piece_id]}),
         }
 
     videos = [

@@ -2,7 +2,6 @@
 
 import json
 import secrets
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, replace
 from statistics import fmean
@@ -14,7 +13,7 @@ import pyarrow as pa
 from sslsdata.alignment.metrics import Step, steps_of
 from sslsdata.errors import UsageError
 from sslsdata.options import Options, option
-from sslsdata.records import Pair, Piece, Span
+from sslsdata.records import Pair, Piece, Span, grouped
 from sslsdata.store.corrections import Correction, Transcript, is_same, standing, transcripts_of
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import Provenance
@@ -120,10 +119,7 @@ class Answer:
 
 
 def answers_to(sample: Sample, log: Sequence[Correction]) -> list[Answer]:
-    decisions = defaultdict(list)
-    for row in log:
-        if row.sample == sample.name:
-            decisions[row.id].append(row)
+    decisions = grouped((row.id, row) for row in log if row.sample == sample.name)
     return [Answer(pair, opinions) for pair in sample.pairs if (opinions := standing(decisions[pair.id]))]
 
 

@@ -1,12 +1,12 @@
 """The closing summary of the main job: what was made, what needs attention, and what to do next."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from sslsdata.alignment.metrics import SURE
 from sslsdata.corpus.speech import suggest_speech
 from sslsdata.messages import Outcome, counted, first_of
-from sslsdata.records import Pair, Piece
+from sslsdata.records import Pair, Piece, grouped
 from sslsdata.review.estimate import headline, read_estimate
 from sslsdata.review.report import commands_by_video, spotter_option
 from sslsdata.review.samples import read_samples
@@ -89,11 +89,9 @@ def _next_step(
 
 def _describe_verdicts(verdicts: Sequence[VerdictRow], doubted: set[str], commands: Mapping[str, str]) -> list[str]:
     """A line for each kind of verdict with an example, and what to do about it while any such video is `doubted`."""
-    kinds: dict[tuple[str, str], list[VerdictRow]] = defaultdict(list)
-    for row in sorted(verdicts, key=lambda row: (list(_VERDICTS).index(row.verdict), row.video not in doubted)):
-        kinds[row.verdict, row.advice].append(row)
+    ranked = sorted(verdicts, key=lambda row: (list(_VERDICTS).index(row.verdict), row.video not in doubted))
     lines = []
-    for (verdict, advice), rows in kinds.items():
+    for (verdict, advice), rows in grouped(((row.verdict, row.advice), row) for row in ranked).items():
         detail = rows[0].detail and f" ({'for example, ' * (len(rows) > 1)}{rows[0].detail})"
         title = _VERDICTS[verdict] + ", but placed by their words" * (not advice and verdict in _DOUBTFUL)
         lines.append(f"  {title}: {first_of(row.video for row in rows)}{detail}.")

@@ -21,7 +21,7 @@ from rapidfuzz.distance import Indel
 
 from sslsdata.errors import Cause
 from sslsdata.messages import counted
-from sslsdata.records import Pair, Piece, Released, Sentence, Span, normal_text
+from sslsdata.records import Pair, Piece, Released, Sentence, Span, grouped, normal_text
 from sslsdata.store.keys import key_of, pair_id, safe_name, sentence_ids
 from sslsdata.store.parquet import read_rows, schema_of, write_rows
 from sslsdata.store.rejected import read_rejected
@@ -84,9 +84,7 @@ class Transcript:
 
 
 def transcripts_of(pieces: Iterable[Piece]) -> dict[str, Transcript]:
-    by_video = defaultdict(list)
-    for piece in pieces:
-        by_video[piece.video].append(piece)
+    by_video = grouped((piece.video, piece) for piece in pieces)
     return {video: Transcript(video, tuple(sorted(own, key=lambda p: p.offset))) for video, own in by_video.items()}
 
 

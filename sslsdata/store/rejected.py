@@ -1,14 +1,14 @@
 """rejected.parquet: all that was left out, and why. Each stage replaces its own rows."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 
 import pyarrow as pa
 
 from sslsdata.errors import Cause
 from sslsdata.messages import counted, first_of
-from sslsdata.records import Piece, Rejection
+from sslsdata.records import Piece, Rejection, grouped
 from sslsdata.store.parquet import DamagedTableError, read_rows, schema_of, write_rows
 from sslsdata.store.workspace import Workspace
 
@@ -60,11 +60,9 @@ def reject_piece(piece: Piece, reason: str, code: Cause, *, failed: bool = True)
     return [Rejection(piece.video, text, reason, failed, code) for text in texts]
 
 
-def group_rejections(rejections: Sequence[Rejection]) -> list[list[Rejection]]:
-    """By kind of reason: failures first, and then the most common."""
-    kinds: dict[tuple[bool, str], list[Rejection]] = {}
-    for row in rejections:
-        kinds.setdefault((row.failed, _kind_of(row.video, row.reason)), []).append(row)
+def group_rejections(rejections: Iterable[Rejection], kind_of: Callable[[Rejection], str]) -> list[list[Rejection]]:
+    """By kind: failures first, and then the most common."""
+    kinds = grouped(((row.failed, kind_of(row)), row) for row in rejections)
     return sorted(kinds.values(), key=lambda rows: (not rows[0].failed, -len(rows)))
 
 
@@ -79,7 +77,7 @@ def _kind_of(video: str, reason: str) -> str:
 
 def describe_rejections(rejections: Sequence[Rejection]) -> list[str]:
     """A few lines for the end of a run."""
-    ranked, lines = group_rejections(rejections), []
+    ranked, lines = group_rejections(rejections, lambda row: _kind_of(row.video, row.reason)), []
     for rows in ranked[:_KINDS_SHOWN]:
         videos, sentences = first_of(row.video for row in rows), sum(row.text is not None for row in rows)
         count = f" ({counted(sentences, 'sentence')})" if sentences else ""
