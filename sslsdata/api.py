@@ -15,7 +15,7 @@ from sslsdata.exports.options import Filters
 from sslsdata.exports.selection import Part, require_fresh_pairs, select
 from sslsdata.messages import Outcome, some_of
 from sslsdata.options import by_name, with_keywords
-from sslsdata.records import to_seconds
+from sslsdata.records import Span
 from sslsdata.runner.workers import Workers
 from sslsdata.scorers.scores import scores_name
 from sslsdata.store.pairs import pairs_path
@@ -110,7 +110,7 @@ def load_sentences(workspace: Place = "work") -> pd.DataFrame:
     """
     (found := Workspace.at(workspace)).require()
     rows = [
-        (scores_name(piece), row, text, piece.video, to_seconds(piece.offset), to_seconds(piece.offset + piece.frames))
+        (scores_name(piece), row, text, piece.video, *piece.seconds_of(Span(0, piece.frames)))
         for piece in read_pieces(found)
         for row, text in enumerate(piece.texts)
     ]

@@ -249,6 +249,10 @@ class Piece:
     def is_labelled(self) -> bool:
         return bool(self.sentences) and all(sentence.label for sentence in self.sentences)
 
+    def seconds_of(self, span: Span) -> tuple[float, float]:
+        """The start and the end in `video` of a span on the piece's clock."""
+        return to_seconds(self.offset + span.start), to_seconds(self.offset + span.end)
+
     def split_of(self, sentence: Sentence | None) -> str:
         """The split of a sentence's pair: its official one, unless it has none or the user gave another."""
         return self.split if self.is_split_given or not sentence else sentence.official_split or self.split

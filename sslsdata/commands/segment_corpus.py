@@ -19,7 +19,7 @@ from sslsdata.corpus.options import BuildOptions, ReadingOptions
 from sslsdata.errors import Cause, UsageError
 from sslsdata.messages import Outcome, counted
 from sslsdata.options import Options, describe_remembered, option
-from sslsdata.records import Pair, Piece, Rejection, Span, to_seconds
+from sslsdata.records import Pair, Piece, Rejection, Sentence, Span, to_seconds
 from sslsdata.review.estimate import calibration_for
 from sslsdata.review.report import write_report
 from sslsdata.review.summary import summarise_pairs
@@ -96,11 +96,8 @@ def _without_effect(workspace: Workspace, corpus: BuildOptions, options: Segment
         idle = dict.fromkeys(("placement", "adjust_count"), "without --decoder segopt")
     if options.decoder != "align":
         names = ["spottings", *["speech"] * (not corpus.uncaptioned)]
-        names += (
-            ()
-            if options.needs_evidence
-            else ("checkpoint", "poses", "spotter", "scores", "relearn", "ignore_cue_times_of")
-        )
+        if not options.needs_evidence:
+            names += ["checkpoint", "poses", "spotter", "scores", "relearn", "ignore_cue_times_of"]
         idle |= dict.fromkeys(names, f"with --decoder {options.decoder}")
     if options.decoder == "segopt":
         idle["spotter"] = "with --decoder segopt, but for turning on --poses"
@@ -159,7 +156,7 @@ def _forget_old_failures(workspace: Workspace) -> None:
     stages = [stage for stage in LATER_STAGES if stage in surviving_rejected(workspace)]
     if stages and has_pairs(workspace):
         with suppress(DamagedTableError):
-            for stage in () if has_current_pairs(workspace, read_pieces(workspace)) else stages:
+            for stage in () if has_current_pairs(workspace) else stages:
                 write_rejected(workspace, stage, [])
 
 
@@ -197,14 +194,7 @@ def _cut_into_pairs(
         name = piece.piece_id
         rows = _pair_up(piece, transcripts[piece.video], done[name], corrections[name], options, earlier)
         words += [
-            FoundWord(
-                pair.id,
-                pair.video,
-                word,
-                to_seconds(piece.offset + span.start),
-                to_seconds(piece.offset + span.end),
-                score,
-            )
+            FoundWord(pair.id, pair.video, word, *piece.seconds_of(span), score)
             for position, word, span, score in result.words
             if isinstance(pair := rows[position], Pair)
         ]
@@ -265,10 +255,11 @@ def _pair_up(
     earlier: Mapping[tuple[str, int], Pair],
 ) -> list[Pair | Rejection]:
     """Ids and the names of clips are hashes, so they are taken from the `earlier` pairs where they hold."""
-    captions = [(each.index, each.text) for each in piece.sentences] or [(at, "") for at in range(len(cuts.placements))]
+    sentences = piece.sentences or [Sentence("", at) for at in range(len(cuts.placements))]
     rows: list[Pair | Rejection] = []
     size = options.clip_size
-    for position, ((index, text), placement) in enumerate(zip(captions, cuts.placements, strict=True)):
+    for position, (sentence, placement) in enumerate(zip(sentences, cuts.placements, strict=True)):
+        index, text = sentence.index, sentence.text
         if position in corrections and corrections[position] is None:
             rows.append(Rejection(piece.video, text, "rejected in review", failed=False, code=Cause.IN_REVIEW))
         elif placement is None:
@@ -285,7 +276,7 @@ def _pair_up(
             )
             rows.append(Rejection(piece.video, text, reason, failed=False, code=Cause.LOW_CONFIDENCE))
         else:
-            start, end = to_seconds(piece.offset + placement.span.start), to_seconds(piece.offset + placement.span.end)
+            start, end = piece.seconds_of(placement.span)
             is_corrected, old = position in corrections, earlier.get((piece.piece_id, index))
             if piece.released and options.decoder == "cues" and not is_corrected:
                 confidence = piece.released[position].confidence
@@ -295,11 +286,8 @@ def _pair_up(
                     continue
                 name, clip = old.id, old.clip
             else:
-                name = (
-                    transcript.ids_by_piece[piece.piece_id][position]
-                    if piece.sentences
-                    else pair_id(piece.identity, "", index)
-                )
+                ids = transcript.ids_by_piece[piece.piece_id]
+                name = ids[position] if ids else pair_id(piece.identity, "", index)
                 clip = clip_path(piece, index, placement.span, size) if options.clips and piece.has_video else None
             rows.append(
                 Pair(
@@ -311,17 +299,15 @@ def _pair_up(
                     confidence=confidence,
                     clip=clip,
                     corrected=is_corrected,
-                    **piece.for_pairs(piece.sentences[position] if piece.sentences else None),
+                    **piece.for_pairs(sentence),
                 )
             )
     return rows
 
 
 def _provenance(corpus: str, cutter: Cutter, cuts: Iterable[Cut]) -> Provenance:
-    options, used = (
-        cutter.options,
-        [each for each in cutter.scores.scorers if cutter.trust.weights.get(each.name, 1) or not each.doubt],
-    )
+    options = cutter.options
+    used = [each for each in cutter.scores.scorers if cutter.trust.weights.get(each.name, 1) or not each.doubt]
     names = [*(scorer.name for scorer in used), *["speech"] * bool(cutter.transcripts and options.decoder == "align")]
     model = next((scorer for scorer in used if isinstance(scorer, ModelScorer)), None)
     placed = [placement for each in cuts for placement in each.placements if placement]

@@ -22,7 +22,7 @@ from sslsdata.corpus.options import BuildOptions
 from sslsdata.errors import SslsdataError, UsageError
 from sslsdata.exports.options import LOW_CONFIDENCE, Filters, SourceOptions
 from sslsdata.messages import counted
-from sslsdata.records import CAPTION_KINDS, Pair, Piece, Rejection, Sentence, Span, grouped, to_seconds
+from sslsdata.records import CAPTION_KINDS, Pair, Piece, Rejection, Sentence, Span, grouped
 from sslsdata.runner.workers import Workers
 from sslsdata.store.corrections import corrected_spans, lacks_corrections, read_corrections, resolve
 from sslsdata.store.features import describe_features
@@ -55,7 +55,7 @@ class Item:
     def changed(self, span: Span | None = None, **fields: Any) -> "Item":
         """With other fields of its pair. A new `span` is on the piece's clock, and has no clip yet."""
         if span and span != self.span:
-            start, end = (to_seconds(edge + self.piece.offset) for edge in (span.start, span.end))
+            start, end = self.piece.seconds_of(span)
             fields |= {"start": start, "end": end, "clip": None}
         is_same = all(getattr(self.pair, name) == value for name, value in fields.items())
         return self if is_same else replace(self, pair=replace(self.pair, **fields))

@@ -206,8 +206,7 @@ def _timed(
     for piece in pieces:
         for sentence, span in zip(piece.sentences, spans_of(piece), strict=True):
             if span:
-                start, end = to_seconds(span.start + piece.offset), to_seconds(span.end + piece.offset)
-                timed[unit(piece)].append(Timed(normal_text(sentence.text), start, end))
+                timed[unit(piece)].append(Timed(normal_text(sentence.text), *piece.seconds_of(span)))
     return dict(timed)
 
 

@@ -33,14 +33,7 @@ from sslsdata.store.corrections import (
 )
 from sslsdata.store.files import write_text
 from sslsdata.store.keys import key_of
-from sslsdata.store.pairs import (
-    VerdictRow,
-    has_current_pairs,
-    has_pairs,
-    read_pairs,
-    read_provenance,
-    read_verdicts,
-)
+from sslsdata.store.pairs import VerdictRow, has_current_pairs, read_pairs, read_provenance, read_verdicts
 from sslsdata.store.parquet import read_rows
 from sslsdata.store.pieces import read_pieces
 from sslsdata.store.rejected import LATER_STAGES, group_rejections, read_left_out, read_rejected
@@ -285,5 +278,5 @@ def write_report(workspace: Workspace, *, notes: Sequence[str] | None = None) ->
 
 def refresh_report(workspace: Workspace) -> None:
     """For commands that change what the page shows, and may also run before the first cut."""
-    if has_pairs(workspace) and has_current_pairs(workspace, read_pieces(workspace)):
+    if has_current_pairs(workspace):
         write_report(workspace)

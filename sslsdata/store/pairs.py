@@ -12,7 +12,7 @@ from sslsdata.alignment.verdicts import Verdict
 from sslsdata.errors import UsageError
 from sslsdata.records import Pair, Piece
 from sslsdata.store.parquet import metadata_of, open_table, read_records, write_records
-from sslsdata.store.pieces import corpus_key
+from sslsdata.store.pieces import corpus_key, read_pieces
 from sslsdata.store.workspace import Workspace
 
 
@@ -63,8 +63,8 @@ def read_provenance(workspace: Workspace) -> Provenance:
         return msgspec.json.decode(metadata_of(file)["provenance"], type=Provenance)
 
 
-def has_current_pairs(workspace: Workspace, pieces: Sequence[Piece]) -> bool:
-    return has_pairs(workspace) and read_provenance(workspace).corpus_key == corpus_key(pieces)
+def has_current_pairs(workspace: Workspace) -> bool:
+    return has_pairs(workspace) and read_provenance(workspace).corpus_key == corpus_key(read_pieces(workspace))
 
 
 def require_current_pairs(workspace: Workspace, pieces: Sequence[Piece]) -> None:
