@@ -219,15 +219,6 @@ class _Entry:
     id: str | None = None
 
 
-@dataclass(frozen=True)
-class _Properties:
-    video: str | None
-    recording: str | None
-    duration: float | None
-    exported: dict[str, Span]
-    texts: dict[str, str]
-
-
 class ElanReader:
     """Files without properties are compared with `pairs`, and with what `log` noted of earlier imports."""
 
@@ -244,20 +235,18 @@ class ElanReader:
     def read(self, path: Path) -> Reading:
         cues = read_annotations(path, self._tier)
         check_count(len(cues), "it")
-        written = _read_properties(path)
-        video = written.video or self._video_named(path)
-        base = Correction(video, None, "moved", saved_at(path), recording=written.recording, duration=written.duration)
-        transcript = self._finder.transcript_of(base) or Transcript(video, ())
+        base, spans, wordings = self._read_properties(path)
+        transcript = self._finder.transcript_of(base) or Transcript(base.video, ())
         annotations = [_Entry(normal_text(cue.text), Span.from_seconds(*cue.seconds)) for cue in cues if cue.seconds]
-        exported = {span: _Entry(_text_of(name, transcript), span, name) for name, span in written.exported.items()}
+        exported = {span: _Entry(_text_of(name, transcript), span, name) for name, span in spans.items()}
         broken = {normal_text(cue.text): cue.problem or "it has no times" for cue in cues if not cue.seconds}
         deleted = [each for each in _deleted(exported.values(), annotations, transcript) if each.text not in broken]
         entries = sorted([*annotations, *deleted], key=lambda entry: entry.span)
-        texts = Texts(entry.text or written.texts.get(entry.id or "", "") for entry in entries)
-        places = [self._place(entry, texts, at, transcript, written.exported) for at, entry in enumerate(entries)]
+        texts = Texts(entry.text or wordings.get(entry.id or "", "") for entry in entries)
+        places = [self._place(entry, texts, at, transcript, spans) for at, entry in enumerate(entries)]
         claims, rows, problems = Counter(places), [], [f"{text!r}: {problem}" for text, problem in broken.items()]
         for at, (entry, place) in enumerate(zip(entries, places, strict=True)):
-            text = entry.text or written.texts.get(entry.id or "", entry.text)
+            text = entry.text or wordings.get(entry.id or "", entry.text)
             row = replace(base, text=text, id=entry.id, context=texts.context(at) if text else None)
             if place is not None and transcript.shows(base):
                 row = tied_to(row, transcript, place)
@@ -272,9 +261,8 @@ class ElanReader:
                 problems.append(f"the annotation at {timed.start:g} s has no text. To reject a pair, delete it")
             elif (retyped := _retyped(row, entry, transcript, exported)) is not None:
                 rows.append(tied_to(replace(base, verdict="edited", texts=(entry.text,)), transcript, retyped))
-                rows += (
-                    [] if entry.span in exported else [replace(timed, id=pair_id(transcript.identity, entry.text, 0))]
-                )
+                if entry.span not in exported:
+                    rows.append(replace(timed, id=pair_id(transcript.identity, entry.text, 0)))
             elif place is not None and claims[place] > 1:
                 problems.append(f"{row.title}: {claims[place]} annotations hold this sentence. Leave one")
             else:
@@ -323,18 +311,19 @@ class ElanReader:
             raise BadFileError(f"it could be {' or '.join(namesakes[:5])}. Put it in the same subfolder as its video")
         return namesakes[0] if namesakes else path.stem.encode(errors="replace").decode()
 
-
-def _read_properties(path: Path) -> _Properties:
-    values = dict(pympi.Elan.Eaf(str(path), suppress_version_warning=True).properties)
-    try:
-        pairs = [json.loads(value) for name, value in values.items() if str(name).startswith("sslsdata:pair:")]
-        exported = {str(name): Span.from_seconds(start / 1000, end / 1000) for name, start, end in pairs}
-        recording, duration = json.loads(values.get("sslsdata:recording", "[null, null]"))
-        texts = {name: normal_text(text) for name in exported if (text := values.get(f"sslsdata:text:{name}"))}
-        recording, duration = recording and str(recording), duration and float(duration)
-        return _Properties(values.get("sslsdata:video"), recording, duration, exported, texts)
-    except (ValueError, TypeError, OverflowError) as error:
-        raise BadFileError(f"its sslsdata properties are damaged ({error}), so its edits cannot be told") from None
+    def _read_properties(self, path: Path) -> tuple[Correction, dict[str, Span], dict[str, str]]:
+        """What all the file's decisions share, and by pair id the spans and the texts as they were exported."""
+        values = dict(pympi.Elan.Eaf(str(path), suppress_version_warning=True).properties)
+        try:
+            pairs = [json.loads(value) for name, value in values.items() if str(name).startswith("sslsdata:pair:")]
+            spans = {str(name): Span.from_seconds(start / 1000, end / 1000) for name, start, end in pairs}
+            recording, duration = json.loads(values.get("sslsdata:recording", "[null, null]"))
+            texts = {name: normal_text(text) for name in spans if (text := values.get(f"sslsdata:text:{name}"))}
+            recording, duration = recording and str(recording), duration and float(duration)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise BadFileError(f"its sslsdata properties are damaged ({error}), so its edits cannot be told") from None
+        video = values.get("sslsdata:video") or self._video_named(path)
+        return Correction(video, None, "moved", saved_at(path), recording=recording, duration=duration), spans, texts
 
 
 def _text_of(pair_id: str, transcript: Transcript) -> str | None:

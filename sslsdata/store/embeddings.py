@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from sslsdata.errors import UsageError
 from sslsdata.store.checksums import Checksums
 from sslsdata.store.keys import key_of, safe_name
-from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, read_rows, versioned, write_table
+from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, read_rows, write_table
 from sslsdata.store.workspace import Workspace
 
 SENTENCES_PER_SHARD = 1024
@@ -68,7 +68,8 @@ class EmbeddingStore:
         shard = self.folder / f"shard-{key_of('shard', keys)[:16]}.parquet"
         write_table(
             shard,
-            pa.table(columns, schema=versioned(_SCHEMA, model=self.model)),
+            pa.table(columns, schema=_SCHEMA),
+            {"model": self.model},
             row_group_size=_SENTENCES_PER_GROUP,
             compression="none",
             use_dictionary=False,

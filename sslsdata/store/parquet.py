@@ -46,12 +46,8 @@ def _type_of(kind: Any) -> pa.DataType:
     return pa.struct(schema_of(kind)) if is_dataclass(kind) and isinstance(kind, type) else plain.get(kind, pa.string())
 
 
-def versioned(schema: pa.Schema, **metadata: str) -> pa.Schema:
-    return schema.with_metadata({"format_version": str(FORMAT_VERSION), **metadata})
-
-
 def write_rows(path: Path, rows: Iterable[Mapping[str, Any]], schema: pa.Schema, **metadata: str) -> None:
-    write_table(path, pa.Table.from_pylist(list(rows), versioned(schema, **metadata)))
+    write_table(path, pa.Table.from_pylist(list(rows), schema), metadata)
 
 
 def write_records(path: Path, records: Iterable[Row], kind: type[Row], **metadata: str) -> None:
@@ -60,7 +56,8 @@ def write_records(path: Path, records: Iterable[Row], kind: type[Row], **metadat
     _last_parsed[kind] = {digest_of(path): listed}
 
 
-def write_table(path: Path, table: pa.Table, **settings: Any) -> None:
+def write_table(path: Path, table: pa.Table, metadata: Mapping[str, str], **settings: Any) -> None:
+    table = table.replace_schema_metadata({"format_version": str(FORMAT_VERSION), **metadata})
     with replacing(path) as partial:
         pq.write_table(table, partial, write_page_checksum=True, **settings)
 

@@ -15,7 +15,7 @@ from sslsdata.records import FRAMES_PER_SECOND, Span, to_frames
 from sslsdata.store.cache import Cache
 from sslsdata.store.keys import key_of
 from sslsdata.store.pairs import has_pairs, pairs_path, read_provenance
-from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, versioned, write_table
+from sslsdata.store.parquet import DamagedTableError, metadata_of, open_table, write_table
 from sslsdata.store.workspace import Workspace
 
 _FILE = "signs.parquet"
@@ -48,8 +48,8 @@ def write_signs(workspace: Workspace, signs: Mapping[str, Segments], source: str
         np.concatenate([[], *(own.edges[1:] for own in signs.values())]) / FRAMES_PER_SECOND,
         np.concatenate([[], *(own.fallback for own in signs.values())]).astype(bool),
     ]
-    schema = versioned(_SCHEMA, source=source, made_from=_made_from(workspace))
-    write_table(workspace.root / _FILE, pa.table(columns, schema=schema))
+    metadata = {"source": source, "made_from": _made_from(workspace)}
+    write_table(workspace.root / _FILE, pa.table(columns, schema=_SCHEMA), metadata)
 
 
 def has_signs(workspace: Workspace) -> bool:
