@@ -117,11 +117,8 @@ def evaluate(workspace: Workspace, options: EvaluateOptions) -> Outcome:
     try:
         evaluation = evaluate_pairs(workspace, options)
     except NoTruthError:
-        if (
-            options.truth
-            or options.split not in (None, "all")
-            or not any(each.is_random for each in read_samples(workspace))
-        ):
+        wants_truth = options.truth or options.split not in (None, "all")
+        if wants_truth or not any(each.is_random for each in read_samples(workspace)):
             raise
         if not estimate:
             raise UsageError(_UNANSWERED) from None

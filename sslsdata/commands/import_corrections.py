@@ -184,15 +184,15 @@ def _source(path: Path) -> str:
 
 def _take_back(log: list[Correction], what: str, finder: Finder, unapplied: Sequence[Unapplied]) -> Outcome:
     source = _source(Path(what))
-    waiting = {(row.video, row.name) for each in unapplied if each.cause is not Wait.DISPUTED for row in each.opinions}
+    waiting = [row for each in unapplied if each.cause is not Wait.DISPUTED for row in each.opinions]
+    names = {(row.video, row.name) for row in waiting}
 
     def is_meant(row: Correction) -> bool:
         if what in (row.video, Path(row.source).name) or Path(row.source).is_relative_to(source):
             return True
         found = finder.find(row)
         if what == "waiting":
-            is_lost = isinstance(found, Wait) and (row.video, row.name) in waiting
-            return is_lost or any(row in each.opinions for each in unapplied if each.cause is not Wait.DISPUTED)
+            return (isinstance(found, Wait) and (row.video, row.name) in names) or row in waiting
         return what == row.name or (not isinstance(found, Wait) and what in (found[0].video, found[0].ids[found[1]]))
 
     meant = [number for number, row in enumerate(log) if what and row.verdict != "unchanged" and is_meant(row)]
@@ -239,16 +239,15 @@ def listed(lines: Sequence[str], most: int | None = _LINES_SHOWN) -> list[str]:
 
 
 def import_corrections(workspace: Workspace, options: CorrectionOptions, workers: Workers) -> Outcome:
-    if not (options.path or options.take_back or options.same_times):
+    alters_log = options.take_back or options.same_times
+    if not (options.path or alters_log):
         waiting = resolve(read_corrections(workspace), read_pieces(workspace))[1]
         return Outcome(tuple(_waiting(waiting, lists_all=True)) if waiting else ("No correction is waiting.",))
     recorded, imported = record_corrections(workspace, options)
-    if recorded.failures and not (imported or options.take_back or options.same_times):
+    if recorded.failures and not (imported or alters_log):
         return recorded
     before = read_pairs(workspace)
-    changes_text = (
-        options.take_back or options.same_times or any(row.verdict in ("edited", "undone") for row in imported)
-    )
+    changes_text = alters_log or any(row.verdict in ("edited", "undone") for row in imported)
     try:
         # Even with nothing new, since an earlier import may have been stopped before its cut.
         cut = segment_again(workspace, workers, is_current=not changes_text and _is_untouched(workspace))

@@ -144,9 +144,8 @@ def estimate_from(
     def advise(precision: float) -> Advice:
         """Calibrated confidences are chances, so their mean is the precision to expect."""
         means = np.cumsum(ranked) / np.arange(1, len(ranked) + 1)
-        if not (
-            count := 1 + max(np.flatnonzero((np.diff(ranked, append=-1) < 0) & (100 * means >= precision)), default=-1)
-        ):
+        count = 1 + max(np.flatnonzero((np.diff(ranked, append=-1) < 0) & (100 * means >= precision)), default=-1)
+        if not count:
             return Advice(precision, None)
         below = ranked[count] if count < len(ranked) else None
         return Advice(precision, above(ranked[count - 1], below, round(sample.population * int(count) / len(ranked))))

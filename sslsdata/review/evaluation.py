@@ -100,8 +100,7 @@ class Truth:
     def only_of(self, sentences: Sequence[Timed]) -> "Truth":
         """With all other sentences set aside."""
         wanted, texts = set(match_sentences(Comparison(sentences, self.signed)).values()), {s.text for s in sentences}
-        return replace(
-            self,
+        return Truth(
             signed=[each for at, each in enumerate(self.signed) if at in wanted],
             doubted=[*self.doubted, *(each for at, each in enumerate(self.signed) if at not in wanted)],
             unsigned=[text for text in self.unsigned if text in texts],
@@ -133,9 +132,8 @@ def evaluate_pairs(workspace: Workspace, options: EvaluateOptions) -> Evaluation
     if provenance.checkpoint and split in SPLITS[1:]:
         trained = set(provenance.seen)
         seen = [piece for piece in pieces if piece.split == "train" or piece.piece_id in trained]
-        leaked = (leaking(workspace, chosen, of=seen) if seen else leaked) | trained & {
-            each.piece_id for each in chosen
-        }
+        leaked = trained & {piece.piece_id for piece in chosen}
+        leaked |= leaking(workspace, chosen, of=seen) if seen else set()
     if not (chosen := [piece for piece in chosen if piece.piece_id not in leaked]):
         raise UsageError(f"The checkpoint may have been trained on all of {split}, or on copies of it.")
 

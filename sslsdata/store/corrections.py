@@ -506,9 +506,8 @@ def _by_sentence(
     for key, (found, own) in list(groups.items()):
         is_rejected = found is Wait.NO_SENTENCE and {row.verdict for row in standing(own)} == {"rejected"}
         if is_rejected and (transcript := finder.transcript_of(own[-1])):
-            for home in (
-                (transcript, at) for at in transcript.sentences.find_regrouped(own[-1].text or "", own[-1].context)
-            ):
+            for place in transcript.sentences.find_regrouped(own[-1].text or "", own[-1].context):
+                home = transcript, place
                 groups.pop(key, None)
                 groups[home] = home, [*own, *groups.get(home, (home, []))[1]]
     return list(groups.values())
