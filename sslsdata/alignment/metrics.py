@@ -9,7 +9,7 @@ from statistics import fmean, median
 
 import numpy as np
 
-from sslsdata.records import FRAMES_PER_SECOND
+from sslsdata.records import FRAMES_PER_SECOND, grouped
 
 
 @dataclass(frozen=True)
@@ -153,9 +153,7 @@ def iou(first: Timed, second: Timed) -> float:
 
 def match_sentences(comparison: Comparison) -> dict[int, int]:
     """Which true sentence each prediction is of. Where a text repeats, the best overlaps pair off first."""
-    rows_by_text = defaultdict(list)
-    for row, true in enumerate(comparison.truth):
-        rows_by_text[" ".join(true.text.split())].append(row)
+    rows_by_text = grouped((" ".join(true.text.split()), row) for row, true in enumerate(comparison.truth))
     candidates = [
         (iou(predicted, comparison.truth[row]), position, row)
         for position, predicted in enumerate(comparison.predicted)

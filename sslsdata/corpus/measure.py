@@ -1,6 +1,6 @@
 """Finds each file's length, digest, crop and subtitle tracks. A file is read again only when it has changed."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -12,7 +12,7 @@ from sslsdata.corpus.folder.files import VideoNames
 from sslsdata.errors import BadFileError, Cause
 from sslsdata.features.imported import FeatureClock, check_length, measure_features
 from sslsdata.features.pose_files import read_pose
-from sslsdata.records import FRAMES_PER_SECOND, MAX_VIDEO_HOURS, Box, Clip, File, Span
+from sslsdata.records import FRAMES_PER_SECOND, MAX_VIDEO_HOURS, Box, Clip, File, Span, grouped
 from sslsdata.runner.run import run_tasks
 from sslsdata.runner.workers import Device, Failure, Workers
 from sslsdata.store.cache import Cache
@@ -69,10 +69,9 @@ class Recordings:
 
     def _feature_files(self, videos: Collection[str]) -> dict[str, list[_Input]]:
         """Features are matched as captions are. A file goes only to the one video that it fits best."""
-        names, claims = VideoNames(self.features, Path("/")), defaultdict(list)
-        for video in videos if self.features else ():
-            if match := names.match(video, any_folder=True):
-                claims[match.videos].append((match.distance, video))
+        names = VideoNames(self.features, Path("/"))
+        matches = {video: names.match(video, any_folder=True) for video in videos if self.features}
+        claims = grouped((match.videos, (match.distance, video)) for video, match in matches.items() if match)
         return {
             best[1]: [_Input(self.features[name], self.clock) for name in found]
             for found, (best, *others) in ((found, sorted(rivals)) for found, rivals in claims.items())

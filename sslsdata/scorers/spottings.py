@@ -17,7 +17,7 @@ from sslsdata.corpus.footage.lists import VIDEO_HEADINGS, Videos, corpus_options
 from sslsdata.corpus.footage.recordings import waiting_times
 from sslsdata.errors import BadFileError, UsageError, blaming
 from sslsdata.messages import Outcome, counted
-from sslsdata.records import FRAMES_PER_SECOND, Piece, on_piece_clock, to_frames, to_seconds
+from sslsdata.records import FRAMES_PER_SECOND, Piece, grouped, on_piece_clock, to_frames, to_seconds
 from sslsdata.runner.workers import Device, Workers
 from sslsdata.scorers.scorer import EvidenceOptions, Scorer
 from sslsdata.scorers.vocabulary import Vocabulary, language_of, tokens_of
@@ -160,9 +160,8 @@ def write_spottings(workspace: Workspace, pieces: Sequence[Piece], found: Mappin
 
 def stored_spottings(workspace: Workspace, pieces: Sequence[Piece]) -> dict[str, list[Spotting]]:
     """Return those of a sign classifier, by `piece_id`. A piece whose frames have changed since has none."""
-    rows = defaultdict(list)
-    for row in read_rows(workspace.root / FILE):
-        rows[row["key"]].append((to_frames(row["time"]), row["word"], row["probability"]))
+    stored = read_rows(workspace.root / FILE)
+    rows = grouped((row["key"], (to_frames(row["time"]), row["word"], row["probability"])) for row in stored)
     return {
         piece.piece_id: [Spotting(frame - piece.offset, *rest) for frame, *rest in rows[_key(piece)]]
         for piece in pieces

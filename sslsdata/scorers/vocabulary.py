@@ -1,11 +1,11 @@
 """Finds a vocabulary's words and phrases in sentences, by lemma."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from sslsdata.corpus.captions.text import UNSPACED, words_of
+from sslsdata.records import grouped
 
 Lemmas = tuple[str, ...]
 
@@ -59,10 +59,7 @@ class Vocabulary:
     def __init__(self, words: Iterable[str], language: str | None) -> None:
         self.language, entries = language, dict[Lemmas, int]()
         self.numbers = [entries.setdefault(lemmas_of(word, language), len(entries)) for word in words]
-        self._by_first: dict[str, list[tuple[Lemmas, int]]] = defaultdict(list)
-        for lemmas, number in entries.items():
-            if lemmas:
-                self._by_first[lemmas[0]].append((lemmas, number))
+        self._by_first = grouped((lemmas[0], (lemmas, number)) for lemmas, number in entries.items() if lemmas)
 
     def find(self, text: str) -> dict[int, tuple[str, float]]:
         """Return by number each entry that the text holds: as it is written there, and its place from 0 to 1.
@@ -70,9 +67,8 @@ class Vocabulary:
         All the words of a phrase must be there, though others may stand between them. The characters of a word in a
         script without spaces must stand together.
         """
-        tokens, places = tokens_of(text, self.language), defaultdict(list)
-        for position, (_, lemma) in enumerate(tokens):
-            places[lemma].append(position)
+        tokens = tokens_of(text, self.language)
+        places = grouped((lemma, position) for position, (_, lemma) in enumerate(tokens))
         joined = "".join(lemma for _, lemma in tokens)
         return {
             number: (

@@ -1,7 +1,6 @@
 """Cuts all of a piece's clips in one pass over its video, at the `--size` asked for."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from sslsdata.errors import BadFileError, UsageError
-from sslsdata.records import Box, Clip, Span, on_piece_clock, to_seconds
+from sslsdata.records import Box, Clip, Span, grouped, on_piece_clock, to_seconds
 from sslsdata.video.container import DecodedFrame, Size, even_size
 from sslsdata.video.convert import BT709, UNTAGGED, Converter, colour_matrix, is_hdr
 from sslsdata.video.read import clip_timeline, decode_frames, displayed_size, ticks_at, ticks_by_clip
@@ -130,10 +129,8 @@ def _plan(clips: Sequence[Clip], timelines: _Timelines, span: Span, path: Path, 
 def _write_pass(
     clips: Sequence[Clip], timelines: _Timelines, plans: list[_Plan], size: Size | None, threads: int
 ) -> None:
-    uses, outputs = defaultdict(list), dict[_Plan, tuple[Mp4Writer, Converter]]()
-    for plan in plans:
-        for at, frame in enumerate(plan.frames):
-            uses[frame].append((plan, at))
+    uses = grouped((frame, (plan, at)) for plan in plans for at, frame in enumerate(plan.frames))
+    outputs: dict[_Plan, tuple[Mp4Writer, Converter]] = {}
     try:
         for place, wanted in groupby(sorted(uses), lambda each: each[0]):
             timeline, box, numbers = timelines(place), clips[place].box, [number for _, number in wanted]

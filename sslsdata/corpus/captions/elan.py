@@ -14,7 +14,7 @@ from sslsdata.corpus.captions.cues import Cue, in_time_order, timed_cue
 from sslsdata.corpus.captions.text import join_lines
 from sslsdata.errors import BadFileError
 from sslsdata.messages import some_of
-from sslsdata.records import SENTENCE_TIER, SIGN_TIER, normal_text
+from sslsdata.records import SENTENCE_TIER, SIGN_TIER, grouped, normal_text
 
 
 def read_tier(path: Path, tier: str) -> list[tuple[float, float, str]]:
@@ -101,8 +101,6 @@ def _annotations(document: pympi.Elan.Eaf, origin: int, path: Path, *, estimate:
 
 def _shares(referring: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, int, int]]:
     """For each annotation of a dependent tier: its parent, its place among that one's children, and their number."""
-    children = defaultdict(list)
     previous = {name: referring.keys() & {entry[2]} for name, entry in referring.items()}
-    for name in TopologicalSorter(previous).static_order():
-        children[referring[name][0]].append(name)
+    children = grouped((referring[name][0], name) for name in TopologicalSorter(previous).static_order())
     return {name: (parent, at, len(names)) for parent, names in children.items() for at, name in enumerate(names)}

@@ -22,7 +22,7 @@ from sslsdata.corpus.folder.sources import Source, by_video, choose, preferred, 
 from sslsdata.corpus.options import BuildOptions
 from sslsdata.errors import BadFileError, Cause, UsageError
 from sslsdata.features.imported import find_features
-from sslsdata.records import MAX_VIDEO_HOURS, Clip, Piece, Rejection, Sentence, Span, to_frames
+from sslsdata.records import MAX_VIDEO_HOURS, Clip, Piece, Rejection, Sentence, Span, grouped, to_frames
 from sslsdata.video.timeline import VIDEO_SUFFIXES
 
 _LATEST_CUE_FRAMES = to_frames(2 * MAX_VIDEO_HOURS * 3600)
@@ -118,9 +118,8 @@ def _videos(
     files: Mapping[str, Path], options: BuildOptions, read_tracks: ReadTracks, rejected: list[Rejection]
 ) -> tuple[list[_Video], VideoNames]:
     """The names include the neighbours of a single video, so that their captions are not taken for its own."""
-    root, paths = options.root, defaultdict[str, list[Path]](list)
-    for file_name in filter(is_video, files):
-        paths[without_suffix(file_name)].append(files[file_name])
+    root = options.root
+    paths = grouped((without_suffix(name), path) for name, path in files.items() if is_video(name))
     # Features in `train/ID.npy` and the video `Title [ID].mp4` are one recording.
     names, features = VideoNames(paths, root), find_features(options.features) if options.features else ()
     paths |= {name: [] for name in features if not names.match(name, any_folder=True)}

@@ -23,7 +23,7 @@ from sslsdata.corpus.folder.files import NameMatch, VideoNames, is_video, list_f
 from sslsdata.corpus.options import ChoiceOptions
 from sslsdata.errors import BadFileError, Cause, UsageError, blaming
 from sslsdata.messages import some_of
-from sslsdata.records import Clip, Piece, Span, normal_text, to_seconds
+from sslsdata.records import Clip, Piece, Span, grouped, normal_text, to_seconds
 from sslsdata.video.tracks import Track
 
 _PAPERWORK = re.compile(
@@ -280,9 +280,7 @@ def _least(sources: list[Source], key: Callable[[Source], int]) -> list[Source]:
 
 def read_truth(path: Path, pieces: Sequence[Piece], root: Path, options: ChoiceOptions) -> dict[str, list[Cue]]:
     """By video, with the written name for one that the pieces lack. A cue that has a problem is no truth either way."""
-    videos = defaultdict(list)
-    for piece in pieces:
-        videos[piece.video].append(piece)
+    videos = grouped((piece.video, piece) for piece in pieces)
     only_video = pieces[0].video if len(videos) == 1 else None
     matched, strays = by_video(sources_at(path, "--truth", VideoNames(videos, root), options, only_video), options)
     with blaming(f"--truth {path}"):

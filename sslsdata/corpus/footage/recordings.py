@@ -5,7 +5,7 @@ recording, whatever their file is called.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ from sslsdata.corpus.footage.splits import FEWEST_GROUPS, Member, assign_splits,
 from sslsdata.corpus.options import CORPORA, BuildOptions
 from sslsdata.errors import BadFileError, Cause
 from sslsdata.messages import counted
-from sslsdata.records import CAPTION_KINDS, DIGEST_ID_LENGTH, Piece, Span, sign_language_code
+from sslsdata.records import CAPTION_KINDS, DIGEST_ID_LENGTH, Piece, Span, grouped, sign_language_code
 from sslsdata.store.cache import Cache
 from sslsdata.store.corrections import with_edits
 from sslsdata.store.files import read_json, write_text
@@ -173,10 +173,8 @@ def _recognise(fresh: Sequence[Recording], known: Sequence[Recording], footage: 
         lambda each: same_frames.get(each.footage),
     ]
     for likeness in likenesses:
-        claimed, unclaimed = {each.id for each in found.values()}, defaultdict(list)
-        for old in known:
-            if old.id not in claimed and (key := likeness(old)):
-                unclaimed[key].append(old)
+        claimed = {each.id for each in found.values()}
+        unclaimed = grouped((key, old) for old in known if old.id not in claimed and (key := likeness(old)))
         for at, each in enumerate(fresh):
             rivals = [] if at in found else unclaimed.get(likeness(each), [])
             if same := next((old for old in rivals if _has_same_frames(each, old, footage) is not False), None):
@@ -330,9 +328,7 @@ def _regrouped(pieces: Sequence[Piece], groupings: Mapping[str, Grouping]) -> li
 
 def _with_best_copies(workspace: Workspace | None, pieces: Sequence[Piece], footage: Footage) -> list[Piece]:
     """Sets `duplicate_of` where better videos show at least half of one. So an excerpt never replaces the whole."""
-    families: dict[str, list[Piece]] = defaultdict(list)
-    for piece in pieces:
-        families[footage.family[footage_key(piece)]].append(piece)
+    families = grouped((footage.family[footage_key(piece)], piece) for piece in pieces)
     best = {}
     for family in (family for family in families.values() if len(family) > 1):
         longest = max(piece.frames for piece in family) - SAME_LENGTH_FRAMES
