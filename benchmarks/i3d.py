@@ -37,9 +37,9 @@ def first_frames(folder, frames):
     clips = [
         Clip(path.stem, Span(0, load_timeline(path).frames), File(path, "")) for path in sorted(folder.glob("*.mp4"))
     ]
-    if sum(clip.span.length for clip in clips) < frames:
+    if count_frames(clips) < frames:
         raise SystemExit(f"{folder} holds fewer than {frames} frames of .mp4 video")
-    return tuple(clips_within(tuple(clips), Span(0, frames)))
+    return clips_within(clips, Span(0, frames))
 
 
 def plain_windows(tensors, clips, *, stride, device, threads):

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from sslsdata.records import Clip, File, Span
+from sslsdata.records import Clip, File, Span, count_frames
 from sslsdata.video.read import read_frames
 from sslsdata.video.timeline import load_timeline
 
@@ -53,7 +53,7 @@ def holistic_seconds(clips):
 def main(videos, workers, scratch):
     paths = sorted(videos.glob("*.mp4"))
     clips = [Clip(path.stem, Span(0, load_timeline(path).frames), File(path, "")) for path in paths]
-    hours, theirs = sum(clip.span.length for clip in clips) / 25 / 3600, holistic_seconds(clips) * 12.5 * 60
+    hours, theirs = count_frames(clips) / 25 / 3600, holistic_seconds(clips) * 12.5 * 60
     seconds, wall, spans = cut(videos, scratch / "one", "--spotter", "asl", "--workers", 1)
     ours = seconds / 60 / hours
     print(f"CPU minutes for an hour: Holistic {theirs:.1f}, sslsdata {ours:.1f}: {theirs / ours:.2f} times as fast")

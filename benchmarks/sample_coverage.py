@@ -50,7 +50,7 @@ def real(data, scratch):
         rows = csv.DictReader(file, delimiter="\t")
         times = {(row["video"], row["text"]): (float(row["start"]), float(row["end"])) for row in rows}
     workspace = Workspace.at(scratch)
-    pairs = list(read_pairs(workspace))
+    pairs = read_pairs(workspace)
     return read_pieces(workspace), pairs, read_provenance(workspace), {p.id: times[p.video, p.text] for p in pairs}
 
 

@@ -54,10 +54,8 @@ def align(
         raise InputError(f"texts must be a list of 1 to {MAX_SENTENCES_PER_VIDEO:,} strings.")
     if not isinstance(seconds, Real) or not 0 < float(seconds) <= MAX_VIDEO_HOURS * 3600:
         raise InputError(f"seconds is {seconds!r}, but must be a number above 0, and at most {MAX_VIDEO_HOURS} hours.")
-    frames, spans = (
-        max(to_frames(seconds), 1),
-        [None] * len(sentences) if cues is None else list(map(_cue, _listed(cues))),
-    )
+    frames = max(to_frames(seconds), 1)
+    spans = [None] * len(sentences) if cues is None else list(map(_cue, _listed(cues)))
     if len(spans) != len(sentences):
         raise InputError(f"There are {len(spans)} cues for {len(sentences)} texts. Give None for a text that has none.")
     given = {name: each for name, each in (("similarity", similarity), ("boundaries", boundaries)) if each is not None}

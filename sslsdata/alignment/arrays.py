@@ -11,7 +11,9 @@ from sslsdata.errors import UsageError
 
 # Sums of larger values would overflow.
 _LARGEST = 1e32
-_CELLS_SAMPLED, _FEW_VALUES, _FEW_SENTENCES = 10_000, 10, 3
+# A band of scores is wider than a few sentences, and holds more than a few different values.
+_FEW_SENTENCES, _FEW_VALUES = 3, 10
+_CELLS_SAMPLED = 10_000
 # The arrays of each kind of source, with what their axes count.
 KINDS: dict[str, dict[str, tuple[str, ...]]] = {
     "similarity": {"similarity": ("sentences", "steps")},
@@ -38,9 +40,9 @@ def checked_arrays(kind: str, given: Mapping[str, Any], sentences: int) -> dict[
         )
         if not fits or not array.size:
             raise UsageError(f"{name} has the shape {array.shape}, but must be {wanted}, and not empty")
-        if not np.isfinite([array.min(), array.max()]).all():
+        if not np.isfinite(largest := np.abs([float(array.min()), float(array.max())]).max()):
             raise UsageError(f"{name} holds NaN or infinity, first at {np.argwhere(~np.isfinite(array))[0].tolist()}")
-        if max(-float(array.min()), float(array.max())) > _LARGEST:
+        if largest > _LARGEST:
             raise UsageError(f"{name} holds values beyond {_LARGEST:g}. Give cells that were not scored the value 0")
     return arrays
 

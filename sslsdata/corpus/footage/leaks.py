@@ -21,7 +21,7 @@ from sslsdata.corpus.footage.lists import (
     require_tables_as_read,
     stored_exclusions,
 )
-from sslsdata.corpus.footage.overlaps import EDGE_FRAMES, Footage
+from sslsdata.corpus.footage.overlaps import Footage
 from sslsdata.errors import Cause, UsageError
 from sslsdata.messages import counted
 from sslsdata.records import Clip, File, Piece, Sentence, Span
@@ -63,8 +63,7 @@ class SetAside:
         return len(self.frames.within(footage_key(piece), Span(0, piece.frames)))
 
     def shows(self, key: str, span: Span) -> bool:
-        """Whether a span of the footage `key` reaches into it by more than the ends of a stretch are uncertain."""
-        return len(self.frames.within(key, span)) > min(EDGE_FRAMES, span.length // 2)
+        return self.frames.reaches(key, span)
 
     def has_id_of(self, piece: Piece) -> bool:
         """An id counts only where one of the two videos has no frames to compare."""

@@ -25,7 +25,7 @@ from sslsdata.corpus.captions.times import iso_dates
 from sslsdata.corpus.folder.downloads import ids_in_name, may_be_youtube_id, platform_id
 from sslsdata.corpus.folder.files import VideoNames, is_video
 from sslsdata.corpus.footage.fingerprints import Fingerprints, footage_key
-from sslsdata.corpus.footage.overlaps import EDGE_FRAMES, Footage, uncropped
+from sslsdata.corpus.footage.overlaps import Footage, uncropped
 from sslsdata.corpus.footage.splits import SPLIT_SPELLINGS
 from sslsdata.corpus.options import BuildOptions, ChoiceOptions, ReadingOptions
 from sslsdata.errors import BadFileError, UsageError, blaming
@@ -119,7 +119,8 @@ class Videos:
     def all_named(self, cell: str) -> set[str]:
         """Every meaning, for a list from which none may slip."""
         by_name = self.with_name(cell)
-        found = self.with_id(cell).union(*(keys for fit, keys in by_name if fit == min(dict(by_name))))
+        closest = min((distance for distance, _ in by_name), default=0)
+        found = self.with_id(cell).union(*(keys for distance, keys in by_name if distance == closest))
         return found or self._by_id_in_name.get(platform_id(cell) or cell, set())
 
     def may_come(self, cells: Iterable[str]) -> bool:
@@ -404,9 +405,7 @@ def excluded_footage(
     frames, sources = footage.coverage(), set[str]()
 
     def is_shown(key: str) -> bool:
-        return key in sources or len(frames.within(key, span := footage.span_of(key))) > min(
-            EDGE_FRAMES, span.length / 2
-        )
+        return key in sources or frames.reaches(key, footage.span_of(key))
 
     for key in (*sorted(named), *sorted(earlier)):
         if key in named or not is_shown(key):

@@ -271,6 +271,10 @@ class Coverage:
                     if self._put(other, image := Span(*ends), number) > min(EDGE_FRAMES, image.length // 2):
                         waiting.append((other, image))
 
+    def reaches(self, key: str, span: Span) -> bool:
+        """Whether more frames of a span of the footage `key` are marked than the ends of a stretch are uncertain."""
+        return len(self.within(key, span)) > min(EDGE_FRAMES, span.length // 2)
+
     def within(self, key: str, span: Span) -> np.ndarray:
         """The number of each frame of the span that is marked."""
         marks = self._marks.get(key, np.zeros(0, np.int32))[max(span.start, 0) : span.end]
